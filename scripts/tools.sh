@@ -142,6 +142,7 @@ get_tools() {
         has "${tool% *}" || missing+=("${tool#* }")
     done
     has_postgres || missing+=(postgresql)
+    [[ -x /usr/sbin/pgbouncer ]] || has pgbouncer || missing+=(pgbouncer)
     has_postgres_driver || missing+=(python3-psycopg2)
     if [[ -n ${TLA2TOOLS_JAR:-} ]]; then
         [[ -f $TLA2TOOLS_JAR ]] || fail "TLA2TOOLS_JAR is $TLA2TOOLS_JAR, which is not a file: mend it or unset it"

@@ -12,6 +12,11 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// A regular expression that is written in the source, and so is known to compile.
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is fixed")
+}
+
 /// Waits for a thread, and passes its panic on.
 pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -40,12 +45,15 @@ pub fn direct_client(needs_trust_store: bool) -> ClientBuilder {
     if needs_trust_store { builder } else { builder.tls_certs_only([]) }
 }
 
+pub fn tls_provider() -> rustls::crypto::CryptoProvider {
+    #[allow(deprecated, reason = "ring lacks only post-quantum algorithms, and it builds without cmake")]
+    rustls::crypto::ring::default_provider()
+}
+
 /// Has to be called before an HTTP client is built.
 pub fn install_tls() {
-    #[allow(deprecated, reason = "ring lacks only post-quantum algorithms, and it builds without cmake")]
-    let provider = rustls::crypto::ring::default_provider();
     // An error only says that one is installed already.
-    let _ = provider.install_default();
+    let _ = tls_provider().install_default();
 }
 
 /// The innermost error, which is the one that says something.

@@ -193,11 +193,13 @@ impl Api {
         if let Some(spacing) = self.config.target.spacing {
             self.commons.wait_for_slot(spacing);
         }
+        self.rewind.watcher.iter().for_each(|watcher| watcher.expect_request());
     }
 
     pub(super) fn note(&mut self, exchange: &Exchange) {
         const KEPT_FOR_A_STEP: usize = 16;
         self.sent += u64::from(!matches!(exchange.reply, Err(Failure::Unreachable(_))));
+        self.rewind.watcher.iter_mut().for_each(|watcher| watcher.note_duration(exchange.duration));
         if self.exchanges.len() == KEPT_FOR_A_STEP {
             self.exchanges.remove(KEPT_FOR_A_STEP / 2);
         }

@@ -33,6 +33,11 @@ impl Commons {
         }
     }
 
+    /// This program, if it is tlafuzz and not a caller of the library.
+    pub fn own_binary(&self) -> Option<PathBuf> {
+        if self.stop.owns_process() { std::env::current_exe().ok() } else { None }
+    }
+
     pub fn starts_target(&self, config: &Config) -> bool {
         config.target.start.is_some() && self.base_url.is_none()
     }

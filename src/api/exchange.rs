@@ -11,7 +11,7 @@ use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::secrets::{keep_header, mask, mask_header};
+use crate::secrets::{keep_header, keep_tokens_of, mask, mask_header};
 use crate::text::clip;
 
 #[derive(Clone, Debug)]
@@ -137,6 +137,7 @@ impl Exchange {
     }
 
     pub fn transcript(&self) -> Transcript {
+        self.reply.iter().for_each(|reply| keep_tokens_of(&String::from_utf8_lossy(&reply.bytes)));
         let text = |bytes: &[u8]| shown(bytes, SHOWN_CHARACTERS);
         let Outgoing { method, url, headers, body, .. } = &self.request;
         Transcript {

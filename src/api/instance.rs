@@ -45,8 +45,7 @@ impl Api {
     pub(super) fn fresh_instance(&mut self) -> Result<()> {
         self.instance = None;
         let config = self.config.clone();
-        let data =
-            tempfile::Builder::new().prefix("tlafuzz-").tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
+        let data = TempDir::with_prefix_in("", self.scratch.path()).map_err(Error::writing(self.scratch.path()))?;
         self.fixed.set("data_dir", data.path().to_string_lossy());
         self.names = Arc::new(self.fixed.clone());
         for (name, content) in &config.target.files {

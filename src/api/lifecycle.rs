@@ -31,9 +31,7 @@ impl Api {
     /// Reaches the target, after starting it if the config says how.
     pub fn open(config: Arc<Config>, commons: Arc<Commons>, worker: usize) -> Result<Self> {
         let mut fixed = Names::default();
-        let env = std::env::vars_os()
-            .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
-        fixed.set("env", Value::from_pairs(env.chain(commons.extra_env.iter().cloned())));
+        fixed.set("env", environment(&commons.extra_env));
         fixed.set("tlafuzz", std::env::current_exe().unwrap_or_else(|_| "tlafuzz".into()).to_string_lossy());
         fixed.set("ns", commons.fresh_namespace());
         if config.target.start.is_some() {
@@ -51,6 +49,7 @@ impl Api {
             commons,
             base,
             instance: None,
+            scratch: crate::scratch::Scratch::new()?,
             fixed,
             names,
             sessions: HashMap::new(),
@@ -205,6 +204,13 @@ impl Api {
         }
         Ok(None)
     }
+}
+
+/// What templates see as `env`.
+pub fn environment(extra: &[(String, String)]) -> Value {
+    let own = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+    Value::from_pairs(own.chain(extra.iter().cloned()))
 }
 
 fn asks_for_tokens_by_https(config: &Config, names: &Arc<Names>) -> bool {

@@ -26,10 +26,13 @@ use url::Url;
 pub use commons::Commons;
 pub use exchange::{Exchange, Transcript};
 
-pub use lifecycle::parse_base_url;
+pub use lifecycle::{environment, parse_base_url};
 pub use perform::{Attempt, DYING_TIME, Sending, Trouble};
 pub use restart::Return;
 pub use rewind::Checkpoint;
+pub use rewind::backup::Backup;
+pub use rewind::database::{Address, Database};
+pub use rewind::watcher::watch;
 
 use crate::config::Config;
 use crate::config::template::Unrendered;
@@ -47,6 +50,8 @@ pub struct Api {
     http: Http,
     base: Url,
     instance: Option<Instance>,
+    /// Holds the instances' data folders.
+    scratch: crate::scratch::Scratch,
     log: TargetLog,
     /// What holds for the life of an instance: `port`, `env` and what `prepare` saved.
     fixed: Names,

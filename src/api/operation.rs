@@ -8,8 +8,10 @@ use super::perform::{Attempt, Sending, Trouble};
 use super::render::header_value;
 use super::{Api, Halt};
 use crate::error::{Error, Result};
-use crate::openapi::{Operation, Wire};
-use crate::trace::{Event, Input, Json, Kind, Outcome, Step, hash_of};
+use crate::openapi::{Document, Operation, Wire};
+use crate::secrets::mask_address;
+use crate::trace::{Event, Input, Kind, Outcome, Step, hash_of};
+use url::Url;
 
 impl Api {
     /// Sets the parameters and body fields that the config pins.
@@ -27,32 +29,9 @@ impl Api {
         Ok(())
     }
 
-    /// Makes a client-chosen name new for this trace, keeping the kind of each character.
-    pub fn freshen(&self, value: &mut Json) {
-        const CHANGED: usize = 7;
-        let text = match value {
-            Json::Number(number) => {
-                return *value =
-                    (1_000_000_000 + hash_of((self.names.get(&"ns".into()), &number)) % 1_000_000_000).into();
-            }
-            Json::String(text) => text,
-            _ => return,
-        };
-        // A shorter one could only change into a few others.
-        if text.len() < CHANGED && !text.contains('@') {
-            text.extend(std::iter::repeat_n(text.chars().last().unwrap_or('z'), CHANGED - text.len()));
-        }
-        let (local, domain) = text.split_at(text.find('@').unwrap_or(text.len()));
-        let (mut noise, first) =
-            (hash_of((self.names.get(&"ns".into()), local)), local.len().saturating_sub(CHANGED).max(1));
-        let changed = local.char_indices().map(|(place, c)| {
-            let alphabet = ["123456789", "abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXYZ"]
-                .into_iter()
-                .find(|alphabet| place >= first && alphabet.contains(c));
-            noise = noise.rotate_right(9);
-            alphabet.map_or(c, |alphabet| char::from(alphabet.as_bytes()[noise as usize % alphabet.len()]))
-        });
-        *text = changed.chain(domain.chars()).collect();
+    /// A number that is new for each trace.
+    pub fn salt(&self) -> u64 {
+        hash_of(self.names.get(&"ns".into()))
     }
 
     /// `base_path` is the document's, which an address with a path of its own replaces.
@@ -105,10 +84,15 @@ impl Api {
         Ok(Outgoing { method: method.clone(), url, headers, body: wire.body.into(), timeout: self.timeout(None) })
     }
 
-    /// Gets the config's OpenAPI document from the target itself. Gives its text and address.
-    pub fn fetch_document(&mut self, source: &crate::config::template::Template) -> Result<(String, url::Url)> {
+    /// Gets the config's OpenAPI document from the target itself, unless the environment names another place.
+    pub fn fetch_document(&mut self, source: &crate::config::template::Template) -> Result<Document> {
         let (config, scope) = (self.config.clone(), self.plain_scope());
         let target = source.text(&scope.value()).map_err(|cause| self.mistake(cause))?;
+        let is_elsewhere = |url: Url| url.origin() != self.base.origin() || url.authority().contains('@');
+        if source.names().iter().all(|name| name == "env") && Url::parse(&target).is_ok_and(is_elsewhere) {
+            return Document::load(&target);
+        }
+        let shown = mask_address(self.base.join(&target).as_ref().map_or(&target, Url::as_str));
         let actor = config.target.actor.as_ref().and_then(|actor| actor.literal());
         let fetched = self.url(&target).and_then(|url| {
             let outgoing = Outgoing {
@@ -131,11 +115,11 @@ impl Api {
                     .into());
                 }
             };
-            Ok((String::from_utf8_lossy(&reply.bytes).into_owned(), exchange.request.url.clone()))
+            Ok(Document::parse(&String::from_utf8_lossy(&reply.bytes), &exchange.request.url)?)
         });
         fetched.map_err(|halt| match halt {
             Halt::Skip(reason) => Error::input(format!(
-                "the OpenAPI document {target} is no file, and the target does not serve it: {reason}"
+                "the OpenAPI document {shown} is no file, and the target does not serve it: {reason}"
             )),
             Halt::Fatal(error) => error,
         })

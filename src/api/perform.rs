@@ -126,6 +126,9 @@ impl Api {
     }
 
     pub(super) fn check_when(&self, action: &Action, scope: &Scope) -> Result<(), Halt> {
+        if let Some(id) = action.held_back.as_ref().filter(|id| !self.config.target.allows(id)) {
+            return Err(Halt::Skip(format!("{id} is held back")));
+        }
         match &action.when {
             Some(when) if !self.holds(when, &scope.value())? => Err(Halt::Skip(format!("`{}` is false", when.source))),
             _ => Ok(()),

@@ -13,7 +13,7 @@ use crate::report::terminal::{say, states_reached, warn};
 use crate::search::guider::GuiderKind;
 use crate::search::minimize::{Candidate, cover};
 use crate::search::replay::{Replayer, Standing};
-use crate::store::{corpus, write_atomically};
+use crate::store::{corpus, write_with};
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -50,10 +50,11 @@ pub fn run(Args::Minimize(args): &Args) -> Result<Exit> {
         files.into_iter().filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))).collect();
     let rig = args.rig.open(args.config.load()?, args.rig.commons(Stop::on_signals()?))?;
     let mut replayer = Replayer::open(&rig, Policy::of(&rig.config))?;
+    let unchanged = |reason: &str| Error::unusable(format!("{reason}, so nothing was changed"));
     let mut candidates = Vec::new();
     for path in &files {
         if rig.commons.stop.is_requested() {
-            return Err(Error::unusable("interrupted, and nothing was changed"));
+            return Err(unchanged("interrupted"));
         }
         candidates.push(match corpus::read(path) {
             Ok(file) => {
@@ -69,15 +70,26 @@ pub fn run(Args::Minimize(args): &Args) -> Result<Exit> {
             }
         });
     }
+    let best = candidates.iter().zip(&files).max_by_key(|(candidate, _)| candidate.successes());
+    let Some((best, path)) = best.filter(|(best, _)| best.successes() > 0) else {
+        return Err(unchanged("no step of any trace succeeded").mend("check the target and the actors' credentials"));
+    };
+    // A token may have expired, or a quota run out, along the way.
+    let file = corpus::read(path)?;
+    if 2 * Candidate::new(&file, replayer.replay(&file, 1)?, false).successes() <= best.successes() {
+        return Err(unchanged(&format!("the target now refuses steps of {} that it took before", path.display())));
+    }
+    if rig.commons.stop.is_requested() {
+        return Err(unchanged("interrupted"));
+    }
     let kept = cover(&candidates);
     for (path, is_kept) in files.iter().zip(&kept) {
         match (&args.out, is_kept) {
             (Some(out), true) => match corpus::read(path) {
                 Ok(file) => corpus::save(out, &file).map(drop)?,
-                Err(_) => write_atomically(
-                    &out.join(path.file_name().unwrap_or_default()),
-                    &crate::text::read(path).unwrap_or_default(),
-                )?,
+                Err(_) => write_with(&out.join(path.file_name().unwrap_or_default()), true, |copy| {
+                    std::io::copy(&mut std::fs::File::open(path)?, copy).map(drop)
+                })?,
             },
             (None, false) => std::fs::remove_file(path).map_err(Error::writing(path))?,
             _ => {}

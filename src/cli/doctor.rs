@@ -63,7 +63,7 @@ fn check_target(rig: &Rig) -> Result<Exit> {
     pass(&format!("the target {sign} at {}", runner.api.base_url()));
     match checkup::check_reset(&mut runner)? {
         ResetCheck::Resets(steps) => {
-            let claim = if rig.config.target.reset.wipes() { "reset resets" } else { "nothing is wiped, and yet" };
+            let claim = if rig.config.target.reset.wipes() { "reset resets" } else { "there is no reset, and yet" };
             pass(&format!("{claim}: {} gave the same outcomes twice", counted(steps as u64, "step")));
         }
         ResetCheck::Unknown => doubt("no trace ran cleanly, so nothing shows that reset resets"),
@@ -74,7 +74,7 @@ fn check_target(rig: &Rig) -> Result<Exit> {
     }
     let policy = Policy::of(&rig.config);
     let (mut failed, mut successes) = (BTreeSet::new(), 0);
-    for action in rig.catalog.actions() {
+    for action in rig.catalog.actions().filter(|action| rig.config.hold(action).is_none()) {
         let Some(run) = checkup::try_action(&mut runner, action)? else {
             doubt(&format!("{action} was not tried: no nearby state of the model allows it"));
             continue;

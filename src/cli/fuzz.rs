@@ -165,9 +165,7 @@ impl CampaignFlags {
         if let Some((recipe, _)) = earlier.as_ref().filter(|(recipe, _)| recipe.was_made_from(&config)) {
             config.search = recipe.fuzz.clone();
         }
-        if let Some((recipe, _)) = earlier.as_ref().filter(|_| config.narrowing == Default::default()) {
-            config.narrow(recipe.filters.clone());
-        }
+        earlier.iter().for_each(|(recipe, _)| config.narrow_as(&recipe.filters));
         let (flags, search) = (&self.search, &mut config.search);
         search.max_steps = flags.max_steps.unwrap_or(search.max_steps);
         search.seed_traces = flags.seed_traces.unwrap_or(search.seed_traces);

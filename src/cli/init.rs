@@ -11,6 +11,8 @@ use crate::model::engine::ModelSource;
 use crate::openapi::Document;
 use crate::report::terminal::{self, say};
 use crate::scaffold::{self, Api, CONFIG, Scaffold, Settings};
+use crate::search::surface::check_allowed;
+use crate::secrets::mask_address;
 use crate::text::{printable, shell_word};
 
 #[derive(clap::Args)]
@@ -37,6 +39,9 @@ pub struct Args {
     /// Leave out the operations that match. May be repeated
     #[arg(long, value_name = "FILTER", requires = "openapi")]
     exclude: Vec<String>,
+    /// Let this operation change old data though no reset brings it back. May be repeated
+    #[arg(long, value_name = "ID", requires = "openapi")]
+    allow_write: Vec<String>,
     /// What evaluates the spec, now and in the config [default: auto]
     #[arg(long, value_enum)]
     engine: Option<EngineKind>,
@@ -53,10 +58,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     if let Some(document) = &mut document {
         document.warnings.iter().for_each(|warning| terminal::warn(warning));
         document.retain(&args.include, &args.exclude)?;
+        check_allowed(&args.allow_write, document.every_operation().map(|operation| &*operation.name))?;
     }
     let settings = args.settings()?;
     let api = document.map(|document| Api::new(document, &settings));
-    let scaffold = match (&args.spec, &api) {
+    let mut scaffold = match (&args.spec, &api) {
         (Some(spec), api) => {
             let cfg = args.cfg.clone().unwrap_or_else(|| spec.with_extension("cfg"));
             let engine = args.engine.unwrap_or_default();
@@ -66,6 +72,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         (None, Some(api)) => scaffold::from_document(api, &settings)?,
         (None, None) => return Err(Error::input("there is nothing to start from").mend("give --openapi or --spec")),
     };
+    scaffold.required.extend(args.has_secret_address().then(|| ADDRESS_VARIABLE.to_owned()));
     let path = |name: &str| if args.out == Path::new(".") { name.into() } else { args.out.join(name) };
     let files: Vec<_> = scaffold.files.iter().map(|(name, text)| (path(name), text.as_str())).collect();
     Config::parse(&files[0].0, files[0].1.to_owned()).map_err(|error| {
@@ -77,10 +84,18 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
+/// Holds the document's address, where that has a secret in it.
+const ADDRESS_VARIABLE: &str = "OPENAPI_URL";
+
 impl Args {
+    fn has_secret_address(&self) -> bool {
+        self.openapi.as_ref().is_some_and(|source| source.contains("://") && mask_address(source) != *source)
+    }
+
     fn settings(&self) -> Result<Settings> {
         let from_config = |path: &Path| relative(path, &self.out);
         let openapi = self.openapi.as_ref().map(|source| match source.contains("://") {
+            true if self.has_secret_address() => Ok(format!("{{{{ env.{ADDRESS_VARIABLE} }}}}")),
             true => Ok(source.clone()),
             false => from_config(source.as_ref()),
         });
@@ -89,6 +104,7 @@ impl Args {
             openapi: openapi.transpose()?,
             include: self.include.clone(),
             exclude: self.exclude.clone(),
+            allow_writes: self.allow_write.clone(),
             spec: self.spec.as_deref().map(from_config).transpose()?,
             cfg: self.cfg.as_deref().map(from_config).transpose()?,
             engine: self.engine,

@@ -15,6 +15,7 @@ mod resume;
 mod review;
 mod sample;
 mod serve;
+mod snapshot;
 mod supervise;
 mod tlc;
 
@@ -65,6 +66,9 @@ enum Command {
     /// Manage a corpus
     #[command(subcommand)]
     Corpus(corpus::Args),
+    /// Settle the snapshot of a database that a killed run left
+    #[command(subcommand)]
+    Snapshot(snapshot::Args),
     /// Print a generated request for each operation of an OpenAPI document. Sends nothing
     Sample(sample::Args),
     /// Run the TLC server
@@ -89,6 +93,8 @@ pub fn main() -> Exit {
         .with_env_filter(filter)
         .with_target(false)
         .without_time()
+        // Reporting that the terminal has closed would panic.
+        .log_internal_errors(false)
         .with_writer(std::io::stderr)
         .try_init();
     run(Cli::parse().command).unwrap_or_else(show)
@@ -106,6 +112,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Check(args) => check::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Corpus(args) => corpus::run(&args),
+        Command::Snapshot(args) => snapshot::run(&args),
         Command::Sample(args) => sample::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Tlc(args) => tlc::run(&args),

@@ -29,6 +29,9 @@ pub struct ConfigFlags {
     /// Never call the operations that match. May be repeated
     #[arg(long, value_name = "FILTER")]
     exclude: Vec<String>,
+    /// Send this operation even though it may change old data that no reset brings back. May be repeated
+    #[arg(long, value_name = "ID")]
+    allow_write: Vec<String>,
 }
 
 impl ConfigFlags {
@@ -49,7 +52,11 @@ impl ConfigFlags {
                 file()?.to_string_lossy().into_owned()
             }));
         }
-        config.narrow(Narrowing { include: self.include.clone(), exclude: self.exclude.clone() });
+        config.narrow(Narrowing {
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            allow_writes: self.allow_write.clone(),
+        });
         Ok(config)
     }
 }

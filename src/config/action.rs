@@ -23,6 +23,8 @@ pub struct Action {
     pub poll: Option<Poll>,
     pub refused: Option<Expr>,
     pub may_refuse: bool,
+    /// The id of its operation, if it may change things that the run did not make.
+    pub held_back: Option<String>,
     pub expectations: Vec<Expectation>,
     pub asserts: Vec<Expr>,
 }
@@ -106,6 +108,7 @@ impl Action {
             poll: raw.poll.as_ref().map(|poll| Poll::compile(compiler, poll)).transpose()?,
             refused: compiler.optional_expr(raw.refused.as_ref())?,
             may_refuse: raw.may_refuse,
+            held_back: raw.held_back.clone(),
             expectations,
             asserts,
         };

@@ -5,13 +5,13 @@ use std::sync::Mutex;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fake::Fake;
 use fake::faker::{address, company, internet, lorem, name, phone_number};
-use minijinja::value::Object;
-use minijinja::{Environment, Error, ErrorKind, State, Value};
+use minijinja::value::{Object, Rest};
+use minijinja::{Environment, Error, ErrorKind, Expression, State, Value};
 use rand::{RngExt, SeedableRng};
 
 use super::template::{self, from_json, plain_text};
 use crate::support::lock;
-use crate::trace::{Json, Rng};
+use crate::trace::{Json, Rng, hash_of};
 
 pub fn install(environment: &mut Environment<'static>) {
     macro_rules! add {
@@ -20,7 +20,7 @@ pub fn install(environment: &mut Environment<'static>) {
             environment.add_filter(stringify!($helper), $helper);
         )*};
     }
-    add!(fake, key_of, keys_of, b64encode, b64decode, each);
+    add!(fake, fresh, key_of, keys_of, b64encode, b64decode, each);
 }
 
 pub fn is_helper(name: &str) -> bool {
@@ -110,6 +110,13 @@ fn fake(state: &State, kind: &str) -> Result<Value, Error> {
     })
 }
 
+/// A value like this one that names nothing yet. It is the same within a trace, for the same arguments.
+fn fresh(state: &State, value: Value, apart: Rest<Value>) -> Result<Value, Error> {
+    let salt = hash_of((state.lookup("ns"), &*apart));
+    let new = crate::fresh::fresh(&template::to_json(&value), salt);
+    new.as_ref().map(from_json).ok_or_else(|| invalid("`fresh` takes a string or a number".to_owned()))
+}
+
 /// The key last saved with this value: a service may give a deleted thing's id to a new one.
 fn key_of(table: Value, value: Value) -> Result<Value, Error> {
     if value.is_undefined() || value.is_none() {
@@ -142,13 +149,18 @@ fn b64decode(value: Value) -> Result<Value, Error> {
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
+/// What an expression that is evaluated within a template needs of that template's scope.
+pub fn variables(state: &State, expression: &Expression) -> Vec<(String, Value)> {
+    let names = expression.undeclared_variables(false).into_iter().chain([Tape::NAME, "ns"].map(str::to_owned));
+    names.filter_map(|name| state.lookup(&name).map(|value| (name, value))).collect()
+}
+
 /// Maps an expression over a list, whose members it sees as `item`.
 fn each(state: &State, list: Value, source: &str) -> Result<Value, Error> {
     let expression = state.env().compile_expression_owned(source.to_owned());
     let expression =
         expression.map_err(|cause| Error::new(ErrorKind::UnknownFunction, format!("`{source}`: {cause}")))?;
-    let names = expression.undeclared_variables(false).into_iter().filter(|name| name != "item");
-    let outer: Vec<(String, Value)> = names.filter_map(|name| state.lookup(&name).map(|value| (name, value))).collect();
+    let outer = variables(state, &expression);
     let results = list
         .try_iter()?
         .map(|item| expression.eval(Value::from_pairs(outer.iter().cloned().chain([("item".to_owned(), item)]))));

@@ -4,12 +4,14 @@ mod action;
 mod compile;
 mod credentials;
 mod detect;
+mod excerpt;
 mod explore;
 pub mod helpers;
 mod raw;
 mod request;
 mod rewind;
 mod settings;
+mod strict;
 mod target;
 pub mod template;
 #[cfg(test)]
@@ -30,7 +32,7 @@ pub use credentials::{OAuth2, Place};
 pub use detect::DetectSettings;
 pub use explore::{ExploreSettings, Order, SignatureSettings};
 pub use request::{Body, Request, Save};
-pub use rewind::{Database, DatabaseKind, Hook, Hooks};
+pub use rewind::{DatabaseKind, Hook, Hooks};
 pub use settings::{SearchSettings, Waiver};
 pub use target::{Actor, Command, Reset, Target};
 
@@ -56,12 +58,14 @@ pub struct Config {
     pub narrowing: Narrowing,
 }
 
-/// `--include` and `--exclude`.
+/// `--include`, `--exclude` and `--allow-write`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Narrowing {
     pub include: Vec<String>,
     pub exclude: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_writes: Vec<String>,
 }
 
 pub struct ConfigFile {
@@ -73,7 +77,7 @@ pub struct ConfigFile {
 
 impl ConfigFile {
     pub fn error(&self, span: Range<usize>, message: impl Display) -> Error {
-        Error::at(&self.path, &crate::secrets::blank_in_config(&self.text), span, message)
+        Error::at(&self.path, &excerpt::blanked(&self.text), span, message)
     }
 
     /// A path from the config, as it would be typed in the current folder.
@@ -153,6 +157,24 @@ impl Config {
             self.target.include = narrowing.include.clone();
         }
         self.target.exclude.extend(narrowing.exclude.iter().cloned());
+        self.target.allow_writes.extend(narrowing.allow_writes.iter().cloned());
         self.narrowing = narrowing;
+    }
+
+    /// Takes from an earlier run the filters, and the allowed writes, that no flag has given anew.
+    pub fn narrow_as(&mut self, earlier: &Narrowing) {
+        let mut own = self.narrowing.clone();
+        if own.include.is_empty() && own.exclude.is_empty() {
+            (own.include, own.exclude) = (earlier.include.clone(), earlier.exclude.clone());
+        }
+        if own.allow_writes.is_empty() {
+            own.allow_writes = earlier.allow_writes.clone();
+        }
+        self.narrow(own);
+    }
+
+    /// The id of an action's operation, if the action is held back.
+    pub fn hold(&self, action: &str) -> Option<&str> {
+        self.actions.get(action)?.held_back.as_deref().filter(|id| !self.target.allows(id))
     }
 }

@@ -67,6 +67,7 @@ pub struct Target {
     pub include: Vec<String>,
     pub exclude: Vec<String>,
     pub pin: Table<Any>,
+    pub allow_writes: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -185,6 +186,7 @@ request_table!(Action {
     refused: Option<Text>,
     ok: Option<Text>,
     may_refuse: bool,
+    held_back: Option<String>,
     expect: Table<Any>,
     expect_before: Table<Any>,
     expect_refused: Table<Any>,
@@ -268,6 +270,22 @@ pub fn explain(file: &ConfigFile, cause: &toml::de::Error) -> Error {
     let mut quoted = cause.message().split('`').skip(1).step_by(2);
     match quoted.next().filter(|_| cause.message().starts_with("unknown field")) {
         Some(key) => file.error(span, format!("unknown key `{key}`")).mend(suggest(key, quoted)),
-        None => file.error(span, cause.message()),
+        None => file.error(span, without_value(cause.message())),
+    }
+}
+
+/// Serde quotes a value of the wrong type, and that may be a secret.
+fn without_value(message: &str) -> String {
+    let (Some((found, _)), Some((_, expected))) = (message.split_once(['"', '`']), message.rsplit_once(", expected "))
+    else {
+        return message.to_owned();
+    };
+    match found.starts_with("invalid type") {
+        true => format!(
+            "{}, expected {}",
+            found.trim_end(),
+            if expected.starts_with("struct ") { "a table" } else { expected }
+        ),
+        false => message.to_owned(),
     }
 }

@@ -9,7 +9,7 @@ use super::target::Command;
 use super::template::Template;
 use crate::error::Result;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum DatabaseKind {
     Postgres,
     Sqlite,

@@ -16,6 +16,7 @@ use super::request::{self, Request, Save};
 use super::rewind::{Database, DatabaseKind, Hooks};
 use super::template::{Escape, Expr, JsonTemplate, Template};
 use crate::error::Result;
+use crate::secrets;
 
 pub struct Target {
     pub base_url: Option<Template>,
@@ -42,6 +43,8 @@ pub struct Target {
     pub exclude: Vec<String>,
     /// By the name of a parameter or field, which may follow an operation's name and a dot.
     pub pins: Vec<(String, JsonTemplate)>,
+    /// The ids of the operations that may change old things though no reset brings them back.
+    pub allow_writes: Vec<String>,
 }
 
 pub enum Reset {
@@ -76,6 +79,17 @@ pub struct Actor {
 }
 
 impl Target {
+    /// Whether a parameter or a field of an operation is pinned.
+    pub fn pins(&self, operation: &str, name: &str) -> bool {
+        let is_own = |key: &str| key.strip_prefix(operation).and_then(|rest| rest.strip_prefix('.')) == Some(name);
+        self.pins.iter().any(|(key, _)| key == name || is_own(key))
+    }
+
+    /// Whether an operation may change what the run did not make.
+    pub fn allows(&self, operation: &str) -> bool {
+        self.reset.wipes() || self.allow_writes.iter().any(|id| id == operation)
+    }
+
     pub(super) fn compile(compiler: &mut Compiler, raw: &raw::Target) -> Result<Self> {
         let env = raw
             .env
@@ -119,6 +133,7 @@ impl Target {
             openapi: raw.openapi.as_ref().map(|source| compiler.text(source)).transpose()?,
             include: raw.include.clone(),
             exclude: raw.exclude.clone(),
+            allow_writes: raw.allow_writes.clone(),
             pins: raw
                 .pin
                 .iter()
@@ -216,10 +231,16 @@ impl Actor {
         let mut login_reads = compiler.used_since(mark);
         let login = raw.login.as_ref().map(|login| Request::compile_short(compiler, login)).transpose()?;
         login_reads.extend(login.iter().flat_map(|login| login.reads.clone()));
+        let (headers, keys) = (request::headers(compiler, &raw.headers)?, credentials::keys(compiler, raw)?);
+        let login_headers = login.iter().flat_map(|login| &login.headers);
+        for (name, value) in headers.iter().chain(login_headers) {
+            secrets::keep_actor_header(name.as_str(), value.literal());
+        }
+        keys.iter().filter_map(|(_, value)| value.literal()).for_each(secrets::keep_for_good);
         Ok(Self {
-            headers: request::headers(compiler, &raw.headers)?,
+            headers,
             basic,
-            keys: credentials::keys(compiler, raw)?,
+            keys,
             login,
             oauth2,
             login_reads,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
-use super::helpers;
+use super::{helpers, strict};
 use crate::trace::Json;
 
 /// For conditions and observations: absent fields chain, and are false.
@@ -26,12 +26,16 @@ fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
         Ok(out.write_str(&escape.unwrap_or(Escape::None).apply(value)?)?)
     });
     helpers::install(&mut environment);
+    strict::install(&mut environment);
     environment
 }
 
 pub fn globals() -> impl Iterator<Item = &'static str> {
     LENIENT.globals().map(|(name, _)| name)
 }
+
+/// Stands for an empty value in a URL, until it is known whether that leaves a segment of the path empty.
+const HOLE: char = '\0';
 
 /// How the values in a template's text are kept from being read as anything else.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +56,7 @@ impl Escape {
     }
 
     fn apply(self, value: &Value) -> Result<String, minijinja::Error> {
-        if value.is_undefined() {
+        if strict::has_hole(value) {
             return Err(ErrorKind::UndefinedError.into());
         }
         let text = plain_text(value);
@@ -61,6 +65,7 @@ impl Escape {
             Self::None => text,
             // A URL parser resolves these against the path, however they are encoded.
             Self::Url if text == "." || text == ".." => return Err(ErrorKind::UndefinedError.into()),
+            Self::Url if text.is_empty() || value.is_none() => HOLE.to_string(),
             Self::Url => crate::text::url_value(&text),
             Self::Shell => shlex::try_quote(&text).map_err(|cause| helpers::invalid(cause.to_string()))?.into_owned(),
         })
@@ -104,29 +109,26 @@ impl Unrendered {
 pub struct Expr {
     compiled: minijinja::Expression<'static, 'static>,
     pub source: String,
+    names: BTreeSet<String>,
     span: Range<usize>,
 }
 
 impl Expr {
     /// Braces around the whole expression are allowed, since people write them out of habit.
     pub fn compile(source: &str, span: Range<usize>) -> Result<Self, minijinja::Error> {
-        Self::compile_in(&LENIENT, sole_expression(source).unwrap_or(source), span)
+        let source = sole_expression(source).unwrap_or(source).trim();
+        let compiled = LENIENT.compile_expression_owned(source.to_owned())?;
+        let names = compiled.undeclared_variables(false).into_iter().collect();
+        Ok(Self { compiled, source: source.to_owned(), names, span })
     }
 
-    fn compile_in(
-        environment: &'static Environment,
-        source: &str,
-        span: Range<usize>,
-    ) -> Result<Self, minijinja::Error> {
-        Ok(Self {
-            compiled: environment.compile_expression_owned(source.to_owned())?,
-            source: source.trim().to_owned(),
-            span,
-        })
+    /// For a value that is sent.
+    fn strict(self) -> Result<Self, minijinja::Error> {
+        Ok(Self { compiled: STRICT.compile_expression_owned(strict::rewritten(&self.source, true)?)?, ..self })
     }
 
     pub fn names(&self) -> BTreeSet<String> {
-        self.compiled.undeclared_variables(false).into_iter().collect()
+        self.names.clone()
     }
 
     pub fn eval(&self, scope: &Value) -> Result<Value, Unrendered> {
@@ -135,8 +137,17 @@ impl Expr {
 
     /// Like `eval`, but an undefined result is no result.
     pub fn defined(&self, scope: &Value) -> Result<Value, Unrendered> {
+        self.unless(scope, Value::is_undefined)
+    }
+
+    /// Like `defined`, for all that is in the result too.
+    fn whole(&self, scope: &Value) -> Result<Value, Unrendered> {
+        self.unless(scope, strict::has_hole)
+    }
+
+    fn unless(&self, scope: &Value, is_lacking: fn(&Value) -> bool) -> Result<Value, Unrendered> {
         let undefined = || Unrendered::new(&self.source, &self.span, &ErrorKind::UndefinedError.into());
-        Some(self.eval(scope)?).filter(|value| !value.is_undefined()).ok_or_else(undefined)
+        Some(self.eval(scope)?).filter(|value| !is_lacking(value)).ok_or_else(undefined)
     }
 }
 
@@ -149,7 +160,30 @@ pub enum Template {
     Literal(String),
     /// Exactly one `{{ … }}`, whose value keeps its type.
     Typed(Box<Expr>),
-    Text(minijinja::Template<'static, 'static>, Range<usize>),
+    Text(Box<Text>),
+}
+
+pub struct Text {
+    compiled: minijinja::Template<'static, 'static>,
+    source: String,
+    names: BTreeSet<String>,
+    span: Range<usize>,
+}
+
+impl Text {
+    fn render(&self, scope: &Value) -> Result<String, Unrendered> {
+        let unrendered = |cause| Unrendered::new(&self.source, &self.span, &cause);
+        let text = self.compiled.render(scope).map_err(unrendered)?;
+        if self.compiled.name() != Escape::Url.name() || !text.contains(HOLE) {
+            return Ok(text);
+        }
+        // `/notes/` is the whole collection.
+        let mut segments = text.split(['?', '#']).next().unwrap_or_default().split('/');
+        match segments.any(|segment| segment.contains(HOLE) && segment.chars().all(|c| c == HOLE || c == '.')) {
+            true => Err(unrendered(helpers::invalid("a value that is empty leaves a hole in the path".to_owned()))),
+            false => Ok(text.replace(HOLE, "")),
+        }
+    }
 }
 
 impl Template {
@@ -157,14 +191,15 @@ impl Template {
         if !source.contains("{{") && !source.contains("{%") {
             return Ok(Self::Literal(source.to_owned()));
         }
-        // `id[a][b] | default(…)` has to get past a missing `id[a]`.
-        let environment = if source.contains("default") || source.contains("defined") { &LENIENT } else { &STRICT };
-        let inner = sole_expression(source).filter(|_| escape == Escape::None);
-        if let Some(Ok(expr)) = inner.map(|inner| Expr::compile_in(environment, inner, span.clone())) {
-            return Ok(Self::Typed(Box::new(expr)));
+        if let Some(Ok(expr)) =
+            sole_expression(source).filter(|_| escape == Escape::None).map(|it| Expr::compile(it, span.clone()))
+        {
+            return Ok(Self::Typed(Box::new(expr.strict()?)));
         }
+        let names = STRICT.template_from_str(source)?.undeclared_variables(false).into_iter().collect();
         // A config is compiled once, and its templates are needed until the end.
-        Ok(Self::Text(environment.template_from_named_str(escape.name(), source.to_owned().leak())?, span))
+        let compiled = STRICT.template_from_named_str(escape.name(), strict::rewritten(source, false)?.leak())?;
+        Ok(Self::Text(Box::new(Text { compiled, source: source.to_owned(), names, span })))
     }
 
     pub fn literal(&self) -> Option<&str> {
@@ -178,17 +213,15 @@ impl Template {
         match self {
             Self::Literal(_) => BTreeSet::new(),
             Self::Typed(expr) => expr.names(),
-            Self::Text(template, _) => template.undeclared_variables(false).into_iter().collect(),
+            Self::Text(text) => text.names.clone(),
         }
     }
 
     pub fn text(&self, scope: &Value) -> Result<String, Unrendered> {
         match self {
             Self::Literal(text) => Ok(text.clone()),
-            Self::Typed(expr) => Ok(plain_text(&expr.defined(scope)?)),
-            Self::Text(template, span) => {
-                template.render(scope).map_err(|cause| Unrendered::new(template.source(), span, &cause))
-            }
+            Self::Typed(expr) => Ok(plain_text(&expr.whole(scope)?)),
+            Self::Text(text) => text.render(scope),
         }
     }
 }
@@ -205,13 +238,7 @@ impl JsonTemplate {
     pub fn render(&self, scope: &Value) -> Result<Json, Unrendered> {
         match self {
             Self::Literal(json) => Ok(json.clone()),
-            Self::Leaf(Template::Typed(expr)) => {
-                let value = expr.defined(scope)?;
-                if has_undefined(&value) {
-                    return Err(Unrendered::new(&expr.source, &expr.span, &ErrorKind::UndefinedError.into()));
-                }
-                Ok(to_json(&value))
-            }
+            Self::Leaf(Template::Typed(expr)) => Ok(to_json(&expr.whole(scope)?)),
             Self::Leaf(template) => template.text(scope).map(Json::String),
             Self::Array(items) => items.iter().map(|item| item.render(scope)).collect(),
             Self::Object(fields) => {
@@ -221,11 +248,6 @@ impl JsonTemplate {
     }
 }
 
-fn has_undefined(value: &Value) -> bool {
-    let Some(object) = value.as_object() else { return value.is_undefined() };
-    object.try_iter_pairs().is_some_and(|mut pairs| pairs.any(|(_, item)| has_undefined(&item)))
-}
-
 /// A map whose keys JSON cannot hold becomes its text.
 pub fn to_json(value: &Value) -> Json {
     serde_json::to_value(value).unwrap_or_else(|_| Json::String(value.to_string()))
@@ -233,4 +255,67 @@ pub fn to_json(value: &Value) -> Json {
 
 pub fn from_json(json: &Json) -> Value {
     minijinja::value::Serde(json).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn rendered(source: &str, escape: Escape) -> Option<String> {
+        let scope = from_json(&json!({"id": {"a": "A", "e": "", "z": null}, "n": "x", "list": [{"k": 1}, {}]}));
+        let text = Template::compile(source, 0..0, escape).unwrap().text(&scope);
+        text.inspect_err(|cause| assert!(!cause.is_mistake, "{source}: {}", cause.reason)).ok()
+    }
+
+    #[test]
+    fn a_missing_value_fails_its_template_whatever_else_the_text_holds() {
+        for hole in [
+            "id[n] | lower",
+            "id[n] | int",
+            "id[n] | string",
+            "id[n] | tojson",
+            "id[n][n] | trim",
+            "'p' ~ id[n]",
+            "[id.a, id[n]]",
+            "[id.a, id[n]] | join('-')",
+            "'%s' | format(id[n])",
+            "list | map(attribute='k') | join",
+            "id.a | default('d') ~ id[n]",
+            "id[n] | default(id[n][n])",
+        ] {
+            for source in [format!("{{{{ {hole} }}}}"), format!("/default/{{{{ n | default(1) }}}}/{{{{ {hole} }}}}")] {
+                assert_eq!(rendered(&source, Escape::None), None, "{source}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_default_stands_in_for_all_that_comes_before_it() {
+        for (source, text) in [
+            ("{{ id[n][n] | default('d') }}", "d"),
+            ("{{ absent.a.b | d('d') | upper }}", "D"),
+            ("{{ id[n] | lower | default(\"d\\\\\") | default(1) }}", "d\\"),
+            ("{{ ('p' ~ id[n]) | default('d') }}", "d"),
+            ("{{ 'p' ~ id[n][n] | default('d') }}", "pd"),
+            ("{{ id.a | default(id[n][n]) }}", "A"),
+            ("{{ id.e | default('d.', true) }}", "d."),
+            ("{{ key_of(id, id[n][n]) | default(n) }}", "x"),
+            ("{{ 1 if id[n][n] is defined else 2 }}{{ 3 if not id[n][n] is not undefined }}", "23"),
+            ("{% for it in list %}{{ it.k.j | default(loop.index) }}{% endfor %} | f", "12 | f"),
+            ("{{ list | map(attribute='k') | select('defined') | join() }}", "1"),
+            ("é {{- id.a | replace('A', 'b') -}} .", "éb."),
+        ] {
+            assert_eq!(rendered(source, Escape::None).as_deref(), Some(text), "{source}");
+        }
+    }
+
+    #[test]
+    fn an_empty_value_is_no_segment_of_a_path() {
+        for source in ["/notes/{{ id.e }}", "/notes/{{ id.z }}/tags", "/notes/{{ id[n] | default('') }}?all"] {
+            assert_eq!(rendered(source, Escape::Url), None, "{source}");
+        }
+        assert_eq!(rendered("/notes{{ id.e }}?q=/{{ id.e }}", Escape::Url).unwrap(), "/notes?q=/");
+    }
 }

@@ -37,6 +37,8 @@ impl Document {
         if ["http://", "https://"].iter().any(|scheme| source.to_ascii_lowercase().starts_with(scheme)) {
             let url =
                 Url::parse(source).map_err(|cause| Error::input(format!("the document's URL is bad: {cause}")))?;
+            // From here on they are masked, should the server repeat them.
+            crate::secrets::mask_address(source);
             return Self::parse(&source::read(&url)?, &url);
         }
         let text = crate::text::read(source.as_ref())?;
@@ -63,6 +65,11 @@ impl Document {
         }
         let (title, base_path) = (plain(&root["info"]["title"]), base_path(root));
         Ok(Self { title, base_path, operations, security, warnings, left_out: Vec::new() })
+    }
+
+    /// Those that filters took out too.
+    pub fn every_operation(&self) -> impl Iterator<Item = &Operation> {
+        self.operations.iter().chain(&self.left_out)
     }
 
     /// The operation for a concrete path that has no base path. Literal segments win.

@@ -31,7 +31,7 @@ impl Document {
 
     fn filter(&self, text: &str) -> Result<Filter> {
         let filter = Filter::parse(text.trim()).map_err(|_| Error::input("a filter is too long"))?;
-        let all = || self.operations.iter().chain(&self.left_out);
+        let all = || self.every_operation();
         if all().any(|operation| filter.matches(operation)) {
             return Ok(filter);
         }

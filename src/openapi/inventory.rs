@@ -1,5 +1,7 @@
 //! The things that one trace has made or come across, under the names that its steps use for them.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::Operation;
@@ -24,6 +26,35 @@ pub struct Thing {
     pub id: Json,
     pub is_alive: bool,
     pub is_ours: bool,
+    /// The new values that it was made with, by their fields' names, where there is no reset.
+    pub names: Arc<Fields>,
+}
+
+/// Where there is no reset: what may show that a success made a thing, and did not just find an old one.
+#[derive(Clone, Debug, Default)]
+pub struct Novelty {
+    /// The values in the request that named nothing before.
+    pub fresh: Fields,
+    /// The operation is one that makes things, and the request holds no name that an old one could have.
+    pub is_likely: bool,
+}
+
+impl Novelty {
+    fn shows_new(&self, success: &Success, address: &[Json]) -> bool {
+        let is_fresh = |value: &Json| self.fresh.values().any(|fresh| id_text(fresh) == id_text(value));
+        let is_echoed = objects(success.body).iter().flat_map(|fields| fields.values()).any(is_fresh);
+        // `POST /orders/7/items` may answer with the order.
+        let is_parent =
+            success.input.path.values().any(|id| address.last().is_some_and(|it| id_text(it) == id_text(id)));
+        let tells_apart = success.operation.statuses.iter().any(|status| status == "201");
+        match success.status {
+            _ if address.last().is_some_and(is_fresh) => true,
+            201 => true,
+            // The id in the body may be that of a task.
+            202 => success.location.is_some(),
+            _ => is_echoed || self.is_likely && !tells_apart && !is_parent,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,6 +72,7 @@ pub struct Success<'a> {
     pub status: u16,
     pub location: Option<&'a str>,
     pub body: &'a Json,
+    pub novelty: Option<&'a Novelty>,
 }
 
 pub fn id_text(id: &Json) -> String {
@@ -111,8 +143,13 @@ impl Inventory {
                 .for_each(|resource| self.take_listed(resources, resource, &address, success.body)),
             (_, Some(name)) => {
                 if let Some((resource, address)) = made(resources, success, item, &address) {
-                    let id = field(&objects(success.body), &["id"]).or(address.last().cloned()).unwrap_or_default();
-                    let is_news = resources.all[resource].is_addressed || success.status == 201;
+                    let id = field(&own_objects(resources, success), &["id"])
+                        .or(address.last().cloned())
+                        .unwrap_or_default();
+                    let is_news = match success.novelty {
+                        Some(novelty) => novelty.shows_new(success, &address),
+                        None => resources.all[resource].is_addressed || success.status == 201,
+                    };
                     if is_news && self.at(resource, &address).is_none_or(|index| !self.things[index].is_alive) {
                         self.things.push(Thing {
                             name: id_text(name),
@@ -121,6 +158,7 @@ impl Inventory {
                             id,
                             is_alive: true,
                             is_ours: true,
+                            names: success.novelty.map(|novelty| novelty.fresh.clone().into()).unwrap_or_default(),
                         });
                         return Some(self.things.len() - 1);
                     }
@@ -156,6 +194,7 @@ impl Inventory {
                     id,
                     is_alive: true,
                     is_ours: false,
+                    names: Arc::default(),
                 });
             }
         }
@@ -195,8 +234,22 @@ fn made(resources: &Resources, success: &Success, item: Option<usize>, parents: 
         let (resource, address) = resources.locate(success.location?.split(['?', '#']).next()?)?;
         Some((resource, address.into_iter().map(Json::from).collect()))
     };
-    let sources = [objects(success.body), objects(&success.input.body)].concat();
+    let sources = [own_objects(resources, success), objects(&success.input.body)].concat();
     by_fields(&[&linked]).or_else(by_location).or_else(|| by_fields(&sources))
+}
+
+/// Those of a response's objects that are about what was made, and not about its owner or the like.
+fn own_objects<'a>(resources: &Resources, success: &Success<'a>) -> Vec<&'a Fields> {
+    let own = success.role.collection.map(|resource| resources.all[resource].noun.as_str());
+    let is_other = |name: &str| {
+        let is_relative = ["owner", "author", "creator", "user", "parent"].contains(&name);
+        let is_envelope =
+            ["data", "result", "item"].contains(&name) || own.is_some_and(|it| it.contains(&singular(name)));
+        !is_envelope && (is_relative || resources.noun_named(name).is_some())
+    };
+    let others = success.body.as_object().into_iter().flatten().filter(|(name, _)| is_other(name));
+    let others = Vec::from_iter(others.filter_map(|(_, inner)| inner.as_object()));
+    objects(success.body).into_iter().filter(|fields| !others.contains(fields)).collect()
 }
 
 /// A body, and what its envelope holds.

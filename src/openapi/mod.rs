@@ -22,6 +22,7 @@ mod syntax;
 mod tests;
 mod values;
 mod violate;
+pub mod writes;
 
 pub use document::{Document, Scheme};
 pub use encode::Wire;

@@ -56,12 +56,26 @@ impl Document {
             let pointer = error.instance_path().to_string();
             let place = stable_place(schema.json(), &value, &pointer);
             let at = if pointer.is_empty() { String::new() } else { format!(" at {}", clip(&pointer, 200)) };
+            let is_secret = pointer.split('/').any(crate::secrets::is_secret_field);
+            let flaw = if is_secret { error.masked().to_string() } else { error.to_string() };
             Mismatch {
                 detail: format!("{status} {place} {}", error.kind().keyword()),
-                message: format!("the {status} response breaks its schema{at}: {}", clip(&error.to_string(), 300)),
+                message: format!("the {status} response breaks its schema{at}: {}", clip(&flaw, 300)),
             }
         });
         mismatches.min_by(|one, other| one.detail.cmp(&other.detail))
+    }
+
+    /// Whether its first successful response is a list, bare or in an envelope. Nothing if no schema says.
+    pub fn answers_with_list(&self, operation: &Operation) -> Option<bool> {
+        const LISTS: [&str; 7] = ["items", "data", "results", "content", "records", "entries", "value"];
+        let root = operation.replies.iter().find(|reply| reply.status.starts_with('2'))?.schema.json();
+        let is_list = |schema: &Json| types(&flatten(root, schema, &mut first_branch)).first() == Some(&"array");
+        let (flat, own) = (flatten(root, root, &mut first_branch), operation.path.trim_end_matches('/'));
+        let is_envelope = |name: &str| LISTS.contains(&name) || own.rsplit('/').next() == Some(name);
+        let mut fields = entries(&flat["properties"]).peekable();
+        let is_described = is_list(root) || fields.peek().is_some();
+        is_described.then(|| is_list(root) || fields.any(|(name, field)| is_envelope(name) && is_list(field)))
     }
 
     /// The paths of the scalar properties of its first successful response, two levels deep.

@@ -4,10 +4,12 @@ use super::draft::{Draft, Field};
 use super::identity::{self, Source};
 use super::matching::{self, stands_for};
 use super::names::{Names, camel, line, words};
+use super::own_things::{Wants, hold_back, is_saved};
 use super::page::Page;
 use super::spec::{Action, Param};
 use super::{Api, listed};
 use crate::openapi::resources::{Effect, Need};
+use crate::openapi::writes::Want;
 
 const CALLERS: [&str; 8] = ["user", "actor", "client", "caller", "customer", "worker", "account", "principal"];
 
@@ -89,8 +91,9 @@ impl<'a> Binding<'a> {
         (0..self.actions.len()).any(|index| is_personal(index) && self.caller(index).is_none())
     }
 
-    /// Gives what is left for the user to do.
-    pub fn write(&self, page: &mut Page) -> Vec<String> {
+    /// Gives what is left for the user to do, and the ids of the operations that are held back.
+    pub fn write(&self, page: &mut Page) -> (Vec<String>, Vec<String>) {
+        let mut held = Vec::new();
         page.gap();
         page.note(
             "An action is sent whether or not the model allows it, and the answer must agree with the model. Keep a \
@@ -104,7 +107,7 @@ impl<'a> Binding<'a> {
             table.table("actions", &action.name);
             action.write_params(&mut table);
             let is_complete = match self.api.zip(self.operations[index]) {
-                Some((api, operation)) => self.write_request(api, index, operation, &mut table),
+                Some((api, operation)) => self.write_request(api, index, operation, &mut table, &mut held),
                 None => {
                     write_placeholder(action, &mut table);
                     placeholders.extend(action.obstacle.is_none().then(|| action.name.clone()));
@@ -129,12 +132,25 @@ impl<'a> Binding<'a> {
         let unused: Vec<_> =
             all.filter(|(it, _)| !self.operations.contains(&Some(*it))).map(|(_, it)| line(it)).collect();
         notes.extend(listed("No action matches these operations", &unused));
-        notes
+        (notes, held)
+    }
+
+    /// The expression for a key of the thing that one of an action's parameters names.
+    fn key(&self, api: &Api, (index, operation): (usize, usize), want: &Want) -> Option<String> {
+        let own = api.aimed_by_field(operation).or(api.operation(operation).1.needs.last().map(|need| need.resource));
+        let (resource, key) = match want {
+            Want::Aimed(key) => (own?, key),
+            Want::Own(resources, key) if resources.len() == 1 => (resources[0], key),
+            _ => return None,
+        };
+        let saved = self.saved.iter().find(|saved| saved.resource == resource && saved.maker != index)?;
+        let (table, thing) = (saved.tables.last()?, self.thing(&self.actions[index], resource)?);
+        is_saved(api, resource, key).then(|| format!("{table}[{}]", thing.name))
     }
 
     /// Says whether every parameter, of the action and of the path, found its place.
-    fn write_request(&self, api: &Api, index: usize, operation: usize, page: &mut Page) -> bool {
-        let (action, (operation, role)) = (&self.actions[index], api.operation(operation));
+    fn write_request(&self, api: &Api, index: usize, place: usize, page: &mut Page, held: &mut Vec<String>) -> bool {
+        let (action, (operation, role)) = (&self.actions[index], api.operation(place));
         let (mut draft, mut used) = (Draft::new(&api.document, operation), Vec::new());
         for Need { resource, params } in &role.needs {
             let Some(thing) = self.thing(action, *resource) else { continue };
@@ -144,6 +160,10 @@ impl<'a> Binding<'a> {
             }
             used.push(&thing.name);
         }
+        let key = |want: &Want| self.key(api, (index, place), want);
+        let has_own_path = used.len() == role.needs.iter().filter(|need| !api.is_enumerated(place, need)).count();
+        let wants =
+            if has_own_path || role.effect == Effect::Read { Wants::of(api, place, &mut draft, key) } else { None };
         let mut saves = Vec::new();
         if let Some(saved) = self.saved.iter().find(|saved| saved.maker == index)
             && let Some(thing) = self.thing(action, saved.resource)
@@ -170,6 +190,18 @@ impl<'a> Binding<'a> {
         }
         if !saves.is_empty() {
             draft.freshen_names(&action.params.iter().map(|param| param.name.as_str()).collect::<Vec<_>>());
+        }
+        // A model's own name for a thing may be that of an old one.
+        let is_param = |expression: &str| action.params.iter().any(|param| param.name == expression);
+        match wants.filter(|wants| !wants.any_new(|field| draft.expression(field).is_some_and(is_param))) {
+            Some(wants) => {
+                let params = Vec::from_iter(action.params.iter().map(|param| param.name.as_str()));
+                wants.fill(&mut draft, &params, key, |want| matches!(want, Want::New | Want::NewIfAble));
+            }
+            None => {
+                hold_back(api, place, page);
+                held.push(operation.name.to_string());
+            }
         }
         let unused: Vec<_> = action.params.iter().filter(|param| !used.contains(&&param.name)).collect();
         unused.iter().for_each(|param| page.note(&format!("TODO: use `{}` in the request.", param.name)));

@@ -20,19 +20,31 @@ pub enum Field {
     Path(String),
     Query(String),
     Body(String),
+    /// Any other, by its JSON pointer into the whole request.
+    Deep(String),
 }
 
 impl Field {
+    pub fn at(pointer: &str) -> Self {
+        let is_plain = |name: &str| !name.contains('~') && name.parse::<usize>().is_err();
+        match pointer.split('/').collect::<Vec<_>>()[..] {
+            ["", "query", name] if is_plain(name) => Self::Query(name.to_owned()),
+            ["", "body", name] if is_plain(name) => Self::Body(name.to_owned()),
+            _ => Self::Deep(pointer.to_owned()),
+        }
+    }
+
     pub fn name(&self) -> &str {
-        let (Self::Path(name) | Self::Query(name) | Self::Body(name)) = self;
+        let (Self::Path(name) | Self::Query(name) | Self::Body(name) | Self::Deep(name)) = self;
         name
     }
 
-    fn of<'a>(&self, input: &'a Input) -> Option<&'a Json> {
+    fn of(&self, input: &Input) -> Option<Json> {
         match self {
-            Self::Path(name) => input.path.get(name),
-            Self::Query(name) => input.query.get(name),
-            Self::Body(name) => input.body.get(name),
+            Self::Path(name) => input.path.get(name).cloned(),
+            Self::Query(name) => input.query.get(name).cloned(),
+            Self::Body(name) => input.body.get(name).cloned(),
+            Self::Deep(pointer) => input.to_json().pointer(pointer).cloned(),
         }
     }
 
@@ -41,6 +53,11 @@ impl Field {
             Self::Path(_) => Some(&mut input.path),
             Self::Query(_) => Some(&mut input.query),
             Self::Body(_) => input.body.as_object_mut(),
+            Self::Deep(pointer) => {
+                let mut request = input.to_json();
+                request.pointer_mut(pointer).into_iter().for_each(|slot| *slot = value.clone());
+                return input.set_from_json(request);
+            }
         };
         fields.into_iter().for_each(|fields| _ = fields.insert(self.name().to_owned(), value.clone()));
     }
@@ -49,7 +66,7 @@ impl Field {
 pub struct Draft<'a> {
     document: &'a Document,
     operation: &'a Operation,
-    input: Input,
+    pub input: Input,
     expressions: Vec<(Field, String)>,
 }
 
@@ -89,8 +106,12 @@ impl<'a> Draft<'a> {
         all.filter(|field| is_scalar(field) && self.expressions.iter().all(|(filled, _)| filled != field)).collect()
     }
 
-    pub fn value(&self, field: &Field) -> Option<&Json> {
+    pub fn value(&self, field: &Field) -> Option<Json> {
         field.of(&self.input)
+    }
+
+    pub fn expression(&self, field: &Field) -> Option<&str> {
+        self.expressions.iter().find(|(filled, _)| filled == field).map(|(_, expression)| &**expression)
     }
 
     pub fn fill(&mut self, field: Field, expression: String) {
@@ -132,7 +153,7 @@ impl<'a> Draft<'a> {
     /// Keeps what a request makes from colliding with what earlier traces made.
     pub fn freshen_names(&mut self, params: &[&str]) {
         for field in self.open_fields().into_iter().filter(|field| is_identifying(field.name())) {
-            let uuid = self.value(&field).and_then(Json::as_str).filter(|text| is_uuid(text));
+            let uuid = self.value(&field).filter(|value| value.as_str().is_some_and(is_uuid));
             let fresh = uuid.map(|_| "fake('uuid')".to_owned()).or_else(|| self.fresh_name(&field, params));
             fresh.into_iter().for_each(|fresh| self.fill(field.clone(), fresh));
         }
@@ -142,7 +163,7 @@ impl<'a> Draft<'a> {
     pub fn unknown_id(&self, field: &Field) -> &'static str {
         match self.value(field) {
             Some(Json::Number(_)) => "2147483647",
-            Some(Json::String(text)) if is_uuid(text) => "'00000000-0000-4000-8000-0000000000ff'",
+            Some(Json::String(text)) if is_uuid(&text) => "'00000000-0000-4000-8000-0000000000ff'",
             _ => "'never-made'",
         }
     }

@@ -8,6 +8,7 @@ mod matching;
 mod module;
 mod names;
 mod next;
+mod own_things;
 mod page;
 mod selection;
 mod spec;
@@ -20,6 +21,7 @@ use crate::config::EngineKind;
 use crate::error::{Error, Result};
 use crate::model::engine::ModelSource;
 use crate::openapi::resources::{Need, Resources, Role};
+use crate::openapi::writes::{Aim, Writes};
 use crate::openapi::{Document, Operation, Scheme};
 use crate::text::counted;
 use binding::Binding;
@@ -38,6 +40,7 @@ pub struct Settings {
     pub openapi: Option<String>,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
+    pub allow_writes: Vec<String>,
     pub spec: Option<String>,
     pub cfg: Option<String>,
     pub engine: Option<EngineKind>,
@@ -57,6 +60,7 @@ pub struct Scaffold {
 pub struct Api {
     document: Document,
     resources: Resources,
+    writes: Writes,
     /// What goes before each path.
     prefix: String,
 }
@@ -65,7 +69,18 @@ impl Api {
     pub fn new(document: Document, settings: &Settings) -> Self {
         let has_own_path = settings.base_url.as_ref().is_some_and(|url| url.path() != "/");
         let prefix = if has_own_path { String::new() } else { document.base_path.clone() };
-        Self { resources: Resources::new(&document.operations), document, prefix }
+        let resources = Resources::new(&document.operations);
+        Self { writes: Writes::new(&document, &resources, |_, _| false), resources, document, prefix }
+    }
+
+    /// The resource that a write is aimed at by a field, and not by its path.
+    fn aimed_by_field(&self, index: usize) -> Option<usize> {
+        let Ok(Aim::Field(_, resource)) = self.writes.all[index].as_ref()?.aim else { return None };
+        Some(resource)
+    }
+
+    fn made_by(&self, index: usize) -> Option<usize> {
+        self.writes.all[index].as_ref()?.makes
     }
 
     fn operation(&self, index: usize) -> (&Operation, &Role) {
@@ -87,7 +102,7 @@ impl Api {
 
 pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
     let (selection, scheme) = (Selection::new(api), actors::scheme(&api.document));
-    let notes = omissions(api, &selection);
+    let mut notes = omissions(api, &selection);
     if selection.picks.is_empty() {
         return Err(Error::input(format!("no operation can be modelled. {}", notes.join(". ")))
             .mend("include an operation that makes a resource, or use `tlafuzz explore`"));
@@ -95,7 +110,7 @@ pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
     let (starter, mut scaffold) = (Starter::new(api, &selection, scheme.is_some()), Scaffold::default());
     let mut page = target(settings, Some(api), scheme.map(|_| "user1"));
     page.note(
-        "This wipes nothing: each trace makes things of its own, with `ns` in their names, and leaves them behind.",
+        "With this, each trace makes things of its own under new names, writes only to those, and leaves them behind.",
     );
     page.set("reset", "namespace");
     suggest_reset(Some(api), &mut page);
@@ -109,7 +124,7 @@ pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
         }
         None => actors::write_example(&mut page),
     }
-    starter.write_actions(&mut page);
+    notes.extend(holds(starter.write_actions(&mut page), settings));
     for reasons in selection.left_out.chunk_by(|a, b| a.0 == b.0) {
         page.gap();
         page.note(&format!("Left out, as {}:", why(reasons[0].0)));
@@ -144,7 +159,8 @@ pub fn from_spec(source: &ModelSource, api: Option<&Api>, settings: &Settings) -
         }
         None => actors::write_example(&mut page),
     }
-    let mut notes = binding.write(&mut page);
+    let (mut notes, held) = binding.write(&mut page);
+    notes.extend(holds(held, settings));
     notes.push("Set `target.reset`: each trace must start from the model's initial state".to_owned());
     Ok(Scaffold { files: vec![(CONFIG.to_owned(), page.text)], notes, ..scaffold })
 }
@@ -175,7 +191,9 @@ fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>) -> Page {
         page.note("Responses are checked against this document's schemas.");
         page.set("openapi", openapi.as_str());
     }
-    for (key, filters) in [("include", &settings.include), ("exclude", &settings.exclude)] {
+    for (key, filters) in
+        [("include", &settings.include), ("exclude", &settings.exclude), ("allow_writes", &settings.allow_writes)]
+    {
         if !filters.is_empty() {
             page.set(key, filters.clone());
         }
@@ -219,6 +237,14 @@ fn omissions(api: &Api, selection: &Selection) -> Vec<String> {
         format!("Left out {}, such as {example}, as {}", counted(count, "operation"), why(reasons[0].0))
     };
     selection.left_out.chunk_by(|a, b| a.0 == b.0).map(note).collect()
+}
+
+/// `held` are the ids of operations.
+fn holds(mut held: Vec<String>, settings: &Settings) -> Option<String> {
+    held.retain(|id| !settings.allow_writes.contains(id));
+    held.dedup();
+    let list = listed("Held back, as each may change what was there before", &held)?;
+    Some(format!("{list}. To send them, set a real `target.reset`, or put their ids in `target.allow_writes`"))
 }
 
 /// `heading: a, b`, unless there is nothing to list.

@@ -75,8 +75,8 @@ impl Selection {
         for (index, operation) in api.document.operations.iter().enumerate() {
             let is_global = !operation.path.contains('{');
             let does = |verbs: &[&str]| !operation.method.is_safe() && verbs.contains(&last_word(operation).as_str());
-            let is_disruptive =
-                if is_global { does(&ENDS) || operation.method == Method::DELETE } else { does(&MOVES) };
+            let is_sweeping = operation.method == Method::DELETE && api.aimed_by_field(index).is_none();
+            let is_disruptive = if is_global { does(&ENDS) || is_sweeping } else { does(&MOVES) };
             if is_disruptive || is_wipe(operation) {
                 selection.left_out.push((Omission::Disruptive, index));
             } else if Draft::new(&api.document, operation).is_sendable() {
@@ -119,7 +119,8 @@ impl Selection {
     fn next_kind(&self, api: &Api, usable: &[usize]) -> Option<Kind> {
         let uses = |resource: usize| {
             let needs = usable.iter().flat_map(|index| &api.resources.roles[*index].needs);
-            needs.filter(|need| need.resource == resource).count()
+            let in_fields = usable.iter().filter(|index| api.aimed_by_field(**index) == Some(resource));
+            needs.filter(|need| need.resource == resource).count() + in_fields.count()
         };
         let candidates = usable.iter().filter_map(|index| self.made_by(api, *index));
         candidates.filter(|kind| uses(kind.resource) > 0).min_by_key(|kind| {
@@ -137,7 +138,9 @@ impl Selection {
     fn made_by(&self, api: &Api, maker: usize) -> Option<Kind> {
         let (operation, role) = api.operation(maker);
         let is_put = operation.method == Method::PUT && role.is_item;
-        let is_post = role.effect == Effect::Create && !["search", "list"].contains(&last_word(operation).as_str());
+        let is_post = operation.method == Method::POST
+            && (role.effect == Effect::Create || api.made_by(maker).is_some() && !role.is_item)
+            && !["search", "list"].contains(&last_word(operation).as_str());
         let (resource, parents) = match role.needs.split_last() {
             Some((own, parents)) if is_put && own.params.len() == 1 => (own.resource, parents),
             _ => (role.collection.filter(|_| is_post)?, role.needs.as_slice()),
@@ -176,6 +179,10 @@ impl Selection {
         let pick = |kind, deed| Pick { operation: index, kind, deed };
         let made = self.kinds.iter().position(|kind| kind.maker == index);
         let mut picks = Vec::from_iter(made.map(|kind| pick(Some(kind), Deed::Make)));
+        let aimed = |kind: &Kind| Some(kind.resource) == api.aimed_by_field(index) && role.needs.is_empty();
+        if let Some(kind) = self.kinds.iter().position(aimed) {
+            return vec![pick(Some(kind), Deed::OtherWrite)];
+        }
         let named = role.needs.iter().take_while(|need| !api.is_enumerated(index, need)).count();
         let is_rest_listed = role.needs[named..].iter().all(|need| api.is_enumerated(index, need));
         let chain = self.chain(&role.needs[..named]).filter(|_| is_rest_listed);

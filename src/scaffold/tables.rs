@@ -2,14 +2,18 @@
 
 use super::draft::{Draft, Field};
 use super::identity::Source;
+use super::own_things::{Wants, hold_back, is_saved, latest};
 use super::page::Page;
 use super::selection::Deed;
 use super::starter::{Action, Lifecycle, Starter, documents_absence};
 use crate::openapi::inventory::id_fields;
 use crate::openapi::resources::{Effect, plain};
+use crate::openapi::writes::Want;
 
 impl Starter<'_> {
-    pub fn write_actions(&self, page: &mut Page) {
+    /// Gives the ids of the operations that are held back.
+    pub fn write_actions(&self, page: &mut Page) -> Vec<String> {
+        let mut held = Vec::new();
         page.gap();
         page.note(
             "Each action has `may_refuse`, because the model does not know when the service says no. Remove it once \
@@ -22,7 +26,10 @@ impl Starter<'_> {
             if action.has_user {
                 page.set("actor", "{{ u }}");
             }
-            self.write_action(action, page);
+            if !self.write_action(action, page) {
+                hold_back(self.api, action.pick.operation, page);
+                held.push(action.operation.name.to_string());
+            }
             let may_redirect =
                 action.operation.statuses.iter().any(|status| status.starts_with('3') && status != "304");
             if may_redirect && !self.guesses(action) {
@@ -31,6 +38,7 @@ impl Starter<'_> {
             }
             page.set("may_refuse", true);
         }
+        held
     }
 
     fn guesses(&self, action: &Action) -> bool {
@@ -38,9 +46,31 @@ impl Starter<'_> {
         made.is_some_and(|kind| self.lifecycles[kind].kind.sources.contains(&Source::Guess))
     }
 
-    fn write_action(&self, action: &Action, page: &mut Page) {
+    /// The expression for a key of one of the trace's things: that of the action's parameters, or else the latest.
+    fn key(&self, action: &Action, want: &Want) -> Option<String> {
+        let chain = self.chain(action.pick.kind);
+        let (is_unborn, is_meant) = (action.pick.deed == Deed::Make, |it: &&Lifecycle| match want {
+            Want::Own(resources, key) => resources == &[it.kind.resource] && is_saved(self.api, it.kind.resource, key),
+            _ => false,
+        });
+        match (want, chain.split_last()) {
+            (Want::Aimed(key), Some((own, _))) => is_saved(self.api, own.kind.resource, key).then(|| self.id(own)),
+            _ => {
+                let mut made = chain.iter().copied().take(chain.len().saturating_sub(usize::from(is_unborn)));
+                let is_other = |it: &&Lifecycle| it.kind.chain.len() == 1 && it.kind.maker != action.pick.operation;
+                let other =
+                    || self.lifecycles.iter().filter(is_other).find(is_meant)?.tables.last().map(|it| latest(it));
+                made.find(is_meant).map(|named| self.id(named)).or_else(other)
+            }
+        }
+    }
+
+    /// Says whether it keeps to the trace's own things.
+    fn write_action(&self, action: &Action, page: &mut Page) -> bool {
         let (chain, role) = (self.chain(action.pick.kind), &self.api.resources.roles[action.pick.operation]);
         let mut draft = Draft::new(&self.api.document, action.operation);
+        let key = |want: &Want| self.key(action, want);
+        let wants = Wants::of(self.api, action.pick.operation, &mut draft, key);
         for (lifecycle, need) in chain.iter().zip(&role.needs) {
             for (name, entry) in role.path_params[need.params.clone()].iter().zip(self.entries(lifecycle)) {
                 draft.fill(Field::Path(name.clone()), entry);
@@ -68,9 +98,12 @@ impl Starter<'_> {
             _ if role.effect == Effect::Create => draft.freshen_names(&[]),
             _ => {}
         }
-
+        let (params, is_confined) = (Vec::from_iter(chain.iter().map(|it| it.param.as_str())), wants.is_some());
+        // What `make` and `keep_identity` have filled in is new, or the thing's own key.
+        wants.into_iter().for_each(|wants| wants.fill(&mut draft, &params, key, |want| !matches!(want, Want::Own(..))));
         draft.write(&self.api.prefix, page);
         page.text += &after.text;
+        is_confined
     }
 
     /// `order_id[o]`, for each of a thing's tables.
@@ -105,7 +138,7 @@ impl Starter<'_> {
             match self.lifecycles.iter().find(is_meant).filter(|other| other.param != own.param) {
                 Some(parent) if params.contains(&parent.param.as_str()) => draft.fill(field, self.id(parent)),
                 Some(Lifecycle { kind, tables, .. }) if kind.chain.len() == 1 && tables.len() == 1 => {
-                    draft.fill(field, format!("{0}[{0} | list | last]", tables[0]));
+                    draft.fill(field, latest(&tables[0]));
                 }
                 _ => {}
             }

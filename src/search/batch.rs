@@ -110,6 +110,6 @@ impl Runner<'_> {
         let outcome = Some(if trouble.is_some() { Outcome::Unknown } else { Outcome::Ok });
         let event = Event { together, outcome, ..model.restart.clone() };
         let attempt = Attempt { event, exchanges: Vec::new(), is_final: trouble.is_some(), trouble };
-        self.judge(run, step, &Input::default(), attempt)
+        self.judge(run, step, &Default::default(), attempt)
     }
 }

@@ -280,7 +280,8 @@ impl<'a> Campaign<'a> {
             warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());
         }
         let had_time = summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings;
-        for (action, counts) in summary.actions.iter().filter(|(_, counts)| counts.ok == 0 && had_time) {
+        let sent = summary.actions.iter().filter(|(action, _)| self.rig.config.hold(action).is_none());
+        for (action, counts) in sent.filter(|(_, counts)| counts.ok == 0 && had_time) {
             warnings.push(format!(
                 "{action} never succeeded{}",
                 counts.obstacle.as_ref().map(|obstacle| format!(": {obstacle}")).unwrap_or_default()
@@ -350,9 +351,14 @@ impl<'a> Campaign<'a> {
 
     /// Checks the limits that fall between traces.
     pub(super) fn check_trace_limits(&self) {
+        /// Where no step can be sent, no limit on requests would ever be reached.
+        const MOST_EMPTY_TRACES: u64 = 200;
         let (progress, limits) = (self.progress(), &self.settings.limits);
-        if limits.findings.is_some_and(|limit| progress.ledger.summary.failing().count() >= limit) {
+        let summary = &progress.ledger.summary;
+        if limits.findings.is_some_and(|limit| summary.failing().count() >= limit) {
             self.stop(StoppedBy::MaxFindings);
+        } else if summary.traces >= MOST_EMPTY_TRACES && summary.actions.values().all(|counts| counts.sent() == 0) {
+            self.stop(StoppedBy::Finished);
         } else if limits.stall.is_some_and(|limit| progress.last_news.elapsed() >= limit) {
             self.stop(StoppedBy::Stall);
         }

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
-use super::surface::Surface;
+use super::surface::{ALLOWING, Surface};
 use crate::config::Config;
 use crate::openapi::inventory::{ACTOR, Inventory};
 use crate::trace::{Args, Rng, Step};
@@ -45,8 +45,7 @@ impl Catalog {
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Arc<str>> {
-        let operations =
-            self.surface.iter().flat_map(|surface| &surface.document.operations).map(|operation| &operation.name);
+        let operations = self.surface.iter().flat_map(|it| it.offered.iter().map(|index| &it.operation(*index).0.name));
         self.actions.keys().chain(operations.filter(|name| !self.actions.contains_key(*name)))
     }
 
@@ -70,8 +69,9 @@ impl Catalog {
                 .get(ACTOR)
                 .map(crate::openapi::inventory::id_text)
                 .filter(|actor| !self.actors.contains(actor));
-            return match self.surface().and_then(|surface| surface.place(&step.action)) {
-                Some(_) => actor.map(|actor| format!("the actor {actor} is gone")),
+            return match self.surface().and_then(|surface| Some(surface.hold(surface.place(&step.action)?))) {
+                Some(Some(hold)) => Some(format!("{} is held back, as it {hold}: {ALLOWING}", step.action)),
+                Some(None) => actor.map(|actor| format!("the actor {actor} is gone")),
                 None => Some(format!("the operation {} is gone", step.action)),
             };
         }
@@ -84,9 +84,8 @@ impl Catalog {
 
     /// Every action is as likely as any other, however many arguments it takes.
     pub fn random(&self, inventory: &Inventory, rng: &mut Rng) -> Step {
-        if let Some(surface) = self
-            .surface()
-            .filter(|it| rng.random_range(0..self.actions.len() + it.document.operations.len()) >= self.actions.len())
+        if let Some(surface) =
+            self.surface().filter(|it| rng.random_range(0..self.actions.len() + it.offered.len()) >= self.actions.len())
         {
             return surface.random(inventory, rng);
         }

@@ -155,9 +155,7 @@ fn offer(frontier: &mut Frontier, settings: &ExploreSettings, from: &Waiting, ru
 fn variants_of_writes(surface: &Surface, inventory: &Inventory, rng: &mut Rng) -> IndexSet<Step> {
     const DRAWS: usize = 12;
     let mut steps = IndexSet::new();
-    for index in
-        (0..surface.document.operations.len()).filter(|index| surface.operation(*index).1.effect != Effect::Read)
-    {
+    for index in surface.offered.iter().copied().filter(|index| surface.operation(*index).1.effect != Effect::Read) {
         for binding in surface.bindings(index, inventory).iter().filter(|binding| binding.ids == Ids::Live) {
             for actor in surface.actors(index) {
                 steps.extend((0..DRAWS).map(|_| surface.step(index, (binding, actor), Mood::Typical, inventory, rng)));
@@ -320,7 +318,7 @@ impl Round<'_> {
         rng: &mut Rng,
     ) -> Vec<Vec<Step>> {
         let mut within_limits = Vec::new();
-        for index in 0..surface.document.operations.len() {
+        for &index in &surface.offered {
             let (operation, role) = surface.operation(index);
             let counts = self.counts.get(&*operation.name).cloned().unwrap_or_default();
             let actors = surface.actors(index);

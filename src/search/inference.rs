@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use super::own_things::OwnWrite;
 use super::rig::Rig;
 use super::run::{Described, Place};
 use super::surface::Surface;
 use crate::api::{Api, Attempt, Sending};
 use crate::error::Result;
 use crate::graph::knowledge::{Knowledge, Sight};
-use crate::openapi::inventory::{ACTOR, NEW, Success, is_identifying};
-use crate::openapi::resources::Effect;
+use crate::openapi::inventory::{ACTOR, Novelty, Success};
 use crate::trace::{Input, Json, Outcome, Step};
 
 pub fn place(rig: &Rig, knowledge: &Knowledge) -> Place {
@@ -17,49 +17,39 @@ pub fn place(rig: &Rig, knowledge: &Knowledge) -> Place {
     Place { key: components.signature(), state: Described::Inferred(Arc::new(components)) }
 }
 
-/// Sends a step of an operation. Gives the input with the real ids too.
-pub fn send(
-    rig: &Rig,
-    surface: &Surface,
-    api: &mut Api,
-    knowledge: &Knowledge,
-    step: &Step,
-) -> Result<(Sending, Input)> {
-    let mut input = step.input.as_deref().cloned().unwrap_or_default();
-    let Some((operation, role)) = surface.place(&step.action).map(|index| surface.operation(index)) else {
-        return Ok((Sending::Skipped(format!("there is no operation {}", step.action)), input));
-    };
-    if !rig.config.target.reset.wipes() && role.effect != Effect::Read {
-        // A generated id must not happen to name something that was there before us.
-        let is_id = |name: &str| !operation.params.iter().any(|param| param.name == name && param.is_enum);
-        input.path.iter_mut().filter(|(name, _)| is_id(name)).for_each(|(_, value)| api.freshen(value));
-        if step.args.contains_key(NEW) && input.invalid.is_none() {
-            let plain = input.clone();
-            freshen_fields(api, &mut input.body, 2);
-            if operation.violations(&input) != operation.violations(&plain) {
-                input = plain;
-            }
-        }
-    }
-    if let Err(reason) = knowledge.inventory.resolve(role, &step.args, &mut input) {
-        return Ok((Sending::Skipped(reason), input));
-    }
-    api.pin(operation, &mut input)?;
-    let (actor, wire) = (step.args.get(ACTOR).and_then(Json::as_str), surface.document.encode(operation, &input));
-    Ok((api.send_operation(step, actor, &operation.method, &surface.document.base_path, wire)?, input))
+/// The data of an operation's request, with the real ids.
+#[derive(Default)]
+pub struct Resolved {
+    pub input: Input,
+    novelty: Option<Novelty>,
 }
 
-fn freshen_fields(api: &Api, body: &mut Json, depth: usize) {
-    for (name, value) in body.as_object_mut().into_iter().flatten().filter(|_| depth > 0) {
-        if is_identifying(name) && value.is_string() {
-            api.freshen(value);
+pub fn send(surface: &Surface, api: &mut Api, knowledge: &Knowledge, step: &Step) -> Result<(Sending, Resolved)> {
+    let (mut input, inventory) = (step.input.as_deref().cloned().unwrap_or_default(), &knowledge.inventory);
+    let skipped = |reason| Ok((Sending::Skipped(reason), Resolved::default()));
+    let Some(index) = surface.place(&step.action) else {
+        return skipped(format!("there is no operation {}", step.action));
+    };
+    let (operation, role) = surface.operation(index);
+    let resolved = match surface.own_write(index) {
+        Some((writes, write)) => {
+            OwnWrite { surface, writes, write, index, step, inventory, salt: api.salt() }.resolve(&mut input).map(Some)
         }
-        freshen_fields(api, value, depth - 1);
-    }
+        None => inventory.resolve(role, &step.args, &mut input).map(|()| None),
+    };
+    let novelty = match resolved {
+        Ok(novelty) => novelty,
+        Err(reason) => return skipped(reason),
+    };
+    api.pin(operation, &mut input)?;
+    let (actor, wire) = (step.args.get(ACTOR).and_then(Json::as_str), surface.document.encode(operation, &input));
+    let sending = api.send_operation(step, actor, &operation.method, &surface.document.base_path, wire)?;
+    Ok((sending, Resolved { input, novelty }))
 }
 
 /// Adds what a response shows to what the trace knows.
-pub fn learn(rig: &Rig, knowledge: &mut Knowledge, step: &Step, input: &Input, attempt: &Attempt) {
+pub fn learn(rig: &Rig, knowledge: &mut Knowledge, step: &Step, resolved: &Resolved, attempt: &Attempt) {
+    let (input, novelty) = (&resolved.input, resolved.novelty.as_ref());
     let Some((exchange, Ok(reply))) = attempt.exchanges.last().map(|exchange| (exchange, &exchange.reply)) else {
         return;
     };
@@ -74,7 +64,8 @@ pub fn learn(rig: &Rig, knowledge: &mut Knowledge, step: &Step, input: &Input, a
     let subject = rig.surface.as_ref().and_then(|surface| {
         let (operation, role) = surface.operation(surface.place(&step.action).filter(|_| step.input.is_some())?);
         let location = reply.headers.get("location").and_then(|value| value.to_str().ok());
-        let success = Success { operation, role, args: &step.args, input, status: reply.status, location, body: &body };
+        let success =
+            Success { operation, role, args: &step.args, input, status: reply.status, location, body: &body, novelty };
         knowledge.inventory.learn(&surface.resources, &success)
     });
     let is_shared = !rig.config.target.reset.wipes();

@@ -6,8 +6,11 @@ use std::collections::BinaryHeap;
 use foldhash::HashSet;
 
 use super::replay::{Replayed, Standing};
+use super::run::Record;
+use crate::openapi::inventory::ACTOR;
 use crate::trace::file::TraceFile;
-use crate::trace::hash_of;
+use crate::trace::{Outcome, hash_of};
+use std::sync::Arc;
 
 /// A trace with what it covers.
 pub struct Candidate {
@@ -15,10 +18,14 @@ pub struct Candidate {
     steps: usize,
     /// A reproducer, or a file that could not be judged.
     must_stay: bool,
+    /// The actions that succeeded, once for each time, and those that did not.
+    succeeded: Vec<Arc<str>>,
+    refused: Vec<Arc<str>>,
 }
 
 impl Candidate {
-    pub const UNREADABLE: Self = Self { covers: Vec::new(), steps: 1, must_stay: true };
+    pub const UNREADABLE: Self =
+        Self { covers: Vec::new(), steps: 1, must_stay: true, succeeded: Vec::new(), refused: Vec::new() };
 
     pub fn new(file: &TraceFile, Replayed { standing, run }: Replayed, counts_transitions: bool) -> Self {
         let Some((run, gain)) = run else { return Self::UNREADABLE };
@@ -27,16 +34,33 @@ impl Candidate {
         let disturbances = run.disturbances().map(|(_, kind)| kind);
         let covers: HashSet<_> =
             gain.visit.states.into_iter().chain(outcomes).chain(transitions).chain(disturbances).collect();
-        let must_stay = file.finding.is_some() || !matches!(standing, Standing::Passes);
-        Self { covers: covers.into_iter().collect(), steps: file.steps.len(), must_stay }
+        let is_ok = |record: &&Record| record.attempt.event.outcome == Some(Outcome::Ok);
+        let [succeeded, refused] = [true, false].map(|wanted| {
+            Vec::from_iter(run.records.iter().filter(|it| is_ok(it) == wanted).map(|it| it.step.action.clone()))
+        });
+        // What a trace would cover cannot be told while the target turns it away.
+        let is_turned_away = |record: &Record| {
+            let is_anonymous = record.step.input.is_some() && !record.step.args.contains_key(ACTOR);
+            record.status() == Some(401) && !is_anonymous
+        };
+        let is_untested = succeeded.is_empty() || run.records.iter().any(is_turned_away);
+        let must_stay = file.finding.is_some() || !matches!(standing, Standing::Passes) || is_untested;
+        Self { covers: covers.into_iter().collect(), steps: file.steps.len(), must_stay, succeeded, refused }
+    }
+
+    pub fn successes(&self) -> usize {
+        self.succeeded.len()
     }
 }
 
 /// Greedy set cover, by new coverage for each step. A worth can only fall, so it is rechecked lazily.
 pub fn cover(candidates: &[Candidate]) -> Vec<bool> {
-    let mut kept: Vec<_> = candidates.iter().map(|candidate| candidate.must_stay).collect();
-    let mut covered: HashSet<u64> =
-        candidates.iter().filter(|it| it.must_stay).flat_map(|it| it.covers.iter().copied()).collect();
+    // An action that no trace gets through may be one that the target refuses only for now.
+    let working = HashSet::from_iter(candidates.iter().flat_map(|candidate| &candidate.succeeded));
+    let is_in_doubt = |candidate: &Candidate| candidate.refused.iter().any(|action| !working.contains(action));
+    let mut kept = Vec::from_iter(candidates.iter().map(|candidate| candidate.must_stay || is_in_doubt(candidate)));
+    let staying = candidates.iter().zip(&kept).filter(|(_, is_kept)| **is_kept);
+    let mut covered = HashSet::from_iter(staying.flat_map(|(candidate, _)| candidate.covers.iter().copied()));
     let mut open: BinaryHeap<_> = (0..candidates.len()).map(|index| (usize::MAX, Reverse(index))).collect();
     while let Some((last_worth, Reverse(index))) = open.pop() {
         let Candidate { covers, steps, .. } = &candidates[index];

@@ -19,6 +19,7 @@ pub mod minimize;
 pub mod mutator;
 mod notice;
 mod orders;
+mod own_things;
 mod parting;
 mod planner;
 mod provocation;

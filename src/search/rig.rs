@@ -7,7 +7,7 @@ use url::Url;
 use super::catalog::Catalog;
 use super::lens::{Lens, sift};
 use super::scrutiny::Scrutiny;
-use super::surface::Surface;
+use super::surface::{ALLOWING, Surface, check_allowed};
 use crate::api::Commons;
 use crate::config::{Config, EngineKind, Reset};
 use crate::error::{Error, Result};
@@ -15,9 +15,12 @@ use crate::model::binding::{self, Choice};
 use crate::model::client::{Client, parse_url};
 use crate::model::engine::{Call, ModelSource, Outline};
 use crate::model::{Checker, EngineHandle, Origin, Space, StateRef};
+use crate::openapi::writes::Hold;
 use crate::support::lock;
 use crate::trace::groups::{LONGEST_DELAY_US, MOST_TOGETHER, batches};
 use crate::trace::{Event, Kind, State, Step};
+use indexmap::IndexSet;
+use std::collections::BTreeMap;
 
 /// What the command line says about the model, over the config.
 #[derive(Clone, Debug, Default)]
@@ -126,14 +129,15 @@ impl Rig {
         let is_offered = matches!(oracle, Oracle::Signatures);
         let surface = Surface::open(&config, &commons, is_offered)?.map(Arc::new);
         let offered = surface.clone().filter(|_| is_offered);
-        Ok(Self {
+        let rig = Self {
             catalog: Catalog::new(&config, steps, offered),
             config,
             commons,
             oracle,
             surface,
             scrutiny: Scrutiny::default(),
-        })
+        };
+        rig.check_allowed_writes().map(|()| rig)
     }
 
     /// With the steps that the config's actions give.
@@ -226,13 +230,30 @@ impl Rig {
         if matches!(self.config.target.reset, Reset::None) {
             let consequence = match self.oracle {
                 Oracle::Signatures => {
-                    "traces work on fresh resources and leave them behind: what was there before is not changed by id, and totals and service-wide flags are no part of a state"
+                    "traces work on fresh resources and leave them behind: only what they made is written to, and totals and service-wide flags are no part of a state"
                 }
                 _ => "each trace starts from what the last one left",
             };
             caveats.push(format!("there is no `target.reset`, so {consequence}"));
         }
+        let generated = self.catalog.surface().into_iter().flat_map(|surface| {
+            let names = surface.document.operations.iter().map(|operation| &*operation.name);
+            names.enumerate().filter_map(|(index, name)| Some((surface.hold(index)?.clone(), name)))
+        });
+        let configured = self.catalog.actions().filter_map(|action| Some((Hold::Unaimed, self.config.hold(action)?)));
+        let mut held = BTreeMap::<_, IndexSet<_>>::new();
+        generated.chain(configured).for_each(|(hold, name)| _ = held.entry(hold).or_default().insert(name));
+        let lines =
+            held.iter().map(|(hold, names)| format!("as each {hold}: {}", Vec::from_iter(names.clone()).join(", ")));
+        caveats.extend(lines.map(|line| format!("held back, {line}")));
+        caveats.extend((!held.is_empty()).then(|| format!("to send what is held back, {ALLOWING}")));
         caveats
+    }
+
+    fn check_allowed_writes(&self) -> Result<()> {
+        let operations = self.surface.iter().flat_map(|surface| surface.document.every_operation());
+        let actions = self.config.actions.values().filter_map(|action| action.held_back.as_deref());
+        check_allowed(&self.config.target.allow_writes, operations.map(|operation| &*operation.name).chain(actions))
     }
 
     /// Whether workers can run side by side without seeing each other's data.

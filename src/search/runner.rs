@@ -1,6 +1,6 @@
 //! Runs a trace: the API and the checker advance together, one step at a time.
 
-use super::inference;
+use super::inference::{self, Resolved};
 use super::rig::{Oracle, Rig};
 use super::run::{Described, Ending, Fault, Place, Record, Run};
 use crate::api::{Api, Attempt, Sending, Trouble};
@@ -82,14 +82,14 @@ impl<'a> Runner<'a> {
     /// Sends a step and judges it. Says whether it was sent. `seed` is for data that the step lacks.
     pub fn step(&mut self, run: &mut Run, mut step: Step, seed: u64) -> Result<bool> {
         let (sending, input) = match self.rig.catalog.surface().filter(|_| step.input.is_some()) {
-            Some(surface) => inference::send(self.rig, surface, &mut self.api, &run.knowledge, &step)?,
-            None => (self.api.perform(&mut step, seed)?, Input::default()),
+            Some(surface) => inference::send(surface, &mut self.api, &run.knowledge, &step)?,
+            None => (self.api.perform(&mut step, seed)?, Resolved::default()),
         };
         let Some(attempt) = sent(run, &step, sending) else { return Ok(false) };
         self.judge(run, step, &input, attempt).map(|()| true)
     }
 
-    pub(super) fn judge(&mut self, run: &mut Run, step: Step, input: &Input, attempt: Attempt) -> Result<()> {
+    pub(super) fn judge(&mut self, run: &mut Run, step: Step, input: &Resolved, attempt: Attempt) -> Result<()> {
         let verdict = match (self.rig.model(), &mut run.checker) {
             (Some(model), Some(checker)) if !attempt.is_final => checker.judge(&mut model.space(), &attempt.event)?,
             _ => Verdict::PassedOver,
@@ -103,7 +103,7 @@ impl<'a> Runner<'a> {
             after = vec![inference::place(self.rig, &run.knowledge)];
         }
         self.record(run, step, attempt, after);
-        self.assess(run, verdict, input);
+        self.assess(run, verdict, &input.input);
         run.abridge_last(1);
         Ok(())
     }

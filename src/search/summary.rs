@@ -154,7 +154,8 @@ impl Summary {
     pub fn too_little(&self, min_states: u64) -> Option<String> {
         let never_succeeded = self.actions.values().all(|counts| counts.ok == 0);
         let is_locked = |counts: &&ActionCounts| counts.obstacle.as_ref().is_some_and(|it| it.contains(" gave 401"));
-        let (locked, all) = (self.actions.values().filter(is_locked).count(), self.actions.len());
+        let [locked, all] =
+            [self.actions.values().filter(is_locked).count(), self.actions.values().filter(|it| it.sent() > 0).count()];
         let locked_out =
             || format!("{locked} of {all} actions never succeeded and got a 401: give credentials under [actors]");
         (never_succeeded.then(|| "no action ever succeeded".to_owned()))

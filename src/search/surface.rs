@@ -5,12 +5,14 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
+use super::own_things::argument;
 use crate::api::Attempt;
 use crate::api::{Api, Commons};
-use crate::config::{Config, Reset};
-use crate::error::Result;
+use crate::config::Config;
+use crate::error::{Error, Result, suggest};
 use crate::openapi::inventory::{ACTOR, Inventory, NEW, Thing};
 use crate::openapi::resources::{Effect, Need, Resources, Role};
+use crate::openapi::writes::{Aim, Hold, Write, Writes};
 use crate::openapi::{Document, Mood, Operation};
 use crate::trace::{Fields, Input, Json, Rng, Step};
 use url::Url;
@@ -18,9 +20,16 @@ use url::Url;
 /// How many live things of a resource are tried in one state, the latest first.
 const MOST_LIVE: usize = 3;
 
+/// The ways to send a write that is held back.
+pub const ALLOWING: &str = "set a `target.reset` that puts the data back, or allow one operation by its id: --allow-write ID, or `target.allow_writes`";
+
 pub struct Surface {
     pub document: Document,
     pub resources: Resources,
+    /// The operations that may be called.
+    pub offered: Vec<usize>,
+    /// Set where no reset undoes a write.
+    writes: Option<Writes>,
     config: Arc<Config>,
 }
 
@@ -38,6 +47,27 @@ pub enum Ids {
     Unknown,
 }
 
+/// A mistyped id would leave its operation held back.
+pub fn check_allowed<'a>(allowed: &[String], known: impl Iterator<Item = &'a str>) -> Result<()> {
+    let known = Vec::from_iter(known);
+    match allowed.iter().find(|id| !known.contains(&id.as_str())) {
+        Some(id) => Err(Error::input(format!("there is no operation `{id}` to allow")).mend(suggest(id, known))),
+        None => Ok(()),
+    }
+}
+
+impl Binding {
+    fn to(thing: &Thing, args: impl Iterator<Item = (String, Json)>) -> Self {
+        Self { args: args.collect(), ids: if thing.is_alive { Ids::Live } else { Ids::Deleted } }
+    }
+}
+
+/// The first few that are alive, and the first that is not.
+fn tried<'a>(things: &[&'a Thing]) -> impl Iterator<Item = &'a Thing> {
+    let live = things.iter().filter(|thing| thing.is_alive).take(MOST_LIVE);
+    live.chain(things.iter().find(|thing| !thing.is_alive)).copied()
+}
+
 impl Surface {
     /// `is_offered` if its operations are to be called, and not only checked against.
     pub fn open(config: &Arc<Config>, commons: &Arc<Commons>, is_offered: bool) -> Result<Option<Self>> {
@@ -47,16 +77,40 @@ impl Surface {
             Some(path) if !path.starts_with('/') || std::path::Path::new(path).exists() => {
                 Document::load(&config.file.beside(path).to_string_lossy())?
             }
-            _ => {
-                let (text, url) = Api::open(config.clone(), commons.clone(), 0)?.fetch_document(source)?;
-                Document::parse(&text, &url)?
-            }
+            _ => Api::open(config.clone(), commons.clone(), 0)?.fetch_document(source)?,
         };
         document.retain(&config.target.include, &config.target.exclude)?;
-        if matches!(config.target.reset, Reset::None) && is_offered {
-            withhold_sweeping_deletes(&mut document)?;
+        let resources = Resources::new(&document.operations);
+        let is_pinned = |operation: &Operation, name: &str| config.target.pins(&operation.name, name);
+        let writes =
+            (is_offered && !config.target.reset.wipes()).then(|| Writes::new(&document, &resources, is_pinned));
+        let mut surface = Self { resources, document, offered: Vec::new(), writes, config: config.clone() };
+        surface.offered =
+            (0..surface.document.operations.len()).filter(|index| surface.hold(*index).is_none()).collect();
+        if surface.offered.is_empty() {
+            let error = Error::unusable("every operation is held back, since it may change what was there before");
+            return Err(error.mend(ALLOWING));
         }
-        Ok(Some(Self { resources: Resources::new(&document.operations), document, config: config.clone() }))
+        Ok(Some(surface))
+    }
+
+    /// What keeps an operation to the trace's own things, where something has to.
+    pub fn own_write(&self, index: usize) -> Option<(&Writes, &Write)> {
+        self.writes.as_ref().and_then(|writes| Some((writes, writes.all[index].as_ref()?)))
+    }
+
+    /// Whether the user lets it change old things.
+    pub fn is_allowed(&self, index: usize) -> bool {
+        self.config.target.allows(&self.document.operations[index].name)
+    }
+
+    /// Why an operation is held back, if it is.
+    pub fn hold(&self, index: usize) -> Option<&Hold> {
+        self.own_write(index).filter(|_| !self.is_allowed(index))?.1.aim.as_ref().err()
+    }
+
+    fn is_confined(&self, index: usize) -> bool {
+        self.own_write(index).is_some() && !self.is_allowed(index)
     }
 
     pub fn place(&self, action: &str) -> Option<usize> {
@@ -94,11 +148,9 @@ impl Surface {
     }
 
     /// What a need can be met by: its own resource's things, or else those of one with its name.
-    fn things<'a>(&self, role: &Role, need: &Need, inventory: &'a Inventory) -> Vec<&'a Thing> {
-        // What was there before us is not ours to change, unless a reset brings it back.
-        let may_touch =
-            |thing: &&Thing| thing.is_ours || role.effect == Effect::Read || self.config.target.reset.wipes();
-        let usable = || inventory.things.iter().rev().filter(may_touch);
+    fn things<'a>(&self, index: usize, need: &Need, inventory: &'a Inventory) -> Vec<&'a Thing> {
+        let role = &self.resources.roles[index];
+        let usable = || inventory.things.iter().rev().filter(|thing| thing.is_ours || !self.is_confined(index));
         let own: Vec<_> = usable().filter(|thing| thing.resource == need.resource).collect();
         let nouns = [
             Some(self.resources.all[need.resource].noun.as_str()),
@@ -112,9 +164,8 @@ impl Surface {
     }
 
     pub fn is_given(&self, operation: &Operation, name: &str) -> bool {
-        let is_pinned =
-            self.config.target.pins.iter().any(|(key, _)| key == name || *key == format!("{}.{name}", operation.name));
-        is_pinned || operation.params.iter().any(|param| param.name == name && param.is_enum)
+        self.config.target.pins(&operation.name, name)
+            || operation.params.iter().any(|param| param.name == name && param.is_enum)
     }
 
     /// The ways to fill in an operation's path: with live things, a deleted one, and an id that names nothing.
@@ -129,24 +180,37 @@ impl Surface {
         };
         let may_make = operation.method == reqwest::Method::POST
             && (role.effect == Effect::Create || operation.statuses.iter().any(|status| status == "201"));
-        let made = naming(role.collection.filter(|_| may_make));
+        let write = self.own_write(index).map(|(_, write)| write);
+        let makes = write.is_some_and(|write| write.makes.is_some());
+        if let Some(Ok(Aim::Field(position, resource))) = write.map(|write| &write.aim) {
+            let things =
+                Vec::from_iter(inventory.things.iter().rev().filter(|it| it.is_ours && it.resource == *resource));
+            let binding =
+                |thing: &Thing| Binding::to(thing, [(argument(position), thing.name.clone().into())].into_iter());
+            return tried(&things).map(binding).collect();
+        }
+        let made = naming(role.collection.filter(|_| if self.is_confined(index) { makes } else { may_make || makes }));
         let Some((last, outer)) = needs.split_last() else { return vec![Binding { args: made, ids: Ids::Live }] };
         let parents: Fields = outer
             .iter()
             .filter_map(|need| {
-                Some((arg(need), self.things(role, need, inventory).iter().find(|it| it.is_alive)?.name.clone().into()))
+                Some((
+                    arg(need),
+                    self.things(index, need, inventory).iter().find(|it| it.is_alive)?.name.clone().into(),
+                ))
             })
             .collect();
         let has_parents = outer.last().is_none_or(|need| parents.contains_key(&arg(need)));
-        let things = self.things(role, last, inventory);
-        let live = things.iter().filter(|thing| thing.is_alive).take(MOST_LIVE);
-        let mut bindings = Vec::from_iter(live.chain(things.iter().find(|thing| !thing.is_alive)).map(|thing| {
+        let things = self.things(index, last, inventory);
+        let mut bindings = Vec::from_iter(tried(&things).map(|thing| {
             let outer = parents.clone().into_iter().filter(|_| thing.resource != last.resource);
-            let args = outer.chain([(arg(last), thing.name.clone().into())]).chain(made.clone()).collect();
-            Binding { args, ids: if thing.is_alive { Ids::Live } else { Ids::Deleted } }
+            Binding::to(thing, outer.chain([(arg(last), thing.name.clone().into())]).chain(made.clone()))
         }));
         // A write to an id that names nothing may be how the client makes a thing.
         let may_create = role.is_item && has_parents && matches!(operation.method.as_str(), "PUT" | "POST");
+        if self.is_confined(index) && !(may_create && makes) {
+            return bindings;
+        }
         let args = parents.into_iter().chain(naming(may_create.then_some(last.resource))).collect();
         bindings.push(Binding { args, ids: if may_create { Ids::Live } else { Ids::Unknown } });
         bindings
@@ -181,7 +245,8 @@ impl Surface {
             let things = inventory.things.iter().filter(|thing| {
                 thing.is_alive && !is_own_name && Some(self.resources.all[thing.resource].noun.as_str()) == noun
             });
-            args.extend(things.choose(rng).map(|thing| (format!("{place}.{name}"), thing.name.clone().into())));
+            let (thing, arg) = (things.choose(rng), format!("{place}.{name}"));
+            thing.into_iter().for_each(|thing| _ = args.entry(&arg).or_insert(thing.name.clone().into()));
         }
         Step { input: Some(Arc::new(input)), ..Step::new(operation.name.clone(), Arc::new(args)) }
     }
@@ -189,7 +254,7 @@ impl Surface {
     /// Any step, though mostly one that can succeed.
     pub fn random(&self, inventory: &Inventory, rng: &mut Rng) -> Step {
         loop {
-            let index = rng.random_range(0..self.document.operations.len());
+            let index = self.offered[rng.random_range(0..self.offered.len())];
             let (bindings, actors) = (self.bindings(index, inventory), self.actors(index));
             let (Some(binding), Some(actor)) = (bindings.choose(rng), actors.choose(rng)) else { continue };
             let is_crowded = binding.args.contains_key(NEW) && inventory.things.len() > 12;
@@ -277,24 +342,4 @@ impl Surface {
         args.insert(ACTOR.to_owned(), others.choose(rng)?.into());
         Some(Step { args: Arc::new(args), ..step.clone() })
     }
-}
-
-/// Nothing would bring back what a DELETE of a whole top-level collection takes.
-fn withhold_sweeping_deletes(document: &mut Document) -> Result<()> {
-    let roles = Resources::new(&document.operations).roles;
-    let is_sweeping = |role: &Role| role.effect == Effect::Delete && role.needs.is_empty() && role.collection.is_some();
-    let names = Vec::from_iter(
-        document
-            .operations
-            .iter()
-            .zip(&roles)
-            .filter(|(_, role)| is_sweeping(role))
-            .map(|(operation, _)| operation.name.clone()),
-    );
-    document.warnings.extend(
-        names
-            .iter()
-            .map(|name| format!("{name} is not called, since it would delete data that no `target.reset` brings back")),
-    );
-    document.retain(&[], &Vec::from_iter(names.iter().map(|name| format!("id:{name}"))))
 }

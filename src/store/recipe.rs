@@ -1,9 +1,8 @@
 //! `settings.json`: how a campaign was run.
 
-use crate::secrets::mask;
+use crate::secrets::mask_address;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use url::Url;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -38,16 +37,6 @@ fn digest(text: &str) -> String {
     hex::encode(Sha256::digest(text.replace("\r\n", "\n")))
 }
 
-fn without_secrets(address: &str) -> String {
-    let Some(mut url) = Url::parse(address).ok().filter(|url| !url.username().is_empty() || url.password().is_some())
-    else {
-        return mask(address);
-    };
-    // These fail only for an address that could hold no credentials.
-    let _ = url.set_username("").and(url.set_password(None));
-    mask(url.as_str())
-}
-
 impl Recipe {
     pub const VERSION: u32 = 1;
 
@@ -65,9 +54,15 @@ impl Recipe {
         let is_model_left_out = rig.catalog.surface().is_some() && rig.config.model.spec.is_some();
         let flags = [
             config.map(|path| format!(" -c {}", shell_word(path))),
-            document.map(|source| format!(" --openapi {}", word(&without_secrets(source)))),
-            rig.commons.base_url.as_ref().map(|url| format!(" --base-url {}", word(&without_secrets(url)))),
+            document.map(|source| format!(" --openapi {}", word(&mask_address(source)))),
+            rig.commons.base_url.as_ref().map(|url| format!(" --base-url {}", word(&mask_address(url)))),
             is_model_left_out.then(|| " --no-model".to_owned()),
+            rig.config
+                .narrowing
+                .allow_writes
+                .iter()
+                .map(|id| format!(" --allow-write {}", word(id)))
+                .reduce(|a, b| a + &b),
         ];
         Self {
             version: Self::VERSION,

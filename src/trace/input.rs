@@ -49,6 +49,18 @@ impl Input {
             .collect()
     }
 
+    /// As one object with `path`, `query`, `header`, `cookie` and `body`, so that a JSON pointer reaches any field.
+    pub fn to_json(&self) -> Json {
+        let Self { path, query, headers, cookies, body, .. } = self;
+        serde_json::json!({"path": path, "query": query, "header": headers, "cookie": cookies, "body": body})
+    }
+
+    pub fn set_from_json(&mut self, mut request: Json) {
+        let mut fields = |place: &str| request[place].as_object_mut().map(std::mem::take).unwrap_or_default();
+        [self.path, self.query, self.headers, self.cookies] = ["path", "query", "header", "cookie"].map(&mut fields);
+        self.body = request["body"].take();
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &Json> {
         [&self.path, &self.query, &self.headers, &self.cookies].into_iter().flat_map(Fields::values).chain([&self.body])
     }

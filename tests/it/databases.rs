@@ -1,13 +1,15 @@
 //! Going back by snapshots of PostgreSQL and SQLite, under an application that stays connected.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::dials::files;
 use crate::support::binder::{Binder, EXPLORE};
-use crate::support::postgres::{PASSWORD, PASSWORD_IN_URL};
-use crate::support::{Background, Ran};
+use crate::support::postgres::{CLUSTER, PASSWORD, PASSWORD_IN_URL, psql};
+use crate::support::{Background, Ran, eventually};
 
 const WAL: &str = "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL";
 const FUZZ: &str = "fuzz --seed 1 --iterations 12 --max-steps 8";
@@ -41,20 +43,146 @@ fn every_trace_of_fuzz_starts_from_the_seeded_rows_and_sequences() {
     }
 }
 
+/// A run whose last write has changed the database and is not answered yet, and the rows from before it.
+fn caught_writing(binder: &Binder, command: &str) -> (Background, Vec<String>) {
+    let found = binder.dump();
+    let mut running = Background::start(&binder.project, command);
+    running.until("a note is pinned", |_| binder.project.path("waiting").exists().then_some(()));
+    assert_ne!(binder.dump(), found);
+    (running, found)
+}
+
+/// The files and folders of the snapshots on disk.
+fn kept(binder: &Binder) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(binder.project.path("state/tlafuzz/snapshots")).min_depth(1);
+    entries.into_iter().map(|entry| entry.unwrap().into_path()).collect()
+}
+
+/// Kills a run in the middle of a write, and waits until its watcher is done. Gives the rows from before the run.
+fn killed(binder: &Binder) -> Vec<String> {
+    let (running, found) = caught_writing(binder, "fuzz --seed 1 --time 3m --out night");
+    drop(running);
+    binder.project.write("go-on", "");
+    let last_seen = kept(binder).into_iter().find(|path| path.ends_with("last-seen")).unwrap();
+    eventually("the watcher's end", || std::fs::File::open(&last_seen).unwrap().try_lock().ok());
+    found
+}
+
 #[test]
-fn ctrl_c_leaves_the_database_as_it_was_found() {
-    for command in ["explore --seed 1", "fuzz --seed 1 --time 3m"] {
+fn a_signal_leaves_the_database_as_it_was_found() {
+    let (explore, fuzz) = ("explore --seed 1", "fuzz --seed 1 --time 3m");
+    let endings =
+        [(explore, &[Signal::INT][..]), (fuzz, &[Signal::TERM]), (fuzz, &[Signal::HUP, Signal::HUP, Signal::TERM])];
+    for (command, signals) in endings {
         for binder in on_each_database() {
             let binder = binder.with_env("ON_PIN", "wait");
-            let found = binder.dump();
-            let mut running = Background::start(&binder.project, command);
-            running.until("a note is pinned", |_| binder.project.path("waiting").exists().then_some(()));
-            assert_ne!(binder.dump(), found);
-            kill_process(Pid::from_child(&running.child), Signal::INT).unwrap();
+            let (running, found) = caught_writing(&binder, command);
+            signals.iter().for_each(|signal| kill_process(Pid::from_child(&running.child), *signal).unwrap());
             binder.project.write("go-on", "");
             running.wait().exits(0);
-            assert_eq!(binder.dump(), found);
+            assert_eq!((binder.dump(), kept(&binder)), (found, Vec::new()));
         }
+    }
+}
+
+#[test]
+fn the_run_after_a_kill_puts_the_rows_back() {
+    for binder in on_each_database() {
+        let binder = binder.with_env("ON_PIN", "wait");
+        let found = killed(&binder);
+        assert!(kept(&binder).iter().all(|path| path.metadata().unwrap().permissions().mode() & 0o077 == 0));
+        binder.project.run("fuzz --resume --out night --iterations 20").exits(0).says("it is now restored");
+        assert_eq!((binder.dump(), kept(&binder)), (found, Vec::new()));
+        assert_eq!(std::fs::read_dir(binder.project.path("tmp")).unwrap().count(), 0, "a data folder is left");
+    }
+}
+
+#[test]
+fn after_work_on_the_database_the_user_chooses() {
+    for choice in ["restore", "discard"] {
+        for binder in on_each_database() {
+            let binder = binder.with_env("ON_PIN", "wait");
+            let found = killed(&binder);
+            binder.execute("INSERT INTO folders VALUES (500)");
+            let (worked_on, command) = (binder.dump(), format!("snapshot {choice} -c tlafuzz.toml"));
+            binder.leaves_no_mark(FUZZ).exits(3).says("has changed since").says(&command);
+            assert!(binder.journal().is_empty());
+            binder.project.run(&command).exits(0);
+            assert_eq!(
+                (binder.dump(), kept(&binder)),
+                (if choice == "restore" { found } else { worked_on }, Vec::new())
+            );
+            binder.project.run(&command).exits(2).says("no run has left a snapshot");
+        }
+    }
+}
+
+#[test]
+fn a_snapshot_is_found_by_another_address_and_is_not_restored_unwatched_or_damaged() {
+    let binder = Binder::on_postgres("owner", "").with_env("ON_PIN", "wait");
+    killed(&binder);
+    let file = |name: &str| kept(&binder).into_iter().find(|path| path.ends_with(name)).unwrap();
+    let (last_seen, data) = (file("last-seen"), file("data"));
+    // As after a power cut.
+    std::fs::write(last_seen, "").unwrap();
+    let url = binder.postgres.as_ref().unwrap().url("owner").replace("127.0.0.1", "localhost");
+    let binder = binder.with(&format!("reset.postgres = '{url}'"));
+    binder.leaves_no_mark(FUZZ).exits(3).says("may have changed since");
+    std::fs::write(&data, std::fs::read_to_string(&data).unwrap().replace("(1)", "(7)")).unwrap();
+    binder.project.run("snapshot restore").exits(3).says("its data is damaged");
+}
+
+#[test]
+fn a_second_run_and_one_that_cannot_keep_its_snapshot_send_nothing() {
+    let binder = Binder::on_sqlite(WAL).with_env("ON_PIN", "wait");
+    let (running, _) = caught_writing(&binder, "fuzz --seed 1 --time 3m");
+    binder.leaves_no_mark(FUZZ).exits(3).says("another run is using the database");
+    drop(running);
+
+    let binder = Binder::on_sqlite(WAL);
+    binder.project.write("state", "a file in the folder's place");
+    binder.leaves_no_mark(FUZZ).exits(3).says("cannot keep a snapshot").says("XDG_STATE_HOME");
+    assert!(binder.journal().is_empty());
+}
+
+#[test]
+fn a_pooled_connection_is_handed_on_as_it_was() {
+    let binder = Binder::on_postgres("owner", "");
+    let (_pooler, url) = binder.postgres.as_ref().unwrap().pooler();
+    let settings = "SELECT pg_backend_pid() || md5(string_agg(name || setting, ',' ORDER BY name)) FROM pg_settings
+        WHERE name <> 'application_name'";
+    let before = psql(&url, settings);
+    // The application looks at its settings in each trace, and empties a table.
+    let script = format!("SELECT 1 / (({settings}) = '{}')::int; TRUNCATE notes", before.trim());
+    let binder =
+        binder.with_env("DATABASE", &url).with(&format!("reset.postgres = '{url}?schema=public&pgbouncer=true'"));
+    run_script(binder, &script).is_clean();
+    assert_eq!(psql(&url, settings), before);
+}
+
+#[test]
+fn no_lock_of_a_snapshot_holds_up_the_application() {
+    let binder = Binder::on_postgres("owner", "").with_env("AT_START", "SET lock_timeout = 2000");
+    let project = binder.project.edited("binder.py", "    match method", "    sql('TRUNCATE notes')\n    match method");
+    Binder { project, ..binder }.leaves_no_mark(EXPLORE).exits(0);
+}
+
+#[test]
+fn tls_checks_what_its_mode_asks_for() {
+    let mut binder = Binder::on_postgres("owner", "");
+    let (url, folder) = (binder.postgres.as_ref().unwrap().url("secure"), CLUSTER.folder.display());
+    let named = url.replace("127.0.0.1", "localhost");
+    for (address, code, said) in [
+        (url.clone(), 0, "No findings"),
+        (format!("{url}?sslmode=require&channel_binding=require"), 0, "No findings"),
+        (format!("{url}?sslmode=verify-ca&sslrootcert={folder}/ca.pem"), 0, "No findings"),
+        (format!("{named}?sslmode=verify-full&sslrootcert={folder}/ca.pem"), 0, "No findings"),
+        (format!("{url}?sslmode=verify-full&sslrootcert={folder}/ca.pem"), 3, "not valid for name"),
+        (format!("{named}?sslmode=require&sslrootcert={folder}/other.pem"), 3, "UnknownIssuer"),
+        (format!("{url}?sslmode=disable"), 3, "no encryption"),
+    ] {
+        binder = binder.with(&format!("reset.postgres = '{address}'"));
+        binder.project.fuzz("--iterations 1 --max-steps 8").exits(code).says(said);
     }
 }
 
@@ -125,7 +253,6 @@ fn a_wrong_postgres_address_is_explained_without_its_password() {
         (format!("'{server}/absent'"), 3, "database \"absent\" does not exist"),
         (format!("'{}'", url.replace("owner:", "owner:x")), 3, "password authentication failed"),
         (format!("'postgres://owner:{PASSWORD_IN_URL}@127.0.0.1:{{{{ port2 }}}}/a'"), 3, "Connection refused"),
-        (format!("'{url}?sslmode=require'"), 3, "without TLS"),
         (format!("'{server}x/a'"), 2, "is not a PostgreSQL address"),
         (format!("'{server}/{{{{ env.NOT_SET }}}}'"), 2, "uses a value that is not set"),
         (format!("'{url}', timeout = '1s'"), 2, "takes no other key"),

@@ -85,7 +85,7 @@ fn with_no_reset_what_was_there_is_left_alone() {
     let ran = explore(&notes::project(&server, ""), "")
         .exits(0)
         .says("traces work on fresh resources")
-        .says("clearFolders is not called");
+        .says("may change what was there before: clearFolders");
     assert_eq!(never_succeeded(&ran), [""; 0]);
     let writes = [server.received("DELETE"), server.received("POST")].concat();
     assert!(!writes.iter().any(|request| request.line.contains("/heirloom/")
@@ -174,7 +174,7 @@ fn a_resumed_campaign_keeps_its_filters_and_a_documents_address_keeps_no_secret(
         false => sound,
     });
     let project = notes::project(&server, RESET);
-    let document = format!("-o {}/api.yaml?token=open-sesame-1", server.url.replace("//", "//me:pass-word-2@"));
+    let document = format!("-o {}/api.yaml?k=open-sesame-1", server.url.replace("//", "//me:pass-word-2@"));
     project.run(&format!("fuzz {document} --exclude DELETE --max-requests 200")).exits(0);
     std::fs::create_dir(project.path("tlafuzz-out/9999")).unwrap();
     project.run(&format!("fuzz {document} --resume --max-requests 600")).exits(0).says("Resuming");

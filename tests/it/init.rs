@@ -42,7 +42,9 @@ fn the_demos_document_is_fuzzed_with_only_an_address_and_credentials() {
             project = project.with_env("API_TOKEN_2", second);
         }
         let (_shop, url) = shop(&project, "none");
-        let init = project.run(&format!("init --openapi openapi.yaml -u {url} --engine embedded --out 'my api'"));
+        let init = project.run(&format!(
+            "init --openapi openapi.yaml -u {url} --engine embedded --allow-write restock --out 'my api'"
+        ));
         init.exits(0).says("export API_TOKEN=").says("tlafuzz doctor -c 'my api/tlafuzz.toml'");
         project.run("doctor -c 'my api/tlafuzz.toml'").exits(0);
         // Nothing resets this shop, and `doctor` has filled its warehouse.

@@ -17,6 +17,7 @@ mod init;
 mod library;
 mod linearizability;
 mod manual;
+mod old_data;
 mod openapi;
 mod page;
 mod planning;

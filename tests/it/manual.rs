@@ -11,7 +11,8 @@ fn root() -> &'static Path {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let files = ["README.md", "CONTRIBUTING.md", "docs", "specs"].map(|name| walkdir::WalkDir::new(root().join(name)));
+    let files = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs", "specs"]
+        .map(|name| walkdir::WalkDir::new(root().join(name)));
     let files = files.into_iter().flatten().map(|entry| entry.unwrap().into_path());
     let pages = files.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()

@@ -133,6 +133,29 @@ fn minimizing_keeps_the_coverage_and_every_reproducer() {
 }
 
 #[test]
+fn minimizing_deletes_nothing_that_the_target_turned_away() {
+    // After this many requests, these get this status.
+    for (sound_requests, refused, status, code) in [(0, "", 401, 3), (4, "", 403, 3), (0, "POST /o", 403, 0)] {
+        let mut count = 0;
+        let server = lamp::server(move |request, sound| {
+            count += usize::from(request.line != "POST /reset");
+            let is_refused = count > sound_requests && request.line.starts_with(refused);
+            if is_refused && request.line != "POST /reset" { Response::status(status) } else { sound }
+        });
+        let project = lamp::project(&server, "").edited("tlafuzz.toml", "'POST /on'", "'POST /on'\nmay_refuse = true");
+        let project = project.edited("tlafuzz.toml", "'GET /lamp'", "'GET /lamp'\nmay_refuse = true");
+        for (name, actions) in [("a", ["Look", "Look"]), ("b", ["Look", "On"]), ("c", ["On", "Look"])] {
+            let steps = actions.map(|action| serde_json::json!({"action": action}));
+            project
+                .write(&format!("corpus/{name}.json"), &serde_json::json!({"version": 1, "steps": steps}).to_string());
+        }
+        project.run("corpus minimize").exits(code);
+        assert!(project.path("corpus/b.json").exists() && project.path("corpus/c.json").exists());
+        assert_eq!(project.path("corpus/a.json").exists(), code == 3);
+    }
+}
+
+#[test]
 fn a_failure_decides_the_exit_and_is_written_though_the_target_then_gives_out() {
     let mut has_failed = false;
     let server = lamp::server(move |request, sound| {

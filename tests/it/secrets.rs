@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::dials::files;
-use crate::support::{Project, Request, Response, lamp};
+use crate::support::{Project, Request, Response, Server, lamp, notes};
 
 /// Fuzzes and replays a failing target, and gives all that came out.
 pub fn all_output(project: &Project) -> String {
@@ -68,4 +68,56 @@ fn the_log_of_the_target_is_masked() {
     assert_hides(&all_output(&project), &["outer-28f4", "shop-demo-"]);
     assert!(project.read("out/logs/target-0.log").contains("dialled ***"));
     assert!(files(&project, "out/accounts").values().all(|account| account.contains("dialled ***")));
+}
+
+#[test]
+fn an_actors_literal_header_and_a_replys_secrets_in_any_shape_are_masked() {
+    let body = json!({
+        "tokens": ["listed-31aa"],
+        "credentials": {"value": "nested-52bb"},
+        "detail": json!({"password": "embedded-73cc"}).to_string(),
+        "database": "postgres://app:dialled-94dd@db/shop",
+    });
+    let server = lamp::server(move |request, sound| match request.line.as_str() {
+        "POST /off" => Response::json(500, json!([body, request.headers.values().collect::<Vec<_>>()])),
+        _ => sound,
+    });
+    let actor = "actor = 'ann'\n[actors.ann]\nheaders = { X-Pass = 'id=literal-15ee', Accept = 'application/json' }";
+    let output = all_output(&lamp::project(&server, actor));
+    assert_hides(&output, &["listed-31aa", "nested-52bb", "embedded-73cc", "dialled-94dd", "literal-15ee"]);
+    assert!(output.contains("accept: application/json"));
+}
+
+#[test]
+fn a_secret_that_a_mismatch_would_show_under_no_name_is_masked() {
+    let server = lamp::server(|request, sound| match request.line.as_str() {
+        "GET /lamp" => Response::json(200, json!({"token": "issued-41d8"})),
+        _ => sound,
+    });
+    let project = lamp::project(&server, "").edited("tlafuzz.toml", "body.lit", "body.token");
+    assert_hides(&all_output(&project), &["issued-41d8"]);
+}
+
+#[test]
+fn an_error_about_a_credential_names_its_line_and_not_its_value() {
+    let project = Project::empty();
+    for line in ["api_key = 'typed-93ab'", "baerer = 'typed-93ab'", "bearer = typed-93ab", "bearer = 930093"] {
+        project.write("tlafuzz.toml", &format!("[actors.ann]\n{line}"));
+        let ran = project.run("doctor --offline").exits(2).says("tlafuzz.toml:2");
+        assert_eq!(ran.mentions("93ab") + ran.mentions("930093"), 0, "{}", ran.output);
+    }
+}
+
+#[test]
+fn init_leaves_a_documents_key_to_the_environment() {
+    let documents = Server::start(|request| {
+        let mut document = Response::status(if request.line.ends_with("?k=typed-93ab") { 200 } else { 403 });
+        document.body = notes::DOCUMENT.to_owned();
+        document
+    });
+    let (address, server) = (format!("{}/api.yaml?k=typed-93ab", documents.url), notes::server(|_, sound| sound));
+    let project = Project::empty().with_env("OPENAPI_URL", &address).with_env("API_TOKEN", "notes-token");
+    let init = project.run(&format!("init -o {address} -u {} --engine embedded", server.url)).exits(0);
+    assert!(init.mentions("OPENAPI_URL=") == 1 && !(init.output + &project.read("tlafuzz.toml")).contains("93ab"));
+    project.run("doctor").exits(0);
 }

@@ -1,7 +1,10 @@
 //! Going back: checkpoints of the target's state, by its own hooks or by snapshots of its database.
 
+pub mod backup;
+pub mod database;
 mod postgres;
 mod sqlite;
+pub mod watcher;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,11 +15,12 @@ use super::exchange::Reply;
 use super::perform::DYING_TIME;
 use super::scope::Names;
 use super::{Api, Halt};
-use crate::config::{Database, DatabaseKind, Hook, Hooks, Reset};
+use crate::config::{Hook, Hooks, Reset};
 use crate::error::{Error, Result};
 use crate::secrets;
-use postgres::Postgres;
-use sqlite::Sqlite;
+use backup::Backup;
+use database::{Address, Database, Snapshot};
+use watcher::Watcher;
 
 /// The target's state at one moment, with what the client had saved by then.
 pub struct Checkpoint {
@@ -29,35 +33,15 @@ pub struct Checkpoint {
 enum State {
     /// The target holds it. These are the names that its hooks see.
     Held(Arc<Names>),
-    Postgres(postgres::Snapshot),
-    Sqlite(sqlite::Snapshot),
-}
-
-enum Store {
-    Postgres(Box<Postgres>),
-    Sqlite(Sqlite),
-}
-
-impl Store {
-    fn snapshot(&mut self) -> Result<State> {
-        match self {
-            Self::Postgres(database) => database.snapshot().map(State::Postgres),
-            Self::Sqlite(database) => database.snapshot().map(State::Sqlite),
-        }
-    }
-
-    fn restore(&mut self, state: &State) -> Result<()> {
-        match (self, state) {
-            (Self::Postgres(database), State::Postgres(snapshot)) => database.restore(snapshot),
-            (Self::Sqlite(database), State::Sqlite(snapshot)) => database.restore(snapshot),
-            _ => Err(no_way_back()),
-        }
-    }
+    Snapshot(Snapshot),
 }
 
 #[derive(Default)]
 pub struct Rewind {
-    store: Option<Store>,
+    store: Option<Database>,
+    /// The first snapshot on disk, of a database that outlives the run.
+    backup: Option<Backup>,
+    pub watcher: Option<Watcher>,
     /// What every trace starts from.
     base: Option<Checkpoint>,
     /// The first base, where the database has outlived its instance. Each start may have added to it.
@@ -75,7 +59,9 @@ impl Api {
     pub fn checkpoint(&mut self) -> Result<Checkpoint> {
         let state = match self.config.target.checkpoint {
             Some(_) => self.hold(),
-            None => self.rewind.store.as_mut().ok_or_else(no_way_back)?.snapshot().map_err(Halt::Fatal),
+            None => {
+                self.rewind.store.as_mut().ok_or_else(no_way_back)?.snapshot().map(State::Snapshot).map_err(Halt::Fatal)
+            }
         };
         state.map(|state| self.mark(state)).map_err(|halt| self.failure("make a checkpoint", halt))
     }
@@ -104,24 +90,52 @@ impl Api {
         let config = self.config.clone();
         let outlives = config.target.reset.database().is_some_and(|database| !database.is_temporary());
         self.leave_as_found().or_else(|error| if outlives { Err(error) } else { Ok(()) })?;
-        let old = std::mem::take(&mut self.rewind);
-        self.rewind.instance = old.instance + 1;
+        let rewind = &mut self.rewind;
+        rewind.instance += 1;
+        let (store, base) = (rewind.store.take(), rewind.base.take());
         if outlives {
-            (self.rewind.store, self.rewind.found) = (old.store, old.found.or(old.base.map(|base| base.state)));
+            (rewind.store, rewind.found) = (store, rewind.found.take().or(base.map(|base| base.state)));
+        }
+        let is_first = outlives && rewind.backup.is_none();
+        // Before the target starts, since that may write. Its preparation may also be what makes the database.
+        if is_first
+            && let Ok(Some(mut database)) = self.database()
+            && database.identity().is_ok()
+        {
+            self.recover(&mut database)?;
         }
         self.fresh_instance()?;
-        self.rewind.base = match &config.target.reset {
-            Reset::Checkpoint => Some(self.checkpoint()?),
-            Reset::Database(database) => {
-                let store = self.open_store(database)?;
-                let store = self.rewind.store.insert(store);
-                let state = store.snapshot()?;
+        self.rewind.base = match self.database()? {
+            Some(mut database) => {
+                if is_first {
+                    self.recover(&mut database)?;
+                }
+                let mut snapshot = database.snapshot()?;
+                if is_first {
+                    self.back_up(&mut database, &mut snapshot)?;
+                }
                 // If it cannot be put back, that must show before anything is changed.
-                store.restore(&state)?;
-                Some(self.mark(state))
+                self.rewind.store.insert(database).restore(&snapshot, false)?;
+                Some(self.mark(State::Snapshot(snapshot)))
             }
-            _ => None,
+            None if matches!(config.target.reset, Reset::Checkpoint) => Some(self.checkpoint()?),
+            None => None,
         };
+        Ok(())
+    }
+
+    fn database(&self) -> Result<Option<Database>> {
+        Address::of(&self.config, &self.plain_scope().value())?.map(Database::new).transpose()
+    }
+
+    fn recover(&self, database: &mut Database) -> Result<()> {
+        Backup::left_of(database)?.into_iter().try_for_each(|backup| backup.recover(database, &self.config.file.path))
+    }
+
+    fn back_up(&mut self, database: &mut Database, snapshot: &mut Snapshot) -> Result<()> {
+        let backup = self.rewind.backup.insert(Backup::save(database, snapshot)?);
+        let started = self.commons.own_binary().map(|binary| Watcher::start(&binary, &database.address, backup));
+        self.rewind.watcher = started.and_then(Result::ok);
         Ok(())
     }
 
@@ -133,14 +147,16 @@ impl Api {
     }
 
     fn leave_as_found(&mut self) -> Result<()> {
-        match self.config.target.reset.database().map(Database::is_temporary) {
+        match self.config.target.reset.database().map(|database| database.is_temporary()) {
             Some(true) => Ok(()),
             Some(false) => {
                 // A target that we started ends first, so that it holds no lock and writes nothing later.
                 self.instance = None;
                 let Rewind { store, base, found, .. } = &mut self.rewind;
-                let state = found.as_ref().or(base.as_ref().map(|base| &base.state));
-                store.as_mut().zip(state).map_or(Ok(()), |(store, state)| store.restore(state))
+                match (store, found.as_ref().or(base.as_ref().map(|base| &base.state))) {
+                    (Some(store), Some(State::Snapshot(snapshot))) => store.restore(snapshot, true),
+                    _ => Ok(()),
+                }
             }
             None => match self.rewind.base.take() {
                 Some(base) if self.can_roll_back_to(&base) => self.rollback(&base).and_then(|()| self.release(base)),
@@ -159,27 +175,13 @@ impl Api {
                 return Err(Error::unusable("cannot roll back: the target has been started afresh since").into());
             }
             (State::Held(names), _) => _ = self.run_hook(|hooks| Some(&hooks.rollback), names.clone())?,
-            (state, store) => store.as_mut().ok_or_else(no_way_back)?.restore(state)?,
+            (State::Snapshot(snapshot), store) => store.as_mut().ok_or_else(no_way_back)?.restore(snapshot, false)?,
         }
         // A token from another server is no part of the target's state.
         let later = std::mem::replace(&mut self.sessions, to.sessions.clone());
         self.sessions.extend(later.into_iter().filter(|(_, session)| session.is_from_elsewhere));
         self.names = to.names.clone();
         Ok(())
-    }
-
-    fn open_store(&self, database: &Database) -> Result<Store> {
-        // With no excerpt, since the line may hold a password.
-        let address = database.address.text(&self.plain_scope().value());
-        let address = address.map_err(|cause| {
-            let place = self.config.file.error(cause.span, "the database's address uses a value that is not set");
-            Error::input(place).mend("set the variables that it names")
-        })?;
-        let patience = self.config.target.timeout;
-        Ok(match database.kind {
-            DatabaseKind::Postgres => Store::Postgres(Box::new(Postgres::new(&address, patience)?)),
-            DatabaseKind::Sqlite => Store::Sqlite(Sqlite { path: self.config.file.folder.join(address), patience }),
-        })
     }
 
     fn hold(&mut self) -> Result<State, Halt> {
@@ -232,8 +234,16 @@ fn no_way_back() -> Error {
 
 impl Drop for Api {
     fn drop(&mut self) {
-        if let Err(error) = self.leave_as_found() {
+        let left = self.leave_as_found().and_then(|()| {
+            self.rewind.watcher.take().into_iter().for_each(Watcher::dismiss);
+            self.rewind.backup.take().map_or(Ok(()), Backup::remove)
+        });
+        if let Err(error) = left {
             tracing::error!("the target's data was NOT left as it was found: {}", secrets::mask(&error.to_string()));
+            if let Some(backup) = &self.rewind.backup {
+                let folder = backup.folder.display();
+                tracing::error!("its rows are kept in {folder}: `tlafuzz snapshot restore` puts them back");
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rusqlite::backup::{Backup, StepResult};
-use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, ffi};
 
 use crate::error::{Error, Result};
 
@@ -17,7 +17,32 @@ pub struct Sqlite {
 /// A copy in memory.
 pub struct Snapshot(Connection);
 
+/// The file's header counts changes, and so differs between equal contents.
+pub const HEADER_BYTES: usize = 100;
+
+impl Snapshot {
+    /// An ordinary SQLite file.
+    pub fn bytes(&mut self) -> rusqlite::Result<Vec<u8>> {
+        /// Where the header names the journal. A database in memory cannot be opened with a WAL.
+        const JOURNAL: std::ops::Range<usize> = 18..20;
+        let mut bytes = self.0.serialize(MAIN_DB)?.to_vec();
+        bytes.get_mut(JOURNAL).into_iter().for_each(|versions| versions.fill(1));
+        Ok(bytes)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut copy = Connection::open_in_memory().ok()?;
+        copy.deserialize_read_exact(MAIN_DB, bytes, bytes.len(), true).ok()?;
+        Some(Self(copy))
+    }
+}
+
 impl Sqlite {
+    pub fn identity(&self) -> Result<String> {
+        self.open()?;
+        Ok(self.path.canonicalize().unwrap_or_else(|_| self.path.clone()).display().to_string())
+    }
+
     pub fn snapshot(&self) -> Result<Snapshot> {
         let file = self.open()?;
         let copied = Connection::open_in_memory().and_then(|mut copy| self.copy(&file, &mut copy).map(|()| copy));

@@ -4,7 +4,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
+use crate::scratch::Scratch;
 
 use super::ModelSource;
 use super::scan::Code;
@@ -92,8 +92,8 @@ impl Sources {
     }
 
     /// Writes what `text_of` makes of each file to a new folder.
-    pub fn stage(&self, text_of: impl Fn(&SourceFile) -> String) -> Result<TempDir> {
-        let folder = TempDir::with_prefix("tlafuzz-model-").map_err(Error::writing(&std::env::temp_dir()))?;
+    pub fn stage(&self, text_of: impl Fn(&SourceFile) -> String) -> Result<Scratch> {
+        let folder = Scratch::new()?;
         let modules = self.modules.iter().map(|module| (format!("{}.tla", module.name), text_of(module)));
         for (name, text) in modules.chain([(format!("{}.cfg", self.cfg.name), text_of(&self.cfg))]) {
             let path = folder.path().join(name);

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use rusqlite::types::Value;
 use serde::Deserialize;
 
-use super::postgres::Postgres;
+use super::postgres::{Postgres, psql};
 use super::{Project, Ran};
 
 pub const EXPLORE: &str = "explore --seed 1 --max-depth 3";
@@ -75,6 +75,14 @@ impl Binder {
 
     pub fn with_env(self, name: &str, value: &str) -> Self {
         Self { project: self.project.with_env(name, value), ..self }
+    }
+
+    /// Changes the database as its user would.
+    pub fn execute(&self, sql: &str) {
+        match &self.postgres {
+            Some(postgres) => drop(psql(&postgres.url("owner"), sql)),
+            None => Connection::open(self.project.path("binder.db")).unwrap().execute_batch(sql).unwrap(),
+        }
     }
 
     /// The rows and sequences.

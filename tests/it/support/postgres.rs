@@ -18,46 +18,68 @@ const NOBODY: u32 = 65534;
 
 /// A static is never dropped, so this shell cleans up when its input closes, as the tests end.
 const KEEPER: &str = r#"trap '' INT TERM HUP
-"$0" -D data -h 127.0.0.1 -p "$1" -k '' -F &
+"$0" "$@" &
 read line; kill -s QUIT $!; wait; rm -rf "$PWD""#;
 
-struct Cluster {
-    port: u16,
-    _keeper: Child,
+/// A server in a temporary folder of its own.
+pub struct Daemon {
+    pub folder: PathBuf,
+    pub port: u16,
+    keeper: Option<Child>,
 }
 
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    let folder = tempfile::Builder::new().prefix("tlafuzz-postgres-").tempdir().unwrap().keep();
-    let is_root = rustix::process::geteuid().is_root();
-    std::fs::write(folder.join("password"), PASSWORD).unwrap();
-    if is_root {
-        for path in [folder.join("password"), folder.clone()] {
-            std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+impl Daemon {
+    fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("tlafuzz-postgres-").tempdir().unwrap().keep();
+        if rustix::process::geteuid().is_root() {
+            std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
+        Self { folder, port: TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port(), keeper: None }
     }
-    let unprivileged = |program: PathBuf| {
+
+    fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        if is_root {
+        if rustix::process::geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
-        command.current_dir(&folder);
+        command.current_dir(&self.folder);
         command
-    };
+    }
+
+    /// Waits until its log has the sign.
+    fn start(mut self, program: PathBuf, args: &str, sign: &str) -> Self {
+        let mut keeper = self.command("sh");
+        keeper.args(["-c", KEEPER]).arg(program).args(args.split(' '));
+        let log = std::fs::File::create(self.folder.join("log")).unwrap();
+        self.keeper = Some(keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log).spawn().unwrap());
+        eventually(sign, || {
+            let log = std::fs::read_to_string(self.folder.join("log")).unwrap();
+            assert!(!log.contains("FATAL") && !log.contains("not found"), "{log}");
+            log.contains(sign).then_some(())
+        });
+        self
+    }
+}
+
+/// A certificate for `localhost`, from an authority of its own, and another authority.
+const CERTIFICATES: &str = "set -e; new='openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1'
+$new -subj /CN=ca -keyout ca.key -out ca.pem; $new -subj /CN=other -keyout other.key -out other.pem
+$new -subj /CN=db -keyout data/server.key -out data/server.crt -CA ca.pem -CAkey ca.key \
+    -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost
+echo 'hostnossl all secure all reject' | cat - data/pg_hba.conf > rules; mv rules data/pg_hba.conf";
+
+pub static CLUSTER: LazyLock<Daemon> = LazyLock::new(|| {
+    let cluster = Daemon::new();
+    std::fs::write(cluster.folder.join("password"), PASSWORD).unwrap();
     let options = "-D data -U admin --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync";
-    output(unprivileged(program("initdb")).args(options.split(' ')));
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let mut keeper = unprivileged("sh".into());
-    keeper.args(["-c", KEEPER]).arg(program("postgres")).arg(port.to_string());
-    let log = std::fs::File::create(folder.join("log")).unwrap();
-    let keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log).spawn().unwrap();
-    eventually("PostgreSQL", || {
-        let log = std::fs::read_to_string(folder.join("log")).unwrap();
-        assert!(!log.contains("FATAL"), "{log}");
-        log.contains("ready to accept connections").then_some(())
-    });
-    let roles = format!("CREATE ROLE owner LOGIN PASSWORD '{PASSWORD}'; CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}'");
-    psql(&url(port, "admin", "postgres"), &roles);
-    Cluster { port, _keeper: keeper }
+    output(cluster.command(program("initdb")).args(options.split(' ')));
+    output(cluster.command("sh").args(["-c", CERTIFICATES]));
+    let args = format!("-D data -h 127.0.0.1 -p {} -c unix_socket_directories= -F -l", cluster.port);
+    let cluster = cluster.start(program("postgres"), &args, "ready to accept connections");
+    let roles =
+        ["owner", "guest", "secure SUPERUSER"].map(|role| format!("CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}';"));
+    psql(&url(cluster.port, "admin", "postgres"), &roles.concat());
+    cluster
 });
 
 /// From the newest of Debian's versions, or else from PATH.
@@ -79,8 +101,8 @@ fn url(port: u16, role: &str, database: &str) -> String {
 }
 
 #[track_caller]
-fn psql(url: &str, sql: &str) {
-    output(Command::new(program("psql")).args(["--no-psqlrc", "--dbname", url, "--command", sql]));
+pub fn psql(url: &str, sql: &str) -> String {
+    output(Command::new(program("psql")).args(["--no-psqlrc", "--tuples-only", "--dbname", url, "--command", sql]))
 }
 
 pub struct Postgres {
@@ -97,9 +119,27 @@ impl Postgres {
         database
     }
 
-    /// The roles are `admin`, a superuser; `owner`; and `guest`, who has only what is granted.
+    /// The roles are `admin`, a superuser; `owner`; `guest`, who has only what is granted; and `secure`, a superuser
+    /// who is refused without TLS.
     pub fn url(&self, role: &str) -> String {
         url(CLUSTER.port, role, &self.name)
+    }
+
+    /// PgBouncer in transaction mode with one connection, which every client then shares, and `admin`'s URL there.
+    pub fn pooler(&self) -> (Daemon, String) {
+        let pooler = Daemon::new();
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}
+unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n",
+            CLUSTER.port, pooler.port
+        );
+        std::fs::write(pooler.folder.join("pool.ini"), settings).unwrap();
+        std::fs::write(pooler.folder.join("users"), format!("\"admin\" \"{PASSWORD}\"\n")).unwrap();
+        // Debian keeps it off most users' PATH.
+        let program = Some(PathBuf::from("/usr/sbin/pgbouncer")).filter(|path| path.exists());
+        let pooler = pooler.start(program.unwrap_or("pgbouncer".into()), "pool.ini", "process up");
+        let url = url(pooler.port, "admin", &self.name);
+        (pooler, url)
     }
 
     /// The schema, rows and sequences as pg_dump sees them. The lines are sorted, since rows have no order.

@@ -78,7 +78,7 @@ impl Project {
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tlafuzz"));
         command.args(shlex::split(args).unwrap()).current_dir(self.folder.path());
-        command.env("NO_COLOR", "1").env("TMPDIR", self.path("tmp"));
+        command.env("NO_COLOR", "1").env("TMPDIR", self.path("tmp")).env("XDG_STATE_HOME", self.path("state"));
         command.env("TLAFUZZ_CACHE", env!("CARGO_TARGET_TMPDIR")).envs(self.env.iter().cloned());
         command
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use tempfile::TempDir;
+use crate::scratch::Scratch;
 use tla_checker::ast::{Env, Expr, Spec, Value as Native};
 use tla_checker::checker::{CheckerConfig, PrepareSpecError, prepare_spec};
 use tla_checker::config::{TlcConfig, apply_config, override_operators, parse_cfg};
@@ -24,7 +24,7 @@ pub const SILENCED: [(&str, &str); 2] = [("Print", "Pr1nt"), ("PrintT", "Pr1ntT"
 
 thread_local! {
     /// The checker keeps one model's instances for each thread. This says whose.
-    static ACTIVE: RefCell<Weak<TempDir>> = const { RefCell::new(Weak::new()) };
+    static ACTIVE: RefCell<Weak<Scratch>> = const { RefCell::new(Weak::new()) };
 }
 
 pub struct Model {
@@ -37,7 +37,7 @@ pub struct Model {
     /// The copy of the spec that the checker reads.
     pub path: PathBuf,
     assigned: Env,
-    folder: Rc<TempDir>,
+    folder: Rc<Scratch>,
 }
 
 impl Model {

@@ -38,7 +38,7 @@ fn plain_tlc_count(spec: &Path, cfg: &Path) -> usize {
     let mut java = toolchain.command("java");
     // With this home folder, TLC finds no consent to send statistics.
     java.args(["-XX:+UseParallelGC", "-Xmx512m", "-Duser.home=.", "-Djava.io.tmpdir=.", "-cp"]).arg(&toolchain.jar);
-    java.args(["tlc2.TLC", "-deadlock", "-metadir", "states", &sources.spec().name]).current_dir(&folder);
+    java.args(["tlc2.TLC", "-deadlock", "-metadir", "states", &sources.spec().name]).current_dir(folder.path());
     let report = String::from_utf8(java.output().unwrap().stdout).unwrap();
     assert!(report.contains("No error has been found"), "{report}");
     let (before, _) = report.rsplit_once(" distinct states found").unwrap();

@@ -9,8 +9,8 @@ mod toolchain;
 use std::ffi::OsString;
 use std::time::Duration;
 
+use crate::scratch::Scratch;
 use foldhash::HashMap;
-use tempfile::TempDir;
 
 use super::sources::Sources;
 use super::{Call, Engine, Operator, Outline, in_order};
@@ -36,7 +36,7 @@ pub(super) struct Tlc {
     class_path: OsString,
     patience: Duration,
     letters: Letters,
-    folder: TempDir,
+    folder: Scratch,
 }
 
 impl Tlc {

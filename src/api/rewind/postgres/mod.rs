@@ -2,13 +2,23 @@
 //!
 //! All tables are emptied by one statement and filled by another. Foreign keys are checked when a
 //! statement ends, so this needs no order and no privilege, even where they form a cycle.
+//!
+//! A pooler may hand our connection to the application between transactions. So every setting is local to one, and
+//! none is left open.
 
+mod address;
+mod tls;
+
+use std::path::Path;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
+use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, IsolationLevel, NoTls, Transaction};
+use tokio_postgres::{Client, Config, IsolationLevel, Transaction};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::error::{Error, Result};
 use crate::secrets;
@@ -17,13 +27,17 @@ type Answer<T> = std::result::Result<T, tokio_postgres::Error>;
 
 /// With row security on, a policy could hide rows from the snapshot; off, that is an error.
 /// The formats are those in which every value reads back as it was.
-const SETTINGS: &str = "SET row_security = off; SET synchronous_commit = off; SET jit = off;
-    SET extra_float_digits = 3; SET DateStyle = ISO; SET IntervalStyle = postgres";
+const SETTINGS: &str = "SET LOCAL row_security = off; SET LOCAL jit = off; SET LOCAL statement_timeout = 0;
+    SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;
+    SET LOCAL TimeZone = UTC; SET LOCAL bytea_output = hex";
 
 const CONNECT: &str = "connect to";
 
-/// Silences triggers and foreign keys, for a role that may.
-const AS_REPLICA: &str = "SET session_replication_role = replica";
+/// Silences triggers and foreign keys, for a role that may. For any other, triggers are turned off one by one.
+const AS_REPLICA: &str = "SELECT set_config('session_replication_role', 'replica', true)";
+
+const IDENTITY: &str = "SELECT format('%s/%s', system_identifier, oid) FROM pg_control_system(), pg_database
+    WHERE datname = current_database()";
 
 /// The users' tables and sequences. A partitioned table has no rows but those of its partitions.
 const RELATIONS: &str = r"
@@ -49,14 +63,17 @@ const TRIGGERS: &str = r"
         AND mode IN ('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END)";
 
 pub struct Postgres {
+    pub label: String,
     config: Config,
+    tls: MakeRustlsConnect,
     /// How long to wait for a connection or a lock.
     patience: Duration,
+    may_be_replica: Option<bool>,
     client: Option<Client>,
     runtime: Runtime,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Snapshot {
     /// Only those with rows.
     tables: Vec<Table>,
@@ -65,6 +82,7 @@ pub struct Snapshot {
     are_called: Vec<bool>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Table {
     name: String,
     /// Those that are not generated.
@@ -73,27 +91,73 @@ struct Table {
     rows: Vec<String>,
 }
 
-impl Postgres {
-    pub fn new(url: &str, patience: Duration) -> Result<Self> {
-        // The parser's complaint may quote the password.
-        let mut config: Config = url.trim().parse().map_err(|_| {
-            Error::input("`target.reset.postgres` is not a PostgreSQL address")
-                .mend("write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded")
-        })?;
-        config.get_password().iter().for_each(|password| secrets::keep_for_good(&String::from_utf8_lossy(password)));
-        config.application_name("tlafuzz").connect_timeout(patience);
-        Ok(Self { config, patience, client: None, runtime: crate::support::runtime()? })
+impl Snapshot {
+    /// The order of the rows does not count.
+    pub fn hash(&self) -> u128 {
+        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+        let mut add = |text: &str| hasher.update(&[&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat());
+        for Table { name, columns, rows } in &self.tables {
+            let mut rows = Vec::from_iter(rows);
+            rows.sort_unstable();
+            [name, columns].into_iter().chain(rows).for_each(|text| add(text));
+        }
+        add(&serde_json::json!([self.sequences, self.last_values, self.are_called]).to_string());
+        hasher.digest128()
     }
+}
 
-    pub fn snapshot(&mut self) -> Result<Snapshot> {
-        self.with_client("take a snapshot of", async |client| {
-            read(&client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?).await
+impl Postgres {
+    pub fn new(address: &str, folder: &Path, patience: Duration) -> Result<Self> {
+        let address::Address { mut config, tls, label } =
+            address::parse(address, folder, |name| std::env::var(name).ok())?;
+        config.application_name("tlafuzz").connect_timeout(patience);
+        Ok(Self {
+            label,
+            config,
+            tls: tls.connector()?,
+            patience,
+            may_be_replica: None,
+            client: None,
+            runtime: crate::support::runtime()?,
         })
     }
 
-    pub fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+    /// A server that does not tell its own is known by its address.
+    pub fn identity(&mut self) -> Result<String> {
+        let identity = self.with_client("identify", async |client| match client.query_typed(IDENTITY, &[]).await {
+            Err(cause) if cause.as_db_error().is_some() => Ok(None),
+            rows => rows?.first().map(|row| row.try_get(0)).transpose(),
+        })?;
+        Ok(identity.unwrap_or_else(|| self.label.clone()))
+    }
+
+    fn settings(&self) -> String {
+        format!("{SETTINGS}; SET LOCAL lock_timeout = {}", self.patience.as_millis().clamp(1, i32::MAX as u128))
+    }
+
+    pub fn snapshot(&mut self) -> Result<Snapshot> {
+        let settings = self.settings();
+        self.with_client("take a snapshot of", async |client| {
+            let transaction =
+                client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
+            transaction.batch_execute(&settings).await?;
+            let snapshot = read(&transaction).await?;
+            transaction.commit().await.map(|()| snapshot)
+        })
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot, must_last: bool) -> Result<()> {
+        let commit = if must_last { "local" } else { "off" };
+        if self.may_be_replica.is_none() {
+            // Tried by itself, since a refusal would end the restore's transaction.
+            let may = self.with_client("restore", async |client| Ok(client.batch_execute(AS_REPLICA).await.is_ok()))?;
+            self.may_be_replica = Some(may);
+        }
+        let role = if self.may_be_replica == Some(true) { AS_REPLICA } else { "" };
+        let settings = format!("{}; SET LOCAL synchronous_commit = {commit}; {role}", self.settings());
         self.with_client("restore", async |client| {
             let transaction = client.transaction().await?;
+            transaction.batch_execute(&settings).await?;
             write(&transaction, snapshot).await?;
             transaction.commit().await
         })
@@ -119,12 +183,14 @@ impl Postgres {
 
     fn connect(&self) -> Result<Client> {
         let connecting = async {
-            let (client, connection) = self.config.connect(NoTls).await?;
+            let (client, connection) = match self.config.connect(self.tls.clone()).await {
+                // As libpq does, when TLS is only preferred and a connection with it fails.
+                Err(cause) if self.config.get_ssl_mode() == SslMode::Prefer => {
+                    self.config.clone().ssl_mode(SslMode::Disable).connect(self.tls.clone()).await.or(Err(cause))?
+                }
+                result => result?,
+            };
             tokio::spawn(connection);
-            let milliseconds = self.patience.as_millis().clamp(1, i32::MAX as u128);
-            client.batch_execute(&format!("{SETTINGS}; SET lock_timeout = {milliseconds}")).await?;
-            // Without the privilege, triggers are turned off one by one.
-            client.batch_execute(AS_REPLICA).await.ok();
             Ok(client)
         };
         let connected = self.runtime.block_on(async { tokio::time::timeout(self.patience, connecting).await });
@@ -212,9 +278,7 @@ fn explain(task: &str, cause: &tokio_postgres::Error) -> Error {
         Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
             "connect as a superuser, or as the owner of all the tables and sequences if none forces row security"
         }
-        _ if task == CONNECT => {
-            "check the address in `target.reset.postgres`, and that the server takes connections without TLS"
-        }
+        _ if task == CONNECT => "check the address in `target.reset.postgres`, and its sslmode and sslrootcert",
         _ => "check `target.reset.postgres`, and that the tables keep their columns during the run",
     };
     Error::unusable(secrets::mask(&format!("cannot {task} the PostgreSQL database: {reason}"))).mend(mend)

@@ -1,0 +1,283 @@
+//! Rewrites one generated write so that whatever it names is new, or is the trace's own.
+
+use rand::SeedableRng;
+use serde_json::json;
+
+use super::fields::{EACH, Field, Position, is_among, leaves, name_in, words};
+use super::{Aim, Hold, Subject, WIDENING, Write, Writes};
+use crate::fresh::fresh;
+use crate::openapi::inventory::{id_text, is_identifying};
+use crate::openapi::resources::{Resources, plain, singular};
+use crate::openapi::{Mood, Operation};
+use crate::trace::{Input, Json, Rng};
+
+const ID_WORDS: &str = "id uuid uid guid pk";
+/// A field whose name starts with one of these may hold another thing of the operation's own kind.
+const RELATIVES: &str = "parent child children source src target destination dest into other original duplicate \
+    replace replaces from to";
+/// What a service may tell things apart by, besides what `is_identifying` knows.
+const NAMING: &str = "title label tag handle alias path number ref reference identifier isbn";
+/// Words that a service gives a meaning to, even where its document lists none.
+const CHOOSING: &str =
+    "status state phase stage type kind mode role level currency locale language timezone color colour";
+
+/// Which of a thing's values a field takes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    Id,
+    /// What its path ends with.
+    Address,
+    /// What this field of the request that made it held.
+    Sent(String),
+}
+
+/// What a field must hold.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Want {
+    /// A key of the thing that the write is aimed at.
+    Aimed(Key),
+    /// A key of one of the trace's things, of any of these resources.
+    Own(Vec<usize>, Key),
+    /// A value that names nothing yet.
+    New,
+    /// Such a value, if the schema allows one. The service may or may not tell things apart by it.
+    NewIfAble,
+}
+
+/// What `confine` did.
+#[derive(Clone, Debug, Default)]
+pub struct Confined {
+    /// Each with its JSON pointer into `Input::to_json`, its name, and its value.
+    pub filled: Vec<(String, String, Want, Json)>,
+    /// A name is as it was generated or pinned, so a success may be about an old thing.
+    pub has_old_name: bool,
+}
+
+impl Writes {
+    /// How a field's name picks out a thing of a resource, if it does.
+    pub(super) fn own_key(&self, resources: &Resources, resource: usize, name: &str) -> Option<Key> {
+        let (name, called) = (singular(name), resources.all[resource].id_names.last()?);
+        let stem = name.strip_prefix(&self.nouns[resource]).unwrap_or(&name);
+        let is_called = |name: &String| singular(name).strip_prefix(&self.nouns[resource]).unwrap_or(name) == stem;
+        match stem {
+            "id" | "pk" => Some(Key::Id),
+            _ if stem.is_empty() || called.iter().any(is_called) => Some(Key::Address),
+            "uuid" | "uid" | "guid" | "key" | "slug" | "name" => Some(Key::Sent(stem.to_owned())),
+            _ => None,
+        }
+    }
+
+    fn want(&self, resources: &Resources, write: &Write, position: &Position, value: &Json) -> Option<Want> {
+        let unknown = Field { is_open: true, is_text: value.is_string(), ..Field::default() };
+        let (field, name) = (write.fields.get(position).unwrap_or(&unknown), name_in(position));
+        let is_member = position.last().is_some_and(|last| last == EACH);
+        // `{"folder": {"id": 1}}` is as `folder_id`.
+        let holder = position[1..].iter().take_while(|outer| *outer != name).filter(|outer| *outer != EACH).last();
+        let is_subject = |noun: &str| write.subject.is_some_and(|resource| self.nouns[resource] == noun);
+        let last_word = singular(&words(name).pop().unwrap_or_default());
+        let is_id = is_among(ID_WORDS, &last_word) || field.format.as_deref() == Some("uuid");
+        let held_by = holder.and_then(|holder| self.noun_of(holder)).filter(|it| is_id && !is_subject(it));
+        let is_top = holder.is_none_or(|it| is_among("data item", &singular(it)) || is_subject(&singular(it)));
+        let own_key = write.subject.and_then(|it| self.own_key(resources, it, name)).filter(|_| is_top);
+        let is_nameless = name.is_empty() && !is_member;
+        if !field.is_open || !(value.is_string() || value.is_i64() || value.is_u64()) || is_nameless {
+            return None;
+        }
+        let is_relative = words(name).first().is_some_and(|first| is_among(RELATIVES, first));
+        let relative = write.subject.or(write.holder).filter(|_| is_relative && (is_id || value.is_number()));
+        let noun = self.noun_of(name).or(held_by).or(relative.map(|resource| &*self.nouns[resource]));
+        let is_plain = field.format.as_deref().is_none_or(|format| ["email", "uuid"].contains(&format));
+        match (own_key, noun) {
+            (Some(Key::Sent(key)), _) if key == "name" => Some(Want::NewIfAble),
+            (Some(Key::Address), _) if is_subject(&singular(name)) && value.is_string() => Some(Want::New),
+            (Some(Key::Sent(_)), _) => Some(Want::New),
+            (Some(key), _) => Some(Want::Aimed(key)),
+            // As `new_branch_name` is.
+            (_, Some(noun)) if write.makes.is_some() && is_subject(noun) && value.is_string() && !is_id => {
+                Some(Want::New)
+            }
+            // A table that no operation writes to, such as that of countries, is there to be referred to.
+            (_, Some(noun)) if write.makes.is_some() && !self.written.contains(noun) => None,
+            (_, Some(noun)) if is_id || is_plain || value.is_number() => {
+                let resources = self.made.iter().copied().filter(|resource| self.nouns[*resource] == noun);
+                Some(match (Vec::from_iter(resources), is_id || value.is_number()) {
+                    (resources, true) => Want::Own(resources, Key::Id),
+                    // A word such as `tag` may well be just a word.
+                    (none, false) if none.is_empty() => Want::New,
+                    (resources, false) => Want::Own(resources, Key::Address),
+                })
+            }
+            _ if is_id || is_member && value.is_number() => Some(Want::Own(Vec::new(), Key::Id)),
+            _ if !value.is_string() || !is_plain || is_among(CHOOSING, &last_word) => None,
+            _ => {
+                let texts = write.fields.iter().filter(|(it, field)| field.is_text && write.is_always_sent(it));
+                let may_be_key = field.is_required && (!field.has_example || texts.count() == 1);
+                let is_name = is_identifying(name) || is_among(NAMING, &last_word) || is_member || is_relative;
+                (is_name || may_be_key && write.makes.is_some()).then_some(Want::NewIfAble)
+            }
+        }
+    }
+
+    /// Gives every field but those of the path what it must hold, or drops it. `supply` gives the value for what a
+    /// field wants, from its position and the value that it has.
+    pub fn confine(
+        &self,
+        (operation, resources): (&Operation, &Resources),
+        write: &Write,
+        input: &mut Input,
+        mut supply: impl FnMut(&Want, &Position, &Json) -> Option<Json>,
+    ) -> Result<Confined, Hold> {
+        let (mut request, mut confined) = (input.to_json(), Confined::default());
+        let aimed = if let Ok(Aim::Field(position, _)) = &write.aim { Some(position) } else { None };
+        if let Some(position) = aimed {
+            narrow(write, position, &mut request, input.invalid.is_none());
+            if position[0] == "body" && input.media.is_none() {
+                input.media = operation.body.as_ref().map(|body| body.media.clone());
+            }
+        }
+        let mut found = Vec::new();
+        leaves(&request, String::new(), Position::new(), &mut found);
+        if aimed.is_some_and(|aimed| found.iter().all(|(_, position)| position != aimed)) {
+            return Err(Hold::Unaimed);
+        }
+        for (pointer, position) in found.into_iter().filter(|(_, position)| position[0] != "path") {
+            let Some(old) = request.pointer(&pointer).cloned() else { continue };
+            let name = name_in(&position);
+            let want = match write.subject.filter(|_| Some(&position) == aimed) {
+                Some(resource) => self.own_key(resources, resource, name).map(Want::Aimed),
+                None => self.want(resources, write, &position, &old),
+            };
+            // What is being made has no key yet, unless the path gives it one.
+            let is_unborn = write.makes.is_some() && !write.is_item;
+            let want = want.map(|want| if is_unborn && matches!(want, Want::Aimed(_)) { Want::New } else { want });
+            let Some(mut want) = want else { continue };
+            if position.get(1).is_some_and(|top| write.pinned.contains(top)) {
+                confined.has_old_name |= want == Want::NewIfAble;
+                if want == Want::New && is_unborn {
+                    return Err(Hold::StaleKey);
+                }
+                continue;
+            }
+            // An id of no known kind can only be given a value that names nothing.
+            let is_unknown = matches!(&want, Want::Own(none, _) if none.is_empty()) && self.noun_of(name).is_none();
+            if is_unknown && write.is_always_sent(&position) {
+                want = Want::New;
+            }
+            let is_fresh = matches!(want, Want::New | Want::NewIfAble);
+            let new = supply(&want, &position, &old).and_then(|new| shaped_like(&old, new));
+            match new.filter(|new| !is_fresh || is_as_valid(operation, input, &request, (&pointer, new))) {
+                Some(new) => {
+                    request.pointer_mut(&pointer).into_iter().for_each(|slot| *slot = new.clone());
+                    confined.filled.push((pointer, plain(name), want, new));
+                }
+                None if want == Want::NewIfAble => confined.has_old_name = true,
+                None if Some(&position) == aimed => return Err(Hold::Unaimed),
+                None if drop_optional(write, &mut request, &pointer, &position) => {}
+                None if !is_fresh && is_as_valid(operation, input, &request, (&pointer, &Json::Null)) => {
+                    request.pointer_mut(&pointer).map(Json::take);
+                }
+                None if is_fresh => return Err(Hold::StaleKey),
+                None => return Err(Hold::Unmade(self.noun_of(name).unwrap_or(name).to_owned())),
+            }
+        }
+        confined.filled.retain(|(pointer, ..)| request.pointer(pointer).is_some());
+        input.set_from_json(request);
+        Ok(confined)
+    }
+
+    /// Whether the plainest requests of a write can be confined, once the trace has made all that it can.
+    pub(super) fn rehearse(&self, subject: &Subject, write: &Write) -> Result<(), Hold> {
+        const TRIES: u64 = 4;
+        let attempt = |seed| {
+            let mut input = subject.document.generate(subject.operation, Mood::Minimal, &mut Rng::seed_from_u64(seed));
+            let own = subject.role.path_params.last().filter(|_| subject.role.is_item && write.makes.is_some());
+            if let Some((name, old)) = own.and_then(|name| input.path.get_key_value(name)) {
+                let new = fresh(old, seed).filter(|new| {
+                    is_as_valid(subject.operation, &input, &input.to_json(), (&format!("/path/{name}"), new))
+                });
+                // It can still change what another operation makes.
+                if new.is_none() && write.makes.is_some_and(|resource| !self.made.contains(&resource)) {
+                    return Err(Hold::StaleKey);
+                }
+            }
+            let supply = |want: &Want, _: &Position, old: &Json| match want {
+                Want::New | Want::NewIfAble => fresh(old, seed),
+                Want::Own(none, _) if none.is_empty() => None,
+                Want::Own(..) | Want::Aimed(_) => Some(old.clone()),
+            };
+            self.confine((subject.operation, subject.resources), write, &mut input, supply).map(drop)
+        };
+        (1..TRIES).fold(attempt(0), |result, seed| result.or_else(|_| attempt(seed)))
+    }
+}
+
+/// Whether a request breaks no further rule of the document with one value changed.
+fn is_as_valid(operation: &Operation, input: &Input, request: &Json, (pointer, new): (&str, &Json)) -> bool {
+    let violations = |request: Json| {
+        let mut input = input.clone();
+        input.set_from_json(request);
+        operation.violations(&input)
+    };
+    let mut changed = request.clone();
+    changed.pointer_mut(pointer).into_iter().for_each(|slot| *slot = new.clone());
+    let broken = violations(changed);
+    broken.is_empty() || broken.is_subset(&violations(request.clone()))
+}
+
+/// A key in the type that the generated value has.
+fn shaped_like(generated: &Json, key: Json) -> Option<Json> {
+    match generated {
+        Json::String(_) => Some(id_text(&key).into()),
+        Json::Number(_) => id_text(&key).parse::<i64>().ok().map(Json::from),
+        _ => Some(key),
+    }
+}
+
+/// Leaves a request with the field that aims it, once, and with no option that could widen it.
+fn narrow(write: &Write, aimed: &Position, request: &mut Json, may_add: bool) {
+    let mut found = Vec::new();
+    leaves(request, String::new(), Position::new(), &mut found);
+    for (pointer, position) in found.iter().filter(|(_, position)| position != aimed && position[0] != "path") {
+        let is_wide = position[1..].iter().flat_map(|name| words(name)).any(|word| is_among(WIDENING, &word));
+        let shared = position.iter().zip(aimed).take_while(|(own, other)| own == other).count();
+        // The other fields of a list's members are what is written to each.
+        let is_data = position[..shared].iter().any(|name| name == EACH);
+        if is_wide || write.is_sweeping && !is_data || position[0] == "query" {
+            drop_below(write, request, pointer, position, shared);
+        }
+    }
+    let mut slot = request;
+    for name in aimed {
+        if slot.is_null() && may_add {
+            *slot = if name == EACH { json!([]) } else { json!({}) };
+        }
+        slot = match slot {
+            Json::Array(items) if name == EACH && (may_add || !items.is_empty()) => {
+                items.resize(1, Json::Null);
+                &mut items[0]
+            }
+            Json::Object(fields) if may_add || fields.contains_key(name) => fields.entry(name).or_insert(Json::Null),
+            _ => return,
+        };
+    }
+    if slot.is_null() && write.fields.get(aimed).is_some_and(|field| field.is_text) {
+        *slot = "".into();
+    }
+}
+
+/// Takes out the innermost optional field that holds a leaf, but never the field that aims the write.
+fn drop_optional(write: &Write, request: &mut Json, pointer: &str, position: &Position) -> bool {
+    let aimed = if let Ok(Aim::Field(aimed, _)) = &write.aim { &aimed[..] } else { &[] };
+    drop_below(write, request, pointer, position, position.iter().zip(aimed).take_while(|(a, b)| a == b).count())
+}
+
+/// The same, among the fields that lie deeper than `kept`. Says whether there was one.
+fn drop_below(write: &Write, request: &mut Json, pointer: &str, position: &Position, kept: usize) -> bool {
+    let is_optional = |end: &usize| {
+        position[end - 1] != EACH && write.fields.get(&position[..*end]).is_none_or(|field| !field.is_required)
+    };
+    let Some(end) = (kept.max(1) + 1..=position.len()).rev().find(is_optional) else { return false };
+    let holder = Vec::from_iter(pointer.split('/').take(end)).join("/");
+    request.pointer_mut(&holder).and_then(Json::as_object_mut).map(|fields| fields.shift_remove(&position[end - 1]));
+    true
+}
