@@ -15,36 +15,47 @@
 //! # }
 //! ```
 
-mod api;
 mod cli;
+mod commands;
 mod config;
 mod demo;
 mod error;
 mod findings;
-mod fresh;
 mod graph;
+mod learn;
 mod library;
 mod model;
+mod net;
 mod openapi;
+mod oracle;
 mod report;
-mod scaffold;
-mod scratch;
+mod results;
+mod run;
 mod search;
 mod secrets;
 mod stop;
 mod store;
-mod support;
+mod target;
+mod temp_folder;
 mod text;
+mod threads;
 mod trace;
+mod triage;
 
 #[doc(hidden)]
 pub use cli::main as cli_main;
 pub use error::{Error, Exit};
 pub use library::{Campaign, Finding, Replay, Report};
-pub use search::guider::{Guider, Score, Visit};
-pub use search::mutator::{Material, Mutator};
+pub use search::{Guider, Score, Visit};
+pub use search::{Material, Mutator};
 pub use trace::Step;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct ManualExamples;
+
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -3,8 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::error::{Error, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::error::{Error, Result};
 
 /// The largest config, spec, OpenAPI document or trace file.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -59,4 +60,9 @@ pub fn url_value(text: &str) -> String {
 /// `1 step`, `2 steps`.
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// A regular expression that is written in the source, and so is known to compile.
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is fixed")
 }

@@ -8,7 +8,8 @@ use indexmap::IndexMap;
 use toml::Spanned;
 
 use super::compile::Compiler;
-use super::raw::{self, Any, ShortOr, Text};
+use super::raw;
+use super::raw::{Any, ShortOr, Text};
 use super::request::Request;
 use super::template::Expr;
 use crate::error::Result;

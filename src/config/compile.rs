@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::Range;
 
-use super::raw::{self, Any, Text};
-use super::template::{Escape, Expr, JsonTemplate, Template};
-use super::{ConfigFile, helpers};
+use super::file::ConfigFile;
+use super::raw;
+use super::raw::{Any, Text};
+use super::template::{Escape, Expr, JsonTemplate, Template, is_helper};
 use crate::error::{Error, Result, suggest};
+use crate::secrets::keep_field;
 
 /// The names that every template sees, besides the helpers.
 const BUILT_IN: [&str; 12] =
@@ -65,7 +67,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn uses(&mut self, names: BTreeSet<String>, span: Range<usize>) {
-        let names = names.into_iter().filter(|name| !self.locals.contains(name) && !helpers::is_helper(name));
+        let names = names.into_iter().filter(|name| !self.locals.contains(name) && !is_helper(name));
         self.wanted.extend(names.map(|name| (name, span.clone(), self.locals.clone())));
     }
 
@@ -169,6 +171,6 @@ impl<'a> Compiler<'a> {
 /// A field that is filled from the environment is masked, whatever it is called.
 pub fn note_secret_field(name: &str, value: &toml::Value) {
     if value.as_str().is_some_and(|text| text.contains("{{") && (text.contains("env.") || text.contains("env["))) {
-        crate::secrets::keep_field(name);
+        keep_field(name);
     }
 }

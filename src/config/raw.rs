@@ -11,8 +11,11 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, Visitor};
 use toml::Spanned;
 
-use super::DetectSettings;
-use super::{ConfigFile, ExploreSettings, ModelSettings, SearchSettings, SignatureSettings};
+use super::detect::DetectSettings;
+use super::explore::{ExploreSettings, SignatureSettings};
+use super::file::ConfigFile;
+use super::fuzz::SearchSettings;
+use super::model::ModelSettings;
 use crate::error::{Error, suggest};
 use crate::trace::Kind;
 

@@ -9,7 +9,8 @@ use reqwest::header::HeaderName;
 use toml::Spanned;
 
 use super::compile::{Compiler, note_secret_field};
-use super::raw::{self, Any, RequestKeys, ShortOr, Table, Text};
+use super::raw;
+use super::raw::{Any, RequestKeys, ShortOr, Table, Text};
 use super::template::{Escape, Expr, JsonTemplate, Template};
 use crate::error::Result;
 

@@ -1,24 +1,21 @@
 //! How the API under test is started, reached and reset, and who calls it.
 
-use std::collections::BTreeSet;
 use std::num::NonZeroU64;
-use std::ops::Range;
 use std::path::{Component, PathBuf};
 use std::time::Duration;
 
-use reqwest::header::HeaderName;
 use toml::Spanned;
 
+use super::command::Command;
 use super::compile::Compiler;
-use super::credentials::{self, OAuth2, Place};
-use super::raw::{self, Any, ShortOr};
-use super::request::{self, Request, Save};
-use super::rewind::{Database, DatabaseKind, Hooks};
-use super::template::{Escape, Expr, JsonTemplate, Template};
+use super::raw::ShortOr;
+use super::request::{Request, Save};
+use super::reset::{Hooks, Reset};
+use super::template::{JsonTemplate, Template};
+use super::{raw, request};
 use crate::error::Result;
-use crate::secrets;
 
-pub struct Target {
+pub struct TargetSettings {
     pub base_url: Option<Template>,
     pub start: Option<Command>,
     pub env: Vec<(String, Template)>,
@@ -47,38 +44,7 @@ pub struct Target {
     pub allow_writes: Vec<String>,
 }
 
-pub enum Reset {
-    None,
-    Request(Box<Request>),
-    Command(Command),
-    Database(Database),
-    /// A rollback, by the hooks, to a checkpoint made at the start.
-    Checkpoint,
-    Restart,
-    Namespace,
-}
-
-/// A program and its arguments.
-pub struct Command {
-    pub span: Range<usize>,
-    pub words: Vec<Template>,
-}
-
-pub struct Actor {
-    pub headers: Vec<(HeaderName, Template)>,
-    /// The parts of `user:password`.
-    pub basic: Vec<Template>,
-    pub keys: Vec<(Place, Template)>,
-    pub login: Option<Request>,
-    pub oauth2: Option<OAuth2>,
-    /// The seconds for which a login holds, from its response.
-    pub expires_in: Expr,
-    pub login_every_trace: bool,
-    /// The saved and built-in names that logging in reads.
-    pub login_reads: BTreeSet<String>,
-}
-
-impl Target {
+impl TargetSettings {
     /// Whether a parameter or a field of an operation is pinned.
     pub fn pins(&self, operation: &str, name: &str) -> bool {
         let is_own = |key: &str| key.strip_prefix(operation).and_then(|rest| rest.strip_prefix('.')) == Some(name);
@@ -156,111 +122,4 @@ fn preparation(compiler: &mut Compiler, raw: &Spanned<ShortOr<raw::Prepare>>) ->
         }
     };
     Ok((Command::compile(compiler, &Spanned::new(raw.span(), bare))?, Vec::new()))
-}
-
-impl Reset {
-    /// Whether a trace starts from the same data every time.
-    pub fn wipes(&self) -> bool {
-        !matches!(self, Self::None | Self::Namespace)
-    }
-
-    pub fn database(&self) -> Option<&Database> {
-        if let Self::Database(database) = self { Some(database) } else { None }
-    }
-
-    fn compile(compiler: &mut Compiler, target: &raw::Target) -> Result<Self> {
-        let Some(raw) = &target.reset else {
-            return Ok(match (&target.checkpoint, &target.start) {
-                (Some(_), _) => Self::Checkpoint,
-                (None, Some(_)) => Self::Restart,
-                (None, None) => Self::None,
-            });
-        };
-        match raw.get_ref() {
-            ShortOr::Text(word) if word == "namespace" => Ok(Self::Namespace),
-            ShortOr::Text(word) if word == "restart" && target.start.is_some() => Ok(Self::Restart),
-            ShortOr::Text(word) if word == "restart" => {
-                Err(compiler.error(raw.span(), "only a target with `start` can be restarted"))
-            }
-            ShortOr::Text(word) if word == "checkpoint" && target.checkpoint.is_some() => Ok(Self::Checkpoint),
-            ShortOr::Text(word) if word == "checkpoint" => {
-                Err(compiler.error(raw.span(), "this reset needs hooks").mend("add a [target.checkpoint] table"))
-            }
-            ShortOr::Full(table) => match (&table.request, &table.command, &table.postgres, &table.sqlite) {
-                (Some(_), None, None, None) => Ok(Self::Request(Box::new(Request::compile(compiler, table.keys(), raw.span())?))),
-                (None, ..) if table.keys().shape_a_request() => Err(compiler
-                    .error(raw.span(), "a reset by `command`, `postgres` or `sqlite` takes no other key")
-                    .mend("move the request's keys to `target.setup`")),
-                (None, Some(command), None, None) => Command::compile(compiler, command).map(Self::Command),
-                (None, None, Some(url), None) => Database::compile(compiler, DatabaseKind::Postgres, url).map(Self::Database),
-                (None, None, None, Some(path)) => Database::compile(compiler, DatabaseKind::Sqlite, path).map(Self::Database),
-                _ => Err(compiler.error(raw.span(), "a reset needs exactly one of `request`, `command`, `postgres` and `sqlite`")),
-            },
-            _ => Err(compiler
-                .error(raw.span(), "this is not a way to reset")
-                .mend("write { request = \"POST /path\" }, { command = […] }, { postgres = \"URL\" }, { sqlite = \"PATH\" }, \"checkpoint\", \"restart\" or \"namespace\"")),
-        }
-    }
-}
-
-impl Command {
-    /// A list is run as it is. A string goes to the shell, with its values quoted.
-    pub(super) fn compile(compiler: &mut Compiler, raw: &Any) -> Result<Self> {
-        let words = match raw.get_ref() {
-            toml::Value::String(line) => vec![
-                Template::Literal("sh".to_owned()),
-                Template::Literal("-c".to_owned()),
-                compiler.template(line, raw.span(), Escape::Shell)?,
-            ],
-            toml::Value::Array(words) if !words.is_empty() => {
-                words.iter().map(|word| compiler.scalar(word, raw.span())).collect::<Result<_>>()?
-            }
-            _ => return Err(compiler.error(raw.span(), "expected a command: a list of a program and its arguments")),
-        };
-        Ok(Self { span: raw.span(), words })
-    }
-}
-
-impl Actor {
-    pub(super) fn compile(compiler: &mut Compiler, raw: &raw::Actor) -> Result<Self> {
-        let default_expiry = Spanned::new(0..0, "body.expires_in".to_owned());
-        let expires_in = raw.expires_in.as_ref().unwrap_or(&default_expiry);
-        let mark = compiler.mark();
-        let basic = raw.basic.as_ref().map_or(Ok(Vec::new()), |basic| credentials(compiler, basic))?;
-        let oauth2 = OAuth2::compile(compiler, raw)?;
-        let mut login_reads = compiler.used_since(mark);
-        let login = raw.login.as_ref().map(|login| Request::compile_short(compiler, login)).transpose()?;
-        login_reads.extend(login.iter().flat_map(|login| login.reads.clone()));
-        let (headers, keys) = (request::headers(compiler, &raw.headers)?, credentials::keys(compiler, raw)?);
-        let login_headers = login.iter().flat_map(|login| &login.headers);
-        for (name, value) in headers.iter().chain(login_headers) {
-            secrets::keep_actor_header(name.as_str(), value.literal());
-        }
-        keys.iter().filter_map(|(_, value)| value.literal()).for_each(secrets::keep_for_good);
-        Ok(Self {
-            headers,
-            basic,
-            keys,
-            login,
-            oauth2,
-            login_reads,
-            expires_in: compiler.expr(expires_in.get_ref(), expires_in.span())?,
-            login_every_trace: raw.login_every_trace,
-        })
-    }
-}
-
-fn credentials(compiler: &mut Compiler, basic: &Any) -> Result<Vec<Template>> {
-    let parts = match basic.get_ref() {
-        joined @ toml::Value::String(_) => Some(vec![joined]),
-        toml::Value::Array(pair) if pair.len() == 2 => Some(pair.iter().collect()),
-        toml::Value::Table(table) if table.len() == 2 => table
-            .get("user")
-            .or(table.get("username"))
-            .zip(table.get("password"))
-            .map(|(user, password)| vec![user, password]),
-        _ => None,
-    };
-    let parts = parts.ok_or_else(|| compiler.error(basic.span(), "expected { user = \"…\", password = \"…\" }"))?;
-    parts.into_iter().map(|part| compiler.scalar(part, basic.span())).collect()
 }

@@ -5,7 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Config, DetectSettings, ExploreSettings, SCHEMA, SearchSettings, raw};
+use super::detect::DetectSettings;
+use super::explore::ExploreSettings;
+use super::fuzz::SearchSettings;
+use super::load::{Config, SCHEMA};
+use super::raw;
 
 fn schema() -> Value {
     serde_json::from_str(SCHEMA).unwrap()

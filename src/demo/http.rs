@@ -18,10 +18,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
 
-use super::Bug;
-use super::journal::Journal;
+use super::bug::Bug;
 use super::shop::Shop;
 use super::types::{Command, Failure, Outcome, Product, Reply, User};
+use super::write_log::Journal;
 use crate::error::Result;
 
 pub const TOKENS: [(User, &str); 3] = [
@@ -105,7 +105,7 @@ fn routes() -> Router<Service> {
     const POST: MethodFilter = MethodFilter::POST;
     Router::new()
         .route("/health", get(async || StatusCode::NO_CONTENT))
-        .route("/openapi.yaml", get(async || super::DOCUMENT))
+        .route("/openapi.yaml", get(async || DOCUMENT))
         .route("/reset", post(reset))
         .route("/stock", route(GET, |_, _| Ok(Command::ViewStock)))
         .route("/stock/{product}", route(POST, |name, _| product(name).map(Command::Restock)))
@@ -206,3 +206,5 @@ async fn respond(outcome: Outcome) -> Response {
     };
     (status, Json(json!({ "error": message }))).into_response()
 }
+
+pub const DOCUMENT: &str = include_str!("../../specs/shop/openapi.yaml");

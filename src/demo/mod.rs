@@ -2,22 +2,21 @@
 
 mod bug;
 mod http;
-mod journal;
 mod shop;
 #[cfg(test)]
 mod tests;
 mod types;
+mod write_log;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
 use tokio::net::TcpListener;
 
-pub use bug::Bug;
-
 use crate::error::{Error, Result};
+pub use bug::Bug;
+use http::DOCUMENT;
 
-const DOCUMENT: &str = include_str!("../../specs/shop/openapi.yaml");
 const FILES: [(&str, &str); 4] = [
     ("Shop.tla", include_str!("../../specs/shop/Shop.tla")),
     ("Shop.cfg", include_str!("../../specs/shop/Shop.cfg")),

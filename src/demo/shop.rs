@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
-use super::Bug;
+use super::bug::Bug;
 use super::types::{Command, Failure, Order, Product, Reply, Status, Units, User};
 
 /// The units of one product that the warehouse has room for.

@@ -4,21 +4,20 @@ use std::net::{SocketAddr, TcpStream};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::http::{self, Service, TOKENS};
+use super::bug::Bug;
+use super::http::{Service, TOKENS};
 use super::shop::Shop;
-use super::types::Product::Tea;
-use super::types::User::{Admin, Alice, Bob};
-use super::types::{Command, Failure, Outcome, Reply, Units, User};
-use super::{Bug, FILES, write_files};
+use super::types::{Command, Failure, Outcome, Product, Reply, Units, User};
+use super::{FILES, http, write_files};
 
 type Steps = Vec<(User, Command)>;
 
 fn restock() -> Steps {
-    vec![(Admin, Command::Restock(Tea))]
+    vec![(User::Admin, Command::Restock(Product::Tea))]
 }
 
 fn placed(user: User, id: &str) -> Steps {
-    vec![(user, Command::AddToCart(Tea)), (user, Command::Checkout { id: id.into(), note: String::new() })]
+    vec![(user, Command::AddToCart(Product::Tea)), (user, Command::Checkout { id: id.into(), note: String::new() })]
 }
 
 fn paid(user: User, id: &str) -> Steps {
@@ -26,7 +25,7 @@ fn paid(user: User, id: &str) -> Steps {
 }
 
 fn shipped(user: User, id: &str) -> Steps {
-    [paid(user, id), vec![(Admin, Command::Ship(id.into()))]].concat()
+    [paid(user, id), vec![(User::Admin, Command::Ship(id.into()))]].concat()
 }
 
 fn sequential_bugs() -> impl Iterator<Item = Bug> {
@@ -35,18 +34,24 @@ fn sequential_bugs() -> impl Iterator<Item = Bug> {
 
 fn shortest_trace(bug: Bug) -> Steps {
     let by = |user, command: fn(String) -> Command, id: &str| vec![(user, command(id.into()))];
-    let refund = |id| by(Admin, Command::Refund, id);
+    let refund = |id| by(User::Admin, Command::Refund, id);
     let after_one_restock = match bug {
-        Bug::LastUnit => vec![vec![(Alice, Command::AddToCart(Tea)), (Bob, Command::AddToCart(Tea))]],
-        Bug::ForeignCancel => vec![placed(Alice, "a"), by(Bob, Command::Cancel, "a")],
-        Bug::PayRedirect => vec![paid(Alice, "a"), by(Alice, Command::Pay, "a")],
-        Bug::LateCancel => vec![shipped(Alice, "a"), by(Alice, Command::Cancel, "a")],
-        Bug::StaleSales => vec![paid(Alice, "a"), by(Alice, Command::Cancel, "a"), vec![(Admin, Command::ViewSales)]],
-        Bug::RefundedView => vec![shipped(Alice, "a"), refund("a"), by(Alice, Command::ViewOrder, "a")],
-        Bug::ShipCrash => vec![restock(), paid(Alice, "a"), paid(Bob, "b"), by(Admin, Command::Ship, "a")],
-        Bug::RefundHang => vec![restock(), shipped(Alice, "a"), shipped(Alice, "b"), refund("a")],
-        Bug::SecondRefund => vec![shipped(Alice, "a"), refund("a"), shipped(Alice, "b"), refund("b")],
-        Bug::Overstock => vec![restock(), shipped(Alice, "a"), shipped(Alice, "b"), restock()],
+        Bug::LastUnit => {
+            vec![vec![(User::Alice, Command::AddToCart(Product::Tea)), (User::Bob, Command::AddToCart(Product::Tea))]]
+        }
+        Bug::ForeignCancel => vec![placed(User::Alice, "a"), by(User::Bob, Command::Cancel, "a")],
+        Bug::PayRedirect => vec![paid(User::Alice, "a"), by(User::Alice, Command::Pay, "a")],
+        Bug::LateCancel => vec![shipped(User::Alice, "a"), by(User::Alice, Command::Cancel, "a")],
+        Bug::StaleSales => {
+            vec![paid(User::Alice, "a"), by(User::Alice, Command::Cancel, "a"), vec![(User::Admin, Command::ViewSales)]]
+        }
+        Bug::RefundedView => vec![shipped(User::Alice, "a"), refund("a"), by(User::Alice, Command::ViewOrder, "a")],
+        Bug::ShipCrash => {
+            vec![restock(), paid(User::Alice, "a"), paid(User::Bob, "b"), by(User::Admin, Command::Ship, "a")]
+        }
+        Bug::RefundHang => vec![restock(), shipped(User::Alice, "a"), shipped(User::Alice, "b"), refund("a")],
+        Bug::SecondRefund => vec![shipped(User::Alice, "a"), refund("a"), shipped(User::Alice, "b"), refund("b")],
+        Bug::Overstock => vec![restock(), shipped(User::Alice, "a"), shipped(User::Alice, "b"), restock()],
         Bug::DoubleCheckout | Bug::LostDelivery => unreachable!("{bug:?} is not sequential"),
     };
     [restock(), after_one_restock.concat()].concat()
@@ -109,18 +114,18 @@ fn the_readme_gives_each_bug_with_the_length_of_its_trace() {
 fn accepted_writes_outlive_the_service_until_a_reset() {
     let data = tempfile::tempdir().unwrap();
     let open = || Service::open(&[], Some(data.path())).unwrap();
-    let orders = |service: Service| service.execute(Admin, &Command::ListOrders);
-    let steps = [restock(), shipped(Alice, "a")].concat();
+    let orders = |service: Service| service.execute(User::Admin, &Command::ListOrders);
+    let steps = [restock(), shipped(User::Alice, "a")].concat();
     for (user, command) in &steps {
         open().execute(*user, command).unwrap();
     }
-    assert_eq!(orders(open()), play(&[], &[steps, vec![(Admin, Command::ListOrders)]].concat()));
+    assert_eq!(orders(open()), play(&[], &[steps, vec![(User::Admin, Command::ListOrders)]].concat()));
 
     let service = open();
     service.reset().unwrap();
-    service.execute(Admin, &Command::Restock(Tea)).unwrap();
+    service.execute(User::Admin, &Command::Restock(Product::Tea)).unwrap();
     assert_eq!(orders(open()), Ok(Reply::Orders { orders: vec![] }));
-    assert_eq!(open().execute(Bob, &Command::ViewStock), Ok(Reply::Units(Units { tea: 1, mug: 0 })));
+    assert_eq!(open().execute(User::Bob, &Command::ViewStock), Ok(Reply::Units(Units { tea: 1, mug: 0 })));
 }
 
 #[test]
@@ -129,8 +134,8 @@ fn a_torn_journal_line_is_dropped_and_a_damaged_one_is_named() {
     let journal = data.path().join("journal.jsonl");
     let open = || Service::open(&[], Some(data.path()));
     std::fs::write(&journal, "[\"admin\",{\"Restock\":\"tea\"}]\n[\"admin\",{\"Rest").unwrap();
-    open().unwrap().execute(Admin, &Command::Restock(Tea)).unwrap();
-    assert_eq!(open().unwrap().execute(Bob, &Command::ViewStock), Ok(Reply::Units(Units { tea: 2, mug: 0 })));
+    open().unwrap().execute(User::Admin, &Command::Restock(Product::Tea)).unwrap();
+    assert_eq!(open().unwrap().execute(User::Bob, &Command::ViewStock), Ok(Reply::Units(Units { tea: 2, mug: 0 })));
 
     std::fs::write(&journal, "nonsense\n").unwrap();
     assert!(open().err().unwrap().to_string().contains("journal.jsonl is damaged"));
@@ -180,25 +185,28 @@ impl Server {
 #[test]
 fn an_order_goes_from_the_shelf_to_a_refund_over_http() {
     let shop = Server::start(&[Bug::PayRedirect, Bug::RefundedView]);
-    assert_eq!(shop.send(Some(Admin), "POST /stock/mug", ""), (200, json!({"tea": 0, "mug": 1})));
-    assert_eq!(shop.send(Some(Bob), "POST /cart/items", r#"{"product":"mug"}"#), (200, json!({"items": ["mug"]})));
-    let (status, order) = shop.send(Some(Bob), "POST /orders", r#"{"note":"é"}"#);
+    assert_eq!(shop.send(Some(User::Admin), "POST /stock/mug", ""), (200, json!({"tea": 0, "mug": 1})));
+    assert_eq!(
+        shop.send(Some(User::Bob), "POST /cart/items", r#"{"product":"mug"}"#),
+        (200, json!({"items": ["mug"]}))
+    );
+    let (status, order) = shop.send(Some(User::Bob), "POST /orders", r#"{"note":"é"}"#);
     let id = order["id"].as_str().unwrap();
     assert_eq!(status, 201);
     assert_eq!(order, json!({"id": id, "buyer": "bob", "status": "placed", "items": ["mug"], "note": "é"}));
-    assert_eq!(shop.send(Some(Bob), "GET /orders", "").1, json!({"orders": [order]}));
+    assert_eq!(shop.send(Some(User::Bob), "GET /orders", "").1, json!({"orders": [order]}));
 
     let post = |user, verb| shop.send(Some(user), &format!("POST /orders/{id}/{verb}"), "");
-    assert_eq!(post(Bob, "pay").1["status"], "paid");
-    assert_eq!(post(Bob, "pay").0, 303);
-    assert_eq!(post(Admin, "ship").1["status"], "shipped");
-    assert_eq!(post(Bob, "cancel").0, 409);
-    assert_eq!(post(Admin, "deliver").1["status"], "delivered");
-    assert_eq!(post(Admin, "refund").1["status"], "refunded");
-    assert_eq!(shop.send(Some(Bob), &format!("GET /orders/{id}"), "").0, 500);
+    assert_eq!(post(User::Bob, "pay").1["status"], "paid");
+    assert_eq!(post(User::Bob, "pay").0, 303);
+    assert_eq!(post(User::Admin, "ship").1["status"], "shipped");
+    assert_eq!(post(User::Bob, "cancel").0, 409);
+    assert_eq!(post(User::Admin, "deliver").1["status"], "delivered");
+    assert_eq!(post(User::Admin, "refund").1["status"], "refunded");
+    assert_eq!(shop.send(Some(User::Bob), &format!("GET /orders/{id}"), "").0, 500);
 
     assert_eq!(shop.send(None, "POST /reset", "").0, 204);
-    assert_eq!(shop.send(Some(Bob), "GET /stock", "").1, json!({"tea": 0, "mug": 0}));
+    assert_eq!(shop.send(Some(User::Bob), "GET /stock", "").1, json!({"tea": 0, "mug": 0}));
 }
 
 #[test]
@@ -207,15 +215,15 @@ fn bad_requests_are_refused_with_a_reason() {
     let long_note = json!({"note": "n".repeat(201)}).to_string();
     for (user, request, body, expected) in [
         (None, "GET /stock", "", 401),
-        (Some(Alice), "POST /stock/tea", "", 403),
-        (Some(Admin), "GET /cart", "", 403),
-        (Some(Admin), "POST /stock/coffee", "", 404),
-        (Some(Alice), "GET /orders/%FF", "", 404),
-        (Some(Alice), "DELETE /cart/items/tea", "", 404),
-        (Some(Alice), "POST /cart/items", r#"["tea"]"#, 400),
-        (Some(Alice), "POST /orders", "{", 400),
-        (Some(Alice), "POST /orders", &long_note, 400),
-        (Some(Alice), "POST /orders", "{}", 409),
+        (Some(User::Alice), "POST /stock/tea", "", 403),
+        (Some(User::Admin), "GET /cart", "", 403),
+        (Some(User::Admin), "POST /stock/coffee", "", 404),
+        (Some(User::Alice), "GET /orders/%FF", "", 404),
+        (Some(User::Alice), "DELETE /cart/items/tea", "", 404),
+        (Some(User::Alice), "POST /cart/items", r#"["tea"]"#, 400),
+        (Some(User::Alice), "POST /orders", "{", 400),
+        (Some(User::Alice), "POST /orders", &long_note, 400),
+        (Some(User::Alice), "POST /orders", "{}", 409),
     ] {
         let (status, reply) = shop.send(user, request, body);
         assert_eq!((status, reply["error"].is_string()), (expected, true), "{request} {body}");

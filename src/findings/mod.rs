@@ -1,123 +1,13 @@
-//! Findings: what each says, how they are counted, and which of them fail a run.
+//! Findings: what they hold, how they are named, and which of them count.
 
-mod account;
-mod policy;
-pub mod recorded;
-pub mod structure;
+mod explanation;
+mod finding;
+mod graph_shape;
+pub mod imported_graph;
 pub mod suggestion;
+mod waivers;
 
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-
-pub use account::{Account, AccountStep, Order, Overlap};
-pub use policy::Policy;
-
-pub use crate::trace::file::Rate;
-
-use crate::trace::file::{Reproduces, TraceFile};
-use crate::trace::{Args, Kind, Severity, Trace};
-
-/// One defect, however often it was met.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
-    pub id: String,
-    pub kind: Kind,
-    pub severity: Severity,
-    pub action: String,
-    pub message: String,
-    pub count: u64,
-    /// How many requests the search had sent when it first met this.
-    pub first_request: u64,
-    pub steps: usize,
-    /// The trace file, relative to the campaign's folder.
-    pub reproducer: Option<String>,
-    /// The failing step's arguments and response, which a waiver's `when` sees.
-    #[serde(default)]
-    pub args: Args,
-    #[serde(default)]
-    pub status: Option<u16>,
-    #[serde(default)]
-    pub response: String,
-    /// The reproducer did not fail every time.
-    #[serde(default)]
-    pub flaky: bool,
-    #[serde(default)]
-    pub rate: Rate,
-    /// The reason of the waiver that covers it.
-    #[serde(default)]
-    pub waived: Option<String>,
-    #[serde(default)]
-    pub in_baseline: bool,
-    /// What to look at first.
-    #[serde(default)]
-    pub suggestion: String,
-    /// The signatures of the states on the way to it, the last being the one that it is about.
-    #[serde(default)]
-    pub route: Vec<String>,
-}
-
-/// A finding with all that is needed to see it again.
-#[derive(Clone, Debug)]
-pub struct Case {
-    pub finding: Finding,
-    pub trace: Trace,
-    pub account: Account,
-}
-
-/// An id that depends on the cause alone, and so holds from run to run.
-pub fn id_of(cause: &[&str]) -> String {
-    hex::encode(&Sha256::digest(cause.join("\n"))[..6])
-}
-
-impl Case {
-    pub fn file(&self) -> TraceFile {
-        let Finding { id, kind, action, rate, .. } = &self.finding;
-        // A race that came every time here may not on another machine.
-        const TRIES_OF_A_RACE: u32 = 20;
-        let is_timed = self.trace.iter().any(|step| step.together.is_some());
-        let least = if is_timed { TRIES_OF_A_RACE } else { kind.least_runs() };
-        let reproduces = Reproduces {
-            id: id.clone(),
-            kind: *kind,
-            action: action.clone(),
-            tries: rate.tries_needed().max(Some(least).filter(|runs| *runs > 1)),
-            rate: is_timed.then_some(*rate),
-        };
-        TraceFile::new(self.trace.clone(), Some(reproduces))
-    }
-
-    pub fn reproducer_path(&self) -> String {
-        format!("findings/{}", self.file().name())
-    }
-}
-
-impl Finding {
-    /// One that was met once, with no reproducer yet.
-    pub fn new(kind: Kind, action: &str, message: String, status: Option<u16>) -> Self {
-        Self {
-            id: String::new(),
-            kind,
-            severity: kind.severity(),
-            action: action.to_owned(),
-            message,
-            count: 1,
-            first_request: 0,
-            steps: 0,
-            reproducer: None,
-            args: Args::default(),
-            status,
-            response: String::new(),
-            flaky: false,
-            rate: Rate::default(),
-            waived: None,
-            in_baseline: false,
-            suggestion: suggestion::for_kind(kind, status).to_owned(),
-            route: Vec::new(),
-        }
-    }
-
-    /// Whether this one's reproducer is the better one to keep.
-    pub fn improves_on(&self, other: &Self) -> bool {
-        (self.rate.failed == 0, self.flaky, self.steps) < (other.rate.failed == 0, other.flaky, other.steps)
-    }
-}
+pub use explanation::{Account, AccountStep, Order, Overlap};
+pub use finding::{Case, Finding, id_of};
+pub use graph_shape::Structure;
+pub use waivers::Policy;

@@ -3,8 +3,8 @@
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::Graph;
 use super::query::Queries;
+use super::state_graph::Graph;
 use crate::trace::Outcome;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

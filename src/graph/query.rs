@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
-use super::{Edge, Graph, NodeId};
+use super::state_graph::{Edge, Graph, NodeId};
 use crate::trace::Outcome;
 
 pub struct Queries<'a> {

@@ -6,14 +6,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-pub use report::{Finding, Report};
-
-use crate::cli::fuzz::{self, Caller};
-use crate::cli::replay;
+use crate::commands::{Caller, fuzz, replay};
 use crate::error::{Error, Result};
-use crate::search::guider::Guider;
-use crate::search::mutator::Mutator;
+use crate::search::{Guider, Mutator};
+use crate::secrets::mask;
 use crate::stop::Stop;
+use crate::threads::joined;
+pub use report::{Finding, Report};
 
 /// What `tlafuzz fuzz` does. It prints what the command prints, and leaves signals alone.
 #[must_use]
@@ -136,6 +135,6 @@ impl Flags {
 
 /// The caller's thread may be in an async runtime, where ours could not run.
 fn on_own_thread<T: Send>(run: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let result = std::thread::scope(|scope| crate::support::joined(scope.spawn(run)));
-    result.map_err(|error| error.reworded(crate::secrets::mask))
+    let result = std::thread::scope(|scope| joined(scope.spawn(run)));
+    result.map_err(|error| error.reworded(mask))
 }

@@ -9,8 +9,8 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::checker::{Checker, Explanation, restarted};
-use super::engine::Call;
-use super::space::{CallId, Space, StateId, StateRef};
+use super::engine::interface::Call;
+use super::state_space::{CallId, Space, StateId, StateRef};
 use crate::error::Result;
 use crate::trace::{Event, Outcome};
 

@@ -3,27 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::engine::{Call, Outline};
-use super::handle::EngineHandle;
+use super::engine::interface::{Call, Outline};
+use super::engine_thread::EngineHandle;
 use super::resolve::Complaint;
+use super::state_space::Choice;
 use crate::config::{Action, Config, Domain, ExpectedArg, Moment};
 use crate::error::{Error, Result, suggest};
-use crate::trace::json::to_json;
-use crate::trace::{Args, Event, Json, Outcome, Step, Value};
+use crate::trace::{Args, Event, Json, Outcome, Step, Value, to_json};
 
 /// Every state is asked about all of them.
 const MOST_CHOICES: usize = 20_000;
-
-/// An action with one combination of arguments.
-#[derive(Clone, Debug)]
-pub struct Choice {
-    pub step: Step,
-    /// The action's place in the config.
-    pub action: usize,
-    pub call: Call,
-    /// What a success shows of the state after it.
-    pub shows: Vec<Call>,
-}
 
 pub fn choices(config: &Config, engine: &EngineHandle) -> Result<Arc<[Choice]>> {
     let outline = &engine.outline;

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use serde::{Deserialize, Serialize};
 
-use super::engine::Call;
-use super::space::{CallId, Space, StateId, StateRef};
+use super::engine::interface::Call;
+use super::state_space::{CallId, Space, StateId, StateRef};
 use crate::error::{Error, Result};
 use crate::secrets::mask;
 use crate::text::clip;
-use crate::trace::json::matches;
-use crate::trace::{Event, Json, Kind, Observation, Outcome};
+use crate::trace::{Event, Kind, Observation, Outcome, Violation, matches};
 
 pub const MOST_STATES: usize = 10_000;
 const MOST_PENDING: usize = u64::BITS as usize;
@@ -47,7 +45,7 @@ pub struct Checker {
 }
 
 #[derive(Clone, Debug)]
-pub enum Verdict {
+pub enum Ruling {
     Fine,
     /// An event that is not judged was unknown or disabled.
     PassedOver,
@@ -56,51 +54,32 @@ pub enum Verdict {
     Inconclusive(String),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Violation {
-    pub kind: Kind,
-    pub message: String,
-    /// The operator that was observed, or the invariant.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub operator: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expected: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub observed: Option<Json>,
-}
-
-impl Violation {
-    pub(super) fn new(kind: Kind, message: String) -> Self {
-        Self { kind, message, operator: None, expected: None, observed: None }
-    }
-}
-
-/// The explanations after an event, or the verdict that ends the trace.
-pub(super) type Explained = Result<Vec<Explanation>, Verdict>;
+/// The explanations after an event, or the ruling that ends the trace.
+pub(super) type Explained = Result<Vec<Explanation>, Ruling>;
 
 fn violation(violation: Violation) -> Explained {
-    Err(Verdict::Violation(Box::new(violation)))
+    Err(Ruling::Violation(Box::new(violation)))
 }
 
 impl Checker {
     pub fn start(space: &mut Space, internal: Arc<[Call]>) -> Result<Self> {
         let initial = space.initial();
         match Self::from_states(space, internal, &initial)? {
-            (checker, Verdict::Fine) => Ok(checker),
-            (_, Verdict::Violation(violation)) => Err(Error::input(format!("before any step, {}", violation.message))),
-            (_, Verdict::Inconclusive(reason)) => Err(Error::input(format!("before any step, {reason}"))),
+            (checker, Ruling::Fine) => Ok(checker),
+            (_, Ruling::Violation(violation)) => Err(Error::input(format!("before any step, {}", violation.message))),
+            (_, Ruling::Inconclusive(reason)) => Err(Error::input(format!("before any step, {reason}"))),
             _ => Err(Error::input("the spec has no initial state that meets its constraints")),
         }
     }
 
-    /// The checker may be used only if the verdict is `Fine`.
-    pub fn from_states(space: &mut Space, internal: Arc<[Call]>, states: &[StateRef]) -> Result<(Self, Verdict)> {
+    /// The checker may be used only if the ruling is `Fine`.
+    pub fn from_states(space: &mut Space, internal: Arc<[Call]>, states: &[StateRef]) -> Result<(Self, Ruling)> {
         space.trim();
         let mut checker =
             Self { remaining: Vec::new(), internal, pending: Vec::new(), lost_some: false, doubted: Vec::new() };
         let explanations = states.iter().map(|state| Explanation { state: space.id(state), taken: 0 }).collect();
-        let verdict = checker.settle(space, explanations)?;
-        Ok((checker, verdict))
+        let ruling = checker.settle(space, explanations)?;
+        Ok((checker, ruling))
     }
 
     pub fn internal(&self) -> &Arc<[Call]> {
@@ -117,9 +96,9 @@ impl Checker {
         self.remaining.chunk_by(|a, b| a.state.key == b.state.key).map(|same| &same[0])
     }
 
-    /// After any verdict but `Fine` and `PassedOver` the trace is over. The states stay as they
+    /// After any ruling but `Fine` and `PassedOver` the trace is over. The states stay as they
     /// were before the event, unless it broke an invariant.
-    pub fn judge(&mut self, space: &mut Space, event: &Event) -> Result<Verdict> {
+    pub fn judge(&mut self, space: &mut Space, event: &Event) -> Result<Ruling> {
         let now = self.explanations(space);
         let explained = match &event.internal {
             Some(names) => {
@@ -130,7 +109,7 @@ impl Checker {
             None if event.outcome.is_none()
                 && space.outline.operators.get(&*event.name).is_none_or(|it| !it.is_action) =>
             {
-                return Ok(Verdict::PassedOver);
+                return Ok(Ruling::PassedOver);
             }
             None => self.explain(space, now, event)?,
         };
@@ -143,18 +122,17 @@ impl Checker {
         self.remaining.iter().map(|it| Explanation { state: space.id(&it.state), taken: it.taken }).collect()
     }
 
-    pub(super) fn conclude(&mut self, space: &mut Space, explained: Explained) -> Result<Verdict> {
+    pub(super) fn conclude(&mut self, space: &mut Space, explained: Explained) -> Result<Ruling> {
         let lost_before = self.lost_some;
-        let verdict = match explained {
+        let ruling = match explained {
             Ok(next) => self.settle(space, next)?,
-            Err(verdict) => verdict,
+            Err(ruling) => ruling,
         };
-        Ok(match verdict {
-            Verdict::Violation(violation) if lost_before => Verdict::Inconclusive(format!(
-                "some states had left the constraints before this: {}",
-                violation.message
-            )),
-            verdict => verdict,
+        Ok(match ruling {
+            Ruling::Violation(violation) if lost_before => {
+                Ruling::Inconclusive(format!("some states had left the constraints before this: {}", violation.message))
+            }
+            ruling => ruling,
         })
     }
 
@@ -162,7 +140,7 @@ impl Checker {
         let call = space.resolve_action(event)?;
         if event.outcome == Some(Outcome::Unknown) {
             if self.pending.len() == MOST_PENDING {
-                return Ok(Err(Verdict::Inconclusive(format!(
+                return Ok(Err(Ruling::Inconclusive(format!(
                     "more than {MOST_PENDING} steps have an unknown outcome"
                 ))));
             }
@@ -180,7 +158,7 @@ impl Checker {
         }
         if fitting.is_empty() {
             return Ok(match event.outcome {
-                None => Err(Verdict::PassedOver),
+                None => Err(Ruling::PassedOver),
                 _ if is_refusal => violation(Violation::new(
                     Kind::RefusedButAllowed,
                     format!("the API refused {event}, which the model allows"),
@@ -229,7 +207,7 @@ impl Checker {
         while let Some(&Explanation { state, taken }) = all.get(position) {
             position += 1;
             if all.len() > MOST_STATES {
-                return Ok(Err(Verdict::Inconclusive(format!("more than {MOST_STATES} states explain the responses"))));
+                return Ok(Err(Ruling::Inconclusive(format!("more than {MOST_STATES} states explain the responses"))));
             }
             if !self.can_drift() || !space.facts(state)?.in_bounds {
                 continue;
@@ -254,10 +232,10 @@ impl Checker {
     }
 
     /// Closes the set, applies the cfg to it, and keeps it.
-    fn settle(&mut self, space: &mut Space, next: Vec<Explanation>) -> Result<Verdict> {
+    fn settle(&mut self, space: &mut Space, next: Vec<Explanation>) -> Result<Ruling> {
         let all = match self.closure(space, next)? {
             Ok(all) => all,
-            Err(verdict) => return Ok(verdict),
+            Err(ruling) => return Ok(ruling),
         };
         if all.len() > 1 {
             space.learn_facts(&all.iter().map(|it| it.state).collect::<Vec<_>>())?;
@@ -280,10 +258,10 @@ impl Checker {
         if let Some(index) = broken_in.iter().position(|count| *count > 0 && *count == all.len()) {
             let name = &space.outline.invariants[index];
             let violation = Violation::new(Kind::InvariantViolation, format!("the invariant {name} is false"));
-            return Ok(Verdict::Violation(Box::new(Violation { operator: Some(name.clone()), ..violation })));
+            return Ok(Ruling::Violation(Box::new(Violation { operator: Some(name.clone()), ..violation })));
         }
         self.doubted = (0..broken_in.len()).filter(|index| broken_in[*index] > 0).collect();
-        Ok(if is_out { Verdict::OutOfBounds } else { Verdict::Fine })
+        Ok(if is_out { Ruling::OutOfBounds } else { Ruling::Fine })
     }
 }
 

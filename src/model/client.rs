@@ -8,9 +8,10 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 use url::Url;
 
-use super::engine::{Call, Engine, Outline};
+use super::engine::interface::{Call, Engine, Outline};
 use super::protocol::{Execution, Query, read_values, wire_calls, wire_values};
 use crate::error::{Error, Result};
+use crate::net::{direct_client, root_cause, runtime};
 use crate::text::clip;
 use crate::trace::{Event, Json, State, Value};
 
@@ -28,10 +29,10 @@ pub fn parse_url(text: &str) -> Result<Url> {
 
 impl Client {
     pub fn new(url: &Url) -> Result<Self> {
-        let builder = crate::support::direct_client(url.scheme() == "https").timeout(Duration::from_secs(300));
+        let builder = direct_client(url.scheme() == "https").timeout(Duration::from_secs(300));
         let http = builder.build().map_err(|cause| Error::unusable(format!("cannot set up HTTP: {cause}")))?;
         let base = url.as_str().trim_end_matches('/').trim_end_matches("/execute").to_owned();
-        Ok(Self { http, runtime: crate::support::runtime()?, base })
+        Ok(Self { http, runtime: runtime()?, base })
     }
 
     /// `None` from a server that can only execute traces.
@@ -64,7 +65,7 @@ impl Client {
             Ok((response.status(), response.bytes().await?))
         };
         let unreachable = |cause: reqwest::Error| {
-            self.failure(crate::support::root_cause(&cause)).mend("start it with `tlafuzz serve`, or mend its address")
+            self.failure(root_cause(&cause)).mend("start it with `tlafuzz serve`, or mend its address")
         };
         self.runtime.block_on(exchange).map_err(unreachable)
     }

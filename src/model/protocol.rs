@@ -1,18 +1,13 @@
-//! The TLC server's messages, and the meaning of `/execute`.
+//! The TLC server's messages.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::checker::{Checker, Verdict, Violation};
-use super::engine::{Call, Engine};
-use super::linearize::Judged;
-use super::space::{Space, StateRef};
+use super::engine::interface::{Call, Engine};
 use crate::error::{Error, Result};
-use crate::support::lock;
-use crate::trace::json::{from_json, to_exact_json};
-use crate::trace::{Event, Json, State, Value};
+use crate::trace::{Json, State, Value, Violation, from_json, to_exact_json};
 
 /// The reply to `/execute`. ModelFuzz's server gives only the first two fields.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -38,53 +33,6 @@ pub struct PlacedViolation {
     pub event: usize,
     #[serde(flatten)]
     pub violation: Violation,
-}
-
-/// Runs events from the initial states. The lock is taken event by event, so clients take turns.
-pub fn execute(space: &Mutex<Space>, internal: &Arc<[Call]>, events: &[Event]) -> Result<Execution> {
-    let (mut reply, mut states, mut keys) = (Execution::default(), Vec::new(), Vec::new());
-    let mut show = |space: &Space, state: &StateRef, cover: u64| {
-        states.push(space.text(state));
-        keys.push(cover.cast_signed());
-    };
-    let mut checker = Checker::start(&mut lock(space), internal.clone())?;
-    show(&lock(space), &checker.shown().state, checker.shown().cover);
-    let (mut has_moved, mut was_reset, mut is_over) = (false, false, false);
-    let mut taken = 0;
-    for batch in events.chunk_by(Event::is_with) {
-        taken += batch.len();
-        let (index, event) = (taken - 1, &batch[0]);
-        let space = &mut *lock(space);
-        if event.reset {
-            was_reset = has_moved;
-            continue;
-        }
-        if was_reset {
-            checker = Checker::start(space, checker.internal().clone())?;
-            show(space, &checker.shown().state, checker.shown().cover);
-            (was_reset, is_over) = (false, false);
-        }
-        if is_over {
-            continue;
-        }
-        has_moved |= event.internal.is_none();
-        let Judged { verdict, order } = checker
-            .judge_batch(space, batch)
-            .map_err(|error| error.reworded(|message| format!("event {index}: {message}")))?;
-        is_over = !matches!(verdict, Verdict::Fine | Verdict::PassedOver);
-        match verdict {
-            Verdict::Fine if event.internal.is_some() => {}
-            Verdict::Fine => order.iter().for_each(|placed| show(space, &placed.state, placed.cover)),
-            Verdict::PassedOver => reply.passed_over.push(index),
-            Verdict::OutOfBounds => reply.out_of_bounds = reply.out_of_bounds.or(Some(index)),
-            Verdict::Inconclusive(reason) => reply.inconclusive = Some(format!("event {index}: {reason}")),
-            Verdict::Violation(violation) => {
-                reply.violation = Some(PlacedViolation { event: index, violation: *violation });
-                break;
-            }
-        }
-    }
-    Ok(Execution { states: Some(states), keys: Some(keys), ..reply })
 }
 
 /// A question for `/query`: look-ahead, from any state.

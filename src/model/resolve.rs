@@ -2,19 +2,10 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
-use super::engine::{Call, Operator, Outline};
-use super::space::{CallId, Space};
+use super::engine::interface::{Call, Operator, Outline};
+use super::state_space::{CallId, Space};
 use crate::error::{Error, Result, suggest};
-use crate::trace::json::from_json;
-use crate::trace::{Args, Event, Json, Observation};
-
-#[derive(Default)]
-pub struct Resolved {
-    actions: HashMap<(Arc<str>, Args), CallId>,
-    observations: HashMap<(Arc<str>, Arc<[Json]>), CallId>,
-}
+use crate::trace::{Event, Json, Observation, from_json};
 
 /// An error without a place: what is wrong, and the mend.
 pub type Complaint = (String, String);

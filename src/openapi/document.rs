@@ -5,9 +5,13 @@ use std::sync::Arc;
 use reqwest::Method;
 use url::Url;
 
-use super::source::{self, Tree, entries, plain};
-use super::{Operation, Place, reader};
+use super::json::{entries, unquoted};
+use super::operation::{Operation, Place, Scheme};
+use super::path_template::segments;
+use super::read::files::Tree;
+use super::read::{files, operations};
 use crate::error::{Error, Result};
+use crate::secrets::mask_address;
 use crate::trace::Json;
 
 #[derive(Clone, Debug)]
@@ -19,16 +23,7 @@ pub struct Document {
     pub security: Vec<Scheme>,
     pub warnings: Vec<String>,
     /// What filters took out. Their paths must not pass for those of other operations.
-    pub(super) left_out: Vec<Operation>,
-}
-
-/// A way to authenticate.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Scheme {
-    Bearer,
-    Basic,
-    ApiKey { name: String, place: Place },
-    OAuth2 { token_url: String },
+    pub left_out: Vec<Operation>,
 }
 
 impl Document {
@@ -38,8 +33,8 @@ impl Document {
             let url =
                 Url::parse(source).map_err(|cause| Error::input(format!("the document's URL is bad: {cause}")))?;
             // From here on they are masked, should the server repeat them.
-            crate::secrets::mask_address(source);
-            return Self::parse(&source::read(&url)?, &url);
+            mask_address(source);
+            return Self::parse(&files::read(&url)?, &url);
         }
         let text = crate::text::read(source.as_ref())?;
         let url = std::path::absolute(source).ok().and_then(|path| Url::from_file_path(path).ok());
@@ -51,19 +46,19 @@ impl Document {
         let mut warnings = Vec::new();
         let tree = Arc::new(Tree::gather(text, url, &mut warnings)?);
         let root = tree.root();
-        let version = plain(root.get("openapi").unwrap_or(&root["swagger"]));
+        let version = unquoted(root.get("openapi").unwrap_or(&root["swagger"]));
         if !version.starts_with(['2', '3']) {
-            let error = Error::input(format!("{} is not an OpenAPI document of version 2 or 3", source::shown(url)));
+            let error = Error::input(format!("{} is not an OpenAPI document of version 2 or 3", files::shown(url)));
             return Err(error.mend("it needs a top-level key such as `openapi: 3.1.0` or `swagger: \"2.0\"`"));
         }
         let schemes = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
         let security: Vec<Scheme> = entries(schemes).filter_map(|(_, node)| scheme(tree.follow(node))).collect();
-        let operations = reader::operations(&tree, &security, &mut warnings);
+        let operations = operations::operations(&tree, &security, &mut warnings);
         if operations.is_empty() {
             let mend = warnings.first().map_or("describe at least one under `paths`", String::as_str);
-            return Err(Error::input(format!("{} has no operations", source::shown(url))).mend(mend));
+            return Err(Error::input(format!("{} has no operations", files::shown(url))).mend(mend));
         }
-        let (title, base_path) = (plain(&root["info"]["title"]), base_path(root));
+        let (title, base_path) = (unquoted(&root["info"]["title"]), base_path(root));
         Ok(Self { title, base_path, operations, security, warnings, left_out: Vec::new() })
     }
 
@@ -74,7 +69,7 @@ impl Document {
 
     /// The operation for a concrete path that has no base path. Literal segments win.
     pub fn find(&self, method: &Method, path: &str) -> Option<&Operation> {
-        let segments = super::route::segments(path);
+        let segments = segments(path);
         let kept = self.operations.iter().map(|operation| (operation, true));
         let all = kept.chain(self.left_out.iter().map(|operation| (operation, false)));
         let fitting = all.filter(|(operation, _)| operation.method == method && operation.route.matches(&segments));
@@ -86,9 +81,9 @@ impl Document {
 fn scheme(node: &Json) -> Option<Scheme> {
     Some(match node["type"].as_str()? {
         "basic" => Scheme::Basic,
-        "http" if plain(&node["scheme"]).eq_ignore_ascii_case("basic") => Scheme::Basic,
-        "http" if plain(&node["scheme"]).eq_ignore_ascii_case("bearer") => Scheme::Bearer,
-        "apiKey" => Scheme::ApiKey { name: plain(&node["name"]), place: Place::named(node["in"].as_str()?)? },
+        "http" if unquoted(&node["scheme"]).eq_ignore_ascii_case("basic") => Scheme::Basic,
+        "http" if unquoted(&node["scheme"]).eq_ignore_ascii_case("bearer") => Scheme::Bearer,
+        "apiKey" => Scheme::ApiKey { name: unquoted(&node["name"]), place: Place::named(node["in"].as_str()?)? },
         "oauth2" => {
             let flows = [&node["flows"]["clientCredentials"], node].into_iter();
             let mut flows = flows.chain(entries(&node["flows"]).map(|(_, flow)| flow));
@@ -102,9 +97,9 @@ fn scheme(node: &Json) -> Option<Scheme> {
 
 fn base_path(root: &Json) -> String {
     let server = &root["servers"][0];
-    let mut address = plain(root.get("basePath").unwrap_or(&server["url"]));
+    let mut address = unquoted(root.get("basePath").unwrap_or(&server["url"]));
     for (name, variable) in entries(&server["variables"]) {
-        address = address.replace(&format!("{{{name}}}"), &plain(&variable["default"]));
+        address = address.replace(&format!("{{{name}}}"), &unquoted(&variable["default"]));
     }
     let address = address.split(['?', '#']).next().unwrap_or_default();
     let rest = address.split_once("://").map(|(_, rest)| rest).or(address.strip_prefix("//"));

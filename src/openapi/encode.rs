@@ -2,10 +2,11 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::operation::{Body, Media, Style, essence};
-use super::route::{self, Piece};
-use super::source::{entries, plain};
-use super::{Document, Operation, Place};
+use super::document::Document;
+use super::json::{entries, unquoted};
+use super::operation::{Body, Media, Operation, Place, Style, essence};
+use super::path_template;
+use super::path_template::Piece;
 use crate::text::url_value;
 use crate::trace::{Input, Json, hash_of};
 
@@ -31,7 +32,7 @@ impl Document {
             param.map_or(Style::Exploded, |param| param.style)
         };
         let mut wire = Wire::default();
-        for piece in route::pieces(operation.path.split('#').next().unwrap_or_default()) {
+        for piece in path_template::pieces(operation.path.split('#').next().unwrap_or_default()) {
             match piece {
                 Piece::Literal(text) => wire.target.extend(utf8_percent_encode(&text, NOT_IN_PATH)),
                 Piece::Param(name) => {
@@ -77,7 +78,7 @@ fn assignments(pairs: impl IntoIterator<Item = (String, String)>, separator: &st
 
 /// A list's members, an object's names and values, or the value itself.
 fn parts(value: &Json, explode: bool, escape: Escape) -> Vec<String> {
-    let text = |value: &Json| escape(&plain(value));
+    let text = |value: &Json| escape(&unquoted(value));
     match value {
         Json::Array(items) => items.iter().map(text).collect(),
         Json::Object(fields) if explode => {
@@ -107,10 +108,10 @@ fn single(name: &str, value: &Json, style: Style, escape: Escape) -> String {
 fn pairs(name: &str, value: &Json, style: Style, escape: Escape) -> Vec<(String, String)> {
     match (style, value) {
         (Style::Exploded | Style::DeepObject, Json::Array(items)) => {
-            items.iter().map(|item| (escape(name), escape(&plain(item)))).collect()
+            items.iter().map(|item| (escape(name), escape(&unquoted(item)))).collect()
         }
         (Style::Exploded, Json::Object(fields)) => {
-            fields.iter().map(|(name, field)| (escape(name), escape(&plain(field)))).collect()
+            fields.iter().map(|(name, field)| (escape(name), escape(&unquoted(field)))).collect()
         }
         (Style::DeepObject, Json::Object(fields)) => {
             fields.iter().flat_map(|(key, field)| pairs(&format!("{name}[{key}]"), field, style, escape)).collect()
@@ -152,7 +153,7 @@ fn body(declared: Option<&Body>, media: &str, value: &Json) -> (String, String) 
             }
             return (format!("{}; boundary={boundary}", essence(media)), format!("{text}--{boundary}--\r\n"));
         }
-        _ => plain(value),
+        _ => unquoted(value),
     };
     (media.to_owned(), text)
 }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use regex::Regex;
 
-use super::reader::METHODS;
-use super::{Document, Operation};
+use super::document::Document;
+use super::operation::Operation;
+use super::read::operations::METHODS;
 use crate::error::{Error, Result, suggest};
 
 impl Document {

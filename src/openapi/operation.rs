@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use reqwest::Method;
 
-use super::route::Route;
+use super::path_template::Route;
 use super::schema::Schema;
 
 #[derive(Clone, Debug)]
@@ -21,9 +21,9 @@ pub struct Operation {
     pub links: Vec<Link>,
     /// It cannot be called without credentials.
     pub is_secured: bool,
-    pub(super) route: Route,
-    pub(super) body: Option<Body>,
-    pub(super) replies: Vec<Reply>,
+    pub route: Route,
+    pub body: Option<Body>,
+    pub replies: Vec<Reply>,
 }
 
 #[derive(Clone, Debug)]
@@ -33,8 +33,8 @@ pub struct Param {
     pub is_required: bool,
     /// Its schema lists all its values, so it is no id.
     pub is_enum: bool,
-    pub(super) schema: Schema,
-    pub(super) style: Style,
+    pub schema: Schema,
+    pub style: Style,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +69,7 @@ impl Operation {
 }
 
 impl Place {
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         [Self::Path, Self::Query, Self::Header, Self::Cookie].into_iter().find(|place| place.name() == name)
     }
 
@@ -85,7 +85,7 @@ impl Place {
 
 /// How a value becomes text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Style {
+pub enum Style {
     /// A list's members with this between them.
     Joined(char),
     /// Each member by itself.
@@ -102,7 +102,7 @@ pub(super) enum Style {
 
 /// The body of a request, in the media type that suits best.
 #[derive(Clone, Debug)]
-pub(super) struct Body {
+pub struct Body {
     pub media: String,
     pub schema: Schema,
     pub is_required: bool,
@@ -114,7 +114,7 @@ pub(super) struct Body {
 
 /// A response that has a schema for JSON.
 #[derive(Clone, Debug)]
-pub(super) struct Reply {
+pub struct Reply {
     pub status: String,
     pub media: String,
     pub schema: Schema,
@@ -122,7 +122,7 @@ pub(super) struct Reply {
 
 /// The kinds of media type, the most preferred first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Media {
+pub enum Media {
     Json,
     Form,
     Multipart,
@@ -143,6 +143,15 @@ impl Media {
 }
 
 /// A media type without its parameters, in lower case.
-pub(super) fn essence(media: &str) -> String {
+pub fn essence(media: &str) -> String {
     media.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+/// A way to authenticate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scheme {
+    Bearer,
+    Basic,
+    ApiKey { name: String, place: Place },
+    OAuth2 { token_url: String },
 }

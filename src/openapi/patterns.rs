@@ -7,8 +7,7 @@ use rand::RngExt;
 use regex::Regex;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Repetition};
 
-use super::strings::LONGEST;
-use crate::support::lock;
+use crate::threads::lock;
 use crate::trace::Rng;
 
 /// A pattern without the commonest habits of other dialects: `/…/`, `\A…\z` and `[\w-.]`.
@@ -116,3 +115,6 @@ fn rebuilt(hir: &Hir, change: &dyn Fn(&Hir) -> Hir) -> Hir {
         _ => hir.clone(),
     }
 }
+
+/// No string is made longer than this, whatever its schema allows or demands.
+pub const LONGEST: usize = 10_000;

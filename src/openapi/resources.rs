@@ -6,7 +6,7 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use reqwest::Method;
 
-use super::Operation;
+use super::operation::Operation;
 
 /// A kind of thing, such as a bucket's collections.
 #[derive(Debug)]

@@ -1,10 +1,11 @@
 //! What a document says of responses.
 
-use super::flatten::{first_branch, flatten, types};
-use super::operation::{Media, essence};
+use super::document::Document;
+use super::json::entries;
+use super::operation::{Media, Operation, essence};
+use super::schema::flatten::{first_branch, flatten, types};
 use super::schema::{HIDDEN, Schema};
-use super::source::entries;
-use super::{Document, Operation};
+use crate::secrets::is_secret_field;
 use crate::text::clip;
 use crate::trace::Json;
 
@@ -56,7 +57,7 @@ impl Document {
             let pointer = error.instance_path().to_string();
             let place = stable_place(schema.json(), &value, &pointer);
             let at = if pointer.is_empty() { String::new() } else { format!(" at {}", clip(&pointer, 200)) };
-            let is_secret = pointer.split('/').any(crate::secrets::is_secret_field);
+            let is_secret = pointer.split('/').any(is_secret_field);
             let flaw = if is_secret { error.masked().to_string() } else { error.to_string() };
             Mismatch {
                 detail: format!("{status} {place} {}", error.kind().keyword()),

@@ -1,11 +1,10 @@
 //! The graph for Graphviz.
 
-use crate::report::excerpt::SLOW_US;
 use std::fmt::Write;
 
-use super::dossier::Dossier;
-use super::excerpt::{Excerpt, Standing, standings};
-use crate::graph::query::Queries;
+use super::data::ReportData;
+use super::subgraph::{Excerpt, SLOW_US, Standing, standings};
+use crate::graph::Queries;
 use crate::text::{clip, printable};
 use crate::trace::Outcome;
 
@@ -19,9 +18,9 @@ const YELLOW: &str = "#f59e0b";
 const GRAY: &str = "#6b7280";
 const BLUE: &str = "#3b82f6";
 
-pub fn digraph(dossier: &Dossier, queries: &Queries) -> String {
-    let (graph, depths, standings) = (&dossier.graph, queries.depths(), standings(dossier, queries));
-    let excerpt = Excerpt::new(dossier, queries, MOST_STATES, MOST_EDGES);
+pub fn digraph(data: &ReportData, queries: &Queries) -> String {
+    let (graph, depths, standings) = (&data.graph, queries.depths(), standings(data, queries));
+    let excerpt = Excerpt::new(data, queries, MOST_STATES, MOST_EDGES);
     let mut out = String::from("digraph \"State Graph\" {\n    rankdir=TB;\n");
     if let Some(cut) = &excerpt.cut {
         let _ = writeln!(out, "    label={};\n    labelloc=t;", quoted([cut.as_str()]));
@@ -48,7 +47,7 @@ pub fn digraph(dossier: &Dossier, queries: &Queries) -> String {
             _ => GREEN,
         };
         let status = if traffic.status == 0 { "no response".to_owned() } else { traffic.status.to_string() };
-        let label = quoted([dossier.caption(edge).as_str(), &status]);
+        let label = quoted([data.caption(edge).as_str(), &status]);
         let _ = writeln!(out, "    s{} -> s{} [label={label}, color=\"{colour}\"];", edge.from, edge.to);
     }
     out + "}\n"

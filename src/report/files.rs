@@ -5,10 +5,10 @@ use std::path::Path;
 
 use clap::ValueEnum;
 
-use super::dossier::Dossier;
+use super::data::ReportData;
 use super::{dot, graph_writer, html, junit, mermaid, sarif};
 use crate::error::Result;
-use crate::graph::query::Queries;
+use crate::graph::Queries;
 use crate::store::write_with;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -39,23 +39,23 @@ impl Format {
     }
 }
 
-/// Never writes over the file that the dossier came from. A file that cannot be written keeps no other from it.
-pub fn write_all(dossier: &Dossier, folder: &Path) -> Result<()> {
-    let (queries, origin) = (Queries::new(&dossier.graph), dossier.origin.canonicalize().ok());
+/// Never writes over the file that the data came from. A file that cannot be written keeps no other from it.
+pub fn write_all(data: &ReportData, folder: &Path) -> Result<()> {
+    let (queries, origin) = (Queries::new(&data.graph), data.origin.canonicalize().ok());
     let files = Format::value_variants().iter().map(|format| (*format, folder.join(format.file_name())));
     files
         .filter(|(_, path)| origin.is_none() || path.canonicalize().ok() != origin)
-        .map(|(format, path)| write(dossier, &queries, format, &path))
+        .map(|(format, path)| write(data, &queries, format, &path))
         .fold(Ok(()), Result::and)
 }
 
-fn write(dossier: &Dossier, queries: &Queries, format: Format, path: &Path) -> Result<()> {
+fn write(data: &ReportData, queries: &Queries, format: Format, path: &Path) -> Result<()> {
     write_with(path, false, |out: &mut dyn Write| match format {
-        Format::Html => out.write_all(html::page(dossier, queries).map_err(std::io::Error::other)?.as_bytes()),
-        Format::Dot => out.write_all(dot::digraph(dossier, queries).as_bytes()),
-        Format::Mermaid => out.write_all(mermaid::flowchart(dossier, queries).as_bytes()),
-        Format::Json => graph_writer::write(dossier, queries, out),
-        Format::Junit => junit::of_campaign(dossier).write(out),
-        Format::Sarif => writeln!(out, "{:#}", sarif::log(dossier)),
+        Format::Html => out.write_all(html::page(data, queries).map_err(std::io::Error::other)?.as_bytes()),
+        Format::Dot => out.write_all(dot::digraph(data, queries).as_bytes()),
+        Format::Mermaid => out.write_all(mermaid::flowchart(data, queries).as_bytes()),
+        Format::Json => graph_writer::write(data, queries, out),
+        Format::Junit => junit::of_campaign(data).write(out),
+        Format::Sarif => writeln!(out, "{:#}", sarif::log(data)),
     })
 }

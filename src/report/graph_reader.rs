@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::graph_writer::VERSION;
 use crate::error::{Error, Result};
 use crate::graph::{Edge, Graph, Label, NodeId, Traffic, key_of, signature_text};
-use crate::search::{Ledger, StoppedBy, Summary};
+use crate::results::{Results, StoppedBy, Summary};
 use crate::store::check_version;
 use crate::text::{clip, printable};
 use crate::trace::{Args, Json, Outcome};
@@ -97,7 +97,7 @@ impl Transition<'_> {
 }
 
 pub struct Loaded {
-    pub ledger: Ledger,
+    pub results: Results,
     /// It came with a summary, so its responses have been through the detectors.
     pub was_judged: bool,
 }
@@ -120,9 +120,9 @@ pub fn read(path: &Path) -> Result<Loaded> {
     let graph = graph_of(&mut document).map_err(|cause| Error::input(format!("{}: {cause}", path.display())))?;
     let was_judged = summary.is_some();
     let summary = summary.unwrap_or_else(|| summary_of(&document.transitions));
-    let mut ledger = Ledger { graph, summary, timeline: Vec::new() };
-    ledger.recount();
-    Ok(Loaded { ledger, was_judged })
+    let mut results = Results { graph, summary, timeline: Vec::new() };
+    results.recount();
+    Ok(Loaded { results, was_judged })
 }
 
 /// Only the number before the dot counts.

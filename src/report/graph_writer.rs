@@ -7,29 +7,27 @@ use std::time::SystemTime;
 
 use serde_json::json;
 
-use super::dossier::Dossier;
-use super::excerpt::{Standing, conditions};
-use crate::graph::query::Queries;
-use crate::graph::{Label, NodeId};
+use super::data::ReportData;
+use super::subgraph::{Standing, conditions};
+use crate::graph::{Label, NodeId, Queries};
 use crate::trace::Outcome;
 
 pub const VERSION: u32 = 1;
 /// With every path written out, the file of a long chain would grow with the square of its length.
 const LONGEST_DISCOVERY_PATH: u32 = 200;
 
-pub fn write(dossier: &Dossier, queries: &Queries, out: &mut dyn Write) -> io::Result<()> {
-    let graph = &dossier.graph;
+pub fn write(data: &ReportData, queries: &Queries, out: &mut dyn Write) -> io::Result<()> {
+    let graph = &data.graph;
     let signatures =
         Vec::from_iter((0..graph.nodes.len()).map(|node| json!(graph.signature(node as NodeId)).to_string()));
     let now = humantime::format_rfc3339_seconds(SystemTime::now());
     let root = graph.roots.first().map_or("null", |root| &signatures[*root as usize]);
     write!(out, r#"{{"version":"{VERSION}.0","generated_at":"{now}","root_state":{root},"#)?;
     out.write_all(b"\n\"nodes\":[")?;
-    write_nodes(dossier, queries, &signatures, out)?;
+    write_nodes(data, queries, &signatures, out)?;
     out.write_all(b"\n],\n\"transitions\":[")?;
-    write_transitions(dossier, &signatures, out)?;
-    let metadata =
-        json!({"node_count": graph.nodes.len(), "edge_count": graph.edges.len(), "summary": dossier.summary});
+    write_transitions(data, &signatures, out)?;
+    let metadata = json!({"node_count": graph.nodes.len(), "edge_count": graph.edges.len(), "summary": data.summary});
     writeln!(out, "\n],\n\"metadata\":{metadata}}}")
 }
 
@@ -37,8 +35,8 @@ fn separator(index: usize) -> &'static str {
     if index == 0 { "\n" } else { ",\n" }
 }
 
-fn write_nodes(dossier: &Dossier, queries: &Queries, signatures: &[String], out: &mut dyn Write) -> io::Result<()> {
-    let (graph, depths, conditions) = (&dossier.graph, queries.depths(), conditions(dossier, queries));
+fn write_nodes(data: &ReportData, queries: &Queries, signatures: &[String], out: &mut dyn Write) -> io::Result<()> {
+    let (graph, depths, conditions) = (&data.graph, queries.depths(), conditions(data, queries));
     let steps = Vec::from_iter(graph.labels.keys().map(|label| json!(label.step().to_string()).to_string()));
     for (index, node) in graph.nodes.values().enumerate() {
         let (id, depth) = (index as NodeId, depths[index]);
@@ -67,13 +65,13 @@ fn write_nodes(dossier: &Dossier, queries: &Queries, signatures: &[String], out:
     Ok(())
 }
 
-fn write_transitions(dossier: &Dossier, signatures: &[String], out: &mut dyn Write) -> io::Result<()> {
+fn write_transitions(data: &ReportData, signatures: &[String], out: &mut dyn Write) -> io::Result<()> {
     let fields = |Label { action, args }: &Label| {
-        let (method, url) = dossier.request(action);
+        let (method, url) = data.request(action);
         format!(r#""action":{},"args":{},"method":{},"url":{}"#, json!(action), json!(args), json!(method), json!(url))
     };
-    let labels = Vec::from_iter(dossier.graph.labels.keys().map(fields));
-    for (index, (edge, traffic)) in dossier.graph.edges.iter().enumerate() {
+    let labels = Vec::from_iter(data.graph.labels.keys().map(fields));
+    for (index, (edge, traffic)) in data.graph.edges.iter().enumerate() {
         let outcome = match (edge.outcome, traffic.status) {
             (Outcome::Ok, _) => r#""ok","is_error":false,"error_message":null"#,
             (Outcome::Refused, _) => r#""refused","is_error":false,"error_message":null"#,

@@ -6,12 +6,9 @@ use serde_json::json;
 
 use super::terminal::{field, say, warn};
 use crate::error::Result;
-use crate::model::Space;
-use crate::model::behaviour::{self, Moment, Outset};
-use crate::model::engine::Outline;
+use crate::model::{Moment, Outline, Outset, Space, behaviour};
 use crate::store::write_atomically;
-use crate::trace::json::to_json;
-use crate::trace::{Event, Fields, Json};
+use crate::trace::{Event, Fields, Json, to_json};
 
 /// The variable in which Quint's traces name the action.
 const ACTION_TAKEN: &str = "mbt::actionTaken";

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::dossier::{Dossier, Entry};
+use super::data::{Entry, ReportData};
 use super::terminal;
 use crate::error::Result;
+use crate::store::write_with;
 use crate::text::printable;
 
 pub enum CaseResult {
@@ -59,7 +60,7 @@ impl Suite {
     }
 
     pub fn save(self, path: &Path) -> Result<()> {
-        crate::store::write_with(path, true, |out| self.write(out))
+        write_with(path, true, |out| self.write(out))
     }
 
     pub fn write(self, out: &mut dyn Write) -> io::Result<()> {
@@ -72,7 +73,7 @@ impl Suite {
 }
 
 /// A case for each finding, and one for each action without a failing finding.
-pub fn of_campaign(Dossier { summary, entries, .. }: &Dossier) -> Suite {
+pub fn of_campaign(ReportData { summary, entries, .. }: &ReportData) -> Suite {
     let mut suite = Suite::new("campaign");
     suite.0.time = Duration::try_from_secs_f64(summary.elapsed_s).ok();
     for Entry { finding, account, replay, .. } in entries {

@@ -1,16 +1,16 @@
 //! A summary for the page of a CI job.
 
-use super::dossier::{Dossier, Entry};
+use super::data::{Entry, ReportData};
 use super::terminal::standing;
-use crate::graph::coverage::Coverage;
-use crate::search::{StoppedBy, Summary};
+use crate::graph::Coverage;
+use crate::results::{StoppedBy, Summary};
 use crate::text::{clip, count, counted, printable};
 
 /// With these, the summary stays under the megabyte that GitHub shows.
 const MOST_FINDINGS: usize = 50;
 const LONGEST_TEXT: usize = 500;
 
-pub fn summary(Dossier { summary, entries, .. }: &Dossier) -> String {
+pub fn summary(ReportData { summary, entries, .. }: &ReportData) -> String {
     let mut blocks = vec![format!("## tlafuzz: {}", verdict(summary))];
     blocks.extend(summary.untested.as_deref().map(|reason| format!("Too little was tested: {}", code(reason))));
     blocks.extend((summary.stopped_by == StoppedBy::Running).then(|| "The campaign has not finished.".to_owned()));

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::dossier::Dossier;
-use super::excerpt::{Excerpt, Standing, standings};
-use crate::graph::query::Queries;
+use super::data::ReportData;
+use super::subgraph::{Excerpt, Standing, standings};
+use crate::graph::Queries;
 use crate::text::printable;
 use crate::trace::Outcome;
 
@@ -19,8 +19,8 @@ const HEAD: &str = "flowchart TD
     classDef terminal fill:#f3f4f6,stroke:#6b7280,color:#111827
 ";
 
-pub fn flowchart(dossier: &Dossier, queries: &Queries) -> String {
-    let (excerpt, standings) = (Excerpt::new(dossier, queries, MOST_STATES, MOST_EDGES), standings(dossier, queries));
+pub fn flowchart(data: &ReportData, queries: &Queries) -> String {
+    let (excerpt, standings) = (Excerpt::new(data, queries, MOST_STATES, MOST_EDGES), standings(data, queries));
     let mut out = String::from(HEAD);
     if let Some(cut) = &excerpt.cut {
         let _ = writeln!(out, "    cut>\"{cut}\"]");
@@ -32,12 +32,12 @@ pub fn flowchart(dossier: &Dossier, queries: &Queries) -> String {
             Standing::Terminal => ("[/", "/]", "terminal"),
             Standing::Normal => ("[", "]", "success"),
         };
-        let name = escaped(&dossier.graph.short_signature(node));
+        let name = escaped(&data.graph.short_signature(node));
         let _ = writeln!(out, "    s{node}{open}\"State#58; {name}\"{close}:::{class}");
     }
     for edge in excerpt.edges.iter().map(|index| queries.edge(*index)) {
         let arrow = if edge.outcome == Outcome::Unknown { "-.->" } else { "-->" };
-        let _ = writeln!(out, "    s{} {arrow}|\"{}\"| s{}", edge.from, escaped(&dossier.caption(edge)), edge.to);
+        let _ = writeln!(out, "    s{} {arrow}|\"{}\"| s{}", edge.from, escaped(&data.caption(edge)), edge.to);
     }
     out
 }

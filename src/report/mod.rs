@@ -1,18 +1,27 @@
 //! What people and other programs read.
 
-pub mod audit;
-pub mod dossier;
+mod check;
+mod data;
 mod dot;
-pub mod excerpt;
 pub mod files;
 pub mod graph_reader;
 mod graph_writer;
 mod html;
-pub mod itf;
-pub mod junit;
+mod itf;
+mod junit;
 pub mod markdown;
 mod mermaid;
-pub mod progress;
-pub mod route;
+pub mod paths_to_state;
+mod progress;
 mod sarif;
+mod subgraph;
 pub mod terminal;
+
+pub use check::{CheckReport, coverage, headline, verdict};
+pub use data::ReportData;
+pub use files::Format;
+pub use graph_reader::Loaded;
+pub use itf::Exporter;
+pub use junit::{CaseResult, Suite};
+pub use progress::ProgressLine;
+pub use terminal::{DIM, GREEN, RED, YELLOW, say, show_error, states_reached, warn};

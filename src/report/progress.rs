@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::ProgressBar;
 
 use super::terminal::say;
-use crate::search::Summary;
+use crate::results::Summary;
 use crate::text::{count, counted};
 
 pub struct ProgressLine {

@@ -5,19 +5,19 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::dossier::{Dossier, Entry};
+use super::data::{Entry, ReportData};
 use crate::text::{printable, url_value};
 use crate::trace::{Kind, Severity};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
-pub fn log(dossier: &Dossier) -> Value {
-    let (summary, entries) = (&dossier.summary, &dossier.entries);
+pub fn log(data: &ReportData) -> Value {
+    let (summary, entries) = (&data.summary, &data.entries);
     let kinds = BTreeSet::from_iter(entries.iter().map(|entry| entry.finding.kind));
     let notification = |level, text: &String| json!({"level": level, "message": message([text.as_str()])});
     let notifications = (summary.untested.iter().map(|reason| notification("error", reason)))
         .chain(summary.warnings.iter().map(|warning| notification("warning", warning)));
-    let mut results = Vec::from_iter(entries.iter().map(|entry| result(entry, &dossier.origin)));
+    let mut results = Vec::from_iter(entries.iter().map(|entry| result(entry, &data.origin)));
     // Either every result has this or none.
     if entries.iter().any(|entry| entry.finding.in_baseline) {
         for (result, entry) in results.iter_mut().zip(entries) {

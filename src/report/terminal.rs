@@ -6,9 +6,11 @@ use std::io::Write as _;
 use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 
-use crate::api::Transcript;
+use crate::error::{Error, Exit};
 use crate::findings::{Account, AccountStep, Finding};
-use crate::search::{ActionCounts, StoppedBy, Summary};
+use crate::results::{ActionCounts, StoppedBy, Summary};
+use crate::secrets::mask;
+use crate::target::Transcript;
 use crate::text::{clip, count, counted, printable};
 use crate::trace::Kind;
 
@@ -25,7 +27,7 @@ pub fn say(text: impl std::fmt::Display) {
 }
 
 pub fn warn(warning: &str) {
-    let _ = writeln!(anstream::stderr(), "{YELLOW}warning{YELLOW:#}: {}", printable(&crate::secrets::mask(warning)));
+    let _ = writeln!(anstream::stderr(), "{YELLOW}warning{YELLOW:#}: {}", printable(&mask(warning)));
 }
 
 pub(super) fn field(out: &mut String, name: &str, text: &str) {
@@ -206,4 +208,16 @@ pub fn verdict(summary: &Summary) -> String {
         (1, _) => format!("\n{RED}1 failing finding.{RED:#}"),
         (failing, _) => format!("\n{RED}{failing} failing findings.{RED:#}"),
     }
+}
+
+pub fn show_error(error: Error) -> Exit {
+    let exit = error.exit();
+    let error = error.reworded(|message| mask(message).lines().map(printable).collect::<Vec<_>>().join("\n"));
+    let mut text = String::new();
+    let _ = miette::GraphicalReportHandler::new()
+        .with_wrap_lines(false)
+        .with_context_lines(0)
+        .render_report(&mut text, &error);
+    let _ = write!(anstream::stderr(), "{text}");
+    exit
 }

@@ -1,5 +1,7 @@
 //! A campaign: its settings, what its workers share, and when it ends.
 
+use std::ops::Range;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -9,27 +11,25 @@ use crossbeam_channel::Sender;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::disturber::Disturber;
+use super::explore::explore;
 use super::guider::{Guider, GuiderKind, Visit};
-use super::landmarks::Landmarks;
-use super::ledger::Ledger;
-use super::mutator::{self, Mutator};
 use super::notice::Notice;
-use super::planner::Planner;
-use super::queue::Queue;
-use super::rig::Rig;
-use super::runner::Runner;
-use super::stonewall::Stonewalls;
-use super::summary::{StoppedBy, Summary};
-use super::triage::Triage;
+use super::sources::mutation::Queue;
+use super::sources::mutators;
+use super::sources::mutators::Mutator;
+use super::sources::planner::Planner;
+use super::sources::races_restarts::RacesAndRestarts;
+use super::sources::revisit::RevisitPoints;
 use super::worker::Worker;
 use crate::error::{Error, Result};
 use crate::findings::Policy;
-use crate::model::census::Counting;
-use crate::support::{joined, lock};
+use crate::model::Counting;
+use crate::results::{Results, StoppedBy, Summary};
+use crate::run::{Runner, Setup};
+use crate::secrets::mask;
+use crate::threads::{joined, lock};
 use crate::trace::Trace;
-use std::ops::Range;
-use std::path::PathBuf;
+use crate::triage::{AlwaysRefused, Triage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -104,30 +104,30 @@ pub type StoredTraces = Box<dyn Iterator<Item = Result<(PathBuf, Trace)>> + Send
 
 /// What changes with every trace.
 pub struct Progress {
-    pub ledger: Ledger,
-    pub(super) guider: Box<dyn Guider>,
-    pub(super) queue: Queue,
-    pub(super) landmarks: Landmarks,
-    pub(super) stonewalls: Stonewalls,
+    pub results: Results,
+    pub guider: Box<dyn Guider>,
+    pub queue: Queue,
+    pub revisit_points: RevisitPoints,
+    pub always_refused: AlwaysRefused,
     /// The kinds of race and restart that the corpus holds.
-    pub(super) disturbances: HashSet<u64>,
-    pub(super) corpus: Option<StoredTraces>,
-    pub(super) seeds_due: usize,
-    pub(super) iterations: u64,
-    pub(super) last_news: Instant,
+    pub disturbances: HashSet<u64>,
+    pub corpus: Option<StoredTraces>,
+    pub seeds_due: usize,
+    pub iterations: u64,
+    pub last_news: Instant,
 }
 
 pub struct Campaign<'a> {
-    pub rig: &'a Rig,
+    pub setup: &'a Setup,
     pub settings: Settings,
-    pub(super) policy: Policy,
-    pub(super) mutators: Vec<Box<dyn Mutator>>,
-    pub(super) planner: Option<Mutex<Planner>>,
-    pub(super) disturber: Mutex<Disturber>,
-    pub(super) triage: Triage,
-    pub(super) requests: AtomicU64,
+    pub policy: Policy,
+    pub mutators: Vec<Box<dyn Mutator>>,
+    pub planner: Option<Mutex<Planner>>,
+    pub disturber: Mutex<RacesAndRestarts>,
+    pub triage: Triage,
+    pub requests: AtomicU64,
     /// How many workers are looking into a fault.
-    pub(super) shrinking: AtomicU64,
+    pub shrinking: AtomicU64,
     progress: Mutex<Progress>,
     stopped_by: OnceLock<StoppedBy>,
     started: Instant,
@@ -137,8 +137,8 @@ pub struct Campaign<'a> {
 
 /// What a campaign starts from, if not from nothing.
 #[derive(Default)]
-pub struct Inheritance {
-    pub ledger: Ledger,
+pub struct ResumeState {
+    pub results: Results,
     pub planned: Vec<u64>,
     pub corpus: Option<StoredTraces>,
     pub guider: Option<Box<dyn Guider>>,
@@ -146,13 +146,13 @@ pub struct Inheritance {
 }
 
 impl Settings {
-    /// Refuses what this rig cannot do.
-    pub fn check(&self, rig: &Rig) -> Result<()> {
-        if (self.concurrency > 1 || self.restarts) && rig.model().is_none() {
+    /// Refuses what this setup cannot do.
+    pub fn check(&self, setup: &Setup) -> Result<()> {
+        if (self.concurrency > 1 || self.restarts) && setup.model().is_none() {
             return Err(Error::input("--concurrency and --restarts need a model that judges responses")
                 .mend("set `model.spec`; `tlafuzz init` writes a first one"));
         }
-        if self.restarts && !rig.can_restart() {
+        if self.restarts && !setup.can_restart() {
             return Err(Error::input("--restarts can kill only a target that tlafuzz starts")
                 .mend("set `target.start`, and give no --base-url"));
         }
@@ -161,16 +161,16 @@ impl Settings {
 }
 
 impl<'a> Campaign<'a> {
-    pub fn new(rig: &'a Rig, settings: Settings, policy: Policy, inheritance: Inheritance) -> Self {
-        let Inheritance { mut ledger, planned, corpus, guider, mutators } = inheritance;
-        ledger.prepare(rig);
-        let summary = &mut ledger.summary;
+    pub fn new(setup: &'a Setup, settings: Settings, policy: Policy, resumed: ResumeState) -> Self {
+        let ResumeState { mut results, planned, corpus, guider, mutators } = resumed;
+        results.prepare(setup);
+        let summary = &mut results.summary;
         (summary.seed, summary.fail_on, summary.stopped_by, summary.untested) =
             (settings.seed, policy.fail_on, StoppedBy::Running, None);
         summary.warnings.clear();
         summary.findings.iter_mut().for_each(|finding| policy.mark(finding));
         let mut guider = guider.unwrap_or_else(|| settings.guider.build());
-        let graph = &ledger.graph;
+        let graph = &results.graph;
         if !graph.nodes.is_empty() {
             guider.check(&Visit {
                 states: graph.nodes.keys().copied().collect(),
@@ -179,30 +179,30 @@ impl<'a> Campaign<'a> {
             });
         }
 
-        let is_planned = settings.strategy == Strategy::Planned && rig.model().is_some();
+        let is_planned = settings.strategy == Strategy::Planned && setup.model().is_some();
         Self {
-            rig,
+            setup,
             policy,
-            mutators: mutator::built_in(settings.concurrency > 1).into_iter().chain(mutators).collect(),
+            mutators: mutators::built_in(settings.concurrency > 1).into_iter().chain(mutators).collect(),
             planner: is_planned.then(|| Mutex::new(Planner::new(settings.shard, planned))),
             disturber: Mutex::default(),
             triage: Triage::default(),
             shrinking: AtomicU64::new(0),
-            requests: AtomicU64::new(ledger.summary.requests),
+            requests: AtomicU64::new(results.summary.requests),
             stopped_by: OnceLock::new(),
             started: Instant::now(),
-            time_before: Duration::try_from_secs_f64(ledger.summary.elapsed_s).unwrap_or_default(),
+            time_before: Duration::try_from_secs_f64(results.summary.elapsed_s).unwrap_or_default(),
             progress: Mutex::new(Progress {
                 guider,
-                queue: Queue::new(rig.config.search.queue_limit),
+                queue: Queue::new(setup.config.search.queue_limit),
                 corpus,
                 seeds_due: 0,
-                landmarks: Landmarks::default(),
-                stonewalls: Stonewalls::default(),
+                revisit_points: RevisitPoints::default(),
+                always_refused: AlwaysRefused::default(),
                 disturbances: HashSet::default(),
-                iterations: ledger.summary.traces,
+                iterations: results.summary.traces,
                 last_news: Instant::now(),
-                ledger,
+                results,
             }),
             settings,
         }
@@ -210,13 +210,13 @@ impl<'a> Campaign<'a> {
 
     /// Runs the workers until a limit is reached. The channel closes when they are done.
     pub fn run(&self, notices: Sender<Notice>) -> Result<()> {
-        self.rig.caveats().into_iter().for_each(|caveat| self.warn(&notices, caveat));
+        self.setup.caveats().into_iter().for_each(|caveat| self.warn(&notices, caveat));
         let mut workers = self.settings.workers.max(1);
-        if workers > 1 && !self.rig.keeps_workers_apart() {
+        if workers > 1 && !self.setup.keeps_workers_apart() {
             workers = 1;
             self.warn(&notices, "workers would reset each other's data on this shared target, so there is one: give the target a `start` command with a port and a database of its own, or reset by namespace".to_owned());
         }
-        let counting = self.rig.model().map(|model| {
+        let counting = self.setup.model().map(|model| {
             Counting::start(
                 model.origin.clone(),
                 model.choices.iter().map(|choice| choice.call.clone()).collect(),
@@ -224,11 +224,11 @@ impl<'a> Campaign<'a> {
             )
         });
         let result = match self.settings.strategy {
-            Strategy::Explore => super::explorer::explore(self, workers, &notices),
+            Strategy::Explore => explore(self, workers, &notices),
             _ => self.fuzz(workers, &notices),
         };
         // A wait that a signal cut short is no failure of the target.
-        let result = result.or_else(|error| if self.rig.commons.stop.is_requested() { Ok(()) } else { Err(error) });
+        let result = result.or_else(|error| if self.setup.shared.stop.is_requested() { Ok(()) } else { Err(error) });
         let result = result.and_then(|()| self.report_stonewalls(&notices));
         self.conclude(counting, &result, &notices);
         result
@@ -250,11 +250,11 @@ impl<'a> Campaign<'a> {
 
     fn report_stonewalls(&self, notices: &Sender<Notice>) -> Result<()> {
         let summary = self.summary();
-        let cases = self.progress().stonewalls.cases(self.rig, &summary)?;
+        let cases = self.progress().always_refused.cases(self.setup, &summary)?;
         for mut case in cases {
             case.finding.reproducer = Some(case.reproducer_path());
             self.policy.mark(&mut case.finding);
-            self.progress().ledger.put(case.finding.clone());
+            self.progress().results.put(case.finding.clone());
             let _ = notices.send(Notice::Found(Box::new(case)));
         }
         Ok(())
@@ -262,7 +262,7 @@ impl<'a> Campaign<'a> {
 
     fn conclude(&self, counting: Option<Counting>, result: &Result<()>, notices: &Sender<Notice>) {
         let mut summary = self.summary();
-        summary.stopped_by = if self.rig.commons.stop.is_requested() {
+        summary.stopped_by = if self.setup.shared.stop.is_requested() {
             StoppedBy::Signal
         } else {
             self.stopped_by.get().copied().unwrap_or(StoppedBy::Iterations)
@@ -270,17 +270,17 @@ impl<'a> Campaign<'a> {
         summary.untested = result
             .as_ref()
             .err()
-            .map(|error| crate::secrets::mask(&error.to_string()))
+            .map(|error| mask(&error.to_string()))
             .or_else(|| summary.too_little(self.settings.min_states));
         let is_hurried = matches!(summary.stopped_by, StoppedBy::Signal | StoppedBy::Error | StoppedBy::MaxFindings);
-        let census =
+        let count =
             counting.and_then(|counting| counting.finished(Duration::from_millis(if is_hurried { 0 } else { 1_500 })));
         let mut warnings = Vec::new();
         if self.settings.concurrency > 1 && summary.groups == 0 && summary.traces > 0 {
             warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());
         }
         let had_time = summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings;
-        let sent = summary.actions.iter().filter(|(action, _)| self.rig.config.hold(action).is_none());
+        let sent = summary.actions.iter().filter(|(action, _)| self.setup.config.hold(action).is_none());
         for (action, counts) in sent.filter(|(_, counts)| counts.ok == 0 && had_time) {
             warnings.push(format!(
                 "{action} never succeeded{}",
@@ -288,11 +288,11 @@ impl<'a> Campaign<'a> {
             ));
         }
         let mut progress = self.progress();
-        let ledger = &mut progress.ledger;
-        ledger.summary = summary;
-        census.zip(self.rig.model()).iter().for_each(|(census, model)| ledger.compare(model, census));
-        ledger.assess(&self.rig.config.detect, &self.policy);
-        warnings.extend(self.policy.unused_waivers(&ledger.summary.findings));
+        let results = &mut progress.results;
+        results.summary = summary;
+        count.zip(self.setup.model()).iter().for_each(|(count, model)| results.compare(model, count));
+        results.assess(&self.setup.config.detect, &self.policy);
+        warnings.extend(self.policy.unused_waivers(&results.summary.findings));
         drop(progress);
         warnings.into_iter().for_each(|warning| self.warn(notices, warning));
     }
@@ -303,7 +303,7 @@ impl<'a> Campaign<'a> {
 
     /// The numbers as they stand.
     pub fn summary(&self) -> Summary {
-        let mut summary = self.progress().ledger.summary.clone();
+        let mut summary = self.progress().results.summary.clone();
         if summary.stopped_by == StoppedBy::Running {
             (summary.requests, summary.elapsed_s) =
                 (self.requests.load(Ordering::Relaxed), self.elapsed().as_secs_f64());
@@ -318,11 +318,11 @@ impl<'a> Campaign<'a> {
         self.planner.as_ref().map(stretch).unwrap_or_default()
     }
 
-    pub(super) fn elapsed(&self) -> Duration {
+    pub fn elapsed(&self) -> Duration {
         self.time_before + self.started.elapsed()
     }
 
-    pub(super) fn time_left(&self) -> Option<Duration> {
+    pub fn time_left(&self) -> Option<Duration> {
         self.settings.limits.time.map(|limit| limit.saturating_sub(self.elapsed()))
     }
 
@@ -335,26 +335,26 @@ impl<'a> Campaign<'a> {
     }
 
     /// Checks the limits that can fall in the middle of a trace.
-    pub(super) fn is_over(&self) -> bool {
+    pub fn is_over(&self) -> bool {
         if self.settings.limits.requests.is_some_and(|limit| self.requests.load(Ordering::Relaxed) >= limit) {
             self.stop(StoppedBy::MaxRequests);
         } else if self.time_left() == Some(Duration::ZERO) {
             self.stop(StoppedBy::Time);
         }
-        self.stopped_by.get().is_some() || self.rig.commons.stop.is_requested()
+        self.stopped_by.get().is_some() || self.setup.shared.stop.is_requested()
     }
 
     /// Adds what a runner has sent since it was last counted.
-    pub(super) fn count_requests(&self, runner: &mut Runner) {
+    pub fn count_requests(&self, runner: &mut Runner) {
         self.requests.fetch_add(runner.take_uncounted(), Ordering::Relaxed);
     }
 
     /// Checks the limits that fall between traces.
-    pub(super) fn check_trace_limits(&self) {
+    pub fn check_trace_limits(&self) {
         /// Where no step can be sent, no limit on requests would ever be reached.
         const MOST_EMPTY_TRACES: u64 = 200;
         let (progress, limits) = (self.progress(), &self.settings.limits);
-        let summary = &progress.ledger.summary;
+        let summary = &progress.results.summary;
         if limits.findings.is_some_and(|limit| summary.failing().count() >= limit) {
             self.stop(StoppedBy::MaxFindings);
         } else if summary.traces >= MOST_EMPTY_TRACES && summary.actions.values().all(|counts| counts.sent() == 0) {
@@ -365,7 +365,7 @@ impl<'a> Campaign<'a> {
     }
 
     /// Takes the number of the next trace, unless a limit has been reached.
-    pub(super) fn next_iteration(&self) -> Option<u64> {
+    pub fn next_iteration(&self) -> Option<u64> {
         self.check_trace_limits();
         let mut progress = self.progress();
         if self.is_over() || self.settings.limits.iterations.is_some_and(|limit| progress.iterations >= limit) {
@@ -375,9 +375,9 @@ impl<'a> Campaign<'a> {
         Some(progress.iterations - 1)
     }
 
-    pub(super) fn warn(&self, notices: &Sender<Notice>, warning: String) {
-        let warning = crate::secrets::mask(&warning);
-        let is_new = self.progress().ledger.warn(&warning);
+    pub fn warn(&self, notices: &Sender<Notice>, warning: String) {
+        let warning = mask(&warning);
+        let is_new = self.progress().results.warn(&warning);
         if is_new {
             let _ = notices.send(Notice::Warning(warning));
         }

@@ -2,15 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
 use super::replay::{Replayed, Standing};
-use super::run::Record;
-use crate::openapi::inventory::ACTOR;
-use crate::trace::file::TraceFile;
-use crate::trace::{Outcome, hash_of};
-use std::sync::Arc;
+use crate::openapi::ACTOR;
+use crate::run::Record;
+use crate::trace::{Outcome, TraceFile, hash_of};
 
 /// A trace with what it covers.
 pub struct Candidate {

@@ -6,20 +6,14 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 
-use super::explain::{account, finding_of};
-use super::guard::Guards;
-use super::ledger::{Gain, Ledger};
-use super::orders::failing_in_sequence;
-use super::rig::Rig;
-use super::run::{Ending, Fault, Run};
-use super::runner::Runner;
-use super::stonewall;
-use super::symptom::{Symptom, disturbance_id};
-use crate::api::DYING_TIME;
 use crate::error::Result;
-use crate::findings::{Case, Finding, Policy, Rate, id_of};
-use crate::trace::Kind;
-use crate::trace::file::TraceFile;
+use crate::findings::{Account, Case, Finding, Policy, id_of};
+use crate::results::{Gain, Results};
+use crate::run::{Ending, Run, Runner, Setup};
+use crate::secrets::mask;
+use crate::target::DYING_TIME;
+use crate::trace::{Fault, Kind, Rate, TraceFile};
+use crate::triage::{Guards, Symptom, account, always_refused, disturbance_id, failing_in_sequence, finding_of};
 
 pub enum Standing {
     Passes,
@@ -39,34 +33,34 @@ pub struct Replayer<'a> {
     runner: Runner<'a>,
     policy: Policy,
     guards: Mutex<Guards>,
-    pub ledger: Ledger,
+    pub results: Results,
     /// Set when the target turned out to have died of an earlier trace.
     pub late_crash: Option<Finding>,
 }
 
 impl<'a> Replayer<'a> {
-    pub fn open(rig: &'a Rig, policy: Policy) -> Result<Self> {
-        let mut ledger = Ledger::default();
-        ledger.prepare(rig);
-        ledger.summary.fail_on = policy.fail_on;
-        Ok(Self { runner: Runner::open(rig, 0)?, policy, guards: Mutex::default(), ledger, late_crash: None })
+    pub fn open(setup: &'a Setup, policy: Policy) -> Result<Self> {
+        let mut results = Results::default();
+        results.prepare(setup);
+        results.summary.fail_on = policy.fail_on;
+        Ok(Self { runner: Runner::open(setup, 0)?, policy, guards: Mutex::default(), results, late_crash: None })
     }
 
     /// Runs the trace up to `repeat` times, or as often as the file asks, until it fails.
     pub fn replay(&mut self, file: &TraceFile, repeat: u32) -> Result<Replayed> {
-        let rig = self.runner.rig;
-        if let Some(objection) = rig.objection(&file.steps) {
+        let setup = self.runner.setup;
+        if let Some(objection) = setup.objection(&file.steps) {
             return Ok(Replayed { standing: Standing::Stale(objection), run: None });
         }
         let tries = repeat.max(file.finding.as_ref().and_then(|finding| finding.tries).unwrap_or(1));
         let is_about_crash = file.finding.as_ref().is_some_and(|named| named.kind == Kind::Crash);
-        self.runner.api.death_watch = if is_about_crash { DYING_TIME } else { Duration::ZERO };
+        self.runner.target.death_watch = if is_about_crash { DYING_TIME } else { Duration::ZERO };
         let mut tried = 0;
         loop {
             tried += 1;
             let mut run = self.runner.replay(&file.steps, 0)?;
             self.note_late_crash();
-            if run.faults.iter().any(|fault| fault.trouble.is_doubtful && fault.trouble.kind.least_runs() == 1) {
+            if run.faults.iter().any(|fault| fault.is_doubtful && fault.kind.least_runs() == 1) {
                 run = self.runner.replay(&file.steps, 0)?;
             }
             if let Some(fault) = run.faults.iter().find(|fault| fault.violation.is_some())
@@ -75,17 +69,17 @@ impl<'a> Replayer<'a> {
                 run = calm;
             }
             if file.finding.as_ref().is_some_and(|named| named.kind == Kind::ValidationError)
-                && stonewall::ends_in_refusal(&run)
+                && always_refused::ends_in_refusal(&run)
             {
-                run.faults.push(stonewall::refusal(&run, "the request fits the document, and"));
+                run.faults.push(always_refused::refusal(&run, "the request fits the document, and"));
             }
-            let gain = self.ledger.add(rig, &run, 0);
-            self.ledger.summary.requests = self.runner.api.sent();
+            let gain = self.results.add(setup, &run, 0);
+            self.results.summary.requests = self.runner.target.sent();
             // A lesser fault must not cut short the tries for the one that the file is about.
             let is_sought = |fault: &Fault| {
-                fault.is_critical() || file.finding.as_ref().is_none_or(|named| named.kind == fault.trouble.kind)
+                fault.is_critical() || file.finding.as_ref().is_none_or(|named| named.kind == fault.kind)
             };
-            if run.faults.iter().any(is_sought) || tried >= tries || rig.commons.stop.is_requested() {
+            if run.faults.iter().any(is_sought) || tried >= tries || setup.shared.stop.is_requested() {
                 return Ok(Replayed { standing: self.judge(file, &run, tried)?, run: Some((run, gain)) });
             }
         }
@@ -99,7 +93,7 @@ impl<'a> Replayer<'a> {
                 Finding { id: id_of(&["late crash", &crash.detail]), ..Finding::new(Kind::Crash, "", message, None) };
             self.policy.mark(&mut finding);
             self.late_crash = Some(finding.clone());
-            self.ledger.put(finding);
+            self.results.put(finding);
         }
     }
 
@@ -114,9 +108,7 @@ impl<'a> Replayer<'a> {
             _ if cases.iter().any(is_decisive) => Standing::Fails(cases),
             // A race that went the other way may leave later steps with nothing to work on.
             (_, None | Some(Ending::OutOfBounds)) if has_raced => Standing::Passes,
-            (Some((step, reason)), _) => {
-                Standing::Stale(crate::secrets::mask(&format!("{step} could not be sent: {reason}")))
-            }
+            (Some((step, reason)), _) => Standing::Stale(mask(&format!("{step} could not be sent: {reason}"))),
             (_, Some(Ending::Inconclusive(reason))) => Standing::Inconclusive(reason.clone()),
             _ if run.records.is_empty() => Standing::Stale("it has no steps".to_owned()),
             _ if run.records.len() < file.steps.len() => {
@@ -142,26 +134,25 @@ impl<'a> Replayer<'a> {
     }
 
     fn case(&mut self, file: &TraceFile, run: &Run, fault: &Fault, tried: u32) -> Result<Case> {
-        let (rig, found) = (self.runner.rig, finding_of(run, fault));
+        let (setup, found) = (self.runner.setup, finding_of(run, fault));
         let id = match file.finding.as_ref().filter(|named| named.kind == found.kind && named.action == found.action) {
             Some(named) => named.id.clone(),
             None if let Some(id) = disturbance_id(run, fault) => id,
-            None => self.likely_id(&Symptom::of(rig, &self.guards, run, fault)?, run, fault),
+            None => self.likely_id(&Symptom::of(setup, &self.guards, run, fault)?, run, fault),
         };
         let mut finding = Finding {
             id,
             flaky: tried > 1,
             rate: Rate { failed: 1, tried },
-            first_request: self.runner.api.sent(),
+            first_request: self.runner.target.sent(),
             ..found
         };
         self.policy.mark(&mut finding);
-        match self.ledger.finding(&finding.id) {
+        match self.results.finding(&finding.id) {
             Some(known) => known.count += 1,
-            None => self.ledger.put(finding.clone()),
+            None => self.results.put(finding.clone()),
         }
-        let account =
-            crate::findings::Account { log: self.runner.api.log_tail(), ..account(rig, &self.guards, run, fault)? };
+        let account = Account { log: self.runner.target.log_tail(), ..account(setup, &self.guards, run, fault)? };
         Ok(Case { finding, trace: run.trace()[..=fault.at].to_vec(), account })
     }
 }

@@ -8,19 +8,17 @@ use crossbeam_channel::Sender;
 use rand::{RngExt, SeedableRng};
 
 use super::campaign::{Campaign, Strategy};
-use super::disturber::{Scene, follow_up};
 use super::guider::GuiderKind;
 use super::notice::Notice;
-use super::planner::{Planner, Walk};
-use super::rig::Model;
-use super::run::{Ending, Fault, Run};
-use super::runner::Runner;
-use super::shrink::Budget;
-use super::triage::Diagnosis;
+use super::sources::planner::Planner;
+use super::sources::planner::walk::Walk;
+use super::sources::races_restarts::{Scene, follow_up};
 use crate::error::Result;
-use crate::support::lock;
-use crate::trace::groups::{batches, calmed, tidy};
-use crate::trace::{Kind, Rng, Step, Trace, mix};
+use crate::model::Model;
+use crate::run::{Ending, Run, Runner};
+use crate::threads::lock;
+use crate::trace::{Fault, Kind, Rng, Step, Trace, calmed, groups, mix, tidy};
+use crate::triage::{Budget, Diagnosis};
 
 /// The percentage of the requests that mutation gets while the planner has goals, and after that.
 const MUTATION_SHARE: [u64; 2] = [8, 70];
@@ -50,10 +48,10 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn open(campaign: &'a Campaign<'a>, index: usize, notices: &'a Sender<Notice>) -> Result<Self> {
         // A resumed campaign must not repeat its first sitting.
-        let earlier_traces = campaign.progress().ledger.summary.traces;
+        let earlier_traces = campaign.progress().results.summary.traces;
         let mut rng = Rng::seed_from_u64(campaign.settings.seed);
         rng.set_stream(mix(mix(u64::from(campaign.settings.shard.index), index as u64), earlier_traces));
-        let runner = Runner::open(campaign.rig, index)?;
+        let runner = Runner::open(campaign.setup, index)?;
         Ok(Self { campaign, notices, runner, rng, recent: (0, 0), previous: None })
     }
 
@@ -62,7 +60,7 @@ impl<'a> Worker<'a> {
             let source = self.choose(iteration);
             let run = self.execute(&source)?;
             if let Some((planner, model)) = self.planner().filter(|_| !matches!(source, Source::Planned)) {
-                lock(planner).observe(self.campaign.rig, model, &run)?;
+                lock(planner).observe(self.campaign.setup, model, &run)?;
             }
             self.record(&run, 0, matches!(source, Source::Stored(_)));
             for fault in &run.faults {
@@ -74,11 +72,11 @@ impl<'a> Worker<'a> {
     }
 
     fn planner(&self) -> Option<(&'a Mutex<Planner>, &'a Model)> {
-        self.campaign.planner.as_ref().zip(self.campaign.rig.model())
+        self.campaign.planner.as_ref().zip(self.campaign.setup.model())
     }
 
     fn choose(&mut self, iteration: u64) -> Source {
-        let (campaign, settings) = (self.campaign, &self.campaign.rig.config.search);
+        let (campaign, settings) = (self.campaign, &self.campaign.setup.config.search);
         let has_goals = self.planner().map(|(planner, _)| lock(planner).has_goals());
         if let Some(trace) = self.next_stored() {
             return Source::Stored(trace);
@@ -100,14 +98,14 @@ impl<'a> Worker<'a> {
                 }
                 if campaign.settings.strategy == Strategy::Planned
                     && self.rng.random()
-                    && let Some(route) = progress.landmarks.next_route(&mut self.rng)
+                    && let Some(route) = progress.revisit_points.next_route(&mut self.rng)
                 {
                     return Source::Random(route);
                 }
                 Source::Random(Trace::new())
             }
         };
-        progress.queue.next_mutant(&campaign.mutators, &campaign.rig.catalog, &mut self.rng).map_or(
+        progress.queue.next_mutant(&campaign.mutators, &campaign.setup.catalog, &mut self.rng).map_or(
             fresh,
             |mut mutant| {
                 tidy(&mut mutant, campaign.settings.concurrency);
@@ -121,10 +119,10 @@ impl<'a> Worker<'a> {
         loop {
             let mut progress = self.campaign.progress();
             let stored = progress.corpus.as_mut()?.next()?;
-            progress.ledger.summary.stored_traces_left -= 1;
+            progress.results.summary.stored_traces_left -= 1;
             drop(progress);
             let complaint = match stored {
-                Ok((path, trace)) => match self.campaign.rig.objection(&trace) {
+                Ok((path, trace)) => match self.campaign.setup.objection(&trace) {
                     Some(objection) => format!("{} is stale: {objection}", path.display()),
                     None => return Some(trace),
                 },
@@ -135,7 +133,7 @@ impl<'a> Worker<'a> {
     }
 
     fn execute(&mut self, source: &Source) -> Result<Run> {
-        let (sent_before, max_steps) = (self.runner.api.sent(), self.campaign.rig.config.search.max_steps.get());
+        let (sent_before, max_steps) = (self.runner.target.sent(), self.campaign.setup.config.search.max_steps.get());
         let mut run = self.runner.begin()?;
         let late_crash = self.runner.late_crash.take();
         // Races throw a plan off its route, so half of the traces are left in peace.
@@ -160,9 +158,9 @@ impl<'a> Worker<'a> {
                 } else {
                     max_steps * if planner.is_some() { 3 } else { 1 }
                 };
-                for batch in batches(trace).take(longest) {
+                for group in groups(trace).take(longest) {
                     if self.goes_on(&run) {
-                        self.send(&mut run, batch)?;
+                        self.send(&mut run, group)?;
                     }
                 }
             }
@@ -177,7 +175,7 @@ impl<'a> Worker<'a> {
                     && run.records.len() < route.len() + max_steps
                     && run.skipped.len() < 20 * max_steps
                 {
-                    let step = self.campaign.rig.catalog.random(&run.knowledge.inventory, &mut self.rng);
+                    let step = self.campaign.setup.catalog.random(&run.knowledge.inventory, &mut self.rng);
                     if self.send(&mut run, &[step])? {
                         self.disturb(&mut run, may_race)?;
                     }
@@ -186,11 +184,10 @@ impl<'a> Worker<'a> {
         }
         self.runner.finish(&mut run)?;
         self.campaign.count_requests(&mut self.runner);
-        self.share_out(self.runner.api.sent() - sent_before, matches!(source, Source::Mutant(_)));
-        if let (Some(trouble), Some(previous)) =
-            (late_crash, self.previous.take().filter(|run| !run.records.is_empty()))
+        self.share_out(self.runner.target.sent() - sent_before, matches!(source, Source::Mutant(_)));
+        if let (Some(fault), Some(previous)) = (late_crash, self.previous.take().filter(|run| !run.records.is_empty()))
         {
-            self.look_into(&previous, &Fault { at: previous.records.len() - 1, trouble, violation: None })?;
+            self.look_into(&previous, &Fault { at: previous.records.len() - 1, ..fault })?;
         }
         Ok(run)
     }
@@ -204,20 +201,20 @@ impl<'a> Worker<'a> {
     fn disturb(&mut self, run: &mut Run, may_race: bool) -> Result<bool> {
         let campaign = self.campaign;
         let Some(model) =
-            campaign.rig.model().filter(|_| (may_race || campaign.settings.restarts) && self.goes_on(run))
+            campaign.setup.model().filter(|_| (may_race || campaign.settings.restarts) && self.goes_on(run))
         else {
             return Ok(false);
         };
         let requests = campaign.requests.load(Ordering::Relaxed);
-        let scene = Scene { rig: campaign.rig, model, api: &self.runner.api, run, requests };
+        let scene = Scene { setup: campaign.setup, model, target: &self.runner.target, run, requests };
         let Some(disturbance) =
             lock(&campaign.disturber).choose(&scene, &campaign.settings, may_race, &mut self.rng)?
         else {
             return Ok(false);
         };
         // A restart alone is about the write before it.
-        let first = run.records.len() - usize::from(disturbance.batch.len() == 1);
-        if self.send(run, &disturbance.batch)? && !run.is_over() {
+        let first = run.records.len() - usize::from(disturbance.group.len() == 1);
+        if self.send(run, &disturbance.group)? && !run.is_over() {
             for read in follow_up(model, run, first, &mut self.rng)? {
                 if !run.is_over() {
                     self.send(run, &[read])?;
@@ -230,12 +227,12 @@ impl<'a> Worker<'a> {
         Ok(true)
     }
 
-    fn send(&mut self, run: &mut Run, batch: &[Step]) -> Result<bool> {
-        let was_sent = self.runner.batch(run, batch, self.rng.random())?;
-        if was_sent && self.campaign.rig.catalog.surface().is_some() {
+    fn send(&mut self, run: &mut Run, group: &[Step]) -> Result<bool> {
+        let was_sent = self.runner.group(run, group, self.rng.random())?;
+        if was_sent && self.campaign.setup.catalog.operations().is_some() {
             let mut progress = self.campaign.progress();
-            progress.stonewalls.note(self.campaign.rig, run);
-            progress.landmarks.note(run);
+            progress.always_refused.note(self.campaign.setup, run);
+            progress.revisit_points.note(run);
         }
         Ok(was_sent)
     }
@@ -250,13 +247,13 @@ impl<'a> Worker<'a> {
 
     /// Scores a run's records from `first` on, and queues and stores it if they brought news.
     pub fn record(&self, run: &Run, first: usize, was_stored: bool) {
-        let (campaign, rig) = (self.campaign, self.campaign.rig);
+        let (campaign, setup) = (self.campaign, self.campaign.setup);
         let mut progress = campaign.progress();
-        let gain = progress.ledger.add(rig, run, first);
-        let summary = &mut progress.ledger.summary;
+        let gain = progress.results.add(setup, run, first);
+        let summary = &mut progress.results.summary;
         (summary.requests, summary.elapsed_s) =
             (campaign.requests.load(Ordering::Relaxed), campaign.elapsed().as_secs_f64());
-        progress.ledger.mark_time();
+        progress.results.mark_time();
         let score = progress.guider.check(&gain.visit);
         // A mutant of the failing step would only meet the known bug again.
         let sound = &run.records[..run.sound_length()];
@@ -268,7 +265,7 @@ impl<'a> Worker<'a> {
             progress.queue.push(
                 parent,
                 run.knowledge.inventory.clone(),
-                score.new.saturating_mul(rig.config.search.mutations_per_trace),
+                score.new.saturating_mul(setup.config.search.mutations_per_trace),
             );
         }
         if gain.has_new_edge {
@@ -289,7 +286,7 @@ impl<'a> Worker<'a> {
         if !useful.is_empty() {
             let _ = self.notices.send(Notice::Covered { trace: useful, was_stored });
         }
-        if let Some(model) = rig.model() {
+        if let Some(model) = setup.model() {
             for name in run.doubted.iter().map(|index| &model.outline.invariants[*index]) {
                 campaign.warn(
                     self.notices,
@@ -306,14 +303,14 @@ impl<'a> Worker<'a> {
     }
 
     pub fn look_into(&mut self, run: &Run, fault: &Fault) -> Result<()> {
-        let (campaign, allowance) = (self.campaign, self.campaign.rig.config.search.shrink_budget);
+        let (campaign, allowance) = (self.campaign, self.campaign.setup.config.search.shrink_budget);
         let later_steps = run.records[fault.at + 1..].iter().map(|record| record.attempt.exchanges.len() as u64).sum();
         let requests = campaign.requests.load(Ordering::Relaxed);
         let longest = if fault.is_critical() { LONGEST_SHRINK } else { LONGEST_LESSER_SHRINK };
         let time = campaign.time_left().map_or(longest, |left| (left + OVERTIME).min(longest));
         let budget =
-            Budget { requests: self.runner.api.sent().saturating_add(allowance), deadline: Instant::now() + time };
-        let is_thrifty = campaign.progress().ledger.summary.shrink_requests > allowance.saturating_add(requests / 2);
+            Budget { requests: self.runner.target.sent().saturating_add(allowance), deadline: Instant::now() + time };
+        let is_thrifty = campaign.progress().results.summary.shrink_requests > allowance.saturating_add(requests / 2);
         let timed_out = self.runner.timed_out;
         campaign.shrinking.fetch_add(1, Ordering::Relaxed);
         let diagnosis =
@@ -321,24 +318,24 @@ impl<'a> Worker<'a> {
         campaign.shrinking.fetch_sub(1, Ordering::Relaxed);
         self.runner.timed_out |= timed_out;
         let mut progress = campaign.progress();
-        progress.ledger.summary.shrink_requests += self.runner.take_uncounted();
+        progress.results.summary.shrink_requests += self.runner.take_uncounted();
         let Some(Diagnosis { id, mut case, culprit }) = diagnosis else {
-            progress.ledger.summary.inconclusive += u64::from(fault.is_critical());
+            progress.results.summary.inconclusive += u64::from(fault.is_critical());
             return Ok(());
         };
-        let known = progress.ledger.finding(&id).map(|known| {
+        let known = progress.results.finding(&id).map(|known| {
             known.count += 1;
             known.clone()
         });
         case.take_if(|(case, _)| known.as_ref().is_some_and(|known| !case.finding.improves_on(known)));
         if let Some((case, shrunk)) = &mut case {
             // The search may never have come this way, and the reports show the route in the graph.
-            progress.ledger.draw(campaign.rig, shrunk, 0);
+            progress.results.draw(campaign.setup, shrunk, 0);
             (case.finding.count, case.finding.first_request) =
                 known.map_or((1, requests.saturating_sub(later_steps)), |known| (known.count, known.first_request));
             case.finding.reproducer = Some(case.reproducer_path());
             campaign.policy.mark(&mut case.finding);
-            progress.ledger.put(case.finding.clone());
+            progress.results.put(case.finding.clone());
             progress.last_news = Instant::now();
         }
         drop(progress);
@@ -348,7 +345,7 @@ impl<'a> Worker<'a> {
         if let (Some((planner, model)), Some((state, choice))) =
             (self.planner(), culprit.filter(|_| fault.is_critical()))
         {
-            lock(planner).avoid(model, &id, (&state, choice), fault.trouble.kind == Kind::Timeout);
+            lock(planner).avoid(model, &id, (&state, choice), fault.kind == Kind::Timeout);
         }
         Ok(())
     }

@@ -10,7 +10,8 @@ use std::sync::Mutex;
 
 use url::Url;
 
-use crate::support::lock;
+use crate::text::url_value;
+use crate::threads::lock;
 
 const MASK: &str = "***";
 /// A target may hand out a token for every trace, and only recent ones can still be shown.
@@ -42,7 +43,7 @@ fn is_distinctive(secret: &str) -> bool {
 /// The secret as it is, in a URL, and in JSON.
 fn spellings(secret: &str) -> BTreeSet<String> {
     let in_json = serde_json::json!(secret).to_string();
-    let in_url = crate::text::url_value(secret);
+    let in_url = url_value(secret);
     [secret.to_owned(), in_url, in_json[1..in_json.len() - 1].to_owned()].into()
 }
 
@@ -206,7 +207,7 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::support::seeded_cases(3_000))]
+        #![proptest_config(crate::seeded_cases(3_000))]
 
         #[test]
         fn masking_takes_any_text(text in r#"(token|é|"|'|\\|&quot;|[\[\]{}:=<>, ]|a1){0,24}"#) {

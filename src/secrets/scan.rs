@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::support::pattern;
+use crate::text::pattern;
 
 /// A quote, as JSON, JSON within JSON, Python and HTML write it.
 const QUOTE: &str = r#"(?:\\*["']|&quot;|&#x27;|&#39;|&#34;)"#;

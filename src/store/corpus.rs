@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::{read_json, write_with};
+use super::atomic_files::{read_json, write_with};
 use crate::error::{Error, Result};
-use crate::trace::file::{MOST_STEPS, TraceFile};
+use crate::net::root_cause;
+use crate::trace::{MOST_STEPS, TraceFile};
 
 pub fn save(folder: &Path, file: &TraceFile) -> Result<PathBuf> {
     let path = folder.join(file.name());
@@ -26,11 +27,7 @@ pub fn read(path: &Path) -> Result<TraceFile> {
 /// only the reproducers and the corpus are traces.
 pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
     let unreadable = |cause: walkdir::Error| {
-        Error::input(format!(
-            "cannot read {}: {}",
-            cause.path().unwrap_or(path).display(),
-            crate::support::root_cause(&cause)
-        ))
+        Error::input(format!("cannot read {}: {}", cause.path().unwrap_or(path).display(), root_cause(&cause)))
     };
     let is_campaigns_own = |entry: &walkdir::DirEntry| {
         entry.path().with_file_name("summary.json").exists()

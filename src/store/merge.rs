@@ -1,24 +1,24 @@
 //! Joins campaigns into one.
 
-use super::corpus;
-use super::folder::Folder;
-use super::journal::Journal;
-use crate::error::{Error, Result};
-use crate::findings::{Case, Finding};
-use crate::search::ActionCounts;
-use crate::search::{Ledger, StoppedBy, Summary};
 use indexmap::IndexMap;
 
+use super::campaign_folder::Folder;
+use super::corpus;
+use super::graph_journal::Journal;
+use crate::error::{Error, Result};
+use crate::findings::{Case, Finding};
+use crate::results::{ActionCounts, Results, StoppedBy, Summary};
+
 /// Writes the sum of the campaigns to `out`. Trace files that cannot be read become warnings.
-pub fn merge(folders: &[Folder], out: &Folder) -> Result<Ledger> {
-    let (mut merged, mut planned) = (Ledger::default(), indexmap::IndexSet::<u64>::new());
-    let mut recipe = folders[0].recipe()?;
+pub fn merge(folders: &[Folder], out: &Folder) -> Result<Results> {
+    let (mut merged, mut planned) = (Results::default(), indexmap::IndexSet::<u64>::new());
+    let mut run_settings = folders[0].run_settings()?;
     for (index, folder) in folders.iter().enumerate() {
-        if let Some(changes) = folder.recipe()?.changes_from(&recipe) {
+        if let Some(changes) = folder.run_settings()?.changes_from(&run_settings) {
             let (this, first) = (folder.path.display(), folders[0].path.display());
             merged.warn(&format!("{this} and {first} differ in {changes}, so their states may not be comparable"));
         }
-        let (Ledger { graph, summary, .. }, its_planned) = folder.ledger()?;
+        let (Results { graph, summary, .. }, its_planned) = folder.results()?;
         merged.graph.absorb(&graph);
         planned.extend(its_planned);
         for finding in summary.findings.iter().filter(|finding| !finding.kind.is_structural()) {
@@ -43,8 +43,8 @@ pub fn merge(folders: &[Folder], out: &Folder) -> Result<Ledger> {
         merged.mark_time();
     }
     merged.summary.untested = merged.summary.untested.take().or_else(|| merged.summary.too_little(0));
-    recipe.settings.shard = Default::default();
-    out.save_recipe(&recipe)?;
+    run_settings.settings.shard = Default::default();
+    out.save_run_settings(&run_settings)?;
     Journal::new(&out.path).write(&(&merged.graph, Vec::from_iter(planned).as_slice()), true)?;
     out.save_timeline(&merged.timeline)?;
     Ok(merged)
@@ -57,7 +57,7 @@ fn read_case(finding: &Finding, from: &Folder) -> Result<Case> {
     Ok(Case { finding: finding.clone(), trace, account: from.account(reproducer)? })
 }
 
-fn take_finding(merged: &mut Ledger, finding: &Finding, from: &Folder, out: &Folder) -> Result<()> {
+fn take_finding(merged: &mut Results, finding: &Finding, from: &Folder, out: &Folder) -> Result<()> {
     let known = merged.finding(&finding.id).cloned();
     let unbeaten = known.clone().filter(|known| known.reproducer.is_some() && !finding.improves_on(known));
     let mut kept = match unbeaten.ok_or_else(|| read_case(finding, from)) {

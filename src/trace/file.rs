@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Kind, Trace};
+use super::finding_kind::Kind;
+use super::step::Trace;
 
 pub const MOST_STEPS: usize = 100_000;
 

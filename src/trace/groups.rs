@@ -1,13 +1,13 @@
 //! The steps of a trace that are sent together.
 
-use super::{Step, Together, Trace};
+use super::step::{Step, Together, Trace};
 
 /// The most requests in one group. The orders of a group grow with the factorial of its size.
 pub const MOST_TOGETHER: usize = 16;
 pub const LONGEST_DELAY_US: u32 = 10_000_000;
 
 /// Each group, and each step that goes alone.
-pub fn batches(trace: &[Step]) -> impl DoubleEndedIterator<Item = &[Step]> {
+pub fn groups(trace: &[Step]) -> impl DoubleEndedIterator<Item = &[Step]> {
     trace.chunk_by(Step::is_with)
 }
 
@@ -15,11 +15,11 @@ pub fn batches(trace: &[Step]) -> impl DoubleEndedIterator<Item = &[Step]> {
 /// numbered from 1, whose first member has no delay.
 pub fn tidy(trace: &mut [Step], most: usize) {
     let mut group = 0;
-    for batch in trace.chunk_by_mut(Step::is_with).flat_map(|batch| batch.chunks_mut(most.max(1))) {
-        let earliest = batch.iter().filter_map(|step| step.together).map(|it| it.delay_us).min().unwrap_or(0);
-        let is_group = batch.len() > 1;
+    for members in trace.chunk_by_mut(Step::is_with).flat_map(|members| members.chunks_mut(most.max(1))) {
+        let earliest = members.iter().filter_map(|step| step.together).map(|it| it.delay_us).min().unwrap_or(0);
+        let is_group = members.len() > 1;
         group += u32::from(is_group);
-        for step in batch {
+        for step in members {
             let renumbered = |old: Together| Together { group, delay_us: old.delay_us - earliest };
             step.together = step.together.filter(|_| is_group).map(renumbered);
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Json;
+use super::aliases::Json;
 
 pub type Fields = serde_json::Map<String, Json>;
 

@@ -1,38 +1,35 @@
-//! Steps, traces, events and TLA+ values: plain data, no I/O.
+//! Steps, traces, events, faults and TLA+ values: plain data, no I/O.
 
-pub mod codec;
+mod aliases;
 mod event;
-pub mod file;
-pub mod groups;
+mod fault;
+mod file;
+mod finding_kind;
+pub mod fresh_values;
+mod groups;
+mod hashing;
 mod input;
-pub mod json;
-mod kind;
-pub mod patch;
-mod recorded;
+mod packed_state;
+mod recorded_event;
+mod state_diff;
 mod step;
 pub mod value;
+pub mod value_json;
+mod violation;
 
+pub use aliases::{Json, Rng};
 pub use event::{Event, Flight, Observation, Outcome};
+pub use fault::Fault;
+pub use file::{MOST_STEPS, Rate, Reproduces, TraceFile};
+pub use finding_kind::{Kind, Severity};
+pub use fresh_values::fresh;
+pub use groups::{LONGEST_DELAY_US, MOST_TOGETHER, calmed, groups, orders, tidy};
+pub use hashing::{hash_of, mix};
 pub use input::{Fields, Input};
-pub use kind::{Kind, Severity};
-pub use recorded::Recorded;
+pub use packed_state::{PackedState, read_number, read_text, read_value, write_number, write_text, write_value};
+pub use recorded_event::Recorded;
+pub use state_diff::{Change, Patch, diff, leaves, patched};
 pub use step::{Args, Step, Together, Trace};
-pub use value::{State, Value};
-
-pub type Json = serde_json::Value;
-
-/// The source of all chance.
-pub type Rng = rand_chacha::ChaCha8Rng;
-
-/// A hash that is equal across runs of one build.
-pub fn hash_of(value: impl std::hash::Hash) -> u64 {
-    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
-    value.hash(&mut hasher);
-    hasher.digest()
-}
-
-/// Folds one more number into a hash, cheaply enough for the planner's inner loops.
-pub fn mix(hash: u64, next: u64) -> u64 {
-    let product = u128::from(hash.rotate_left(23) ^ next ^ 0x2545_f491_4f6c_dd1d) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
-}
+pub use value::{State, Value, is_record, is_sequence, state_text};
+pub use value_json::{from_json, matches, to_exact_json, to_json};
+pub use violation::Violation;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Json};
+use super::aliases::Json;
+use super::input::Input;
 
 /// Symbolic arguments, by the name of the formal parameter.
 pub type Args = Arc<serde_json::Map<String, Json>>;

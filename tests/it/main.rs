@@ -24,6 +24,7 @@ mod planning;
 mod processes;
 mod protocol;
 mod races;
+mod releases;
 mod replay;
 mod reports;
 mod requests;

@@ -4,11 +4,11 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use crate::scratch::Scratch;
-
-use super::ModelSource;
 use super::scan::Code;
+use crate::config::EngineKind;
 use crate::error::{Error, Result};
+use crate::temp_folder::TempFolder;
+use crate::text::clip;
 
 pub struct SourceFile {
     /// The name of the module. A cfg has that of its spec.
@@ -92,8 +92,8 @@ impl Sources {
     }
 
     /// Writes what `text_of` makes of each file to a new folder.
-    pub fn stage(&self, text_of: impl Fn(&SourceFile) -> String) -> Result<Scratch> {
-        let folder = Scratch::new()?;
+    pub fn stage(&self, text_of: impl Fn(&SourceFile) -> String) -> Result<TempFolder> {
+        let folder = TempFolder::new()?;
         let modules = self.modules.iter().map(|module| (format!("{}.tla", module.name), text_of(module)));
         for (name, text) in modules.chain([(format!("{}.cfg", self.cfg.name), text_of(&self.cfg))]) {
             let path = folder.path().join(name);
@@ -139,7 +139,17 @@ impl Sources {
         let place = self.modules.iter().find_map(|module| Some((module, module.code.definition(name)?)));
         let (module, offset) = place.unwrap_or((self.spec(), 0));
         module
-            .error_at(offset, format!("cannot list the initial states: {}", crate::text::clip(cause, 1000)))
+            .error_at(offset, format!("cannot list the initial states: {}", clip(cause, 1000)))
             .mend("the initial predicate must give every variable one of a few values")
     }
+}
+
+/// Where a model is, and what should evaluate it.
+#[derive(Clone, Debug)]
+pub struct ModelSource {
+    pub spec: PathBuf,
+    pub cfg: PathBuf,
+    /// Further folders and jars that hold modules.
+    pub libraries: Vec<PathBuf>,
+    pub engine: EngineKind,
 }

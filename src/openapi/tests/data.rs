@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Mood, bodies, document, inputs, taking, valid_bodies};
+use super::{bodies, document, inputs, taking, valid_bodies};
+use crate::openapi::generate::values::DataStyle;
 use crate::trace::Json;
 
 fn distinct(values: impl IntoIterator<Item = Json>) -> Vec<String> {
@@ -14,14 +15,14 @@ fn distinct(values: impl IntoIterator<Item = Json>) -> Vec<String> {
 #[test]
 fn minimal_data_is_what_is_required_with_its_examples() {
     let schema = "{required: [a, b], properties: {a: {type: integer, example: 7}, b: {default: x}, c: {}}}";
-    assert_eq!(distinct(bodies(&taking("3.0.3", schema, ""), Mood::Minimal)), [r#"{"a":7,"b":"x"}"#]);
+    assert_eq!(distinct(bodies(&taking("3.0.3", schema, ""), DataStyle::Minimal)), [r#"{"a":7,"b":"x"}"#]);
 }
 
 #[test]
 fn boundary_data_reaches_both_bounds() {
     let numbers = taking("3.0.3", "{type: integer, minimum: 2, maximum: 90, exclusiveMaximum: true}", "");
-    assert_eq!(distinct(bodies(&numbers, Mood::Boundary)), ["2", "89"]);
-    let texts = bodies(&taking("3.0.3", "{type: string, minLength: 3, maxLength: 40}", ""), Mood::Boundary);
+    assert_eq!(distinct(bodies(&numbers, DataStyle::Boundary)), ["2", "89"]);
+    let texts = bodies(&taking("3.0.3", "{type: string, minLength: 3, maxLength: 40}", ""), DataStyle::Boundary);
     assert_eq!(distinct(texts.iter().map(|text| text.as_str().unwrap().len().into())), ["3", "40"]);
 }
 
@@ -68,8 +69,8 @@ fn schemas_that_nothing_fits_give_bounded_data() {
         "{type: string, pattern: '^(((a{1000}){1000}){1000})?b$'}",
     ] {
         let document = taking("3.0.3", "{$ref: '#/s'}", &format!("s: {schema}"));
-        for mood in [Mood::Minimal, Mood::Boundary, Mood::Invalid] {
-            assert!(inputs(&document, mood, 1)[0].body.to_string().len() < 100_000, "{schema}");
+        for style in [DataStyle::Minimal, DataStyle::Boundary, DataStyle::Invalid] {
+            assert!(inputs(&document, style, 1)[0].body.to_string().len() < 100_000, "{schema}");
         }
     }
 }
@@ -80,7 +81,7 @@ fn typical_data_is_what_a_service_would_take() {
       limit: {type: number}, size: {type: integer, maximum: 50}, page: {type: integer},
       startsAt: {type: string, format: date-time}, ends_at: {type: string, format: date-time},
       labels: {additionalProperties: {type: string}}}}";
-    for body in bodies(&taking("3.0.3", schema, ""), Mood::Typical) {
+    for body in bodies(&taking("3.0.3", schema, ""), DataStyle::Typical) {
         assert!(body["limit"].as_u64() > Some(0) && body["size"].as_u64() > Some(0) && body["page"] == 1, "{body}");
         assert!(body["startsAt"].as_str() < body["ends_at"].as_str() && body["labels"] != json!({}), "{body}");
     }
@@ -90,8 +91,8 @@ fn typical_data_is_what_a_service_would_take() {
 fn preconditions_and_cursors_are_made_up_only_at_the_boundary() {
     let params = "[{name: If-Match, in: header}, {name: pageToken, in: query}]";
     let document = document(&format!("openapi: 3.0.3\npaths: {{/a: {{get: {{parameters: {params}}}}}}}"));
-    let sent = |mood| inputs(&document, mood, 40).iter().map(|it| it.headers.len() + it.query.len()).sum::<usize>();
-    assert!(sent(Mood::Typical) == 0 && sent(Mood::Boundary) > 0);
+    let sent = |style| inputs(&document, style, 40).iter().map(|it| it.headers.len() + it.query.len()).sum::<usize>();
+    assert!(sent(DataStyle::Typical) == 0 && sent(DataStyle::Boundary) > 0);
 }
 
 #[test]
@@ -114,12 +115,12 @@ paths: {/a: {get: {parameters: [
   {name: n, in: query, required: true, schema: {type: integer, maximum: 9}},
   {name: free, in: query, schema: {type: string}}]}}}",
     );
-    let seen = inputs(&document, Mood::Invalid, 40).into_iter().map(|it| json!([it.invalid, it.query.get("n")]));
+    let seen = inputs(&document, DataStyle::Invalid, 40).into_iter().map(|it| json!([it.invalid, it.query.get("n")]));
     let expected = [r#"["query n: maximum",10]"#, r#"["query n: required",null]"#, r#"["query n: type","wrong"]"#];
     assert_eq!(distinct(seen), expected);
 }
 
 #[test]
 fn what_has_no_rule_to_break_is_not_called_invalid() {
-    assert!(inputs(&taking("3.0.3", "{}", ""), Mood::Invalid, 10).iter().all(|input| input.invalid.is_none()));
+    assert!(inputs(&taking("3.0.3", "{}", ""), DataStyle::Invalid, 10).iter().all(|input| input.invalid.is_none()));
 }

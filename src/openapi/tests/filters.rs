@@ -4,7 +4,7 @@ use reqwest::Method;
 
 use super::{document, names};
 use crate::error::Result;
-use crate::openapi::Document;
+use crate::openapi::document::Document;
 
 fn filtered(include: &[&str], exclude: &[&str]) -> Result<Document> {
     let mut document = document(

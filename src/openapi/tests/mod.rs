@@ -10,10 +10,11 @@ mod wire;
 use rand::SeedableRng;
 use url::Url;
 
-use super::{Document, Mood};
+use super::document::Document;
+use super::generate::values::DataStyle;
 use crate::trace::{Input, Json, Rng};
 
-const VALID_MOODS: [Mood; 3] = [Mood::Minimal, Mood::Typical, Mood::Boundary];
+const VALID_MOODS: [DataStyle; 3] = [DataStyle::Minimal, DataStyle::Typical, DataStyle::Boundary];
 
 fn document(text: &str) -> Document {
     Document::parse(text, &Url::parse("file:///nowhere/api.yaml").unwrap()).unwrap()
@@ -26,16 +27,16 @@ fn taking(version: &str, schema: &str, rest: &str) -> Document {
 }
 
 /// Data for the first operation, from the seeds below `count`.
-fn inputs(document: &Document, mood: Mood, count: u64) -> Vec<Input> {
-    (0..count).map(|seed| document.generate(&document.operations[0], mood, &mut Rng::seed_from_u64(seed))).collect()
+fn inputs(document: &Document, style: DataStyle, count: u64) -> Vec<Input> {
+    (0..count).map(|seed| document.generate(&document.operations[0], style, &mut Rng::seed_from_u64(seed))).collect()
 }
 
-fn bodies(document: &Document, mood: Mood) -> Vec<Json> {
-    inputs(document, mood, 40).into_iter().map(|input| input.body).collect()
+fn bodies(document: &Document, style: DataStyle) -> Vec<Json> {
+    inputs(document, style, 40).into_iter().map(|input| input.body).collect()
 }
 
 fn valid_bodies(document: &Document) -> Vec<Json> {
-    VALID_MOODS.into_iter().flat_map(|mood| bodies(document, mood)).collect()
+    VALID_MOODS.into_iter().flat_map(|style| bodies(document, style)).collect()
 }
 
 fn names(document: &Document) -> Vec<&str> {

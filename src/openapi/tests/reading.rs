@@ -3,7 +3,8 @@
 use regex::Regex;
 use serde_json::json;
 
-use super::{Mood, bodies, document, inputs, names, taking, valid_bodies};
+use super::{bodies, document, inputs, names, taking, valid_bodies};
+use crate::openapi::generate::values::DataStyle;
 
 #[test]
 fn one_api_in_each_version_gives_the_same_requests() {
@@ -33,7 +34,7 @@ components:
     for text in [swagger, &three, &modern("3.1.0", "exclusiveMinimum: 1", "{const: Rex}")] {
         let document = document(text);
         assert_eq!((document.base_path.as_str(), document.warnings.len()), ("/v1", 0));
-        for input in inputs(&document, Mood::Boundary, 8) {
+        for input in inputs(&document, DataStyle::Boundary, 8) {
             let wire = document.encode(&document.operations[0], &input);
             assert_eq!((&*wire.target, &*wire.body), ("/pets/2", &br#"{"name":"Rex"}"#[..]), "{text}");
         }
@@ -44,7 +45,7 @@ components:
 fn keywords_beside_a_ref_count_only_from_3_1() {
     let largest = |version| {
         let document = taking(version, "{$ref: '#/s', maximum: 3}", "s: {type: integer, minimum: 0, maximum: 8}");
-        bodies(&document, Mood::Boundary).iter().filter_map(|body| body.as_u64()).max()
+        bodies(&document, DataStyle::Boundary).iter().filter_map(|body| body.as_u64()).max()
     };
     assert_eq!([largest("3.0.3"), largest("3.1.0")], [Some(8), Some(3)]);
 }
@@ -79,13 +80,13 @@ paths:
     );
     assert_eq!(document.operations[0].statuses, ["200", "4XX"]);
     let expected = json!({"on": "off", "no": "1", "code": "007", "day": "2020-01-31", "count": 4});
-    assert_eq!(bodies(&document, Mood::Minimal)[0], expected);
+    assert_eq!(bodies(&document, DataStyle::Minimal)[0], expected);
 }
 
 #[test]
 fn rounded_bounds_of_an_int64_are_its_own() {
     let schema = "{type: integer, format: int64, minimum: -9223372036854776000, maximum: 9223372036854776000}";
-    let bodies = bodies(&taking("3.0.3", schema, ""), Mood::Boundary);
+    let bodies = bodies(&taking("3.0.3", schema, ""), DataStyle::Boundary);
     assert!(bodies.iter().all(|body| body.is_i64()), "{bodies:?}");
     assert!(bodies.contains(&i64::MIN.into()) && bodies.contains(&i64::MAX.into()));
 }
@@ -150,7 +151,8 @@ fn patterns_of_other_dialects_are_met() {
         (r"^(?!0)\d{3}$", "^[1-9][0-9]{2}$"),
     ] {
         let meant = Regex::new(meant).unwrap();
-        for body in bodies(&taking("3.0.3", &format!("{{type: string, pattern: '{written}'}}"), ""), Mood::Typical) {
+        for body in bodies(&taking("3.0.3", &format!("{{type: string, pattern: '{written}'}}"), ""), DataStyle::Typical)
+        {
             assert!(meant.is_match(body.as_str().unwrap()), "{body} for {written}");
         }
     }
@@ -160,7 +162,7 @@ fn patterns_of_other_dialects_are_met() {
 fn an_unreadable_pattern_is_a_warning() {
     let document = taking("3.0.3", r"{type: string, pattern: '\p{javaLowerCase}(?R)'}", "");
     assert!(document.warnings[0].contains("/schema: values may not match the pattern"), "{:?}", document.warnings);
-    assert!(bodies(&document, Mood::Typical)[0].is_string());
+    assert!(bodies(&document, DataStyle::Typical)[0].is_string());
 }
 
 #[test]

@@ -5,7 +5,8 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::{Mood, VALID_MOODS, inputs, taking};
+use super::{VALID_MOODS, inputs, taking};
+use crate::openapi::generate::values::DataStyle;
 use crate::trace::{Fields, Json};
 
 /// The schema without the keywords that are null.
@@ -82,12 +83,12 @@ proptest! {
         let schema = json!({"type": "object", "properties": {"field": field}, "required": ["field"]});
         let judge = jsonschema::draft202012::options().should_validate_formats(true).build(&schema).unwrap();
         let document = taking("3.1.0", &schema.to_string(), "");
-        for mood in VALID_MOODS {
-            for input in inputs(&document, mood, 6) {
-                prop_assert!(judge.is_valid(&input.body) && input.invalid.is_none(), "{mood:?} {} for {schema}", input.body);
+        for style in VALID_MOODS {
+            for input in inputs(&document, style, 6) {
+                prop_assert!(judge.is_valid(&input.body) && input.invalid.is_none(), "{style:?} {} for {schema}", input.body);
             }
         }
-        for input in inputs(&document, Mood::Invalid, 6) {
+        for input in inputs(&document, DataStyle::Invalid, 6) {
             prop_assert!(!judge.is_valid(&input.body) && input.invalid.is_some(), "Invalid {} for {schema}", input.body);
         }
     }

@@ -1,14 +1,15 @@
 //! Parameter styles and bodies, as they are sent.
 
-use super::{Mood, document, inputs};
-use crate::openapi::Wire;
+use super::{document, inputs};
+use crate::openapi::encode::Wire;
+use crate::openapi::generate::values::DataStyle;
 
 const LIST: &str = "{const: [a, b c]}";
 const OBJECT: &str = "{const: {r: 1, g: 2}}";
 
 fn sent(version: &str, path: &str, operation: &str) -> Wire {
     let document = document(&format!("{version}\npaths: {{'{path}': {{post: {operation}}}}}"));
-    document.encode(&document.operations[0], &inputs(&document, Mood::Minimal, 1)[0])
+    document.encode(&document.operations[0], &inputs(&document, DataStyle::Minimal, 1)[0])
 }
 
 fn with_param(path: &str, keys: &str) -> Wire {

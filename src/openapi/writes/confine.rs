@@ -3,13 +3,13 @@
 use rand::SeedableRng;
 use serde_json::json;
 
+use super::classify::{Aim, Hold, Subject, WIDENING, Write, Writes};
 use super::fields::{EACH, Field, Position, is_among, leaves, name_in, words};
-use super::{Aim, Hold, Subject, WIDENING, Write, Writes};
-use crate::fresh::fresh;
-use crate::openapi::inventory::{id_text, is_identifying};
+use crate::openapi::generate::values::DataStyle;
+use crate::openapi::operation::Operation;
 use crate::openapi::resources::{Resources, plain, singular};
-use crate::openapi::{Mood, Operation};
-use crate::trace::{Input, Json, Rng};
+use crate::openapi::things::{id_text, is_identifying};
+use crate::trace::{Input, Json, Rng, fresh};
 
 const ID_WORDS: &str = "id uuid uid guid pk";
 /// A field whose name starts with one of these may hold another thing of the operation's own kind.
@@ -55,7 +55,7 @@ pub struct Confined {
 
 impl Writes {
     /// How a field's name picks out a thing of a resource, if it does.
-    pub(super) fn own_key(&self, resources: &Resources, resource: usize, name: &str) -> Option<Key> {
+    pub fn own_key(&self, resources: &Resources, resource: usize, name: &str) -> Option<Key> {
         let (name, called) = (singular(name), resources.all[resource].id_names.last()?);
         let stem = name.strip_prefix(&self.nouns[resource]).unwrap_or(&name);
         let is_called = |name: &String| singular(name).strip_prefix(&self.nouns[resource]).unwrap_or(name) == stem;
@@ -186,10 +186,11 @@ impl Writes {
     }
 
     /// Whether the plainest requests of a write can be confined, once the trace has made all that it can.
-    pub(super) fn rehearse(&self, subject: &Subject, write: &Write) -> Result<(), Hold> {
+    pub fn rehearse(&self, subject: &Subject, write: &Write) -> Result<(), Hold> {
         const TRIES: u64 = 4;
         let attempt = |seed| {
-            let mut input = subject.document.generate(subject.operation, Mood::Minimal, &mut Rng::seed_from_u64(seed));
+            let mut input =
+                subject.document.generate(subject.operation, DataStyle::Minimal, &mut Rng::seed_from_u64(seed));
             let own = subject.role.path_params.last().filter(|_| subject.role.is_item && write.makes.is_some());
             if let Some((name, old)) = own.and_then(|name| input.path.get_key_value(name)) {
                 let new = fresh(old, seed).filter(|new| {

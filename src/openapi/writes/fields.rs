@@ -2,11 +2,11 @@
 
 use indexmap::IndexMap;
 
-use crate::openapi::Operation;
-use crate::openapi::flatten::{first_branch, flatten, types};
+use crate::openapi::generate::strings;
+use crate::openapi::json::{entries, members};
+use crate::openapi::operation::Operation;
 use crate::openapi::schema::HIDDEN;
-use crate::openapi::source::{entries, members};
-use crate::openapi::strings;
+use crate::openapi::schema::flatten::{first_branch, flatten, types};
 use crate::trace::Json;
 
 const MAX_DEPTH: usize = 6;

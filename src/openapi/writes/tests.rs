@@ -1,6 +1,11 @@
 use serde_json::json;
 
-use super::*;
+use super::classify::*;
+use super::confine::Want;
+use super::fields::Position;
+use crate::openapi::document::Document;
+use crate::openapi::operation::Operation;
+use crate::openapi::resources::Resources;
 use crate::trace::{Input, Json};
 
 /// An object with these fields. One with `?` is optional, and one with `[]` is a list; a name in `id` is a number.

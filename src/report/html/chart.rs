@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::search::Point;
+use crate::results::Point;
 
 const MOST_POINTS: usize = 300;
 const MOST_MARKS: usize = 100;

@@ -5,11 +5,11 @@ use minijinja::{Error, Value, context};
 use serde::Serialize;
 use url::Url;
 
-use super::drawing::Drawing;
+use super::graph_drawing::Drawing;
 use super::templates::Templates;
-use crate::api::Transcript;
 use crate::findings::{Account, AccountStep};
-use crate::report::dossier::{Dossier, Entry};
+use crate::report::data::{Entry, ReportData};
+use crate::target::Transcript;
 
 const MOST_LISTED: usize = 500;
 /// What is kept back for each finding that is still to come.
@@ -48,13 +48,13 @@ struct Group<'a> {
     span_ms: Option<f64>,
 }
 
-pub fn section(templates: &Templates, dossier: &Dossier, drawing: &Drawing, mut room: usize) -> Result<String, Error> {
-    let listed = &dossier.entries[..dossier.entries.len().min(MOST_LISTED)];
+pub fn section(templates: &Templates, data: &ReportData, drawing: &Drawing, mut room: usize) -> Result<String, Error> {
+    let listed = &data.entries[..data.entries.len().min(MOST_LISTED)];
     let (mut tabs, mut articles) = (Vec::new(), Vec::new());
     for (index, entry) in listed.iter().enumerate() {
         let about = context! {
             finding => Serde(&entry.finding),
-            fails => entry.finding.fails(dossier.summary.fail_on),
+            fails => entry.finding.fails(data.summary.fail_on),
             route => Serde(Vec::from_iter(entry.route.iter().filter_map(|node| drawing.place_of(*node)))),
         };
         let spare = room.saturating_sub((listed.len() - index) * RESERVED_BYTES);
@@ -66,7 +66,7 @@ pub fn section(templates: &Templates, dossier: &Dossier, drawing: &Drawing, mut 
         tabs.push(Value::from_safe_string(tab));
         articles.push(Value::from_safe_string(article));
     }
-    templates.render("findings.html", context! { left_out => dossier.entries.len() - tabs.len(), tabs, articles })
+    templates.render("findings.html", context! { left_out => data.entries.len() - tabs.len(), tabs, articles })
 }
 
 fn article(templates: &Templates, entry: &Entry, about: &Value, room: usize) -> Result<String, Error> {

@@ -1,8 +1,8 @@
 //! `report.html`: one page that needs no other file and makes no request.
 
 mod chart;
-mod drawing;
 mod findings;
+mod graph_drawing;
 mod layout;
 mod templates;
 #[cfg(test)]
@@ -13,12 +13,12 @@ use minijinja::value::Serde;
 use minijinja::{Value, context};
 use sha2::{Digest, Sha256};
 
-use self::chart::Chart;
-use self::drawing::Drawing;
-use self::templates::Templates;
-use super::dossier::Dossier;
+use super::data::ReportData;
 use crate::error::{Error, Result};
-use crate::graph::query::Queries;
+use crate::graph::Queries;
+use chart::Chart;
+use graph_drawing::Drawing;
+use templates::Templates;
 
 const STYLE: &str =
     concat!(include_str!("assets/page.css"), include_str!("assets/findings.css"), include_str!("assets/graph.css"));
@@ -28,23 +28,23 @@ const SCRIPT: &str =
 /// For the sections. The frame around them has what is left of 5 MB.
 const MOST_BYTES: usize = 4_000_000;
 
-pub fn page(dossier: &Dossier, queries: &Queries) -> Result<String> {
-    render(dossier, queries).map_err(|cause| Error::unusable(format!("cannot make the HTML report: {cause}")))
+pub fn page(data: &ReportData, queries: &Queries) -> Result<String> {
+    render(data, queries).map_err(|cause| Error::unusable(format!("cannot make the HTML report: {cause}")))
 }
 
-fn render(dossier: &Dossier, queries: &Queries) -> Result<String, minijinja::Error> {
-    let (templates, summary) = (Templates::new()?, Value::from(Serde(&dossier.summary)));
+fn render(data: &ReportData, queries: &Queries) -> Result<String, minijinja::Error> {
+    let (templates, summary) = (Templates::new()?, Value::from(Serde(&data.summary)));
     let charts = [
-        Chart::new("States", &dossier.timeline, |point| point.states),
-        Chart::new("Transitions", &dossier.timeline, |point| point.transitions),
+        Chart::new("States", &data.timeline, |point| point.states),
+        Chart::new("Transitions", &data.timeline, |point| point.transitions),
     ];
     let charts = Vec::from_iter(charts.into_iter().flatten());
     let coverage =
         templates.render("coverage.html", context! { summary => summary.clone(), charts => Serde(charts) })?;
-    let drawing = Drawing::new(dossier, queries);
+    let drawing = Drawing::new(data, queries);
     let graph = templates.render("graph.html", Serde(&drawing).into())?;
     let room = MOST_BYTES.saturating_sub(coverage.len() + graph.len());
-    let findings = findings::section(&templates, dossier, &drawing, room)?;
+    let findings = findings::section(&templates, data, &drawing, room)?;
     // A browser hashes the text after it has changed the line ends.
     let [style, script] = [STYLE, SCRIPT].map(|text| text.replace("\r\n", "\n"));
     let [style_hash, script_hash] = [&style, &script].map(|text| BASE64_STANDARD.encode(Sha256::digest(text)));
@@ -53,7 +53,7 @@ fn render(dossier: &Dossier, queries: &Queries) -> Result<String, minijinja::Err
     templates.render(
         "page.html",
         context! {
-            failing => dossier.summary.failing().count(),
+            failing => data.summary.failing().count(),
             version => env!("CARGO_PKG_VERSION"),
             summary, findings, coverage, graph, style, script, style_hash, script_hash,
         },

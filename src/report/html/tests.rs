@@ -3,14 +3,12 @@
 use std::path::Path;
 
 use super::page;
-use crate::api::Transcript;
-use crate::findings::{Account, AccountStep, Finding, Order, Overlap, Rate};
-use crate::graph::coverage::Coverage;
-use crate::graph::query::Queries;
-use crate::graph::{Edge, Label, Traffic};
-use crate::report::dossier::Dossier;
-use crate::search::{Ledger, StoppedBy};
-use crate::trace::{Args, Kind, Outcome};
+use crate::findings::{Account, AccountStep, Finding, Order, Overlap};
+use crate::graph::{Coverage, Edge, Label, Queries, Traffic};
+use crate::report::data::ReportData;
+use crate::results::{Results, StoppedBy};
+use crate::target::Transcript;
+use crate::trace::{Args, Kind, Outcome, Rate};
 
 fn finding(number: usize) -> Finding {
     Finding { id: number.to_string(), ..Finding::new(Kind::ErrorResponse, "Pay", "it broke".to_owned(), Some(500)) }
@@ -22,10 +20,10 @@ fn step(name: &str, response: &str, overlap: Option<Overlap>) -> AccountStep {
 }
 
 /// Every finding gets the same account.
-fn page_of(ledger: Ledger, account: &Account) -> String {
-    let mut dossier = Dossier::bare(ledger, Path::new(""));
-    dossier.entries.iter_mut().for_each(|entry| entry.account = Some(account.clone()));
-    page(&dossier, &Queries::new(&dossier.graph)).unwrap()
+fn page_of(results: Results, account: &Account) -> String {
+    let mut data = ReportData::bare(results, Path::new(""));
+    data.entries.iter_mut().for_each(|entry| entry.account = Some(account.clone()));
+    page(&data, &Queries::new(&data.graph)).unwrap()
 }
 
 #[track_caller]
@@ -36,30 +34,30 @@ fn assert_has(page: &str, texts: &[&str]) {
 
 #[test]
 fn a_campaign_that_did_nothing_is_no_pass_and_has_no_percentage() {
-    let mut ledger = Ledger::default();
-    ledger.summary.coverage = Some(Coverage::of(&ledger.graph, &Queries::new(&ledger.graph), None));
-    ledger.summary.untested = Some("no action ever succeeded".to_owned());
-    let page = page_of(ledger, &Account::default());
+    let mut results = Results::default();
+    results.summary.coverage = Some(Coverage::of(&results.graph, &Queries::new(&results.graph), None));
+    results.summary.untested = Some("no action ever succeeded".to_owned());
+    let page = page_of(results, &Account::default());
     assert_has(&page, &["<h1>Not a pass", "no action ever succeeded", "No state was reached", ">estimate<"]);
     assert!(!page.contains("class=\"percent\""));
 }
 
 #[test]
 fn excused_findings_are_marked_and_do_not_fail() {
-    let mut ledger = Ledger::default();
-    ledger.summary.stopped_by = StoppedBy::Time;
-    ledger.summary.findings = vec![
+    let mut results = Results::default();
+    results.summary.stopped_by = StoppedBy::Time;
+    results.summary.findings = vec![
         Finding { waived: Some("ticket 7".to_owned()), ..finding(0) },
         Finding { in_baseline: true, flaky: true, rate: Rate { failed: 2, tried: 5 }, ..finding(1) },
     ];
-    let page = page_of(ledger, &Account::default());
+    let page = page_of(results, &Account::default());
     assert_has(&page, &["<h1>No failing findings<", "Waived: ticket 7", ">known<", "it failed 2 of 5 replays"]);
 }
 
 #[test]
 fn a_race_has_a_timeline_and_a_reason_for_each_order() {
-    let mut ledger = Ledger::default();
-    ledger.summary.findings.push(finding(0));
+    let mut results = Results::default();
+    results.summary.findings.push(finding(0));
     let during = |start_ms, end_ms| Some(Overlap { group: 0, start_ms, end_ms });
     let order = |steps: [usize; 2], reason: &str| Order { steps: steps.into(), reason: reason.to_owned() };
     let account = Account {
@@ -67,7 +65,7 @@ fn a_race_has_a_timeline_and_a_reason_for_each_order() {
         orders: vec![order([1, 2], "it is paid"), order([2, 1], "it is cancelled")],
         ..Account::default()
     };
-    let page = page_of(ledger, &account);
+    let page = page_of(results, &account);
     assert_eq!(page.matches("Sent together").count(), 1);
     assert_has(&page, &["SIGKILL", r#"x="0.0%" width="49.5%""#, r#"x="24.75%" width="74.25%""#]);
     assert_has(&page, &["3. Cancel</code></span> it is paid", "2. Pay</code></span> it is cancelled"]);
@@ -76,17 +74,17 @@ fn a_race_has_a_timeline_and_a_reason_for_each_order() {
 #[test]
 fn a_huge_campaign_makes_a_small_page_that_says_what_it_left_out() {
     const STATES: u32 = 100_000;
-    let mut ledger = Ledger::default();
-    let graph = &mut ledger.graph;
+    let mut results = Results::default();
+    let graph = &mut results.graph;
     let label = graph.label(Label { action: "<".repeat(100).into(), args: Args::default() });
     (0..STATES).for_each(|key| _ = graph.visit(key.into(), true, || "<".repeat(if key < 500 { 2_000 } else { 0 })));
     graph.roots.insert(0);
     for (from, to) in (1..STATES).flat_map(|node| [(node / 5, node), (node, node / 2), (node, node - 1)]) {
         graph.cross(Edge { from, label, outcome: Outcome::Ok, to }, Traffic::default());
     }
-    ledger.summary.findings = (0..600).map(finding).collect();
+    results.summary.findings = (0..600).map(finding).collect();
     let page =
-        page_of(ledger, &Account { steps: vec![step("Pay", &"<".repeat(4_000), None); 12], ..Account::default() });
+        page_of(results, &Account { steps: vec![step("Pay", &"<".repeat(4_000), None); 12], ..Account::default() });
     assert!(page.len() < 5_000_000, "{} bytes", page.len());
     assert_has(&page, &["Cut to 200 of 100,000 states", "no room for 100 more findings", "12 steps left out"]);
     assert_has(&page, &[&"&lt;".repeat(4_000)]);

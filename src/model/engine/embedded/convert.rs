@@ -2,8 +2,7 @@
 
 use tla_checker::ast::Value as Native;
 
-use crate::trace::Value;
-use crate::trace::value::{is_record, is_sequence};
+use crate::trace::{Value, is_record, is_sequence};
 
 /// The checker's operators expect a function on 1..n as a tuple, and one on strings as a record.
 pub fn to_native(value: &Value) -> Native {

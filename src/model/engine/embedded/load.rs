@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use crate::scratch::Scratch;
 use tla_checker::ast::{Env, Expr, Spec, Value as Native};
 use tla_checker::checker::{CheckerConfig, PrepareSpecError, prepare_spec};
 use tla_checker::config::{TlcConfig, apply_config, override_operators, parse_cfg};
@@ -14,9 +13,9 @@ use tla_checker::modules::merge_extended_declarations;
 use tla_checker::parser::parse;
 use tla_checker::stdlib::is_stdlib_module;
 
-use super::TRY_TLC;
 use crate::error::{Error, Result};
 use crate::model::engine::sources::{SourceFile, Sources};
+use crate::temp_folder::TempFolder;
 
 /// The checker's `Print` and `PrintT` write to the terminal, so silent operators stand in.
 /// Their names are as long, because columns matter in TLA+.
@@ -24,7 +23,7 @@ pub const SILENCED: [(&str, &str); 2] = [("Print", "Pr1nt"), ("PrintT", "Pr1ntT"
 
 thread_local! {
     /// The checker keeps one model's instances for each thread. This says whose.
-    static ACTIVE: RefCell<Weak<Scratch>> = const { RefCell::new(Weak::new()) };
+    static ACTIVE: RefCell<Weak<TempFolder>> = const { RefCell::new(Weak::new()) };
 }
 
 pub struct Model {
@@ -37,7 +36,7 @@ pub struct Model {
     /// The copy of the spec that the checker reads.
     pub path: PathBuf,
     assigned: Env,
-    folder: Rc<Scratch>,
+    folder: Rc<TempFolder>,
 }
 
 impl Model {
@@ -156,3 +155,5 @@ fn cfg_syntax_error(cfg: &SourceFile, cause: &str) -> Error {
     let offset = line_ends.find(|end| parse_cfg(&cfg.text[..*end]).is_ok()).unwrap_or(0);
     cfg.error_at(offset, format!("the cfg does not parse: {cause}")).mend(format!("mend this line; {TRY_TLC}"))
 }
+
+pub const TRY_TLC: &str = "if TLC accepts the spec, use `--engine tlc`";

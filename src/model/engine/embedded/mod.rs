@@ -3,7 +3,7 @@
 mod convert;
 mod load;
 mod outline;
-mod plan;
+mod prepared_calls;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -12,15 +12,13 @@ use std::sync::{Arc, Once};
 use tla_checker::ast::{Env, State as NativeState, Value as Native};
 use tla_checker::eval::{EvalContext, eval, eval_with_context, init_states, make_primed_names, next_states};
 
+use super::interface::{Call, Engine, Outline, in_order};
 use super::sources::Sources;
-use super::{Call, Engine, Outline, in_order};
 use crate::error::{Error, Result};
 use crate::trace::{State, Value};
 use convert::{from_native, to_native};
-use load::Model;
-use plan::{Plan, Plans};
-
-const TRY_TLC: &str = "if TLC accepts the spec, use `--engine tlc`";
+use load::{Model, TRY_TLC};
+use prepared_calls::{Plan, Plans};
 
 pub struct Embedded {
     sources: Sources,

@@ -8,11 +8,10 @@ use tla_checker::eval::Definitions;
 use tla_checker::level::{Level, LevelAnalysis};
 use tla_checker::modules::{ModuleRegistry, resolve_instances};
 
-use super::TRY_TLC;
-use super::load::{Model, SILENCED};
+use super::load::{Model, SILENCED, TRY_TLC};
 use crate::error::{Error, Result};
+use crate::model::engine::interface::{Operator, Outline};
 use crate::model::engine::sources::Sources;
-use crate::model::engine::{Operator, Outline};
 
 pub fn describe(model: &Model, sources: &Sources) -> Result<Outline> {
     let Model { spec, cfg, .. } = model;

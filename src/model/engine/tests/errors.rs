@@ -6,7 +6,7 @@ use miette::Diagnostic;
 
 use super::*;
 use crate::error::{Error, Exit};
-use crate::model::engine::Sources;
+use crate::model::engine::sources::Sources;
 use crate::model::engine::tlc::{PATIENCE, Tlc};
 use crate::trace::Value;
 

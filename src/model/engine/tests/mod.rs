@@ -8,8 +8,11 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::tlc::Toolchain;
-use super::{Call, Engine, EngineKind, ModelSource, open};
+use super::interface::{Call, Engine};
+use super::open;
+use super::sources::ModelSource;
+use super::tlc::toolchain::Toolchain;
+use crate::config::EngineKind;
 use crate::error::Result;
 
 const BOTH: [EngineKind; 2] = [EngineKind::Embedded, EngineKind::Tlc];
@@ -64,6 +67,6 @@ impl Toy {
     }
 }
 
-fn call(operator: &str, args: impl IntoIterator<Item = crate::trace::Value>) -> Call {
+fn call(operator: &str, args: impl IntoIterator<Item = crate::trace::value::Value>) -> Call {
     Call { operator: operator.into(), args: args.into_iter().collect() }
 }

@@ -4,8 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::*;
-use crate::trace::Value;
-use crate::trace::codec::PackedState;
+use crate::trace::{PackedState, Value};
 
 const CFG: &str = "INIT Init\nNEXT Next\nCONSTANT M = m";
 

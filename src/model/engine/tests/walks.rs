@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::trace::codec::PackedState;
-use crate::trace::{State, Value};
+use crate::trace::{PackedState, State, Value};
 
 /// The keys of the reachable states that meet the constraints.
 fn walk(engine: &mut dyn Engine) -> BTreeSet<u64> {
@@ -14,8 +13,8 @@ fn walk(engine: &mut dyn Engine) -> BTreeSet<u64> {
     let mut frontier = engine.initial().unwrap();
     while !frontier.is_empty() {
         let verdicts = engine.evaluate(&frontier, &constraints).unwrap();
-        for (state, verdict) in std::mem::take(&mut frontier).iter().zip(verdicts) {
-            if verdict.iter().all(|truth| *truth == Value::Bool(true)) && kept.insert(key(state)) {
+        for (state, ruling) in std::mem::take(&mut frontier).iter().zip(verdicts) {
+            if ruling.iter().all(|truth| *truth == Value::Bool(true)) && kept.insert(key(state)) {
                 let successors = engine.successors(state, &next).unwrap().remove(0);
                 frontier.extend(successors.into_iter().filter(|state| seen.insert(key(state))));
             }
@@ -30,7 +29,7 @@ fn key(state: &State) -> u64 {
 
 /// Counts whole states: the cfg is given without its `VIEW` and `SYMMETRY` lines.
 fn plain_tlc_count(spec: &Path, cfg: &Path) -> usize {
-    let mut sources = crate::model::engine::Sources::read(&source(spec, cfg, &[], EngineKind::Tlc)).unwrap();
+    let mut sources = crate::model::engine::sources::Sources::read(&source(spec, cfg, &[], EngineKind::Tlc)).unwrap();
     let merges = |line: &&str| line.starts_with("VIEW") || line.starts_with("SYMMETRY");
     sources.cfg.text = sources.cfg.text.lines().filter(|line| !merges(line)).collect::<Vec<_>>().join("\n");
     let folder = sources.stage(|module| module.text.clone()).unwrap();
@@ -48,7 +47,7 @@ fn plain_tlc_count(spec: &Path, cfg: &Path) -> usize {
 fn agreed_count(spec: &Path, cfg: &Path) -> usize {
     let (embedded, tlc, plain) = std::thread::scope(|scope| {
         let walks = BOTH.map(|engine| scope.spawn(move || walk(&mut *open(&source(spec, cfg, &[], engine)).unwrap())));
-        let (plain, [embedded, tlc]) = (plain_tlc_count(spec, cfg), walks.map(crate::support::joined));
+        let (plain, [embedded, tlc]) = (plain_tlc_count(spec, cfg), walks.map(crate::threads::joined));
         (embedded, tlc, plain)
     });
     assert!(embedded == tlc, "{}: {} embedded states, {} on TLC", cfg.display(), embedded.len(), tlc.len());
@@ -131,7 +130,7 @@ fn extended_and_instantiated_modules_and_substitutions_work() {
         let values = engine.evaluate(&[vec![Value::Int(7), Value::Int(1)]], &calls).unwrap();
         assert_eq!(values, [[1, 8, 2, 7].map(Value::Int)]);
         assert!(engine.outline().operators["Turn"].is_action && engine.outline().operators["C!Add"].line == 5);
-        serde_json::to_string(&crate::model::engine::Outline { engine: String::new(), ..engine.outline().clone() })
+        serde_json::to_string(&crate::model::Outline { engine: String::new(), ..engine.outline().clone() })
     });
     assert_eq!(embedded.unwrap(), tlc.unwrap());
 }

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::toolchain::{cache_folder, cached_jar};
 use crate::error::{Error, Result};
+use crate::net::{install_tls, root_cause};
 
 pub const JAR_URL: &str = "https://github.com/tlaplus/tlaplus/releases/download/v1.7.4/tla2tools.jar";
 pub const JAR_SHA256: &str = "936a262061c914694dfd669a543be24573c45d5aa0ff20a8b96b23d01e050e88";
@@ -46,8 +47,8 @@ fn install_into(cache: &Path, url: &str, sha256: &str, max_bytes: usize) -> Resu
 }
 
 async fn download(url: &str, max_bytes: usize) -> Result<Vec<u8>, String> {
-    let root_cause = |error: reqwest::Error| crate::support::root_cause(&error);
-    crate::support::install_tls();
+    let root_cause = |error: reqwest::Error| root_cause(&error);
+    install_tls();
     let client =
         reqwest::Client::builder().connect_timeout(Duration::from_secs(30)).read_timeout(Duration::from_secs(60));
     let mut response = client.build().map_err(root_cause)?.get(url).send().await.map_err(root_cause)?;

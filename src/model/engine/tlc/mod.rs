@@ -1,25 +1,24 @@
 //! The real TLC, in a JVM child. `tlc-server/Server.java` describes the requests and replies.
 
-mod complaints;
+mod errors;
 pub mod install;
 mod jvm;
-mod letters;
-mod toolchain;
+pub mod toolchain;
+mod unicode;
 
 use std::ffi::OsString;
 use std::time::Duration;
 
-use crate::scratch::Scratch;
 use foldhash::HashMap;
 
+use super::interface::{Call, Engine, Operator, Outline, in_order};
 use super::sources::Sources;
-use super::{Call, Engine, Operator, Outline, in_order};
 use crate::error::{Error, Result};
-use crate::trace::codec::{read_number, read_text, read_value, write_number, write_text, write_value};
-use crate::trace::{State, Value};
+use crate::temp_folder::TempFolder;
+use crate::trace::{State, Value, read_number, read_text, read_value, write_number, write_text, write_value};
 use jvm::Jvm;
-use letters::Letters;
-pub(super) use toolchain::Toolchain;
+use toolchain::Toolchain;
+use unicode::Letters;
 
 /// How long one call may take in one state.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
@@ -36,7 +35,7 @@ pub(super) struct Tlc {
     class_path: OsString,
     patience: Duration,
     letters: Letters,
-    folder: Scratch,
+    folder: TempFolder,
 }
 
 impl Tlc {
@@ -58,7 +57,7 @@ impl Tlc {
         let reply = jvm.exchange(b"L")?;
         match reply.split_first().ok_or_else(garbled)? {
             (b'K', mut body) => self.outline = read_outline(&mut body, &self.sources).ok_or_else(garbled)?,
-            (_, body) => return Err(complaints::at_load(&read_failure(body)?.1, &self.sources)),
+            (_, body) => return Err(errors::at_load(&read_failure(body)?.1, &self.sources)),
         }
         Ok(jvm)
     }
@@ -83,7 +82,7 @@ impl Tlc {
             _ => {}
         }
         let (position, cause) = read_failure(body)?;
-        let cause = complaints::tidy(&cause, &self.sources);
+        let cause = errors::tidy(&cause, &self.sources);
         Err(match calls.get(position) {
             Some(call) => self.outline.failure(call, &cause),
             None if kind == b'I' => self.sources.initial_failure(&cause),

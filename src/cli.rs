@@ -1,0 +1,113 @@
+//! The command line: parses it, and hands it to a command.
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{
+    check, demo, doctor, explore, fuzz, init, merge, minimize, replay, report, sample, serve, snapshot, tlc,
+};
+use crate::config::SCHEMA;
+use crate::error::{Exit, Result};
+use crate::report::{say, show_error};
+
+/// Tests a running HTTP API against a TLA+ model of it.
+#[derive(Parser)]
+#[command(name = "tlafuzz", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  tlafuzz demo                          find the bugs in the built-in shop
+  tlafuzz init --openapi api.yaml       write a first config and model
+  tlafuzz doctor                        check ./tlafuzz.toml, its spec and its target
+  tlafuzz fuzz --time 8h --out night    run a campaign
+
+Exit codes: 0 clean; 1 a failing finding; 2 bad usage, config or spec;
+3 the target or the model could not be used, or too little was tested.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fuzz the built-in shop. Needs no Java, no network and no files
+    Demo(demo::Args),
+    /// Write a first config from an OpenAPI document, a spec or both
+    Init(init::Args),
+    /// Check the config, the spec and the target, and run each action once
+    Doctor(doctor::Args),
+    /// Run a campaign
+    Fuzz(fuzz::Args),
+    /// Build a state graph from an OpenAPI document, with no spec
+    Explore(explore::Args),
+    /// Run saved traces against a fresh target
+    Replay(replay::Args),
+    /// Write a campaign's reports again
+    Report(report::Args),
+    /// Judge recorded events against a spec, with no API
+    Check(check::Args),
+    /// Join campaigns into one graph, corpus and list of findings
+    Merge(merge::Args),
+    /// Manage a corpus
+    #[command(subcommand)]
+    Corpus(minimize::Args),
+    /// Settle the snapshot of a database that a killed run left
+    #[command(subcommand)]
+    Snapshot(snapshot::Args),
+    /// Print a generated request for each operation of an OpenAPI document. Sends nothing
+    Sample(sample::Args),
+    /// Run the TLC server
+    Serve(serve::Args),
+    /// Manage the TLC jar
+    #[command(subcommand)]
+    Tlc(tlc::Args),
+    /// Print the JSON Schema of tlafuzz.toml, for editors
+    #[command(after_help = "Example:
+  tlafuzz schema > tlafuzz.schema.json")]
+    Schema,
+    /// Print completions for a shell
+    #[command(after_help = "Example:
+  source <(tlafuzz completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the `tlafuzz` command line on this process's arguments.
+pub fn main() -> Exit {
+    let filter = tracing_subscriber::EnvFilter::try_from_env("TLAFUZZ_LOG").unwrap_or_else(|_| "tlafuzz=warn".into());
+    let _ = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .without_time()
+        // Reporting that the terminal has closed would panic.
+        .log_internal_errors(false)
+        .with_writer(std::io::stderr)
+        .try_init();
+    run(Cli::parse().command).unwrap_or_else(show_error)
+}
+
+fn run(command: Command) -> Result<Exit> {
+    match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Init(args) => init::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Fuzz(args) => fuzz::run(&args),
+        Command::Explore(args) => explore::run(&args),
+        Command::Replay(args) => replay::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Merge(args) => merge::run(&args),
+        Command::Corpus(args) => minimize::run(&args),
+        Command::Snapshot(args) => snapshot::run(&args),
+        Command::Sample(args) => sample::run(&args),
+        Command::Serve(args) => serve::run(&args),
+        Command::Tlc(args) => tlc::run(&args),
+        Command::Schema => {
+            say(SCHEMA.trim_end());
+            Ok(Exit::Clean)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tlafuzz", &mut script);
+            say(String::from_utf8_lossy(&script));
+            Ok(Exit::Clean)
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! `tlafuzz check`.
+
+use std::fs::File;
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::spec_options::SpecFlags;
+use crate::error::{Error, Exit, Result};
+use crate::model::parse_url;
+use crate::report::{CheckReport, Exporter, coverage, headline, say, verdict, warn};
+use crate::run::{Judged, LogCheck, LogEnding};
+use crate::stop::Stop;
+use crate::store::read_recording;
+
+const STANDARD_INPUT: &str = "-";
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tlafuzz check --spec Jobs.tla monday.jsonl tuesday.jsonl --junit check.xml
+  zcat events.jsonl.gz | tlafuzz check --spec Jobs.tla --itf counterexamples")]
+pub struct Args {
+    /// Files of events, as JSON Lines or a JSON array. `-` is standard input
+    #[arg(value_name = "FILE", default_value = STANDARD_INPUT)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    model: SpecFlags,
+    /// Use the model of a `tlafuzz serve` that already runs
+    #[arg(long, value_name = "URL", conflicts_with_all = ["spec", "cfg", "config", "engine", "library"])]
+    tlc_url: Option<String>,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write the model's behaviour in each failing trace as ITF JSON, into this folder
+    #[arg(long, value_name = "DIR")]
+    itf: Option<PathBuf>,
+    /// The memory for remembered model steps, in MiB
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    cache_mb: usize,
+}
+
+struct Checking {
+    check: LogCheck,
+    report: CheckReport,
+    exporter: Option<Exporter>,
+    stop: Stop,
+    /// The first file that held no trace.
+    empty: Option<String>,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    if args.files == [Path::new(STANDARD_INPUT)] && std::io::stdin().is_terminal() {
+        return Err(Error::input("there are no events to check").mend("name a file, or pipe events in"));
+    }
+    let server = args.tlc_url.as_deref().map(parse_url).transpose()?;
+    let (space, internal) = args.model.open(server, args.cache_mb)?;
+    let (outline, started) = (space.outline.clone(), Instant::now());
+    let mut checking = Checking {
+        check: LogCheck::new(space, internal.clone(), args.itf.is_some())?,
+        report: CheckReport::new(),
+        exporter: args.itf.clone().map(Exporter::new),
+        stop: Stop::on_signals()?,
+        empty: None,
+    };
+    let read = args.files.iter().try_for_each(|path| {
+        checking.check.set_internal(internal.clone())?;
+        checking.read(path)
+    });
+    let Checking { mut check, report, stop, empty, .. } = checking;
+    check.abandon();
+    let totals = &check.totals;
+    let (error, shortfall) = match read {
+        Err(_) if stop.is_requested() => (None, Some("the check was interrupted".to_owned())),
+        Err(error) => (Some(error.clone()), Some(error.to_string())),
+        Ok(()) => (None, totals.shortfall().or(empty.map(|name| format!("{name} holds no trace")))),
+    };
+    for invariant in totals.doubted.iter().map(|index| &outline.invariants[*index]) {
+        warn(&format!("the invariant {invariant} is false in some of the states that explain the events"));
+    }
+    if !totals.actions.is_empty() {
+        say(coverage(&outline, &internal, totals, started.elapsed()));
+    }
+    // Failing traces have cases of their own, and are why the events after them were skipped.
+    let objection = shortfall.as_deref().filter(|_| totals.failed == 0 || error.is_some());
+    let saved = args.junit.as_deref().map_or(Ok(()), |path| report.save_junit(path, objection));
+    match error.or(saved.err()) {
+        Some(error) if totals.failed == 0 || error.exit() == Exit::BadInput => return Err(error),
+        Some(error) => warn(&error.to_string()),
+        None => {}
+    }
+    say(verdict(totals.failed, shortfall.as_deref()));
+    Ok(match (totals.failed, shortfall) {
+        (0, None) => Exit::Clean,
+        (0, Some(_)) => Exit::Untested,
+        _ => Exit::Findings,
+    })
+}
+
+impl Checking {
+    fn read(&mut self, path: &Path) -> Result<()> {
+        let (name, input): (_, Box<dyn Read + Send>) = if path == Path::new(STANDARD_INPUT) {
+            ("stdin".to_owned(), Box::new(std::io::stdin()))
+        } else {
+            let unreadable = |cause| Error::input(format!("cannot read {}: {cause}", path.display()));
+            (path.display().to_string(), Box::new(File::open(path).map_err(unreadable)?))
+        };
+        let traces_before = self.check.totals.traces();
+        read_recording(&name, input, &self.stop, &mut |recorded| {
+            if self.stop.is_requested() {
+                return Err(Error::unusable("interrupted"));
+            }
+            let mut conclude = |check: &mut LogCheck, trace: Option<Judged>| {
+                let Some(trace) = trace else { return Ok(()) };
+                self.report.add(&check.space, &name, &trace);
+                let (Some(exporter), LogEnding::Failed(failure)) = (&mut self.exporter, &trace.ending) else {
+                    return Ok(());
+                };
+                let (space, history) = (&mut check.space, &failure.history);
+                exporter.export(space, history.outset(), &history.events(), Path::new(&name), &headline(&name, failure))
+            };
+            let ended = self.check.end_group_before(&recorded.event)?;
+            conclude(&mut self.check, ended)?;
+            let ended = self.check.take(recorded)?;
+            conclude(&mut self.check, ended)
+        })?;
+        if self.check.totals.traces() == traces_before {
+            self.empty.get_or_insert(name);
+        }
+        Ok(())
+    }
+}

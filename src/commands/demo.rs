@@ -1,0 +1,86 @@
+//! `tlafuzz demo`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+use super::fuzz::{Caller, CampaignFlags};
+use crate::config::Config;
+use crate::demo::{self, Bug};
+use crate::error::{Error, Exit, Result, suggest};
+use crate::report::say;
+use crate::stop::Stop;
+
+const DEFAULT_TIME: Duration = Duration::from_secs(25);
+
+#[derive(clap::Args)]
+#[command(after_help = "With no limit given, the demo stops after 25 seconds. With double-checkout it sends
+requests together, and with lost-delivery it restarts the shop.
+
+Examples:
+  tlafuzz demo
+  tlafuzz demo --bugs none
+  tlafuzz demo --serve --port 8080")]
+pub struct Args {
+    /// The bugs to plant: all, none, or names with commas between
+    #[arg(long, default_value = "all", value_name = "NAMES", long_help = bugs_help())]
+    bugs: String,
+    /// Run only the shop, on 127.0.0.1
+    #[arg(long)]
+    serve: bool,
+    /// The shop's port
+    #[arg(long, requires = "serve", default_value_t = 8080)]
+    port: u16,
+    /// A folder in which the shop keeps its state across restarts
+    #[arg(long, requires = "serve", value_name = "DIR")]
+    data: Option<PathBuf>,
+    #[command(flatten)]
+    campaign: CampaignFlags,
+}
+
+fn names() -> Vec<clap::builder::PossibleValue> {
+    Bug::value_variants().iter().filter_map(ValueEnum::to_possible_value).collect()
+}
+
+fn bugs_help() -> String {
+    let lines = names()
+        .into_iter()
+        .map(|bug| format!("\n- {}: {}", bug.get_name(), bug.get_help().cloned().unwrap_or_default()));
+    format!("The bugs to plant: all, none, or some of these with commas between:{}", lines.collect::<String>())
+}
+
+fn parse_bugs(list: &str) -> Result<Vec<Bug>> {
+    let parse = |name: &str| {
+        Bug::from_str(name, true).map_err(|_| {
+            Error::input(format!("the shop has no bug `{name}`"))
+                .mend(suggest(name, names().iter().map(|bug| bug.get_name())))
+        })
+    };
+    match list {
+        "all" => Ok(Bug::value_variants().to_vec()),
+        "none" | "" => Ok(Vec::new()),
+        names => names.split(',').map(str::trim).map(parse).collect(),
+    }
+}
+
+pub fn run(mut args: Args) -> Result<Exit> {
+    let bugs = parse_bugs(&args.bugs)?;
+    if args.serve {
+        let announce =
+            |address| say(format!("The shop, with its document at /openapi.yaml, listens on http://{address}"));
+        return demo::serve(args.port, &bugs, args.data.as_deref(), announce).map(|()| Exit::Clean);
+    }
+    if !args.campaign.limits.has_budget() {
+        args.campaign.limits.time = Some(DEFAULT_TIME);
+    }
+    let search = &mut args.campaign.search;
+    search.concurrency = search.concurrency.or(bugs.contains(&Bug::DoubleCheckout).then_some(2));
+    search.restarts |= bugs.contains(&Bug::LostDelivery) && args.campaign.setup.base_url.is_none();
+    let folder = args.campaign.folder()?;
+    let files = folder.path.join("shop");
+    demo::write_files(&files)?;
+    let env = vec![("SHOP_BUGS".to_owned(), args.bugs.clone())];
+    let caller = Caller { stop: Stop::on_signals()?, env, ..Caller::default() };
+    Ok(args.campaign.run(Config::load(&files.join("tlafuzz.toml"))?, folder, caller)?.exit())
+}

@@ -1,0 +1,126 @@
+//! `tlafuzz explore`.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::fuzz::fresh_folder;
+use super::shared_options::{ConfigFlags, VerdictFlags, duration};
+use super::supervise::{run_campaign, verdict};
+use crate::config::Order;
+use crate::error::{Error, Exit, Result};
+use crate::report::{Format, say};
+use crate::run::{ModelChoice, Setup};
+use crate::search::{Limits, ResumeState, Settings, Strategy};
+use crate::stop::Stop;
+use crate::store::{Folder, RunSettings, write_with};
+use crate::target::SharedTarget;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tlafuzz explore -o openapi.yaml -u http://127.0.0.1:8080 -O report.html
+  tlafuzz explore --include /buckets --strategy bfs --max-depth 5")]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigFlags,
+    /// Explore the service that runs here, and start none
+    #[arg(short = 'u', long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The order in which states are explored [default: hybrid]
+    #[arg(long, value_enum)]
+    strategy: Option<Order>,
+    /// The most steps from a reset [default: 10]
+    #[arg(short = 'd', long, value_name = "N")]
+    max_depth: Option<usize>,
+    /// Stop at this many states [default: 1000]
+    #[arg(short = 's', long, value_name = "N")]
+    max_states: Option<usize>,
+    /// Stop after trying this many steps [default: 5000]
+    #[arg(long, value_name = "N")]
+    max_transitions: Option<usize>,
+    /// Stop after this long
+    #[arg(long, value_parser = duration, default_value = "5m")]
+    time: Duration,
+    /// Stop after this many requests, not counting shrinking
+    #[arg(long, value_name = "N")]
+    max_requests: Option<u64>,
+    /// Stop after this many failing findings
+    #[arg(long, value_name = "N")]
+    max_findings: Option<usize>,
+    /// States explored side by side [default: 4 where workers can be kept apart, else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    workers: Option<u16>,
+    /// The exploration's folder [default: a new one under tlafuzz-out/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write one report to this file too [default with --format: state_graph and the format's ending]
+    #[arg(short = 'O', long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// That report's format [default: by the file's ending]
+    #[arg(short, long, value_enum)]
+    format: Option<Format>,
+    /// Add the traces that reach new states to this folder too
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+    /// The source of all chance [default: a random one, which is printed]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    verdict: VerdictFlags,
+}
+
+impl Args {
+    fn extra_report(&self) -> Result<Option<(Format, PathBuf)>> {
+        let named = |format: Format| {
+            Path::new("state_graph").with_extension(format.file_name().extension().unwrap_or_default())
+        };
+        let Some(path) = self.output.clone().or(self.format.map(named)) else { return Ok(None) };
+        let unknown = || Error::input(format!("the name {} tells no format", path.display())).mend("give --format");
+        Ok(Some((self.format.or(Format::by_ending(&path)).ok_or_else(unknown)?, path)))
+    }
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let extra_report = args.extra_report()?;
+    let mut config = args.config.load()?;
+    let limits = &mut config.explore;
+    limits.strategy = args.strategy.unwrap_or(limits.strategy);
+    limits.max_depth = args.max_depth.unwrap_or(limits.max_depth);
+    limits.max_states = args.max_states.unwrap_or(limits.max_states);
+    limits.max_transitions = args.max_transitions.unwrap_or(limits.max_transitions);
+    let folder = Folder::claim_unused(&args.out.clone().unwrap_or_else(fresh_folder))?;
+    let mut shared = SharedTarget::new(Stop::on_signals()?);
+    (shared.base_url, shared.log_folder) = (args.base_url.clone(), Some(folder.path.join("logs")));
+    let choice = ModelChoice { is_unwanted: config.target.openapi.is_some(), ..ModelChoice::default() };
+    let setup = Setup::open(config, &choice, shared)?;
+    let settings = Settings {
+        seed: args.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        strategy: Strategy::Explore,
+        workers: args
+            .workers
+            .map_or(if setup.keeps_workers_apart() { setup.config.explore.workers } else { 1 }, usize::from),
+        min_states: args.verdict.min_states,
+        limits: Limits {
+            time: Some(args.time),
+            requests: args.max_requests,
+            findings: args.max_findings,
+            ..Limits::default()
+        },
+        ..Settings::default()
+    };
+    say(format!(
+        "Exploring {} actions with seed {}, into {}",
+        setup.catalog.actions().count(),
+        settings.seed,
+        folder.path.display()
+    ));
+    let run_settings = RunSettings::new(&setup, settings, args.corpus.clone());
+
+    let exit =
+        run_campaign(&setup, &folder, &run_settings, args.verdict.policy(&setup)?, ResumeState::default())?.exit();
+    let copy = |(format, path): &(Format, PathBuf)| {
+        write_with(path, false, |out| io::copy(&mut File::open(folder.path.join(format.file_name()))?, out).map(drop))
+    };
+    verdict(exit, extra_report.iter().try_for_each(copy))
+}

@@ -1,0 +1,225 @@
+//! `tlafuzz fuzz`.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::resume;
+use super::shared_options::{ConfigFlags, SetupFlags, VerdictFlags, duration};
+use super::supervise::run_campaign;
+use crate::config::Config;
+use crate::error::{Error, Exit, Result};
+use crate::report::say;
+use crate::results::Summary;
+use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, Strategy};
+use crate::stop::Stop;
+use crate::store::{Folder, RunSettings};
+use crate::trace::MOST_TOGETHER;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tlafuzz fuzz --time 2m
+  tlafuzz fuzz --time 8h --workers 4 --corpus corpus --out night
+  tlafuzz fuzz --time 8h --out night --resume")]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigFlags,
+    #[command(flatten)]
+    pub campaign: CampaignFlags,
+}
+
+#[derive(clap::Args)]
+pub struct CampaignFlags {
+    /// The campaign's folder [default: a new one under tlafuzz-out/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Go on with the campaign in the folder, if there is one
+    #[arg(long)]
+    resume: bool,
+    /// Start from the traces in this folder, and add to them
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+    /// The source of all chance [default: a random one, which is printed]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    pub limits: LimitFlags,
+    #[command(flatten)]
+    pub search: SearchFlags,
+    #[command(flatten)]
+    pub setup: SetupFlags,
+    #[command(flatten)]
+    verdict: VerdictFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "When to stop (with none of these, on Ctrl-C)")]
+pub struct LimitFlags {
+    /// After this long, such as 90s or 8h
+    #[arg(long, value_parser = duration)]
+    pub time: Option<Duration>,
+    /// After this long with no new state, transition or finding
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    stall: Option<Duration>,
+    /// After this many traces
+    #[arg(long, value_name = "N")]
+    iterations: Option<u64>,
+    /// After this many requests, not counting shrinking
+    #[arg(long, value_name = "N")]
+    max_requests: Option<u64>,
+    /// After this many failing findings
+    #[arg(long, value_name = "N")]
+    max_findings: Option<NonZeroUsize>,
+}
+
+impl LimitFlags {
+    pub fn has_budget(&self) -> bool {
+        self.time.or(self.stall).is_some() || self.iterations.or(self.max_requests).is_some()
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Search")]
+pub struct SearchFlags {
+    /// How traces are chosen [default: planned]
+    #[arg(long, value_enum)]
+    strategy: Option<Strategy>,
+    /// What counts as new, and so earns mutants [default: state]
+    #[arg(long, value_enum)]
+    guider: Option<GuiderKind>,
+    /// Traces run side by side, each on an instance or a namespace of its own [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    workers: Option<u16>,
+    /// Take this part of the search, counting from 0
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Send up to this many requests at once, to look for races [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_TOGETHER as i64))]
+    pub concurrency: Option<u8>,
+    /// Kill the started target now and then, and check that it has kept what it acknowledged
+    #[arg(long)]
+    pub restarts: bool,
+    /// The steps of a trace, not counting the planner's probes [default: 40]
+    #[arg(long, value_name = "N")]
+    max_steps: Option<NonZeroUsize>,
+    /// The random traces that the mutation loop starts from [default: 20]
+    #[arg(long, value_name = "N")]
+    seed_traces: Option<usize>,
+    /// The mutants queued for each new thing that the guider counts [default: 3]
+    #[arg(long, value_name = "N")]
+    mutations_per_trace: Option<usize>,
+    /// The traces after which new seed traces are run [default: 200]
+    #[arg(long, value_name = "N")]
+    reseed_every: Option<NonZeroU64>,
+}
+
+/// What a campaign gets from its caller, besides flags.
+#[derive(Default)]
+pub struct Caller {
+    pub stop: Stop,
+    /// What the target's templates and commands see besides the process's variables.
+    pub env: Vec<(String, String)>,
+    pub guider: Option<Box<dyn Guider>>,
+    pub mutators: Vec<Box<dyn Mutator>>,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    fuzz(args, Caller { stop: Stop::on_signals()?, ..Caller::default() }).map(|summary| summary.exit())
+}
+
+pub fn fuzz(args: &Args, caller: Caller) -> Result<Summary> {
+    let config = args.config.load()?;
+    args.campaign.run(config, args.campaign.folder()?, caller)
+}
+
+const DEFAULT_PARENT: &str = "tlafuzz-out";
+
+pub fn fresh_folder() -> PathBuf {
+    let stamp = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace([':', '.', 'T'], "-");
+    Path::new(DEFAULT_PARENT).join(stamp.trim_end_matches('Z'))
+}
+
+impl CampaignFlags {
+    pub fn folder(&self) -> Result<Folder> {
+        let fresh = fresh_folder();
+        if !self.resume {
+            return Folder::claim_unused(self.out.as_ref().unwrap_or(&fresh));
+        }
+        let latest = || {
+            std::fs::read_dir(DEFAULT_PARENT)
+                .ok()?
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|path| Folder::view(path).is_ok_and(|folder| folder.holds_campaign()))
+                .max()
+        };
+        Folder::claim(&self.out.clone().or_else(latest).unwrap_or(fresh))
+    }
+
+    pub fn run(&self, mut config: Config, folder: Folder, caller: Caller) -> Result<Summary> {
+        let Caller { stop, env, guider, mutators } = caller;
+        let earlier =
+            folder.holds_campaign().then(|| Ok::<_, Error>((folder.run_settings()?, folder.summary()?))).transpose()?;
+        if let Some((run_settings, _)) =
+            earlier.as_ref().filter(|(run_settings, _)| run_settings.was_made_from(&config))
+        {
+            config.search = run_settings.fuzz.clone();
+        }
+        earlier.iter().for_each(|(run_settings, _)| config.narrow_as(&run_settings.filters));
+        let (flags, search) = (&self.search, &mut config.search);
+        search.max_steps = flags.max_steps.unwrap_or(search.max_steps);
+        search.seed_traces = flags.seed_traces.unwrap_or(search.seed_traces);
+        search.mutations_per_trace = flags.mutations_per_trace.unwrap_or(search.mutations_per_trace);
+        search.reseed_every = flags.reseed_every.unwrap_or(search.reseed_every);
+        let mut shared = self.setup.shared(stop);
+        (shared.extra_env, shared.log_folder) = (env, Some(folder.path.join("logs")));
+        let setup = self.setup.open(config, shared)?;
+        let corpus = self.corpus.clone().or_else(|| earlier.as_ref()?.0.corpus.clone());
+        let run_settings = RunSettings::new(&setup, self.settings(earlier.as_ref()), corpus);
+        run_settings.settings.check(&setup)?;
+        let Limits { time, stall, iterations, requests, findings } = run_settings.settings.limits;
+        let ending = if time.or(stall).is_none() && iterations.or(requests).is_none() && findings.is_none() {
+            ", until Ctrl-C"
+        } else {
+            ""
+        };
+        let (seed, engine) = (run_settings.settings.seed, setup.engine_name());
+        let guide = if engine == "none" { "no model".to_owned() } else { format!("the {engine} engine") };
+        say(format!("Fuzzing with seed {seed} and {guide}, into {}{ending}", folder.path.display()));
+        let resumed = resume::inherit(&folder, &run_settings, earlier.as_ref().map(|(run_settings, _)| run_settings))?;
+        run_campaign(
+            &setup,
+            &folder,
+            &run_settings,
+            self.verdict.policy(&setup)?,
+            ResumeState { guider, mutators, ..resumed },
+        )
+    }
+
+    /// A resumed campaign keeps the settings that no flag changes.
+    fn settings(&self, earlier: Option<&(RunSettings, Summary)>) -> Settings {
+        // A seed small enough to type, and for any JSON reader to hold.
+        let fresh = || Settings { seed: rand::random::<u32>().into(), workers: 1, ..Settings::default() };
+        let kept = earlier.map_or_else(fresh, |(run_settings, _)| run_settings.settings.clone());
+        let LimitFlags { time, stall, iterations, max_requests, max_findings } = self.limits;
+        let given =
+            Limits { time, stall, iterations, requests: max_requests, findings: max_findings.map(NonZeroUsize::get) };
+        Settings {
+            seed: self.seed.unwrap_or(kept.seed),
+            strategy: self.search.strategy.unwrap_or(kept.strategy),
+            guider: self.search.guider.unwrap_or(kept.guider),
+            workers: self.search.workers.map_or(kept.workers, usize::from),
+            shard: self.search.shard.unwrap_or(kept.shard),
+            concurrency: self.search.concurrency.map_or(kept.concurrency, usize::from),
+            restarts: self.search.restarts || kept.restarts,
+            min_states: if self.verdict.min_states == 0 { kept.min_states } else { self.verdict.min_states },
+            limits: match earlier {
+                Some((_, so_far)) if self.limits.has_budget() || max_findings.is_some() => {
+                    resume::extended(given, &kept.limits, so_far)
+                }
+                Some(_) => kept.limits,
+                None => given,
+            },
+        }
+    }
+}

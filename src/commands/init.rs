@@ -1,0 +1,188 @@
+//! `tlafuzz init`.
+
+use std::io::Write;
+use std::path::{Component, Path, PathBuf};
+
+use url::Url;
+
+use crate::config::{Config, EngineKind};
+use crate::error::{Error, Exit, Result};
+use crate::learn::{Api, CONFIG, Scaffold, Settings, from_document, from_spec};
+use crate::model::ModelSource;
+use crate::openapi::Document;
+use crate::report::{say, terminal};
+use crate::secrets::mask_address;
+use crate::target::{check_allowed, parse_base_url};
+use crate::text::{printable, shell_word};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tlafuzz init --openapi api.yaml --base-url http://127.0.0.1:8080
+  tlafuzz init --spec Jobs.tla --openapi api.yaml --out fuzz")]
+#[command(group = clap::ArgGroup::new("source").args(["openapi", "spec"]).required(true).multiple(true))]
+pub struct Args {
+    /// The OpenAPI document: a file or a URL. With no --spec, a starter model is written too
+    #[arg(short, long, value_name = "FILE")]
+    openapi: Option<String>,
+    /// The TLA+ module whose actions get a table each
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+    /// Its TLC configuration [default: the spec's name, with .cfg]
+    #[arg(long, value_name = "FILE", requires = "spec")]
+    cfg: Option<PathBuf>,
+    /// The address of the service. It is never taken from the document
+    #[arg(short = 'u', long, value_name = "URL", value_parser = parse_base_url)]
+    base_url: Option<Url>,
+    /// Keep only the operations that match: /path, METHOD, a tag or an id. May be repeated
+    #[arg(long, value_name = "FILTER", requires = "openapi")]
+    include: Vec<String>,
+    /// Leave out the operations that match. May be repeated
+    #[arg(long, value_name = "FILTER", requires = "openapi")]
+    exclude: Vec<String>,
+    /// Let this operation change old data though no reset brings it back. May be repeated
+    #[arg(long, value_name = "ID", requires = "openapi")]
+    allow_write: Vec<String>,
+    /// What evaluates the spec, now and in the config [default: auto]
+    #[arg(long, value_enum)]
+    engine: Option<EngineKind>,
+    /// The folder to write to
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    out: PathBuf,
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let mut document = args.openapi.as_deref().map(Document::load).transpose()?;
+    if let Some(document) = &mut document {
+        document.warnings.iter().for_each(|warning| terminal::warn(warning));
+        document.retain(&args.include, &args.exclude)?;
+        check_allowed(&args.allow_write, document.every_operation().map(|operation| &*operation.name))?;
+    }
+    let settings = args.settings()?;
+    let api = document.map(|document| Api::new(document, settings.base_url.as_ref()));
+    let mut scaffold = match (&args.spec, &api) {
+        (Some(spec), api) => {
+            let cfg = args.cfg.clone().unwrap_or_else(|| spec.with_extension("cfg"));
+            let engine = args.engine.unwrap_or_default();
+            let source = ModelSource { spec: spec.clone(), cfg, libraries: Vec::new(), engine };
+            from_spec(&source, api.as_ref(), &settings)?
+        }
+        (None, Some(api)) => from_document(api, &settings)?,
+        (None, None) => return Err(Error::input("there is nothing to start from").mend("give --openapi or --spec")),
+    };
+    scaffold.required.extend(args.has_secret_address().then(|| ADDRESS_VARIABLE.to_owned()));
+    let path = |name: &str| if args.out == Path::new(".") { name.into() } else { args.out.join(name) };
+    let files: Vec<_> = scaffold.files.iter().map(|(name, text)| (path(name), text.as_str())).collect();
+    Config::parse(&files[0].0, files[0].1.to_owned()).map_err(|error| {
+        error.reworded(|cause| format!("the config would not load, so nothing is written: {cause}"))
+    })?;
+    write_all(&args.out, &files, args.force)?;
+    files.iter().for_each(|(path, _)| say(format!("Wrote {}", printable(&path.to_string_lossy()))));
+    say_what_is_next(args, &scaffold);
+    Ok(Exit::Clean)
+}
+
+/// Holds the document's address, where that has a secret in it.
+const ADDRESS_VARIABLE: &str = "OPENAPI_URL";
+
+impl Args {
+    fn has_secret_address(&self) -> bool {
+        self.openapi.as_ref().is_some_and(|source| source.contains("://") && mask_address(source) != *source)
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        let from_config = |path: &Path| relative(path, &self.out);
+        let openapi = self.openapi.as_ref().map(|source| match source.contains("://") {
+            true if self.has_secret_address() => Ok(format!("{{{{ env.{ADDRESS_VARIABLE} }}}}")),
+            true => Ok(source.clone()),
+            false => from_config(source.as_ref()),
+        });
+        Ok(Settings {
+            base_url: self.base_url.clone(),
+            openapi: openapi.transpose()?,
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            allow_writes: self.allow_write.clone(),
+            spec: self.spec.as_deref().map(from_config).transpose()?,
+            cfg: self.cfg.as_deref().map(from_config).transpose()?,
+            engine: self.engine,
+        })
+    }
+}
+
+/// A file's path from a folder, which need not exist yet. An absolute one stays so, unless it is in the folder.
+fn relative(file: &Path, folder: &Path) -> Result<String> {
+    let name = file.file_name().unwrap_or_default();
+    let (real, folder) = (resolved(&file.with_file_name(""))?.join(name), resolved(folder)?);
+    let shared = real.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    let climb = folder.components().skip(shared).map(|_| Component::ParentDir);
+    let path = match file.is_absolute() && !real.starts_with(&folder) {
+        true => real.clone(),
+        false => climb.chain(real.components().skip(shared)).collect(),
+    };
+    let text = path.to_str().filter(|text| !text.contains("{{") && !text.contains("{%"));
+    let unusable = || Error::input(format!("a config cannot name {}", path.display())).mend("rename the file");
+    text.map(str::to_owned).ok_or_else(unusable)
+}
+
+/// An absolute path with no links, as far as it exists.
+fn resolved(path: &Path) -> Result<PathBuf> {
+    let unreadable = |cause| Error::input(format!("cannot tell where {} is: {cause}", path.display()));
+    let mut real = PathBuf::new();
+    for part in std::path::absolute(Path::new(".").join(path)).map_err(unreadable)?.components() {
+        match part {
+            Component::ParentDir => _ = real.pop(),
+            part => real.push(part),
+        }
+        real = real.canonicalize().unwrap_or(real);
+    }
+    Ok(real)
+}
+
+/// Every file is written in full under another name before any gets its own.
+fn write_all(folder: &Path, files: &[(PathBuf, &str)], force: bool) -> Result<()> {
+    for (path, _) in files {
+        match path.symlink_metadata() {
+            Ok(found) if found.is_dir() => {
+                return Err(Error::input(format!("{} is a folder", path.display())).mend("choose another --out"));
+            }
+            Ok(_) if !force => {
+                return Err(Error::input(format!("{} exists, so nothing is written", path.display()))
+                    .mend("give --force to replace it, or another folder with --out"));
+            }
+            _ => {}
+        }
+    }
+    std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
+    let drafts = tempfile::Builder::new().prefix(".tlafuzz-").tempdir_in(folder).map_err(Error::writing(folder))?;
+    let draft = |index: usize| drafts.path().join(index.to_string());
+    for (index, (path, text)) in files.iter().enumerate() {
+        let written = std::fs::File::create(draft(index)).and_then(|mut file| file.write_all(text.as_bytes()));
+        written.map_err(Error::writing(path))?;
+    }
+    let mut files = files.iter().enumerate();
+    files.try_for_each(|(index, (path, _))| std::fs::rename(draft(index), path).map_err(Error::writing(path)))
+}
+
+fn say_what_is_next(args: &Args, scaffold: &Scaffold) {
+    let address = args.base_url.is_none().then(|| "Set `target.base_url` to the service's address".to_owned());
+    scaffold.notes.iter().chain(&address).for_each(|note| say(format!("- {}.", printable(note))));
+    say("\nNext:");
+    let export = |names: &[String]| format!("  export {}=…", names.join("=… "));
+    if !scaffold.required.is_empty() {
+        say(export(&scaffold.required));
+    }
+    if !scaffold.optional.is_empty() {
+        say(format!(
+            "{}    # optional: a second user, with another role if there are roles",
+            export(&scaffold.optional)
+        ));
+    }
+    let config = match args.out == Path::new(".") {
+        true => String::new(),
+        false => printable(&format!(" -c {}", shell_word(&args.out.join(CONFIG)))),
+    };
+    say(format!("  tlafuzz doctor{config}\n  tlafuzz fuzz{config} --time 1m"));
+}

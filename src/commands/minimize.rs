@@ -1,0 +1,103 @@
+//! `tlafuzz corpus`.
+
+use std::path::PathBuf;
+
+use foldhash::HashSet;
+
+use super::replay::trace_files;
+use super::shared_options::{ConfigFlags, SetupFlags};
+use crate::error::{Error, Exit, Result};
+use crate::findings::Policy;
+use crate::report::{say, states_reached, warn};
+use crate::search::{Candidate, GuiderKind, Replayer, Standing, cover};
+use crate::stop::Stop;
+use crate::store::{corpus, write_with};
+
+#[derive(clap::Subcommand)]
+pub enum Args {
+    /// Keep a small set of traces with the same coverage, and every reproducer
+    #[command(after_help = "Examples:\n  tlafuzz corpus minimize corpus\n  tlafuzz corpus minimize night --out corpus")]
+    Minimize(Minimize),
+}
+
+#[derive(clap::Args)]
+pub struct Minimize {
+    /// Folders of traces, or campaigns' folders [default: corpus]
+    paths: Vec<PathBuf>,
+    /// The same as naming the folder
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+    /// Copy the kept traces here, and delete nothing
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// With `transition`, keep every transition too, and not only every state and outcome
+    #[arg(long, value_enum, default_value_t)]
+    guider: GuiderKind,
+    #[command(flatten)]
+    config: ConfigFlags,
+    #[command(flatten)]
+    setup: SetupFlags,
+}
+
+pub fn run(Args::Minimize(args): &Args) -> Result<Exit> {
+    let named: Vec<_> = args.paths.iter().chain(&args.corpus).cloned().collect();
+    let files = trace_files(&if named.is_empty() { vec!["corpus".into()] } else { named })?;
+    // One file under two names must not be deleted as its own double.
+    let mut seen = HashSet::default();
+    let files: Vec<_> =
+        files.into_iter().filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))).collect();
+    let setup = args.setup.open(args.config.load()?, args.setup.shared(Stop::on_signals()?))?;
+    let mut replayer = Replayer::open(&setup, Policy::of(&setup.config))?;
+    let unchanged = |reason: &str| Error::unusable(format!("{reason}, so nothing was changed"));
+    let mut candidates = Vec::new();
+    for path in &files {
+        if setup.shared.stop.is_requested() {
+            return Err(unchanged("interrupted"));
+        }
+        candidates.push(match corpus::read(path) {
+            Ok(file) => {
+                let replayed = replayer.replay(&file, 1)?;
+                if let Standing::Stale(reason) = &replayed.standing {
+                    warn(&format!("{} is stale, and is kept: {reason}", path.display()));
+                }
+                Candidate::new(&file, replayed, args.guider == GuiderKind::Transition)
+            }
+            Err(damage) => {
+                warn(&format!("{damage}; it is kept"));
+                Candidate::UNREADABLE
+            }
+        });
+    }
+    let best = candidates.iter().zip(&files).max_by_key(|(candidate, _)| candidate.successes());
+    let Some((best, path)) = best.filter(|(best, _)| best.successes() > 0) else {
+        return Err(unchanged("no step of any trace succeeded").mend("check the target and the actors' credentials"));
+    };
+    // A token may have expired, or a quota run out, along the way.
+    let file = corpus::read(path)?;
+    if 2 * Candidate::new(&file, replayer.replay(&file, 1)?, false).successes() <= best.successes() {
+        return Err(unchanged(&format!("the target now refuses steps of {} that it took before", path.display())));
+    }
+    if setup.shared.stop.is_requested() {
+        return Err(unchanged("interrupted"));
+    }
+    let kept = cover(&candidates);
+    for (path, is_kept) in files.iter().zip(&kept) {
+        match (&args.out, is_kept) {
+            (Some(out), true) => match corpus::read(path) {
+                Ok(file) => corpus::save(out, &file).map(drop)?,
+                Err(_) => write_with(&out.join(path.file_name().unwrap_or_default()), true, |copy| {
+                    std::io::copy(&mut std::fs::File::open(path)?, copy).map(drop)
+                })?,
+            },
+            (None, false) => std::fs::remove_file(path).map_err(Error::writing(path))?,
+            _ => {}
+        }
+    }
+    say(format!(
+        "Kept {} of {} traces, which reach {}.",
+        kept.iter().filter(|kept| **kept).count(),
+        files.len(),
+        states_reached(&replayer.results.summary)
+    ));
+    Ok(Exit::Clean)
+}

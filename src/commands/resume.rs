@@ -1,0 +1,71 @@
+//! What a campaign takes over from its folder and from `--corpus`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::report::{say, warn};
+use crate::results::{StoppedBy, Summary};
+use crate::search::{Limits, ResumeState};
+use crate::store::{Folder, RunSettings, corpus};
+use crate::text::counted;
+use crate::trace::hash_of;
+
+fn traces_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    if folder.exists() { corpus::list(folder) } else { Ok(Vec::new()) }
+}
+
+/// `earlier` is the run_settings of the campaign that is being resumed.
+pub fn inherit(folder: &Folder, run_settings: &RunSettings, earlier: Option<&RunSettings>) -> Result<ResumeState> {
+    let mut files = run_settings.corpus.as_deref().map_or(Ok(Vec::new()), traces_in)?;
+    // By name, since shards that start at different times see different lists.
+    files.retain(|path| run_settings.settings.shard.owns(hash_of(path.file_name())));
+    let mut resumed = ResumeState::default();
+    if let Some(earlier) = earlier {
+        let summary = folder.summary()?;
+        say(format!(
+            "Resuming after {}, with {}",
+            counted(summary.requests, "request"),
+            counted(summary.findings.len() as u64, "finding")
+        ));
+        let is_unfinished = summary.stored_traces_left > 0;
+        let kept = match run_settings.changes_from(earlier) {
+            Some(changes) => Err(format!("{changes} changed since this campaign last ran")),
+            None => folder.results().map_err(|damage| damage.to_string()),
+        };
+        match kept {
+            Ok(kept) => (resumed.results, resumed.planned) = kept,
+            Err(reason) => {
+                warn(&format!("{reason}, so coverage is rebuilt from its corpus"));
+                resumed.results.summary = Summary { model: Default::default(), ..summary };
+            }
+        }
+        if is_unfinished || resumed.results.graph.nodes.is_empty() {
+            files.extend(traces_in(&folder.path)?);
+        } else if run_settings.corpus == earlier.corpus {
+            files.clear();
+        }
+    }
+    resumed.results.summary.stored_traces_left = files.len() as u64;
+    resumed.corpus = Some(Box::new(files.into_iter().map(|path| corpus::read(&path).map(|file| (path, file.steps)))));
+    Ok(resumed)
+}
+
+/// A limit counts from the campaign's start. One that has been passed already asks for that much more,
+/// unless the same command is run again to finish a campaign that was cut short.
+pub fn extended(limits: Limits, earlier: &Limits, so_far: &Summary) -> Limits {
+    let ends = |limits: &Limits| (limits.time, limits.iterations, limits.requests, limits.findings);
+    let was_cut_short = matches!(so_far.stopped_by, StoppedBy::Running | StoppedBy::Signal | StoppedBy::Error);
+    if was_cut_short && ends(&limits) == ends(earlier) {
+        return limits;
+    }
+    let beyond = |used: u64| move |limit: u64| if limit <= used { used + limit } else { limit };
+    let elapsed = Duration::try_from_secs_f64(so_far.elapsed_s).unwrap_or_default();
+    Limits {
+        time: limits.time.map(|limit| if limit <= elapsed { elapsed + limit } else { limit }),
+        iterations: limits.iterations.map(beyond(so_far.traces)),
+        requests: limits.requests.map(beyond(so_far.requests)),
+        findings: limits.findings.map(|limit| beyond(so_far.failing().count() as u64)(limit as u64) as usize),
+        ..limits
+    }
+}

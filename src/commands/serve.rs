@@ -1,0 +1,38 @@
+//! `tlafuzz serve`.
+
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
+
+use super::spec_options::SpecFlags;
+use crate::config::SearchSettings;
+use crate::error::{Error, Exit, Result};
+use crate::model::server;
+use crate::report::say;
+use crate::stop::Stop;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tlafuzz serve --spec Jobs.tla --port 2023")]
+pub struct Args {
+    #[command(flatten)]
+    model: SpecFlags,
+    /// 0 takes any free port
+    #[arg(long, default_value_t = 2023)]
+    port: u16,
+    /// The address to listen on. The server has no authentication
+    #[arg(long, alias = "bind", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    host: IpAddr,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (space, internal) = args.model.open(None, SearchSettings::default().model_cache_mb)?;
+    let cannot_listen = |cause| {
+        Error::unusable(format!("cannot listen on {}:{}: {cause}", args.host, args.port)).mend("choose another --port")
+    };
+    let listener = TcpListener::bind((args.host, args.port)).map_err(cannot_listen)?;
+    let stop = Stop::on_signals()?;
+    say(format!(
+        "Serving with the {} engine on http://{}",
+        space.outline.engine,
+        listener.local_addr().map_err(cannot_listen)?
+    ));
+    server::serve(listener, space, internal, stop).map(|()| Exit::Clean)
+}

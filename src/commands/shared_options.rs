@@ -1,0 +1,127 @@
+//! The flags that several commands share.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::config::{Config, EngineKind, Narrowing, Template};
+use crate::error::{Error, Result};
+use crate::findings::Policy;
+use crate::results::Summary;
+use crate::run::{ModelChoice, Setup};
+use crate::stop::Stop;
+use crate::store::read_json;
+use crate::target::SharedTarget;
+use crate::trace::Severity;
+
+#[derive(clap::Args)]
+pub struct ConfigFlags {
+    /// The config file [default: tlafuzz.toml]
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The OpenAPI document: a file or a URL [default: the config's]
+    #[arg(short, long, value_name = "FILE")]
+    openapi: Option<String>,
+    /// Call only the operations that match: /path, METHOD, a tag or an id. May be repeated
+    #[arg(long, value_name = "FILTER")]
+    include: Vec<String>,
+    /// Never call the operations that match. May be repeated
+    #[arg(long, value_name = "FILTER")]
+    exclude: Vec<String>,
+    /// Send this operation even though it may change old data that no reset brings back. May be repeated
+    #[arg(long, value_name = "ID")]
+    allow_write: Vec<String>,
+}
+
+impl ConfigFlags {
+    /// The config with these flags applied. With a document, there need be no config file.
+    pub fn load(&self) -> Result<Config> {
+        let default = Path::new("tlafuzz.toml");
+        let mut config = match self.config.as_deref() {
+            None if self.openapi.is_some() && !default.exists() => Config::parse(default, String::new())?,
+            path => Config::load(path.unwrap_or(default))?,
+        };
+        if let Some(source) = &self.openapi {
+            let file = || {
+                std::fs::canonicalize(source).map_err(|cause| Error::input(format!("cannot read {source}: {cause}")))
+            };
+            config.target.openapi = Some(Template::Literal(if source.contains("://") {
+                source.clone()
+            } else {
+                file()?.to_string_lossy().into_owned()
+            }));
+        }
+        config.narrow(Narrowing {
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            allow_writes: self.allow_write.clone(),
+        });
+        Ok(config)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target and model")]
+pub struct SetupFlags {
+    /// Test the service that runs here, and start none
+    #[arg(short = 'u', long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// What evaluates the spec [default: the config's, or auto]
+    #[arg(long, value_enum)]
+    pub engine: Option<EngineKind>,
+    /// Post traces to a TLC server that already runs
+    #[arg(long, value_name = "URL")]
+    pub tlc_url: Option<String>,
+    /// Leave the model and its actions out, and go by the OpenAPI document alone
+    #[arg(long, conflicts_with_all = ["engine", "tlc_url"])]
+    pub no_model: bool,
+}
+
+impl SetupFlags {
+    pub fn shared(&self, stop: Stop) -> SharedTarget {
+        let mut shared = SharedTarget::new(stop);
+        shared.base_url = self.base_url.clone();
+        shared
+    }
+
+    pub fn open(&self, config: Config, shared: SharedTarget) -> Result<Setup> {
+        Setup::open(
+            config,
+            &ModelChoice { engine: self.engine, tlc_url: self.tlc_url.clone(), is_unwanted: self.no_model },
+            shared,
+        )
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Verdict")]
+pub struct VerdictFlags {
+    /// The least severity that exits 1
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "critical")]
+    pub fail_on: Severity,
+    /// Fail only on findings that this earlier summary.json lacks
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Exit 3 if fewer states are reached
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    pub min_states: u64,
+}
+
+impl VerdictFlags {
+    pub fn policy(&self, setup: &Setup) -> Result<Policy> {
+        let baseline = self.baseline.as_deref().map(baseline_ids).transpose()?.unwrap_or_default();
+        Ok(Policy { waivers: setup.config.waivers.clone(), fail_on: self.fail_on, baseline })
+    }
+}
+
+pub fn baseline_ids(path: &Path) -> Result<BTreeSet<String>> {
+    let summary: Summary = read_json(path, "a summary", Summary::VERSION)?;
+    Ok(summary.findings.into_iter().map(|finding| finding.id).collect())
+}
+
+/// A length of time. A bare number is seconds.
+pub fn duration(text: &str) -> Result<std::time::Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(|| humantime::parse_duration(text).ok())
+        .ok_or_else(|| "expected a length of time, such as 90s, 20m or 8h".to_owned())
+}

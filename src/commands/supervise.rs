@@ -1,0 +1,162 @@
+//! Runs a campaign, and carries what it tells to the folder and the terminal.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+
+use crate::error::{Exit, Result};
+use crate::findings::{Case, Finding, Policy};
+use crate::graph::Graph;
+use crate::report::{ProgressLine, ReportData, files, say, show_error, terminal};
+use crate::results::{Results, StoppedBy, Summary};
+use crate::run::Setup;
+use crate::search::{Campaign, Notice, ResumeState};
+use crate::store::{Folder, Journal, Journaled, RunSettings, corpus};
+use crate::threads::joined;
+use crate::trace::TraceFile;
+
+const TICK: Duration = Duration::from_millis(200);
+/// What a `kill -9` can lose.
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
+
+impl Journaled for Campaign<'_> {
+    fn with_graph<T>(&self, read: impl FnOnce(&Graph) -> T) -> T {
+        read(&self.progress().results.graph)
+    }
+
+    fn planned(&self, places: Range<usize>) -> Vec<u64> {
+        self.planned_at(places)
+    }
+}
+
+pub struct Supervisor<'a> {
+    campaign: &'a Campaign<'a>,
+    folder: &'a Folder,
+    run_settings: &'a RunSettings,
+    journal: Journal,
+    /// The findings whose files are on disk. The summary names no others.
+    saved: BTreeMap<String, Finding>,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn run(campaign: &'a Campaign<'a>, folder: &'a Folder, run_settings: &'a RunSettings) -> Result<()> {
+        let saved = campaign.summary().findings.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
+        let mut supervisor = Self { campaign, folder, run_settings, journal: Journal::new(&folder.path), saved };
+        // The settings go last: until they do, a changed spec still counts as changed.
+        supervisor.checkpoint(true)?;
+        folder.save_run_settings(run_settings)?;
+        let (sender, notices) = crossbeam_channel::bounded(256);
+        std::thread::scope(|scope| {
+            let search = scope.spawn(|| campaign.run(sender));
+            let listened = supervisor.listen(notices).inspect_err(|_| campaign.stop(StoppedBy::Error));
+            let searched = joined(search);
+            listened
+                .and_then(|()| supervisor.checkpoint(true))
+                .map_err(|error| error.mend("make room, and go on with --resume"))
+                .and(searched)
+        })
+    }
+
+    fn listen(&mut self, notices: Receiver<Notice>) -> Result<()> {
+        let mut line = ProgressLine::new(&self.campaign.summary());
+        let (mut ticked, mut checkpointed) = (Instant::now(), Instant::now());
+        loop {
+            match notices.recv_timeout(TICK) {
+                Ok(Notice::Warning(warning)) => line.around(|| terminal::warn(&warning)),
+                Ok(Notice::Covered { trace, was_stored }) => {
+                    let file = TraceFile::new(trace, None);
+                    corpus::save(&self.folder.path.join("corpus"), &file)?;
+                    self.run_settings
+                        .corpus
+                        .as_ref()
+                        .filter(|_| !was_stored)
+                        .map(|folder| corpus::save(folder, &file))
+                        .transpose()?;
+                }
+                Ok(Notice::Found(case)) => {
+                    self.save(&case)?;
+                    let replay = self.run_settings.replay_command(&self.folder.path, &case.reproducer_path());
+                    line.around(|| say(terminal::account(&case.finding, &case.account, Some(&replay))));
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            }
+            if ticked.elapsed() >= TICK {
+                line.update(&self.campaign.summary(), self.campaign.is_shrinking());
+                ticked = Instant::now();
+            }
+            if checkpointed.elapsed() >= CHECKPOINT_EVERY {
+                self.checkpoint(false)?;
+                checkpointed = Instant::now();
+            }
+        }
+    }
+
+    /// A finding is on disk before it is shown.
+    fn save(&mut self, case: &Case) -> Result<()> {
+        self.folder.save_case(case)?;
+        self.run_settings.corpus.as_ref().map(|folder| corpus::save(folder, &case.file())).transpose()?;
+        let replaced = self.saved.insert(case.finding.id.clone(), case.finding.clone());
+        self.checkpoint(false)?;
+        let outdated = replaced.and_then(|finding| finding.reproducer).filter(|old| *old != case.reproducer_path());
+        outdated.iter().for_each(|reproducer| self.folder.discard_case(reproducer));
+        Ok(())
+    }
+
+    /// The graph goes first, so that the summary never counts a state that it lacks.
+    fn checkpoint(&mut self, is_whole: bool) -> Result<()> {
+        let mut summary = self.campaign.summary();
+        let as_saved = |latest: &Finding| Some(Finding { count: latest.count, ..self.saved.get(&latest.id)?.clone() });
+        summary.findings = summary
+            .findings
+            .iter()
+            .filter_map(|it| if it.kind.is_structural() { Some(it.clone()) } else { as_saved(it) })
+            .collect();
+        self.journal.write(self.campaign, is_whole)?;
+        let timeline = self.campaign.progress().results.timeline.clone();
+        self.folder.save_timeline(&timeline)?;
+        self.folder.save_summary(&summary)
+    }
+}
+
+/// Runs a campaign to its end, and says how it went.
+pub fn run_campaign(
+    setup: &Setup,
+    folder: &Folder,
+    run_settings: &RunSettings,
+    policy: Policy,
+    resumed: ResumeState,
+) -> Result<Summary> {
+    let campaign = Campaign::new(setup, run_settings.settings.clone(), policy.clone(), resumed);
+    let result = Supervisor::run(&campaign, folder, run_settings);
+    let mut summary = campaign.summary();
+    if result.is_err() {
+        // A finding that could not be saved is not reported: --resume would not know it.
+        let saved = folder.summary().unwrap_or_default().findings;
+        summary.findings.retain(|finding| saved.iter().any(|it| it.id == finding.id));
+    }
+    summary.untested = summary.untested.or_else(|| result.as_ref().err().map(ToString::to_string));
+    let mut results = Results { summary, ..std::mem::take(&mut campaign.progress().results) };
+    if result.is_err() {
+        results.assess(&run_settings.detect, &policy);
+    }
+    if results.summary.traces > 0 || result.is_ok() {
+        say(terminal::conclusion(&results.summary));
+    }
+    let data = ReportData::new(results, folder, run_settings);
+    let written = files::write_all(&data, &folder.path);
+    verdict(data.summary.exit(), result.and(written)).map(|_| data.summary)
+}
+
+/// A failing finding decides the exit code, whatever else went wrong.
+pub fn verdict(exit: Exit, result: Result<()>) -> Result<Exit> {
+    match result {
+        Err(error) if exit == Exit::Findings => {
+            show_error(error);
+            Ok(exit)
+        }
+        result => result.map(|()| exit),
+    }
+}

@@ -1,0 +1,159 @@
+//! An actor: its headers, keys, cookies and ways to log in.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use reqwest::header::HeaderName;
+use toml::Spanned;
+
+use super::compile::Compiler;
+use super::raw::{Any, Text};
+use super::request::Request;
+use super::template::{Expr, Template};
+use super::{raw, request};
+use crate::error::Result;
+use crate::secrets;
+
+/// Where a request carries a secret.
+pub enum KeyPlace {
+    Bearer,
+    Header(HeaderName),
+    Query(String),
+    Cookie(String),
+}
+
+/// A client for the client credentials grant.
+pub struct OAuth2 {
+    pub span: Range<usize>,
+    pub token_url: Template,
+    /// Whether `token_url` is a path on the target.
+    pub is_on_target: bool,
+    pub client_id: Template,
+    pub client_secret: Template,
+    pub scope: Option<Template>,
+}
+
+pub(super) fn keys(compiler: &mut Compiler, raw: &raw::Actor) -> Result<Vec<(KeyPlace, Template)>> {
+    let mut keys = Vec::new();
+    if let Some(bearer) = &raw.bearer {
+        if raw.basic.is_some() && raw.login.is_none() {
+            return Err(compiler.error(bearer.span(), "`bearer` and `basic` fill the same header").mend("keep one"));
+        }
+        keys.push((KeyPlace::Bearer, compiler.text(bearer)?));
+    }
+    if let Some(key) = &raw.api_key {
+        keys.push((place(compiler, key)?, compiler.text(&key.get_ref().value)?));
+    }
+    for (name, value) in &raw.cookies {
+        keys.push((cookie(compiler, name)?, compiler.scalar(value.get_ref(), value.span())?));
+    }
+    Ok(keys)
+}
+
+fn place(compiler: &Compiler, key: &Spanned<raw::ApiKey>) -> Result<KeyPlace> {
+    match (&key.get_ref().header, &key.get_ref().query, &key.get_ref().cookie) {
+        (Some(name), None, None) => {
+            secrets::keep_field(name.get_ref());
+            let header = name.get_ref().parse().map(KeyPlace::Header);
+            header.map_err(|_| compiler.error(name.span(), "this is not a header name"))
+        }
+        (None, Some(name), None) => {
+            secrets::keep_field(name.get_ref());
+            Ok(KeyPlace::Query(name.get_ref().clone()))
+        }
+        (None, None, Some(name)) => cookie(compiler, name),
+        _ => Err(compiler.error(key.span(), "an API key needs exactly one of `header`, `query` and `cookie`")),
+    }
+}
+
+fn cookie(compiler: &Compiler, name: &Text) -> Result<KeyPlace> {
+    // The two kinds of name have one grammar.
+    match name.get_ref().parse::<HeaderName>() {
+        Ok(_) => Ok(KeyPlace::Cookie(name.get_ref().clone())),
+        Err(_) => Err(compiler.error(name.span(), "this is not a cookie name")),
+    }
+}
+
+impl OAuth2 {
+    pub(super) fn compile(compiler: &mut Compiler, actor: &raw::Actor) -> Result<Option<Self>> {
+        let Some(raw) = &actor.oauth2 else { return Ok(None) };
+        let (span, token_url) = (raw.token_url.span(), compiler.text(&raw.token_url)?);
+        if actor.login.is_some() || actor.basic.is_some() || actor.bearer.is_some() {
+            return Err(compiler.error(span, "an actor with `oauth2` cannot also have `login`, `basic` or `bearer`"));
+        }
+        let is_on_target = raw.token_url.get_ref().starts_with('/');
+        // No response may choose where the client's secret is sent.
+        let foreign = token_url.names().into_iter().find(|name| !["env", "port", "port2"].contains(&name.as_str()));
+        if let Some(name) = foreign.filter(|_| !is_on_target) {
+            return Err(compiler
+                .error(span, format!("a whole `token_url` cannot depend on `{name}`"))
+                .mend("use only `env`, `port` and `port2`, or give a path on the target"));
+        }
+        Ok(Some(Self {
+            span,
+            token_url,
+            is_on_target,
+            client_id: compiler.text(&raw.client_id)?,
+            client_secret: compiler.text(&raw.client_secret)?,
+            scope: raw.scope.as_ref().map(|scope| compiler.text(scope)).transpose()?,
+        }))
+    }
+}
+
+pub struct Actor {
+    pub headers: Vec<(HeaderName, Template)>,
+    /// The parts of `user:password`.
+    pub basic: Vec<Template>,
+    pub keys: Vec<(KeyPlace, Template)>,
+    pub login: Option<Request>,
+    pub oauth2: Option<OAuth2>,
+    /// The seconds for which a login holds, from its response.
+    pub expires_in: Expr,
+    pub login_every_trace: bool,
+    /// The saved and built-in names that logging in reads.
+    pub login_reads: BTreeSet<String>,
+}
+
+impl Actor {
+    pub(super) fn compile(compiler: &mut Compiler, raw: &raw::Actor) -> Result<Self> {
+        let default_expiry = Spanned::new(0..0, "body.expires_in".to_owned());
+        let expires_in = raw.expires_in.as_ref().unwrap_or(&default_expiry);
+        let mark = compiler.mark();
+        let basic = raw.basic.as_ref().map_or(Ok(Vec::new()), |basic| credentials(compiler, basic))?;
+        let oauth2 = OAuth2::compile(compiler, raw)?;
+        let mut login_reads = compiler.used_since(mark);
+        let login = raw.login.as_ref().map(|login| Request::compile_short(compiler, login)).transpose()?;
+        login_reads.extend(login.iter().flat_map(|login| login.reads.clone()));
+        let (headers, keys) = (request::headers(compiler, &raw.headers)?, keys(compiler, raw)?);
+        let login_headers = login.iter().flat_map(|login| &login.headers);
+        for (name, value) in headers.iter().chain(login_headers) {
+            secrets::keep_actor_header(name.as_str(), value.literal());
+        }
+        keys.iter().filter_map(|(_, value)| value.literal()).for_each(secrets::keep_for_good);
+        Ok(Self {
+            headers,
+            basic,
+            keys,
+            login,
+            oauth2,
+            login_reads,
+            expires_in: compiler.expr(expires_in.get_ref(), expires_in.span())?,
+            login_every_trace: raw.login_every_trace,
+        })
+    }
+}
+
+fn credentials(compiler: &mut Compiler, basic: &Any) -> Result<Vec<Template>> {
+    let parts = match basic.get_ref() {
+        joined @ toml::Value::String(_) => Some(vec![joined]),
+        toml::Value::Array(pair) if pair.len() == 2 => Some(pair.iter().collect()),
+        toml::Value::Table(table) if table.len() == 2 => table
+            .get("user")
+            .or(table.get("username"))
+            .zip(table.get("password"))
+            .map(|(user, password)| vec![user, password]),
+        _ => None,
+    };
+    let parts = parts.ok_or_else(|| compiler.error(basic.span(), "expected { user = \"…\", password = \"…\" }"))?;
+    parts.into_iter().map(|part| compiler.scalar(part, basic.span())).collect()
+}

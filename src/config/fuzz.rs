@@ -1,0 +1,33 @@
+//! The `[fuzz]` table.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SearchSettings {
+    pub seed_traces: usize,
+    pub mutations_per_trace: usize,
+    pub reseed_every: NonZeroU64,
+    pub max_steps: NonZeroUsize,
+    pub queue_limit: usize,
+    /// The requests that shrinking one finding may take.
+    pub shrink_budget: u64,
+    /// The memory for remembered model steps, in MiB.
+    pub model_cache_mb: usize,
+}
+
+impl Default for SearchSettings {
+    fn default() -> Self {
+        Self {
+            seed_traces: 20,
+            mutations_per_trace: 3,
+            reseed_every: const { NonZeroU64::new(200).unwrap() },
+            max_steps: const { NonZeroUsize::new(40).unwrap() },
+            queue_limit: 2_000,
+            shrink_budget: 5_000,
+            model_cache_mb: 256,
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Reads tlafuzz.toml into a whole `Config`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::action::Action;
+use super::actor::Actor;
+use super::compile::Compiler;
+use super::detect::DetectSettings;
+use super::explore::{ExploreSettings, SignatureSettings};
+use super::file::ConfigFile;
+use super::fuzz::SearchSettings;
+use super::model::ModelSettings;
+use super::raw;
+use super::target::TargetSettings;
+use super::waiver::Waiver;
+use crate::error::{Error, Result};
+
+pub const SCHEMA: &str = include_str!("schema.json");
+
+pub struct Config {
+    pub file: ConfigFile,
+    pub target: TargetSettings,
+    pub model: ModelSettings,
+    pub actors: IndexMap<String, Actor>,
+    pub actions: IndexMap<Arc<str>, Action>,
+    /// The saved names that are indexed, and so start each trace empty.
+    pub tables: Vec<String>,
+    pub search: SearchSettings,
+    pub explore: ExploreSettings,
+    pub detect: DetectSettings,
+    pub signature: SignatureSettings,
+    pub waivers: Arc<[Waiver]>,
+    /// What `narrow` has applied to the target's own filters.
+    pub narrowing: Narrowing,
+}
+
+/// `--include`, `--exclude` and `--allow-write`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Narrowing {
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_writes: Vec<String>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            return Err(Error::input(format!("there is no config at {}", path.display()))
+                .mend("name one with --config, write one with `tlafuzz init`, or try `tlafuzz demo`"));
+        }
+        Self::parse(path, crate::text::read(path)?)
+    }
+
+    pub fn parse(path: &Path, text: String) -> Result<Self> {
+        let absolute =
+            std::path::absolute(path).map_err(|cause| Error::input(format!("{}: {cause}", path.display())))?;
+        // Multi-line strings must not depend on the editor's line ends.
+        let file =
+            ConfigFile { path: path.to_owned(), folder: absolute.with_file_name(""), text: text.replace("\r\n", "\n") };
+        let raw: raw::Config = toml::from_str(&file.text).map_err(|cause| raw::explain(&file, &cause))?;
+        let mut compiler = Compiler::new(&file, &raw);
+        let target = TargetSettings::compile(&mut compiler, &raw.target)?;
+        let actors = raw.actors.iter().map(|(name, actor)| Ok((name.clone(), Actor::compile(&mut compiler, actor)?)));
+        let actors = actors.collect::<Result<_>>()?;
+        let actions = raw.actions.iter().map(|(name, action)| {
+            Ok((Arc::from(name.get_ref().as_str()), Action::compile(&mut compiler, name, action)?))
+        });
+        let actions = actions.collect::<Result<_>>()?;
+        let waivers = raw.waive.iter().map(|waiver| Waiver::compile(&mut compiler, waiver)).collect::<Result<_>>()?;
+        let tables = compiler.finish()?;
+        Ok(Self {
+            file,
+            target,
+            model: raw.model,
+            actors,
+            actions,
+            tables,
+            search: raw.fuzz,
+            explore: raw.explore,
+            detect: raw.detect,
+            signature: raw.signature,
+            waivers,
+            narrowing: Narrowing::default(),
+        })
+    }
+
+    pub fn narrow(&mut self, narrowing: Narrowing) {
+        if !narrowing.include.is_empty() {
+            self.target.include = narrowing.include.clone();
+        }
+        self.target.exclude.extend(narrowing.exclude.iter().cloned());
+        self.target.allow_writes.extend(narrowing.allow_writes.iter().cloned());
+        self.narrowing = narrowing;
+    }
+
+    /// Takes from an earlier run the filters, and the allowed writes, that no flag has given anew.
+    pub fn narrow_as(&mut self, earlier: &Narrowing) {
+        let mut own = self.narrowing.clone();
+        if own.include.is_empty() && own.exclude.is_empty() {
+            (own.include, own.exclude) = (earlier.include.clone(), earlier.exclude.clone());
+        }
+        if own.allow_writes.is_empty() {
+            own.allow_writes = earlier.allow_writes.clone();
+        }
+        self.narrow(own);
+    }
+
+    /// The id of an action's operation, if the action is held back.
+    pub fn hold(&self, action: &str) -> Option<&str> {
+        self.actions.get(action)?.held_back.as_deref().filter(|id| !self.target.allows(id))
+    }
+}

@@ -1,0 +1,57 @@
+//! The story of a failing trace, for people.
+
+use serde::{Deserialize, Serialize};
+
+use crate::target::Transcript;
+use crate::trace::Outcome;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    pub steps: Vec<AccountStep>,
+    /// The model's state before the last step.
+    pub state: String,
+    /// How many other states also explained the responses then.
+    pub other_states: usize,
+    pub expected: String,
+    pub observed: String,
+    /// Where the last step's operator is defined.
+    pub spec_file: Option<String>,
+    pub spec_line: usize,
+    /// What the started target wrote around the time.
+    pub log: String,
+    /// For steps that were sent together: why each order of them fails.
+    pub orders: Vec<Order>,
+}
+
+impl Account {
+    pub fn steps_text(&self) -> String {
+        Vec::from_iter(self.steps.iter().map(|step| step.step.as_str())).join(", ")
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AccountStep {
+    pub step: String,
+    pub outcome: Outcome,
+    pub exchanges: Vec<Transcript>,
+    /// What the step changed in the model's state.
+    pub changes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlap: Option<Overlap>,
+}
+
+/// Neighbouring steps with one `group` were sent together. The times count from their release.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Overlap {
+    pub group: usize,
+    pub start_ms: f64,
+    pub end_ms: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    /// Places among the account's steps, up to the one that fails.
+    pub steps: Vec<usize>,
+    pub reason: String,
+}

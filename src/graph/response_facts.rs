@@ -1,0 +1,229 @@
+//! What a trace's responses have shown so far, with ids renamed and volatile fields left out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::signature::{AuthStatus, Components};
+use crate::config::SignatureSettings;
+use crate::openapi::{Inventory, Resources, id_text, objects, plain};
+use crate::text::clip;
+use crate::trace::{Fields, Json, hash_of};
+
+/// Counters and lengths above this are all alike.
+const MANY: u64 = 4;
+const DEEPEST: usize = 3;
+const STATUS_FIELDS: [&str; 4] = ["status", "state", "phase", "stage"];
+/// Words in the names of fields that change by themselves, or only name something.
+const VOLATILE_WORDS: [&str; 26] = [
+    "id",
+    "ids",
+    "uid",
+    "uuid",
+    "at",
+    "time",
+    "timestamp",
+    "date",
+    "modified",
+    "updated",
+    "created",
+    "expires",
+    "ttl",
+    "age",
+    "uptime",
+    "duration",
+    "elapsed",
+    "ms",
+    "seconds",
+    "etag",
+    "revision",
+    "nonce",
+    "page",
+    "offset",
+    "limit",
+    "number",
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct ResponseFacts {
+    pub inventory: Inventory,
+    /// The telling fields of each thing, by its place in the inventory. `None` is the service as a whole.
+    facts: BTreeMap<Option<usize>, BTreeMap<String, String>>,
+    counts: BTreeMap<String, u64>,
+    /// The fields that requests have set. A number there is our own random data coming back.
+    sent_fields: BTreeSet<String>,
+    auth: AuthStatus,
+    user: Option<String>,
+    users_seen: Vec<String>,
+    permissions: BTreeSet<String>,
+}
+
+/// A successful response.
+pub struct Sight<'a> {
+    pub settings: &'a SignatureSettings,
+    /// The last word of the path, which names a bare list.
+    pub topic: &'a str,
+    /// The thing that the body is about, if the request says so.
+    pub subject: Option<usize>,
+    pub sent: &'a Json,
+    pub body: &'a Json,
+    pub is_write: bool,
+    /// Nothing is wiped between traces, so only what concerns our own things tells a state.
+    pub is_shared: bool,
+}
+
+fn is_volatile(name: &str) -> bool {
+    let spaced: String =
+        name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
+    [spaced, name.to_lowercase()]
+        .iter()
+        .flat_map(|name| name.split(['_', '-']))
+        .any(|word| VOLATILE_WORDS.contains(&word))
+}
+
+impl ResponseFacts {
+    pub fn new(has_credentials: bool) -> Self {
+        Self {
+            auth: if has_credentials { AuthStatus::Authenticated } else { AuthStatus::Anonymous },
+            ..Self::default()
+        }
+    }
+
+    /// Notes whether an actor's credentials were taken.
+    pub fn note_credentials(&mut self, were_refused: bool) {
+        self.auth = match self.auth {
+            _ if were_refused => AuthStatus::Expired,
+            AuthStatus::Expired => AuthStatus::Authenticated,
+            auth => auth,
+        };
+    }
+
+    pub fn see(&mut self, sight: &Sight) {
+        if sight.is_write {
+            // What was counted may have changed.
+            self.counts.clear();
+        }
+        self.sent_fields.extend(objects(sight.sent).into_iter().flat_map(|fields| fields.keys().cloned()));
+        match sight.body {
+            Json::Object(fields) => self.see_object(sight, fields, sight.subject, 0),
+            list => self.see_field(sight, None, sight.topic, list, 0),
+        }
+    }
+
+    /// The thing that an object's id names. Small ids recur across resources, so the likely one comes first.
+    fn identify(&self, fields: &Fields, likely: Option<usize>) -> Option<usize> {
+        let id = id_text(["id", "uuid", "uid"].iter().find_map(|name| fields.get(*name))?);
+        let things = &self.inventory.things;
+        let mut bearers = (0..things.len()).filter(|index| id_text(&things[*index].id) == id);
+        likely
+            .filter(|index| id_text(&things[*index].id) == id)
+            .or_else(|| bearers.next_back().filter(|_| bearers.next().is_none()))
+    }
+
+    fn see_object(&mut self, sight: &Sight, fields: &Fields, about: Option<usize>, depth: usize) {
+        let known = self.identify(fields, about);
+        let is_stranger = known.is_none() && fields.contains_key("id") && (depth > 0 || about.is_none());
+        if depth == 0 || !is_stranger {
+            self.see_user(sight, fields);
+        }
+        if !is_stranger {
+            fields.iter().for_each(|(name, value)| self.see_field(sight, known.or(about), name, value, depth));
+        }
+    }
+
+    fn see_user(&mut self, sight: &Sight, fields: &Fields) {
+        let is_own_profile = ["me", "user", "whoami", "profile", "session", "login"].contains(&sight.topic);
+        let named = |wanted: &str| fields.iter().find(|(name, _)| plain(name) == wanted).map(|(_, value)| value);
+        if let Some(id) = named("userid").or(named("id").filter(|_| is_own_profile)).map(id_text) {
+            if !self.users_seen.contains(&id) {
+                self.users_seen.push(id.clone());
+            }
+            self.user = self.users_seen.iter().position(|seen| *seen == id).map(|place| format!("user{}", place + 1));
+        }
+        if is_own_profile
+            && (named("role").is_some_and(|role| role == "admin") || named("isadmin").is_some_and(|flag| flag == true))
+        {
+            self.auth = AuthStatus::Admin;
+        }
+        if let Some(list) = named("permissions").or(named("scopes")).and_then(Json::as_array).filter(|_| is_own_profile)
+        {
+            self.permissions = list.iter().filter_map(Json::as_str).map(str::to_owned).collect();
+        }
+    }
+
+    fn see_field(&mut self, sight: &Sight, about: Option<usize>, name: &str, value: &Json, depth: usize) {
+        let is_listed = |list: &[String]| list.iter().any(|listed| listed == name);
+        let is_added = is_listed(&sight.settings.include);
+        if depth > DEEPEST || is_listed(&sight.settings.ignore) || is_volatile(name) && !is_added {
+            return;
+        }
+        let is_services_own = !self.sent_fields.contains(name);
+        let count = match value {
+            Json::Object(fields) if !is_added => return self.see_object(sight, fields, about, depth + 1),
+            Json::Array(items) if !is_added => {
+                for fields in items.iter().take(100).filter_map(Json::as_object) {
+                    if let Some(known) = self.identify(fields, None) {
+                        self.see_object(sight, fields, Some(known), depth + 1);
+                    }
+                }
+                Some(items.len() as u64).filter(|_| is_services_own)
+            }
+            Json::Number(number) if !is_added => number.as_u64().filter(|_| is_services_own),
+            _ => None,
+        };
+        let is_telling = is_added
+            || value.is_boolean()
+            || value.is_string() && STATUS_FIELDS.iter().any(|ending| plain(name).ends_with(ending));
+        let fact = match (about, count) {
+            (None, _) if sight.is_shared && !is_added => return,
+            (None, Some(count)) => return self.counts.extend([(name.to_owned(), count.min(MANY))]),
+            (Some(_), Some(count)) => count.min(MANY).to_string(),
+            _ if is_telling => clip(&id_text(value), 60),
+            _ => return,
+        };
+        self.facts.entry(about).or_default().insert(name.to_owned(), fact);
+    }
+
+    pub fn components(&self, resources: Option<&Resources>) -> Components {
+        let mut components = Components {
+            auth_status: self.auth,
+            user_id: self.user.clone(),
+            permissions: self.permissions.clone(),
+            ..Components::default()
+        };
+        components.resource_counts.extend(self.counts.clone());
+        let mut describe = |kind: &str, id: &str, about: Option<usize>| {
+            for (name, value) in self.facts.get(&about).into_iter().flatten() {
+                let status = if name == "status" { value.clone() } else { format!("{name}={value}") };
+                components.entity_statuses.insert((kind.to_owned(), id.to_owned(), status));
+            }
+        };
+        describe("service", "service", None);
+        let (mut so_far, mut ids) = (BTreeMap::new(), BTreeSet::new());
+        for (thing, index) in self.inventory.things.iter().zip(0..) {
+            let Some(noun) = resources.map(|resources| &resources.all[thing.resource].noun) else { break };
+            let number = so_far.entry(noun).and_modify(|number| *number += 1).or_insert(1);
+            let id = format!("{noun}{number}");
+            // A deleted thing that still answers, as a cancelled order does, keeps its status.
+            describe(noun, &id, Some(index));
+            ids.extend(thing.is_alive.then(|| (noun.clone(), id)));
+        }
+        Components { entity_ids: ids, ..components }
+    }
+
+    /// Forgets the fields of what has just been deleted.
+    pub fn bury(&mut self, was_alive: &[bool]) {
+        let is_gone = |index: usize| was_alive.get(index) == Some(&true) && !self.inventory.things[index].is_alive;
+        let gone: Vec<_> = (0..was_alive.len()).filter(|index| is_gone(*index)).collect();
+        self.facts.retain(|about, _| about.is_none_or(|index| !gone.contains(&index)));
+    }
+
+    /// A hash for each thing as it is by itself. A state with a new one is worth looking at soon.
+    pub fn traits(&self) -> impl Iterator<Item = u64> {
+        let things = self
+            .inventory
+            .things
+            .iter()
+            .zip(0..)
+            .map(|(thing, index)| hash_of((thing.resource, thing.is_alive, self.facts.get(&Some(index)))));
+        things.chain([hash_of(self.facts.get(&None))])
+    }
+}

@@ -1,0 +1,48 @@
+//! An OpenAPI document with what its operations make and need.
+
+use url::Url;
+
+use crate::openapi::{Aim, Document, Need, Operation, Resources, Role, Writes};
+
+pub struct Api {
+    pub(super) document: Document,
+    pub(super) resources: Resources,
+    pub(super) writes: Writes,
+    /// What goes before each path.
+    pub(super) prefix: String,
+}
+
+impl Api {
+    pub fn new(document: Document, base_url: Option<&Url>) -> Self {
+        let has_own_path = base_url.is_some_and(|url| url.path() != "/");
+        let prefix = if has_own_path { String::new() } else { document.base_path.clone() };
+        let resources = Resources::new(&document.operations);
+        Self { writes: Writes::new(&document, &resources, |_, _| false), resources, document, prefix }
+    }
+
+    /// The resource that a write is aimed at by a field, and not by its path.
+    pub(super) fn aimed_by_field(&self, index: usize) -> Option<usize> {
+        let Ok(Aim::Field(_, resource)) = self.writes.all[index].as_ref()?.aim else { return None };
+        Some(resource)
+    }
+
+    pub(super) fn made_by(&self, index: usize) -> Option<usize> {
+        self.writes.all[index].as_ref()?.makes
+    }
+
+    pub(super) fn operation(&self, index: usize) -> (&Operation, &Role) {
+        (&self.document.operations[index], &self.resources.roles[index])
+    }
+
+    /// Whether the schema lists the values of these path parameters, so that they are no ids.
+    pub(super) fn is_enumerated(&self, index: usize, need: &Need) -> bool {
+        let (operation, role) = self.operation(index);
+        let is_enum = |name: &String| operation.params.iter().any(|param| param.name == *name && param.is_enum);
+        role.path_params[need.params.clone()].iter().all(is_enum)
+    }
+
+    /// Whether it may matter who calls. Many documents have schemes, and say of no operation that it needs one.
+    pub(super) fn is_personal(&self, index: usize) -> bool {
+        self.document.operations[index].is_secured || !self.document.operations.iter().any(|it| it.is_secured)
+    }
+}

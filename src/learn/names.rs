@@ -1,0 +1,78 @@
+//! Identifiers made from a document's names, which mean nothing else in TLA+ or in a template.
+
+use std::collections::HashSet;
+
+use crate::config::{is_built_in, is_helper};
+use crate::openapi::Operation;
+
+/// Jinja's keywords, the starter's own names, and what an engine knows without an `EXTENDS`.
+const RESERVED: &str = "and or not in is if else true false none loop self super caller \
+    Api Init Next Spec TypeOK Revived Users u user1 user2 vars lastWrite \
+    Any Append Assert BagCardinality BagIn BagOfAll BagToSet BagUnion Bags BitAnd BitNot BitOr BitXor Bits Cardinality \
+    CopiesIn EmptyBag FiniteSets Head Int Integers Invariant IsABag IsFiniteSet JavaTime LeftShift Len Nat Naturals \
+    Permutations Print PrintT RandomElement Real RightShift SelectSeq Seq Sequences SetToBag ShiftLeft ShiftRight \
+    SortSeq SubBag SubSeq SystemTime Tail ToString";
+const MOST_WORDS: usize = 8;
+
+/// Gives each name out once.
+#[derive(Clone, Default)]
+pub struct Names(HashSet<String>);
+
+impl Names {
+    pub fn claim(&mut self, wanted: &str) -> String {
+        let is_reserved = |name: &str| {
+            // TLA+'s keywords are in upper case.
+            !name.contains(char::is_lowercase) && !name.contains(|c: char| c.is_ascii_digit())
+                || RESERVED.split(' ').any(|word| word == name)
+                || is_built_in(name)
+                || is_helper(name)
+        };
+        let mut candidates = std::iter::once(wanted.to_owned()).chain((2..).map(|number| format!("{wanted}{number}")));
+        candidates.find(|name| !is_reserved(name) && self.0.insert(name.clone())).unwrap_or_default()
+    }
+}
+
+/// The ASCII words of `listOrders`, `list_orders` or `GET /orders`, in lower case.
+pub fn words(text: &str) -> Vec<String> {
+    let (mut spaced, mut previous) = (String::new(), ' ');
+    for c in text.chars() {
+        if c.is_ascii_uppercase() && !previous.is_ascii_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
+        previous = c;
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+/// `ListOrders`. It starts with `fallback` where the text gives no letter to start with.
+pub fn pascal(text: &str, fallback: &str) -> String {
+    let capitalised = |word: &String| word[..1].to_uppercase() + &word[1..];
+    let name: String = words(text).iter().take(MOST_WORDS).map(capitalised).collect();
+    if name.starts_with(char::is_alphabetic) { name } else { format!("{fallback}{name}") }
+}
+
+/// `listOrders`.
+pub fn camel(text: &str, fallback: &str) -> String {
+    let name = pascal(text, fallback);
+    name[..1].to_lowercase() + &name[1..]
+}
+
+pub fn plural(noun: &str) -> String {
+    match noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
+        Some(stem) => format!("{stem}ies"),
+        None if ["s", "x", "ch", "sh"].iter().any(|ending| noun.ends_with(ending)) => format!("{noun}es"),
+        None => format!("{noun}s"),
+    }
+}
+
+/// `POST /orders`.
+pub fn line(operation: &Operation) -> String {
+    format!("{} {}", operation.method, operation.path)
+}
+
+/// The path's last segment that is no parameter, in lower case.
+pub fn last_word(operation: &Operation) -> String {
+    let last = operation.path.rsplit('/').find(|segment| !segment.is_empty() && !segment.ends_with('}'));
+    words(last.and_then(|segment| segment.rsplit('}').next()).unwrap_or_default()).concat()
+}

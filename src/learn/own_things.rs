@@ -1,0 +1,84 @@
+//! Keeps the writes of a new config to the things that a trace makes, by the rule that `explore` follows.
+
+use super::api::Api;
+use super::request_draft::{Draft, Field};
+use super::toml_writer::Page;
+use crate::openapi::{Key, Want};
+use crate::trace::{Json, fresh};
+
+/// What the fields of a write must hold.
+pub struct Wants(Vec<(Field, Want)>);
+
+impl Wants {
+    /// Takes from the draft what could reach an old thing. Nothing, with the draft as it was, if that is not enough.
+    /// `own` gives the expression for a thing's key, if the config saves it.
+    pub fn of(api: &Api, index: usize, draft: &mut Draft, own: impl Fn(&Want) -> Option<String>) -> Option<Self> {
+        let Some(write) = &api.writes.all[index] else { return Some(Self(Vec::new())) };
+        let supply = |want: &Want, _: &Vec<String>, old: &Json| match want {
+            Want::New | Want::NewIfAble => fresh(old, 0),
+            _ => own(want).map(|_| if old.is_null() { 1.into() } else { old.clone() }),
+        };
+        let mut input = draft.input.clone();
+        write.aim.as_ref().ok()?;
+        let confined = api.writes.confine((api.operation(index).0, &api.resources), write, &mut input, supply).ok()?;
+        let (before, mut after) = (draft.input.to_json(), input.to_json());
+        // The document's own examples read better in a config than fresh values do.
+        for (pointer, ..) in &confined.filled {
+            after
+                .pointer_mut(pointer)
+                .zip(before.pointer(pointer))
+                .into_iter()
+                .for_each(|(new, old)| *new = old.clone());
+        }
+        input.set_from_json(after);
+        draft.input = input;
+        Some(Self(confined.filled.into_iter().map(|(pointer, _, want, _)| (Field::at(&pointer), want)).collect()))
+    }
+
+    /// Whether this holds of some field that must be new.
+    pub fn any_new(&self, holds: impl Fn(&Field) -> bool) -> bool {
+        self.0.iter().any(|(field, want)| matches!(want, Want::New | Want::NewIfAble) && holds(field))
+    }
+
+    /// Gives each field its expression, unless it has one that `may_stay`. `params` tell a trace's things apart.
+    pub fn fill(
+        self,
+        draft: &mut Draft,
+        params: &[&str],
+        own: impl Fn(&Want) -> Option<String>,
+        may_stay: impl Fn(&Want) -> bool,
+    ) {
+        for (field, want) in self.0 {
+            let expression = match want {
+                _ if draft.expression(&field).is_some() && may_stay(&want) => None,
+                Want::New | Want::NewIfAble => draft.value(&field).map(|sample| {
+                    // A brace would end the template.
+                    let sample = sample.to_string().replace('{', r"\u007b").replace('}', r"\u007d");
+                    format!("fresh({})", [&[&*sample], params].concat().join(", "))
+                }),
+                _ => own(&want),
+            };
+            expression.into_iter().for_each(|expression| draft.fill(field.clone(), expression));
+        }
+    }
+}
+
+/// Whether what a config saves of a thing, which is what its path holds, is this key.
+pub fn is_saved(api: &Api, resource: usize, key: &Key) -> bool {
+    let called = api.resources.all[resource].id_names.last().into_iter().flatten();
+    match key {
+        Key::Address => true,
+        Key::Id => called.clone().all(|name| name.ends_with("id")) || called.clone().any(|name| name == "id"),
+        Key::Sent(_) => false,
+    }
+}
+
+/// The thing that a trace made last.
+pub fn latest(table: &str) -> String {
+    format!("{table}[{table} | list | last]")
+}
+
+pub fn hold_back(api: &Api, index: usize, page: &mut Page) {
+    page.note("It may change what was there before, so it waits for a real `target.reset`, or for its id in `target.allow_writes`.");
+    page.set("held_back", &*api.operation(index).0.name);
+}

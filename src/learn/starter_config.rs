@@ -1,0 +1,183 @@
+//! The starter model's actions as tables of the config.
+
+use super::id_source::IdSource;
+use super::own_things::{Wants, hold_back, is_saved, latest};
+use super::request_draft::{Draft, Field};
+use super::selection::Deed;
+use super::starter_model::{Action, Lifecycle, Starter, documents_absence};
+use super::toml_writer::Page;
+use crate::openapi::{Effect, Want, id_fields, plain};
+
+impl Starter<'_> {
+    /// Gives the ids of the operations that are held back.
+    pub fn write_actions(&self, page: &mut Page) -> Vec<String> {
+        let mut held = Vec::new();
+        page.gap();
+        page.note(
+            "Each action has `may_refuse`, because the model does not know when the service says no. Remove it once \
+             the action's guard is exact. To check a response, define an operator in the spec and compare the two:",
+        );
+        page.example("expect = { \"Status(o)\" = \"body.status\" }");
+        for action in &self.actions {
+            page.table("actions", &action.name);
+            page.set_all("params", action.params.clone());
+            if action.has_user {
+                page.set("actor", "{{ u }}");
+            }
+            if !self.write_action(action, page) {
+                hold_back(self.api, action.pick.operation, page);
+                held.push(action.operation.name.to_string());
+            }
+            let may_redirect =
+                action.operation.statuses.iter().any(|status| status.starts_with('3') && status != "304");
+            if may_redirect && !self.guesses(action) {
+                page.note("The document says that it may redirect.");
+                page.set("refused", "status >= 300");
+            }
+            page.set("may_refuse", true);
+        }
+        held
+    }
+
+    fn guesses(&self, action: &Action) -> bool {
+        let made = action.pick.kind.filter(|_| action.pick.deed == Deed::Make);
+        made.is_some_and(|kind| self.lifecycles[kind].kind.sources.contains(&IdSource::Guess))
+    }
+
+    /// The expression for a key of one of the trace's things: that of the action's parameters, or else the latest.
+    fn key(&self, action: &Action, want: &Want) -> Option<String> {
+        let chain = self.chain(action.pick.kind);
+        let (is_unborn, is_meant) = (action.pick.deed == Deed::Make, |it: &&Lifecycle| match want {
+            Want::Own(resources, key) => resources == &[it.kind.resource] && is_saved(self.api, it.kind.resource, key),
+            _ => false,
+        });
+        match (want, chain.split_last()) {
+            (Want::Aimed(key), Some((own, _))) => is_saved(self.api, own.kind.resource, key).then(|| self.id(own)),
+            _ => {
+                let mut made = chain.iter().copied().take(chain.len().saturating_sub(usize::from(is_unborn)));
+                let is_other = |it: &&Lifecycle| it.kind.chain.len() == 1 && it.kind.maker != action.pick.operation;
+                let other =
+                    || self.lifecycles.iter().filter(is_other).find(is_meant)?.tables.last().map(|it| latest(it));
+                made.find(is_meant).map(|named| self.id(named)).or_else(other)
+            }
+        }
+    }
+
+    /// Says whether it keeps to the trace's own things.
+    fn write_action(&self, action: &Action, page: &mut Page) -> bool {
+        let (chain, role) = (self.chain(action.pick.kind), &self.api.resources.roles[action.pick.operation]);
+        let mut draft = Draft::new(&self.api.document, action.operation);
+        let key = |want: &Want| self.key(action, want);
+        let wants = Wants::of(self.api, action.pick.operation, &mut draft, key);
+        for (lifecycle, need) in chain.iter().zip(&role.needs) {
+            for (name, entry) in role.path_params[need.params.clone()].iter().zip(self.entries(lifecycle)) {
+                draft.fill(Field::Path(name.clone()), entry);
+            }
+        }
+        action.choices.iter().for_each(|(field, param)| draft.fill(field.clone(), param.clone()));
+        let (id, mut after) = (Field::Path(role.path_params.last().cloned().unwrap_or_default()), Page::default());
+        match (chain.last(), action.pick.deed) {
+            (Some(own), Deed::Make) => {
+                page.set("when", format!("{} is undefined", self.id(own)));
+                self.make(own, id, &mut draft, &mut after);
+            }
+            (Some(own), Deed::Read) => {
+                if own.stays_deleted {
+                    page.note("The service may give a deleted thing's id to a new one.");
+                    page.set("when", chain.iter().map(|it| self.is_latest(it)).collect::<Vec<_>>().join(" and "));
+                }
+                if documents_absence(action.operation) && own.tables.len() == 1 {
+                    page.note(&format!("Until `{}` is made, it asks for an id that names nothing.", own.param));
+                    draft.fill(id.clone(), format!("{} | default({})", self.id(own), draft.unknown_id(&id)));
+                }
+                self.check_id(own, action, &mut after);
+            }
+            (Some(own), Deed::Update) => self.keep_identity(own, &mut draft),
+            _ if role.effect == Effect::Create => draft.freshen_names(&[]),
+            _ => {}
+        }
+        let (params, is_confined) = (Vec::from_iter(chain.iter().map(|it| it.param.as_str())), wants.is_some());
+        // What `make` and `keep_identity` have filled in is new, or the thing's own key.
+        wants.into_iter().for_each(|wants| wants.fill(&mut draft, &params, key, |want| !matches!(want, Want::Own(..))));
+        draft.write(&self.api.prefix, page);
+        page.text += &after.text;
+        is_confined
+    }
+
+    /// `order_id[o]`, for each of a thing's tables.
+    fn entries(&self, lifecycle: &Lifecycle) -> Vec<String> {
+        lifecycle.tables.iter().map(|table| format!("{table}{}", self.index(lifecycle))).collect()
+    }
+
+    fn id(&self, lifecycle: &Lifecycle) -> String {
+        self.entries(lifecycle).pop().unwrap_or_default()
+    }
+
+    /// That no later thing was saved with the same id.
+    fn is_latest(&self, lifecycle: &Lifecycle) -> String {
+        let (entry, param) = (self.id(lifecycle), &lifecycle.param);
+        let table = entry.rsplit_once('[').map_or("", |(table, _)| table);
+        format!("key_of({table}, {entry}) | default({param}) == {param}")
+    }
+
+    fn make(&self, own: &Lifecycle, id: Field, draft: &mut Draft, after: &mut Page) {
+        let params: Vec<_> = own.kind.chain.iter().map(|kind| self.lifecycles[*kind].param.as_str()).collect();
+        let mut sources: Vec<_> = own.kind.sources.iter().map(IdSource::expression).collect();
+        if sources.is_empty() {
+            let name = draft.fresh_name(&id, &params).unwrap_or_default();
+            draft.fill(id, name.clone());
+            for field in self.own_id_fields(own, draft) {
+                draft.fill(field, name.clone());
+            }
+            sources.push(name);
+        }
+        for field in draft.open_fields() {
+            let is_meant = |other: &&Lifecycle| plain(field.name()) == format!("{}id", plain(&other.noun));
+            match self.lifecycles.iter().find(is_meant).filter(|other| other.param != own.param) {
+                Some(parent) if params.contains(&parent.param.as_str()) => draft.fill(field, self.id(parent)),
+                Some(Lifecycle { kind, tables, .. }) if kind.chain.len() == 1 && tables.len() == 1 => {
+                    draft.fill(field, latest(&tables[0]));
+                }
+                _ => {}
+            }
+        }
+        draft.freshen_names(&params);
+        if own.kind.sources.contains(&IdSource::Guess) {
+            after
+                .note("The document does not say where the new id is. Until this finds one, a success counts as a no.");
+            after.set("refused", format!("status >= 300 or {} is undefined", sources.concat()));
+        }
+        after.set_all("save", self.entries(own).into_iter().zip(sources));
+    }
+
+    /// The fields of a body that repeat the id in the path.
+    fn own_id_fields(&self, own: &Lifecycle, draft: &Draft) -> Vec<Field> {
+        let resource = &self.api.resources.all[own.kind.resource];
+        let is_id = |field: &Field| match own.kind.sources.last() {
+            Some(IdSource::Response(path)) => path.last().is_some_and(|name| name == field.name()),
+            Some(IdSource::Request(name)) => name == field.name(),
+            _ => resource.id_names.iter().any(|names| names.contains(&plain(field.name()))) || field.name() == "id",
+        };
+        draft.open_fields().into_iter().filter(is_id).collect()
+    }
+
+    /// An update must not rename the thing, nor give it a name that another has.
+    fn keep_identity(&self, own: &Lifecycle, draft: &mut Draft) {
+        for field in self.own_id_fields(own, draft) {
+            draft.fill(field, self.id(own));
+        }
+        let params: Vec<_> = own.kind.chain.iter().map(|kind| self.lifecycles[*kind].param.as_str()).collect();
+        draft.freshen_names(&params);
+    }
+
+    /// Asserts that a read gives the thing that was asked for, where there is no doubt which field says so.
+    fn check_id(&self, own: &Lifecycle, read: &Action, after: &mut Page) {
+        let [source @ IdSource::Response(path)] = own.kind.sources.as_slice() else { return };
+        let (resource, field) = (&self.api.resources.all[own.kind.resource], plain(path.last().map_or("", |it| it)));
+        let is_certain = id_fields(resource, 0).first().is_some_and(|called| called.ends_with(&field));
+        if is_certain && self.api.document.response_fields(read.operation).contains(path) {
+            let (shown, saved) = (source.expression(), self.id(own));
+            after.set("assert", format!("{shown} is undefined or {saved} is undefined or {shown} == {saved}"));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! A spec with a config's actions bound to it.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::binding;
+use super::checker::Checker;
+use super::engine::interface::{Call, Outline};
+use super::engine::sources::ModelSource;
+use super::engine_thread::{EngineHandle, Origin};
+use super::state_space::{Choice, Space, StateRef};
+use super::symmetry::{Symmetry, sift};
+use crate::config::{Config, EngineKind};
+use crate::error::Result;
+use crate::threads::lock;
+use crate::trace::{Event, State};
+
+pub struct Model {
+    space: Mutex<Space>,
+    pub origin: Origin,
+    pub outline: Arc<Outline>,
+    pub choices: Arc<[Choice]>,
+    pub internal: Arc<[Call]>,
+    pub restart: Event,
+    pub symmetry: Symmetry,
+    initial: State,
+}
+
+impl Model {
+    pub fn space(&self) -> MutexGuard<'_, Space> {
+        lock(&self.space)
+    }
+
+    /// What tells a state from the initial one, as a step sees it.
+    pub fn circumstances(&self, state: &StateRef, choice: usize) -> Vec<u64> {
+        sift(
+            &self.symmetry.surroundings(&state.values(), choice),
+            &self.symmetry.surroundings(&self.initial, choice),
+            false,
+        )
+    }
+
+    pub fn open(config: &Config, origin: Origin) -> Result<Self> {
+        let engine = EngineHandle::open(origin.clone())?;
+        let (outline, choices) = (engine.outline.clone(), binding::choices(config, &engine)?);
+        let internal = binding::internal(config, &outline)?;
+        let mut space =
+            Space::new(engine, choices.clone(), &internal, config.search.model_cache_mb.saturating_mul(1 << 20))?;
+        Checker::start(&mut space, internal.clone())?;
+        Ok(Self {
+            symmetry: Symmetry::new(config, &outline, &choices),
+            initial: space.initial()[0].values(),
+            restart: binding::restart(config, &outline)?,
+            space: Mutex::new(space),
+            origin,
+            outline,
+            choices,
+            internal,
+        })
+    }
+}
+
+pub fn model_source(config: &Config, engine: Option<EngineKind>) -> Result<Option<ModelSource>> {
+    let Some(spec) = &config.model.spec else { return Ok(None) };
+    let cfg = config
+        .model
+        .cfg
+        .clone()
+        .unwrap_or_else(|| toml::Spanned::new(spec.span(), spec.get_ref().with_extension("cfg")));
+    let [spec, cfg] = [spec, &cfg].map(|named| match config.file.beside(named.get_ref()) {
+        path if path.is_file() => Ok(path),
+        path => Err(config
+            .file
+            .error(named.span(), format!("there is no file {}", path.display()))
+            .mend("paths are relative to the config")),
+    });
+    let libraries = config.model.libraries.iter().map(|library| config.file.beside(library)).collect();
+    Ok(Some(ModelSource {
+        spec: spec?,
+        cfg: cfg?,
+        libraries,
+        engine: engine.or(config.model.engine).unwrap_or_default(),
+    }))
+}

@@ -1,0 +1,133 @@
+//! What every engine offers, and what it tells of a spec.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, suggest};
+use crate::text::clip;
+use crate::trace::{State, Value};
+
+/// An engine need not be `Send`: it stays on the thread that opened it.
+///
+/// A spec that fails to evaluate is an input error that names the call and leaves the engine
+/// usable. An engine that died is an unusable error, and the caller opens a new one.
+/// States are passed by value and need not be reachable.
+pub trait Engine {
+    fn outline(&self) -> &Outline;
+
+    /// Every initial state, whether or not it meets the constraints.
+    fn initial(&mut self) -> Result<Vec<State>>;
+
+    /// For each call in turn, the successors of `state`, whether or not they meet the constraints.
+    fn successors(&mut self, state: &State, calls: &[Call]) -> Result<Vec<Vec<State>>>;
+
+    /// For each state in turn, the value of each call: an operator, a variable or a constant.
+    fn evaluate(&mut self, states: &[State], calls: &[Call]) -> Result<Vec<Vec<Value>>>;
+}
+
+/// An operator with its arguments.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub operator: Arc<str>,
+    pub args: Arc<[Value]>,
+}
+
+impl Call {
+    pub fn plain(operator: &str) -> Self {
+        Self { operator: operator.into(), args: Arc::default() }
+    }
+}
+
+impl Display for Call {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let args: Vec<_> = self.args.iter().map(Value::to_string).collect();
+        if args.is_empty() {
+            out.write_str(&self.operator)
+        } else {
+            write!(out, "{}({})", self.operator, args.join(", "))
+        }
+    }
+}
+
+/// The names in a spec and its cfg.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outline {
+    /// `tlc` or `embedded`.
+    pub engine: String,
+    /// Sorted. A `State` holds its values in this order.
+    pub variables: Vec<String>,
+    pub constants: BTreeSet<String>,
+    pub model_values: BTreeSet<String>,
+    /// The spec's own operators and those of the user's modules that it extends or instantiates.
+    pub operators: BTreeMap<String, Operator>,
+    /// The next-state relation, if it is an operator with a name.
+    pub next: Option<String>,
+    /// These three name operators for `Engine::evaluate`.
+    pub invariants: Vec<String>,
+    pub constraints: Vec<String>,
+    pub view: Option<String>,
+    /// What the cfg asks for and tlafuzz does not check, such as `PROPERTY Liveness`.
+    pub unchecked: Vec<String>,
+    /// The spec, its cfg and the user's modules that it needs.
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Operator {
+    pub params: Vec<String>,
+    /// Whether it speaks of the next state.
+    pub is_action: bool,
+    pub file: PathBuf,
+    pub line: usize,
+    /// Why this engine cannot evaluate it, with the mend.
+    pub unsupported: Option<String>,
+}
+
+/// The errors that both engines give in the same words.
+impl Outline {
+    pub(super) fn check_call(&self, call: &Call) -> Result<()> {
+        let name = &*call.operator;
+        let values = || self.variables.iter().chain(&self.constants);
+        let arity = match self.operators.get(name) {
+            Some(Operator { unsupported: Some(reason), .. }) => return Err(Error::input(reason)),
+            Some(operator) => operator.params.len(),
+            None if values().any(|known| known == name) => 0,
+            None => {
+                let known = self.operators.keys().chain(values()).map(String::as_str);
+                return Err(Error::input(format!("the spec has no `{name}`")).mend(suggest(name, known)));
+            }
+        };
+        if arity != call.args.len() {
+            return Err(self.failure(call, &format!("it takes {arity} arguments, not {}", call.args.len())));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_state(&self, state: &State) -> Result<()> {
+        if state.len() == self.variables.len() {
+            return Ok(());
+        }
+        let variables = self.variables.join(", ");
+        Err(Error::input(format!("a state holds {} values, but the variables are {variables}", state.len())))
+    }
+
+    pub(super) fn failure(&self, call: &Call, cause: &str) -> Error {
+        let place = match self.operators.get(&*call.operator) {
+            Some(operator) => format!("{}:{}", operator.file.display(), operator.line),
+            None => self.files.first().map(|spec| spec.display().to_string()).unwrap_or_default(),
+        };
+        Error::input(format!("{place}: cannot evaluate {}: {}", clip(&call.to_string(), 200), clip(cause, 1000)))
+            .mend("mend the definition, or guard it against this state and these arguments")
+    }
+}
+
+/// The engines find states in different orders, and some twice.
+pub fn in_order(mut states: Vec<State>) -> Vec<State> {
+    states.sort_unstable();
+    states.dedup();
+    states
+}

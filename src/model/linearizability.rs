@@ -1,0 +1,140 @@
+//! Judges steps that were sent together: is there an order, true to real time, that the model allows?
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+
+use super::checker::{Checker, Explanation, Ruling};
+use super::state_space::{Space, StateRef};
+use crate::error::{Error, Result};
+use crate::trace::{Event, Kind, MOST_TOGETHER, Outcome, Violation};
+
+/// The most pairs of state and finished set that one group may take.
+const MOST_VISITS: usize = 100_000;
+
+pub struct Judged {
+    pub ruling: Ruling,
+    /// If the ruling is `Fine`: an order that leads to the shown state.
+    pub order: Vec<Placed>,
+}
+
+/// An event in an order, with the state after it.
+pub struct Placed {
+    pub event: usize,
+    pub state: StateRef,
+    pub cover: u64,
+}
+
+/// The events that have taken effect, one bit each, and where that leaves the model.
+type Visit = (u32, Explanation);
+/// For each visit, the one before it and the event between them.
+type Visits = IndexMap<Visit, Option<(usize, usize)>, RandomState>;
+
+impl Checker {
+    /// Judges one event, or the events of one group.
+    pub fn judge_group(&mut self, space: &mut Space, events: &[Event]) -> Result<Judged> {
+        if let [event] = events {
+            let (ruling, shown) = (self.judge(space, event)?, self.shown());
+            return Ok(Judged {
+                ruling,
+                order: vec![Placed { event: 0, state: shown.state.clone(), cover: shown.cover }],
+            });
+        }
+        if events.len() > MOST_TOGETHER {
+            return Err(Error::input(format!("a group has {} events, and the limit is {MOST_TOGETHER}", events.len())));
+        }
+        if let Some(event) = events.iter().find(|event| event.outcome.is_none()) {
+            return Err(Error::input(format!("{event} is in a group, so it needs an `Outcome`")));
+        }
+        let (mut visits, all) = (Visits::default(), (1 << events.len()) - 1);
+        let gave_up = self.search(space, events, &mut visits)?;
+        let ends = Vec::from_iter(visits.keys().filter(|(finished, _)| *finished == all).map(|(_, end)| *end));
+        let has_left = has_left_bounds(space, &visits, all)?;
+        let explained = match gave_up {
+            Some(ruling) => Err(ruling),
+            None if !ends.is_empty() => Ok(ends),
+            None if has_left => Err(Ruling::OutOfBounds),
+            None => {
+                let names = Vec::from_iter(events.iter().map(Event::to_string)).join(" and ");
+                let message = format!("{names} overlapped, and the model allows their responses in no order");
+                Err(Ruling::Violation(Box::new(Violation::new(Kind::NotLinearizable, message))))
+            }
+        };
+        let ruling = match self.conclude(space, explained)? {
+            // The true order may be one that left the bounds on the way.
+            Ruling::Violation(_) if has_left => Ruling::OutOfBounds,
+            ruling => ruling,
+        };
+        self.lost_some |= has_left;
+        let order = if matches!(ruling, Ruling::Fine) { self.order(space, &visits, all)? } else { Vec::new() };
+        Ok(Judged { ruling, order })
+    }
+
+    /// Fills in every visit that some start of an order leads to, or gives the ruling that cut it short.
+    fn search(&mut self, space: &mut Space, events: &[Event], visits: &mut Visits) -> Result<Option<Ruling>> {
+        let now = self.explanations(space);
+        // An unknown step becomes pending, but is held as if taken until its turn comes: it cannot
+        // take effect before what was answered earlier than it was sent.
+        let mut holds = vec![0_u64; events.len()];
+        for (hold, event) in holds.iter_mut().zip(events).filter(|(_, event)| event.outcome == Some(Outcome::Unknown)) {
+            if let Err(ruling) = self.explain(space, Vec::new(), event)? {
+                return Ok(Some(ruling));
+            }
+            *hold = 1 << (self.pending.len() - 1);
+        }
+        let held = holds.iter().sum::<u64>();
+        visits.extend(now.into_iter().map(|it| ((0, Explanation { taken: it.taken | held, ..it }), None)));
+        let earlier = |event| (0..events.len()).filter(move |index| events[*index].precedes(event));
+        let needs = Vec::from_iter(events.iter().map(|event| earlier(event).map(|index| 1 << index).sum::<u32>()));
+        if (0..events.len()).any(|index| needs[index] & 1 << index != 0) {
+            return Err(Error::input("an event of a group ends before it starts"));
+        }
+        let mut position = 0;
+        while let Some((&(finished, from), _)) = visits.get_index(position) {
+            if visits.len() > MOST_VISITS {
+                return Ok(Some(Ruling::Inconclusive(format!("a group has more than {MOST_VISITS} partial orders"))));
+            }
+            let is_inside = space.cover_within_bounds(from.state)?.is_some();
+            let is_due = |index: &usize| is_inside && finished & 1 << index == 0 && needs[*index] & !finished == 0;
+            for index in (0..events.len()).filter(is_due) {
+                let next = match holds[index] {
+                    0 => self.explain(space, vec![from], &events[index])?.unwrap_or_default(),
+                    hold => vec![Explanation { taken: from.taken & !hold, ..from }],
+                };
+                let next = match self.closure(space, next)? {
+                    Ok(next) => next,
+                    Err(ruling) => return Ok(Some(ruling)),
+                };
+                for to in next {
+                    if let Entry::Vacant(visit) = visits.entry((finished | 1 << index, to)) {
+                        visit.insert(Some((position, index)));
+                    }
+                }
+            }
+            position += 1;
+        }
+        Ok(None)
+    }
+
+    fn order(&self, space: &mut Space, visits: &Visits, all: u32) -> Result<Vec<Placed>> {
+        let shown = space.id(&self.shown().state);
+        let mut at = visits.keys().position(|(finished, end)| *finished == all && end.state == shown);
+        let mut order = Vec::new();
+        while let Some(((_, reached), Some((before, event)))) = at.and_then(|at| visits.get_index(at)) {
+            let cover = space.facts(reached.state)?.cover;
+            order.insert(0, Placed { event: *event, state: space.state(reached.state).clone(), cover });
+            at = Some(*before);
+        }
+        Ok(order)
+    }
+}
+
+/// Whether some order left the constraints before its last step.
+fn has_left_bounds(space: &mut Space, visits: &Visits, all: u32) -> Result<bool> {
+    for (_, reached) in visits.keys().filter(|(finished, _)| *finished != all) {
+        if space.cover_within_bounds(reached.state)?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,113 @@
+//! The TLC server's HTTP side.
+
+mod execute;
+
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use miette::Diagnostic;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::engine::interface::{Call, Outline};
+use super::protocol::Query;
+use super::state_space::Space;
+use crate::error::{Error, Exit, Result};
+use crate::net::runtime;
+use crate::stop::Stop;
+use crate::threads::lock;
+use crate::trace::Event;
+
+const MOST_BODY_BYTES: usize = 8 << 20;
+
+struct Served {
+    outline: Arc<Outline>,
+    space: Mutex<Space>,
+    internal: Arc<[Call]>,
+}
+
+pub fn serve(listener: TcpListener, space: Space, internal: Arc<[Call]>, stop: Stop) -> Result<()> {
+    let routes = Router::new()
+        .route("/execute", post(execute))
+        .route("/model", get(outline))
+        .route("/query", post(query))
+        .fallback(async || refuse(StatusCode::NOT_FOUND, "the routes are POST /execute, GET /model and POST /query"))
+        .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
+        .with_state(Arc::new(Served { outline: space.outline.clone(), space: Mutex::new(space), internal }));
+    let stopped = async move {
+        while !stop.is_requested() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    let served = runtime()?.block_on(async {
+        listener.set_nonblocking(true)?;
+        let listener =
+            tokio::net::TcpListener::from_std(listener)?.tap_io(|connection| drop(connection.set_nodelay(true)));
+        tokio::select! {
+            result = axum::serve(listener, routes) => result,
+            () = stopped => Ok(()),
+        }
+    });
+    served.map_err(|cause| Error::unusable(format!("the server failed: {cause}")))
+}
+
+async fn execute(State(served): State<Arc<Served>>, body: Result<Bytes, BytesRejection>) -> Response {
+    answer(body, move |events: Vec<Event>| execute::execute(&served.space, &served.internal, &events)).await
+}
+
+async fn query(State(served): State<Arc<Served>>, body: Result<Bytes, BytesRejection>) -> Response {
+    answer(body, move |query: Query| {
+        let promise = lock(&served.space).engine().ask(move |engine| query.answer(engine));
+        promise.wait()
+    })
+    .await
+}
+
+async fn outline(State(served): State<Arc<Served>>) -> Response {
+    axum::Json(served.outline.clone()).into_response()
+}
+
+/// Parses the body and works on it away from the thread that serves the other clients.
+async fn answer<Q: DeserializeOwned, A: Serialize>(
+    body: Result<Bytes, BytesRejection>,
+    work: impl FnOnce(Q) -> Result<A> + Send + 'static,
+) -> Response {
+    let body = match body {
+        Ok(body) => body,
+        Err(cause) if cause.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+            return refuse(
+                cause.status(),
+                format!("the body is larger than the limit of {} MiB", MOST_BODY_BYTES >> 20),
+            );
+        }
+        Err(cause) => return refuse(cause.status(), cause.body_text()),
+    };
+    let respond =
+        move || match serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).map(work) {
+            Ok(Ok(answer)) => axum::Json(answer).into_response(),
+            Ok(Err(error)) => {
+                let status = if error.exit() == Exit::BadInput {
+                    StatusCode::UNPROCESSABLE_ENTITY
+                } else {
+                    StatusCode::SERVICE_UNAVAILABLE
+                };
+                refuse(status, error.help().map_or_else(|| error.to_string(), |mend| format!("{error}; {mend}")))
+            }
+            Err(cause) => refuse(StatusCode::BAD_REQUEST, format!("the body is not what this route takes: {cause}")),
+        };
+    tokio::task::spawn_blocking(respond).await.unwrap_or_else(|cause| refuse(StatusCode::INTERNAL_SERVER_ERROR, cause))
+}
+
+fn refuse(status: StatusCode, message: impl ToString) -> Response {
+    (status, axum::Json(json!({"error": message.to_string()}))).into_response()
+}

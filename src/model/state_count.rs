@@ -1,0 +1,101 @@
+//! Counts a small model's states in the background, so that coverage can be given as a share.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::Receiver;
+use foldhash::HashSet;
+
+use super::engine::interface::{Call, Engine};
+use super::engine_thread::Origin;
+use super::state_space::{StateRef, facts_of, packed};
+use crate::error::Result;
+use crate::stop::Stop;
+
+/// A larger model is not counted.
+pub const MOST_STATES: usize = 200_000;
+
+/// Every state that the config's actions and the internal ones can reach within the constraints.
+pub struct StateCount {
+    /// One state for each coverage key, nearest first.
+    pub states: Vec<(u64, StateRef)>,
+    /// The pairs of state and call in which the call is enabled.
+    pub transitions: u64,
+    /// For each call, whether any state enables it.
+    pub ever_enabled: Vec<bool>,
+    pub ever_disabled: Vec<bool>,
+}
+
+pub struct Counting {
+    result: Receiver<StateCount>,
+    stop: Stop,
+}
+
+impl Counting {
+    /// Uses an engine of its own at the lowest priority, so that it never holds up a request.
+    pub fn start(origin: Origin, choices: Vec<Call>, internal: Arc<[Call]>) -> Self {
+        let (done, result) = crossbeam_channel::bounded(1);
+        let stop = Stop::default();
+        let stopped = stop.clone();
+        let count = move || {
+            // Linux gives each thread its own priority. Elsewhere this would slow the whole process.
+            if cfg!(target_os = "linux") {
+                let _ = rustix::process::nice(19);
+            }
+            match origin.open().and_then(|mut engine| walk(engine.as_mut(), &choices, &internal, &stopped)) {
+                Ok(count) => drop(count.map(|count| done.send(count))),
+                Err(error) => tracing::debug!("the model's states cannot be counted: {error}"),
+            }
+        };
+        // Without the thread there is no count, and the run says so.
+        let _ = std::thread::Builder::new().name("count".into()).stack_size(256 << 20).spawn(count);
+        Self { result, stop }
+    }
+
+    pub fn finished(&self, patience: Duration) -> Option<StateCount> {
+        self.result.recv_timeout(patience).ok()
+    }
+}
+
+impl Drop for Counting {
+    fn drop(&mut self) {
+        self.stop.request();
+    }
+}
+
+fn walk(engine: &mut dyn Engine, choices: &[Call], internal: &[Call], stop: &Stop) -> Result<Option<StateCount>> {
+    let calls = [choices, internal].concat();
+    let mut count = StateCount {
+        states: Vec::new(),
+        transitions: 0,
+        ever_enabled: vec![false; choices.len()],
+        ever_disabled: vec![false; choices.len()],
+    };
+    let (mut seen, mut covers, mut queue) = (HashSet::default(), HashSet::default(), VecDeque::new());
+    let needs_facts = !engine.outline().constraints.is_empty() || engine.outline().view.is_some();
+    let mut found = packed(vec![engine.initial()?]).concat();
+    loop {
+        found.retain(|state| seen.insert(state.key));
+        let keys: Vec<_> = match needs_facts {
+            true => facts_of(engine, &found)?.iter().map(|facts| facts.in_bounds.then_some(facts.cover)).collect(),
+            false => found.iter().map(|state| Some(state.key)).collect(),
+        };
+        queue.extend(keys.into_iter().zip(found).filter_map(|(cover, state)| Some((cover?, state))));
+        if seen.len() > MOST_STATES || stop.is_requested() {
+            return Ok(None);
+        }
+        let Some((cover, state)) = queue.pop_front() else { return Ok(Some(count)) };
+        let successors = packed(engine.successors(&state.values(), &calls)?);
+        let is_new = covers.insert(cover);
+        for (index, next) in successors.iter().enumerate().take(choices.len()) {
+            count.ever_enabled[index] |= !next.is_empty();
+            count.ever_disabled[index] |= next.is_empty();
+            count.transitions += u64::from(is_new && !next.is_empty());
+        }
+        if is_new {
+            count.states.push((cover, state));
+        }
+        found = successors.concat();
+    }
+}

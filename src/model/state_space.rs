@@ -1,0 +1,362 @@
+//! The part of the state space that has been asked about, remembered under a memory cap.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+
+use super::engine::interface::{Call, Engine, Outline};
+use super::engine_thread::{EngineHandle, Promise};
+use crate::error::{Error, Result};
+use crate::trace::{Args, Json, PackedState, State, Step, Value, state_text};
+
+/// A state that outlasts the cache.
+#[derive(Clone, Debug)]
+pub struct StateRef {
+    pub key: u64,
+    packed: Arc<PackedState>,
+}
+
+impl StateRef {
+    pub fn new(state: &[Value]) -> Self {
+        let packed = PackedState::new(state);
+        Self { key: packed.key(), packed: Arc::new(packed) }
+    }
+
+    pub fn values(&self) -> State {
+        self.packed.unpack()
+    }
+}
+
+/// A state's place in the cache. It holds until `Space::trim` begins a new generation.
+pub type StateId = u32;
+pub type CallId = u32;
+
+/// A successor under one of the choices. Numbers past the last choice are the internal actions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Edge {
+    pub choice: u32,
+    pub to: StateId,
+}
+
+/// What the cfg says of a state.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    /// The key of the state's `VIEW`, which is what coverage counts.
+    pub cover: u64,
+    pub in_bounds: bool,
+    /// The invariants that are false, by their place in the outline.
+    pub broken: Box<[usize]>,
+}
+
+struct Node {
+    state: StateRef,
+    facts: Option<Facts>,
+    /// Sorted by choice.
+    edges: Option<Arc<[Edge]>>,
+}
+
+/// All that the planner will want of one state, found in one trip to the engine.
+struct Survey {
+    successors: Vec<Vec<StateRef>>,
+    facts: Facts,
+    values: Vec<(Call, Value)>,
+}
+
+pub struct Space {
+    engine: EngineHandle,
+    pub outline: Arc<Outline>,
+    choices: Arc<[Choice]>,
+    choice_calls: Arc<[Call]>,
+    initial: Arc<[StateRef]>,
+    nodes: IndexMap<u64, Node, RandomState>,
+    calls: IndexSet<Call, RandomState>,
+    /// For the first calls, the choice that makes each.
+    choice_of_call: Vec<u32>,
+    pub(super) resolved: Resolved,
+    steps: HashMap<(StateId, CallId), Box<[StateId]>>,
+    values: HashMap<(StateId, CallId), u32>,
+    distinct_values: IndexSet<Value, RandomState>,
+    surveying: Option<(u64, Promise<Survey>)>,
+    bytes: usize,
+    byte_limit: usize,
+    pub generation: u32,
+}
+
+impl Space {
+    pub fn new(engine: EngineHandle, choices: Arc<[Choice]>, internal: &[Call], byte_limit: usize) -> Result<Self> {
+        let initial = engine.ask(|engine| engine.initial()).wait()?;
+        let mut space = Self {
+            outline: engine.outline.clone(),
+            engine,
+            choice_calls: choices.iter().map(|choice| &choice.call).chain(internal).cloned().collect(),
+            choices,
+            initial: initial.iter().map(|state| StateRef::new(state)).collect(),
+            nodes: IndexMap::default(),
+            calls: IndexSet::default(),
+            choice_of_call: Vec::new(),
+            resolved: Resolved::default(),
+            steps: HashMap::default(),
+            values: HashMap::default(),
+            distinct_values: IndexSet::default(),
+            surveying: None,
+            bytes: 0,
+            byte_limit,
+            generation: 0,
+        };
+        space.name_choices();
+        Ok(space)
+    }
+
+    fn name_choices(&mut self) {
+        let firsts = self.choice_calls.iter().zip(0..).filter(|(call, _)| self.calls.insert((*call).clone()));
+        self.choice_of_call = firsts.map(|(_, choice)| choice).collect();
+    }
+
+    /// Forgets everything if the cap is passed. Call it only where no id is held.
+    pub fn trim(&mut self) {
+        if self.bytes > self.byte_limit {
+            self.nodes.clear();
+            self.calls.clear();
+            self.resolved = Resolved::default();
+            self.steps.clear();
+            self.values.clear();
+            self.distinct_values.clear();
+            self.bytes = 0;
+            self.generation += 1;
+            self.name_choices();
+        }
+    }
+
+    /// Counts memory that someone else keeps for as long as this generation lasts.
+    pub fn charge(&mut self, bytes: usize) {
+        self.bytes += bytes;
+    }
+
+    pub fn engine(&self) -> &EngineHandle {
+        &self.engine
+    }
+
+    pub fn initial(&self) -> Arc<[StateRef]> {
+        self.initial.clone()
+    }
+
+    pub fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn id(&mut self, state: &StateRef) -> StateId {
+        let entry = self.nodes.entry(state.key);
+        let id = entry.index() as StateId;
+        entry.or_insert_with(|| {
+            self.bytes += state.packed.size() + 240;
+            Node { state: state.clone(), facts: None, edges: None }
+        });
+        id
+    }
+
+    pub fn state(&self, id: StateId) -> &StateRef {
+        &self.nodes[id as usize].state
+    }
+
+    pub fn text(&self, state: &StateRef) -> String {
+        state_text(&self.outline.variables, &state.values())
+    }
+
+    pub fn call_id(&mut self, call: &Call) -> CallId {
+        self.calls.get_index_of(call).unwrap_or_else(|| {
+            self.bytes += 600 + PackedState::new(&call.args).size() * 40;
+            self.calls.insert_full(call.clone()).0
+        }) as CallId
+    }
+
+    pub fn call(&self, id: CallId) -> &Call {
+        &self.calls[id as usize]
+    }
+
+    /// Adds the successors of a state under one call to `found`.
+    pub fn successors(&mut self, id: StateId, call: CallId, found: &mut Vec<StateId>) -> Result<()> {
+        self.collect_survey(id)?;
+        if let (Some(&choice), Some(edges)) = (self.choice_of_call.get(call as usize), self.known_edges(id)) {
+            found.extend(edges.iter().filter(|edge| edge.choice == choice).map(|edge| edge.to));
+            return Ok(());
+        }
+        if !self.steps.contains_key(&(id, call)) {
+            let (state, asked) = (self.state(id).clone(), [self.call(call).clone()]);
+            let states =
+                self.engine.ask(move |engine| Ok(packed(engine.successors(&state.values(), &asked)?))).wait()?;
+            let ids: Box<[_]> = states.iter().flatten().map(|state| self.id(state)).collect();
+            self.bytes += 64 + 4 * ids.len();
+            self.steps.insert((id, call), ids);
+        }
+        found.extend(&self.steps[&(id, call)]);
+        Ok(())
+    }
+
+    /// The value's number, which equal values share, and the value.
+    pub fn value(&mut self, id: StateId, call: CallId) -> Result<(u32, &Value)> {
+        self.collect_survey(id)?;
+        let number = match self.values.get(&(id, call)) {
+            Some(number) => *number,
+            None => {
+                let (state, asked) = (self.state(id).clone(), [self.call(call).clone()]);
+                let mut values = self.engine.ask(move |engine| engine.evaluate(&[state.values()], &asked)).wait()?;
+                self.keep_value(id, call, values.swap_remove(0).swap_remove(0))
+            }
+        };
+        Ok((number, &self.distinct_values[number as usize]))
+    }
+
+    fn keep_value(&mut self, id: StateId, call: CallId, value: Value) -> u32 {
+        let size = PackedState::new(std::slice::from_ref(&value)).size();
+        let (number, is_new) = self.distinct_values.insert_full(value);
+        self.bytes += 28 + if is_new { 64 + 12 * size } else { 0 };
+        self.values.insert((id, call), number as u32);
+        number as u32
+    }
+
+    pub fn facts(&mut self, id: StateId) -> Result<&Facts> {
+        if self.nodes[id as usize].facts.is_none() {
+            self.learn_facts(&[id])?;
+        }
+        self.nodes[id as usize]
+            .facts
+            .as_ref()
+            .ok_or_else(|| Error::unusable("the engine left a state out of its answer"))
+    }
+
+    /// Finds the facts of many states in one trip.
+    pub fn learn_facts(&mut self, ids: &[StateId]) -> Result<()> {
+        ids.iter().try_for_each(|id| self.collect_survey(*id))?;
+        let ids: Vec<_> = ids.iter().copied().filter(|id| self.nodes[*id as usize].facts.is_none()).collect();
+        if !ids.is_empty() {
+            let states: Vec<_> = ids.iter().map(|id| self.state(*id).clone()).collect();
+            let facts = self.engine.ask(move |engine| facts_of(engine, &states)).wait()?;
+            ids.iter().zip(facts).for_each(|(id, facts)| self.nodes[*id as usize].facts = Some(facts));
+        }
+        Ok(())
+    }
+
+    /// A state's coverage key, or `None` outside the constraints. Most cfgs need no engine for it.
+    pub fn cover_within_bounds(&mut self, id: StateId) -> Result<Option<u64>> {
+        if self.outline.constraints.is_empty() && self.outline.view.is_none() {
+            return Ok(Some(self.state(id).key));
+        }
+        self.facts(id).map(|facts| facts.in_bounds.then_some(facts.cover))
+    }
+
+    pub fn known_edges(&self, id: StateId) -> Option<&[Edge]> {
+        self.nodes[id as usize].edges.as_deref()
+    }
+
+    /// The successors of a state under every choice.
+    pub fn edges(&mut self, id: StateId) -> Result<Arc<[Edge]>> {
+        self.prefetch(id);
+        self.collect_survey(id)?;
+        Ok(self.nodes[id as usize].edges.clone().unwrap_or_default())
+    }
+
+    /// Sets the engine to work on a state while a request is on its way there.
+    pub fn prefetch(&mut self, id: StateId) {
+        let state = self.state(id);
+        if self.known_edges(id).is_none() && self.surveying.as_ref().is_none_or(|(key, _)| *key != state.key) {
+            let (state, choices, calls) = (state.clone(), self.choices.clone(), self.choice_calls.clone());
+            self.surveying = Some((state.key, self.engine.ask(move |engine| survey(engine, &state, &choices, &calls))));
+        }
+    }
+
+    fn collect_survey(&mut self, id: StateId) -> Result<()> {
+        let nodes = &self.nodes;
+        let Some((_, promise)) = self.surveying.take_if(|(key, _)| *key == nodes[id as usize].state.key) else {
+            return Ok(());
+        };
+        let survey = promise.wait()?;
+        let mut edges = Vec::new();
+        for (states, choice) in survey.successors.iter().zip(0..) {
+            edges.extend(states.iter().map(|state| Edge { choice, to: self.id(state) }));
+        }
+        for (call, value) in survey.values {
+            let call = self.call_id(&call);
+            self.keep_value(id, call, value);
+        }
+        self.bytes += 16 + size_of_val(edges.as_slice());
+        let successors: Vec<_> = edges.iter().map(|edge| edge.to).collect();
+        let node = &mut self.nodes[id as usize];
+        (node.edges, node.facts) = (Some(edges.into()), Some(survey.facts));
+        if !self.outline.constraints.is_empty() || self.outline.view.is_some() {
+            self.learn_facts(&successors)?;
+        }
+        Ok(())
+    }
+}
+
+/// Each list in the order of its keys, so that nothing depends on an engine's own order.
+pub(super) fn packed(successors: Vec<Vec<State>>) -> Vec<Vec<StateRef>> {
+    let pack = |states: Vec<State>| {
+        let mut states: Vec<_> = states.iter().map(|state| StateRef::new(state)).collect();
+        states.sort_by_key(|state| state.key);
+        states.dedup_by_key(|state| state.key);
+        states
+    };
+    successors.into_iter().map(pack).collect()
+}
+
+fn survey(engine: &mut dyn Engine, state: &StateRef, choices: &[Choice], calls: &[Call]) -> Result<Survey> {
+    let values = state.values();
+    let successors = packed(engine.successors(&values, calls)?);
+    let reads =
+        choices.iter().zip(&successors).filter(|(_, next)| matches!(next.as_slice(), [same] if same.key == state.key));
+    let shown: IndexSet<Call, RandomState> = reads.flat_map(|(choice, _)| choice.shows.iter().cloned()).collect();
+    let shown: Vec<Call> = shown.into_iter().collect();
+    let mut asked = fact_calls(engine.outline());
+    let fact_count = asked.len();
+    asked.extend(shown.iter().cloned());
+    let mut answers = engine.evaluate(&[values], &asked)?.swap_remove(0);
+    let values = shown.into_iter().zip(answers.split_off(fact_count)).collect();
+    Ok(Survey { successors, facts: read_facts(engine.outline(), state, &answers)?, values })
+}
+
+fn fact_calls(outline: &Outline) -> Vec<Call> {
+    outline.invariants.iter().chain(&outline.constraints).chain(&outline.view).map(|name| Call::plain(name)).collect()
+}
+
+pub(super) fn facts_of(engine: &mut dyn Engine, states: &[StateRef]) -> Result<Vec<Facts>> {
+    let asked = fact_calls(engine.outline());
+    let answers = match asked.is_empty() {
+        true => vec![Vec::new(); states.len()],
+        false => engine.evaluate(&states.iter().map(StateRef::values).collect::<Vec<_>>(), &asked)?,
+    };
+    states.iter().zip(answers).map(|(state, answers)| read_facts(engine.outline(), state, &answers)).collect()
+}
+
+fn read_facts(outline: &Outline, state: &StateRef, answers: &[Value]) -> Result<Facts> {
+    let truths = outline.invariants.iter().chain(&outline.constraints).zip(answers).map(|(name, value)| match value {
+        Value::Bool(truth) => Ok(*truth),
+        _ => Err(Error::input(format!("the cfg needs {name} to be TRUE or FALSE, but it is {value}"))),
+    });
+    let truths = truths.collect::<Result<Vec<_>>>()?;
+    let (invariants, constraints) = truths.split_at(outline.invariants.len());
+    Ok(Facts {
+        cover: if outline.view.is_some() { PackedState::new(&answers[truths.len()..]).key() } else { state.key },
+        in_bounds: !constraints.contains(&false),
+        broken: (0..invariants.len()).filter(|index| !invariants[*index]).collect(),
+    })
+}
+
+/// An action with one combination of arguments.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub step: Step,
+    /// The action's place in the config.
+    pub action: usize,
+    pub call: Call,
+    /// What a success shows of the state after it.
+    pub shows: Vec<Call>,
+}
+
+#[derive(Default)]
+pub struct Resolved {
+    pub(super) actions: HashMap<(Arc<str>, Args), CallId>,
+    pub(super) observations: HashMap<(Arc<str>, Arc<[Json]>), CallId>,
+}

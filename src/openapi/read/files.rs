@@ -1,0 +1,201 @@
+//! The files of a document, read into one tree in which every `$ref` is local.
+
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::yaml_json::parse;
+use crate::error::{Error, Result};
+use crate::net::{direct_client, root_cause, runtime};
+use crate::openapi::json::unquoted;
+use crate::openapi::patterns;
+use crate::text::{self, MAX_FILE_BYTES, clip};
+use crate::trace::Json;
+
+const MAX_FILES: usize = 2000;
+const MAX_TOTAL_BYTES: usize = 2 * MAX_FILE_BYTES as usize;
+const MAX_HOPS: usize = 32;
+const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Tree {
+    /// A list of the files. Each `$ref` in them is a JSON pointer into this list.
+    files: Json,
+}
+
+impl std::fmt::Debug for Tree {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("Tree")
+    }
+}
+
+impl Tree {
+    pub fn gather(text: &str, url: &Url, warnings: &mut Vec<String>) -> Result<Self> {
+        let mut gathering = Gathering { urls: vec![url.clone()], references: Vec::new(), warnings };
+        let mut files = vec![parse(text, &shown(url))?];
+        gathering.visit(&mut files[0], 0, &mut String::new());
+        let mut bytes = text.len();
+        while let Some(url) = gathering.urls.get(files.len()).cloned() {
+            if files.len() == MAX_FILES || bytes > MAX_TOTAL_BYTES {
+                let limits = format!("{MAX_FILES} files or {} MiB", MAX_TOTAL_BYTES >> 20);
+                return Err(Error::input(format!("{}: the document has more than {limits}", shown(&url))));
+            }
+            let file = read_part(&url).inspect(|text| bytes += text.len()).and_then(|text| parse(&text, &shown(&url)));
+            let mut file = file.inspect_err(|error| gathering.warnings.push(error.to_string())).unwrap_or_default();
+            gathering.visit(&mut file, files.len(), &mut String::new());
+            files.push(file);
+        }
+        let tree = Self { files: files.into() };
+        let dangling = gathering.references.into_iter().filter(|(pointer, _)| tree.at(pointer).is_none());
+        warnings.extend(dangling.map(|(_, warning)| warning));
+        Ok(tree)
+    }
+
+    pub fn root(&self) -> &Json {
+        &self.files[0]
+    }
+
+    pub fn at(&self, pointer: &str) -> Option<&Json> {
+        self.files.pointer(pointer).filter(|node| !node.is_null())
+    }
+
+    /// The node itself or what it refers to: null if that is nothing.
+    pub fn follow<'a>(&'a self, mut node: &'a Json) -> &'a Json {
+        for _ in 0..MAX_HOPS {
+            let Some(pointer) = node["$ref"].as_str() else { return node };
+            node = self.at(pointer).unwrap_or(&Json::Null);
+        }
+        &Json::Null
+    }
+
+    /// OpenAPI 3.1 has real JSON Schema, where the keywords beside a `$ref` count.
+    pub fn has_modern_schemas(&self) -> bool {
+        self.root().get("openapi").is_some_and(|version| !unquoted(version).starts_with("3.0") && version != 3)
+    }
+}
+
+struct Gathering<'a> {
+    urls: Vec<Url>,
+    /// Each pointer, with the warning for when it leads nowhere.
+    references: Vec<(String, String)>,
+    warnings: &'a mut Vec<String>,
+}
+
+impl Gathering<'_> {
+    fn visit(&mut self, node: &mut Json, file: usize, place: &mut String) {
+        let length = place.len();
+        match node {
+            Json::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    place.push_str(&format!("/{index}"));
+                    self.visit(item, file, place);
+                    place.truncate(length);
+                }
+            }
+            Json::Object(fields) => {
+                let holders = [
+                    "/properties",
+                    "/responses",
+                    "/schemas",
+                    "/definitions",
+                    "/$defs",
+                    "/parameters",
+                    "/requestBodies",
+                ];
+                let has_free_names = length == 0 || holders.iter().any(|holder| place.ends_with(holder));
+                for (key, value) in fields {
+                    match (key.as_str(), value) {
+                        ("$ref", Json::String(reference)) => *reference = self.localise(reference, file, place),
+                        ("pattern", Json::String(pattern)) if !patterns::is_readable(pattern) => {
+                            let (place, pattern) = (self.place(file, place), clip(pattern, 80));
+                            self.warnings.push(format!("{place}: values may not match the pattern `{pattern}`"));
+                        }
+                        ("example" | "default" | "enum" | "const" | "value", _) if !has_free_names => {}
+                        (_, value) => {
+                            place.push('/');
+                            place.push_str(key);
+                            self.visit(value, file, place);
+                            place.truncate(length);
+                        }
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn place(&self, file: usize, place: &str) -> String {
+        let name = self.urls[file].path().rsplit('/').next().unwrap_or_default();
+        format!("{}#{}", percent_decode_str(name).decode_utf8_lossy(), place.replace("//", "/"))
+    }
+
+    fn localise(&mut self, reference: &str, file: usize, place: &str) -> String {
+        let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
+        let said = format!("{}: the $ref `{}`", self.place(file, place), clip(reference, 200));
+        let home = &self.urls[file];
+        let is_near = |url: &Url| match home.scheme() {
+            "file" => url.scheme() == "file" && url.host() == home.host(),
+            _ => url.origin() == home.origin(),
+        };
+        let url = if address.is_empty() { Some(home.clone()) } else { home.join(address).ok().filter(is_near) };
+        let Some(url) = url else {
+            self.warnings.push(format!("{said} is not followed, as it leaves the document's origin"));
+            return "/elsewhere".to_owned();
+        };
+        let index = self.urls.iter().position(|known| *known == url).unwrap_or_else(|| {
+            self.urls.push(url);
+            self.urls.len() - 1
+        });
+        let slash = if fragment.is_empty() || fragment.starts_with('/') { "" } else { "/" };
+        let pointer = format!("/{index}{slash}{}", percent_decode_str(fragment).decode_utf8_lossy());
+        self.references.push((pointer.clone(), format!("{said} leads nowhere")));
+        pointer
+    }
+}
+
+/// A path, or a URL without the parts that may hold credentials.
+pub fn shown(url: &Url) -> String {
+    match url.to_file_path() {
+        Ok(path) if url.scheme() == "file" => path.display().to_string(),
+        _ => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+    }
+}
+
+pub fn read(url: &Url) -> Result<String> {
+    match url.to_file_path() {
+        Ok(path) if url.scheme() == "file" => text::read(&path),
+        _ => runtime()?.block_on(fetch(url)),
+    }
+}
+
+/// A device or a pipe might never end, and only the user may name one.
+fn read_part(url: &Url) -> Result<String> {
+    match url.to_file_path() {
+        Ok(path) if url.scheme() == "file" && path.exists() && !path.is_file() => {
+            Err(Error::input(format!("cannot read {}: it is not a regular file", path.display())))
+        }
+        _ => read(url),
+    }
+}
+
+async fn fetch(url: &Url) -> Result<String> {
+    let said = |cause: String| format!("cannot fetch {}: {cause}", shown(url));
+    let failed = |cause: reqwest::Error| match cause.is_timeout() {
+        true => Error::unusable(said(format!("it took longer than the limit of {FETCH_TIMEOUT:?}"))),
+        false => Error::unusable(said(root_cause(&cause.without_url()))),
+    };
+    let client = direct_client(url.scheme() == "https").timeout(FETCH_TIMEOUT).build().map_err(failed)?;
+    let mut response = client.get(url.clone()).send().await.map_err(failed)?;
+    if !response.status().is_success() {
+        let error = Error::input(said(format!("the answer was {}", response.status())));
+        return Err(error.mend("give the document's final address, or save it and give the file"));
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(Error::input(said(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))));
+        }
+    }
+    String::from_utf8(bytes).map_err(|_| Error::input(said("it is not UTF-8".to_owned())))
+}

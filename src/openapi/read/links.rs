@@ -1,0 +1,44 @@
+//! The links that a document declares between its operations.
+
+use indexmap::IndexMap;
+use percent_encoding::percent_decode_str;
+
+use crate::openapi::json::{entries, unquoted};
+use crate::openapi::operation::{Link, Operation, Place};
+use crate::trace::Json;
+
+/// Links name their targets by id, or by method and path.
+pub fn resolve_links(operations: &mut [Operation], warnings: &mut Vec<String>) {
+    let mut names = IndexMap::new();
+    for Operation { name, method, path, .. } in operations.iter() {
+        names.extend([(format!("{method} {path}"), name.clone()), (name.to_string(), name.clone())]);
+    }
+    for Operation { links, method, path, .. } in operations {
+        links.retain_mut(|link| {
+            let target = names.get(&*link.operation);
+            match target {
+                Some(name) => link.operation = name.clone(),
+                None => {
+                    warnings.push(format!("{method} {path}: a link leads to `{}`, which is unknown", link.operation))
+                }
+            }
+            target.is_some()
+        });
+    }
+}
+
+pub fn link(node: &Json) -> Link {
+    let by_reference = || {
+        let reference = percent_decode_str(node["operationRef"].as_str()?).decode_utf8_lossy();
+        let (path, method) = reference.split_once("#/paths/")?.1.rsplit_once('/')?;
+        Some(format!("{} {}", method.to_uppercase(), path.replace("~1", "/").replace("~0", "~")))
+    };
+    let bare = |name: &str| match name.split_once('.') {
+        Some((place, name)) if Place::named(place).is_some() => name.to_owned(),
+        _ => name.to_owned(),
+    };
+    Link {
+        operation: by_reference().unwrap_or_else(|| unquoted(&node["operationId"])).into(),
+        params: entries(&node["parameters"]).map(|(name, value)| (bare(name), unquoted(value))).collect(),
+    }
+}

@@ -1,0 +1,288 @@
+//! From the tree of Swagger 2.0 or OpenAPI 3 to operations.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use reqwest::Method;
+use reqwest::header::{HeaderName, HeaderValue};
+use serde_json::json;
+
+use super::files::Tree;
+use super::links::{link, resolve_links};
+use crate::openapi::json::{entries, members, unquoted};
+use crate::openapi::operation::{Body, Media, Operation, Param, Place, Reply, Scheme, Style, essence};
+use crate::openapi::path_template::{self, Piece, Route};
+use crate::openapi::schema::{Direction, Schema};
+use crate::trace::{Fields, Json};
+
+pub const METHODS: [Method; 8] = [
+    Method::GET,
+    Method::PUT,
+    Method::POST,
+    Method::DELETE,
+    Method::OPTIONS,
+    Method::HEAD,
+    Method::PATCH,
+    Method::TRACE,
+];
+
+/// Headers that belong to the actor or to the transport.
+const RESERVED_HEADERS: &str = "authorization proxy-authorization cookie content-type accept host content-length \
+    content-encoding accept-encoding transfer-encoding connection upgrade expect te";
+
+pub fn operations(tree: &Arc<Tree>, security: &[Scheme], warnings: &mut Vec<String>) -> Vec<Operation> {
+    let reader = Reader { tree, security };
+    let (mut operations, mut names) = (Vec::new(), HashSet::new());
+    for (path, item) in entries(tree.follow(&tree.root()["paths"])).filter(|(path, _)| !path.starts_with("x-")) {
+        let item = tree.follow(item);
+        let climbs = path_template::segments(path).iter().any(|segment| segment == "..");
+        if !path.starts_with('/') || climbs || !item.is_object() {
+            warnings.push(format!("{path}: left out, as a path must start with `/`, have no `..` and hold an object"));
+            continue;
+        }
+        for (key, node) in entries(item) {
+            let Some(method) = METHODS.into_iter().find(|method| key.eq_ignore_ascii_case(method.as_str())) else {
+                continue;
+            };
+            let node = tree.follow(node);
+            let path = &with_braces(path, &reader.declarations(item, node));
+            let line = format!("{method} {path}");
+            let mut warn = |problem: &str| warnings.push(format!("{line}: {problem}"));
+            if !node.is_object() {
+                warn("left out, as it is not an object");
+                continue;
+            }
+            let mut name = Some(unquoted(&node["operationId"])).filter(|id| !id.is_empty()).unwrap_or(line.clone());
+            if names.contains(&name) {
+                warn(&format!("another operation is named `{name}`, so this one goes by its method and path"));
+                name = line.clone();
+            }
+            if names.insert(name.clone()) {
+                operations.push(reader.operation(name, method, path, item, node, &mut warn));
+            }
+        }
+    }
+    resolve_links(&mut operations, warnings);
+    operations
+}
+
+/// Routers write `/tasks/:id` for `/tasks/{id}`, and documents copy them.
+fn with_braces(path: &str, params: &[&Json]) -> String {
+    let is_declared = |name: &&str| params.iter().any(|param| param["in"] == "path" && param["name"] == *name);
+    let segments = path.split('/').map(|segment| match segment.strip_prefix(':').filter(is_declared) {
+        Some(name) => format!("{{{name}}}"),
+        None => segment.to_owned(),
+    });
+    segments.collect::<Vec<_>>().join("/")
+}
+
+struct Reader<'a> {
+    tree: &'a Arc<Tree>,
+    security: &'a [Scheme],
+}
+
+impl Reader<'_> {
+    /// The parameters of a path and of its operation. A `$ref` that leads nowhere has had its warning.
+    fn declarations<'a>(&'a self, item: &'a Json, node: &'a Json) -> Vec<&'a Json> {
+        let all = [item, node].into_iter().flat_map(|owner| members(self.tree.follow(&owner["parameters"])));
+        all.map(|param| self.tree.follow(param)).filter(|param| !param.is_null()).collect()
+    }
+
+    fn operation(
+        &self,
+        name: String,
+        method: Method,
+        path: &str,
+        item: &Json,
+        node: &Json,
+        warn: &mut dyn FnMut(&str),
+    ) -> Operation {
+        let mut declared = IndexMap::new();
+        for param in self.declarations(item, node) {
+            let (name, place) = (unquoted(&param["name"]), unquoted(&param["in"]));
+            if place == "body" || !name.is_empty() && (place == "formData" || Place::named(&place).is_some()) {
+                declared.insert((name, place), param);
+            } else {
+                warn(&format!("the parameter `{name}` in `{place}` is left out: it needs a `name` and a known `in`"));
+            }
+        }
+        let undeclared = json!({"type": "string"});
+        let mut params = Vec::new();
+        for piece in path_template::pieces(path) {
+            if let Piece::Param(name) = piece
+                && !params.iter().any(|param: &Param| param.name == name)
+            {
+                let param = declared.get(&(name.clone(), "path".to_owned())).copied();
+                params.push(self.param(name, Place::Path, param.unwrap_or(&undeclared)));
+            }
+        }
+        for ((name, place), param) in &declared {
+            match Place::named(place) {
+                Some(Place::Header) if HeaderName::try_from(name).is_err() => {
+                    warn(&format!("`{name}` is left out, as no header can have that name"));
+                }
+                Some(place) if place != Place::Path && !self.is_reserved(name, place) => {
+                    params.push(self.param(name.clone(), place, param));
+                }
+                _ => {}
+            }
+        }
+        let responses = entries(self.tree.follow(&node["responses"])).filter(|(status, _)| !status.starts_with("x-"));
+        let responses: Vec<_> =
+            responses.map(|(status, node)| (status.to_uppercase(), self.tree.follow(node))).collect();
+        let successes = responses.iter().filter(|(status, _)| !status.starts_with(['4', '5']));
+        let links = successes.flat_map(|(_, response)| entries(response.get("links").unwrap_or(&response["x-links"])));
+        let security = members(self.inherited(node, "security"));
+        Operation {
+            name: name.into(),
+            method,
+            path: path.to_owned(),
+            tags: members(&node["tags"]).iter().map(unquoted).collect(),
+            params,
+            statuses: responses.iter().map(|(status, _)| status.clone()).collect(),
+            links: links.map(|(_, node)| link(self.tree.follow(node))).collect(),
+            is_secured: !security.is_empty() && security.iter().all(|choice| entries(choice).next().is_some()),
+            route: Route::new(path),
+            body: self.body(self.tree.follow(&node["requestBody"])).or_else(|| self.swagger_body(node, &declared)),
+            replies: responses.iter().flat_map(|(status, response)| self.replies(status, response)).collect(),
+        }
+    }
+
+    fn inherited<'a>(&'a self, node: &'a Json, key: &str) -> &'a Json {
+        node.get(key).unwrap_or(&self.tree.root()[key])
+    }
+
+    fn is_reserved(&self, name: &str, place: Place) -> bool {
+        let is_key = |scheme: &Scheme| matches!(scheme, Scheme::ApiKey { name: key, place: at } if *at == place && key.eq_ignore_ascii_case(name));
+        self.security.iter().any(is_key)
+            || place == Place::Header && RESERVED_HEADERS.split(' ').any(|header| header.eq_ignore_ascii_case(name))
+    }
+
+    fn param(&self, name: String, place: Place, node: &Json) -> Param {
+        let content = entries(&node["content"]).next();
+        let holder = content.map_or(node, |(_, media)| media);
+        // Swagger has the schema's keywords in the parameter itself.
+        let schema = holder.get("schema").unwrap_or(holder);
+        let resolved = self.tree.follow(schema);
+        let is_json = content.is_some_and(|(media, _)| Media::of(media) == Media::Json);
+        Param {
+            name,
+            place,
+            is_required: place == Place::Path || node["required"] == true,
+            is_enum: [resolved, self.tree.follow(&resolved["allOf"][0])]
+                .iter()
+                .any(|schema| schema["enum"].is_array() || schema.get("const").is_some()),
+            schema: self.request_schema(schema, holder),
+            style: if is_json { Style::Json } else { self.style(node, place) },
+        }
+    }
+
+    fn style(&self, node: &Json, place: Place) -> Style {
+        let is_form = matches!(place, Place::Query | Place::Cookie);
+        let usual = match self.tree.root().get("openapi") {
+            Some(_) if is_form => "form",
+            _ => "simple",
+        };
+        let name = node["style"].as_str().or(node["collectionFormat"].as_str()).unwrap_or(usual);
+        let explode = node["explode"].as_bool().unwrap_or(name == "form" || name == "multi");
+        match name {
+            "label" => Style::Label { explode },
+            "matrix" => Style::Matrix { explode },
+            "deepObject" => Style::DeepObject,
+            _ if explode => Style::Exploded,
+            "spaceDelimited" | "ssv" => Style::Joined(' '),
+            "pipeDelimited" | "pipes" => Style::Joined('|'),
+            "tsv" => Style::Joined('\t'),
+            _ => Style::Joined(','),
+        }
+    }
+
+    /// A schema, with the examples that stand beside it.
+    fn request_schema(&self, schema: &Json, holder: &Json) -> Schema {
+        let named = entries(&holder["examples"]).filter_map(|(_, example)| self.tree.follow(example).get("value"));
+        let examples = holder.get("example").into_iter().chain(holder.get("x-example")).chain(named);
+        Schema::new(self.tree, schema.clone(), examples.cloned().collect(), Direction::Request)
+    }
+
+    fn body(&self, node: &Json) -> Option<Body> {
+        let offers = entries(&node["content"]).map(|(media, content)| (concrete(media), content));
+        let (media, content) = offers.min_by_key(|(media, _)| preference(media))?;
+        let styled = entries(&content["encoding"]).map(|(name, node)| (name.clone(), self.style(node, Place::Query)));
+        Some(Body {
+            media,
+            schema: self.request_schema(&content["schema"], content),
+            is_required: node["required"] == true,
+            styles: styled.collect(),
+            files: self.files(&content["schema"]),
+        })
+    }
+
+    fn files(&self, schema: &Json) -> Vec<String> {
+        let schema = self.tree.follow(schema);
+        let parts = members(&schema["allOf"]).iter().map(|part| self.tree.follow(part)).chain([schema]);
+        let is_file = |node: &Json| {
+            node["type"] == "file" || node["format"] == "binary" || node.get("contentMediaType").is_some()
+        };
+        let fields =
+            parts.flat_map(|part| entries(&part["properties"])).map(|(name, node)| (name, self.tree.follow(node)));
+        let files = fields.filter(|(_, node)| is_file(node) || is_file(self.tree.follow(&node["items"])));
+        files.map(|(name, _)| name.clone()).collect()
+    }
+
+    fn swagger_body(&self, node: &Json, declared: &IndexMap<(String, String), &Json>) -> Option<Body> {
+        let at = |wanted: &'static str| declared.iter().filter(move |((_, place), _)| place == wanted);
+        let offers: Vec<_> =
+            members(self.inherited(node, "consumes")).iter().map(|media| concrete(&unquoted(media))).collect();
+        if let Some((_, param)) = at("body").next_back() {
+            return Some(Body {
+                media: offers.into_iter().min_by_key(|media| preference(media)).unwrap_or_else(|| concrete("*/*")),
+                schema: self.request_schema(&param["schema"], param),
+                is_required: param["required"] == true,
+                styles: Vec::new(),
+                files: self.files(&param["schema"]),
+            });
+        }
+        at("formData").next()?;
+        let properties: Fields = at("formData").map(|((name, _), param)| (name.clone(), (*param).clone())).collect();
+        let required: Vec<_> = properties.keys().filter(|name| properties[*name]["required"] == true).collect();
+        let schema = json!({"type": "object", "properties": properties, "required": required});
+        let files = self.files(&schema);
+        let is_offered = |kind: Media| offers.iter().any(|media| Media::of(media) == kind);
+        let is_multipart = !files.is_empty() || is_offered(Media::Multipart) && !is_offered(Media::Form);
+        Some(Body {
+            media: if is_multipart { "multipart/form-data" } else { "application/x-www-form-urlencoded" }.to_owned(),
+            schema: self.request_schema(&schema, &Json::Null),
+            is_required: !required.is_empty(),
+            styles: properties.iter().map(|(name, param)| (name.clone(), self.style(param, Place::Query))).collect(),
+            files,
+        })
+    }
+
+    fn replies(&self, status: &str, response: &Json) -> Vec<Reply> {
+        let offers = entries(&response["content"]).map(|(media, content)| (essence(media), content));
+        let offers = offers.chain([("*/*".to_owned(), response)]);
+        let replies =
+            offers.filter(|(media, _)| Media::of(&concrete(media)) == Media::Json).filter_map(|(media, holder)| {
+                let schema = Schema::new(self.tree, holder.get("schema")?.clone(), Vec::new(), Direction::Response);
+                Some(Reply { status: status.to_owned(), media, schema })
+            });
+        replies.collect()
+    }
+}
+
+/// A media type that can be sent, in place of a range.
+fn concrete(media: &str) -> String {
+    match essence(media).as_str() {
+        "*/*" | "application/*" | "application/*+json" | "" => "application/json",
+        "text/*" => "text/plain",
+        "multipart/*" => "multipart/form-data",
+        _ if media.contains("/*") || HeaderValue::from_str(media).is_err() => "application/octet-stream",
+        _ => media,
+    }
+    .to_owned()
+}
+
+fn preference(media: &str) -> (Media, bool) {
+    (Media::of(media), essence(media) != "application/json")
+}

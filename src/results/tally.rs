@@ -1,0 +1,262 @@
+//! What the traces so far add up to: the graph and the counts.
+
+use serde::{Deserialize, Serialize};
+
+use super::summary::{ActionCounts, Summary};
+use crate::config::DetectSettings;
+use crate::findings::{Finding, Policy, Structure};
+use crate::graph::{Coverage, Edge, Extent, Graph, Label, NodeId, Queries, Share, Traffic};
+use crate::model::{Model, StateCount};
+use crate::openapi::Operation;
+use crate::run::{Described, Ending, Record, Run, SeenState, Setup};
+use crate::search::Visit;
+use crate::secrets;
+use crate::trace::{Outcome, mix, state_text};
+
+#[derive(Default)]
+pub struct Results {
+    pub graph: Graph,
+    pub summary: Summary,
+    pub timeline: Vec<Point>,
+}
+
+/// Coverage at one moment.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Point {
+    pub elapsed_s: f64,
+    pub requests: u64,
+    pub states: u64,
+    pub transitions: u64,
+    pub findings: usize,
+}
+
+/// What one run added.
+pub struct Gain {
+    pub visit: Visit,
+    /// How many of its records it takes to reach every state and first outcome that was new.
+    pub useful_length: usize,
+    pub has_new_edge: bool,
+}
+
+impl Setup {
+    pub fn describe(&self, place: &SeenState) -> String {
+        match &place.state {
+            Described::Model(state) => {
+                state_text(self.model().map_or(&[], |model| &model.outline.variables), &state.values())
+            }
+            Described::Text(text) => text.clone(),
+            Described::Inferred(components) => secrets::mask(&components.text()),
+        }
+    }
+}
+
+impl Results {
+    /// Makes sure that every action has a line, even one that is never chosen.
+    pub fn prepare(&mut self, setup: &Setup) {
+        self.summary.engine = setup.engine_name().to_owned();
+        self.summary.model.steps = setup.model().map(|model| model.choices.len() as u64);
+        let operations = || setup.operations.iter().flat_map(|operations| &operations.document.operations);
+        for action in setup.catalog.actions() {
+            let line = setup.config.actions.get(action).map(|action| action.request.line.clone());
+            let line = line
+                .or_else(|| operations().find(|operation| operation.name == *action).map(Operation::line))
+                .unwrap_or_default();
+            if setup.operations.is_none() {
+                self.summary.endpoints.entry(line.clone()).or_default();
+            }
+            self.summary.actions.entry(action.to_string()).or_default().request = line;
+        }
+        operations().for_each(|operation| _ = self.summary.endpoints.entry(operation.line()).or_default());
+    }
+
+    /// Adds a run's states and transitions from the record `first` on, and counts nothing else.
+    pub fn draw(&mut self, setup: &Setup, run: &Run, first: usize) -> Gain {
+        let (mut visit, edges_before) = (Visit::default(), self.graph.edges.len());
+        let mut useful_length = 0;
+        // Of several initial states, only the one that the first response leaves is known to be real.
+        let start = run.before(first);
+        let mut from = self.enter(setup, &start[..start.len().min(1)], start.len() == 1, &mut visit);
+        self.graph.roots.extend(from.filter(|_| first == 0));
+        for (index, record) in run.records.iter().enumerate().skip(first) {
+            let outcome = record.attempt.event.outcome.unwrap_or(Outcome::Unknown);
+            let states_before = self.graph.nodes.len();
+            let is_alone = !run.is_midway(index) && record.after.iter().all(|place| place.key == record.after[0].key);
+            let to = self.enter(setup, &record.after, is_alone, &mut visit);
+            let label = self.graph.label(Label::of(&record.step));
+            visit.events = mix(mix(visit.events, self.graph.labels[label as usize]), outcome as u64);
+            // A step that ends the judging leads nowhere that the model knows.
+            let is_failure = run.fails_at(index);
+            let is_idle_restart = record.step.is_restart() && from == to;
+            if let (Some(from), Some(to)) = (from, to.or(from.filter(|_| is_failure)))
+                && !is_idle_restart
+            {
+                let edge = Edge { from, label, outcome, to };
+                let last = record.attempt.exchanges.last();
+                let slowest_us = last.map_or(0, |it| u32::try_from(it.duration.as_micros()).unwrap_or(u32::MAX));
+                self.graph.cross(
+                    edge,
+                    Traffic { count: 1, slowest_us, status: last.and_then(|it| it.status()).unwrap_or(0) },
+                );
+                visit.transitions.push(self.graph.triple(&edge));
+            }
+            if self.graph.nodes.len() > states_before && !is_failure {
+                useful_length = index + 1;
+            }
+            from = to.or(from);
+        }
+        self.recount();
+        Gain { visit, useful_length, has_new_edge: self.graph.edges.len() > edges_before }
+    }
+
+    /// Adds a run's records from `first` on. Those before it are known already.
+    pub fn add(&mut self, setup: &Setup, run: &Run, first: usize) -> Gain {
+        let mut gain = self.draw(setup, run, first);
+        for (index, record) in run.records.iter().enumerate().skip(first) {
+            self.summary.restarts += u64::from(record.step.is_restart());
+            self.summary.groups += u64::from(index > 0 && run.is_midway(index - 1) && !run.is_midway(index));
+            if self.count(setup, record) && !run.fails_at(index) {
+                gain.useful_length = gain.useful_length.max(index + 1);
+            }
+        }
+        for (step, reason) in &run.skipped {
+            if let Some(counts) = self.summary.actions.get_mut(&*step.action) {
+                counts.passed_over += 1;
+                if counts.sent() == 0 {
+                    counts.obstacle = Some(secrets::mask(reason));
+                }
+            }
+        }
+        self.summary.traces += 1;
+        self.summary.out_of_bounds += u64::from(run.ending == Some(Ending::OutOfBounds));
+        self.summary.inconclusive += u64::from(matches!(run.ending, Some(Ending::Inconclusive(_))));
+        gain
+    }
+
+    pub fn recount(&mut self) {
+        let model = &mut self.summary.model;
+        (model.states, model.transitions) = (self.graph.nodes.len() as u64, self.graph.edges.len() as u64);
+        model.confirmed_states = self.graph.confirmed.len() as u64;
+    }
+
+    /// Visits every place, and gives the node of the first.
+    fn enter(&mut self, setup: &Setup, places: &[SeenState], is_alone: bool, visit: &mut Visit) -> Option<NodeId> {
+        visit.states.extend(places.iter().map(|place| place.key));
+        places
+            .iter()
+            .rev()
+            .map(|place| self.graph.visit(place.key, is_alone, || setup.describe(place)))
+            .fold(None, |_, node| Some(node))
+    }
+
+    /// Says whether the action never had this outcome before.
+    fn count(&mut self, setup: &Setup, record: &Record) -> bool {
+        let outcome = record.attempt.event.outcome.unwrap_or(Outcome::Unknown);
+        let Some(counts) = self.summary.actions.get_mut(&*record.step.action) else { return false };
+        let is_first = counts.add(outcome) == 1;
+        let endpoint = match &setup.operations {
+            Some(operations) => {
+                record.operation.and_then(|index| self.summary.endpoints.get_mut(&operations.operation(index).0.line()))
+            }
+            None => self.summary.endpoints.get_mut(&counts.request),
+        };
+        endpoint.map(|counts| counts.add(outcome));
+        counts.obstacle =
+            record.attempt.exchanges.last().filter(|_| counts.ok == 0).map(|exchange| exchange.in_a_line());
+        is_first
+    }
+
+    /// Sets what was reached against all that the model has.
+    pub fn compare(&mut self, model: &Model, count: &StateCount) {
+        const LISTED: usize = 20;
+        let unreached = count.states.iter().filter(|(cover, _)| !self.graph.nodes.contains_key(cover));
+        let coverage = &mut self.summary.model;
+        coverage.unreached_states =
+            unreached.take(LISTED).map(|(_, state)| state_text(&model.outline.variables, &state.values())).collect();
+        (coverage.total_states, coverage.total_allowed) = (Some(count.states.len() as u64), Some(count.transitions));
+        let never = |flags: &[bool]| {
+            let is_ever = |action: &str| {
+                model.choices.iter().zip(flags).any(|(choice, flag)| *flag && *choice.step.action == *action)
+            };
+            self.summary.actions.keys().filter(|action| !is_ever(action)).cloned().collect()
+        };
+        (coverage.never_enabled, coverage.never_forbidden) = (never(&count.ever_enabled), never(&count.ever_disabled));
+    }
+
+    /// Works out the coverage figures, and the findings that lie in the graph's shape.
+    pub fn assess(&mut self, settings: &DetectSettings, policy: &Policy) {
+        let (graph, summary) = (&self.graph, &mut self.summary);
+        let (queries, model, actions) = (Queries::new(graph), &summary.model, summary.actions.len() as u64);
+        let all_but = |names: &[String]| model.total_states.map(|_| actions.saturating_sub(names.len() as u64));
+        let extent = model.steps.map(|steps| Extent {
+            states: model.total_states,
+            steps,
+            allowed: model.total_allowed,
+            actions,
+            actions_ever_allowed: all_but(&model.never_enabled),
+            actions_ever_forbidden: all_but(&model.never_forbidden),
+        });
+        let endpoints = |count: fn(&ActionCounts) -> u64| {
+            Share::exact(
+                summary.endpoints.values().filter(|counts| count(counts) > 0).count(),
+                Some(summary.endpoints.len() as u64),
+            )
+        };
+        summary.coverage = Some(Coverage {
+            endpoints: endpoints(ActionCounts::sent),
+            endpoints_succeeded: endpoints(|counts| counts.ok),
+            ..Coverage::of(graph, &queries, extent)
+        });
+
+        let is_read = graph
+            .labels
+            .keys()
+            .map(|label| summary.actions.get(&*label.action).is_some_and(ActionCounts::is_read))
+            .collect();
+        let mut found =
+            Structure { graph, queries: &queries, is_read, has_model: summary.engine != "none" }.findings(settings);
+        found.iter_mut().for_each(|finding| policy.mark(finding));
+        summary.findings.retain(|finding| !finding.kind.is_structural());
+        summary.findings.extend(found);
+    }
+
+    pub fn finding(&mut self, id: &str) -> Option<&mut Finding> {
+        self.summary.findings.iter_mut().find(|finding| finding.id == id)
+    }
+
+    /// Adds a finding, or replaces the one with its id.
+    pub fn put(&mut self, finding: Finding) {
+        match self.finding(&finding.id) {
+            Some(known) => *known = finding,
+            None => self.summary.findings.push(finding),
+        }
+    }
+
+    /// Adds a point to the timeline, each about 2% further than the last, so that a night needs few.
+    pub fn mark_time(&mut self) {
+        let Summary { elapsed_s, requests, ref model, ref findings, .. } = self.summary;
+        if let [.., before, last] = self.timeline.as_slice()
+            && last.requests < before.requests + before.requests / 50 + 20
+        {
+            self.timeline.pop();
+        }
+        let elapsed_s = (elapsed_s * 1000.0).round() / 1000.0;
+        self.timeline.push(Point {
+            elapsed_s,
+            requests,
+            states: model.states,
+            transitions: model.transitions,
+            findings: findings.len(),
+        });
+    }
+
+    /// Says whether the warning is new.
+    pub fn warn(&mut self, warning: &str) -> bool {
+        const MOST_WARNINGS: usize = 100;
+        let warnings = &mut self.summary.warnings;
+        let is_new = warnings.len() < MOST_WARNINGS && !warnings.iter().any(|known| known == warning);
+        if is_new {
+            warnings.push(warning.to_owned());
+        }
+        is_new
+    }
+}

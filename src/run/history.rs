@@ -1,0 +1,205 @@
+//! What came of a trace: its records, the states between them, and its faults.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::graph::{Components, ResponseFacts};
+use crate::model::{Checker, StateRef};
+use crate::target::{Attempt, Exchange};
+use crate::trace::{Fault, Outcome, Step, Trace, hash_of};
+
+/// A state that explains the responses so far.
+#[derive(Clone, Debug)]
+pub struct SeenState {
+    /// The coverage key.
+    pub key: u64,
+    pub state: Described,
+}
+
+#[derive(Clone, Debug)]
+pub enum Described {
+    Model(StateRef),
+    Text(String),
+    Inferred(Arc<Components>),
+}
+
+impl SeenState {
+    pub fn model_state(&self) -> Option<&StateRef> {
+        match &self.state {
+            Described::Model(state) => Some(state),
+            Described::Text(_) | Described::Inferred(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub step: Step,
+    pub attempt: Attempt,
+    /// The place in the document of the operation that the last request went to.
+    pub operation: Option<usize>,
+    /// The states that remained, the likeliest first. None do after the step that ends the judging.
+    pub after: Vec<SeenState>,
+}
+
+impl Record {
+    pub fn is_read(&self) -> bool {
+        self.attempt.exchanges.last().is_some_and(|exchange| exchange.request.method.is_safe())
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.attempt.exchanges.last()?.status()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// A fault left nothing more to judge.
+    Failed,
+    OutOfBounds,
+    Inconclusive(String),
+}
+
+#[derive(Clone, Default)]
+pub struct Run {
+    pub prelude: Vec<Exchange>,
+    pub start: Vec<SeenState>,
+    pub records: Vec<Record>,
+    /// The steps that could not be sent, each with the reason.
+    pub skipped: Vec<(Step, String)>,
+    pub faults: Vec<Fault>,
+    pub ending: Option<Ending>,
+    pub checker: Option<Checker>,
+    /// What the responses have shown, where there is no model.
+    pub knowledge: ResponseFacts,
+    /// The invariants that were false in some remaining states, though not in all.
+    pub doubted: Vec<usize>,
+    /// A request of the last trace timed out, and may take effect in this one.
+    pub follows_timeout: bool,
+    /// The target was brought here by a rollback, or has had other requests on the way.
+    pub is_branch: bool,
+}
+
+impl Run {
+    pub fn is_over(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    pub fn trace(&self) -> Trace {
+        self.records.iter().map(|record| record.step.clone()).collect()
+    }
+
+    /// The states before a record, or after the last one.
+    pub fn before(&self, index: usize) -> &[SeenState] {
+        self.records[..index]
+            .iter()
+            .rev()
+            .map(|record| &record.after)
+            .find(|after| !after.is_empty())
+            .unwrap_or(&self.start)
+    }
+
+    /// How many records come before the first critical fault.
+    pub fn sound_length(&self) -> usize {
+        self.faults.iter().find(|fault| fault.is_critical()).map_or(self.records.len(), |fault| fault.at)
+    }
+
+    /// How many records would go the same way one after another: those before a group that left its effect in doubt.
+    pub fn repeatable_length(&self) -> usize {
+        let is_in_doubt = |record: &Record| {
+            record.step.together.is_some()
+                && (record.attempt.event.outcome == Some(Outcome::Unknown) || record.after.len() > 1)
+        };
+        self.records.iter().position(is_in_doubt).unwrap_or(self.records.len())
+    }
+
+    pub fn fails_at(&self, index: usize) -> bool {
+        self.faults.iter().any(|fault| fault.at == index && fault.is_critical())
+    }
+
+    pub fn now(&self) -> &[SeenState] {
+        self.before(self.records.len())
+    }
+
+    /// Whether a record may have changed the state.
+    pub fn moved(&self, index: usize) -> bool {
+        let record = &self.records[index];
+        let keys = |places: &[SeenState]| {
+            places.iter().map(|place| place.model_state().map_or(place.key, |state| state.key)).collect::<Vec<_>>()
+        };
+        match record.attempt.event.outcome {
+            _ if record.step.disturbs() => true,
+            Some(Outcome::Refused) => false,
+            // A signature may miss what a write changed, and a read may be what finds an id.
+            _ if record.after.first().is_some_and(|place| matches!(place.state, Described::Inferred(_)))
+                && !record.is_read() =>
+            {
+                true
+            }
+            _ => record.after.is_empty() || keys(&record.after) != keys(self.before(index)),
+        }
+    }
+
+    pub fn is_disturbed(&self) -> bool {
+        self.records.iter().any(|record| record.step.disturbs())
+    }
+
+    /// Whether more of a record's group follows it, so that the state after it is only one of those possible.
+    pub fn is_midway(&self, index: usize) -> bool {
+        self.records
+            .get(index + 1)
+            .is_some_and(|next| !next.step.is_restart() && next.step.is_with(&self.records[index].step))
+    }
+
+    /// The records of the last group of several requests that began at or before a record.
+    pub fn last_race(&self, index: usize) -> Option<Range<usize>> {
+        let midway = (0..=index).rev().find(|index| self.is_midway(*index))?;
+        let start = (0..midway).rev().take_while(|index| self.is_midway(*index)).last().unwrap_or(midway);
+        Some(start..(midway..).find(|index| !self.is_midway(*index))? + 1)
+    }
+
+    /// The action of the last write before the last restart, up to a record.
+    pub fn write_before_restart(&self, index: usize) -> Option<&Arc<str>> {
+        let restart = self.records[..=index].iter().rposition(|record| record.step.is_restart())?;
+        let write = (0..restart).rev().find(|index| self.moved(*index) && !self.records[*index].step.is_restart());
+        Some(&self.records[write.unwrap_or(restart)].step.action)
+    }
+
+    /// The actions that raced, sorted and each once.
+    pub fn racers(&self, race: Range<usize>) -> Vec<Arc<str>> {
+        let mut actions = Vec::from_iter(self.records[race].iter().map(|record| record.step.action.clone()));
+        actions.sort();
+        actions.dedup();
+        actions
+    }
+
+    /// For each group and each restart: its last record, and a hash of the actions concerned.
+    pub fn disturbances(&self) -> impl Iterator<Item = (usize, u64)> {
+        (0..self.sound_length()).filter_map(|index| {
+            let step = &self.records[index].step;
+            let kind = match step.is_restart() {
+                true => hash_of((self.write_before_restart(index), step.together.is_some())),
+                false => hash_of(self.racers(self.last_race(index).filter(|race| race.end == index + 1)?)),
+            };
+            Some((index, kind))
+        })
+    }
+
+    /// The run as it was just after a record.
+    pub fn up_to(mut self, fault: Fault) -> Self {
+        self.records.truncate(fault.at + 1);
+        self.faults = vec![fault];
+        self
+    }
+
+    /// For records that have been judged.
+    pub fn abridge_last(&mut self, count: usize) {
+        let records = self.records.iter_mut().rev().take(count);
+        records.flat_map(|record| &mut record.attempt.exchanges).for_each(Exchange::abridge);
+    }
+
+    pub fn add_fault(&mut self, fault: Fault) {
+        let is_doubtful = fault.is_doubtful || self.follows_timeout;
+        self.faults.push(Fault { at: self.records.len() - 1, is_doubtful, ..fault });
+    }
+}

@@ -1,0 +1,5 @@
+pub mod mutation;
+pub mod mutators;
+pub mod planner;
+pub mod races_restarts;
+pub mod revisit;

@@ -1,0 +1,138 @@
+//! Steps that should change nothing: reads that expose the state, and actions that the model forbids.
+
+use rand::RngExt;
+
+use super::Map;
+use super::goals::Goal;
+use crate::error::Result;
+use crate::model::{Edge, StateId};
+use crate::trace::{Rng, mix};
+
+/// With more choices than this, a stretch of them is looked at.
+const MOST_CANDIDATES: usize = 256;
+const MOST_READS: usize = 3;
+
+/// The move that was just made.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub from: StateId,
+    pub to: StateId,
+    pub choice: usize,
+    /// It was new up to renaming.
+    pub is_new: bool,
+}
+
+/// A step to send, and the hash under which trying it here is counted.
+pub type Probe = (usize, u64);
+
+fn edges_of(edges: &[Edge], choice: usize) -> &[Edge] {
+    let start = edges.partition_point(|edge| (edge.choice as usize) < choice);
+    &edges[start..edges.partition_point(|edge| edge.choice as usize <= choice)]
+}
+
+fn is_read(edges: &[Edge], at: StateId, choice: usize) -> bool {
+    matches!(edges_of(edges, choice), [edge] if edge.to == at)
+}
+
+impl Map<'_> {
+    /// Records that a step could not be sent. A kind of step that never could is left alone.
+    pub fn note_unsendable(&mut self, at: StateId, choice: usize) {
+        let profile = self.profile(at);
+        self.planner.counts.add(mix(self.model.symmetry.local(&profile, choice), 2));
+        self.planner.done.insert(self.model.symmetry.class(&profile, choice));
+        self.planner.done.extend(self.model.symmetry.facet_classes(&profile, choice, false));
+    }
+
+    fn is_sendable(&self, local: u64) -> bool {
+        self.planner.counts.of(mix(local, 2)) < 2 + 4 * self.planner.counts.of(local)
+    }
+
+    /// A read or forbidden step whose like has not been sent in a state like this one.
+    pub fn untried_probe(&mut self, goal: Goal, at: StateId) -> Result<Option<usize>> {
+        let (edges, profile, symmetry) = (self.space.edges(at)?, self.profile(at), &self.model.symmetry);
+        Ok((0..self.model.choices.len()).find(|&choice| {
+            let is_new = |class| !self.planner.done.contains(&class);
+            (goal == Goal::Probe || symmetry.facet_classes(&profile, choice, false).any(is_new))
+                && is_new(symmetry.class(&profile, choice))
+                && edges_of(&edges, choice).iter().all(|edge| edge.to == at)
+                && self.is_sendable(symmetry.local(&profile, choice))
+                && self.hazard(at, choice).is_none()
+        }))
+    }
+
+    /// The probes to send after a move, last first.
+    pub fn probes(&mut self, arrival: Arrival, rng: &mut Rng) -> Result<Vec<Probe>> {
+        let Arrival { from, to, choice: moved, is_new } = arrival;
+        let (before, edges) = (self.space.edges(from)?, self.space.edges(to)?);
+        let (profile, symmetry, total) = (self.profile(to), &self.model.symmetry, self.model.choices.len());
+        // Many bugs hide in history that the model drops, so a probe is told apart by the move before it.
+        let history = symmetry.local(&self.profile(from), moved);
+        let is_thorough = is_new || self.planner.goal.is_none();
+        let (mut reads, mut forbidden) = (Vec::new(), None::<(f32, Probe)>);
+        let first = rng.random_range(0..total);
+        for choice in (first..total).chain(0..first).take(MOST_CANDIDATES) {
+            let is_forbidden = edges_of(&edges, choice).is_empty();
+            if !is_forbidden && !is_read(&edges, to, choice) {
+                continue;
+            }
+            let local = symmetry.local(&profile, choice);
+            if !self.is_sendable(local) || self.hazard(to, choice).is_some() {
+                continue;
+            }
+            let situation = mix(mix(history, symmetry.pair(moved, choice)), local);
+            let is_untried = !self.planner.done.contains(&symmetry.class(&profile, choice));
+            let mut score = self.planner.counts.rarity(situation)
+                + if is_untried { 0.25 } else { 0.0 }
+                + 2.0 * self.planner.counts.rarity(local);
+            if is_forbidden {
+                score *= self.nearness(&before, &edges, choice) * rng.random_range(0.5..1.0);
+                forbidden = forbidden.filter(|best| best.0 > score).or(Some((score, (choice, situation))));
+            } else {
+                let shows_change =
+                    is_thorough && (!is_read(&before, from, choice) || self.shows_change(arrival, choice)?);
+                reads.push((shows_change, score, (choice, situation)));
+            }
+        }
+        let worth = if is_thorough { 0.0 } else { 1.2 };
+        let mut probes = Vec::from_iter(forbidden.filter(|(score, _)| *score > worth).map(|(_, probe)| probe));
+        reads.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+        let mut actions = Vec::new();
+        for (shows_change, score, (choice, situation)) in reads {
+            let action = self.model.choices[choice].action;
+            let is_wanted = shows_change || actions.is_empty() && score > worth;
+            if is_wanted && actions.len() < MOST_READS && !actions.contains(&action) {
+                actions.push(action);
+                probes.push((choice, situation));
+            }
+        }
+        Ok(probes)
+    }
+
+    /// Near misses come first: what was allowed a step ago, or is allowed with another argument.
+    fn nearness(&self, before: &[Edge], edges: &[Edge], choice: usize) -> f32 {
+        let choices = &self.model.choices;
+        let is_sibling = |edge: &Edge| {
+            choices.get(edge.choice as usize).is_some_and(|other| {
+                let differing = other.call.args.iter().zip(choices[choice].call.args.iter()).filter(|(a, b)| a != b);
+                other.action == choices[choice].action && differing.count() == 1
+            })
+        };
+        if !edges_of(before, choice).is_empty() {
+            3.0
+        } else if edges.iter().any(is_sibling) {
+            2.0
+        } else {
+            1.0
+        }
+    }
+
+    fn shows_change(&mut self, arrival: Arrival, read: usize) -> Result<bool> {
+        for call in &self.model.choices[read].shows {
+            let call = self.space.call_id(call);
+            if self.space.value(arrival.from, call)?.0 != self.space.value(arrival.to, call)?.0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,142 @@
+//! A campaign's folder.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::atomic_files::{is_draft, read_json, write_atomically, write_with};
+use super::corpus;
+use super::graph_journal::Journal;
+use super::run_settings::RunSettings;
+use crate::error::{Error, Result};
+use crate::findings::{Account, Case};
+use crate::results::{Point, Results, StoppedBy, Summary};
+
+const ACCOUNT_VERSION: u32 = 1;
+const TIMELINE_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Timeline {
+    version: u32,
+    points: Vec<Point>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredAccount {
+    version: u32,
+    #[serde(flatten)]
+    account: Account,
+}
+
+pub struct Folder {
+    pub path: PathBuf,
+    /// The system lets go of it however the process ends.
+    _lock: Option<File>,
+}
+
+impl Folder {
+    /// Takes a folder to write in.
+    pub fn claim(path: &Path) -> Result<Self> {
+        let lock =
+            fs::create_dir_all(path).and_then(|()| File::create(path.join(".lock"))).map_err(Error::writing(path))?;
+        if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            return Err(
+                Error::input(format!("another campaign is running in {}", path.display())).mend("choose another --out")
+            );
+        }
+        let drafts = ["", "state", "corpus", "findings", "accounts"]
+            .into_iter()
+            .flat_map(|name| fs::read_dir(path.join(name)))
+            .flatten()
+            .flatten();
+        // What a killed campaign was in the middle of writing.
+        drafts.filter(|entry| is_draft(&entry.path())).for_each(|entry| drop(fs::remove_file(entry.path())));
+        Ok(Self { path: path.to_owned(), _lock: Some(lock) })
+    }
+
+    /// Takes a folder that holds no earlier campaign.
+    pub fn claim_unused(path: &Path) -> Result<Self> {
+        let folder = Self::claim(path)?;
+        if folder.holds_campaign() {
+            let mend = "choose another --out, or go on with it with `fuzz --resume`";
+            return Err(Error::input(format!("{} holds an earlier campaign", path.display())).mend(mend));
+        }
+        Ok(folder)
+    }
+
+    /// Opens a folder to read, whether or not its campaign still runs.
+    pub fn view(path: &Path) -> Result<Self> {
+        let folder = Self { path: path.to_owned(), _lock: None };
+        if !path.join("summary.json").exists() {
+            return Err(
+                Error::input(format!("{} holds no campaign", path.display())).mend("name a folder with a summary.json")
+            );
+        }
+        Ok(folder)
+    }
+
+    /// A run that never got as far as a trace has left nothing to lose.
+    pub fn holds_campaign(&self) -> bool {
+        self.path.join("summary.json").exists()
+            && !self.summary().is_ok_and(|summary| summary.traces == 0 && summary.stopped_by != StoppedBy::Finished)
+    }
+
+    pub fn run_settings(&self) -> Result<RunSettings> {
+        read_json(&self.path.join("settings.json"), "a campaign's settings", RunSettings::VERSION)
+    }
+
+    pub fn save_run_settings(&self, run_settings: &RunSettings) -> Result<()> {
+        self.save_json("settings.json", run_settings)
+    }
+
+    pub fn save_timeline(&self, points: &[Point]) -> Result<()> {
+        let text = serde_json::json!(Timeline { version: TIMELINE_VERSION, points: points.to_vec() }).to_string();
+        write_with(&self.path.join("timeline.json"), false, |out| out.write_all(text.as_bytes()))
+    }
+
+    /// All that the campaign has found and counted, and what its planner has done.
+    pub fn results(&self) -> Result<(Results, Vec<u64>)> {
+        let (summary, (graph, planned)) = (self.summary()?, Journal::new(&self.path).read()?);
+        let timeline: Timeline = read_json(&self.path.join("timeline.json"), "a timeline", TIMELINE_VERSION)?;
+        let mut results = Results { graph, summary, timeline: timeline.points };
+        results.recount();
+        Ok((results, planned))
+    }
+
+    pub fn summary(&self) -> Result<Summary> {
+        read_json(&self.path.join("summary.json"), "a summary", Summary::VERSION)
+    }
+
+    pub fn save_summary(&self, summary: &Summary) -> Result<()> {
+        self.save_json("summary.json", summary)
+    }
+
+    fn save_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let path = self.path.join(name);
+        write_atomically(&path, &(serde_json::to_string_pretty(value).map_err(Error::writing(&path))? + "\n"))
+    }
+
+    /// An account is named as its reproducer is.
+    fn account_name(reproducer: &str) -> String {
+        format!("accounts/{}", Path::new(reproducer).file_name().unwrap_or_default().to_string_lossy())
+    }
+
+    pub fn save_case(&self, case: &Case) -> Result<()> {
+        corpus::save(&self.path.join("findings"), &case.file())?;
+        let stored = StoredAccount { version: ACCOUNT_VERSION, account: case.account.clone() };
+        self.save_json(&Self::account_name(&case.reproducer_path()), &stored)
+    }
+
+    /// Removes a reproducer that a better one has replaced. One that stays does no harm.
+    pub fn discard_case(&self, reproducer: &str) {
+        let name = Path::new(reproducer).file_name().unwrap_or_default();
+        ["findings", "accounts"].iter().for_each(|folder| drop(fs::remove_file(self.path.join(folder).join(name))));
+    }
+
+    pub fn account(&self, reproducer: &str) -> Result<Account> {
+        let stored: StoredAccount =
+            read_json(&self.path.join(Self::account_name(reproducer)), "an account", ACCOUNT_VERSION)?;
+        Ok(stored.account)
+    }
+}

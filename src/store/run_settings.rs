@@ -1,0 +1,94 @@
+//! `settings.json`: how a campaign was run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::config::{Config, DetectSettings, Narrowing, SearchSettings};
+use crate::run::Setup;
+use crate::search::Settings;
+use crate::secrets::mask_address;
+use crate::text::shell_word;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunSettings {
+    pub version: u32,
+    pub tlafuzz: String,
+    pub config: PathBuf,
+    /// The command that replays a trace file, without the file.
+    pub replay: String,
+    pub corpus: Option<PathBuf>,
+    #[serde(flatten)]
+    pub settings: Settings,
+    pub fuzz: SearchSettings,
+    pub detect: DetectSettings,
+    pub filters: Narrowing,
+    /// The SHA-256 of the config and of each file of the model. The config itself may hold secrets.
+    pub sources: BTreeMap<String, String>,
+}
+
+const CONFIG: &str = "the config";
+
+fn digest(text: &str) -> String {
+    hex::encode(Sha256::digest(text.replace("\r\n", "\n")))
+}
+
+impl RunSettings {
+    pub const VERSION: u32 = 1;
+
+    pub fn new(setup: &Setup, settings: Settings, corpus: Option<PathBuf>) -> Self {
+        let model_files = setup.model().into_iter().flat_map(|model| &model.outline.files);
+        let model_files = model_files.filter_map(|path| {
+            Some((path.file_name()?.to_string_lossy().into_owned(), digest(&crate::text::read(path).ok()?)))
+        });
+        let word = |text: &str| shell_word(Path::new(text));
+        let assignments: String =
+            setup.shared.extra_env.iter().map(|(name, value)| format!("{name}={} ", word(value))).collect();
+        let config = Some(&setup.config.file.path).filter(|path| path.exists());
+        let document = setup.config.target.openapi.as_ref().and_then(|source| source.literal());
+        let document = document.filter(|source| !setup.config.file.text.contains(source));
+        let is_model_left_out = setup.catalog.operations().is_some() && setup.config.model.spec.is_some();
+        let flags = [
+            config.map(|path| format!(" -c {}", shell_word(path))),
+            document.map(|source| format!(" --openapi {}", word(&mask_address(source)))),
+            setup.shared.base_url.as_ref().map(|url| format!(" --base-url {}", word(&mask_address(url)))),
+            is_model_left_out.then(|| " --no-model".to_owned()),
+            setup
+                .config
+                .narrowing
+                .allow_writes
+                .iter()
+                .map(|id| format!(" --allow-write {}", word(id)))
+                .reduce(|a, b| a + &b),
+        ];
+        Self {
+            version: Self::VERSION,
+            tlafuzz: env!("CARGO_PKG_VERSION").to_owned(),
+            config: setup.config.file.path.clone(),
+            replay: format!("{assignments}tlafuzz replay{}", flags.into_iter().flatten().collect::<String>()),
+            corpus,
+            settings,
+            fuzz: setup.config.search.clone(),
+            detect: setup.config.detect.clone(),
+            filters: setup.config.narrowing.clone(),
+            sources: model_files.chain([(CONFIG.to_owned(), digest(&setup.config.file.text))]).collect(),
+        }
+    }
+
+    pub fn was_made_from(&self, config: &Config) -> bool {
+        self.sources.get(CONFIG) == Some(&digest(&config.file.text))
+    }
+
+    /// The names of the sources that differ, with commas between.
+    pub fn changes_from(&self, other: &Self) -> Option<String> {
+        let changed = self.sources.iter().filter(|(name, digest)| other.sources.get(*name) != Some(digest));
+        changed.map(|(name, _)| name.clone()).reduce(|list, name| format!("{list}, {name}"))
+    }
+
+    pub fn replay_command(&self, folder: &Path, reproducer: &str) -> String {
+        format!("{} {}", self.replay, shell_word(&folder.join(reproducer)))
+    }
+}

@@ -1,0 +1,285 @@
+//! Snapshots of the rows and sequences of a PostgreSQL database, with the application still connected.
+//!
+//! All tables are emptied by one statement and filled by another. Foreign keys are checked when a
+//! statement ends, so this needs no order and no privilege, even where they form a cycle.
+//!
+//! A pooler may hand our connection to the application between transactions. So every setting is local to one, and
+//! none is left open.
+
+mod address;
+mod tls;
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Runtime;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Config, IsolationLevel, Transaction};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::error::{Error, Result};
+use crate::net::{root_cause, runtime};
+use crate::secrets;
+
+type Answer<T> = std::result::Result<T, tokio_postgres::Error>;
+
+/// With row security on, a policy could hide rows from the snapshot; off, that is an error.
+/// The formats are those in which every value reads back as it was.
+const SETTINGS: &str = "SET LOCAL row_security = off; SET LOCAL jit = off; SET LOCAL statement_timeout = 0;
+    SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;
+    SET LOCAL TimeZone = UTC; SET LOCAL bytea_output = hex";
+
+const CONNECT: &str = "connect to";
+
+/// Silences triggers and foreign keys, for a role that may. For any other, triggers are turned off one by one.
+const AS_REPLICA: &str = "SELECT set_config('session_replication_role', 'replica', true)";
+
+const IDENTITY: &str = "SELECT format('%s/%s', system_identifier, oid) FROM pg_control_system(), pg_database
+    WHERE datname = current_database()";
+
+/// The users' tables and sequences. A partitioned table has no rows but those of its partitions.
+const RELATIONS: &str = r"
+    SELECT format('%I.%I', n.nspname, c.relname), c.relkind = 'S',
+        (SELECT coalesce(string_agg(quote_ident(attname), ', ' ORDER BY attnum), '') FROM pg_attribute
+         WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'S') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+    ORDER BY c.oid";
+
+/// For each trigger and rule that an insert or a delete would still fire: how to turn it off, and on again.
+/// A role that may not do so gets an error, since they would falsify the restore.
+const TRIGGERS: &str = r"
+    SELECT format('ALTER TABLE ONLY %s DISABLE %s %I;', c.oid::regclass, kind, name),
+        format('ALTER TABLE ONLY %s ENABLE %s %s %I;', c.oid::regclass,
+            CASE mode WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END, kind, name)
+    FROM (SELECT 'TRIGGER', tgname, tgrelid, tgenabled::text FROM pg_trigger
+          WHERE (NOT tgisinternal OR tgconstraint = 0) AND tgtype & (4 | 8) <> 0
+          UNION ALL SELECT 'RULE', rulename, ev_class, ev_enabled::text FROM pg_rewrite WHERE ev_type IN ('3', '4')
+         ) AS t(kind, name, relation, mode) JOIN pg_class c ON c.oid = relation
+    WHERE relation = ANY($1::regclass[])
+        AND mode IN ('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END)";
+
+pub struct Postgres {
+    pub label: String,
+    config: Config,
+    tls: MakeRustlsConnect,
+    /// How long to wait for a connection or a lock.
+    patience: Duration,
+    may_be_replica: Option<bool>,
+    client: Option<Client>,
+    runtime: Runtime,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// Only those with rows.
+    tables: Vec<Table>,
+    sequences: Vec<String>,
+    last_values: Vec<i64>,
+    are_called: Vec<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Table {
+    name: String,
+    /// Those that are not generated.
+    columns: String,
+    /// Each as the text of a record.
+    rows: Vec<String>,
+}
+
+impl Snapshot {
+    /// The order of the rows does not count.
+    pub fn hash(&self) -> u128 {
+        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+        let mut add = |text: &str| hasher.update(&[&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat());
+        for Table { name, columns, rows } in &self.tables {
+            let mut rows = Vec::from_iter(rows);
+            rows.sort_unstable();
+            [name, columns].into_iter().chain(rows).for_each(|text| add(text));
+        }
+        add(&serde_json::json!([self.sequences, self.last_values, self.are_called]).to_string());
+        hasher.digest128()
+    }
+}
+
+impl Postgres {
+    pub fn new(address: &str, folder: &Path, patience: Duration) -> Result<Self> {
+        let address::Address { mut config, tls, label } =
+            address::parse(address, folder, |name| std::env::var(name).ok())?;
+        config.application_name("tlafuzz").connect_timeout(patience);
+        Ok(Self {
+            label,
+            config,
+            tls: tls.connector()?,
+            patience,
+            may_be_replica: None,
+            client: None,
+            runtime: runtime()?,
+        })
+    }
+
+    /// A server that does not tell its own is known by its address.
+    pub fn identity(&mut self) -> Result<String> {
+        let identity = self.with_client("identify", async |client| match client.query_typed(IDENTITY, &[]).await {
+            Err(cause) if cause.as_db_error().is_some() => Ok(None),
+            rows => rows?.first().map(|row| row.try_get(0)).transpose(),
+        })?;
+        Ok(identity.unwrap_or_else(|| self.label.clone()))
+    }
+
+    fn settings(&self) -> String {
+        format!("{SETTINGS}; SET LOCAL lock_timeout = {}", self.patience.as_millis().clamp(1, i32::MAX as u128))
+    }
+
+    pub fn snapshot(&mut self) -> Result<Snapshot> {
+        let settings = self.settings();
+        self.with_client("take a snapshot of", async |client| {
+            let transaction =
+                client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
+            transaction.batch_execute(&settings).await?;
+            let snapshot = read(&transaction).await?;
+            transaction.commit().await.map(|()| snapshot)
+        })
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot, must_last: bool) -> Result<()> {
+        let commit = if must_last { "local" } else { "off" };
+        if self.may_be_replica.is_none() {
+            // Tried by itself, since a refusal would end the restore's transaction.
+            let may = self.with_client("restore", async |client| Ok(client.batch_execute(AS_REPLICA).await.is_ok()))?;
+            self.may_be_replica = Some(may);
+        }
+        let role = if self.may_be_replica == Some(true) { AS_REPLICA } else { "" };
+        let settings = format!("{}; SET LOCAL synchronous_commit = {commit}; {role}", self.settings());
+        self.with_client("restore", async |client| {
+            let transaction = client.transaction().await?;
+            transaction.batch_execute(&settings).await?;
+            write(&transaction, snapshot).await?;
+            transaction.commit().await
+        })
+    }
+
+    /// A connection that was lost, or a deadlock with the application, is worth another try.
+    fn with_client<T>(&mut self, task: &str, work: impl AsyncFn(&mut Client) -> Answer<T>) -> Result<T> {
+        let mut tries_left = 2;
+        loop {
+            let mut client = self.client.take().map_or_else(|| self.connect(), Ok)?;
+            let result = self.runtime.block_on(work(&mut client));
+            // This also sends the rollback of a failed transaction, which frees its locks.
+            let is_lost = result.is_err() && self.runtime.block_on(client.batch_execute("")).is_err();
+            self.client = (!is_lost).then_some(client);
+            match result {
+                Err(cause) if tries_left > 0 && (is_lost || cause.code() == Some(&SqlState::T_R_DEADLOCK_DETECTED)) => {
+                    tries_left -= 1;
+                }
+                result => return result.map_err(|cause| explain(task, &cause)),
+            }
+        }
+    }
+
+    fn connect(&self) -> Result<Client> {
+        let connecting = async {
+            let (client, connection) = match self.config.connect(self.tls.clone()).await {
+                // As libpq does, when TLS is only preferred and a connection with it fails.
+                Err(cause) if self.config.get_ssl_mode() == SslMode::Prefer => {
+                    self.config.clone().ssl_mode(SslMode::Disable).connect(self.tls.clone()).await.or(Err(cause))?
+                }
+                result => result?,
+            };
+            tokio::spawn(connection);
+            Ok(client)
+        };
+        let connected = self.runtime.block_on(async { tokio::time::timeout(self.patience, connecting).await });
+        connected
+            .map_err(|_| {
+                Error::unusable("the PostgreSQL server does not answer").mend("check `target.reset.postgres`")
+            })?
+            .map_err(|cause| explain(CONNECT, &cause))
+    }
+}
+
+async fn read(transaction: &Transaction<'_>) -> Answer<Snapshot> {
+    let mut snapshot = Snapshot::default();
+    for relation in transaction.query_typed(RELATIONS, &[]).await? {
+        let name: String = relation.try_get(0)?;
+        if relation.try_get(1)? {
+            for state in transaction.query_typed(&format!("SELECT last_value, is_called FROM {name}"), &[]).await? {
+                snapshot.sequences.push(name.clone());
+                snapshot.last_values.push(state.try_get(0)?);
+                snapshot.are_called.push(state.try_get(1)?);
+            }
+            continue;
+        }
+        let rows = transaction.query_typed(&format!("SELECT ROW(t.*)::text FROM ONLY {name} t"), &[]).await?;
+        let rows = rows.iter().map(|row| row.try_get(0)).collect::<Answer<Vec<_>>>()?;
+        if !rows.is_empty() {
+            snapshot.tables.push(Table { name, columns: relation.try_get(2)?, rows });
+        }
+    }
+    Ok(snapshot)
+}
+
+async fn write(transaction: &Transaction<'_>, snapshot: &Snapshot) -> Answer<()> {
+    // Listed afresh, so that a table made since the snapshot is emptied too.
+    let mut tables = Vec::new();
+    for relation in transaction.query_typed(RELATIONS, &[]).await? {
+        if !relation.try_get::<_, bool>(1)? {
+            tables.push(relation.try_get::<_, String>(0)?);
+        }
+    }
+    let (mut triggers_off, mut triggers_on) = (String::new(), String::new());
+    for trigger in transaction.query_typed(TRIGGERS, &[(&tables, Type::TEXT_ARRAY)]).await? {
+        triggers_off += trigger.try_get(0)?;
+        triggers_on += trigger.try_get(1)?;
+    }
+    if !tables.is_empty() {
+        // Unlike TRUNCATE, this waits only for writers, and not for a connection that idles after a read.
+        let lock = format!("LOCK ONLY {} IN EXCLUSIVE MODE", tables.join(", ONLY "));
+        let empty = as_one(tables.iter().map(|table| format!("DELETE FROM ONLY {table}")));
+        transaction.batch_execute(&format!("SET CONSTRAINTS ALL IMMEDIATE; {lock}; {triggers_off} {empty}")).await?;
+    }
+    if !snapshot.tables.is_empty() {
+        let fill = as_one(snapshot.tables.iter().zip(1..).map(|(Table { name, columns, .. }, number)| {
+            let list = if columns.is_empty() { String::new() } else { format!("({columns})") };
+            format!(
+                "INSERT INTO {name} {list} OVERRIDING SYSTEM VALUE SELECT {columns} FROM unnest(${number}::{name}[])"
+            )
+        }));
+        let rows = snapshot.tables.iter().map(|table| (&table.rows as &(dyn ToSql + Sync), Type::TEXT_ARRAY));
+        transaction.query_typed(&fill, &rows.collect::<Vec<_>>()).await?;
+    }
+    transaction.batch_execute(&triggers_on).await?;
+    // Last, since a failure would not undo it.
+    let set = "SELECT setval(name::regclass, value, called) FROM unnest($1, $2, $3) AS s(name, value, called)";
+    let states: [(&(dyn ToSql + Sync), Type); 3] = [
+        (&snapshot.sequences, Type::TEXT_ARRAY),
+        (&snapshot.last_values, Type::INT8_ARRAY),
+        (&snapshot.are_called, Type::BOOL_ARRAY),
+    ];
+    transaction.query_typed(set, &states).await.map(drop)
+}
+
+fn as_one(statements: impl Iterator<Item = String>) -> String {
+    let parts: Vec<_> = statements.enumerate().map(|(index, statement)| format!("s{index} AS ({statement})")).collect();
+    format!("WITH {} SELECT", parts.join(", "))
+}
+
+fn explain(task: &str, cause: &tokio_postgres::Error) -> Error {
+    let reason = cause.as_db_error().map_or_else(|| root_cause(cause), |said| said.message().to_owned());
+    let mend = match cause.code() {
+        Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+            "another connection holds a lock: make the application end its transactions, or raise `target.timeout`"
+        }
+        Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+            "connect as a superuser, or as the owner of all the tables and sequences if none forces row security"
+        }
+        _ if task == CONNECT => "check the address in `target.reset.postgres`, and its sslmode and sslrootcert",
+        _ => "check `target.reset.postgres`, and that the tables keep their columns during the run",
+    };
+    Error::unusable(secrets::mask(&format!("cannot {task} the PostgreSQL database: {reason}"))).mend(mend)
+}

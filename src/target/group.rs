@@ -1,0 +1,132 @@
+//! Sending several steps at once, perhaps with a kill among them.
+
+use std::time::Duration;
+
+use reqwest::Method;
+
+use super::action::{Attempt, Sending};
+use super::handle::{Halt, Target};
+use super::http::exchange::{Exchange, Failure, Outgoing};
+use super::template_scope::Scope;
+use crate::config::Action;
+use crate::error::Result;
+use crate::trace::{Fault, Flight, Kind, Step, mix};
+
+/// A step that is ready to go.
+struct Member<'a> {
+    index: usize,
+    action: &'a Action,
+    actor: Option<String>,
+    scope: Scope,
+}
+
+fn delay(step: &Step) -> Duration {
+    Duration::from_micros(step.together.map_or(0, |it| it.delay_us.into()))
+}
+
+impl Target {
+    /// Says what came of each request. The steps have passed `can_go_together`. After `kill_at`,
+    /// the target is dead until `come_back`.
+    pub fn perform_together(&mut self, steps: &mut [Step], kill_at: Option<&Step>, seed: u64) -> Result<Vec<Sending>> {
+        let config = self.config.clone();
+        let mut sendings = Vec::from_iter(steps.iter().map(|_| Sending::Interrupted));
+        let (mut members, mut requests) = (Vec::new(), Vec::new());
+        for (index, step) in steps.iter().enumerate() {
+            let (action, scope) = (&config.actions[&step.action], self.step_scope(step, mix(seed, index as u64)));
+            match self.make_ready(action, &scope) {
+                Ok((actor, outgoing)) => {
+                    requests.push((delay(step), outgoing));
+                    members.push(Member { index, action, actor, scope });
+                }
+                Err(Halt::Skip(reason)) => sendings[index] = Sending::Skipped(reason),
+                Err(Halt::Fatal(error)) => return Err(error),
+            }
+        }
+        self.open_connections(requests.len());
+        requests.iter().for_each(|_| self.wait_for_slot());
+        let process = self.instance.as_ref().and_then(|instance| instance.process.as_ref());
+        let kill = kill_at.zip(process).map(|(step, process)| (delay(step), || process.kill()));
+        let flights = self.http.send_together(requests, kill);
+        self.exchanges.clear();
+        flights.iter().for_each(|(_, exchange)| self.note(exchange));
+        if self.has_lost_target()? {
+            return Ok(vec![Sending::Interrupted]);
+        }
+        // Every save is made before any `expect` is evaluated.
+        let mut readings = Vec::new();
+        for (mut member, (start, exchange)) in members.into_iter().zip(flights) {
+            let is_cut_off =
+                kill_at.is_some() && matches!(exchange.reply, Err(Failure::Lost(_) | Failure::Unreachable(_)));
+            let reading = match self.turned_away(&member, &exchange) {
+                Some(reason) => {
+                    sendings[member.index] = Sending::Skipped(reason);
+                    continue;
+                }
+                None if is_cut_off => Err(Fault::new(Kind::Crash, "", "")),
+                None => self.read(member.action, &exchange, &mut member.scope)?,
+            };
+            readings.push((member, start, exchange, reading, is_cut_off));
+        }
+        self.exchanges.clear();
+        for (Member { index, action, mut scope, .. }, start, exchange, reading, is_cut_off) in readings {
+            let step = &mut steps[index];
+            sendings[index] = match self.conclude(action, step, reading, &mut scope) {
+                Ok(mut attempt) => {
+                    let [start, end] = [start, start + exchange.duration].map(|time| time.as_micros() as u64);
+                    attempt.event.together = step.together.map(|it| Flight { group: it.group.into(), start, end });
+                    let fault = attempt.fault.take().filter(|_| !is_cut_off);
+                    Sending::Sent(Box::new(Attempt { exchanges: vec![exchange], fault, ..attempt }))
+                }
+                Err(Halt::Skip(_)) => Sending::Interrupted,
+                Err(Halt::Fatal(error)) => return Err(error),
+            };
+            step.data = scope.tape.map(|tape| tape.recorded()).unwrap_or_default();
+        }
+        Ok(sendings)
+    }
+
+    fn make_ready(&mut self, action: &Action, scope: &Scope) -> Result<(Option<String>, Outgoing), Halt> {
+        let actor = self.actor_of(&action.request, scope)?;
+        let scope = self.as_actor(actor.as_deref(), scope)?;
+        let outgoing = self.signed(actor.as_deref(), self.render(&action.request, &scope.value())?, &scope)?;
+        outgoing.note_secrets();
+        Ok((actor, outgoing))
+    }
+
+    /// Alone, such a request would be sent again. Here it counts as not sent.
+    fn turned_away(&mut self, member: &Member, exchange: &Exchange) -> Option<String> {
+        let reply = exchange.reply.as_ref().ok()?;
+        let has_expired = reply.status == 401 && member.actor.as_ref().is_some_and(|name| self.logs_in(name));
+        if let Some(name) = &member.actor {
+            match self.sessions.get_mut(name) {
+                _ if has_expired => drop(self.sessions.remove(name)),
+                Some(session) => session.keep_cookies(reply),
+                None => {}
+            }
+        }
+        (has_expired || reply.status == 429).then(|| exchange.in_a_line())
+    }
+
+    fn logs_in(&self, name: &str) -> bool {
+        self.config.actors.get(name).is_some_and(|actor| actor.login.is_some() || actor.oauth2.is_some())
+    }
+
+    /// A handshake would hold one member back, so harmless requests open the connections first.
+    fn open_connections(&mut self, count: usize) {
+        if count < 2 || self.http.has_open(count) {
+            return;
+        }
+        let ready =
+            self.config.target.ready.as_ref().and_then(|ready| self.render(ready, &self.plain_scope().value()).ok());
+        let harmless = ready.unwrap_or_else(|| Outgoing {
+            method: Method::OPTIONS,
+            url: self.base.clone(),
+            headers: Default::default(),
+            body: Default::default(),
+            timeout: self.timeout(None),
+        });
+        (0..count).for_each(|_| self.wait_for_slot());
+        let flights = self.http.send_together(vec![(Duration::ZERO, harmless); count], None::<(_, fn())>);
+        flights.iter().for_each(|(_, exchange)| self.note(exchange));
+    }
+}

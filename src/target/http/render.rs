@@ -1,0 +1,86 @@
+//! From a request's templates to what goes on the wire.
+
+use std::time::Duration;
+
+use minijinja::Value;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+
+use super::exchange::Outgoing;
+use crate::config::{Body, JsonTemplate, Request, Template};
+use crate::target::handle::{Halt, Target};
+use crate::text::url_value;
+use crate::trace::Json;
+
+impl Target {
+    /// The request without its actor's credentials.
+    pub fn render(&self, request: &Request, scope: &Value) -> Result<Outgoing, Halt> {
+        let mut target = request.path.text(scope).map_err(|cause| self.halt(cause))?;
+        let query = self.encode_fields(&request.query, scope)?;
+        if !query.is_empty() {
+            target.push(if target.contains('?') { '&' } else { '?' });
+            target += &query;
+        }
+        let (content_type, body) = match &request.body {
+            Body::None => (None, String::new()),
+            Body::Json(json) => {
+                (Some("application/json"), json.render(scope).map_err(|cause| self.halt(cause))?.to_string())
+            }
+            Body::Form(fields) => (Some("application/x-www-form-urlencoded"), self.encode_fields(fields, scope)?),
+        };
+        let mut headers = HeaderMap::new();
+        headers.extend(content_type.map(|media_type| (CONTENT_TYPE, HeaderValue::from_static(media_type))));
+        self.render_headers(&request.headers, scope, &mut headers)?;
+        let timeout = self.timeout(request.timeout);
+        Ok(Outgoing { method: request.method.clone(), url: self.url(&target)?, headers, body: body.into(), timeout })
+    }
+
+    pub fn timeout(&self, own: Option<Duration>) -> Duration {
+        let full = own.unwrap_or(self.config.target.timeout);
+        self.impatience.map_or(full, |floor| (full / 10).max(floor).min(full))
+    }
+
+    /// A whole URL, such as a `Location` header gives, is taken only if it stays on the target.
+    pub fn url(&self, target: &str) -> Result<Url, Halt> {
+        let url = match target.starts_with('/') {
+            true => Url::parse(&[self.base.as_str().trim_end_matches('/'), target].concat()).ok(),
+            false => Url::parse(target).ok().filter(|url| url.origin() == self.base.origin()),
+        };
+        url.ok_or_else(|| Halt::Skip(format!("{target} is not a path on {}", self.base)))
+    }
+
+    pub fn render_headers(
+        &self,
+        templates: &[(HeaderName, Template)],
+        scope: &Value,
+        headers: &mut HeaderMap,
+    ) -> Result<(), Halt> {
+        for (name, template) in templates {
+            let text = template.text(scope).map_err(|cause| self.halt(cause))?;
+            headers.insert(name, header_value(name, &text)?);
+        }
+        Ok(())
+    }
+
+    /// A list repeats its key, and `none` leaves it out.
+    fn encode_fields(&self, fields: &[(String, JsonTemplate)], scope: &Value) -> Result<String, Halt> {
+        let mut pairs = Vec::new();
+        for (name, template) in fields {
+            let values = match template.render(scope).map_err(|cause| self.halt(cause))? {
+                Json::Array(values) => values,
+                Json::Null => Vec::new(),
+                value => vec![value],
+            };
+            pairs.extend(values.iter().map(|value| {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                format!("{}={}", url_value(name), url_value(&text))
+            }));
+        }
+        Ok(pairs.join("&"))
+    }
+}
+
+pub fn header_value(name: &HeaderName, text: &str) -> Result<HeaderValue, Halt> {
+    let value = HeaderValue::from_bytes(text.as_bytes()).ok().filter(|_| !text.contains(char::is_control));
+    value.ok_or_else(|| Halt::Skip(format!("the value for the {name} header holds a control character")))
+}

@@ -1,0 +1,125 @@
+//! Sending a request to an OpenAPI operation.
+
+use reqwest::Method;
+use reqwest::header::{HeaderMap, HeaderName};
+use url::Url;
+
+use super::action::{Attempt, Sending};
+use super::handle::{Halt, Target};
+use super::http::exchange::Outgoing;
+use super::http::render::header_value;
+use crate::config::Template;
+use crate::error::{Error, Result};
+use crate::openapi::{Document, Operation, Wire};
+use crate::secrets::mask_address;
+use crate::trace::{Event, Fault, Input, Kind, Outcome, Step, hash_of};
+
+impl Target {
+    /// Sets the parameters and body fields that the config pins.
+    pub fn pin(&self, operation: &Operation, input: &mut Input) -> Result<()> {
+        for (key, template) in &self.config.target.pins {
+            let name = key.strip_prefix(&*operation.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(key);
+            let param = operation.params.iter().find(|param| param.name == name);
+            let value = || template.render(&self.plain_scope().value()).map_err(|cause| self.mistake(cause));
+            match (param, input.body.get_mut(name)) {
+                (Some(param), _) => drop(input.fields(param.place).insert(name.to_owned(), value()?)),
+                (None, Some(field)) => *field = value()?,
+                (None, None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A number that is new for each trace.
+    pub fn salt(&self) -> u64 {
+        hash_of(self.names.get(&"ns".into()))
+    }
+
+    /// `base_path` is the document's, which an address with a path of its own replaces.
+    pub fn send_operation(
+        &mut self,
+        step: &Step,
+        actor: Option<&str>,
+        method: &Method,
+        base_path: &str,
+        wire: Wire,
+    ) -> Result<Sending> {
+        self.exchanges.clear();
+        let result = self.outgoing(method, base_path, wire).and_then(|outgoing| {
+            let mut scope = self.as_actor(actor, &self.plain_scope())?;
+            let exchange = self.send_as(actor, outgoing, &scope)?;
+            let (outcome, fault) = match self.answered(&exchange, &mut scope) {
+                Ok(408) => (Outcome::Unknown, Some(Fault::doubtful(Kind::Timeout, 408, exchange.in_a_line()))),
+                // With no model to expect a success, a redirect is just an answer that we do not follow.
+                Ok(status) => (if (200..300).contains(&status) { Outcome::Ok } else { Outcome::Refused }, None),
+                Err(fault) => (Outcome::Unknown, Some(fault)),
+            };
+            let event = Event {
+                name: step.action.clone(),
+                params: step.args.clone(),
+                outcome: Some(outcome),
+                ..Event::default()
+            };
+            Ok(Attempt { event, exchanges: Vec::new(), fault, is_final: false })
+        });
+        self.settle(result)
+    }
+
+    fn outgoing(&self, method: &Method, base_path: &str, wire: Wire) -> Result<Outgoing, Halt> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &wire.headers {
+            let name: HeaderName = name.parse().map_err(|_| Halt::Skip(format!("`{name}` is not a header name")))?;
+            headers.append(&name, header_value(&name, value)?);
+        }
+        let path = wire.target.split('?').next().unwrap_or_default();
+        // Such a path would name another operation, which the filters may have excluded.
+        if path.contains("//")
+            || path.split('/').any(|segment| [".", "..", "%2e", "%2e%2e"].contains(&segment.to_lowercase().as_str()))
+        {
+            return Err(Halt::Skip(format!("{path} has a parameter that is no path segment")));
+        }
+        let url = self.url(&[if self.base.path() == "/" { base_path } else { "" }, &wire.target].concat())?;
+        Ok(Outgoing { method: method.clone(), url, headers, body: wire.body.into(), timeout: self.timeout(None) })
+    }
+
+    /// Gets the config's OpenAPI document from the target itself, unless the environment names another place.
+    pub fn fetch_document(&mut self, source: &Template) -> Result<Document> {
+        let (config, scope) = (self.config.clone(), self.plain_scope());
+        let target = source.text(&scope.value()).map_err(|cause| self.mistake(cause))?;
+        let is_elsewhere = |url: Url| url.origin() != self.base.origin() || url.authority().contains('@');
+        if source.names().iter().all(|name| name == "env") && Url::parse(&target).is_ok_and(is_elsewhere) {
+            return Document::load(&target);
+        }
+        let shown = mask_address(self.base.join(&target).as_ref().map_or(&target, Url::as_str));
+        let actor = config.target.actor.as_ref().and_then(|actor| actor.literal());
+        let fetched = self.url(&target).and_then(|url| {
+            let outgoing = Outgoing {
+                method: Method::GET,
+                url,
+                headers: HeaderMap::new(),
+                body: Default::default(),
+                timeout: self.timeout(None),
+            };
+            let scope = self.as_actor(actor, &scope)?;
+            let exchange = self.send_as(actor, outgoing, &scope)?;
+            let reply = match &exchange.reply {
+                Ok(reply) if reply.is_success() => reply,
+                Ok(_) => return Err(Halt::Skip(exchange.in_a_line())),
+                Err(_) => {
+                    return Err(Error::unusable(format!(
+                        "cannot fetch the OpenAPI document: {}",
+                        exchange.in_a_line()
+                    ))
+                    .into());
+                }
+            };
+            Ok(Document::parse(&String::from_utf8_lossy(&reply.bytes), &exchange.request.url)?)
+        });
+        fetched.map_err(|halt| match halt {
+            Halt::Skip(reason) => Error::input(format!(
+                "the OpenAPI document {shown} is no file, and the target does not serve it: {reason}"
+            )),
+            Halt::Fatal(error) => error,
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! What all the workers of a run share about the target.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::config::Config;
+use crate::stop::Stop;
+use crate::threads::lock;
+
+pub struct SharedTarget {
+    /// Replaces the config's `base_url` and `start`.
+    pub base_url: Option<String>,
+    /// Variables that templates and commands see besides the caller's.
+    pub extra_env: Vec<(String, String)>,
+    pub log_folder: Option<PathBuf>,
+    pub stop: Stop,
+    next_slot: Mutex<Instant>,
+    namespaces: AtomicU64,
+}
+
+impl SharedTarget {
+    pub fn new(stop: Stop) -> Self {
+        Self {
+            base_url: None,
+            extra_env: Vec::new(),
+            log_folder: None,
+            stop,
+            next_slot: Mutex::new(Instant::now()),
+            // Not from the seed: a second run with one seed must not meet the first one's data.
+            namespaces: AtomicU64::new(rand::random()),
+        }
+    }
+
+    /// This program, if it is tlafuzz and not a caller of the library.
+    pub fn own_binary(&self) -> Option<PathBuf> {
+        if self.stop.owns_process() { std::env::current_exe().ok() } else { None }
+    }
+
+    pub fn starts_target(&self, config: &Config) -> bool {
+        config.target.start.is_some() && self.base_url.is_none()
+    }
+
+    /// A letter and eleven letters or digits. No namespace is a prefix of another.
+    pub fn fresh_namespace(&self) -> String {
+        let mut number = self.namespaces.fetch_add(1, Ordering::Relaxed);
+        let digits = (0..11).filter_map(|_| {
+            let digit = char::from_digit((number % 36) as u32, 36);
+            number /= 36;
+            digit
+        });
+        std::iter::once('t').chain(digits).collect()
+    }
+
+    pub fn wait_for_slot(&self, spacing: Duration) {
+        let now = Instant::now();
+        let slot = {
+            let mut next = lock(&self.next_slot);
+            let slot = now.max(*next);
+            *next = slot + spacing;
+            slot
+        };
+        self.stop.pause(slot - now);
+    }
+}

@@ -1,0 +1,46 @@
+//! Something wrong, as one trace met it.
+
+use std::process::ExitStatus;
+
+use super::finding_kind::{Kind, Severity};
+use super::violation::Violation;
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub kind: Kind,
+    pub severity: Severity,
+    /// What tells it from other faults of its kind, free of ids and times.
+    pub detail: String,
+    pub message: String,
+    /// It may be the network's or the machine's doing, so it counts only if it comes back.
+    pub is_doubtful: bool,
+    /// The index of its record, once it is in a run.
+    pub at: usize,
+    /// Set where the model found it.
+    pub violation: Option<Box<Violation>>,
+}
+
+impl Fault {
+    pub fn new(kind: Kind, detail: impl ToString, message: impl ToString) -> Self {
+        let (detail, message) = (detail.to_string(), message.to_string());
+        Self { kind, severity: kind.severity(), detail, message, is_doubtful: false, at: 0, violation: None }
+    }
+
+    pub fn doubtful(kind: Kind, detail: impl ToString, message: impl ToString) -> Self {
+        Self { is_doubtful: true, ..Self::new(kind, detail, message) }
+    }
+
+    pub fn crash(status: ExitStatus) -> Self {
+        Self::new(Kind::Crash, status, format!("the target died ({status})"))
+    }
+
+    pub fn against_model(violation: Box<Violation>) -> Self {
+        let fault = Self::new(violation.kind, violation.operator.as_deref().unwrap_or_default(), &violation.message);
+        Self { violation: Some(violation), ..fault }
+    }
+
+    /// A lesser fault leaves the API usable, so the search goes on through it.
+    pub fn is_critical(&self) -> bool {
+        self.severity == Severity::Critical
+    }
+}

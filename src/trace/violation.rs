@@ -1,0 +1,25 @@
+//! A disagreement between the API and the model.
+
+use serde::{Deserialize, Serialize};
+
+use super::aliases::Json;
+use super::finding_kind::Kind;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Violation {
+    pub kind: Kind,
+    pub message: String,
+    /// The operator that was observed, or the invariant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Json>,
+}
+
+impl Violation {
+    pub fn new(kind: Kind, message: String) -> Self {
+        Self { kind, message, operator: None, expected: None, observed: None }
+    }
+}

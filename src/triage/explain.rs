@@ -1,0 +1,159 @@
+//! Puts a failing run into words.
+
+use std::sync::Mutex;
+
+use super::false_guards::Guards;
+use super::interleavings::why_each_fails;
+use super::symptom::situation;
+use crate::error::Result;
+use crate::findings::{Account, AccountStep, Finding, Overlap, suggestion};
+use crate::graph::signature_text;
+use crate::run::{Run, Setup};
+use crate::secrets::mask;
+use crate::threads::lock;
+use crate::trace::{Change, Fault, Kind, Outcome, diff};
+
+/// The finding as one fault shows it. Its id and counts are left for the caller.
+pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
+    let record = &run.records[fault.at];
+    let last = record.attempt.exchanges.last().map(|exchange| exchange.transcript()).unwrap_or_default();
+    let (kind, message) = (fault.kind, mask(&fault.message));
+    let message = if fault.violation.is_some() { message } else { format!("{}: {message}", record.step) };
+    let race = run.last_race(fault.at).filter(|_| fault.violation.is_some() && kind != Kind::InvariantViolation);
+    let lost = run.write_before_restart(fault.at).filter(|_| fault.violation.is_some() && race.is_none());
+    let message = match (&race, lost) {
+        (Some(race), _) if kind != Kind::NotLinearizable => {
+            let steps = Vec::from_iter(run.records[race.clone()].iter().map(|record| record.step.to_string()));
+            format!("{} overlapped, and no order of them explains that {message}", steps.join(" and "))
+        }
+        (_, Some(_)) => format!("after a restart, {message}"),
+        _ => message,
+    };
+    let (kind, action) = match race {
+        Some(race) => (Kind::NotLinearizable, run.racers(race).swap_remove(0)),
+        None => (kind, record.step.action.clone()),
+    };
+    let plain = Finding::new(kind, &action, message, last.status);
+    let has_no_value =
+        kind == Kind::ObservationMismatch && record.attempt.event.observed.iter().any(|it| it.missing.is_some());
+    let advice = lost
+        .map(|_| suggestion::AFTER_RESTART)
+        .or(has_no_value.then_some(suggestion::NO_VALUE))
+        .or(suggestion::for_detail(kind, &fault.detail));
+    let mut route =
+        Vec::from_iter((0..=fault.at).filter_map(|index| Some(signature_text(run.before(index).first()?.key))));
+    route.dedup();
+    Finding {
+        severity: fault.severity,
+        steps: fault.at + 1,
+        args: record.step.args.clone(),
+        response: last.response,
+        route,
+        suggestion: advice.map_or(plain.suggestion.clone(), str::to_owned),
+        ..plain
+    }
+}
+
+pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
+    let record = &run.records[index];
+    let [before, after] =
+        [run.before(index), &record.after].map(|places| places.first().and_then(|place| place.model_state()));
+    let changes = match (setup.model(), before, after) {
+        (Some(model), Some(before), Some(after)) => {
+            diff(&before.values(), &after.values()).iter().map(|patch| patch.text(&model.outline.variables)).collect()
+        }
+        _ => {
+            let [before, after] = [run.before(index), &record.after]
+                .map(|places| places.first().map(|place| setup.describe(place)).unwrap_or_default());
+            let added = after.lines().filter(|line| !before.lines().any(|old| old == *line)).map(str::to_owned);
+            let subject = |line: &str| line.split(':').next().unwrap_or_default().to_owned();
+            let gone = before
+                .lines()
+                .map(subject)
+                .filter(|name| !after.is_empty() && !after.lines().any(|line| subject(line) == *name));
+            added.chain(gone.map(|name| format!("{name} is gone"))).collect()
+        }
+    };
+    AccountStep {
+        step: record.step.to_string(),
+        outcome: record.attempt.event.outcome.unwrap_or(Outcome::Unknown),
+        exchanges: record.attempt.exchanges.iter().map(|exchange| exchange.transcript()).collect(),
+        changes,
+        overlap: record.attempt.event.together.map(|flight| Overlap {
+            group: flight.group as usize,
+            start_ms: flight.start as f64 / 1000.0,
+            end_ms: flight.end as f64 / 1000.0,
+        }),
+    }
+}
+
+pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> Result<Account> {
+    let (record, before) = (&run.records[fault.at], run.before(fault.at));
+    let operator = setup.model().and_then(|model| model.outline.operators.get(&*record.attempt.event.name));
+    let answer = record.attempt.exchanges.last().map(|exchange| exchange.in_a_line()).unwrap_or_default();
+    let violation = fault.violation.as_ref();
+    let subject = violation.and_then(|it| it.operator.clone()).unwrap_or_else(|| fault.detail.clone());
+    let (expected, observed) = match (fault.kind, violation) {
+        (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, fault)?), answer),
+        (Kind::NotLinearizable, _) => {
+            let answers = run
+                .last_race(fault.at)
+                .into_iter()
+                .flatten()
+                .filter_map(|index| run.records[index].attempt.exchanges.last());
+            (
+                "responses that some order of these steps gives".to_owned(),
+                Vec::from_iter(answers.map(|it| it.in_a_line())).join("\n"),
+            )
+        }
+        (Kind::RefusedButAllowed, _) => ("a success".to_owned(), answer),
+        (Kind::InvariantViolation, _) => (format!("{subject} holds"), format!("it is false after {}", record.step)),
+        (Kind::ObservationMismatch, None) => (format!("`{subject}`"), answer),
+        (Kind::ObservationMismatch, Some(violation)) => (
+            format!("{subject} = {}", violation.expected.as_deref().unwrap_or_default()),
+            violation.observed.as_ref().filter(|value| !value.is_null()).map_or(answer, ToString::to_string),
+        ),
+        _ => (expectation(fault).to_owned(), fault.message.clone()),
+    };
+    Ok(Account {
+        steps: (0..=fault.at).map(|index| account_step(setup, run, index)).collect(),
+        state: before.first().map(|place| setup.describe(place)).unwrap_or_default(),
+        other_states: before.len().saturating_sub(1),
+        expected,
+        observed: mask(&observed),
+        spec_file: operator.map(|operator| operator.file.display().to_string()),
+        spec_line: operator.map_or(0, |operator| operator.line),
+        log: String::new(),
+        orders: setup.model().map(|model| why_each_fails(model, run, fault)).transpose()?.unwrap_or_default(),
+    })
+}
+
+fn expectation(fault: &Fault) -> &'static str {
+    match fault.kind {
+        Kind::SchemaMismatch => "a response that fits the document's schema",
+        Kind::AuthenticationFailure => "credentials to be required, and good ones taken",
+        Kind::ValidationError => "valid data to be taken, and invalid data refused",
+        Kind::InconsistentState => "the same result as before",
+        Kind::SlowTransition => "a response within the threshold",
+        Kind::ErrorResponse if !fault.is_critical() => "a success, or a refusal that the document lists",
+        _ => "a success or a refusal",
+    }
+}
+
+/// `, because status[o1] is "shipped"`.
+fn because(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> Result<String> {
+    let (Some(model), Some((state, choice))) = (setup.model(), situation(setup, run, fault.at)) else {
+        return Ok(String::new());
+    };
+    let patches = lock(guards).remedy(model, state, choice)?.unwrap_or_default();
+    let reasons = patches.iter().map(|patch| {
+        let place = patch.place(&model.outline.variables, ToString::to_string);
+        match &patch.change {
+            Change::Replace { old, .. } => format!("{place} is {old}"),
+            Change::Add(member) => format!("{place} lacks {member}"),
+            Change::Remove(member) => format!("{place} has {member}"),
+        }
+    });
+    let reasons: Vec<_> = reasons.collect();
+    Ok(if reasons.is_empty() { String::new() } else { format!(", because {}", reasons.join(" and ")) })
+}

@@ -1,0 +1,18 @@
+//! From a fault to a finding, in four stages: shrink, confirm, explain, name.
+
+pub mod always_refused;
+mod diagnose;
+mod divergence;
+mod explain;
+mod false_guards;
+mod interleavings;
+mod shrink;
+mod symptom;
+
+pub use always_refused::AlwaysRefused;
+pub use diagnose::{Diagnosis, Triage};
+pub use explain::{account, account_step, finding_of};
+pub use false_guards::Guards;
+pub use interleavings::failing_in_sequence;
+pub use shrink::Budget;
+pub use symptom::{Symptom, disturbance_id};

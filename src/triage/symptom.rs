@@ -1,0 +1,127 @@
+//! What a fault looks like, apart from the trace that led to it.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use super::false_guards::{Guards, obstacle};
+use crate::error::Result;
+use crate::findings;
+use crate::model::StateRef;
+use crate::run::{Run, Setup};
+use crate::threads::lock;
+use crate::trace::{Fault, Kind};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Symptom {
+    pub kind: Kind,
+    pub action: Arc<str>,
+    /// The status, the operator that was observed, or the like.
+    detail: String,
+    /// The words of an error response that do not come from the request.
+    wording: BTreeSet<String>,
+    /// What disabled the step, if the model forbade it.
+    pub guard: Option<BTreeSet<String>>,
+}
+
+impl Symptom {
+    pub fn of(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> Result<Self> {
+        let (record, kind) = (&run.records[fault.at], fault.kind);
+        let status = record.status();
+        let guard = match (setup.model(), situation(setup, run, fault.at)) {
+            (Some(model), Some((state, choice)))
+                if record.step.together.is_none()
+                    && (kind == Kind::AcceptedButForbidden || !kind.is_conformance() && fault.is_critical()) =>
+            {
+                let remedy = lock(guards).remedy(model, state, choice)?;
+                remedy.map(|patches| patches.iter().map(|patch| obstacle(model, choice, patch)).collect())
+            }
+            _ => None,
+        };
+        Ok(Self {
+            kind,
+            action: match run.last_race(fault.at).filter(|_| kind == Kind::NotLinearizable) {
+                Some(race) => run.racers(race).join(" ").into(),
+                None => record.step.action.clone(),
+            },
+            detail: if kind == Kind::RefusedButAllowed {
+                status.unwrap_or(0).to_string()
+            } else {
+                fault.detail.clone()
+            },
+            wording: if matches!(kind, Kind::RefusedButAllowed | Kind::ErrorResponse) && fault.is_critical() {
+                wording(run, fault.at)
+            } else {
+                BTreeSet::new()
+            },
+            guard,
+        })
+    }
+
+    /// Whether a trace with this symptom still shows the other one. Shrinking may lift some of what
+    /// forbade a step, but must not slip over to another guard, and so to another bug.
+    pub fn shows(&self, other: &Self) -> bool {
+        let guard_holds = match (&self.guard, &other.guard) {
+            // An empty guard is one that no state lifts, such as `a # b`, and so is no part of another.
+            (Some(own), Some(other)) if !own.is_empty() => own.is_subset(other),
+            (own, other) => own == other,
+        };
+        // Generated data may by chance hold a word of the message, which is then left out of one of the two.
+        let words_agree = self.wording.is_subset(&other.wording) || self.wording.is_superset(&other.wording);
+        // A race may do without some of those who took part in it.
+        let actions_agree = match self.kind {
+            Kind::NotLinearizable => self.action.split(' ').all(|own| other.action.split(' ').any(|it| it == own)),
+            _ => self.action == other.action,
+        };
+        guard_holds && words_agree && actions_agree && (self.kind, &self.detail) == (other.kind, &other.detail)
+    }
+
+    /// The id of the cause: this symptom, after a shortest trace that takes these moves.
+    pub fn id(&self, moves: &BTreeSet<&str>) -> String {
+        let kind = self.kind.to_string();
+        let guard = self.guard.iter().flatten().map(String::as_str);
+        let cause: Vec<_> = [&kind, &*self.action, &self.detail]
+            .into_iter()
+            .chain(guard)
+            .chain([""])
+            .chain(moves.iter().copied())
+            .collect();
+        findings::id_of(&cause)
+    }
+}
+
+/// The id of a mismatch that needs a race or a restart. However it comes to light, its cause is the
+/// actions that raced, or the write that was lost.
+pub fn disturbance_id(run: &Run, fault: &Fault) -> Option<String> {
+    fault.violation.as_ref()?;
+    let cause = match (run.last_race(fault.at), run.write_before_restart(fault.at)) {
+        (Some(race), _) => [vec!["race".into()], run.racers(race)].concat(),
+        (None, write) => vec!["restart".into(), write?.clone()],
+    };
+    Some(findings::id_of(&Vec::from_iter(cause.iter().map(|part| &**part))))
+}
+
+/// The model's state before a record, and the record's choice.
+pub fn situation<'a>(setup: &Setup, run: &'a Run, index: usize) -> Option<(&'a StateRef, usize)> {
+    run.before(index).first()?.model_state().zip(setup.catalog.place(&run.records[index].step))
+}
+
+fn wording(run: &Run, index: usize) -> BTreeSet<String> {
+    const MOST_WORDS: usize = 16;
+    let words = |bytes: &[u8]| {
+        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(2_000)]).to_lowercase();
+        let tokens = text.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
+        tokens
+            .filter(|word| word.len() > 1 && !word.contains(|c: char| c.is_ascii_digit()))
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let Some(Ok(reply)) = run.records[index].attempt.exchanges.last().map(|exchange| &exchange.reply) else {
+        return BTreeSet::new();
+    };
+    let own = run.records[..=index]
+        .iter()
+        .flat_map(|record| record.step.values())
+        .flat_map(|value| words(value.to_string().as_bytes()));
+    let own: BTreeSet<_> = own.collect();
+    words(&reply.bytes).into_iter().filter(|word| !own.contains(word)).take(MOST_WORDS).collect()
+}

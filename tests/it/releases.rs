@@ -1,0 +1,86 @@
+//! What earlier releases stored still opens whole. The fixtures were written by the release that they are named for.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::support::Project;
+
+const FINDINGS: [&str; 2] = ["afacef8abd4f", "bd0161234690"];
+
+/// A project with a corpus, a graph and three campaigns on the shop.
+fn stored_by_2ba2015(bugs: &str) -> Project {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/fixtures/release-2ba2015");
+    let project = Project::empty().with_env("SHOP_BUGS", bugs);
+    for file in walkdir::WalkDir::new(&fixture).into_iter().map(Result::unwrap).filter(|it| it.path().is_file()) {
+        let copy = project.path(file.path().strip_prefix(&fixture).unwrap());
+        std::fs::create_dir_all(copy.with_file_name("")).unwrap();
+        std::fs::copy(file.path(), copy).unwrap();
+    }
+    project
+}
+
+fn json(project: &Project, name: &str) -> Value {
+    serde_json::from_str(&project.read(name)).unwrap()
+}
+
+fn size_of(graph: &Value) -> [usize; 2] {
+    ["nodes", "transitions"].map(|key| graph[key].as_array().unwrap().len())
+}
+
+fn ids(summary: &Value) -> Vec<&str> {
+    summary["findings"].as_array().unwrap().iter().map(|finding| finding["id"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_campaign_and_a_graph_are_reported_whole() {
+    let project = stored_by_2ba2015("none");
+    for (source, out) in [("modelled", "from-folder"), ("graph.json", "from-graph")] {
+        project.run(&format!("report {source} --fail-on critical --out {out}")).exits(1).says("2 failing findings");
+        let graph = json(&project, &format!("{out}/graph.json"));
+        assert_eq!((size_of(&graph), ids(&graph["metadata"]["summary"])), ([54, 247], FINDINGS.to_vec()));
+    }
+    project.run("report explored --fail-on critical").exits(0);
+    assert_eq!(size_of(&json(&project, "explored/graph.json")), [6, 54]);
+}
+
+#[test]
+fn a_stored_verdict_is_reached_again() {
+    let project = stored_by_2ba2015("none");
+    let reason = "3 of 4 actions never succeeded and got a 401";
+    project.run("report locked-out --fail-on critical").exits(3).says(reason);
+    project.run("merge locked-out --out merged").exits(3).says(reason);
+
+    project.run("report modelled").says("no finding needed the waiver");
+    let project = project.edited("tlafuzz.toml", "action = \"Refund\"", "action = \"Cancel\"");
+    let ran = project.run("report modelled -c tlafuzz.toml").says("1 failing finding");
+    assert_eq!(ran.mentions("no finding needed the waiver"), 0, "{}", ran.output);
+}
+
+#[test]
+fn a_campaign_is_resumed_with_all_that_it_had() {
+    let project = stored_by_2ba2015("none");
+    let ran = project.run("fuzz --engine embedded --out modelled --resume --max-requests 600").exits(1);
+    assert_eq!(ran.says("Resuming after 330 requests").mentions("rebuilt"), 0);
+    let summary = json(&project, "modelled/summary.json");
+    assert_eq!(ids(&summary), FINDINGS);
+    assert!(summary["requests"].as_u64() >= Some(600) && summary["model"]["states"].as_u64() > Some(54));
+}
+
+#[test]
+fn campaigns_are_merged() {
+    let project = stored_by_2ba2015("none");
+    let ran = project.campaign("merge modelled explored").exits(1);
+    assert_eq!((ran.count("/requests"), ran.count("/model/states")), (330 + 264, 54 + 6));
+    assert!(FINDINGS.iter().all(|id| ids(&ran.summary).contains(id)), "{}", ran.output);
+}
+
+#[test]
+fn traces_replay_as_they_did() {
+    let buggy = stored_by_2ba2015("last-unit,foreign-cancel");
+    let ran = buggy.campaign("replay --engine embedded modelled/findings").exits(1);
+    assert!(FINDINGS.iter().all(|id| ids(&ran.summary).contains(id)), "{}", ran.output);
+    let mended = stored_by_2ba2015("none");
+    mended.run("replay --engine embedded corpus").exits(0).says("9 passed");
+    mended.run("replay --no-model explored/corpus").exits(0).says("0 stale");
+}
