@@ -5,7 +5,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::{
     check, demo, doctor, explore, fuzz, init, merge, minimize, replay, report, sample, serve, snapshot, tlc,
 };
-use crate::config::SCHEMA;
+use crate::config::schema;
 use crate::error::{Exit, Result};
 use crate::report::{say, show_error};
 
@@ -29,36 +29,36 @@ Exit codes: 0 clean; 1 a failing finding; 2 bad usage, config or spec;
 #[derive(Subcommand)]
 enum Command {
     /// Fuzz the built-in shop. Needs no Java, no network and no files
-    Demo(demo::Args),
+    Demo(demo::Options),
     /// Write a first config from an OpenAPI document, a spec or both
-    Init(init::Args),
+    Init(init::Options),
     /// Check the config, the spec and the target, and run each action once
-    Doctor(doctor::Args),
+    Doctor(doctor::Options),
     /// Run a campaign
-    Fuzz(fuzz::Args),
+    Fuzz(fuzz::Options),
     /// Build a state graph from an OpenAPI document, with no spec
-    Explore(explore::Args),
+    Explore(explore::Options),
     /// Run saved traces against a fresh target
-    Replay(replay::Args),
+    Replay(replay::Options),
     /// Write a campaign's reports again
-    Report(report::Args),
+    Report(report::Options),
     /// Judge recorded events against a spec, with no API
-    Check(check::Args),
+    Check(check::Options),
     /// Join campaigns into one graph, corpus and list of findings
-    Merge(merge::Args),
+    Merge(merge::Options),
     /// Manage a corpus
     #[command(subcommand)]
-    Corpus(minimize::Args),
+    Corpus(minimize::Options),
     /// Settle the snapshot of a database that a killed run left
     #[command(subcommand)]
-    Snapshot(snapshot::Args),
+    Snapshot(snapshot::Options),
     /// Print a generated request for each operation of an OpenAPI document. Sends nothing
-    Sample(sample::Args),
+    Sample(sample::Options),
     /// Run the TLC server
-    Serve(serve::Args),
+    Serve(serve::Options),
     /// Manage the TLC jar
     #[command(subcommand)]
-    Tlc(tlc::Args),
+    Tlc(tlc::Options),
     /// Print the JSON Schema of tlafuzz.toml, for editors
     #[command(after_help = "Example:
   tlafuzz schema > tlafuzz.schema.json")]
@@ -100,7 +100,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Serve(args) => serve::run(&args),
         Command::Tlc(args) => tlc::run(&args),
         Command::Schema => {
-            say(SCHEMA.trim_end());
+            say(format!("{:#}", schema()));
             Ok(Exit::Clean)
         }
         Command::Completions { shell } => {

@@ -46,8 +46,8 @@ mod triage;
 pub use cli::main as cli_main;
 pub use error::{Error, Exit};
 pub use library::{Campaign, Finding, Replay, Report};
-pub use search::{Guider, Score, Visit};
-pub use search::{Material, Mutator};
+pub use results::Visit;
+pub use search::{Guider, Material, Mutator, Score};
 pub use trace::Step;
 
 #[cfg(doctest)]

@@ -5,10 +5,11 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::spec_options::SpecFlags;
+use super::spec_options::SpecOptions;
 use crate::error::{Error, Exit, Result};
 use crate::model::parse_url;
-use crate::report::{CheckReport, Exporter, coverage, headline, say, verdict, warn};
+use crate::report::{CheckReport, Exporter, coverage, headline, last_line, say, warn};
+use crate::results::{End, Evidence, LogEvidence, decide};
 use crate::run::{Judged, LogCheck, LogEnding};
 use crate::stop::Stop;
 use crate::store::read_recording;
@@ -19,12 +20,12 @@ const STANDARD_INPUT: &str = "-";
 #[command(after_help = "Examples:
   tlafuzz check --spec Jobs.tla monday.jsonl tuesday.jsonl --junit check.xml
   zcat events.jsonl.gz | tlafuzz check --spec Jobs.tla --itf counterexamples")]
-pub struct Args {
+pub struct Options {
     /// Files of events, as JSON Lines or a JSON array. `-` is standard input
     #[arg(value_name = "FILE", default_value = STANDARD_INPUT)]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    model: SpecFlags,
+    model: SpecOptions,
     /// Use the model of a `tlafuzz serve` that already runs
     #[arg(long, value_name = "URL", conflicts_with_all = ["spec", "cfg", "config", "engine", "library"])]
     tlc_url: Option<String>,
@@ -48,32 +49,40 @@ struct Checking {
     empty: Option<String>,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    if args.files == [Path::new(STANDARD_INPUT)] && std::io::stdin().is_terminal() {
+pub fn run(options: &Options) -> Result<Exit> {
+    if options.files == [Path::new(STANDARD_INPUT)] && std::io::stdin().is_terminal() {
         return Err(Error::input("there are no events to check").mend("name a file, or pipe events in"));
     }
-    let server = args.tlc_url.as_deref().map(parse_url).transpose()?;
-    let (space, internal) = args.model.open(server, args.cache_mb)?;
+    let server = options.tlc_url.as_deref().map(parse_url).transpose()?;
+    let (space, internal) = options.model.open(server, options.cache_mb)?;
     let (outline, started) = (space.outline.clone(), Instant::now());
     let mut checking = Checking {
-        check: LogCheck::new(space, internal.clone(), args.itf.is_some())?,
+        check: LogCheck::new(space, internal.clone(), options.itf.is_some())?,
         report: CheckReport::new(),
-        exporter: args.itf.clone().map(Exporter::new),
+        exporter: options.itf.clone().map(Exporter::new),
         stop: Stop::on_signals()?,
         empty: None,
     };
-    let read = args.files.iter().try_for_each(|path| {
+    let read = options.files.iter().try_for_each(|path| {
         checking.check.set_internal(internal.clone())?;
         checking.read(path)
     });
     let Checking { mut check, report, stop, empty, .. } = checking;
     check.abandon();
     let totals = &check.totals;
-    let (error, shortfall) = match read {
-        Err(_) if stop.is_requested() => (None, Some("the check was interrupted".to_owned())),
-        Err(error) => (Some(error.clone()), Some(error.to_string())),
-        Ok(()) => (None, totals.shortfall().or(empty.map(|name| format!("{name} holds no trace")))),
+    let (end, error) = match read {
+        Err(_) if stop.is_requested() => (End::Interrupted("check"), None),
+        Err(error) => (End::Failed(error.to_string()), Some(error)),
+        Ok(()) => (End::Completed, None),
     };
+    let verdict = decide(&Evidence {
+        failing: totals.failed,
+        end,
+        traces: totals.traces(),
+        inconclusive: totals.inconclusive,
+        log: Some(LogEvidence { judged: totals.judged, skipped: totals.skipped, empty_file: empty }),
+        ..Evidence::default()
+    });
     for invariant in totals.doubted.iter().map(|index| &outline.invariants[*index]) {
         warn(&format!("the invariant {invariant} is false in some of the states that explain the events"));
     }
@@ -81,19 +90,15 @@ pub fn run(args: &Args) -> Result<Exit> {
         say(coverage(&outline, &internal, totals, started.elapsed()));
     }
     // Failing traces have cases of their own, and are why the events after them were skipped.
-    let objection = shortfall.as_deref().filter(|_| totals.failed == 0 || error.is_some());
-    let saved = args.junit.as_deref().map_or(Ok(()), |path| report.save_junit(path, objection));
+    let objection = if totals.failed == 0 || error.is_some() { verdict.untested() } else { None };
+    let saved = options.junit.as_deref().map_or(Ok(()), |path| report.save_junit(path, objection.as_deref()));
     match error.or(saved.err()) {
         Some(error) if totals.failed == 0 || error.exit() == Exit::BadInput => return Err(error),
         Some(error) => warn(&error.to_string()),
         None => {}
     }
-    say(verdict(totals.failed, shortfall.as_deref()));
-    Ok(match (totals.failed, shortfall) {
-        (0, None) => Exit::Clean,
-        (0, Some(_)) => Exit::Untested,
-        _ => Exit::Findings,
-    })
+    say(last_line(&verdict));
+    Ok(verdict.exit())
 }
 
 impl Checking {

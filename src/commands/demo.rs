@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
-use super::fuzz::{Caller, CampaignFlags};
+use super::fuzz::{Caller, CampaignOptions};
 use crate::config::Config;
 use crate::demo::{self, Bug};
 use crate::error::{Error, Exit, Result, suggest};
@@ -22,7 +22,7 @@ Examples:
   tlafuzz demo
   tlafuzz demo --bugs none
   tlafuzz demo --serve --port 8080")]
-pub struct Args {
+pub struct Options {
     /// The bugs to plant: all, none, or names with commas between
     #[arg(long, default_value = "all", value_name = "NAMES", long_help = bugs_help())]
     bugs: String,
@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, requires = "serve", value_name = "DIR")]
     data: Option<PathBuf>,
     #[command(flatten)]
-    campaign: CampaignFlags,
+    campaign: CampaignOptions,
 }
 
 fn names() -> Vec<clap::builder::PossibleValue> {
@@ -64,23 +64,23 @@ fn parse_bugs(list: &str) -> Result<Vec<Bug>> {
     }
 }
 
-pub fn run(mut args: Args) -> Result<Exit> {
-    let bugs = parse_bugs(&args.bugs)?;
-    if args.serve {
+pub fn run(mut options: Options) -> Result<Exit> {
+    let bugs = parse_bugs(&options.bugs)?;
+    if options.serve {
         let announce =
             |address| say(format!("The shop, with its document at /openapi.yaml, listens on http://{address}"));
-        return demo::serve(args.port, &bugs, args.data.as_deref(), announce).map(|()| Exit::Clean);
+        return demo::serve(options.port, &bugs, options.data.as_deref(), announce).map(|()| Exit::Clean);
     }
-    if !args.campaign.limits.has_budget() {
-        args.campaign.limits.time = Some(DEFAULT_TIME);
+    if !options.campaign.limits.has_budget() {
+        options.campaign.limits.time = Some(DEFAULT_TIME);
     }
-    let search = &mut args.campaign.search;
+    let search = &mut options.campaign.search;
     search.concurrency = search.concurrency.or(bugs.contains(&Bug::DoubleCheckout).then_some(2));
-    search.restarts |= bugs.contains(&Bug::LostDelivery) && args.campaign.setup.base_url.is_none();
-    let folder = args.campaign.folder()?;
+    search.restarts |= bugs.contains(&Bug::LostDelivery) && options.campaign.setup.base_url.is_none();
+    let folder = options.campaign.folder()?;
     let files = folder.path.join("shop");
     demo::write_files(&files)?;
-    let env = vec![("SHOP_BUGS".to_owned(), args.bugs.clone())];
+    let env = vec![("SHOP_BUGS".to_owned(), options.bugs.clone())];
     let caller = Caller { stop: Stop::on_signals()?, env, ..Caller::default() };
-    Ok(args.campaign.run(Config::load(&files.join("tlafuzz.toml"))?, folder, caller)?.exit())
+    Ok(options.campaign.run(Config::load(&files.join("tlafuzz.toml"))?, folder, caller)?.verdict().exit())
 }

@@ -5,9 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::exit_code::exit_despite;
 use super::fuzz::fresh_folder;
-use super::shared_options::{ConfigFlags, VerdictFlags, duration};
-use super::supervise::{run_campaign, verdict};
+use super::shared_options::{ConfigOptions, VerdictOptions, duration};
+use super::supervise::run_campaign;
 use crate::config::Order;
 use crate::error::{Error, Exit, Result};
 use crate::report::{Format, say};
@@ -21,9 +22,9 @@ use crate::target::SharedTarget;
 #[command(after_help = "Examples:
   tlafuzz explore -o openapi.yaml -u http://127.0.0.1:8080 -O report.html
   tlafuzz explore --include /buckets --strategy bfs --max-depth 5")]
-pub struct Args {
+pub struct Options {
     #[command(flatten)]
-    config: ConfigFlags,
+    config: ConfigOptions,
     /// Explore the service that runs here, and start none
     #[arg(short = 'u', long, value_name = "URL")]
     base_url: Option<String>,
@@ -67,10 +68,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    verdict: VerdictFlags,
+    verdict: VerdictOptions,
 }
 
-impl Args {
+impl Options {
     fn extra_report(&self) -> Result<Option<(Format, PathBuf)>> {
         let named = |format: Format| {
             Path::new("state_graph").with_extension(format.file_name().extension().unwrap_or_default())
@@ -81,30 +82,30 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let extra_report = args.extra_report()?;
-    let mut config = args.config.load()?;
+pub fn run(options: &Options) -> Result<Exit> {
+    let extra_report = options.extra_report()?;
+    let mut config = options.config.load()?;
     let limits = &mut config.explore;
-    limits.strategy = args.strategy.unwrap_or(limits.strategy);
-    limits.max_depth = args.max_depth.unwrap_or(limits.max_depth);
-    limits.max_states = args.max_states.unwrap_or(limits.max_states);
-    limits.max_transitions = args.max_transitions.unwrap_or(limits.max_transitions);
-    let folder = Folder::claim_unused(&args.out.clone().unwrap_or_else(fresh_folder))?;
+    limits.strategy = options.strategy.unwrap_or(limits.strategy);
+    limits.max_depth = options.max_depth.unwrap_or(limits.max_depth);
+    limits.max_states = options.max_states.unwrap_or(limits.max_states);
+    limits.max_transitions = options.max_transitions.unwrap_or(limits.max_transitions);
+    let folder = Folder::claim_unused(&options.out.clone().unwrap_or_else(fresh_folder))?;
     let mut shared = SharedTarget::new(Stop::on_signals()?);
-    (shared.base_url, shared.log_folder) = (args.base_url.clone(), Some(folder.path.join("logs")));
+    (shared.base_url, shared.log_folder) = (options.base_url.clone(), Some(folder.path.join("logs")));
     let choice = ModelChoice { is_unwanted: config.target.openapi.is_some(), ..ModelChoice::default() };
     let setup = Setup::open(config, &choice, shared)?;
     let settings = Settings {
-        seed: args.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
         strategy: Strategy::Explore,
-        workers: args
+        workers: options
             .workers
             .map_or(if setup.keeps_workers_apart() { setup.config.explore.workers } else { 1 }, usize::from),
-        min_states: args.verdict.min_states,
+        min_states: options.verdict.min_states,
         limits: Limits {
-            time: Some(args.time),
-            requests: args.max_requests,
-            findings: args.max_findings,
+            time: Some(options.time),
+            requests: options.max_requests,
+            findings: options.max_findings,
             ..Limits::default()
         },
         ..Settings::default()
@@ -115,12 +116,13 @@ pub fn run(args: &Args) -> Result<Exit> {
         settings.seed,
         folder.path.display()
     ));
-    let run_settings = RunSettings::new(&setup, settings, args.corpus.clone());
+    let run_settings = RunSettings::new(&setup, settings, options.corpus.clone());
 
-    let exit =
-        run_campaign(&setup, &folder, &run_settings, args.verdict.policy(&setup)?, ResumeState::default())?.exit();
+    let exit = run_campaign(&setup, &folder, &run_settings, options.verdict.policy(&setup)?, ResumeState::default())?
+        .verdict()
+        .exit();
     let copy = |(format, path): &(Format, PathBuf)| {
         write_with(path, false, |out| io::copy(&mut File::open(folder.path.join(format.file_name()))?, out).map(drop))
     };
-    verdict(exit, extra_report.iter().try_for_each(copy))
+    exit_despite(exit, extra_report.iter().try_for_each(copy))
 }

@@ -5,34 +5,35 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::resume;
-use super::shared_options::{ConfigFlags, SetupFlags, VerdictFlags, duration};
+use super::shared_options::{ConfigOptions, SetupOptions, VerdictOptions, duration};
 use super::supervise::run_campaign;
 use crate::config::Config;
 use crate::error::{Error, Exit, Result};
 use crate::report::say;
 use crate::results::Summary;
+use crate::run::NO_ENGINE;
 use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, Strategy};
 use crate::stop::Stop;
 use crate::store::{Folder, RunSettings};
 use crate::trace::MOST_TOGETHER;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = "Examples:
   tlafuzz fuzz --time 2m
   tlafuzz fuzz --time 8h --workers 4 --corpus corpus --out night
   tlafuzz fuzz --time 8h --out night --resume")]
-pub struct Args {
+pub struct Options {
     #[command(flatten)]
-    config: ConfigFlags,
+    pub config: ConfigOptions,
     #[command(flatten)]
-    pub campaign: CampaignFlags,
+    pub campaign: CampaignOptions,
 }
 
-#[derive(clap::Args)]
-pub struct CampaignFlags {
+#[derive(Default, clap::Args)]
+pub struct CampaignOptions {
     /// The campaign's folder [default: a new one under tlafuzz-out/]
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// Go on with the campaign in the folder, if there is one
     #[arg(long)]
     resume: bool,
@@ -41,20 +42,20 @@ pub struct CampaignFlags {
     corpus: Option<PathBuf>,
     /// The source of all chance [default: a random one, which is printed]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
     #[command(flatten)]
-    pub limits: LimitFlags,
+    pub limits: LimitOptions,
     #[command(flatten)]
-    pub search: SearchFlags,
+    pub search: SearchOptions,
     #[command(flatten)]
-    pub setup: SetupFlags,
+    pub setup: SetupOptions,
     #[command(flatten)]
-    verdict: VerdictFlags,
+    verdict: VerdictOptions,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "When to stop (with none of these, on Ctrl-C)")]
-pub struct LimitFlags {
+pub struct LimitOptions {
     /// After this long, such as 90s or 8h
     #[arg(long, value_parser = duration)]
     pub time: Option<Duration>,
@@ -66,21 +67,21 @@ pub struct LimitFlags {
     iterations: Option<u64>,
     /// After this many requests, not counting shrinking
     #[arg(long, value_name = "N")]
-    max_requests: Option<u64>,
+    pub max_requests: Option<u64>,
     /// After this many failing findings
     #[arg(long, value_name = "N")]
     max_findings: Option<NonZeroUsize>,
 }
 
-impl LimitFlags {
+impl LimitOptions {
     pub fn has_budget(&self) -> bool {
         self.time.or(self.stall).is_some() || self.iterations.or(self.max_requests).is_some()
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Search")]
-pub struct SearchFlags {
+pub struct SearchOptions {
     /// How traces are chosen [default: planned]
     #[arg(long, value_enum)]
     strategy: Option<Strategy>,
@@ -123,13 +124,13 @@ pub struct Caller {
     pub mutators: Vec<Box<dyn Mutator>>,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    fuzz(args, Caller { stop: Stop::on_signals()?, ..Caller::default() }).map(|summary| summary.exit())
+pub fn run(options: &Options) -> Result<Exit> {
+    fuzz(options, Caller { stop: Stop::on_signals()?, ..Caller::default() }).map(|summary| summary.verdict().exit())
 }
 
-pub fn fuzz(args: &Args, caller: Caller) -> Result<Summary> {
-    let config = args.config.load()?;
-    args.campaign.run(config, args.campaign.folder()?, caller)
+pub fn fuzz(options: &Options, caller: Caller) -> Result<Summary> {
+    let config = options.config.load()?;
+    options.campaign.run(config, options.campaign.folder()?, caller)
 }
 
 const DEFAULT_PARENT: &str = "tlafuzz-out";
@@ -139,7 +140,7 @@ pub fn fresh_folder() -> PathBuf {
     Path::new(DEFAULT_PARENT).join(stamp.trim_end_matches('Z'))
 }
 
-impl CampaignFlags {
+impl CampaignOptions {
     pub fn folder(&self) -> Result<Folder> {
         let fresh = fresh_folder();
         if !self.resume {
@@ -177,14 +178,9 @@ impl CampaignFlags {
         let corpus = self.corpus.clone().or_else(|| earlier.as_ref()?.0.corpus.clone());
         let run_settings = RunSettings::new(&setup, self.settings(earlier.as_ref()), corpus);
         run_settings.settings.check(&setup)?;
-        let Limits { time, stall, iterations, requests, findings } = run_settings.settings.limits;
-        let ending = if time.or(stall).is_none() && iterations.or(requests).is_none() && findings.is_none() {
-            ", until Ctrl-C"
-        } else {
-            ""
-        };
+        let ending = if run_settings.settings.limits.is_open_ended() { ", until Ctrl-C" } else { "" };
         let (seed, engine) = (run_settings.settings.seed, setup.engine_name());
-        let guide = if engine == "none" { "no model".to_owned() } else { format!("the {engine} engine") };
+        let guide = if engine == NO_ENGINE { "no model".to_owned() } else { format!("the {engine} engine") };
         say(format!("Fuzzing with seed {seed} and {guide}, into {}{ending}", folder.path.display()));
         let resumed = resume::inherit(&folder, &run_settings, earlier.as_ref().map(|(run_settings, _)| run_settings))?;
         run_campaign(
@@ -201,7 +197,7 @@ impl CampaignFlags {
         // A seed small enough to type, and for any JSON reader to hold.
         let fresh = || Settings { seed: rand::random::<u32>().into(), workers: 1, ..Settings::default() };
         let kept = earlier.map_or_else(fresh, |(run_settings, _)| run_settings.settings.clone());
-        let LimitFlags { time, stall, iterations, max_requests, max_findings } = self.limits;
+        let LimitOptions { time, stall, iterations, max_requests, max_findings } = self.limits;
         let given =
             Limits { time, stall, iterations, requests: max_requests, findings: max_findings.map(NonZeroUsize::get) };
         Settings {

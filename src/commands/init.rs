@@ -20,7 +20,7 @@ use crate::text::{printable, shell_word};
   tlafuzz init --openapi api.yaml --base-url http://127.0.0.1:8080
   tlafuzz init --spec Jobs.tla --openapi api.yaml --out fuzz")]
 #[command(group = clap::ArgGroup::new("source").args(["openapi", "spec"]).required(true).multiple(true))]
-pub struct Args {
+pub struct Options {
     /// The OpenAPI document: a file or a URL. With no --spec, a starter model is written too
     #[arg(short, long, value_name = "FILE")]
     openapi: Option<String>,
@@ -53,41 +53,41 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let mut document = args.openapi.as_deref().map(Document::load).transpose()?;
+pub fn run(options: &Options) -> Result<Exit> {
+    let mut document = options.openapi.as_deref().map(Document::load).transpose()?;
     if let Some(document) = &mut document {
         document.warnings.iter().for_each(|warning| terminal::warn(warning));
-        document.retain(&args.include, &args.exclude)?;
-        check_allowed(&args.allow_write, document.every_operation().map(|operation| &*operation.name))?;
+        document.retain(&options.include, &options.exclude)?;
+        check_allowed(&options.allow_write, document.every_operation().map(|operation| &*operation.name))?;
     }
-    let settings = args.settings()?;
+    let settings = options.settings()?;
     let api = document.map(|document| Api::new(document, settings.base_url.as_ref()));
-    let mut scaffold = match (&args.spec, &api) {
+    let mut scaffold = match (&options.spec, &api) {
         (Some(spec), api) => {
-            let cfg = args.cfg.clone().unwrap_or_else(|| spec.with_extension("cfg"));
-            let engine = args.engine.unwrap_or_default();
+            let cfg = options.cfg.clone().unwrap_or_else(|| spec.with_extension("cfg"));
+            let engine = options.engine.unwrap_or_default();
             let source = ModelSource { spec: spec.clone(), cfg, libraries: Vec::new(), engine };
             from_spec(&source, api.as_ref(), &settings)?
         }
         (None, Some(api)) => from_document(api, &settings)?,
         (None, None) => return Err(Error::input("there is nothing to start from").mend("give --openapi or --spec")),
     };
-    scaffold.required.extend(args.has_secret_address().then(|| ADDRESS_VARIABLE.to_owned()));
-    let path = |name: &str| if args.out == Path::new(".") { name.into() } else { args.out.join(name) };
+    scaffold.required.extend(options.has_secret_address().then(|| ADDRESS_VARIABLE.to_owned()));
+    let path = |name: &str| if options.out == Path::new(".") { name.into() } else { options.out.join(name) };
     let files: Vec<_> = scaffold.files.iter().map(|(name, text)| (path(name), text.as_str())).collect();
     Config::parse(&files[0].0, files[0].1.to_owned()).map_err(|error| {
         error.reworded(|cause| format!("the config would not load, so nothing is written: {cause}"))
     })?;
-    write_all(&args.out, &files, args.force)?;
+    write_all(&options.out, &files, options.force)?;
     files.iter().for_each(|(path, _)| say(format!("Wrote {}", printable(&path.to_string_lossy()))));
-    say_what_is_next(args, &scaffold);
+    say_what_is_next(options, &scaffold);
     Ok(Exit::Clean)
 }
 
 /// Holds the document's address, where that has a secret in it.
 const ADDRESS_VARIABLE: &str = "OPENAPI_URL";
 
-impl Args {
+impl Options {
     fn has_secret_address(&self) -> bool {
         self.openapi.as_ref().is_some_and(|source| source.contains("://") && mask_address(source) != *source)
     }
@@ -166,8 +166,8 @@ fn write_all(folder: &Path, files: &[(PathBuf, &str)], force: bool) -> Result<()
     files.try_for_each(|(index, (path, _))| std::fs::rename(draft(index), path).map_err(Error::writing(path)))
 }
 
-fn say_what_is_next(args: &Args, scaffold: &Scaffold) {
-    let address = args.base_url.is_none().then(|| "Set `target.base_url` to the service's address".to_owned());
+fn say_what_is_next(options: &Options, scaffold: &Scaffold) {
+    let address = options.base_url.is_none().then(|| "Set `target.base_url` to the service's address".to_owned());
     scaffold.notes.iter().chain(&address).for_each(|note| say(format!("- {}.", printable(note))));
     say("\nNext:");
     let export = |names: &[String]| format!("  export {}=…", names.join("=… "));
@@ -180,9 +180,9 @@ fn say_what_is_next(args: &Args, scaffold: &Scaffold) {
             export(&scaffold.optional)
         ));
     }
-    let config = match args.out == Path::new(".") {
+    let config = match options.out == Path::new(".") {
         true => String::new(),
-        false => printable(&format!(" -c {}", shell_word(&args.out.join(CONFIG)))),
+        false => printable(&format!(" -c {}", shell_word(&options.out.join(CONFIG)))),
     };
     say(format!("  tlafuzz doctor{config}\n  tlafuzz fuzz{config} --time 1m"));
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::rejudge::RejudgeFlags;
-use super::supervise::verdict;
+use super::exit_code::exit_despite;
+use super::rejudge::RejudgeOptions;
 use crate::error::{Exit, Result};
 use crate::report::{ReportData, files, say, terminal};
 use crate::store::{Folder, merge};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tlafuzz merge shard-0 shard-1 shard-2 --out night")]
-pub struct Args {
+pub struct Options {
     /// The campaigns' folders
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
@@ -19,24 +19,24 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]
-    rejudge: RejudgeFlags,
+    rejudge: RejudgeOptions,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let mut folders = args.folders.iter().map(|path| Folder::view(path)).collect::<Result<Vec<_>>>()?;
+pub fn run(options: &Options) -> Result<Exit> {
+    let mut folders = options.folders.iter().map(|path| Folder::view(path)).collect::<Result<Vec<_>>>()?;
     // One folder under two names must not be counted twice.
     let mut seen = BTreeSet::new();
     folders.retain(|folder| seen.insert(folder.path.canonicalize().unwrap_or_else(|_| folder.path.clone())));
-    let rejudge = args.rejudge.load()?;
+    let rejudge = options.rejudge.load()?;
     let summaries = folders.iter().map(Folder::summary).collect::<Result<Vec<_>>>()?;
     let stored = Vec::from_iter(summaries.into_iter().flat_map(|summary| summary.findings));
-    let out = Folder::claim_unused(&args.out)?;
+    let out = Folder::claim_unused(&options.out)?;
     let mut results = merge(&folders, &out)?;
     let run_settings = out.run_settings()?;
     rejudge.apply(&mut results, &run_settings, &stored);
     out.save_summary(&results.summary)?;
     results.summary.warnings.iter().for_each(|warning| terminal::warn(warning));
     say(terminal::conclusion(&results.summary));
-    let exit = results.summary.exit();
-    verdict(exit, files::write_all(&ReportData::new(results, &out, &run_settings), &out.path))
+    let exit = results.summary.verdict().exit();
+    exit_despite(exit, files::write_all(&ReportData::new(results, &out, &run_settings), &out.path))
 }

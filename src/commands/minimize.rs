@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 
 use super::replay::trace_files;
-use super::shared_options::{ConfigFlags, SetupFlags};
+use super::shared_options::{ConfigOptions, SetupOptions};
 use crate::error::{Error, Exit, Result};
 use crate::findings::Policy;
 use crate::report::{say, states_reached, warn};
@@ -14,7 +14,7 @@ use crate::stop::Stop;
 use crate::store::{corpus, write_with};
 
 #[derive(clap::Subcommand)]
-pub enum Args {
+pub enum Options {
     /// Keep a small set of traces with the same coverage, and every reproducer
     #[command(after_help = "Examples:\n  tlafuzz corpus minimize corpus\n  tlafuzz corpus minimize night --out corpus")]
     Minimize(Minimize),
@@ -34,19 +34,19 @@ pub struct Minimize {
     #[arg(long, value_enum, default_value_t)]
     guider: GuiderKind,
     #[command(flatten)]
-    config: ConfigFlags,
+    config: ConfigOptions,
     #[command(flatten)]
-    setup: SetupFlags,
+    setup: SetupOptions,
 }
 
-pub fn run(Args::Minimize(args): &Args) -> Result<Exit> {
-    let named: Vec<_> = args.paths.iter().chain(&args.corpus).cloned().collect();
+pub fn run(Options::Minimize(options): &Options) -> Result<Exit> {
+    let named: Vec<_> = options.paths.iter().chain(&options.corpus).cloned().collect();
     let files = trace_files(&if named.is_empty() { vec!["corpus".into()] } else { named })?;
     // One file under two names must not be deleted as its own double.
     let mut seen = HashSet::default();
     let files: Vec<_> =
         files.into_iter().filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))).collect();
-    let setup = args.setup.open(args.config.load()?, args.setup.shared(Stop::on_signals()?))?;
+    let setup = options.setup.open(options.config.load()?, options.setup.shared(Stop::on_signals()?))?;
     let mut replayer = Replayer::open(&setup, Policy::of(&setup.config))?;
     let unchanged = |reason: &str| Error::unusable(format!("{reason}, so nothing was changed"));
     let mut candidates = Vec::new();
@@ -60,7 +60,7 @@ pub fn run(Args::Minimize(args): &Args) -> Result<Exit> {
                 if let Standing::Stale(reason) = &replayed.standing {
                     warn(&format!("{} is stale, and is kept: {reason}", path.display()));
                 }
-                Candidate::new(&file, replayed, args.guider == GuiderKind::Transition)
+                Candidate::new(&file, replayed, options.guider == GuiderKind::Transition)
             }
             Err(damage) => {
                 warn(&format!("{damage}; it is kept"));
@@ -82,7 +82,7 @@ pub fn run(Args::Minimize(args): &Args) -> Result<Exit> {
     }
     let kept = cover(&candidates);
     for (path, is_kept) in files.iter().zip(&kept) {
-        match (&args.out, is_kept) {
+        match (&options.out, is_kept) {
             (Some(out), true) => match corpus::read(path) {
                 Ok(file) => corpus::save(out, &file).map(drop)?,
                 Err(_) => write_with(&out.join(path.file_name().unwrap_or_default()), true, |copy| {

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod demo;
 pub mod doctor;
+mod exit_code;
 pub mod explore;
 pub mod fuzz;
 pub mod init;

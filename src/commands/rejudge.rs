@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::shared_options::baseline_ids;
 use crate::config::{Config, DetectSettings, Waiver};
 use crate::error::Result;
-use crate::findings::{Finding, Policy};
+use crate::findings::{Finding, Policy, unused_waiver_warning};
 use crate::results::Results;
 use crate::store::RunSettings;
 use crate::trace::Severity;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Verdict (without these, the stored one stands)")]
-pub struct RejudgeFlags {
+pub struct RejudgeOptions {
     /// Apply the waivers and the [detect] table of this config
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -32,7 +32,7 @@ pub struct Rejudge {
     baseline: Option<BTreeSet<String>>,
 }
 
-impl RejudgeFlags {
+impl RejudgeOptions {
     pub fn load(&self) -> Result<Rejudge> {
         Ok(Rejudge {
             config: self.config.as_deref().map(Config::load).transpose()?,
@@ -63,8 +63,10 @@ impl Rejudge {
         results.summary.findings.iter_mut().for_each(|finding| policy.mark(finding));
         results.assess(self.detect(run_settings), &policy);
         if self.config.is_some() {
-            results.summary.warnings.retain(|warning| !warning.starts_with(Policy::UNUSED_WAIVER));
-            policy.unused_waivers(&results.summary.findings).iter().for_each(|warning| _ = results.warn(warning));
+            let summary = &mut results.summary;
+            let outdated = std::mem::replace(&mut summary.unused_waivers, policy.unused_waivers(&summary.findings));
+            summary.warnings.retain(|warning| outdated.iter().all(|reason| *warning != unused_waiver_warning(reason)));
+            summary.unused_waivers.clone().iter().for_each(|reason| _ = results.warn(&unused_waiver_warning(reason)));
         } else {
             for finding in &mut results.summary.findings {
                 let marks = stored.iter().filter(|it| it.id == finding.id).map(|it| it.waived.clone());

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::rejudge::{Rejudge, RejudgeFlags};
-use super::supervise::verdict;
+use super::exit_code::exit_despite;
+use super::rejudge::{Rejudge, RejudgeOptions};
 use crate::error::{Error, Exit, Result};
 use crate::findings::imported_graph;
 use crate::report::{Loaded, ReportData, files, graph_reader, markdown, paths_to_state, say, terminal};
@@ -18,7 +18,7 @@ Examples:
   tlafuzz report night --markdown >> \"$GITHUB_STEP_SUMMARY\"
   tlafuzz report night --route 3fa9c1d2
   tlafuzz report graph.json --out reports")]
-pub struct Args {
+pub struct Options {
     /// A campaign's folder, even while it runs; or a graph.json
     #[arg(value_name = "DIR")]
     source: PathBuf,
@@ -35,58 +35,59 @@ pub struct Args {
     #[arg(long, value_name = "STATE", requires = "route")]
     from: Option<String>,
     #[command(flatten)]
-    rejudge: RejudgeFlags,
+    rejudge: RejudgeOptions,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let rejudge = args.rejudge.load()?;
-    let data = if args.source.is_file() { of_graph(args, &rejudge)? } else { of_campaign(args, &rejudge)? };
-    if let Some(state) = &args.route {
-        say(paths_to_state::describe(&data.graph, args.from.as_deref(), state)?);
+pub fn run(options: &Options) -> Result<Exit> {
+    let rejudge = options.rejudge.load()?;
+    let data = if options.source.is_file() { of_graph(options, &rejudge)? } else { of_campaign(options, &rejudge)? };
+    if let Some(state) = &options.route {
+        say(paths_to_state::describe(&data.graph, options.from.as_deref(), state)?);
         return Ok(Exit::Clean);
     }
-    let exit = if rejudge.is_asked_for() { data.summary.exit() } else { Exit::Clean };
-    if args.markdown {
+    let exit = if rejudge.is_asked_for() { data.summary.verdict().exit() } else { Exit::Clean };
+    if options.markdown {
         say(markdown::summary(&data));
-        return verdict(exit, args.out.iter().try_for_each(|out| files::write_all(&data, out)));
+        return exit_despite(exit, options.out.iter().try_for_each(|out| files::write_all(&data, out)));
     }
-    let out = args.out.clone().map_or_else(|| home(args), Ok)?;
+    let out = options.out.clone().map_or_else(|| home(options), Ok)?;
     let written = files::write_all(&data, &out);
     data.summary.warnings.iter().for_each(|warning| terminal::warn(warning));
     if written.is_ok() {
         say(format!("Wrote the reports into {}", printable(&out.display().to_string())));
     }
     say(terminal::findings_table(&data.summary) + &terminal::verdict(&data.summary));
-    verdict(exit, written)
+    exit_despite(exit, written)
 }
 
-fn of_campaign(args: &Args, rejudge: &Rejudge) -> Result<ReportData> {
-    let folder = Folder::view(&args.source)?;
+fn of_campaign(options: &Options, rejudge: &Rejudge) -> Result<ReportData> {
+    let folder = Folder::view(&options.source)?;
     let (run_settings, (mut results, _)) = (folder.run_settings()?, folder.results()?);
     let stored = results.summary.findings.clone();
     rejudge.apply(&mut results, &run_settings, &stored);
     Ok(ReportData::new(results, &folder, &run_settings))
 }
 
-fn of_graph(args: &Args, rejudge: &Rejudge) -> Result<ReportData> {
+fn of_graph(options: &Options, rejudge: &Rejudge) -> Result<ReportData> {
     let (Loaded { mut results, was_judged }, run_settings) =
-        (graph_reader::read(&args.source)?, RunSettings::default());
+        (graph_reader::read(&options.source)?, RunSettings::default());
     if !was_judged {
         results.summary.findings = imported_graph::findings(&results.graph, rejudge.detect(&run_settings));
     }
     let stored = results.summary.findings.clone();
     rejudge.apply(&mut results, &run_settings, &stored);
-    Ok(ReportData::bare(results, &args.source))
+    Ok(ReportData::bare(results, &options.source))
 }
 
 /// Reports made from a graph alone have no accounts, so they must not replace a campaign's.
-fn home(args: &Args) -> Result<PathBuf> {
-    if args.source.is_dir() {
-        return Ok(args.source.clone());
+fn home(options: &Options) -> Result<PathBuf> {
+    if options.source.is_dir() {
+        return Ok(options.source.clone());
     }
-    let folder = args.source.parent().filter(|it| !it.as_os_str().is_empty()).map_or_else(|| ".".into(), PathBuf::from);
+    let folder =
+        options.source.parent().filter(|it| !it.as_os_str().is_empty()).map_or_else(|| ".".into(), PathBuf::from);
     if Folder::view(&folder).is_ok() {
-        return Err(Error::input(format!("{} lies in a campaign's folder", args.source.display()))
+        return Err(Error::input(format!("{} lies in a campaign's folder", options.source.display()))
             .mend("name the folder itself, or give --out"));
     }
     Ok(folder)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::report::{say, warn};
 use crate::results::{StoppedBy, Summary};
-use crate::search::{Limits, ResumeState};
+use crate::search::{Limits, ResumeState, StoredTraces};
 use crate::store::{Folder, RunSettings, corpus};
 use crate::text::counted;
 use crate::trace::hash_of;
@@ -15,7 +15,7 @@ fn traces_in(folder: &Path) -> Result<Vec<PathBuf>> {
     if folder.exists() { corpus::list(folder) } else { Ok(Vec::new()) }
 }
 
-/// `earlier` is the run_settings of the campaign that is being resumed.
+/// `earlier` are the settings of the campaign that is being resumed.
 pub fn inherit(folder: &Folder, run_settings: &RunSettings, earlier: Option<&RunSettings>) -> Result<ResumeState> {
     let mut files = run_settings.corpus.as_deref().map_or(Ok(Vec::new()), traces_in)?;
     // By name, since shards that start at different times see different lists.
@@ -46,8 +46,9 @@ pub fn inherit(folder: &Folder, run_settings: &RunSettings, earlier: Option<&Run
             files.clear();
         }
     }
-    resumed.results.summary.stored_traces_left = files.len() as u64;
-    resumed.corpus = Some(Box::new(files.into_iter().map(|path| corpus::read(&path).map(|file| (path, file.steps)))));
+
+    resumed.corpus =
+        StoredTraces::new(files.into_iter().map(|path| corpus::read(&path).map(|file| (path, file.steps))));
     Ok(resumed)
 }
 

@@ -10,7 +10,7 @@ use crate::trace::{Fields, Json, Rng, hash_of};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tlafuzz sample --openapi api.yaml --include /orders --exclude DELETE")]
-pub struct Args {
+pub struct Options {
     /// The OpenAPI document: a file or a URL
     #[arg(long, short = 'o', value_name = "FILE")]
     openapi: String,
@@ -25,13 +25,13 @@ pub struct Args {
     exclude: Vec<String>,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let mut document = Document::load(&args.openapi)?;
+pub fn run(options: &Options) -> Result<Exit> {
+    let mut document = Document::load(&options.openapi)?;
     document.warnings.iter().for_each(|warning| terminal::warn(warning));
-    document.retain(&args.include, &args.exclude)?;
+    document.retain(&options.include, &options.exclude)?;
     for operation in &document.operations {
         // A stream for each operation, so that filters do not change the others' requests.
-        let mut rng = Rng::seed_from_u64(hash_of((args.seed, &operation.name)));
+        let mut rng = Rng::seed_from_u64(hash_of((options.seed, &operation.name)));
         say(line(&document, operation, &mut rng).to_string());
     }
     Ok(Exit::Clean)

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
 
-use super::spec_options::SpecFlags;
+use super::spec_options::SpecOptions;
 use crate::config::SearchSettings;
 use crate::error::{Error, Exit, Result};
 use crate::model::server;
@@ -11,9 +11,9 @@ use crate::stop::Stop;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tlafuzz serve --spec Jobs.tla --port 2023")]
-pub struct Args {
+pub struct Options {
     #[command(flatten)]
-    model: SpecFlags,
+    model: SpecOptions,
     /// 0 takes any free port
     #[arg(long, default_value_t = 2023)]
     port: u16,
@@ -22,12 +22,13 @@ pub struct Args {
     host: IpAddr,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let (space, internal) = args.model.open(None, SearchSettings::default().model_cache_mb)?;
+pub fn run(options: &Options) -> Result<Exit> {
+    let (space, internal) = options.model.open(None, SearchSettings::default().model_cache_mb)?;
     let cannot_listen = |cause| {
-        Error::unusable(format!("cannot listen on {}:{}: {cause}", args.host, args.port)).mend("choose another --port")
+        Error::unusable(format!("cannot listen on {}:{}: {cause}", options.host, options.port))
+            .mend("choose another --port")
     };
-    let listener = TcpListener::bind((args.host, args.port)).map_err(cannot_listen)?;
+    let listener = TcpListener::bind((options.host, options.port)).map_err(cannot_listen)?;
     let stop = Stop::on_signals()?;
     say(format!(
         "Serving with the {} engine on http://{}",

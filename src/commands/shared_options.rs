@@ -1,4 +1,4 @@
-//! The flags that several commands share.
+//! The options that several commands share.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,11 +13,11 @@ use crate::store::read_json;
 use crate::target::SharedTarget;
 use crate::trace::Severity;
 
-#[derive(clap::Args)]
-pub struct ConfigFlags {
+#[derive(Default, clap::Args)]
+pub struct ConfigOptions {
     /// The config file [default: tlafuzz.toml]
     #[arg(short, long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// The OpenAPI document: a file or a URL [default: the config's]
     #[arg(short, long, value_name = "FILE")]
     openapi: Option<String>,
@@ -32,7 +32,7 @@ pub struct ConfigFlags {
     allow_write: Vec<String>,
 }
 
-impl ConfigFlags {
+impl ConfigOptions {
     /// The config with these flags applied. With a document, there need be no config file.
     pub fn load(&self) -> Result<Config> {
         let default = Path::new("tlafuzz.toml");
@@ -41,6 +41,7 @@ impl ConfigFlags {
             path => Config::load(path.unwrap_or(default))?,
         };
         if let Some(source) = &self.openapi {
+            config.is_document_replaced = true;
             let file = || {
                 std::fs::canonicalize(source).map_err(|cause| Error::input(format!("cannot read {source}: {cause}")))
             };
@@ -59,9 +60,9 @@ impl ConfigFlags {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Target and model")]
-pub struct SetupFlags {
+pub struct SetupOptions {
     /// Test the service that runs here, and start none
     #[arg(short = 'u', long, value_name = "URL")]
     pub base_url: Option<String>,
@@ -76,7 +77,7 @@ pub struct SetupFlags {
     pub no_model: bool,
 }
 
-impl SetupFlags {
+impl SetupOptions {
     pub fn shared(&self, stop: Stop) -> SharedTarget {
         let mut shared = SharedTarget::new(stop);
         shared.base_url = self.base_url.clone();
@@ -94,7 +95,7 @@ impl SetupFlags {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Verdict")]
-pub struct VerdictFlags {
+pub struct VerdictOptions {
     /// The least severity that exits 1
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "critical")]
     pub fail_on: Severity,
@@ -106,7 +107,13 @@ pub struct VerdictFlags {
     pub min_states: u64,
 }
 
-impl VerdictFlags {
+impl Default for VerdictOptions {
+    fn default() -> Self {
+        Self { fail_on: Severity::Critical, baseline: None, min_states: 0 }
+    }
+}
+
+impl VerdictOptions {
     pub fn policy(&self, setup: &Setup) -> Result<Policy> {
         let baseline = self.baseline.as_deref().map(baseline_ids).transpose()?.unwrap_or_default();
         Ok(Policy { waivers: setup.config.waivers.clone(), fail_on: self.fail_on, baseline })

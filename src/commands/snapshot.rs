@@ -9,7 +9,7 @@ use crate::target::{Address, Backup, Database, environment, watch};
 use crate::text::printable;
 
 #[derive(clap::Subcommand)]
-pub enum Args {
+pub enum Options {
     /// Put the database back as that run found it. What was written since is lost
     #[command(after_help = "Example:\n  tlafuzz snapshot restore -c api/tlafuzz.toml")]
     Restore(Which),
@@ -27,21 +27,23 @@ pub struct Which {
     config: PathBuf,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let (Args::Restore(which) | Args::Discard(which)) = args else { return watch().map(|()| Exit::Clean) };
+pub fn run(options: &Options) -> Result<Exit> {
+    let (Options::Restore(which) | Options::Discard(which)) = options else { return watch().map(|()| Exit::Clean) };
     let config = Config::load(&which.config)?;
     let address = Address::of(&config, &minijinja::context! { env => environment(&[]) })?;
     let lacking = || Error::input(format!("{} resets by no database", which.config.display()));
     let mut database = Database::new(address.ok_or_else(lacking)?)?;
     let (label, mut backups) = (printable(&database.label()), Backup::left_of(&mut database)?);
-    match args {
+    match options {
         _ if backups.is_empty() => return Err(Error::input(format!("no run has left a snapshot of {label}"))),
-        Args::Restore(_) if backups.len() > 1 => {
+        Options::Restore(_) if backups.len() > 1 => {
             let folders = Vec::from_iter(backups.iter().map(|backup| backup.folder.display().to_string()));
             let error = Error::input(format!("{label} has several snapshots: {}", folders.join(", ")));
             return Err(error.mend("remove the folders of those that you do not want"));
         }
-        Args::Restore(_) => say(format!("Restored {label} as of {}", backups.swap_remove(0).restore(&mut database)?)),
+        Options::Restore(_) => {
+            say(format!("Restored {label} as of {}", backups.swap_remove(0).restore(&mut database)?))
+        }
         _ => {
             backups.into_iter().try_for_each(Backup::remove)?;
             say(format!("Discarded the snapshot of {label}"));

@@ -13,7 +13,7 @@ use crate::report::warn;
 
 /// A model with no API.
 #[derive(clap::Args)]
-pub struct SpecFlags {
+pub struct SpecOptions {
     /// The TLA+ module [default: the config's]
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
@@ -34,7 +34,7 @@ pub struct SpecFlags {
     internal: Vec<String>,
 }
 
-impl SpecFlags {
+impl SpecOptions {
     /// Adds the config's internal actions to `internal`.
     fn source(&self, internal: &mut Vec<String>) -> Result<ModelSource> {
         let mut source = match &self.spec {

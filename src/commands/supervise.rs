@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
-use crate::error::{Exit, Result};
+use super::exit_code::exit_despite;
+use crate::error::Result;
 use crate::findings::{Case, Finding, Policy};
 use crate::graph::Graph;
-use crate::report::{ProgressLine, ReportData, files, say, show_error, terminal};
-use crate::results::{Results, StoppedBy, Summary};
+use crate::report::{ProgressLine, ReportData, files, say, terminal};
+use crate::results::{End, Results, StoppedBy, Summary};
 use crate::run::Setup;
 use crate::search::{Campaign, Notice, ResumeState};
+use crate::secrets::mask;
 use crate::store::{Folder, Journal, Journaled, RunSettings, corpus};
 use crate::threads::joined;
 use crate::trace::TraceFile;
@@ -68,12 +70,9 @@ impl<'a> Supervisor<'a> {
                 Ok(Notice::Covered { trace, was_stored }) => {
                     let file = TraceFile::new(trace, None);
                     corpus::save(&self.folder.path.join("corpus"), &file)?;
-                    self.run_settings
-                        .corpus
-                        .as_ref()
-                        .filter(|_| !was_stored)
-                        .map(|folder| corpus::save(folder, &file))
-                        .transpose()?;
+                    if !was_stored && let Some(folder) = &self.run_settings.corpus {
+                        corpus::save(folder, &file)?;
+                    }
                 }
                 Ok(Notice::Found(case)) => {
                     self.save(&case)?;
@@ -132,12 +131,12 @@ pub fn run_campaign(
     let campaign = Campaign::new(setup, run_settings.settings.clone(), policy.clone(), resumed);
     let result = Supervisor::run(&campaign, folder, run_settings);
     let mut summary = campaign.summary();
-    if result.is_err() {
+    if let Err(error) = &result {
         // A finding that could not be saved is not reported: --resume would not know it.
         let saved = folder.summary().unwrap_or_default().findings;
         summary.findings.retain(|finding| saved.iter().any(|it| it.id == finding.id));
+        summary.conclude(End::Failed(mask(&error.to_string())), 0);
     }
-    summary.untested = summary.untested.or_else(|| result.as_ref().err().map(ToString::to_string));
     let mut results = Results { summary, ..std::mem::take(&mut campaign.progress().results) };
     if result.is_err() {
         results.assess(&run_settings.detect, &policy);
@@ -147,16 +146,5 @@ pub fn run_campaign(
     }
     let data = ReportData::new(results, folder, run_settings);
     let written = files::write_all(&data, &folder.path);
-    verdict(data.summary.exit(), result.and(written)).map(|_| data.summary)
-}
-
-/// A failing finding decides the exit code, whatever else went wrong.
-pub fn verdict(exit: Exit, result: Result<()>) -> Result<Exit> {
-    match result {
-        Err(error) if exit == Exit::Findings => {
-            show_error(error);
-            Ok(exit)
-        }
-        result => result.map(|()| exit),
-    }
+    exit_despite(data.summary.verdict().exit(), result.and(written)).map(|_| data.summary)
 }

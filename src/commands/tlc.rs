@@ -5,7 +5,7 @@ use crate::model::{JAR_SHA256, JAR_URL, install};
 use crate::report::say;
 
 #[derive(clap::Subcommand)]
-pub enum Args {
+pub enum Options {
     /// Download tla2tools.jar into the cache
     #[command(after_help = "Example:
   tlafuzz tlc install")]
@@ -19,7 +19,7 @@ pub enum Args {
     },
 }
 
-pub fn run(Args::Install { url, sha256 }: &Args) -> Result<Exit> {
+pub fn run(Options::Install { url, sha256 }: &Options) -> Result<Exit> {
     say(format!("Installed {}", install(url, sha256)?.display()));
     Ok(Exit::Clean)
 }

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use toml::Spanned;
 
 use super::compile::Compiler;
 use super::raw;
-use super::raw::{Any, ShortOr, Text};
 use super::request::Request;
 use super::template::Expr;
+use super::value_types::{Any, ShortOr, Spanned, Text};
 use crate::error::Result;
 use crate::trace::{Args, Json};
 

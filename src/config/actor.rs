@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use reqwest::header::HeaderName;
-use toml::Spanned;
 
 use super::compile::Compiler;
-use super::raw::{Any, Text};
 use super::request::Request;
 use super::template::{Expr, Template};
+use super::value_types::{Any, Spanned, Text};
 use super::{raw, request};
 use crate::error::Result;
 use crate::secrets;
@@ -84,7 +83,9 @@ impl OAuth2 {
         let is_on_target = raw.token_url.get_ref().starts_with('/');
         // No response may choose where the client's secret is sent.
         let foreign = token_url.names().into_iter().find(|name| !["env", "port", "port2"].contains(&name.as_str()));
-        if let Some(name) = foreign.filter(|_| !is_on_target) {
+        if let Some(name) = foreign
+            && !is_on_target
+        {
             return Err(compiler
                 .error(span, format!("a whole `token_url` cannot depend on `{name}`"))
                 .mend("use only `env`, `port` and `port2`, or give a path on the target"));

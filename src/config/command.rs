@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::compile::Compiler;
-use super::raw::Any;
 use super::template::{Escape, Template};
+use super::value_types::Any;
 use crate::error::Result;
 
 /// A program and its arguments.

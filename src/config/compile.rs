@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use super::file::ConfigFile;
 use super::raw;
-use super::raw::{Any, Text};
+use super::template::environment_names::environment_uses;
 use super::template::{Escape, Expr, JsonTemplate, Template, is_helper};
+use super::value_types::{Any, Text};
 use crate::error::{Error, Result, suggest};
 use crate::secrets::keep_field;
 
@@ -29,6 +30,7 @@ pub struct Compiler<'a> {
     pub locals: Vec<String>,
     saved: BTreeSet<String>,
     tables: BTreeSet<String>,
+    pub environment_names: BTreeSet<String>,
     /// Names that must turn out to be saved somewhere, each with its place and the locals there.
     wanted: Vec<(String, Range<usize>, Vec<String>)>,
 }
@@ -44,6 +46,7 @@ impl<'a> Compiler<'a> {
             locals: Vec::new(),
             saved: BTreeSet::new(),
             tables: BTreeSet::new(),
+            environment_names: BTreeSet::new(),
             wanted: Vec::new(),
         }
     }
@@ -78,6 +81,7 @@ impl<'a> Compiler<'a> {
     pub fn expr(&mut self, source: &str, span: Range<usize>) -> Result<Expr> {
         let expr = Expr::compile(source, span.clone()).map_err(|cause| self.syntax_error(span.clone(), cause))?;
         self.uses(expr.names(), span);
+        self.environment_names.extend(environment_uses(&expr.source, true).into_iter().flatten());
         Ok(expr)
     }
 
@@ -89,6 +93,7 @@ impl<'a> Compiler<'a> {
         let template =
             Template::compile(source, span.clone(), escape).map_err(|cause| self.syntax_error(span.clone(), cause))?;
         self.uses(template.names(), span);
+        self.environment_names.extend(environment_uses(source, false).into_iter().flatten());
         Ok(template)
     }
 
@@ -170,7 +175,7 @@ impl<'a> Compiler<'a> {
 
 /// A field that is filled from the environment is masked, whatever it is called.
 pub fn note_secret_field(name: &str, value: &toml::Value) {
-    if value.as_str().is_some_and(|text| text.contains("{{") && (text.contains("env.") || text.contains("env["))) {
+    if value.as_str().is_some_and(|text| !environment_uses(text, false).is_empty()) {
         keep_field(name);
     }
 }

@@ -1,10 +1,11 @@
 //! The `[detect]` table.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::trace::Kind;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DetectSettings {
     error_response: bool,
@@ -16,8 +17,11 @@ pub struct DetectSettings {
     unreachable_state: bool,
     /// A model already says which ends and cycles are meant, so with one these two are off unless asked for.
     dead_end: Option<bool>,
+    /// On by default only without a model.
     cycle_detected: Option<bool>,
+    /// A response that takes longer is slow.
     pub slow_transition_threshold_ms: u64,
+    /// The most steps in a reported cycle.
     pub max_reportable_cycle_length: usize,
 }
 

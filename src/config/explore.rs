@@ -1,8 +1,9 @@
 //! The `[explore]` and `[signature]` tables.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Order {
     /// The shallowest state first
@@ -13,24 +14,31 @@ pub enum Order {
     Hybrid,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ExploreSettings {
+    /// Which state is expanded next.
     pub strategy: Order,
+    /// Steps from a reset.
     pub max_depth: usize,
+    /// States to find.
     pub max_states: usize,
+    /// Steps to try.
     pub max_transitions: usize,
+    /// Where hybrid turns depth first.
     pub bfs_switch_depth: usize,
+    /// Used only where they can be kept apart.
     pub workers: usize,
     /// How often one state is expanded, each time by another route.
     pub max_cycle_visits: u32,
     /// The depth that a step costs extra when its action is already in the path.
     pub repetition_penalty: f64,
+    /// The depth from which a kind of action is no longer tried.
     pub depth_limits: DepthLimits,
 }
 
 /// The depth from which each kind of action is no longer tried.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DepthLimits {
     pub create: usize,
@@ -40,10 +48,12 @@ pub struct DepthLimits {
 }
 
 /// Field names, at any depth of a response.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SignatureSettings {
+    /// Fields that count.
     pub include: Vec<String>,
+    /// Fields that do not.
     pub ignore: Vec<String>,
 }
 

@@ -1,16 +1,22 @@
 //! The `[fuzz]` table.
 
+use schemars::JsonSchema;
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SearchSettings {
+    /// Random traces that mutation starts from.
     pub seed_traces: usize,
+    /// Mutants for each new thing that the guider counts.
     pub mutations_per_trace: usize,
+    /// Traces between new seed traces.
     pub reseed_every: NonZeroU64,
+    /// Steps in a trace, not counting probes.
     pub max_steps: NonZeroUsize,
+    /// Mutants that may wait.
     pub queue_limit: usize,
     /// The requests that shrinking one finding may take.
     pub shrink_budget: u64,

@@ -1,9 +1,11 @@
 //! Reads tlafuzz.toml into a whole `Config`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 
 use super::action::Action;
@@ -18,8 +20,12 @@ use super::raw;
 use super::target::TargetSettings;
 use super::waiver::Waiver;
 use crate::error::{Error, Result};
+use crate::trace::Json;
 
-pub const SCHEMA: &str = include_str!("schema.json");
+/// The JSON Schema of a config, for editors.
+pub fn schema() -> Json {
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<raw::Config>().to_value()
+}
 
 pub struct Config {
     pub file: ConfigFile,
@@ -29,6 +35,10 @@ pub struct Config {
     pub actions: IndexMap<Arc<str>, Action>,
     /// The saved names that are indexed, and so start each trace empty.
     pub tables: Vec<String>,
+    /// The variables that templates read as `env.NAME`.
+    pub environment_names: BTreeSet<String>,
+    /// A flag has named the OpenAPI document.
+    pub is_document_replaced: bool,
     pub search: SearchSettings,
     pub explore: ExploreSettings,
     pub detect: DetectSettings,
@@ -73,6 +83,7 @@ impl Config {
         });
         let actions = actions.collect::<Result<_>>()?;
         let waivers = raw.waive.iter().map(|waiver| Waiver::compile(&mut compiler, waiver)).collect::<Result<_>>()?;
+        let environment_names = std::mem::take(&mut compiler.environment_names);
         let tables = compiler.finish()?;
         Ok(Self {
             file,
@@ -81,6 +92,8 @@ impl Config {
             actors,
             actions,
             tables,
+            environment_names,
+            is_document_replaced: false,
             search: raw.fuzz,
             explore: raw.explore,
             detect: raw.detect,

@@ -18,6 +18,7 @@ mod target;
 mod template;
 #[cfg(test)]
 mod tests;
+mod value_types;
 mod waiver;
 
 pub use action::{Action, Domain, ExpectedArg, Moment, Poll};
@@ -27,7 +28,7 @@ pub use compile::is_built_in;
 pub use detect::DetectSettings;
 pub use explore::{ExploreSettings, Order, SignatureSettings};
 pub use fuzz::SearchSettings;
-pub use load::{Config, Narrowing, SCHEMA};
+pub use load::{Config, Narrowing, schema};
 pub use model::EngineKind;
 pub use request::{Body, Request, Save};
 pub use reset::{DatabaseKind, Hook, Hooks, Reset};
@@ -35,4 +36,5 @@ pub use target::TargetSettings;
 pub use template::convert::{from_json, to_json};
 pub use template::helpers::{Tape, fake_value};
 pub use template::{Expr, JsonTemplate, Template, Unrendered, is_helper};
+pub use value_types::Spanned;
 pub use waiver::Waiver;

@@ -2,22 +2,31 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
-#[derive(Default, Deserialize)]
+use super::value_types::Spanned;
+
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
+    /// The TLA+ module.
     pub spec: Option<Spanned<PathBuf>>,
+    /// Its TLC configuration. By default the spec's name with .cfg.
     pub cfg: Option<Spanned<PathBuf>>,
+    /// Further folders and jars of modules.
     pub libraries: Vec<PathBuf>,
+    /// What evaluates the spec.
     pub engine: Option<EngineKind>,
+    /// A TLC server that already runs.
     pub url: Option<String>,
+    /// Operators without parameters that the service takes by itself.
     pub internal: Vec<Spanned<String>>,
+    /// The action that a crash is. Without it a crash must change nothing.
     pub restart: Option<Spanned<String>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum EngineKind {
     /// TLC when a JDK and the jar are at hand, else the embedded one

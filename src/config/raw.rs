@@ -1,101 +1,141 @@
 //! The config as it is written, with the place of everything that can be wrong.
 
-use std::marker::PhantomData;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, Deserializer, Visitor};
-use toml::Spanned;
 
 use super::detect::DetectSettings;
 use super::explore::{ExploreSettings, SignatureSettings};
 use super::file::ConfigFile;
 use super::fuzz::SearchSettings;
 use super::model::ModelSettings;
+use super::value_types::{Any, ShortOr, Span, Spanned, Table, Text};
 use crate::error::{Error, suggest};
 use crate::trace::Kind;
 
-pub type Text = Spanned<String>;
-pub type Any = Spanned<toml::Value>;
-pub type Table<T> = IndexMap<Text, T>;
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "tlafuzz.toml")]
 pub struct Config {
+    /// The service under test.
     #[serde(default)]
     pub target: Target,
+    /// The TLA+ model.
     #[serde(default)]
     pub model: ModelSettings,
+    /// Who sends requests, by name.
     #[serde(default)]
     pub actors: IndexMap<String, Actor>,
+    /// The request for each TLA+ action, by name.
     #[serde(default)]
     pub actions: Table<Action>,
+    /// The search of a campaign.
     #[serde(default)]
     pub fuzz: SearchSettings,
+    /// The limits of explore.
     #[serde(default)]
     pub explore: ExploreSettings,
+    /// Which kinds of finding are reported.
     #[serde(default)]
     pub detect: DetectSettings,
+    /// What tells states apart without a model.
     #[serde(default)]
     pub signature: SignatureSettings,
+    /// Known findings, which never fail a run.
     #[serde(default)]
     pub waive: Vec<Spanned<Waiver>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Target {
+    /// The only origin that is called.
     pub base_url: Option<Text>,
+    /// Runs the service, once for each worker.
+    #[schemars(extend("type" = ["string", "array"]))]
     pub start: Option<Any>,
+    /// Variables for every command.
     pub env: Table<Any>,
+    /// Succeeds once the service is up.
     pub ready: Option<ShortRequest>,
+    /// How long a start or an outage may take.
+    #[schemars(extend("default" = "60s"))]
     pub ready_within: Option<Span>,
+    /// Templates that are written into each fresh data folder.
     pub files: Table<Text>,
+    /// Commands for each fresh data folder.
     pub prepare: Vec<Spanned<ShortOr<Prepare>>>,
+    /// What puts the service back before each trace.
+    #[schemars(extend("examples" = ["namespace", "restart", "checkpoint"]))]
     pub reset: Option<Spanned<ShortOr<Reset>>>,
+    /// The service's own savepoints.
     pub checkpoint: Option<Hooks>,
+    /// Requests before each trace.
     pub setup: Vec<ShortRequest>,
+    /// Requests after each trace.
     pub cleanup: Vec<ShortRequest>,
+    /// The default actor.
     pub actor: Option<Text>,
+    /// For each request.
+    #[schemars(extend("default" = "10s"))]
     pub timeout: Option<Span>,
+    /// Requests a second, over all workers.
     pub rate: Option<Spanned<f64>>,
+    /// A fresh instance after this many traces.
     pub recycle_every: Option<NonZeroU64>,
+    /// The largest response that is read.
     pub max_response_bytes: Option<usize>,
+    /// PEM certificates, the only ones trusted.
     pub ca_file: Option<PathBuf>,
+    /// The OpenAPI document: a file, a URL, or a path on the target.
     pub openapi: Option<Text>,
+    /// Call only the operations that match.
     pub include: Vec<String>,
+    /// Never call the operations that match.
     pub exclude: Vec<String>,
+    /// Fixed values for parameters and top-level body fields.
     pub pin: Table<Any>,
+    /// The ids of operations that may change old data even though no reset brings it back.
     pub allow_writes: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prepare {
+    #[schemars(extend("type" = ["string", "array"]))]
     pub command: Any,
     #[serde(default)]
     pub save: Table<Text>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Actor {
+    /// Added to each request.
     pub headers: Table<Any>,
+    /// A user and a password.
     pub basic: Option<Any>,
+    /// Repeated on expiry and on a 401.
     pub login: Option<ShortRequest>,
+    /// The seconds for which a login holds.
+    #[schemars(extend("default" = "body.expires_in"))]
     pub expires_in: Option<Text>,
+    /// For a reset that ends sessions.
     pub login_every_trace: bool,
+    /// A bearer token.
     pub bearer: Option<Text>,
+    /// A key, and the name of the header, query parameter or cookie that carries it.
     pub api_key: Option<Spanned<ApiKey>>,
+    /// Name = value.
     pub cookies: Table<Any>,
+    /// The client credentials grant.
     pub oauth2: Option<OAuth2>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ApiKey {
     pub header: Option<Text>,
@@ -104,7 +144,7 @@ pub struct ApiKey {
     pub value: Text,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OAuth2 {
     pub token_url: Text,
@@ -113,7 +153,7 @@ pub struct OAuth2 {
     pub scope: Option<Text>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hooks {
     pub create: Spanned<ShortOr<Hook>>,
@@ -144,19 +184,26 @@ impl RequestKeys<'_> {
 /// A table with the keys of a request and some of its own. `serde(flatten)` would lose both the
 /// places and the check for unknown keys.
 macro_rules! request_table {
-    ($name:ident { $($field:ident: $type:ty,)* }) => {
-        #[derive(Default, Deserialize)]
+    ($name:ident { $($(#[$about:meta])* $field:ident: $type:ty,)* }) => {
+        #[derive(Default, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct $name {
+/// METHOD /path
             pub request: Option<Text>,
+/// A name or a template. Empty is nobody.
             actor: Option<Text>,
+/// A list repeats its key.
             query: Table<Any>,
+/// They win over the actor's.
             headers: Table<Any>,
+/// The body.
             json: Option<Any>,
+/// The body, as a form.
             form: Table<Any>,
             timeout: Option<Span>,
+/// Name or `table[key]` = expression, after a success.
             save: Table<Text>,
-            $(pub $field: $type,)*
+            $($(#[$about])* pub $field: $type,)*
         }
 
         impl $name {
@@ -176,23 +223,56 @@ macro_rules! request_table {
     };
 }
 
-request_table!(Request { ok: Option<Text>, });
-request_table!(Reset { command: Option<Any>, postgres: Option<Text>, sqlite: Option<Text>, });
-request_table!(Hook { command: Option<Any>, ok: Option<Text>, });
-request_table!(Poll { until: Option<Text>, every: Option<Span>, within: Option<Span>, });
-request_table!(Action {
-    operator: Option<Text>,
-    params: Table<Any>,
-    when: Option<Text>,
-    then: Option<Spanned<OneOrMany>>,
-    poll: Option<Spanned<Poll>>,
-    refused: Option<Text>,
+request_table!(Request {
+    /// When a response is a success. By default a 2xx.
     ok: Option<Text>,
+});
+request_table!(Reset {
+    command: Option<Any>,
+    /// The URL of a database to restore.
+    postgres: Option<Text>,
+    /// The file of a database to restore.
+    sqlite: Option<Text>,
+});
+request_table!(Hook {
+    command: Option<Any>,
+    /// When a response is a success. By default a 2xx.
+    ok: Option<Text>,
+});
+request_table!(Poll {
+    /// When to stop. By default a 2xx.
+    until: Option<Text>,
+    #[schemars(extend("default" = "20ms"))]
+    every: Option<Span>,
+    #[schemars(extend("default" = "10s"))]
+    within: Option<Span>,
+});
+request_table!(Action {
+    /// The TLA+ action. By default the table's name.
+    operator: Option<Text>,
+    /// For each parameter, the name of a constant set or a list.
+    params: Table<Any>,
+    /// If false, the step is passed over.
+    when: Option<Text>,
+    /// Further requests after a success.
+    then: Option<Spanned<OneOrMany>>,
+    /// A request that is repeated after those.
+    poll: Option<Spanned<Poll>>,
+    /// When a response means no. By default a 4xx but 408 and 429.
+    refused: Option<Text>,
+    /// When a response is a success. By default a 2xx.
+    ok: Option<Text>,
+    /// A refusal is fine even where the model allows the action.
     may_refuse: bool,
+    /// An operation's id. The action is sent only with a real reset, or if target.allow_writes has it.
     held_back: Option<String>,
+    /// Operator or variable = expression, after a success.
     expect: Table<Any>,
+    /// The same, in the state before the step.
     expect_before: Table<Any>,
+    /// The same, after a refusal.
     expect_refused: Table<Any>,
+    /// Conditions that must hold after a success.
     assert: Option<Any>,
 });
 
@@ -202,71 +282,21 @@ impl Request {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Waiver {
+    /// The finding's id.
     pub id: Option<String>,
     pub kind: Option<Kind>,
     pub action: Option<String>,
+    /// Sees the step's parameters, status, body and message.
     pub when: Option<Text>,
     pub reason: String,
 }
 
-/// A length of time with its unit, such as `"500ms"`.
-#[derive(Clone, Copy)]
-pub struct Span(pub Duration);
-
-impl<'de> Deserialize<'de> for Span {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
-        let written = toml::Value::deserialize(input)?;
-        let time = written.as_str().and_then(|text| humantime::parse_duration(text).ok());
-        time.filter(|time| *time <= LONGEST).map(Self).ok_or_else(|| {
-            de::Error::custom(format!(
-                "{written} is not a length of time: write it with a unit, as \"500ms\" or \"10s\""
-            ))
-        })
-    }
-}
-
 pub type ShortRequest = Spanned<ShortOr<Request>>;
 
-/// A table, or the string or list that stands for its main key.
-pub enum ShortOr<T, Item = toml::Value> {
-    Text(String),
-    List(Vec<Item>),
-    Full(Box<T>),
-}
-
 pub type OneOrMany = ShortOr<Request, ShortRequest>;
-
-impl<'de, T: Deserialize<'de>, Item: Deserialize<'de>> Deserialize<'de> for ShortOr<T, Item> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct Shapes<T, Item>(PhantomData<(T, Item)>);
-
-        impl<'de, T: Deserialize<'de>, Item: Deserialize<'de>> Visitor<'de> for Shapes<T, Item> {
-            type Value = ShortOr<T, Item>;
-
-            fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-                out.write_str("a string or a table")
-            }
-
-            fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-                Ok(ShortOr::Text(text.to_owned()))
-            }
-
-            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-                Vec::deserialize(SeqAccessDeserializer::new(items)).map(ShortOr::List)
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
-                Box::deserialize(MapAccessDeserializer::new(table)).map(ShortOr::Full)
-            }
-        }
-
-        input.deserialize_any(Shapes(PhantomData))
-    }
-}
 
 pub fn explain(file: &ConfigFile, cause: &toml::de::Error) -> Error {
     let span = cause.span().unwrap_or_default();

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use reqwest::Method;
 use reqwest::header::HeaderName;
-use toml::Spanned;
 
 use super::compile::{Compiler, note_secret_field};
 use super::raw;
-use super::raw::{Any, RequestKeys, ShortOr, Table, Text};
+use super::raw::RequestKeys;
 use super::template::{Escape, Expr, JsonTemplate, Template};
+use super::value_types::{Any, ShortOr, Spanned, Table, Text};
 use crate::error::Result;
 
 pub struct Request {

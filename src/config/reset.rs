@@ -1,12 +1,10 @@
 //! The ways to put the target's state back: resets, database snapshots and checkpoint hooks.
 
-use toml::Spanned;
-
 use super::command::Command;
 use super::compile::Compiler;
-use super::raw::{ShortOr, Text};
 use super::request::{Request, Save};
 use super::template::Template;
+use super::value_types::{ShortOr, Spanned, Table, Text};
 use super::{raw, request};
 use crate::error::Result;
 
@@ -81,7 +79,7 @@ impl Hook {
                     Request { ok, ..Request::compile(compiler, table.keys(), raw.span())? }
                 }
                 Some(command) => {
-                    let others = raw::RequestKeys { save: &raw::Table::new(), ..table.keys() };
+                    let others = raw::RequestKeys { save: &Table::new(), ..table.keys() };
                     if others.shape_a_request() || table.request.is_some() || table.ok.is_some() {
                         return Err(misshapen(compiler));
                     }

@@ -4,14 +4,12 @@ use std::num::NonZeroU64;
 use std::path::{Component, PathBuf};
 use std::time::Duration;
 
-use toml::Spanned;
-
 use super::command::Command;
 use super::compile::Compiler;
-use super::raw::ShortOr;
 use super::request::{Request, Save};
 use super::reset::{Hooks, Reset};
 use super::template::{JsonTemplate, Template};
+use super::value_types::{ShortOr, Spanned};
 use super::{raw, request};
 use crate::error::Result;
 
@@ -112,7 +110,7 @@ impl TargetSettings {
 fn preparation(compiler: &mut Compiler, raw: &Spanned<ShortOr<raw::Prepare>>) -> Result<(Command, Vec<Save>)> {
     let bare = match raw.get_ref() {
         ShortOr::Text(line) => toml::Value::from(line.clone()),
-        ShortOr::List(words) => toml::Value::from(words.clone()),
+        ShortOr::List(words) => toml::Value::Array(words.iter().map(|word| word.get_ref().clone()).collect()),
         ShortOr::Full(table) => {
             let command = Command::compile(compiler, &table.command)?;
             compiler.locals = vec!["stdout".to_owned(), "output".to_owned()];

@@ -1,10 +1,9 @@
 //! A `[[waive]]` table.
 
-use toml::Spanned;
-
 use super::compile::Compiler;
 use super::raw;
 use super::template::Expr;
+use super::value_types::Spanned;
 use crate::error::Result;
 use crate::trace::Kind;
 

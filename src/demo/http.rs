@@ -86,7 +86,10 @@ impl Service {
 
 fn commit((shop, journal): &mut (Shop, Option<Journal>), user: User, command: &Command) -> Outcome {
     let is_forgotten = matches!(command, Command::Deliver(_)) && shop.has(Bug::LostDelivery);
-    if let Some(journal) = journal.as_mut().filter(|_| command.writes() && !is_forgotten) {
+    if let Some(journal) = journal.as_mut()
+        && command.writes()
+        && !is_forgotten
+    {
         journal.append(user, command).map_err(|_| JOURNAL_FAILED)?;
     }
     Ok(shop.apply(user, command))

@@ -1,7 +1,6 @@
 //! Findings: what each says, how they are counted, and which of them fail a run.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::explanation::Account;
 use super::suggestion;
@@ -52,11 +51,6 @@ pub struct Case {
     pub finding: Finding,
     pub trace: Trace,
     pub account: Account,
-}
-
-/// An id that depends on the cause alone, and so holds from run to run.
-pub fn id_of(cause: &[&str]) -> String {
-    hex::encode(&Sha256::digest(cause.join("\n"))[..6])
 }
 
 impl Case {

@@ -1,10 +1,12 @@
 //! The detectors that look at the shape of the whole graph.
 
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
-use super::finding::{Finding, id_of};
+use super::cause::Cause;
+use super::finding::Finding;
 use crate::config::DetectSettings;
 use crate::graph::{Graph, NodeId, Queries};
 use crate::openapi::NEW;
@@ -55,7 +57,7 @@ impl Structure<'_> {
             .into_iter()
             .chain(path.iter().map(|edge| self.queries.edge(*edge).to));
         Finding {
-            id: id_of(&[&[kind.to_string().as_str()], cause].concat()),
+            id: Cause::Graph(kind, cause).id(),
             steps: path.len(),
             route: ends.map(|node| self.graph.signature(node)).collect(),
             ..Finding::new(kind, action, message, None)
@@ -63,8 +65,8 @@ impl Structure<'_> {
     }
 
     fn steps_text(&self, path: &[usize]) -> String {
-        let steps = path.iter().map(|edge| self.graph.label_at(self.queries.edge(*edge).label).step().to_string());
-        steps.collect::<Vec<_>>().join(", ")
+        let mut steps = path.iter().map(|edge| self.graph.label_at(self.queries.edge(*edge).label).step().to_string());
+        steps.join(", ")
     }
 
     fn was_wholly_tried(&self, node: NodeId) -> bool {

@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::finding::{Finding, id_of};
+use super::cause::Cause;
+use super::finding::Finding;
 use crate::config::DetectSettings;
 use crate::graph::{Graph, Queries};
 use crate::trace::Kind;
@@ -26,7 +27,7 @@ pub fn findings(graph: &Graph, settings: &DetectSettings) -> Vec<Finding> {
                     None => format!("{action}: the response took {taken} ms"),
                 };
                 Finding {
-                    id: id_of(&[&kind.to_string(), action, &detail]),
+                    id: Cause::Graph(kind, &[action, &detail]).id(),
                     count: 0,
                     steps: path.len() + 1,
                     route: states.map(|node| graph.signature(node)).collect(),

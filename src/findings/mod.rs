@@ -1,5 +1,6 @@
 //! Findings: what they hold, how they are named, and which of them count.
 
+mod cause;
 mod explanation;
 mod finding;
 mod graph_shape;
@@ -7,7 +8,8 @@ pub mod imported_graph;
 pub mod suggestion;
 mod waivers;
 
+pub use cause::Cause;
 pub use explanation::{Account, AccountStep, Order, Overlap};
-pub use finding::{Case, Finding, id_of};
+pub use finding::{Case, Finding};
 pub use graph_shape::Structure;
-pub use waivers::Policy;
+pub use waivers::{Policy, unused_waiver_warning};

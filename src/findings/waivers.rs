@@ -18,8 +18,6 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub const UNUSED_WAIVER: &str = "no finding needed the waiver";
-
     /// The config's waivers, and the defaults for the rest.
     pub fn of(config: &Config) -> Self {
         Self { waivers: config.waivers.clone(), fail_on: Severity::Critical, baseline: BTreeSet::new() }
@@ -31,10 +29,10 @@ impl Policy {
         finding.in_baseline = self.baseline.contains(&finding.id);
     }
 
-    /// A warning for each waiver that covers none of the findings.
+    /// The reason of each waiver that covers none of the findings.
     pub fn unused_waivers(&self, findings: &[Finding]) -> Vec<String> {
         let unused = self.waivers.iter().filter(|waiver| !findings.iter().any(|finding| covers(waiver, finding)));
-        unused.map(|waiver| format!("{} \"{}\"", Self::UNUSED_WAIVER, waiver.reason)).collect()
+        unused.map(|waiver| waiver.reason.clone()).collect()
     }
 }
 
@@ -58,4 +56,8 @@ fn covers(waiver: &Waiver, finding: &Finding) -> bool {
         && waiver.kind.is_none_or(|kind| kind == finding.kind)
         && waiver.action.as_ref().is_none_or(|action| *action == finding.action)
         && waiver.when.as_ref().is_none_or(condition_holds)
+}
+
+pub fn unused_waiver_warning(reason: &str) -> String {
+    format!("no finding needed the waiver \"{reason}\"")
 }

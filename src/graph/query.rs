@@ -64,7 +64,9 @@ impl<'a> Queries<'a> {
         let mut is_on_path = vec![false; distances.len()];
         is_on_path[from as usize] = true;
         let mut untried = vec![self.outgoing(from).iter()];
-        while let Some(edges) = untried.last_mut().filter(|_| found.len() < limit) {
+        while let Some(edges) = untried.last_mut()
+            && found.len() < limit
+        {
             let Some(&index) = edges.next() else {
                 untried.pop();
                 path.pop().into_iter().for_each(|last| is_on_path[self.edge(last).to as usize] = false);

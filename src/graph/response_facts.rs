@@ -1,5 +1,6 @@
 //! What a trace's responses have shown so far, with ids renamed and volatile fields left out.
 
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::signature::{AuthStatus, Components};
@@ -44,7 +45,8 @@ const VOLATILE_WORDS: [&str; 26] = [
 
 #[derive(Clone, Debug, Default)]
 pub struct ResponseFacts {
-    pub inventory: Inventory,
+    /// Which things were alive at the last success.
+    was_alive: Vec<bool>,
     /// The telling fields of each thing, by its place in the inventory. `None` is the service as a whole.
     facts: BTreeMap<Option<usize>, BTreeMap<String, String>>,
     counts: BTreeMap<String, u64>,
@@ -59,6 +61,7 @@ pub struct ResponseFacts {
 /// A successful response.
 pub struct Sight<'a> {
     pub settings: &'a SignatureSettings,
+    pub inventory: &'a Inventory,
     /// The last word of the path, which names a bare list.
     pub topic: &'a str,
     /// The thing that the body is about, if the request says so.
@@ -79,6 +82,14 @@ fn is_volatile(name: &str) -> bool {
         .any(|word| VOLATILE_WORDS.contains(&word))
 }
 
+/// The thing that an object's id names. Small ids recur across resources, so the likely one comes first.
+fn identify(inventory: &Inventory, fields: &Fields, likely: Option<usize>) -> Option<usize> {
+    let id = id_text(["id", "uuid", "uid"].iter().find_map(|name| fields.get(*name))?);
+    let things = &inventory.things;
+    let bearers = (0..things.len()).filter(|index| id_text(&things[*index].id) == id);
+    likely.filter(|index| id_text(&things[*index].id) == id).or_else(|| bearers.exactly_one().ok())
+}
+
 impl ResponseFacts {
     pub fn new(has_credentials: bool) -> Self {
         Self {
@@ -97,6 +108,7 @@ impl ResponseFacts {
     }
 
     pub fn see(&mut self, sight: &Sight) {
+        self.bury(sight.inventory);
         if sight.is_write {
             // What was counted may have changed.
             self.counts.clear();
@@ -108,18 +120,8 @@ impl ResponseFacts {
         }
     }
 
-    /// The thing that an object's id names. Small ids recur across resources, so the likely one comes first.
-    fn identify(&self, fields: &Fields, likely: Option<usize>) -> Option<usize> {
-        let id = id_text(["id", "uuid", "uid"].iter().find_map(|name| fields.get(*name))?);
-        let things = &self.inventory.things;
-        let mut bearers = (0..things.len()).filter(|index| id_text(&things[*index].id) == id);
-        likely
-            .filter(|index| id_text(&things[*index].id) == id)
-            .or_else(|| bearers.next_back().filter(|_| bearers.next().is_none()))
-    }
-
     fn see_object(&mut self, sight: &Sight, fields: &Fields, about: Option<usize>, depth: usize) {
-        let known = self.identify(fields, about);
+        let known = identify(sight.inventory, fields, about);
         let is_stranger = known.is_none() && fields.contains_key("id") && (depth > 0 || about.is_none());
         if depth == 0 || !is_stranger {
             self.see_user(sight, fields);
@@ -143,7 +145,8 @@ impl ResponseFacts {
         {
             self.auth = AuthStatus::Admin;
         }
-        if let Some(list) = named("permissions").or(named("scopes")).and_then(Json::as_array).filter(|_| is_own_profile)
+        if let Some(list) = named("permissions").or(named("scopes")).and_then(Json::as_array)
+            && is_own_profile
         {
             self.permissions = list.iter().filter_map(Json::as_str).map(str::to_owned).collect();
         }
@@ -160,13 +163,13 @@ impl ResponseFacts {
             Json::Object(fields) if !is_added => return self.see_object(sight, fields, about, depth + 1),
             Json::Array(items) if !is_added => {
                 for fields in items.iter().take(100).filter_map(Json::as_object) {
-                    if let Some(known) = self.identify(fields, None) {
+                    if let Some(known) = identify(sight.inventory, fields, None) {
                         self.see_object(sight, fields, Some(known), depth + 1);
                     }
                 }
-                Some(items.len() as u64).filter(|_| is_services_own)
+                is_services_own.then_some(items.len() as u64)
             }
-            Json::Number(number) if !is_added => number.as_u64().filter(|_| is_services_own),
+            Json::Number(number) if !is_added && is_services_own => number.as_u64(),
             _ => None,
         };
         let is_telling = is_added
@@ -182,7 +185,7 @@ impl ResponseFacts {
         self.facts.entry(about).or_default().insert(name.to_owned(), fact);
     }
 
-    pub fn components(&self, resources: Option<&Resources>) -> Components {
+    pub fn components(&self, inventory: &Inventory, resources: Option<&Resources>) -> Components {
         let mut components = Components {
             auth_status: self.auth,
             user_id: self.user.clone(),
@@ -198,7 +201,7 @@ impl ResponseFacts {
         };
         describe("service", "service", None);
         let (mut so_far, mut ids) = (BTreeMap::new(), BTreeSet::new());
-        for (thing, index) in self.inventory.things.iter().zip(0..) {
+        for (thing, index) in inventory.things.iter().zip(0..) {
             let Some(noun) = resources.map(|resources| &resources.all[thing.resource].noun) else { break };
             let number = so_far.entry(noun).and_modify(|number| *number += 1).or_insert(1);
             let id = format!("{noun}{number}");
@@ -210,20 +213,18 @@ impl ResponseFacts {
     }
 
     /// Forgets the fields of what has just been deleted.
-    pub fn bury(&mut self, was_alive: &[bool]) {
-        let is_gone = |index: usize| was_alive.get(index) == Some(&true) && !self.inventory.things[index].is_alive;
-        let gone: Vec<_> = (0..was_alive.len()).filter(|index| is_gone(*index)).collect();
-        self.facts.retain(|about, _| about.is_none_or(|index| !gone.contains(&index)));
+    fn bury(&mut self, inventory: &Inventory) {
+        let is_alive = Vec::from_iter(inventory.things.iter().map(|thing| thing.is_alive));
+        let is_gone = |index: usize| self.was_alive.get(index) == Some(&true) && is_alive.get(index) == Some(&false);
+        self.facts.retain(|about, _| !about.is_some_and(is_gone));
+        self.was_alive = is_alive;
     }
 
     /// A hash for each thing as it is by itself. A state with a new one is worth looking at soon.
-    pub fn traits(&self) -> impl Iterator<Item = u64> {
-        let things = self
-            .inventory
-            .things
-            .iter()
-            .zip(0..)
-            .map(|(thing, index)| hash_of((thing.resource, thing.is_alive, self.facts.get(&Some(index)))));
-        things.chain([hash_of(self.facts.get(&None))])
+    pub fn conditions(&self, inventory: &Inventory) -> Vec<u64> {
+        let things = inventory.things.iter().zip(0..);
+        let things =
+            things.map(|(thing, index)| hash_of((thing.resource, thing.is_alive, self.facts.get(&Some(index)))));
+        things.chain([hash_of(self.facts.get(&None))]).collect()
     }
 }

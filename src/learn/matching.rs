@@ -1,5 +1,6 @@
 //! Which operation of a document each action of a spec is.
 
+use itertools::Itertools;
 use reqwest::Method;
 
 use super::api::Api;
@@ -14,8 +15,8 @@ pub fn operations(api: &Api, actions: &[Action]) -> Vec<Option<usize>> {
         |action: &Action| all.clone().find(|it| plain(&api.document.operations[*it].name) == plain(&action.name));
     let named: Vec<_> = actions.iter().map(by_id).collect();
     let by_words = |action: &Action| {
-        let mut fitting = all.clone().filter(|it| !named.contains(&Some(*it)) && fits(api, *it, action));
-        fitting.next().filter(|_| fitting.next().is_none())
+        let fitting = all.clone().filter(|it| !named.contains(&Some(*it)) && fits(api, *it, action));
+        fitting.exactly_one().ok()
     };
     named.iter().zip(actions).map(|(named, action)| named.or_else(|| by_words(action))).collect()
 }

@@ -1,5 +1,7 @@
 //! Identifiers made from a document's names, which mean nothing else in TLA+ or in a template.
 
+use heck::{ToPascalCase, ToSnakeCase};
+use itertools::Itertools;
 use std::collections::HashSet;
 
 use crate::config::{is_built_in, is_helper};
@@ -34,21 +36,13 @@ impl Names {
 
 /// The ASCII words of `listOrders`, `list_orders` or `GET /orders`, in lower case.
 pub fn words(text: &str) -> Vec<String> {
-    let (mut spaced, mut previous) = (String::new(), ' ');
-    for c in text.chars() {
-        if c.is_ascii_uppercase() && !previous.is_ascii_uppercase() {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
-        previous = c;
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
+    let snake = text.replace(|c: char| !c.is_ascii_alphanumeric(), " ").to_snake_case();
+    snake.split_terminator('_').map(str::to_owned).collect()
 }
 
 /// `ListOrders`. It starts with `fallback` where the text gives no letter to start with.
 pub fn pascal(text: &str, fallback: &str) -> String {
-    let capitalised = |word: &String| word[..1].to_uppercase() + &word[1..];
-    let name: String = words(text).iter().take(MOST_WORDS).map(capitalised).collect();
+    let name = words(text).iter().take(MOST_WORDS).map(|word| word.to_pascal_case()).join("");
     if name.starts_with(char::is_alphabetic) { name } else { format!("{fallback}{name}") }
 }
 

@@ -1,5 +1,6 @@
 //! An operation as a request in the config: generated data, with expressions in some of its fields.
 
+use itertools::Itertools;
 use rand::SeedableRng;
 use reqwest::Method;
 use toml::Value;
@@ -139,7 +140,7 @@ impl<'a> Draft<'a> {
 
     /// An expression for a name that is new for each trace and each value of `params`, if the schema allows one.
     pub fn fresh_name(&self, field: &Field, params: &[&str]) -> Option<String> {
-        let name = ["ns"].iter().chain(params).copied().collect::<Vec<_>>().join(" ~ ");
+        let name = ["ns"].iter().chain(params).copied().join(" ~ ");
         match self.value(field)?.as_str()? {
             text if is_uuid(text) => None,
             text if text.contains('@') => {

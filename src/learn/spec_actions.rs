@@ -6,6 +6,7 @@ use crate::config::is_built_in;
 use crate::error::{Error, Result};
 use crate::model::{EngineHandle, ModelSource, Origin};
 use crate::trace::{Json, Value, to_json};
+use itertools::Itertools;
 
 /// The longest range that is written out as a list.
 const MOST_LISTED: i64 = 20;
@@ -83,11 +84,11 @@ impl Reader<'_> {
             Argument::In(set) if self.named_set(set).is_some_and(|all| all.len() == values.len()) => Some(set.clone()),
             _ => None,
         });
-        let written = arguments.iter().map(|argument| match argument {
+        let mut written = arguments.iter().map(|argument| match argument {
             Argument::In(set) => format!("The spec takes it from {set}."),
             Argument::Is(expression) => format!("The spec passes {expression}."),
         });
-        let doubt = values.is_empty().then(|| written.collect::<Vec<_>>().join(" "));
+        let doubt = values.is_empty().then(|| written.join(" "));
         Param { name: name.to_owned(), set, values, doubt }
     }
 
@@ -109,7 +110,7 @@ impl Reader<'_> {
             return Some(vec![false.into(), true.into()]);
         }
         let Value::Set(members) = self.constant(name)? else { return None };
-        Some(members.iter().map(to_json).collect()).filter(|_| !members.is_empty())
+        (!members.is_empty()).then(|| members.iter().map(to_json).collect())
     }
 
     fn scalar(&self, expression: &str) -> Option<Json> {

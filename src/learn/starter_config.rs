@@ -7,6 +7,7 @@ use super::selection::Deed;
 use super::starter_model::{Action, Lifecycle, Starter, documents_absence};
 use super::toml_writer::Page;
 use crate::openapi::{Effect, Want, id_fields, plain};
+use itertools::Itertools;
 
 impl Starter<'_> {
     /// Gives the ids of the operations that are held back.
@@ -40,7 +41,7 @@ impl Starter<'_> {
     }
 
     fn guesses(&self, action: &Action) -> bool {
-        let made = action.pick.kind.filter(|_| action.pick.deed == Deed::Make);
+        let made = if action.pick.deed == Deed::Make { action.pick.kind } else { None };
         made.is_some_and(|kind| self.lifecycles[kind].kind.sources.contains(&IdSource::Guess))
     }
 
@@ -84,7 +85,7 @@ impl Starter<'_> {
             (Some(own), Deed::Read) => {
                 if own.stays_deleted {
                     page.note("The service may give a deleted thing's id to a new one.");
-                    page.set("when", chain.iter().map(|it| self.is_latest(it)).collect::<Vec<_>>().join(" and "));
+                    page.set("when", chain.iter().map(|it| self.is_latest(it)).join(" and "));
                 }
                 if documents_absence(action.operation) && own.tables.len() == 1 {
                     page.note(&format!("Until `{}` is made, it asks for an id that names nothing.", own.param));

@@ -2,6 +2,7 @@
 //!
 //! It knows no business rules, so every action may be refused, and it forbids only what nearly every API does.
 
+use itertools::Itertools;
 use reqwest::Method;
 
 use super::api::Api;
@@ -85,9 +86,7 @@ impl<'a> Starter<'a> {
         };
         let wanted = match verb.zip(chain.last()) {
             Some((verb, own)) => format!("{verb} {}", own.noun),
-            None if is_unnamed => {
-                line(operation).split('/').filter(|part| !part.ends_with('}')).collect::<Vec<_>>().join(" ")
-            }
+            None if is_unnamed => line(operation).split('/').filter(|part| !part.ends_with('}')).join(" "),
             None => operation.name.to_string(),
         };
         let mut params = Vec::from_iter(has_user.then(|| ("u".to_owned(), "Users".to_owned())));

@@ -3,6 +3,7 @@
 use super::names::line;
 use super::selection::Deed;
 use super::starter_model::{Action, Lifecycle, Starter};
+use itertools::Itertools;
 
 pub const NAME: &str = "Api";
 
@@ -157,7 +158,7 @@ fn conjunction(head: &str, lines: Vec<String>) -> String {
 }
 
 fn strings(values: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    format!("{{{}}}", values.into_iter().map(|value| format!("\"{}\"", value.as_ref())).collect::<Vec<_>>().join(", "))
+    format!("{{{}}}", values.into_iter().map(|value| format!("\"{}\"", value.as_ref())).join(", "))
 }
 
 /// Text that can neither leave its comment nor begin or end a module.

@@ -53,7 +53,7 @@ impl Report {
             reproducer: folder.zip(finding.reproducer.as_ref()).map(|(folder, file)| folder.join(file)),
         });
         Self {
-            exit: summary.exit(),
+            exit: summary.verdict().exit(),
             requests: summary.requests,
             states: summary.model.states,
             findings: findings.collect(),

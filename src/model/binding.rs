@@ -7,7 +7,7 @@ use super::engine::interface::{Call, Outline};
 use super::engine_thread::EngineHandle;
 use super::resolve::Complaint;
 use super::state_space::Choice;
-use crate::config::{Action, Config, Domain, ExpectedArg, Moment};
+use crate::config::{Action, Config, Domain, ExpectedArg, Moment, Spanned};
 use crate::error::{Error, Result, suggest};
 use crate::trace::{Args, Event, Json, Outcome, Step, Value, to_json};
 
@@ -44,13 +44,13 @@ pub fn unchecked_steps(config: &Config, sets: Option<&EngineHandle>) -> Result<V
 }
 
 pub fn internal(config: &Config, outline: &Outline) -> Result<Arc<[Call]>> {
-    let call = |name: &toml::Spanned<String>| outline.spontaneous(name.get_ref()).map_err(at(config, name.span()));
+    let call = |name: &Spanned<String>| outline.spontaneous(name.get_ref()).map_err(at(config, name.span()));
     config.model.internal.iter().map(call).collect()
 }
 
 /// The event that a restart is.
 pub fn restart(config: &Config, outline: &Outline) -> Result<Event> {
-    let call = |name: &toml::Spanned<String>| outline.spontaneous(name.get_ref()).map_err(at(config, name.span()));
+    let call = |name: &Spanned<String>| outline.spontaneous(name.get_ref()).map_err(at(config, name.span()));
     let name = config.model.restart.as_ref().map(call).transpose()?.map(|call| call.operator).unwrap_or_default();
     Ok(Event { name, restart: true, outcome: Some(Outcome::Ok), ..Event::default() })
 }

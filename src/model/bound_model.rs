@@ -9,7 +9,7 @@ use super::engine::sources::ModelSource;
 use super::engine_thread::{EngineHandle, Origin};
 use super::state_space::{Choice, Space, StateRef};
 use super::symmetry::{Symmetry, sift};
-use crate::config::{Config, EngineKind};
+use crate::config::{Config, EngineKind, Spanned};
 use crate::error::Result;
 use crate::threads::lock;
 use crate::trace::{Event, State};
@@ -61,11 +61,8 @@ impl Model {
 
 pub fn model_source(config: &Config, engine: Option<EngineKind>) -> Result<Option<ModelSource>> {
     let Some(spec) = &config.model.spec else { return Ok(None) };
-    let cfg = config
-        .model
-        .cfg
-        .clone()
-        .unwrap_or_else(|| toml::Spanned::new(spec.span(), spec.get_ref().with_extension("cfg")));
+    let cfg =
+        config.model.cfg.clone().unwrap_or_else(|| Spanned::new(spec.span(), spec.get_ref().with_extension("cfg")));
     let [spec, cfg] = [spec, &cfg].map(|named| match config.file.beside(named.get_ref()) {
         path if path.is_file() => Ok(path),
         path => Err(config

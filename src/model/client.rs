@@ -38,7 +38,7 @@ impl Client {
     /// `None` from a server that can only execute traces.
     pub fn outline(&self) -> Result<Option<Outline>> {
         match self.send(Method::GET, "/model", Vec::new()) {
-            Ok((status, body)) => Ok(serde_json::from_slice(&body).ok().filter(|_| status.is_success())),
+            Ok((status, body)) => Ok(if status.is_success() { serde_json::from_slice(&body).ok() } else { None }),
             // A minimal server may simply hang up on a route that it lacks.
             Err(error) => self.execute(&[Event::reset()]).map(|_| None).map_err(|_| error),
         }

@@ -25,7 +25,7 @@ pub use engine::scan::Code;
 pub use engine::sources::ModelSource;
 pub use engine::tlc::install::{JAR_SHA256, JAR_URL, install};
 pub use engine_thread::{EngineHandle, Origin};
-pub use linearizability::Judged;
+pub use protocol::Execution;
 pub use shortest_paths::{Leg, Routes, is_uncertain};
 pub use state_count::{Counting, StateCount};
 pub use state_space::{Edge, Space, StateId, StateRef};

@@ -24,4 +24,5 @@ pub use operation::{Operation, Place, Scheme};
 pub use resources::{Effect, Need, Resource, Resources, Role, plain, singular};
 pub use things::{ACTOR, Inventory, NEW, Novelty, Success, Thing, id_fields, id_text, is_identifying, objects};
 pub use writes::classify::{Aim, Hold, Write, Writes};
-pub use writes::confine::{Key, Want};
+pub use writes::confine::Want;
+pub use writes::fields::Key;

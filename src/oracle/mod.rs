@@ -1,6 +1,13 @@
+mod history;
+mod judge;
+mod list;
+mod remote;
+mod repeatability;
 mod responses;
-pub mod signatures;
+mod signatures;
+mod tla;
 
-pub use responses::Scrutiny;
-pub use responses::expected_refusal::Call;
-pub use signatures::Resolved;
+pub use history::{Described, Ending, Record, Run, SeenState, Skipped};
+pub use judge::{Basis, Judge, Oracle, StateSource};
+pub use list::oracles;
+pub use responses::call::Call;

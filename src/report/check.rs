@@ -1,5 +1,6 @@
 //! What `check` says of recorded traces, on the terminal and in JUnit.
 
+use itertools::Itertools;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use super::junit::{CaseResult, Suite};
 use super::terminal::{BOLD, GREEN, RED, YELLOW, actions_table, field, say};
 use crate::error::Result;
 use crate::model::{Call, Outline, Space};
+use crate::results::Verdict;
 use crate::run::{Failure, Judged, LogEnding, Totals};
 use crate::text::{clip, count, counted, printable};
 use crate::trace::Kind;
@@ -123,15 +125,15 @@ pub fn coverage(outline: &Outline, internal: &[Call], totals: &Totals, time: Dur
             || internal.iter().any(|call| *call.operator == **name)
     };
     let absent = outline.operators.iter().filter(|(name, operator)| operator.is_action && !is_accounted_for(name));
-    field(&mut out, "no event", &absent.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", "));
+    field(&mut out, "no event", &absent.map(|(name, _)| name.as_str()).join(", "));
     field(&mut out, "time", &format!("{:.1} s", time.as_secs_f64()));
     out
 }
 
-pub fn verdict(failed: u64, shortfall: Option<&str>) -> String {
-    match (failed, shortfall) {
+pub fn last_line(verdict: &Verdict) -> String {
+    match (verdict.failing, verdict.untested()) {
         (0, None) => format!("{GREEN}No findings.{GREEN:#}"),
-        (0, Some(reason)) => format!("{YELLOW}Not a pass{YELLOW:#}: {}", printable(reason)),
-        _ => format!("{RED}{}.{RED:#}", counted(failed, "failing trace")),
+        (0, Some(reason)) => format!("{YELLOW}Not a pass{YELLOW:#}: {}", printable(&reason)),
+        (failed, _) => format!("{RED}{}.{RED:#}", counted(failed, "failing trace")),
     }
 }

@@ -1,5 +1,6 @@
 //! The graph for Graphviz.
 
+use itertools::Itertools;
 use std::fmt::Write;
 
 use super::data::ReportData;
@@ -56,5 +57,5 @@ pub fn digraph(data: &ReportData, queries: &Queries) -> String {
 /// Graphviz reads both backslash escapes and HTML entities in a label.
 fn quoted<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     let escaped = |line| printable(line).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
-    format!("\"{}\"", lines.into_iter().map(escaped).collect::<Vec<_>>().join("\\n"))
+    format!("\"{}\"", lines.into_iter().map(escaped).join("\\n"))
 }

@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 use super::graph_writer::VERSION;
 use crate::error::{Error, Result};
 use crate::graph::{Edge, Graph, Label, NodeId, Traffic, key_of, signature_text};
-use crate::results::{Results, StoppedBy, Summary};
+use crate::results::{End, Results, StoppedBy, Summary};
+use crate::run::NO_ENGINE;
 use crate::store::check_version;
 use crate::text::{clip, printable};
 use crate::trace::{Args, Json, Outcome};
@@ -116,7 +117,7 @@ pub fn read(path: &Path) -> Result<Loaded> {
         Err(Error::input(format!("{}:{line}: this is not a state graph: {cause}", path.display())))
     })?;
     check(path, document.version.take())?;
-    let summary = document.metadata.summary.take();
+    let summary = document.metadata.summary.take().map(Summary::migrated);
     let graph = graph_of(&mut document).map_err(|cause| Error::input(format!("{}: {cause}", path.display())))?;
     let was_judged = summary.is_some();
     let summary = summary.unwrap_or_else(|| summary_of(&document.transitions));
@@ -174,7 +175,7 @@ fn graph_of(document: &mut Document) -> Result<Graph, String> {
 
 /// All that the transitions of another tool's graph tell of its run.
 fn summary_of(transitions: &[Transition]) -> Summary {
-    let mut summary = Summary { engine: "none".to_owned(), stopped_by: StoppedBy::Finished, ..Summary::default() };
+    let mut summary = Summary { engine: NO_ENGINE.to_owned(), stopped_by: StoppedBy::Finished, ..Summary::default() };
     for transition in transitions {
         let counts = summary.actions.entry(transition.action.to_string()).or_default();
         counts.add(transition.outcome());
@@ -182,6 +183,6 @@ fn summary_of(transitions: &[Transition]) -> Summary {
             counts.request = format!("{} {}", transition.method, transition.url);
         }
     }
-    summary.untested = summary.too_little(0);
+    summary.conclude(End::Completed, 0);
     summary
 }

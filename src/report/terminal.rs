@@ -1,5 +1,6 @@
 //! Findings and figures as text for a terminal.
 
+use itertools::Itertools;
 use std::fmt::Write;
 use std::io::Write as _;
 
@@ -8,11 +9,11 @@ use indexmap::IndexMap;
 
 use crate::error::{Error, Exit};
 use crate::findings::{Account, AccountStep, Finding};
-use crate::results::{ActionCounts, StoppedBy, Summary};
+use crate::results::{StoppedBy, Summary};
 use crate::secrets::mask;
 use crate::target::Transcript;
 use crate::text::{clip, count, counted, printable};
-use crate::trace::Kind;
+use crate::trace::{ActionCounts, Kind};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -164,7 +165,8 @@ pub fn conclusion(summary: &Summary) -> String {
             &format!("no state of the model allows {}", summary.model.never_enabled.join(", ")),
         );
     }
-    if let Some(state) = summary.model.unreached_states.first().filter(|_| summary.stopped_by != StoppedBy::MaxFindings)
+    if let Some(state) = summary.model.unreached_states.first()
+        && summary.stopped_by != StoppedBy::MaxFindings
     {
         field(
             &mut out,
@@ -199,7 +201,8 @@ pub fn findings_table(summary: &Summary) -> String {
 }
 
 pub fn verdict(summary: &Summary) -> String {
-    match (summary.failing().count(), &summary.untested) {
+    let verdict = summary.verdict();
+    match (verdict.failing, verdict.untested()) {
         (0, Some(reason)) => {
             format!("\n{YELLOW}Not a pass{YELLOW:#}: {}", printable(reason.lines().next().unwrap_or_default()))
         }
@@ -212,7 +215,7 @@ pub fn verdict(summary: &Summary) -> String {
 
 pub fn show_error(error: Error) -> Exit {
     let exit = error.exit();
-    let error = error.reworded(|message| mask(message).lines().map(printable).collect::<Vec<_>>().join("\n"));
+    let error = error.reworded(|message| mask(message).lines().map(printable).join("\n"));
     let mut text = String::new();
     let _ = miette::GraphicalReportHandler::new()
         .with_wrap_lines(false)

@@ -3,15 +3,19 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Exit;
+use super::verdict::{End, Evidence, Verdict, decide};
 use crate::findings::Finding;
 use crate::graph::Coverage;
-use crate::trace::{Outcome, Severity};
+use crate::run::NO_ENGINE;
+use crate::trace::{CountsByAction, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
     pub version: u32,
+    /// Rises when keys are added, which a reader of this version may pass over.
+    #[serde(default)]
+    pub minor_version: u32,
     pub seed: u64,
     pub engine: String,
     /// All that the search sent, resets too.
@@ -26,9 +30,9 @@ pub struct Summary {
     /// How often requests were sent together, and the target was killed.
     pub groups: u64,
     pub restarts: u64,
-    pub actions: IndexMap<String, ActionCounts>,
+    pub actions: CountsByAction,
     /// By `METHOD /path`: the document's operations, or else the config's requests.
-    pub endpoints: IndexMap<String, ActionCounts>,
+    pub endpoints: CountsByAction,
     pub model: ModelCoverage,
     /// Worked out when a run ends, and by `report`.
     pub coverage: Option<Coverage>,
@@ -37,6 +41,8 @@ pub struct Summary {
     /// The traces of the corpus that have yet to run.
     pub stored_traces_left: u64,
     pub warnings: Vec<String>,
+    /// The reasons of the waivers that covered no finding.
+    pub unused_waivers: Vec<String>,
     /// Why the run is no pass even without findings.
     pub untested: Option<String>,
 }
@@ -61,22 +67,6 @@ pub enum StoppedBy {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct ActionCounts {
-    /// `METHOD /path`, with its parameters.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub request: String,
-    pub ok: u64,
-    pub refused: u64,
-    pub unknown: u64,
-    /// How often it was chosen and could not be sent.
-    pub passed_over: u64,
-    /// What last kept it from succeeding, while it never has.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub obstacle: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct ModelCoverage {
     pub states: u64,
     pub confirmed_states: u64,
@@ -94,31 +84,11 @@ pub struct ModelCoverage {
     pub steps: Option<u64>,
 }
 
-impl ActionCounts {
-    /// Gives how many times that outcome has come now.
-    pub fn add(&mut self, outcome: Outcome) -> u64 {
-        let count = match outcome {
-            Outcome::Ok => &mut self.ok,
-            Outcome::Refused => &mut self.refused,
-            Outcome::Unknown => &mut self.unknown,
-        };
-        *count += 1;
-        *count
-    }
-
-    pub fn sent(&self) -> u64 {
-        self.ok + self.refused + self.unknown
-    }
-
-    pub fn is_read(&self) -> bool {
-        ["GET ", "HEAD ", "OPTIONS "].iter().any(|method| self.request.starts_with(method))
-    }
-}
-
 impl Default for Summary {
     fn default() -> Self {
         Self {
             version: Self::VERSION,
+            minor_version: Self::MINOR_VERSION,
             seed: 0,
             engine: String::new(),
             requests: 0,
@@ -138,6 +108,7 @@ impl Default for Summary {
             fail_on: Severity::Critical,
             stored_traces_left: 0,
             warnings: Vec::new(),
+            unused_waivers: Vec::new(),
             untested: None,
         }
     }
@@ -145,38 +116,40 @@ impl Default for Summary {
 
 impl Summary {
     pub const VERSION: u32 = 1;
+    pub const MINOR_VERSION: u32 = 1;
+
+    pub fn has_model(&self) -> bool {
+        self.engine != NO_ENGINE
+    }
 
     pub fn failing(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.fails(self.fail_on))
     }
 
-    /// Why too little was really tested, if that is so.
-    pub fn too_little(&self, min_states: u64) -> Option<String> {
-        let never_succeeded = self.actions.values().all(|counts| counts.ok == 0);
-        let is_locked = |counts: &&ActionCounts| counts.obstacle.as_ref().is_some_and(|it| it.contains(" gave 401"));
-        let [locked, all] =
-            [self.actions.values().filter(is_locked).count(), self.actions.values().filter(|it| it.sent() > 0).count()];
-        let locked_out =
-            || format!("{locked} of {all} actions never succeeded and got a 401: give credentials under [actors]");
-        (never_succeeded.then(|| "no action ever succeeded".to_owned()))
-            .or((2 * locked > all).then(locked_out))
-            .or_else(|| self.shortfall(min_states))
+    /// Its counts, as the verdict takes them.
+    pub fn evidence(&self, end: End, min_states: u64) -> Evidence<'_> {
+        let (traces, inconclusive, states) = (self.traces, self.inconclusive, self.model.states);
+        let failing = self.failing().count() as u64;
+        Evidence {
+            failing,
+            end,
+            actions: Some(&self.actions),
+            traces,
+            inconclusive,
+            states,
+            min_states,
+            ..Evidence::default()
+        }
     }
 
-    /// Like `too_little`, for traces that may rightly hold only refusals.
-    pub fn shortfall(&self, min_states: u64) -> Option<String> {
-        if self.inconclusive * 2 > self.traces {
-            return Some(format!("{} of {} traces were inconclusive", self.inconclusive, self.traces));
-        }
-        (self.model.states < min_states)
-            .then(|| format!("{} states were reached, and --min-states asks for {min_states}", self.model.states))
+    /// Notes why the run is no pass, if it is none.
+    pub fn conclude(&mut self, end: End, min_states: u64) {
+        self.untested = decide(&self.evidence(end, min_states)).untested();
     }
 
-    pub fn exit(&self) -> Exit {
-        match (self.failing().next(), &self.untested) {
-            (Some(_), _) => Exit::Findings,
-            (None, Some(_)) => Exit::Untested,
-            (None, None) => Exit::Clean,
-        }
+    /// The verdict as the findings are marked now. What the run itself lacked stands.
+    pub fn verdict(&self) -> Verdict {
+        let end = self.untested.clone().map_or(End::Completed, End::Failed);
+        decide(&Evidence { failing: self.failing().count() as u64, end, ..Evidence::default() })
     }
 }

@@ -2,16 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::summary::{ActionCounts, Summary};
+use super::summary::Summary;
+use super::visit::Visit;
 use crate::config::DetectSettings;
 use crate::findings::{Finding, Policy, Structure};
 use crate::graph::{Coverage, Edge, Extent, Graph, Label, NodeId, Queries, Share, Traffic};
 use crate::model::{Model, StateCount};
 use crate::openapi::Operation;
-use crate::run::{Described, Ending, Record, Run, SeenState, Setup};
-use crate::search::Visit;
+use crate::oracle::{Ending, Record, Run, SeenState, Skipped};
+use crate::run::Setup;
 use crate::secrets;
-use crate::trace::{Outcome, mix, state_text};
+use crate::target::Exchange;
+use crate::trace::{ActionCounts, Outcome, mix, state_text};
 
 #[derive(Default)]
 pub struct Results {
@@ -36,18 +38,6 @@ pub struct Gain {
     /// How many of its records it takes to reach every state and first outcome that was new.
     pub useful_length: usize,
     pub has_new_edge: bool,
-}
-
-impl Setup {
-    pub fn describe(&self, place: &SeenState) -> String {
-        match &place.state {
-            Described::Model(state) => {
-                state_text(self.model().map_or(&[], |model| &model.outline.variables), &state.values())
-            }
-            Described::Text(text) => text.clone(),
-            Described::Inferred(components) => secrets::mask(&components.text()),
-        }
-    }
 }
 
 impl Results {
@@ -76,7 +66,7 @@ impl Results {
         // Of several initial states, only the one that the first response leaves is known to be real.
         let start = run.before(first);
         let mut from = self.enter(setup, &start[..start.len().min(1)], start.len() == 1, &mut visit);
-        self.graph.roots.extend(from.filter(|_| first == 0));
+        self.graph.roots.extend(if first == 0 { from } else { None });
         for (index, record) in run.records.iter().enumerate().skip(first) {
             let outcome = record.attempt.event.outcome.unwrap_or(Outcome::Unknown);
             let states_before = self.graph.nodes.len();
@@ -87,11 +77,11 @@ impl Results {
             // A step that ends the judging leads nowhere that the model knows.
             let is_failure = run.fails_at(index);
             let is_idle_restart = record.step.is_restart() && from == to;
-            if let (Some(from), Some(to)) = (from, to.or(from.filter(|_| is_failure)))
+            if let (Some(from), Some(to)) = (from, if is_failure { to.or(from) } else { to })
                 && !is_idle_restart
             {
                 let edge = Edge { from, label, outcome, to };
-                let last = record.attempt.exchanges.last();
+                let last = record.exchange();
                 let slowest_us = last.map_or(0, |it| u32::try_from(it.duration.as_micros()).unwrap_or(u32::MAX));
                 self.graph.cross(
                     edge,
@@ -118,11 +108,11 @@ impl Results {
                 gain.useful_length = gain.useful_length.max(index + 1);
             }
         }
-        for (step, reason) in &run.skipped {
+        for Skipped { step, reason, status } in &run.skipped {
             if let Some(counts) = self.summary.actions.get_mut(&*step.action) {
                 counts.passed_over += 1;
                 if counts.sent() == 0 {
-                    counts.obstacle = Some(secrets::mask(reason));
+                    (counts.obstacle, counts.obstacle_status) = (Some(secrets::mask(reason)), *status);
                 }
             }
         }
@@ -160,8 +150,9 @@ impl Results {
             None => self.summary.endpoints.get_mut(&counts.request),
         };
         endpoint.map(|counts| counts.add(outcome));
-        counts.obstacle =
-            record.attempt.exchanges.last().filter(|_| counts.ok == 0).map(|exchange| exchange.in_a_line());
+        let obstacle = if counts.ok == 0 { record.exchange() } else { None };
+        (counts.obstacle, counts.obstacle_status) =
+            (obstacle.map(Exchange::in_a_line), obstacle.and_then(Exchange::status));
         is_first
     }
 
@@ -213,7 +204,7 @@ impl Results {
             .map(|label| summary.actions.get(&*label.action).is_some_and(ActionCounts::is_read))
             .collect();
         let mut found =
-            Structure { graph, queries: &queries, is_read, has_model: summary.engine != "none" }.findings(settings);
+            Structure { graph, queries: &queries, is_read, has_model: summary.has_model() }.findings(settings);
         found.iter_mut().for_each(|finding| policy.mark(finding));
         summary.findings.retain(|finding| !finding.kind.is_structural());
         summary.findings.extend(found);

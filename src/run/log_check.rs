@@ -8,9 +8,7 @@ use indexmap::IndexMap;
 use crate::error::{Error, Result};
 use crate::graph::Distinct;
 use crate::model::{Call, Checker, Outset, Ruling, Space, StateRef};
-use crate::results::ActionCounts;
-use crate::text::count;
-use crate::trace::{Event, Kind, MOST_TOGETHER, Outcome, Recorded, Violation, hash_of};
+use crate::trace::{ActionCounts, Event, Kind, MOST_TOGETHER, Outcome, Recorded, Violation, hash_of};
 
 /// A trace keeps its last two stretches for a counterexample. Each ends at one of these limits.
 const STRETCH_EVENTS: usize = 10_000;
@@ -47,19 +45,6 @@ impl Totals {
 
     pub fn traces(&self) -> u64 {
         self.passed + self.failed + self.out_of_bounds + self.inconclusive
-    }
-
-    /// Why too little was judged to call it a pass.
-    pub fn shortfall(&self) -> Option<String> {
-        if self.judged == 0 {
-            Some("no event was judged".to_owned())
-        } else if self.inconclusive * 2 > self.traces() {
-            Some(format!("{} of {} traces were inconclusive", count(self.inconclusive), count(self.traces())))
-        } else {
-            let (skipped, judged) = (count(self.skipped), count(self.judged));
-            (self.skipped > self.judged)
-                .then(|| format!("{skipped} events came after their trace was cut short, and {judged} were judged"))
-        }
     }
 }
 

@@ -1,14 +1,17 @@
 //! One trace, from a reset to its end.
 
+mod caveats;
 mod group;
-mod history;
+mod judging;
 mod log_check;
+mod operation_steps;
 mod runner;
+mod send_operation;
 mod setup;
 mod step_catalog;
 
-pub use history::{Described, Ending, Record, Run, SeenState};
 pub use log_check::{Failure, Judged, LogCheck, LogEnding, Totals};
+pub use operation_steps::Ids;
 pub use runner::Runner;
-pub use setup::{ModelChoice, Oracle, Setup};
+pub use setup::{ModelChoice, NO_ENGINE, Setup};
 pub use step_catalog::Catalog;

@@ -1,19 +1,18 @@
 //! A config joined to its model: all that is settled before the first request.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use indexmap::IndexSet;
-use url::Url;
 
 use super::step_catalog::Catalog;
 use crate::config::{Config, EngineKind, Reset};
 use crate::error::{Error, Result};
 use crate::model::{Client, EngineHandle, Model, Origin, binding, model_source, parse_url};
-use crate::openapi::Hold;
-use crate::oracle::Scrutiny;
-use crate::target::{ALLOWING, Operations, SharedTarget, check_allowed};
-use crate::trace::{Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, groups};
+use crate::oracle::{Basis, Described, Oracle, SeenState, StateSource, oracles};
+use crate::secrets;
+use crate::target::{Operations, SharedTarget, check_allowed};
+use crate::trace::{Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, groups, state_text};
+
+/// What stands for the engine's name where there is no model.
+pub const NO_ENGINE: &str = "none";
 
 /// What the command line says about the model, over the config.
 #[derive(Clone, Debug, Default)]
@@ -27,19 +26,10 @@ pub struct ModelChoice {
 pub struct Setup {
     pub config: Arc<Config>,
     pub shared: Arc<SharedTarget>,
-    pub oracle: Oracle,
+    pub states: StateSource,
     pub catalog: Catalog,
     pub operations: Option<Arc<Operations>>,
-    pub scrutiny: Scrutiny,
-}
-
-/// What says which state the API is in.
-pub enum Oracle {
-    Model(Box<Model>),
-    /// A server that executes whole traces and judges nothing.
-    CoverageOnly(Url),
-    /// States are inferred from responses.
-    Signatures,
+    pub oracles: Vec<Box<dyn Oracle>>,
 }
 
 impl Setup {
@@ -53,59 +43,47 @@ impl Setup {
             return Err(Error::input(format!("{} has no actions", config.file.path.display()))
                 .mend("add an [actions.NAME] table, or set `target.openapi`"));
         }
-        let (oracle, steps) =
-            if choice.is_unwanted { (Oracle::Signatures, Vec::new()) } else { Self::oracle(&config, choice)? };
-        let is_offered = matches!(oracle, Oracle::Signatures);
-        let operations = Operations::open(&config, &shared, is_offered)?.map(Arc::new);
-        let offered = operations.clone().filter(|_| is_offered);
-        let setup = Self {
-            catalog: Catalog::new(&config, steps, offered),
-            config,
-            shared,
-            oracle,
-            operations,
-            scrutiny: Scrutiny::default(),
+        let (states, steps) = if choice.is_unwanted {
+            (StateSource::Signatures, Vec::new())
+        } else {
+            Self::state_source(&config, choice)?
         };
+        let is_offered = matches!(states, StateSource::Signatures);
+        let operations = Operations::open(&config, &shared, is_offered)?.map(Arc::new);
+        let offered = if is_offered { operations.clone() } else { None };
+        let oracles = oracles(&Basis { config: &config, states: &states, operations: operations.as_ref() });
+        let setup =
+            Self { catalog: Catalog::new(&config, steps, offered), config, shared, states, operations, oracles };
         setup.check_allowed_writes().map(|()| setup)
     }
 
     /// With the steps that the config's actions give.
-    fn oracle(config: &Config, choice: &ModelChoice) -> Result<(Oracle, Vec<Step>)> {
+    fn state_source(config: &Config, choice: &ModelChoice) -> Result<(StateSource, Vec<Step>)> {
         let server = choice.tlc_url.as_ref().or(config.model.url.as_ref()).map(|url| parse_url(url)).transpose()?;
         let local = || model_source(config, choice.engine).map(|source| source.map(Origin::Local));
         let origin = match server {
             Some(url) if Client::new(&url)?.outline()?.is_none() => {
                 let sets = local()?.map(EngineHandle::open).transpose()?;
-                return Ok((Oracle::CoverageOnly(url), binding::unchecked_steps(config, sets.as_ref())?));
+                return Ok((StateSource::CoverageOnly(url), binding::unchecked_steps(config, sets.as_ref())?));
             }
             server => server.map_or_else(local, |url| Ok(Some(Origin::Server(url))))?,
         };
-        let Some(origin) = origin else { return Ok((Oracle::Signatures, binding::unchecked_steps(config, None)?)) };
+        let Some(origin) = origin else {
+            return Ok((StateSource::Signatures, binding::unchecked_steps(config, None)?));
+        };
         if config.actions.is_empty() {
             return Err(Error::input(format!("{} has a model, and no actions", config.file.path.display()))
                 .mend("bind its operators with [actions.NAME] tables, as `tlafuzz init` does"));
         }
         let model = Model::open(config, origin)?;
         let steps = model.choices.iter().map(|choice| choice.step.clone()).collect();
-        Ok((Oracle::Model(Box::new(model)), steps))
+        Ok((StateSource::Model(Arc::new(model)), steps))
     }
 
     pub fn model(&self) -> Option<&Model> {
-        match &self.oracle {
-            Oracle::Model(model) => Some(model),
-            Oracle::CoverageOnly(_) | Oracle::Signatures => None,
-        }
-    }
-
-    /// The TLC server that traces are posted to, if it is not in this process.
-    pub fn server(&self) -> Option<&Url> {
-        match &self.oracle {
-            Oracle::CoverageOnly(url) => Some(url),
-            Oracle::Signatures => None,
-            Oracle::Model(model) => match &model.origin {
-                Origin::Server(url) => Some(url),
-                Origin::Local(_) => None,
-            },
+        match &self.states {
+            StateSource::Model(model) => Some(model),
+            StateSource::CoverageOnly(_) | StateSource::Signatures => None,
         }
     }
 
@@ -137,47 +115,21 @@ impl Setup {
     }
 
     pub fn engine_name(&self) -> &str {
-        match &self.oracle {
-            Oracle::Model(model) => &model.outline.engine,
-            Oracle::CoverageOnly(_) => "remote",
-            Oracle::Signatures => "none",
+        match &self.states {
+            StateSource::Model(model) => &model.outline.engine,
+            StateSource::CoverageOnly(_) => "remote",
+            StateSource::Signatures => NO_ENGINE,
         }
     }
 
-    /// What a run on this setup cannot tell.
-    pub fn caveats(&self) -> Vec<String> {
-        let mut caveats =
-            self.operations.as_ref().map(|operations| operations.document.warnings.clone()).unwrap_or_default();
-        match &self.oracle {
-            Oracle::Signatures => {}
-            Oracle::Model(model) => {
-                caveats.extend(model.outline.unchecked.iter().map(|what| format!("{what} is not checked")))
+    pub fn describe(&self, place: &SeenState) -> String {
+        match &place.state {
+            Described::Model(state) => {
+                state_text(self.model().map_or(&[], |model| &model.outline.variables), &state.values())
             }
-            Oracle::CoverageOnly(url) => {
-                caveats.push(format!("the server at {url} gives only states and keys, so this run is on coverage alone: responses are not held against the model"));
-            }
+            Described::Text(text) => text.clone(),
+            Described::Inferred(components) => secrets::mask(&components.text()),
         }
-        if matches!(self.config.target.reset, Reset::None) {
-            let consequence = match self.oracle {
-                Oracle::Signatures => {
-                    "traces work on fresh resources and leave them behind: only what they made is written to, and totals and service-wide flags are no part of a state"
-                }
-                _ => "each trace starts from what the last one left",
-            };
-            caveats.push(format!("there is no `target.reset`, so {consequence}"));
-        }
-        let generated = self.catalog.operations().into_iter().flat_map(|operations| {
-            let names = operations.document.operations.iter().map(|operation| &*operation.name);
-            names.enumerate().filter_map(|(index, name)| Some((operations.hold(index)?.clone(), name)))
-        });
-        let configured = self.catalog.actions().filter_map(|action| Some((Hold::Unaimed, self.config.hold(action)?)));
-        let mut held = BTreeMap::<_, IndexSet<_>>::new();
-        generated.chain(configured).for_each(|(hold, name)| _ = held.entry(hold).or_default().insert(name));
-        let lines =
-            held.iter().map(|(hold, names)| format!("as each {hold}: {}", Vec::from_iter(names.clone()).join(", ")));
-        caveats.extend(lines.map(|line| format!("held back, {line}")));
-        caveats.extend((!held.is_empty()).then(|| format!("to send what is held back, {ALLOWING}")));
-        caveats
     }
 
     fn check_allowed_writes(&self) -> Result<()> {

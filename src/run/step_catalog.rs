@@ -1,5 +1,6 @@
 //! The steps that can be chosen.
 
+use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -96,8 +97,8 @@ impl Catalog {
     pub fn neighbours<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = (&'a String, &'a Step)> {
         let siblings = self.actions.get(&step.action).map_or(&[][..], |entry| &self.steps[entry.steps.clone()]);
         siblings.iter().filter_map(|other| {
-            let mut changed = other.args.iter().filter(|(name, value)| step.args.get(*name) != Some(value));
-            changed.next().filter(|_| changed.next().is_none()).map(|(name, _)| (name, other))
+            let changed = other.args.iter().filter(|(name, value)| step.args.get(*name) != Some(value));
+            changed.exactly_one().ok().map(|(name, _)| (name, other))
         })
     }
 

@@ -3,17 +3,7 @@
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-/// What a trace passed through, as hashes.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Visit {
-    /// The keys of the states that explained its responses.
-    pub states: Vec<u64>,
-    /// One hash for each step: of the state, the action with its arguments, and the outcome.
-    pub transitions: Vec<u64>,
-    /// A hash of its events, in order.
-    pub events: u64,
-}
+use crate::results::Visit;
 
 /// How much was new in a trace.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -8,8 +8,8 @@ use foldhash::HashSet;
 
 use super::replay::{Replayed, Standing};
 use crate::openapi::ACTOR;
-use crate::run::Record;
-use crate::trace::{Outcome, TraceFile, hash_of};
+use crate::oracle::Record;
+use crate::trace::{TraceFile, hash_of};
 
 /// A trace with what it covers.
 pub struct Candidate {
@@ -33,7 +33,7 @@ impl Candidate {
         let disturbances = run.disturbances().map(|(_, kind)| kind);
         let covers: HashSet<_> =
             gain.visit.states.into_iter().chain(outcomes).chain(transitions).chain(disturbances).collect();
-        let is_ok = |record: &&Record| record.attempt.event.outcome == Some(Outcome::Ok);
+        let is_ok = |record: &&Record| record.is_ok();
         let [succeeded, refused] = [true, false].map(|wanted| {
             Vec::from_iter(run.records.iter().filter(|it| is_ok(it) == wanted).map(|it| it.step.action.clone()))
         });

@@ -1,19 +1,18 @@
 //! Runs stored traces, and says of each whether it still passes.
 
-use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::time::Duration;
-
-use indexmap::IndexSet;
 
 use crate::error::Result;
-use crate::findings::{Account, Case, Finding, Policy, id_of};
+use crate::findings::{Account, Case, Cause, Finding, Policy};
+use crate::oracle::{Ending, Run};
 use crate::results::{Gain, Results};
-use crate::run::{Ending, Run, Runner, Setup};
+use crate::run::{Runner, Setup};
 use crate::secrets::mask;
-use crate::target::DYING_TIME;
+use crate::target::Patience;
 use crate::trace::{Fault, Kind, Rate, TraceFile};
-use crate::triage::{Guards, Symptom, account, always_refused, disturbance_id, failing_in_sequence, finding_of};
+use crate::triage::{
+    Guards, Symptom, account, always_refused, disturbance_id, failing_in_sequence, finding_of, likely_id,
+};
 
 pub enum Standing {
     Passes,
@@ -54,14 +53,14 @@ impl<'a> Replayer<'a> {
         }
         let tries = repeat.max(file.finding.as_ref().and_then(|finding| finding.tries).unwrap_or(1));
         let is_about_crash = file.finding.as_ref().is_some_and(|named| named.kind == Kind::Crash);
-        self.runner.target.death_watch = if is_about_crash { DYING_TIME } else { Duration::ZERO };
+        let patience = Patience::awaiting_death(is_about_crash);
         let mut tried = 0;
         loop {
             tried += 1;
-            let mut run = self.runner.replay(&file.steps, 0)?;
+            let mut run = self.runner.replay_with(&file.steps, 0, patience)?;
             self.note_late_crash();
             if run.faults.iter().any(|fault| fault.is_doubtful && fault.kind.least_runs() == 1) {
-                run = self.runner.replay(&file.steps, 0)?;
+                run = self.runner.replay_with(&file.steps, 0, patience)?;
             }
             if let Some(fault) = run.faults.iter().find(|fault| fault.violation.is_some())
                 && let Some((calm, _)) = failing_in_sequence(&mut self.runner, &run, fault)?
@@ -90,7 +89,7 @@ impl<'a> Replayer<'a> {
         if let Some(crash) = self.runner.late_crash.take() {
             let message = format!("{} after the last response of a trace", crash.message);
             let mut finding =
-                Finding { id: id_of(&["late crash", &crash.detail]), ..Finding::new(Kind::Crash, "", message, None) };
+                Finding { id: Cause::LateCrash(&crash.detail).id(), ..Finding::new(Kind::Crash, "", message, None) };
             self.policy.mark(&mut finding);
             self.late_crash = Some(finding.clone());
             self.results.put(finding);
@@ -98,7 +97,7 @@ impl<'a> Replayer<'a> {
     }
 
     fn judge(&mut self, file: &TraceFile, run: &Run, tried: u32) -> Result<Standing> {
-        let has_raced = run.records.iter().any(|record| record.step.together.is_some());
+        let has_raced = run.has_group();
         let cases = run.faults.iter().map(|fault| self.case(file, run, fault, tried));
         let mut cases = cases.collect::<Result<Vec<_>>>()?;
         cases.sort_by_key(|case| file.finding.as_ref().is_some_and(|named| named.id != case.finding.id));
@@ -108,7 +107,7 @@ impl<'a> Replayer<'a> {
             _ if cases.iter().any(is_decisive) => Standing::Fails(cases),
             // A race that went the other way may leave later steps with nothing to work on.
             (_, None | Some(Ending::OutOfBounds)) if has_raced => Standing::Passes,
-            (Some((step, reason)), _) => Standing::Stale(mask(&format!("{step} could not be sent: {reason}"))),
+            (Some(skipped), _) => Standing::Stale(mask(&skipped.to_string())),
             (_, Some(Ending::Inconclusive(reason))) => Standing::Inconclusive(reason.clone()),
             _ if run.records.is_empty() => Standing::Stale("it has no steps".to_owned()),
             _ if run.records.len() < file.steps.len() => {
@@ -118,27 +117,12 @@ impl<'a> Replayer<'a> {
         })
     }
 
-    /// An id names the moves that shrinking left, and a replay does not shrink. So a fault is the one that
-    /// the baseline or a waiver names if some of this trace's moves give that id.
-    fn likely_id(&self, symptom: &Symptom, run: &Run, fault: &Fault) -> String {
-        const MOST_MOVES: usize = 14;
-        let waived = self.policy.waivers.iter().filter_map(|waiver| waiver.id.as_ref());
-        let known: BTreeSet<_> = waived.chain(&self.policy.baseline).collect();
-        let moved = (0..fault.at).rev().filter(|index| !known.is_empty() && run.moved(*index));
-        let mut moves: IndexSet<&str> = moved.map(|index| &*run.records[index].step.action).collect();
-        moves.truncate(MOST_MOVES);
-        let id_with = |chosen: u32| {
-            symptom.id(&(0..moves.len()).filter(|bit| chosen >> bit & 1 == 1).map(|bit| moves[bit]).collect())
-        };
-        (0..1 << moves.len()).map(id_with).find(|id| known.contains(id)).unwrap_or_else(|| id_with(0))
-    }
-
     fn case(&mut self, file: &TraceFile, run: &Run, fault: &Fault, tried: u32) -> Result<Case> {
         let (setup, found) = (self.runner.setup, finding_of(run, fault));
         let id = match file.finding.as_ref().filter(|named| named.kind == found.kind && named.action == found.action) {
             Some(named) => named.id.clone(),
             None if let Some(id) = disturbance_id(run, fault) => id,
-            None => self.likely_id(&Symptom::of(setup, &self.guards, run, fault)?, run, fault),
+            None => likely_id(&self.policy, &Symptom::of(setup, &self.guards, run, fault)?, run, fault),
         };
         let mut finding = Finding {
             id,

@@ -6,12 +6,11 @@
 mod scan;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::Mutex;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use url::Url;
 
 use crate::text::url_value;
-use crate::threads::lock;
 
 const MASK: &str = "***";
 /// A target may hand out a token for every trace, and only recent ones can still be shown.
@@ -32,8 +31,16 @@ struct Known {
 }
 
 /// One list for the process, since errors and logs have no other way to reach it.
-static KNOWN: Mutex<Known> =
-    Mutex::new(Known { lasting: BTreeSet::new(), passing: VecDeque::new(), fields: BTreeSet::new() });
+static KNOWN: RwLock<Known> =
+    RwLock::new(Known { lasting: BTreeSet::new(), passing: VecDeque::new(), fields: BTreeSet::new() });
+
+fn known() -> RwLockReadGuard<'static, Known> {
+    KNOWN.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn known_mut() -> RwLockWriteGuard<'static, Known> {
+    KNOWN.write().unwrap_or_else(PoisonError::into_inner)
+}
 
 fn is_distinctive(secret: &str) -> bool {
     let is_mixed = secret.contains(char::is_alphabetic) && secret.contains(|c: char| !c.is_alphabetic());
@@ -49,12 +56,12 @@ fn spellings(secret: &str) -> BTreeSet<String> {
 
 pub fn keep_for_good(secret: &str) {
     if is_distinctive(secret) {
-        lock(&KNOWN).lasting.extend(spellings(secret));
+        known_mut().lasting.extend(spellings(secret));
     }
 }
 
 pub fn keep(secret: &str) {
-    let passing = &mut lock(&KNOWN).passing;
+    let passing = &mut known_mut().passing;
     if is_distinctive(secret) && !passing.iter().rev().any(|known| known == secret) {
         passing.extend(spellings(secret));
         passing.drain(..passing.len().saturating_sub(MOST_PASSING));
@@ -62,7 +69,7 @@ pub fn keep(secret: &str) {
 }
 
 pub fn keep_field(name: &str) {
-    lock(&KNOWN).fields.insert(name.to_lowercase());
+    known_mut().fields.insert(name.to_lowercase());
 }
 
 /// Learns the values of the credential fields in a login's request or response.
@@ -122,7 +129,7 @@ pub fn keep_header(name: &str, value: &str) {
 pub fn is_secret_field(name: &str) -> bool {
     let name = name.to_lowercase();
     let letters = name.replace(['_', '-'], "");
-    FIELD_HINTS.split_whitespace().any(|hint| letters.contains(hint)) || lock(&KNOWN).fields.contains(&name)
+    FIELD_HINTS.split_whitespace().any(|hint| letters.contains(hint)) || known().fields.contains(&name)
 }
 
 fn is_secret_header(name: &str) -> bool {
@@ -131,7 +138,7 @@ fn is_secret_header(name: &str) -> bool {
 
 pub fn mask(text: &str) -> String {
     let mut hidden = scan::secrets_in(text, is_secret_field);
-    let known = lock(&KNOWN);
+    let known = known();
     for secret in known.lasting.iter().chain(&known.passing) {
         hidden.extend(text.match_indices(secret.as_str()).map(|(start, _)| start..start + secret.len()));
     }

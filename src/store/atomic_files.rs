@@ -1,8 +1,11 @@
 //! Files that are never seen half written, and that say which version of their format they are.
 
+use std::fs::Permissions;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use tempfile::Builder;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -21,19 +24,21 @@ pub fn write_with(path: &Path, is_precious: bool, fill: impl FnOnce(&mut dyn Wri
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return File::create(path).and_then(|mut out| fill(&mut out)).map_err(Error::writing(path));
     }
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let draft = path.with_file_name(format!(".{name}.{}{DRAFT_ENDING}", std::process::id()));
     let write = || {
-        fs::create_dir_all(path.with_file_name(""))?;
-        let mut out = BufWriter::with_capacity(1 << 16, File::create(&draft)?);
+        let folder = std::path::absolute(path)?.with_file_name("");
+        fs::create_dir_all(&folder)?;
+        // The umask decides who may read it, as for any new file.
+        let draft =
+            Builder::new().suffix(DRAFT_ENDING).permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut out = BufWriter::with_capacity(1 << 16, draft.as_file());
         fill(&mut out)?;
         let file = out.into_inner().map_err(io::IntoInnerError::into_error)?;
         if is_precious {
             file.sync_data()?;
         }
-        fs::rename(&draft, path)
+        draft.persist(path).map(drop).map_err(io::Error::from)
     };
-    write().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(Error::writing(path))
+    write().map_err(Error::writing(path))
 }
 
 pub fn write_atomically(path: &Path, text: &str) -> Result<()> {

@@ -105,7 +105,7 @@ impl Folder {
     }
 
     pub fn summary(&self) -> Result<Summary> {
-        read_json(&self.path.join("summary.json"), "a summary", Summary::VERSION)
+        read_json(&self.path.join("summary.json"), "a summary", Summary::VERSION).map(Summary::migrated)
     }
 
     pub fn save_summary(&self, summary: &Summary) -> Result<()> {

@@ -112,7 +112,7 @@ impl Journal {
 
     pub fn write(&mut self, source: &impl Journaled, wants_whole: bool) -> Result<()> {
         let earlier = parts(&self.folder);
-        let since = self.written.filter(|_| !wants_whole && earlier.len() < MOST_PARTS);
+        let since = if !wants_whole && earlier.len() < MOST_PARTS { self.written } else { None };
         let ((starts, mut planned), ends) = (since.unwrap_or_default(), source.with_graph(lengths));
         if since.is_some() && starts == ends {
             return Ok(());

@@ -1,18 +1,16 @@
 //! Joins campaigns into one.
 
-use indexmap::IndexMap;
-
 use super::campaign_folder::Folder;
 use super::corpus;
 use super::graph_journal::Journal;
 use crate::error::{Error, Result};
 use crate::findings::{Case, Finding};
-use crate::results::{ActionCounts, Results, StoppedBy, Summary};
+use crate::results::{End, Results, StoppedBy, Summary};
 
 /// Writes the sum of the campaigns to `out`. Trace files that cannot be read become warnings.
 pub fn merge(folders: &[Folder], out: &Folder) -> Result<Results> {
     let (mut merged, mut planned) = (Results::default(), indexmap::IndexSet::<u64>::new());
-    let mut run_settings = folders[0].run_settings()?;
+    let (mut run_settings, mut end) = (folders[0].run_settings()?, End::Completed);
     for (index, folder) in folders.iter().enumerate() {
         if let Some(changes) = folder.run_settings()?.changes_from(&run_settings) {
             let (this, first) = (folder.path.display(), folders[0].path.display());
@@ -36,13 +34,13 @@ pub fn merge(folders: &[Folder], out: &Folder) -> Result<Results> {
         }
         if summary.stopped_by == StoppedBy::Error {
             let reason = summary.untested.as_deref().unwrap_or_default();
-            merged.summary.untested = Some(format!("the campaign in {} failed: {reason}", folder.path.display()));
+            end = End::Failed(format!("the campaign in {} failed: {reason}", folder.path.display()));
         }
         add_counts(&mut merged.summary, summary, index == 0);
         merged.recount();
         merged.mark_time();
     }
-    merged.summary.untested = merged.summary.untested.take().or_else(|| merged.summary.too_little(0));
+    merged.summary.conclude(end, 0);
     run_settings.settings.shard = Default::default();
     out.save_run_settings(&run_settings)?;
     Journal::new(&out.path).write(&(&merged.graph, Vec::from_iter(planned).as_slice()), true)?;
@@ -97,18 +95,7 @@ fn add_counts(sum: &mut Summary, part: Summary, is_first: bool) {
         (sum.model.never_enabled, sum.model.never_forbidden) = (part.model.never_enabled, part.model.never_forbidden);
     }
     sum.model.steps = part.model.steps;
-    add_actions(&mut sum.actions, part.actions);
-    add_actions(&mut sum.endpoints, part.endpoints);
-}
-
-fn add_actions(sum: &mut IndexMap<String, ActionCounts>, part: IndexMap<String, ActionCounts>) {
-    for (name, counts) in part {
-        let total = sum.entry(name).or_default();
-        total.request = counts.request;
-        total.ok += counts.ok;
-        total.refused += counts.refused;
-        total.unknown += counts.unknown;
-        total.passed_over += counts.passed_over;
-        total.obstacle = counts.obstacle.filter(|_| total.ok == 0);
+    for (sum, part) in [(&mut sum.actions, part.actions), (&mut sum.endpoints, part.endpoints)] {
+        part.into_iter().for_each(|(name, counts)| sum.entry(name).or_default().absorb(counts));
     }
 }

@@ -49,7 +49,7 @@ impl RunSettings {
             setup.shared.extra_env.iter().map(|(name, value)| format!("{name}={} ", word(value))).collect();
         let config = Some(&setup.config.file.path).filter(|path| path.exists());
         let document = setup.config.target.openapi.as_ref().and_then(|source| source.literal());
-        let document = document.filter(|source| !setup.config.file.text.contains(source));
+        let document = if setup.config.is_document_replaced { document } else { None };
         let is_model_left_out = setup.catalog.operations().is_some() && setup.config.model.spec.is_some();
         let flags = [
             config.map(|path| format!(" -c {}", shell_word(path))),

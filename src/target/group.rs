@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use reqwest::Method;
 
-use super::action::{Attempt, Sending};
-use super::handle::{Halt, Target};
-use super::http::exchange::{Exchange, Failure, Outgoing};
+use super::attempt::{Attempt, Sending};
+use super::handle::Target;
+use super::http::exchange::{Exchange, Outgoing};
+use super::http::halt::Halt;
 use super::template_scope::Scope;
 use crate::config::Action;
 use crate::error::Result;
@@ -32,34 +33,34 @@ impl Target {
         let mut sendings = Vec::from_iter(steps.iter().map(|_| Sending::Interrupted));
         let (mut members, mut requests) = (Vec::new(), Vec::new());
         for (index, step) in steps.iter().enumerate() {
-            let (action, scope) = (&config.actions[&step.action], self.step_scope(step, mix(seed, index as u64)));
+            let (action, scope) =
+                (&config.actions[&step.action], self.client.step_scope(step, mix(seed, index as u64)));
             match self.make_ready(action, &scope) {
                 Ok((actor, outgoing)) => {
                     requests.push((delay(step), outgoing));
                     members.push(Member { index, action, actor, scope });
                 }
-                Err(Halt::Skip(reason)) => sendings[index] = Sending::Skipped(reason),
+                Err(Halt::Skip(reason)) => sendings[index] = Sending::Skipped(reason, None),
                 Err(Halt::Fatal(error)) => return Err(error),
             }
         }
         self.open_connections(requests.len());
-        requests.iter().for_each(|_| self.wait_for_slot());
-        let process = self.instance.as_ref().and_then(|instance| instance.process.as_ref());
-        let kill = kill_at.zip(process).map(|(step, process)| (delay(step), || process.kill()));
-        let flights = self.http.send_together(requests, kill);
-        self.exchanges.clear();
-        flights.iter().for_each(|(_, exchange)| self.note(exchange));
+        requests.iter().for_each(|_| self.client.wait_for_slot());
+
+        let kill = kill_at.zip(self.service.process()).map(|(step, process)| (delay(step), || process.kill()));
+        let flights = self.client.http.send_together(requests, kill);
+        self.client.exchanges.clear();
+        flights.iter().for_each(|(_, exchange)| self.client.note(exchange));
         if self.has_lost_target()? {
             return Ok(vec![Sending::Interrupted]);
         }
         // Every save is made before any `expect` is evaluated.
         let mut readings = Vec::new();
         for (mut member, (start, exchange)) in members.into_iter().zip(flights) {
-            let is_cut_off =
-                kill_at.is_some() && matches!(exchange.reply, Err(Failure::Lost(_) | Failure::Unreachable(_)));
+            let is_cut_off = kill_at.is_some() && exchange.is_cut_off();
             let reading = match self.turned_away(&member, &exchange) {
                 Some(reason) => {
-                    sendings[member.index] = Sending::Skipped(reason);
+                    sendings[member.index] = Sending::Skipped(reason, exchange.status());
                     continue;
                 }
                 None if is_cut_off => Err(Fault::new(Kind::Crash, "", "")),
@@ -67,14 +68,14 @@ impl Target {
             };
             readings.push((member, start, exchange, reading, is_cut_off));
         }
-        self.exchanges.clear();
+        self.client.exchanges.clear();
         for (Member { index, action, mut scope, .. }, start, exchange, reading, is_cut_off) in readings {
             let step = &mut steps[index];
             sendings[index] = match self.conclude(action, step, reading, &mut scope) {
                 Ok(mut attempt) => {
                     let [start, end] = [start, start + exchange.duration].map(|time| time.as_micros() as u64);
                     attempt.event.together = step.together.map(|it| Flight { group: it.group.into(), start, end });
-                    let fault = attempt.fault.take().filter(|_| !is_cut_off);
+                    let fault = if is_cut_off { None } else { attempt.fault.take() };
                     Sending::Sent(Box::new(Attempt { exchanges: vec![exchange], fault, ..attempt }))
                 }
                 Err(Halt::Skip(_)) => Sending::Interrupted,
@@ -86,9 +87,10 @@ impl Target {
     }
 
     fn make_ready(&mut self, action: &Action, scope: &Scope) -> Result<(Option<String>, Outgoing), Halt> {
-        let actor = self.actor_of(&action.request, scope)?;
-        let scope = self.as_actor(actor.as_deref(), scope)?;
-        let outgoing = self.signed(actor.as_deref(), self.render(&action.request, &scope.value())?, &scope)?;
+        let actor = self.client.actor_of(&action.request, scope)?;
+        let scope = self.client.as_actor(actor.as_deref(), scope)?;
+        let outgoing =
+            self.client.signed(actor.as_deref(), self.client.render(&action.request, &scope.value())?, &scope)?;
         outgoing.note_secrets();
         Ok((actor, outgoing))
     }
@@ -98,8 +100,8 @@ impl Target {
         let reply = exchange.reply.as_ref().ok()?;
         let has_expired = reply.status == 401 && member.actor.as_ref().is_some_and(|name| self.logs_in(name));
         if let Some(name) = &member.actor {
-            match self.sessions.get_mut(name) {
-                _ if has_expired => drop(self.sessions.remove(name)),
+            match self.client.sessions.get_mut(name) {
+                _ if has_expired => drop(self.client.sessions.remove(name)),
                 Some(session) => session.keep_cookies(reply),
                 None => {}
             }
@@ -113,20 +115,19 @@ impl Target {
 
     /// A handshake would hold one member back, so harmless requests open the connections first.
     fn open_connections(&mut self, count: usize) {
-        if count < 2 || self.http.has_open(count) {
+        if count < 2 || self.client.http.has_open(count) {
             return;
         }
-        let ready =
-            self.config.target.ready.as_ref().and_then(|ready| self.render(ready, &self.plain_scope().value()).ok());
-        let harmless = ready.unwrap_or_else(|| Outgoing {
-            method: Method::OPTIONS,
-            url: self.base.clone(),
-            headers: Default::default(),
-            body: Default::default(),
-            timeout: self.timeout(None),
-        });
-        (0..count).for_each(|_| self.wait_for_slot());
-        let flights = self.http.send_together(vec![(Duration::ZERO, harmless); count], None::<(_, fn())>);
-        flights.iter().for_each(|(_, exchange)| self.note(exchange));
+        let ready = self
+            .config
+            .target
+            .ready
+            .as_ref()
+            .and_then(|ready| self.client.render(ready, &self.client.plain_scope().value()).ok());
+        let harmless = ready
+            .unwrap_or_else(|| Outgoing::bare(Method::OPTIONS, self.client.base.clone(), self.client.timeout(None)));
+        (0..count).for_each(|_| self.client.wait_for_slot());
+        let flights = self.client.http.send_together(vec![(Duration::ZERO, harmless); count], None::<(_, fn())>);
+        flights.iter().for_each(|(_, exchange)| self.client.note(exchange));
     }
 }

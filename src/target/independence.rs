@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use minijinja::Value;
 
-use super::handle::Target;
+use super::http::client::ApiClient;
 use super::template_scope::{Names, Scope};
 use crate::config::Action;
 use crate::trace::Step;
@@ -16,7 +16,7 @@ struct Entry {
     is_whole: bool,
 }
 
-impl Target {
+impl ApiClient {
     /// Also false if one of the steps cannot be sent now.
     pub fn can_go_together(&self, steps: &[Step]) -> bool {
         let mut members = Vec::new();

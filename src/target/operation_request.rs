@@ -4,15 +4,17 @@ use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName};
 use url::Url;
 
-use super::action::{Attempt, Sending};
-use super::handle::{Halt, Target};
+use super::attempt::{Attempt, Sending};
+use super::handle::Target;
 use super::http::exchange::Outgoing;
+use super::http::halt::Halt;
 use super::http::render::header_value;
+use super::observe::RequestKind;
 use crate::config::Template;
 use crate::error::{Error, Result};
 use crate::openapi::{Document, Operation, Wire};
 use crate::secrets::mask_address;
-use crate::trace::{Event, Fault, Input, Kind, Outcome, Step, hash_of};
+use crate::trace::{Event, Input, Outcome, Step, hash_of};
 
 impl Target {
     /// Sets the parameters and body fields that the config pins.
@@ -20,7 +22,8 @@ impl Target {
         for (key, template) in &self.config.target.pins {
             let name = key.strip_prefix(&*operation.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(key);
             let param = operation.params.iter().find(|param| param.name == name);
-            let value = || template.render(&self.plain_scope().value()).map_err(|cause| self.mistake(cause));
+            let value =
+                || template.render(&self.client.plain_scope().value()).map_err(|cause| self.client.mistake(cause));
             match (param, input.body.get_mut(name)) {
                 (Some(param), _) => drop(input.fields(param.place).insert(name.to_owned(), value()?)),
                 (None, Some(field)) => *field = value()?,
@@ -32,7 +35,7 @@ impl Target {
 
     /// A number that is new for each trace.
     pub fn salt(&self) -> u64 {
-        hash_of(self.names.get(&"ns".into()))
+        hash_of(self.client.names.get(&"ns".into()))
     }
 
     /// `base_path` is the document's, which an address with a path of its own replaces.
@@ -44,16 +47,12 @@ impl Target {
         base_path: &str,
         wire: Wire,
     ) -> Result<Sending> {
-        self.exchanges.clear();
+        self.client.exchanges.clear();
         let result = self.outgoing(method, base_path, wire).and_then(|outgoing| {
-            let mut scope = self.as_actor(actor, &self.plain_scope())?;
-            let exchange = self.send_as(actor, outgoing, &scope)?;
-            let (outcome, fault) = match self.answered(&exchange, &mut scope) {
-                Ok(408) => (Outcome::Unknown, Some(Fault::doubtful(Kind::Timeout, 408, exchange.in_a_line()))),
-                // With no model to expect a success, a redirect is just an answer that we do not follow.
-                Ok(status) => (if (200..300).contains(&status) { Outcome::Ok } else { Outcome::Refused }, None),
-                Err(fault) => (Outcome::Unknown, Some(fault)),
-            };
+            let scope = self.client.as_actor(actor, &self.client.plain_scope())?;
+            let exchange = self.client.send_as(actor, outgoing, &scope)?;
+            let reading = self.observe(&exchange, RequestKind::Operation);
+            let (outcome, fault) = (*reading.as_ref().unwrap_or(&Outcome::Unknown), reading.err());
             let event = Event {
                 name: step.action.clone(),
                 params: step.args.clone(),
@@ -78,30 +77,31 @@ impl Target {
         {
             return Err(Halt::Skip(format!("{path} has a parameter that is no path segment")));
         }
-        let url = self.url(&[if self.base.path() == "/" { base_path } else { "" }, &wire.target].concat())?;
-        Ok(Outgoing { method: method.clone(), url, headers, body: wire.body.into(), timeout: self.timeout(None) })
+        let url =
+            self.client.url(&[if self.client.base.path() == "/" { base_path } else { "" }, &wire.target].concat())?;
+        Ok(Outgoing {
+            method: method.clone(),
+            url,
+            headers,
+            body: wire.body.into(),
+            timeout: self.client.timeout(None),
+        })
     }
 
     /// Gets the config's OpenAPI document from the target itself, unless the environment names another place.
     pub fn fetch_document(&mut self, source: &Template) -> Result<Document> {
-        let (config, scope) = (self.config.clone(), self.plain_scope());
-        let target = source.text(&scope.value()).map_err(|cause| self.mistake(cause))?;
-        let is_elsewhere = |url: Url| url.origin() != self.base.origin() || url.authority().contains('@');
+        let (config, scope) = (self.config.clone(), self.client.plain_scope());
+        let target = source.text(&scope.value()).map_err(|cause| self.client.mistake(cause))?;
+        let is_elsewhere = |url: Url| url.origin() != self.client.base.origin() || url.authority().contains('@');
         if source.names().iter().all(|name| name == "env") && Url::parse(&target).is_ok_and(is_elsewhere) {
             return Document::load(&target);
         }
-        let shown = mask_address(self.base.join(&target).as_ref().map_or(&target, Url::as_str));
+        let shown = mask_address(self.client.base.join(&target).as_ref().map_or(&target, Url::as_str));
         let actor = config.target.actor.as_ref().and_then(|actor| actor.literal());
-        let fetched = self.url(&target).and_then(|url| {
-            let outgoing = Outgoing {
-                method: Method::GET,
-                url,
-                headers: HeaderMap::new(),
-                body: Default::default(),
-                timeout: self.timeout(None),
-            };
-            let scope = self.as_actor(actor, &scope)?;
-            let exchange = self.send_as(actor, outgoing, &scope)?;
+        let fetched = self.client.url(&target).and_then(|url| {
+            let outgoing = Outgoing::bare(Method::GET, url, self.client.timeout(None));
+            let scope = self.client.as_actor(actor, &scope)?;
+            let exchange = self.client.send_as(actor, outgoing, &scope)?;
             let reply = match &exchange.reply {
                 Ok(reply) if reply.is_success() => reply,
                 Ok(_) => return Err(Halt::Skip(exchange.in_a_line())),

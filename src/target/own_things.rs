@@ -74,7 +74,9 @@ impl OwnWrite<'_> {
             })
         };
         for (_, name) in role.path_params.iter().enumerate().filter(|(place, _)| !is_named(place)) {
-            if let Some(slot) = input.path.get_mut(name).filter(|_| !self.operations.is_given(operation, name)) {
+            if let Some(slot) = input.path.get_mut(name)
+                && !self.operations.is_given(operation, name)
+            {
                 let Some(new) = fresh(slot, self.salt) else { return false };
                 novelty.fresh.insert(format!("/{name}"), new.clone());
                 *slot = new;
@@ -97,7 +99,7 @@ impl OwnWrite<'_> {
                 let thing = self.named(&argument(&position)).filter(|it| it.is_ours && it.resource == resource);
                 thing.map(Some).ok_or(Hold::Unaimed)
             }
-            Aim::New | Aim::Path => Ok(holder.filter(|_| !is_unborn)),
+            Aim::New | Aim::Path => Ok(if is_unborn { None } else { holder }),
         }
     }
 

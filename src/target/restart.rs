@@ -16,28 +16,26 @@ pub enum Return {
 impl Target {
     /// The crash, if the target is dead before it was killed.
     pub fn unnoticed_crash(&mut self) -> Option<Fault> {
-        self.exit(Duration::ZERO).map(Fault::crash)
+        self.service.exit(Duration::ZERO).map(Fault::crash)
     }
 
     /// Kills the target if it still runs, and starts it again. Actors log in anew.
     pub fn come_back(&mut self) -> Result<Return> {
         // The side that closes first holds the port for a while, and that must not be the target.
-        self.http.drop_connections()?;
+        self.client.http.drop_connections()?;
         let Err(failure) = self.launch() else { return Ok(Return::Back) };
-        let is_port_taken = self.log.tail().to_lowercase().contains("address already in use");
-        let outcome = match self.exit(Duration::ZERO) {
-            _ if is_port_taken || self.shared.stop.is_requested() => Return::Hindered,
-            ending => {
-                let how = ending.map_or_else(|| "it never became ready".to_owned(), |status| status.to_string());
-                tracing::debug!("{failure}");
-                let message = format!("the target did not come back on its own data after a kill ({how})");
-                Return::Failed(Fault::doubtful(Kind::Crash, "restart", message))
-            }
-        };
-        if is_port_taken {
+        tracing::debug!("{failure}");
+        let ending = self.service.exit(Duration::ZERO);
+        // If it does not start on fresh data either, the port is to blame.
+        if self.renew().is_err() {
             self.move_to_free_ports()?;
+            return self.renew().map(|()| Return::Hindered);
         }
-        self.renew()?;
-        Ok(outcome)
+        if self.shared.stop.is_requested() {
+            return Ok(Return::Hindered);
+        }
+        let how = ending.map_or_else(|| "it never became ready".to_owned(), |status| status.to_string());
+        let message = format!("the target did not come back on its own data after a kill ({how})");
+        Ok(Return::Failed(Fault::doubtful(Kind::Crash, "restart", message)))
     }
 }

@@ -1,11 +1,12 @@
 //! The kinds of finding, and how much each matters.
 
+use schemars::JsonSchema;
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
 /// What went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     AcceptedButForbidden,

@@ -1,5 +1,8 @@
 //! The steps of a trace that are sent together.
 
+use rand::RngExt;
+
+use super::aliases::Rng;
 use super::step::{Step, Together, Trace};
 
 /// The most requests in one group. The orders of a group grow with the factorial of its size.
@@ -21,7 +24,7 @@ pub fn tidy(trace: &mut [Step], most: usize) {
         group += u32::from(is_group);
         for step in members {
             let renumbered = |old: Together| Together { group, delay_us: old.delay_us - earliest };
-            step.together = step.together.filter(|_| is_group).map(renumbered);
+            step.together = if is_group { step.together.map(renumbered) } else { None };
         }
     }
 }
@@ -31,14 +34,10 @@ pub fn calmed(trace: &[Step]) -> Trace {
     trace.iter().filter(|step| !step.is_restart()).map(|step| Step { together: None, ..step.clone() }).collect()
 }
 
-/// The first orders of `0..size`, beginning with the rising one.
-pub fn orders(size: usize, most: usize) -> Vec<Vec<usize>> {
-    (0..size).fold(vec![Vec::new()], |starts, _| {
-        let longer = |start: &Vec<usize>| {
-            Vec::from_iter((0..size).filter(|next| !start.contains(next)).map(|next| [&start[..], &[next]].concat()))
-        };
-        starts.iter().flat_map(longer).take(most).collect()
-    })
+/// An offset within a group: none, about a network hop, or about a handler's work.
+pub fn random_delay(rng: &mut Rng) -> u32 {
+    let longest = [0, 0, 300, 3_000][rng.random_range(0..4)];
+    rng.random_range(0..=longest)
 }
 
 #[cfg(test)]
@@ -55,11 +54,5 @@ mod tests {
             [Some((7, 5)), None, Some((7, 30)), Some((7, 10)), Some((7, 0)), Some((2, 0)), Some((2, 4))].map(step);
         tidy(&mut trace, 2);
         assert_eq!(trace, [None, None, Some((1, 20)), Some((1, 0)), None, Some((2, 0)), Some((2, 4))].map(step));
-    }
-
-    #[test]
-    fn orders_are_distinct_and_bounded() {
-        assert_eq!(orders(3, 9), [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]]);
-        assert_eq!(orders(16, 24).len(), 24);
     }
 }

@@ -1,5 +1,6 @@
 //! Steps, traces, events, faults and TLA+ values: plain data, no I/O.
 
+mod action_counts;
 mod aliases;
 mod event;
 mod fault;
@@ -17,13 +18,14 @@ pub mod value;
 pub mod value_json;
 mod violation;
 
+pub use action_counts::{ActionCounts, CountsByAction};
 pub use aliases::{Json, Rng};
 pub use event::{Event, Flight, Observation, Outcome};
 pub use fault::Fault;
 pub use file::{MOST_STEPS, Rate, Reproduces, TraceFile};
 pub use finding_kind::{Kind, Severity};
 pub use fresh_values::fresh;
-pub use groups::{LONGEST_DELAY_US, MOST_TOGETHER, calmed, groups, orders, tidy};
+pub use groups::{LONGEST_DELAY_US, MOST_TOGETHER, calmed, groups, random_delay, tidy};
 pub use hashing::{hash_of, mix};
 pub use input::{Fields, Input};
 pub use packed_state::{PackedState, read_number, read_text, read_value, write_number, write_text, write_value};

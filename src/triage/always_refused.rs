@@ -5,11 +5,10 @@ use std::sync::Mutex;
 
 use super::explain::{account, finding_of};
 use crate::error::Result;
-use crate::findings::{Case, Finding, id_of};
-use crate::oracle::Call;
-use crate::results::Summary;
-use crate::run::{Run, Setup};
-use crate::trace::{Fault, Kind};
+use crate::findings::{Case, Cause, Finding};
+use crate::oracle::{Call, Run};
+use crate::run::Setup;
+use crate::trace::{CountsByAction, Fault, Kind};
 
 /// Fewer may be bad luck with the data.
 const ENOUGH_REFUSALS: u64 = 4;
@@ -29,23 +28,18 @@ pub fn ends_in_refusal(run: &Run) -> bool {
 /// The fault of a run that `ends_in_refusal`.
 pub fn refusal(run: &Run, lead: &str) -> Fault {
     let at = run.records.len() - 1;
-    let answer = run.records[at].attempt.exchanges.last().map(|exchange| exchange.in_a_line()).unwrap_or_default();
+    let answer = run.records[at].exchange().map(|exchange| exchange.in_a_line()).unwrap_or_default();
     Fault { at, ..Fault::new(Kind::ValidationError, "refused", format!("{lead} {answer}")) }
 }
 
 impl AlwaysRefused {
     /// Looks at a run's last step.
     pub fn note(&mut self, setup: &Setup, run: &Run) {
-        let Some(record) = run.records.last().filter(|_| ends_in_refusal(run)) else {
-            return;
-        };
-        let (Some(operations), Some(index), Some(input)) =
-            (setup.catalog.operations(), record.operation, &record.step.input)
-        else {
-            return;
-        };
-        let (operation, role) = operations.operation(index);
-        if (Call { operations, operation, role, run, record, input }).is_well_aimed() {
+        if ends_in_refusal(run)
+            && let Some(call) = setup.catalog.operations().and_then(|operations| Call::last(operations, run))
+            && let (Some(index), Some(input)) = (call.record.operation, &call.record.step.input)
+            && call.is_well_aimed(input)
+        {
             let (count, shortest) = self.0.entry(index).or_insert_with(|| (0, run.clone()));
             *count += 1;
             if run.records.len() < shortest.records.len() {
@@ -54,15 +48,15 @@ impl AlwaysRefused {
         }
     }
 
-    pub fn cases(&self, setup: &Setup, summary: &Summary) -> Result<Vec<Case>> {
+    pub fn cases(&self, setup: &Setup, actions: &CountsByAction) -> Result<Vec<Case>> {
         let mut cases = Vec::new();
         for (count, run) in
             self.0.values().filter(|(count, _)| *count >= ENOUGH_REFUSALS && setup.detects(Kind::ValidationError))
         {
             let record = &run.records[run.records.len() - 1];
-            if summary.actions.get(&*record.step.action).is_some_and(|counts| counts.ok == 0) {
+            if actions.get(&*record.step.action).is_some_and(|counts| counts.ok == 0) {
                 let fault = refusal(run, &format!("all {count} requests that fit the document were refused, as when"));
-                let id = id_of(&["validation_error", &record.step.action, "refused"]);
+                let id = Cause::AlwaysRefused(&record.step.action).id();
                 let finding = Finding { id, count: *count, ..finding_of(run, &fault) };
                 cases.push(Case {
                     finding,

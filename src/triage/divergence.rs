@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 
 use crate::error::{Exit, Result};
 use crate::model::{Checker, Model, Ruling, StateRef};
-use crate::run::{Run, Runner};
+use crate::oracle::Run;
+use crate::run::Runner;
 use crate::trace::{Change, Event, Kind, Patch, State, Step, Trace, Value, diff, from_json, leaves, patched};
 
 const MOST_READS: usize = 24;

@@ -1,26 +1,38 @@
-//! Puts a failing run into words.
+//! The third stage: puts a failing run into words.
 
 use std::sync::Mutex;
 
+use super::confirm::Confirmed;
 use super::false_guards::Guards;
 use super::interleavings::why_each_fails;
 use super::symptom::situation;
 use crate::error::Result;
-use crate::findings::{Account, AccountStep, Finding, Overlap, suggestion};
+use crate::findings::{Account, AccountStep, Case, Finding, Overlap, suggestion};
 use crate::graph::signature_text;
-use crate::run::{Run, Setup};
+use crate::oracle::Run;
+use crate::run::Setup;
 use crate::secrets::mask;
 use crate::threads::lock;
 use crate::trace::{Change, Fault, Kind, Outcome, diff};
 
+pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
+    let Confirmed { ref run, rate, severity, ref log, .. } = *confirmed;
+    let finding = Finding { id, severity, flaky: rate.failed < rate.tried, rate, ..finding_of(run, &run.faults[0]) };
+    let account = Account { log: log.clone(), ..account(setup, guards, run, &run.faults[0])? };
+    Ok(Case { finding, trace: run.trace(), account })
+}
+
 /// The finding as one fault shows it. Its id and counts are left for the caller.
 pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
     let record = &run.records[fault.at];
-    let last = record.attempt.exchanges.last().map(|exchange| exchange.transcript()).unwrap_or_default();
+    let last = record.exchange().map(|exchange| exchange.transcript()).unwrap_or_default();
     let (kind, message) = (fault.kind, mask(&fault.message));
     let message = if fault.violation.is_some() { message } else { format!("{}: {message}", record.step) };
-    let race = run.last_race(fault.at).filter(|_| fault.violation.is_some() && kind != Kind::InvariantViolation);
-    let lost = run.write_before_restart(fault.at).filter(|_| fault.violation.is_some() && race.is_none());
+    let (race, lost) = match (&fault.violation, run.last_race(fault.at)) {
+        (None, _) => (None, None),
+        (Some(_), Some(race)) if kind != Kind::InvariantViolation => (Some(race), None),
+        (Some(_), _) => (None, run.write_before_restart(fault.at)),
+    };
     let message = match (&race, lost) {
         (Some(race), _) if kind != Kind::NotLinearizable => {
             let steps = Vec::from_iter(run.records[race.clone()].iter().map(|record| record.step.to_string()));
@@ -90,17 +102,14 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
 pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> Result<Account> {
     let (record, before) = (&run.records[fault.at], run.before(fault.at));
     let operator = setup.model().and_then(|model| model.outline.operators.get(&*record.attempt.event.name));
-    let answer = record.attempt.exchanges.last().map(|exchange| exchange.in_a_line()).unwrap_or_default();
+    let answer = record.exchange().map(|exchange| exchange.in_a_line()).unwrap_or_default();
     let violation = fault.violation.as_ref();
     let subject = violation.and_then(|it| it.operator.clone()).unwrap_or_else(|| fault.detail.clone());
     let (expected, observed) = match (fault.kind, violation) {
         (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, fault)?), answer),
         (Kind::NotLinearizable, _) => {
-            let answers = run
-                .last_race(fault.at)
-                .into_iter()
-                .flatten()
-                .filter_map(|index| run.records[index].attempt.exchanges.last());
+            let answers =
+                run.last_race(fault.at).into_iter().flatten().filter_map(|index| run.records[index].exchange());
             (
                 "responses that some order of these steps gives".to_owned(),
                 Vec::from_iter(answers.map(|it| it.in_a_line())).join("\n"),

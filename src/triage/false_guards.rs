@@ -1,6 +1,7 @@
 //! Finds what disables a step, without reading the spec: the least change to the state that would
 //! enable it.
 
+use itertools::Itertools;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -92,7 +93,7 @@ pub fn obstacle(model: &Model, choice: usize, patch: &Patch) -> String {
         let inner = |value| show(model, args, value);
         match (args.iter().position(|arg| arg == value), value) {
             (Some(place), _) => format!("#{place}"),
-            (_, Value::Set(members)) => format!("{{{}}}", members.iter().map(inner).collect::<Vec<_>>().join(",")),
+            (_, Value::Set(members)) => format!("{{{}}}", members.iter().map(inner).join(",")),
             (_, Value::Fn(entries)) => entries.iter().map(|(key, value)| format!("({key}:{})", inner(value))).collect(),
             _ if model.symmetry.is_renamable(value) => "_".to_owned(),
             (_, Value::Int(_)) => "n".to_owned(),

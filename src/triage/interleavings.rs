@@ -1,11 +1,14 @@
 //! The orders of steps that were sent together: whether one fails in plain sequence too, and why the model allows none.
 
+use itertools::Itertools;
+
 use crate::error::Result;
 use crate::findings::Order;
 use crate::model::{Checker, Model, Ruling, Space};
-use crate::run::{Run, Runner};
+use crate::oracle::Run;
+use crate::run::Runner;
 use crate::secrets::mask;
-use crate::trace::{Event, Fault, Step, hash_of, orders};
+use crate::trace::{Event, Fault, Step, hash_of};
 
 const MOST_REPLAYED: usize = 6;
 const MOST_EXPLAINED: usize = 24;
@@ -16,7 +19,7 @@ pub fn failing_in_sequence(runner: &mut Runner, run: &Run, fault: &Fault) -> Res
     let steps = Vec::from_iter(
         run.records[..race.end.max(fault.at + 1)].iter().map(|record| Step { together: None, ..record.step.clone() }),
     );
-    for order in orders(race.len(), MOST_REPLAYED) {
+    for order in (0..race.len()).permutations(race.len()).take(MOST_REPLAYED) {
         let mut trace = steps.clone();
         trace.splice(race.clone(), order.iter().map(|index| steps[race.start + index].clone()));
         let calm = runner.replay(&trace, hash_of(&trace))?;
@@ -29,7 +32,7 @@ pub fn failing_in_sequence(runner: &mut Runner, run: &Run, fault: &Fault) -> Res
 
 /// For each order of the last race before a mismatch, the first response that the model then forbids.
 pub fn why_each_fails(model: &Model, run: &Run, fault: &Fault) -> Result<Vec<Order>> {
-    let Some(race) = run.last_race(fault.at).filter(|_| fault.violation.is_some()) else { return Ok(Vec::new()) };
+    let (Some(race), Some(_)) = (run.last_race(fault.at), &fault.violation) else { return Ok(Vec::new()) };
     let events = Vec::from_iter(run.records[..=fault.at].iter().map(|record| record.attempt.event.clone()));
     let space = &mut *model.space();
     let mut start = Checker::start(space, model.internal.clone())?;
@@ -37,7 +40,7 @@ pub fn why_each_fails(model: &Model, run: &Run, fault: &Fault) -> Result<Vec<Ord
         start.judge_group(space, group)?;
     }
     let mut explained = Vec::<Order>::new();
-    for order in orders(race.len(), MOST_EXPLAINED) {
+    for order in (0..race.len()).permutations(race.len()).take(MOST_EXPLAINED) {
         let steps = Vec::from_iter(order.iter().map(|index| race.start + index).chain(race.end..events.len()));
         let failure = first_failure(start.clone(), space, &events, &steps, race.len())?;
         explained.extend(failure.filter(|new| explained.iter().all(|known| known.steps != new.steps)));

@@ -1,11 +1,14 @@
 //! From a fault to a finding, in four stages: shrink, confirm, explain, name.
 
 pub mod always_refused;
+mod confirm;
 mod diagnose;
 mod divergence;
 mod explain;
 mod false_guards;
 mod interleavings;
+mod known;
+mod name;
 mod shrink;
 mod symptom;
 
@@ -14,5 +17,6 @@ pub use diagnose::{Diagnosis, Triage};
 pub use explain::{account, account_step, finding_of};
 pub use false_guards::Guards;
 pub use interleavings::failing_in_sequence;
-pub use shrink::Budget;
-pub use symptom::{Symptom, disturbance_id};
+pub use name::{disturbance_id, likely_id};
+pub use shrink::shrinker::Budget;
+pub use symptom::Symptom;

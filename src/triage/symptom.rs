@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use super::false_guards::{Guards, obstacle};
 use crate::error::Result;
-use crate::findings;
+use crate::findings::Cause;
 use crate::model::StateRef;
-use crate::run::{Run, Setup};
+use crate::oracle::Run;
+use crate::run::Setup;
 use crate::threads::lock;
 use crate::trace::{Fault, Kind};
 
@@ -39,9 +40,9 @@ impl Symptom {
         };
         Ok(Self {
             kind,
-            action: match run.last_race(fault.at).filter(|_| kind == Kind::NotLinearizable) {
-                Some(race) => run.racers(race).join(" ").into(),
-                None => record.step.action.clone(),
+            action: match run.last_race(fault.at) {
+                Some(race) if kind == Kind::NotLinearizable => run.racers(race).join(" ").into(),
+                _ => record.step.action.clone(),
             },
             detail: if kind == Kind::RefusedButAllowed {
                 status.unwrap_or(0).to_string()
@@ -77,27 +78,9 @@ impl Symptom {
 
     /// The id of the cause: this symptom, after a shortest trace that takes these moves.
     pub fn id(&self, moves: &BTreeSet<&str>) -> String {
-        let kind = self.kind.to_string();
-        let guard = self.guard.iter().flatten().map(String::as_str);
-        let cause: Vec<_> = [&kind, &*self.action, &self.detail]
-            .into_iter()
-            .chain(guard)
-            .chain([""])
-            .chain(moves.iter().copied())
-            .collect();
-        findings::id_of(&cause)
+        let guard = self.guard.iter().flatten().map(String::as_str).collect();
+        Cause::Step { kind: self.kind, action: &self.action, detail: &self.detail, guard, moves }.id()
     }
-}
-
-/// The id of a mismatch that needs a race or a restart. However it comes to light, its cause is the
-/// actions that raced, or the write that was lost.
-pub fn disturbance_id(run: &Run, fault: &Fault) -> Option<String> {
-    fault.violation.as_ref()?;
-    let cause = match (run.last_race(fault.at), run.write_before_restart(fault.at)) {
-        (Some(race), _) => [vec!["race".into()], run.racers(race)].concat(),
-        (None, write) => vec!["restart".into(), write?.clone()],
-    };
-    Some(findings::id_of(&Vec::from_iter(cause.iter().map(|part| &**part))))
 }
 
 /// The model's state before a record, and the record's choice.
@@ -115,7 +98,7 @@ fn wording(run: &Run, index: usize) -> BTreeSet<String> {
             .map(str::to_owned)
             .collect::<Vec<_>>()
     };
-    let Some(Ok(reply)) = run.records[index].attempt.exchanges.last().map(|exchange| &exchange.reply) else {
+    let Some(Ok(reply)) = run.records[index].exchange().map(|exchange| &exchange.reply) else {
         return BTreeSet::new();
     };
     let own = run.records[..=index]
@@ -124,4 +107,14 @@ fn wording(run: &Run, index: usize) -> BTreeSet<String> {
         .flat_map(|value| words(value.to_string().as_bytes()));
     let own: BTreeSet<_> = own.collect();
     words(&reply.bytes).into_iter().filter(|word| !own.contains(word)).take(MOST_WORDS).collect()
+}
+
+/// The actions that may have changed the state before a record, sorted.
+pub fn moves(run: &Run, end: usize) -> Vec<Arc<str>> {
+    let steps = (0..end).filter(|index| run.moved(*index)).map(|index| &run.records[index].step);
+    let in_groups =
+        steps.clone().filter(|step| step.together.is_some()).map(|step| format!("{} together", step.action).into());
+    let mut moves = Vec::from_iter(steps.map(|step| step.action.clone()).chain(in_groups));
+    moves.sort();
+    moves
 }

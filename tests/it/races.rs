@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::server::Barrier;
 use crate::support::{Project, Response, Served, Server, lamp};
 
 fn shop(bugs: &str) -> Project {
@@ -16,18 +17,47 @@ fn together(action: &str, args: Value) -> Value {
     json!({"action": action, "args": args, "together": {"group": 1}})
 }
 
+const SEAT: &str = r#"VARIABLE seat
+Init == seat = "none"
+Offer == seat = "none" /\ seat' = "free"
+Take == seat = "free" /\ seat' = "taken"
+Look == UNCHANGED seat
+Next == Offer \/ Take \/ Look"#;
+
+/// One seat. With the race, it counts as taken only once the answer goes out, and that waits for a rival.
+fn seat(has_race: bool, look: u16, more_config: &str) -> (Server, Project) {
+    let (mut is_offered, mut taking) = (false, None::<std::sync::Arc<Barrier>>);
+    let server = Server::start(move |request| {
+        let is_taken = taking.as_ref().is_some_and(|barrier| !has_race || barrier.is_passed());
+        match request.line.as_str() {
+            "POST /offer" => Response::status(if std::mem::replace(&mut is_offered, true) { 409 } else { 200 }),
+            "POST /take" if is_taken || !is_offered => Response::status(409),
+            "POST /take" => Response::status(200).behind(taking.get_or_insert_with(Barrier::new).clone()),
+            "POST /reset" => {
+                (is_offered, taking) = (false, None);
+                Response::status(200)
+            }
+            _ => Response::status(look),
+        }
+    });
+    let config = format!(
+        "[target]\nbase_url = '{}'\nreset = {{ request = 'POST /reset' }}\n\
+         [actions]\nOffer.request = 'POST /offer'\nTake.request = 'POST /take'\nLook.request = 'GET /'\n{more_config}",
+        server.url
+    );
+    (server, Project::empty().with_spec(SEAT, "").with_config(&config))
+}
+
 #[test]
 fn a_race_is_found_shrunk_explained_and_replayed() {
-    let project = shop("double-checkout");
-    let ran = project.fuzz("--engine embedded --concurrency 3 --max-findings 1 --max-requests 20000");
-    let ran = ran.exits(1).says("in order").says("replays");
-    // Timing decides which step is first caught overlapping the checkout.
-    let [finding] = ran.findings() else { panic!("{}", ran.output) };
-    assert!(finding["kind"] == "not_linearizable" && finding["message"].as_str().unwrap().contains("Checkout"));
-    assert!(ran.count("/findings/0/steps") <= 5, "{}", ran.output);
-    assert!(ran.count("/findings/0/rate/tried") >= 10);
-    project.run("replay --engine embedded out/findings").exits(1).says("not_linearizable");
-    project.with_env("SHOP_BUGS", "none").run("replay --engine embedded out/findings").exits(0);
+    let (_server, project) = seat(true, 200, "");
+    let ran = project.fuzz("--concurrency 3 --max-findings 1 --max-requests 2000");
+    let ran = ran.finds_only("not_linearizable", "Take").says("in order").says("replays");
+    let (steps, rate) = (ran.count("/findings/0/steps"), &ran.summary["findings"][0]["rate"]);
+    assert_eq!((steps, rate), (3, &json!({"failed": 10, "tried": 10})), "{}", ran.output);
+    project.run("replay out/findings").exits(1).says("not_linearizable");
+    let (mended, _) = seat(false, 200, "");
+    project.run(&format!("replay out/findings --base-url {}", mended.url)).exits(0);
 }
 
 #[test]
@@ -72,16 +102,10 @@ fn a_group_that_fails_in_sequence_too_is_the_sequential_bug() {
 
 #[test]
 fn a_waived_error_earlier_in_a_trace_does_not_hide_its_race() {
-    let project = shop("double-checkout");
-    project.write("tlafuzz.toml", &(project.read("tlafuzz.toml") + "[[waive]]\naction = 'ViewCart'\nreason = 'known'"));
-    let project = project.edited("tlafuzz.toml", "[actions.ViewCart]", "[actions.ViewCart]\nok = 'false'");
-    let step = |action, args| json!({"action": action, "args": args});
-    let checkout = |order| together("Checkout", json!({"u": "alice", "o": order}));
-    let [restock, add] = [step("Restock", json!({"p": "tea"})), step("AddToCart", json!({"u": "alice", "p": "tea"}))];
-    write_trace(&project, json!([restock, add, step("ViewCart", json!({"u": "bob"})), checkout("o1"), checkout("o2")]));
-    let finding = r#"{"finding": {"id": "x", "kind": "not_linearizable", "action": "Checkout", "tries": 50},"#;
-    let project = project.edited("trace.json", "{", finding);
-    project.run("replay --engine embedded trace.json").exits(1).says("not_linearizable");
+    let (_server, project) = seat(true, 500, "[[waive]]\naction = 'Look'\nreason = 'known'");
+    let take = together("Take", json!({}));
+    write_trace(&project, json!([{"action": "Offer"}, {"action": "Look"}, take, take]));
+    project.run("replay trace.json").exits(1).says("not_linearizable");
 }
 
 const NOTES: &str = r"VARIABLE made

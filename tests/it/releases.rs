@@ -35,13 +35,13 @@ fn ids(summary: &Value) -> Vec<&str> {
 #[test]
 fn a_campaign_and_a_graph_are_reported_whole() {
     let project = stored_by_2ba2015("none");
-    for (source, out) in [("modelled", "from-folder"), ("graph.json", "from-graph")] {
-        project.run(&format!("report {source} --fail-on critical --out {out}")).exits(1).says("2 failing findings");
-        let graph = json(&project, &format!("{out}/graph.json"));
-        assert_eq!((size_of(&graph), ids(&graph["metadata"]["summary"])), ([54, 247], FINDINGS.to_vec()));
+    for (source, code, size, findings) in
+        [("modelled", 1, [54, 247], &FINDINGS[..]), ("explored", 0, [6, 54], &[]), ("graph.json", 0, [6, 54], &[])]
+    {
+        project.run(&format!("report {source} --fail-on critical --out of-{source}")).exits(code);
+        let graph = json(&project, &format!("of-{source}/graph.json"));
+        assert_eq!((size_of(&graph), &ids(&graph["metadata"]["summary"])[..]), (size, findings));
     }
-    project.run("report explored --fail-on critical").exits(0);
-    assert_eq!(size_of(&json(&project, "explored/graph.json")), [6, 54]);
 }
 
 #[test]

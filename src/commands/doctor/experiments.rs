@@ -4,8 +4,9 @@ use rand::{RngExt, SeedableRng};
 
 use crate::error::Result;
 use crate::model::{Edge, Leg, Model, Routes, Space, StateId, is_uncertain};
-use crate::run::{Run, Runner};
-use crate::trace::{Outcome, Rng, Trace};
+use crate::oracle::Run;
+use crate::run::Runner;
+use crate::trace::{Rng, Trace};
 
 const MOST_STATES: usize = 5_000;
 
@@ -58,7 +59,7 @@ pub fn try_action(runner: &mut Runner, action: &str) -> Result<Option<Run>> {
 }
 
 fn success(run: &Run, action: &str) -> Option<usize> {
-    run.records.iter().position(|it| *it.step.action == *action && it.attempt.event.outcome == Some(Outcome::Ok))
+    run.records.iter().position(|it| *it.step.action == *action && it.is_ok())
 }
 
 /// A random trace up to the action's first success, or else the last that was tried.
@@ -78,7 +79,7 @@ fn wander(runner: &mut Runner, seed: u64) -> Result<Run> {
     let mut run = runner.begin()?;
     for _ in 0..80 {
         if !run.is_over() {
-            let step = runner.setup.catalog.random(&run.knowledge.inventory, &mut rng);
+            let step = runner.setup.catalog.random(&run.inventory, &mut rng);
             runner.step(&mut run, step, rng.random())?;
         }
     }

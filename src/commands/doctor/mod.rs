@@ -5,7 +5,7 @@ mod experiments;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use super::shared_options::{ConfigFlags, SetupFlags};
+use super::shared_options::{ConfigOptions, SetupOptions};
 use crate::error::{Exit, Result};
 use crate::findings::Policy;
 use crate::report::{GREEN, RED, YELLOW, say, terminal};
@@ -13,20 +13,20 @@ use crate::run::{Runner, Setup};
 use crate::secrets::mask;
 use crate::stop::Stop;
 use crate::text::{clip, counted, printable};
-use crate::trace::{Outcome, Step};
+use crate::trace::Step;
 use crate::triage::{account, finding_of};
 use experiments::ResetCheck;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tlafuzz doctor\n  tlafuzz doctor --offline -c api/tlafuzz.toml")]
-pub struct Args {
+pub struct Options {
     #[command(flatten)]
-    config: ConfigFlags,
+    config: ConfigOptions,
     /// Check only the config and the spec
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
-    setup: SetupFlags,
+    setup: SetupOptions,
 }
 
 fn pass(text: &str) {
@@ -41,8 +41,8 @@ fn fail(text: &str) {
     say(format!("{RED}failed{RED:#}  {}", printable(&mask(text))));
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let setup = args.setup.open(args.config.load()?, args.setup.shared(Stop::on_signals()?))?;
+pub fn run(options: &Options) -> Result<Exit> {
+    let setup = options.setup.open(options.config.load()?, options.setup.shared(Stop::on_signals()?))?;
     pass(&format!("the config has {} actions", setup.catalog.actions().count()));
     if let Some(model) = setup.model() {
         pass(&format!(
@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
     }
     setup.caveats().iter().for_each(|caveat| doubt(caveat));
-    if args.offline { Ok(Exit::Clean) } else { check_target(&setup) }
+    if options.offline { Ok(Exit::Clean) } else { check_target(&setup) }
 }
 
 fn check_target(setup: &Setup) -> Result<Exit> {
@@ -84,7 +84,7 @@ fn check_target(setup: &Setup) -> Result<Exit> {
         };
         let is_its = |step: &Step| step.action == *action;
         let last = run.records.iter().rfind(|record| is_its(&record.step));
-        let answer = last.and_then(|record| record.attempt.exchanges.last()).map(|exchange| exchange.in_a_line());
+        let answer = last.and_then(|record| record.exchange()).map(|exchange| exchange.in_a_line());
         let findings = run.faults.iter().map(|fault| {
             let mut finding = finding_of(&run, fault);
             policy.mark(&mut finding);
@@ -102,11 +102,11 @@ fn check_target(setup: &Setup) -> Result<Exit> {
                 fail(&finding.action);
                 say(terminal::account(finding, &account(setup, &Mutex::default(), &run, fault)?, None));
             }
-        } else if last.is_some_and(|record| record.attempt.event.outcome == Some(Outcome::Ok)) {
+        } else if last.is_some_and(|record| record.is_ok()) {
             successes += 1;
             pass(&format!("{action}: {}", clip(&answer.unwrap_or_default(), 100)));
         } else {
-            let skipped = run.skipped.last().map(|(step, reason)| format!("{step} could not be sent: {reason}"));
+            let skipped = run.skipped.last().map(ToString::to_string);
             doubt(&format!("{action} did not succeed: {}", answer.or(skipped).unwrap_or_default()));
         }
     }

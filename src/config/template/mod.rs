@@ -1,6 +1,7 @@
 //! Compiled Jinja templates and expressions.
 
 pub mod convert;
+pub mod environment_names;
 pub mod helpers;
 mod undefined;
 
@@ -247,6 +248,7 @@ impl JsonTemplate {
 
 #[cfg(test)]
 mod tests {
+    use super::convert::from_json;
     use serde_json::json;
 
     use super::*;

@@ -1,5 +1,6 @@
 //! From the tree of Swagger 2.0 or OpenAPI 3 to operations.
 
+use itertools::Itertools;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -70,11 +71,11 @@ pub fn operations(tree: &Arc<Tree>, security: &[Scheme], warnings: &mut Vec<Stri
 /// Routers write `/tasks/:id` for `/tasks/{id}`, and documents copy them.
 fn with_braces(path: &str, params: &[&Json]) -> String {
     let is_declared = |name: &&str| params.iter().any(|param| param["in"] == "path" && param["name"] == *name);
-    let segments = path.split('/').map(|segment| match segment.strip_prefix(':').filter(is_declared) {
+    let mut segments = path.split('/').map(|segment| match segment.strip_prefix(':').filter(is_declared) {
         Some(name) => format!("{{{name}}}"),
         None => segment.to_owned(),
     });
-    segments.collect::<Vec<_>>().join("/")
+    segments.join("/")
 }
 
 struct Reader<'a> {

@@ -197,7 +197,9 @@ impl<'a> Translation<'a> {
             "allOf" | "anyOf" | "oneOf" if !members(value).is_empty() => {
                 let branches = members(value).iter().map(|branch| {
                     let mut schema = self.schema(branch, hidden);
-                    if let Some(tag) = tag(&node["discriminator"], branch).filter(|_| key != "allOf") {
+                    if let Some(tag) = tag(&node["discriminator"], branch)
+                        && key != "allOf"
+                    {
                         schema[TAG] = tag;
                     }
                     schema

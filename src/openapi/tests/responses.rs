@@ -1,6 +1,7 @@
 //! What is a schema mismatch, and what must not be one.
 
 use super::document;
+use itertools::Itertools;
 
 const JSON: Option<&str> = Some("application/json; charset=utf-8");
 
@@ -62,7 +63,7 @@ fn the_most_exact_status_gives_the_schema() {
     let responses = keys.map(|key| response(key, &format!("{{enum: ['{key}']}}"))).join(", ") + ", 409: {}";
     let accepted = |status| {
         let fits = |key: &&str| verdict("openapi: 3.0.3", &responses, status, JSON, &format!("\"{key}\"")).is_none();
-        keys.into_iter().filter(fits).collect::<Vec<_>>().join(" ")
+        keys.into_iter().filter(fits).join(" ")
     };
     let unchecked = keys.join(" ");
     assert_eq!([200, 404, 400, 500, 409, 201].map(accepted), ["200", "404", "4XX", "default", &unchecked, &unchecked]);

@@ -3,13 +3,13 @@
 //! A write is sent only if it makes a new thing, or is aimed at one that the trace made. The document has to show
 //! that: wherever it leaves doubt, the write is held back.
 
+use itertools::Itertools;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use reqwest::Method;
 
-use super::confine::Key;
-use super::fields::{EACH, Field, Position, fields_of, is_among, name_in, words};
+use super::fields::{EACH, Field, Key, Position, fields_of, is_among, name_in, words};
 use crate::openapi::document::Document;
 use crate::openapi::operation::Operation;
 use crate::openapi::resources::{Effect, Need, Resources, Role, plain, singular};
@@ -168,8 +168,8 @@ impl Writes {
 
     /// The one resource with this noun that can be made.
     fn sole(&self, noun: &str) -> Option<usize> {
-        let mut named = self.made.iter().filter(|resource| self.nouns[**resource] == noun);
-        named.next().copied().filter(|_| named.next().is_none())
+        let named = self.made.iter().filter(|resource| self.nouns[**resource] == noun);
+        named.exactly_one().ok().copied()
     }
 
     /// The field that says which things a write acts on: `ids` in `POST /notes/delete`, and not `before_id`.
@@ -249,9 +249,9 @@ impl Subject<'_> {
         let fields = fields_of(self.operation);
         let names = fields.keys().filter_map(|position| position.get(1)).chain(&self.role.path_params);
         let pinned = BTreeSet::from_iter(names.filter(|name| is_pinned(self.operation, name)).cloned());
-        let item = self.role.needs.last().filter(|_| self.role.is_item);
+        let item = if self.role.is_item { self.role.needs.last() } else { None };
         let makes = match item {
-            Some(need) => Some(need.resource).filter(|_| self.makes_at_path(need, &pinned)),
+            Some(need) => self.makes_at_path(need, &pinned).then_some(need.resource),
             None => self.role.collection.filter(|_| self.makes_by_post()),
         };
         Write {

@@ -4,7 +4,7 @@ use rand::SeedableRng;
 use serde_json::json;
 
 use super::classify::{Aim, Hold, Subject, WIDENING, Write, Writes};
-use super::fields::{EACH, Field, Position, is_among, leaves, name_in, words};
+use super::fields::{EACH, Field, Key, Position, is_among, leaves, name_in, words};
 use crate::openapi::generate::values::DataStyle;
 use crate::openapi::operation::Operation;
 use crate::openapi::resources::{Resources, plain, singular};
@@ -20,16 +20,6 @@ const NAMING: &str = "title label tag handle alias path number ref reference ide
 /// Words that a service gives a meaning to, even where its document lists none.
 const CHOOSING: &str =
     "status state phase stage type kind mode role level currency locale language timezone color colour";
-
-/// Which of a thing's values a field takes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Key {
-    Id,
-    /// What its path ends with.
-    Address,
-    /// What this field of the request that made it held.
-    Sent(String),
-}
 
 /// What a field must hold.
 #[derive(Clone, Debug, PartialEq)]

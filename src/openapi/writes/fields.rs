@@ -87,3 +87,13 @@ pub fn leaves(value: &Json, pointer: String, position: Position, found: &mut Vec
         _ => found.push((pointer, position)),
     }
 }
+
+/// Which of a thing's values a field takes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    Id,
+    /// What its path ends with.
+    Address,
+    /// What this field of the request that made it held.
+    Sent(String),
+}

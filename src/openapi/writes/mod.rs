@@ -2,6 +2,6 @@
 
 pub mod classify;
 pub mod confine;
-mod fields;
+pub mod fields;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use foldhash::{HashMap, HashSet};
 
 use crate::config::{ExploreSettings, Order};
-use crate::graph::ResponseFacts;
 use crate::trace::Trace;
 
 #[derive(Clone, Default)]
@@ -24,17 +23,24 @@ pub struct Frontier {
     /// States that only a read tells from another, and second visits.
     later: VecDeque<Waiting>,
     visits: HashMap<u64, u32>,
-    traits: HashSet<u64>,
+    conditions: HashSet<u64>,
 }
 
 impl Frontier {
     pub fn new(settings: ExploreSettings, start: u64) -> Self {
         let visits = HashMap::from_iter([(start, 1)]);
         let open = VecDeque::from([Waiting { key: start, ..Waiting::default() }]);
-        Self { settings, open, promising: VecDeque::new(), later: VecDeque::new(), visits, traits: HashSet::default() }
+        Self {
+            settings,
+            open,
+            promising: VecDeque::new(),
+            later: VecDeque::new(),
+            visits,
+            conditions: HashSet::default(),
+        }
     }
 
-    pub fn offer(&mut self, state: Waiting, knowledge: &ResponseFacts, is_by_read: bool) {
+    pub fn offer(&mut self, state: Waiting, conditions: &[u64], is_by_read: bool) {
         if state.depth >= self.settings.max_depth as f64 {
             return;
         }
@@ -44,7 +50,7 @@ impl Frontier {
         }
         *visits += 1;
         let is_first = *visits == 1;
-        let is_novel = knowledge.traits().filter(|it| self.traits.insert(*it)).count() > 0;
+        let is_novel = conditions.iter().filter(|it| self.conditions.insert(**it)).count() > 0;
         let queue = match self.settings.strategy {
             _ if !is_first || is_by_read && !is_novel => &mut self.later,
             Order::Hybrid if is_novel => &mut self.promising,

@@ -1,77 +1,80 @@
-//! The traces that wait to be mutated.
+//! Mutates the traces that added coverage, in proportion to what they added.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use rand::RngExt;
-use rand::seq::IndexedRandom;
+use super::mutation_queue::Queue;
+use super::mutators::Mutator;
+use super::planner::memory::Planner;
+use super::step_source::{News, Offer, Supply, Turn};
+use super::stock::Stock;
+use crate::error::Result;
+use crate::run::Setup;
+use crate::search::settings::Strategy;
+use crate::threads::lock;
+use crate::trace::tidy;
 
-use super::mutators::{Material, Mutator};
-use crate::openapi::Inventory;
-use crate::run::Catalog;
-use crate::trace::{Rng, Trace};
+/// The percentage of the requests that mutation gets while the planner has goals, and after that.
+const SHARE_BESIDE_GOALS: u64 = 8;
+const SHARE_AFTER_GOALS: u64 = 70;
+/// About how many of the latest requests that share is taken over.
+const WINDOW: u64 = 4_000;
+/// A planned trace holds probes besides its moves, and so may its mutant.
+const STEPS_FOR_A_PLANNED_MOVE: usize = 3;
 
-/// A mutant is made only when its turn comes, so a waiting one costs no memory.
-pub struct Queue {
-    /// Each trace with the number of its mutants that are still to run.
-    waiting: VecDeque<(Arc<Parent>, usize)>,
-    mutants: usize,
-    limit: usize,
+pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
+    let Stock { setup, settings, mutators, planner, .. } = stock;
+    matches!(settings.strategy, Strategy::Planned | Strategy::Mutate).then(|| {
+        Box::new(Mutation {
+            setup,
+            concurrency: settings.concurrency,
+            mutators: mutators.clone(),
+            planner: planner.clone(),
+            queue: Mutex::new(Queue::new(setup.config.search.queue_limit)),
+            recent: Mutex::default(),
+        }) as _
+    })
 }
 
-struct Parent {
-    trace: Trace,
-    inventory: Inventory,
+struct Mutation<'a> {
+    setup: &'a Setup,
+    concurrency: usize,
+    mutators: Arc<[Box<dyn Mutator>]>,
+    planner: Option<Arc<Mutex<Planner>>>,
+    queue: Mutex<Queue>,
+    /// The requests of recent traces, and of the mutants among them.
+    recent: Mutex<(u64, u64)>,
 }
 
-impl Queue {
-    pub fn new(limit: usize) -> Self {
-        Self { waiting: VecDeque::new(), mutants: 0, limit }
-    }
-
-    /// When the queue is full, the oldest mutants give way.
-    pub fn push(&mut self, trace: Trace, inventory: Inventory, mutants: usize) {
-        let mutants = mutants.min(self.limit);
-        if mutants > 0 && !trace.is_empty() {
-            self.waiting.push_back((Arc::new(Parent { trace, inventory }), mutants));
-            self.mutants += mutants;
-        }
-        while self.mutants > self.limit {
-            self.take();
-        }
-    }
-
-    fn take(&mut self) -> Option<Arc<Parent>> {
-        let (trace, left) = self.waiting.pop_front()?;
-        self.mutants -= 1;
-        if left > 1 {
-            self.waiting.push_front((trace.clone(), left - 1));
-        }
-        Some(trace)
-    }
-
-    pub fn next_mutant(&mut self, mutators: &[Box<dyn Mutator>], catalog: &Catalog, rng: &mut Rng) -> Option<Trace> {
-        const TRIES: usize = 8;
-        let parent = self.take()?;
-        let other =
-            &self.waiting.get(rng.random_range(0..=self.waiting.len())).map_or(&parent, |(other, _)| other).trace;
-        let (mut mutant, mut changes) = (parent.trace.clone(), rng.random_range(1..=3));
-        for _ in 0..TRIES {
-            let mut changed = mutant.clone();
-            if mutators
-                .choose(rng)?
-                .mutate(&mut changed, &mut Material { rng, catalog, other, inventory: &parent.inventory })
-                && !changed.is_empty()
-            {
-                (mutant, changes) = (changed, changes - 1);
+impl Supply for Mutation<'_> {
+    fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>> {
+        let mut longest = self.setup.config.search.max_steps.get();
+        if let Some(planner) = &self.planner {
+            let share = if lock(planner).has_goals() { SHARE_BESIDE_GOALS } else { SHARE_AFTER_GOALS };
+            let (all, own) = *lock(&self.recent);
+            if own * 100 >= all * share {
+                return None;
             }
-            if changes == 0 {
-                break;
-            }
+            longest *= STEPS_FOR_A_PLANNED_MOVE;
         }
-        // Data that had to be unique would clash in a duplicated or spliced step.
-        mutant.iter_mut().for_each(|step| step.data.clear());
-        mutant.retain(|step| catalog.objection(step).is_none());
-        Some(mutant)
+        let mut mutant = lock(&self.queue).next_mutant(&self.mutators, &self.setup.catalog, turn.rng)?;
+        tidy(&mut mutant, self.concurrency);
+        Some(Offer::fixed(&mutant, longest))
+    }
+
+    fn hear(&self, news: &News) -> Result<()> {
+        let &News::Trace { run, score, requests, is_own } = news else { return Ok(()) };
+        let (all, own) = &mut *lock(&self.recent);
+        (*all, *own) = (*all + requests, *own + if is_own { requests } else { 0 });
+        if *all > WINDOW {
+            (*all, *own) = (*all / 2, *own / 2);
+        }
+        if score.new > 0 {
+            // A mutant of the failing step would only meet the known bug again, and restarts are too slow to repeat.
+            let sound = run.records[..run.sound_length()].iter().map(|record| &record.step);
+            let parent = sound.filter(|step| !step.is_restart()).cloned().collect();
+            let mutants = score.new.saturating_mul(self.setup.config.search.mutations_per_trace);
+            lock(&self.queue).push(parent, run.inventory.clone(), mutants);
+        }
+        Ok(())
     }
 }

@@ -3,10 +3,9 @@
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
-use super::races_restarts::random_delay;
 use crate::openapi::Inventory;
 use crate::run::Catalog;
-use crate::trace::{Rng, Step, Together};
+use crate::trace::{Rng, Step, Together, random_delay};
 
 /// Changes a trace that added coverage. A function with the signature of `mutate` is one.
 pub trait Mutator: Send + Sync {

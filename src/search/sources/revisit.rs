@@ -1,18 +1,52 @@
 //! Without a model to plan by, a campaign goes back to where some thing was in a new condition, and on from there.
 
 use std::collections::hash_map::Entry;
+use std::sync::Mutex;
 
 use foldhash::HashMap;
+use rand::RngExt;
 
-use crate::run::Run;
-use crate::trace::{Outcome, Rng, Trace};
+use super::chance::by_chance;
+use super::step_source::{News, Offer, Supply, Turn};
+use super::stock::Stock;
+use crate::error::Result;
+use crate::oracle::Run;
+use crate::run::Setup;
+use crate::search::settings::Strategy;
+use crate::threads::lock;
+use crate::trace::{Rng, Trace};
 
 const MOST_POINTS: usize = 5_000;
 /// Of this many that are drawn, the least visited is taken.
 const DRAWN: usize = 8;
 
+pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
+    let applies = stock.planner.is_none() && stock.settings.strategy == Strategy::Planned;
+    applies.then(|| Box::new(Revisit { setup: stock.setup, points: Mutex::default() }) as _)
+}
+
+struct Revisit<'a> {
+    setup: &'a Setup,
+    points: Mutex<RevisitPoints>,
+}
+
+impl Supply for Revisit<'_> {
+    /// Takes half of the turns.
+    fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>> {
+        let route = turn.rng.random::<bool>().then(|| lock(&self.points).next_route(turn.rng))??;
+        Some(by_chance(self.setup, route))
+    }
+
+    fn hear(&self, news: &News) -> Result<()> {
+        if let (News::Step(run), Some(_)) = (news, self.setup.catalog.operations()) {
+            lock(&self.points).note(run);
+        }
+        Ok(())
+    }
+}
+
 #[derive(Default)]
-pub struct RevisitPoints {
+struct RevisitPoints {
     /// For each condition of a thing, its place in `all`.
     places: HashMap<u64, usize>,
     all: Vec<RevisitPoint>,
@@ -26,9 +60,8 @@ struct RevisitPoint {
 
 impl RevisitPoints {
     /// Looks at where a run's last step has led.
-    pub fn note(&mut self, run: &Run) {
-        let is_move =
-            |index: &usize| run.records[*index].attempt.event.outcome == Some(Outcome::Ok) && run.moved(*index);
+    fn note(&mut self, run: &Run) {
+        let is_move = |index: &usize| run.records[*index].is_ok() && run.moved(*index);
         if run.sound_length() < run.records.len()
             || !run.records.len().checked_sub(1).is_some_and(|last| is_move(&last))
         {
@@ -36,7 +69,7 @@ impl RevisitPoints {
         }
         let moves = Vec::from_iter((0..run.records.len()).filter(is_move));
         let route = || moves.iter().map(|index| run.records[*index].step.clone()).collect();
-        for condition in run.knowledge.traits() {
+        for &condition in &run.conditions {
             match self.places.entry(condition) {
                 Entry::Occupied(place) if moves.len() < self.all[*place.get()].route.len() => {
                     self.all[*place.get()].route = route();
@@ -50,11 +83,29 @@ impl RevisitPoints {
         }
     }
 
-    pub fn next_route(&mut self, rng: &mut Rng) -> Option<Trace> {
+    fn next_route(&mut self, rng: &mut Rng) -> Option<Trace> {
         let drawn = rand::seq::index::sample(rng, self.all.len(), DRAWN.min(self.all.len()));
         let place = drawn.into_iter().min_by_key(|place| self.all[*place].visits)?;
         let point = &mut self.all[place];
         point.visits += 1;
         Some(point.route.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::search::toy::{Toy, rng, trace};
+
+    #[test]
+    fn each_condition_is_revisited_in_turn_by_its_shortest_route() {
+        let (toy, mut points) = (Toy::new(), RevisitPoints::default());
+        assert_eq!(points.next_route(&mut rng(0)), None);
+        for (steps, condition) in [("Up Clear Up Up", 2), ("Up Look Up", 2), ("Clear Up", 1), ("Up Look", 9)] {
+            points.note(&Run { conditions: vec![condition], ..toy.replay(steps) });
+        }
+        let mut routes = Vec::from_iter((0..4).filter_map(|seed| points.next_route(&mut rng(seed))));
+        routes.sort_by_key(Vec::len);
+        assert_eq!(routes, ["Up", "Up", "Up Up", "Up Up"].map(trace));
     }
 }

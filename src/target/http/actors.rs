@@ -1,53 +1,23 @@
-//! Sending a request as an actor: credentials, logins, cookies, and being told to slow down.
+//! Sending a request as an actor: its logins, tokens and cookies.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::header::{AUTHORIZATION, HeaderMap, RETRY_AFTER, SET_COOKIE};
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 
+use super::client::ApiClient;
 use super::credentials::{access_token, add_bearer, add_cookies};
-use super::exchange::{Exchange, Failure, Outgoing, Reply};
+use super::exchange::{Exchange, Outgoing};
+use super::halt::Halt;
 use super::render::header_value;
+use super::session::Session;
 use crate::config::{Actor, OAuth2, Request};
 use crate::error::suggest;
 use crate::secrets;
-use crate::target::handle::{Halt, Target};
-use crate::target::template_scope::{self, Names, Scope};
+use crate::target::template_scope::{self, Scope};
 
-const TRIES_WHEN_THROTTLED: u32 = 6;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
-
-/// What an actor got by logging in.
-#[derive(Clone, Default)]
-pub struct Session {
-    saved: Arc<Names>,
-    writes: Vec<template_scope::Write>,
-    cookies: BTreeMap<String, String>,
-    renew_at: Option<Instant>,
-    access_token: Option<String>,
-    /// Whether a server other than the target gave it.
-    pub is_from_elsewhere: bool,
-}
-
-impl Session {
-    /// Makes what the login saved visible to a new trace.
-    pub fn carry_into(&self, names: &mut Names) {
-        names.apply(&self.writes);
-    }
-
-    pub fn keep_cookies(&mut self, reply: &Reply) {
-        let pairs = reply
-            .headers
-            .get_all(SET_COOKIE)
-            .iter()
-            .filter_map(|line| line.to_str().ok()?.split(';').next()?.split_once('='));
-        self.cookies.extend(pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())));
-    }
-}
-
-impl Target {
+impl ApiClient {
     /// Sends a request as its actor. A 401 is answered with a new login and one more try.
     pub fn call(&mut self, request: &Request, scope: &Scope) -> Result<Exchange, Halt> {
         let actor = self.actor_of(request, scope)?;
@@ -169,54 +139,10 @@ impl Target {
         }
         Ok(())
     }
-
-    /// Sends within the rate limit. A 429 counts as not sent, so it is tried again after a wait.
-    pub fn transmit(&mut self, mut outgoing: Outgoing) -> Result<Exchange, Halt> {
-        outgoing.note_secrets();
-        for tries in 0..TRIES_WHEN_THROTTLED {
-            self.wait_for_slot();
-            let exchange = self.http.send(outgoing);
-            self.note(&exchange);
-            let Some(reply) = exchange.reply.as_ref().ok().filter(|reply| reply.status == 429) else {
-                return Ok(exchange);
-            };
-            let wait = retry_after(reply).unwrap_or(Duration::from_millis(50 << tries));
-            if wait > LONGEST_RETRY_AFTER || !self.shared.stop.pause(wait) {
-                break;
-            }
-            outgoing = exchange.request;
-        }
-        Err(Halt::Skip("the target kept answering 429: set `target.rate`".to_owned()))
-    }
-
-    pub fn wait_for_slot(&self) {
-        if let Some(spacing) = self.config.target.spacing {
-            self.shared.wait_for_slot(spacing);
-        }
-        self.rewind.watcher.iter().for_each(|watcher| watcher.expect_request());
-    }
-
-    pub fn note(&mut self, exchange: &Exchange) {
-        const KEPT_FOR_A_STEP: usize = 16;
-        self.sent += u64::from(!matches!(exchange.reply, Err(Failure::Unreachable(_))));
-        self.rewind.watcher.iter_mut().for_each(|watcher| watcher.note_duration(exchange.duration));
-        if self.exchanges.len() == KEPT_FOR_A_STEP {
-            self.exchanges.remove(KEPT_FOR_A_STEP / 2);
-        }
-        self.exchanges.push(exchange.clone());
-    }
 }
 
 /// When to log in again: a little early, so that a token does not expire in flight.
 fn renewal(actor: &Actor, response: &minijinja::Value) -> Option<Instant> {
     let seconds: f64 = actor.expires_in.eval(response).ok()?.to_string().parse().ok()?;
     Instant::now().checked_add(Duration::try_from_secs_f64(seconds - (seconds / 5.0).min(300.0)).ok()?)
-}
-
-fn retry_after(reply: &Reply) -> Option<Duration> {
-    let text = reply.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
-    }
 }

@@ -7,16 +7,17 @@ use reqwest::Method;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderMap};
 use url::Url;
 
+use super::client::ApiClient;
 use super::exchange::{Outgoing, Reply};
+use super::halt::Halt;
 use super::render::header_value;
 use crate::config::{Actor, KeyPlace, OAuth2, Template};
 use crate::secrets;
-use crate::target::handle::{Halt, Target};
 use crate::text::url_value;
 
 pub type Cookies = IndexMap<String, String>;
 
-impl Target {
+impl ApiClient {
     /// Adds the actor's keys to the headers and the URL, and gives those that are cookies.
     pub fn add_keys(
         &self,

@@ -13,6 +13,7 @@ use url::Url;
 
 use crate::secrets::{keep_header, keep_tokens_of, mask, mask_header};
 use crate::text::clip;
+use crate::trace::Json;
 
 #[derive(Clone, Debug)]
 pub struct Outgoing {
@@ -24,6 +25,10 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
+    pub fn bare(method: Method, url: Url, timeout: Duration) -> Self {
+        Self { method, url, headers: HeaderMap::new(), body: Bytes::new(), timeout }
+    }
+
     pub fn note_secrets(&self) {
         self.headers.iter().for_each(|(name, value)| keep_header(name.as_str(), value.to_str().unwrap_or_default()));
     }
@@ -35,11 +40,12 @@ pub struct Reply {
     pub headers: HeaderMap,
     pub bytes: Bytes,
     body: OnceLock<Value>,
+    json: OnceLock<Json>,
 }
 
 impl Reply {
     pub fn new(status: u16, headers: HeaderMap, bytes: Bytes) -> Self {
-        Self { status, headers, bytes, body: OnceLock::new() }
+        Self { status, headers, bytes, body: OnceLock::new(), json: OnceLock::new() }
     }
 
     pub fn is_success(&self) -> bool {
@@ -49,6 +55,15 @@ impl Reply {
     /// The JSON, or else the text. Parsed only if someone asks.
     pub fn body(&self) -> &Value {
         self.body.get_or_init(|| parse_body(&self.bytes))
+    }
+
+    /// Null for a body that is not JSON.
+    pub fn json(&self) -> &Json {
+        self.json.get_or_init(|| serde_json::from_slice(&self.bytes).unwrap_or_default())
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
     }
 
     pub fn why_not_json(&self) -> Option<String> {
@@ -115,6 +130,11 @@ fn shown(bytes: &[u8], characters: usize) -> String {
 impl Exchange {
     pub fn status(&self) -> Option<u16> {
         self.reply.as_ref().ok().map(|reply| reply.status)
+    }
+
+    /// Whether the connection broke, or was never made.
+    pub fn is_cut_off(&self) -> bool {
+        matches!(self.reply, Err(Failure::Lost(_) | Failure::Unreachable(_)))
     }
 
     /// Lets go of all of a large response but what is ever shown, so that a trace's memory does not grow with them.

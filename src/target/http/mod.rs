@@ -1,7 +1,12 @@
 //! HTTP to the target: rendering requests, credentials, logins and connections.
 
-pub mod actors;
-pub mod connections;
+mod actors;
+pub mod base_url;
+pub mod client;
+mod connections;
 mod credentials;
 pub mod exchange;
+pub mod halt;
 pub mod render;
+pub mod session;
+mod throttle;

@@ -6,13 +6,14 @@ use minijinja::Value;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
+use super::client::ApiClient;
 use super::exchange::Outgoing;
+use super::halt::Halt;
 use crate::config::{Body, JsonTemplate, Request, Template};
-use crate::target::handle::{Halt, Target};
 use crate::text::url_value;
 use crate::trace::Json;
 
-impl Target {
+impl ApiClient {
     /// The request without its actor's credentials.
     pub fn render(&self, request: &Request, scope: &Value) -> Result<Outgoing, Halt> {
         let mut target = request.path.text(scope).map_err(|cause| self.halt(cause))?;
@@ -37,7 +38,7 @@ impl Target {
 
     pub fn timeout(&self, own: Option<Duration>) -> Duration {
         let full = own.unwrap_or(self.config.target.timeout);
-        self.impatience.map_or(full, |floor| (full / 10).max(floor).min(full))
+        self.short_timeout.map_or(full, |floor| (full / 10).max(floor).min(full))
     }
 
     /// A whole URL, such as a `Location` header gives, is taken only if it stays on the target.

@@ -1,5 +1,6 @@
 //! The process of a target that tlafuzz starts.
 
 pub mod instance;
-pub mod log;
-mod process;
+mod log;
+pub mod ports;
+pub mod process;

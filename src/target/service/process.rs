@@ -57,3 +57,6 @@ impl Drop for Process {
         let _ = self.guardian.wait();
     }
 }
+
+/// How long after a broken connection the target may take to turn out dead.
+pub const DYING_TIME: Duration = Duration::from_millis(500);

@@ -1,6 +1,7 @@
 //! An HTTP server on loopback that answers by a closure and records what it was sent.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -36,6 +37,7 @@ pub struct Response {
     headers: Vec<(String, String)>,
     pub body: String,
     delay: Duration,
+    barrier: Option<Arc<Barrier>>,
 }
 
 impl Response {
@@ -56,6 +58,36 @@ impl Response {
     pub fn after(self, delay: Duration) -> Self {
         Self { delay, ..self }
     }
+
+    /// Holds the response until the barrier lets it pass.
+    pub fn behind(self, barrier: Arc<Barrier>) -> Self {
+        Self { barrier: Some(barrier), ..self }
+    }
+}
+
+/// Holds a response until a second one comes to it, so that two requests that are sent together surely overlap.
+#[derive(Debug)]
+pub struct Barrier {
+    meeting: tokio::sync::Barrier,
+    is_passed: AtomicBool,
+}
+
+impl Barrier {
+    /// How long a request that came alone is held.
+    const PATIENCE: Duration = Duration::from_millis(300);
+
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { meeting: tokio::sync::Barrier::new(2), is_passed: AtomicBool::new(false) })
+    }
+
+    pub fn is_passed(&self) -> bool {
+        self.is_passed.load(Ordering::SeqCst)
+    }
+
+    async fn wait(&self) {
+        tokio::time::timeout(Self::PATIENCE, self.meeting.wait()).await.ok();
+        self.is_passed.store(true, Ordering::SeqCst);
+    }
 }
 
 pub struct Server {
@@ -75,6 +107,9 @@ impl Server {
             let request = Request { line: format!("{method} {uri}"), headers, body: text(&body), at: Instant::now() };
             let response = script.lock().unwrap()(&request);
             log.lock().unwrap().push(request);
+            if let Some(barrier) = &response.barrier {
+                barrier.wait().await;
+            }
             if !response.delay.is_zero() {
                 tokio::time::sleep(response.delay).await;
             }

@@ -1,5 +1,6 @@
 //! Whole state spaces: the engines agree with each other and with plain TLC.
 
+use itertools::Itertools;
 use std::collections::BTreeSet;
 
 use super::*;
@@ -31,7 +32,7 @@ fn key(state: &State) -> u64 {
 fn plain_tlc_count(spec: &Path, cfg: &Path) -> usize {
     let mut sources = crate::model::engine::sources::Sources::read(&source(spec, cfg, &[], EngineKind::Tlc)).unwrap();
     let merges = |line: &&str| line.starts_with("VIEW") || line.starts_with("SYMMETRY");
-    sources.cfg.text = sources.cfg.text.lines().filter(|line| !merges(line)).collect::<Vec<_>>().join("\n");
+    sources.cfg.text = sources.cfg.text.lines().filter(|line| !merges(line)).join("\n");
     let folder = sources.stage(|module| module.text.clone()).unwrap();
     let toolchain = toolchain();
     let mut java = toolchain.command("java");

@@ -3,6 +3,7 @@
 use crate::error::Error;
 use crate::model::engine::sources::{SourceFile, Sources};
 use crate::text::clip;
+use itertools::Itertools;
 
 const MEND_LINE: &str = "mend this line";
 
@@ -71,7 +72,7 @@ fn locations<'a>(text: &'a str, sources: &'a Sources) -> impl Iterator<Item = (&
 /// One line, with the user's files in place of module names, and without TLC's markup.
 pub fn tidy(text: &str, sources: &Sources) -> String {
     let lines = text.lines().filter(|line| !line.starts_with("@!@!@") && !line.starts_with("\tat "));
-    let mut text = lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+    let mut text = lines.flat_map(str::split_whitespace).join(" ");
     for (module, ..) in locations(&text.clone(), sources) {
         let ends_word = |rest: &str| !rest.starts_with(|letter: char| letter.is_alphanumeric() || letter == '_');
         let mark = format!(" of module {}", module.name);

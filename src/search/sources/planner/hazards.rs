@@ -6,6 +6,10 @@ use indexmap::IndexMap;
 use crate::model::{Model, StateId, StateRef, is_within, sift};
 use crate::trace::mix;
 
+/// One suspect in this many is let through, to test the pattern.
+const LET_THROUGH: u64 = 16;
+const LET_THROUGH_IF_SLOW: u64 = 256;
+
 /// An action, and the atoms that every state in which it failed has had.
 struct Hazard {
     action: usize,
@@ -69,10 +73,11 @@ impl Hazards {
         self.matching(model, state, choice).is_some_and(|hazard| hazard.is_slow || hazard.passes / 4 <= hazard.failures)
     }
 
-    /// For a step to avoid, whether its bug is a slow one. A few suspects are let through, to test the pattern.
-    pub fn ruling(&mut self, model: &Model, state: (StateId, &StateRef), choice: usize) -> Option<bool> {
+    /// For a step to avoid, whether its bug is a slow one.
+    pub fn to_avoid(&mut self, model: &Model, state: (StateId, &StateRef), choice: usize) -> Option<bool> {
         let is_slow = self.matching(model, state, choice)?.is_slow;
-        let is_let_through = mix(state.1.key, choice as u64).is_multiple_of(if is_slow { 256 } else { 16 });
+        let is_let_through =
+            mix(state.1.key, choice as u64).is_multiple_of(if is_slow { LET_THROUGH_IF_SLOW } else { LET_THROUGH });
         (self.suspects(model, state, choice) && !is_let_through).then_some(is_slow)
     }
 }

@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 
-use super::Map;
-use super::goals::Goal;
+use super::goal::Goal;
+use super::memory::{Count, Map};
 use crate::error::Result;
 use crate::model::{Edge, StateId};
 use crate::trace::{Rng, mix};
@@ -11,6 +11,15 @@ use crate::trace::{Rng, mix};
 /// With more choices than this, a stretch of them is looked at.
 const MOST_CANDIDATES: usize = 256;
 const MOST_READS: usize = 3;
+
+/// A probe scores 1 for a situation that is new, this for a kind of step that is, and this for being untried here.
+const NEW_KIND_SCORE: f32 = 2.0;
+const UNTRIED_SCORE: f32 = 0.25;
+/// After a move that is not new, a probe must score more than this.
+const LEAST_SCORE: f32 = 1.2;
+/// A forbidden step counts this much more if it was allowed a step ago, or is allowed with another argument.
+const JUST_ALLOWED_WEIGHT: f32 = 3.0;
+const SIBLING_ALLOWED_WEIGHT: f32 = 2.0;
 
 /// The move that was just made.
 #[derive(Clone, Copy)]
@@ -38,13 +47,13 @@ impl Map<'_> {
     /// Records that a step could not be sent. A kind of step that never could is left alone.
     pub fn note_unsendable(&mut self, at: StateId, choice: usize) {
         let profile = self.profile(at);
-        self.planner.counts.add(mix(self.model.symmetry.local(&profile, choice), 2));
+        self.planner.counts.add(Count::Unsendable.of(self.model.symmetry.local(&profile, choice)));
         self.planner.done.insert(self.model.symmetry.class(&profile, choice));
         self.planner.done.extend(self.model.symmetry.facet_classes(&profile, choice, false));
     }
 
     fn is_sendable(&self, local: u64) -> bool {
-        self.planner.counts.of(mix(local, 2)) < 2 + 4 * self.planner.counts.of(local)
+        self.planner.counts.of(Count::Unsendable.of(local)) < 2 + 4 * self.planner.counts.of(local)
     }
 
     /// A read or forbidden step whose like has not been sent in a state like this one.
@@ -82,8 +91,8 @@ impl Map<'_> {
             let situation = mix(mix(history, symmetry.pair(moved, choice)), local);
             let is_untried = !self.planner.done.contains(&symmetry.class(&profile, choice));
             let mut score = self.planner.counts.rarity(situation)
-                + if is_untried { 0.25 } else { 0.0 }
-                + 2.0 * self.planner.counts.rarity(local);
+                + if is_untried { UNTRIED_SCORE } else { 0.0 }
+                + NEW_KIND_SCORE * self.planner.counts.rarity(local);
             if is_forbidden {
                 score *= self.nearness(&before, &edges, choice) * rng.random_range(0.5..1.0);
                 forbidden = forbidden.filter(|best| best.0 > score).or(Some((score, (choice, situation))));
@@ -93,7 +102,7 @@ impl Map<'_> {
                 reads.push((shows_change, score, (choice, situation)));
             }
         }
-        let worth = if is_thorough { 0.0 } else { 1.2 };
+        let worth = if is_thorough { 0.0 } else { LEAST_SCORE };
         let mut probes = Vec::from_iter(forbidden.filter(|(score, _)| *score > worth).map(|(_, probe)| probe));
         reads.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
         let mut actions = Vec::new();
@@ -108,7 +117,7 @@ impl Map<'_> {
         Ok(probes)
     }
 
-    /// Near misses come first: what was allowed a step ago, or is allowed with another argument.
+    /// Near misses come first.
     fn nearness(&self, before: &[Edge], edges: &[Edge], choice: usize) -> f32 {
         let choices = &self.model.choices;
         let is_sibling = |edge: &Edge| {
@@ -118,9 +127,9 @@ impl Map<'_> {
             })
         };
         if !edges_of(before, choice).is_empty() {
-            3.0
+            JUST_ALLOWED_WEIGHT
         } else if edges.iter().any(is_sibling) {
-            2.0
+            SIBLING_ALLOWED_WEIGHT
         } else {
             1.0
         }

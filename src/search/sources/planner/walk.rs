@@ -1,20 +1,25 @@
-//! One planned trace, chosen a step at a time by the last ruling.
+//! One planned trace, chosen a step at a time from where the last one led.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::goals::Goal;
+use super::goal::Goal;
+use super::memory::{Count, Map, Planner};
 use super::probes::{Arrival, Probe};
-use super::{Map, Planner};
 use crate::error::Result;
 use crate::model::{Edge, Leg, Model, StateId, StateRef};
-use crate::run::{Run, SeenState};
+use crate::oracle::{Run, SeenState};
 use crate::trace::{Rng, mix};
 
 /// How far from the trace's state a goal may be, in steps, before a reset is the better way.
 const LONGEST_DETOUR: usize = 8;
 /// A trace that a route has already taken to its limit may go on this far.
 const EXTRA_MOVES: usize = 10;
+
+/// Probes and steps that cannot be sent count too.
+const STEPS_FOR_A_MOVE: usize = 5;
+/// How much likelier a move is if more of the goal lies behind it, and again if it is this shard's.
+const PREFERENCE: f32 = 4.0;
 
 pub struct Walk {
     /// The remaining state that the plan takes the API to be in.
@@ -52,7 +57,7 @@ impl Walk {
             probes: Vec::new(),
             sent: (0, None),
             moves_left,
-            steps_left: 5 * moves_left,
+            steps_left: STEPS_FOR_A_MOVE * moves_left,
             recent: [None; 2],
         })
     }
@@ -128,8 +133,8 @@ impl Walk {
                 + map.planner.counts.rarity(self.sequence(map, local, choice)).sqrt();
             if let Some(goal) = goal {
                 let leads_on = map.space.known_edges(edge.to).is_none() || map.has(goal, edge.to)?;
-                score *= if leads_on { 4.0 } else { 1.0 };
-                score *= if map.planner.shard.owns(map.space.state(edge.to).key) { 4.0 } else { 1.0 };
+                score *= if leads_on { PREFERENCE } else { 1.0 };
+                score *= if map.planner.shard.owns(map.space.state(edge.to).key) { PREFERENCE } else { 1.0 };
             }
             score *= rng.random_range(0.3..1.0);
             best = best.filter(|best| best.0 > score).or(Some((score, *edge)));
@@ -140,7 +145,9 @@ impl Walk {
     /// Takes up the walk after steps that it did not choose.
     pub fn go_on_from(&mut self, now: &[SeenState]) {
         let states = || now.iter().filter_map(SeenState::model_state);
-        if let Some(state) = states().next().filter(|_| states().all(|state| state.key != self.at.key)) {
+        if let Some(state) = states().next()
+            && states().all(|state| state.key != self.at.key)
+        {
             (self.at, self.moves_left) = (state.clone(), self.moves_left.saturating_sub(1));
             self.probes.clear();
         }
@@ -151,7 +158,7 @@ impl Walk {
         self.recent
             .iter()
             .flatten()
-            .fold(mix(local, 3), |hash, earlier| mix(hash, map.model.symmetry.pair(*earlier, choice)))
+            .fold(Count::Sequence.of(local), |hash, earlier| mix(hash, map.model.symmetry.pair(*earlier, choice)))
     }
 
     /// Takes in what came of the last choice. `after` is `None` if it could not be sent.

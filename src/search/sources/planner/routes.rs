@@ -1,44 +1,27 @@
-//! What is worth walking to, and the routes there.
+//! Which states meet a goal, and the routes there.
 
 use rand::RngExt;
 
-use super::Map;
+use super::goal::{GOALS, Goal};
+use super::memory::{Count, MOST_MISSES, Map};
 use crate::error::Result;
 use crate::model::{Edge, Leg, Routes, StateId, is_uncertain};
-use crate::trace::{Rng, mix};
-
-/// In the order in which they are pursued.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Goal {
-    /// A move that is new in what one kind of thing shows, whatever the rest of the state is.
-    Facet,
-    /// A read or forbidden step that is new in that way.
-    FacetProbe,
-    /// A move that is new up to renaming.
-    Shape,
-    /// A move to a new state.
-    State,
-    /// A read or forbidden step that is new up to renaming.
-    Probe,
-    /// Any move not yet made.
-    Step,
-    /// A move that looks like a known bug's.
-    Hazard,
-}
-
-impl Goal {
-    pub fn is_probe(self) -> bool {
-        matches!(self, Self::FacetProbe | Self::Probe)
-    }
-}
-
-const GOALS: [Goal; 7] =
-    [Goal::Facet, Goal::FacetProbe, Goal::Shape, Goal::State, Goal::Probe, Goal::Step, Goal::Hazard];
+use crate::trace::Rng;
 
 /// The cost of one request. Costs are jittered, so that a state is reached by more than one route.
 const STEP: u32 = 16;
-/// A branch that was planned this often and not taken is given up.
-pub const MOST_MISSES: u32 = 2;
+
+/// In requests: what a route pays for an internal action, and for a step that has passed though it looks like a bug's.
+const INTERNAL_COST: u32 = 3;
+const SUSPECT_COST: u32 = 20;
+/// How many states the model may be asked about: on the way, in a survey, and in a survey's second look.
+const QUESTIONS_NEARBY: usize = 12;
+const QUESTIONS_IN_A_SURVEY: [usize; 2] = [1_000, 3_000];
+/// The steps between surveys once no goal is left, and how many more for each state that the last one saw.
+const IDLE_SURVEY_SPACING: (usize, usize) = (50_000, 50);
+/// More than chance and bustle add up to, so that a shard takes its own targets first.
+const OWN_SHARD_BONUS: f32 = 8.0;
+const BUSTLE_WEIGHT: f32 = 1.5;
 
 impl Map<'_> {
     pub fn is_internal(&self, edge: Edge) -> bool {
@@ -50,7 +33,7 @@ impl Map<'_> {
         if let Some(index) = edges.iter().position(|it| *it == edge) {
             let (step, shape) = (self.step(from, edge), self.shape(from, &edges, index));
             self.planner.counts.add(step);
-            self.planner.counts.add(mix(shape, 1));
+            self.planner.counts.add(Count::Missed.of(shape));
         }
         Ok(())
     }
@@ -65,7 +48,7 @@ impl Map<'_> {
         let is_new = match (goal, self.space.cover_within_bounds(edge.to)?) {
             // Leaving the bounds ends the trace, so it is done once for each kind of step.
             (_, None) => {
-                let kind = mix(self.model.symmetry.local(&self.profile(from), choice), 4);
+                let kind = Count::Ended.of(self.model.symmetry.local(&self.profile(from), choice));
                 self.planner.counts.of(kind) == 0 && !self.is_done(from, edges, index)
             }
             (Goal::Facet, _) => {
@@ -91,12 +74,12 @@ impl Map<'_> {
 
     fn is_done(&mut self, from: StateId, edges: &[Edge], index: usize) -> bool {
         let shape = self.shape(from, edges, index);
-        self.planner.done.contains(&shape) || self.planner.counts.of(mix(shape, 1)) >= 2 * MOST_MISSES
+        self.planner.done.contains(&shape) || self.planner.counts.of(Count::Missed.of(shape)) >= 2 * MOST_MISSES
     }
 
     /// Whether the step looks like a known bug's and, if so, whether that bug wastes time.
     pub fn hazard(&mut self, from: StateId, choice: usize) -> Option<bool> {
-        self.planner.hazards.ruling(self.model, (from, self.space.state(from)), choice)
+        self.planner.hazards.to_avoid(self.model, (from, self.space.state(from)), choice)
     }
 
     pub fn has(&mut self, goal: Goal, id: StateId) -> Result<bool> {
@@ -119,7 +102,7 @@ impl Map<'_> {
             return Ok(None);
         }
         if self.is_internal(edge) {
-            return Ok(Some(3 * STEP));
+            return Ok(Some(INTERNAL_COST * STEP));
         }
         let step = self.step(from, edge);
         let (misses, was_taken) = (self.planner.counts.of(step), self.planner.done.contains(&step));
@@ -131,7 +114,7 @@ impl Map<'_> {
         let danger =
             match self.planner.hazards.suspects(self.model, (from, self.space.state(from)), edge.choice as usize) {
                 true if !was_taken => return Ok(None),
-                true => 20,
+                true => SUSPECT_COST,
                 false => 0,
             };
         let base = if was_taken { STEP } else { STEP * 3 / 4 };
@@ -178,7 +161,7 @@ impl Map<'_> {
         rng: &mut Rng,
     ) -> Result<Option<Vec<Leg>>> {
         const MOST_STATES: usize = 150;
-        let (mut routes, mut questions) = (Routes::from([from]), 12);
+        let (mut routes, mut questions) = (Routes::from([from]), QUESTIONS_NEARBY);
         for _ in 0..MOST_STATES {
             match self.advance(&mut routes, &mut questions, true, rng)? {
                 Some((_, cost)) if cost as usize > longest * STEP as usize => break,
@@ -226,10 +209,10 @@ impl Map<'_> {
         const MOST_STATES: usize = 60_000;
         let starts: Vec<_> = self.space.initial().iter().map(|state| self.space.id(state)).collect();
         // The second, longer look is for states that were reached once and that the cache no longer holds.
-        for (mut questions, any_state) in [(1_000, false), (3_000, true)] {
+        for (mut questions, any_state) in QUESTIONS_IN_A_SURVEY.into_iter().zip([false, true]) {
             let (mut routes, mut states) = (Routes::from(starts.iter().copied()), Vec::new());
-            while let Some(found) =
-                self.advance(&mut routes, &mut questions, any_state, rng)?.filter(|_| states.len() < MOST_STATES)
+            while let Some(found) = self.advance(&mut routes, &mut questions, any_state, rng)?
+                && states.len() < MOST_STATES
             {
                 states.push(found);
             }
@@ -249,7 +232,7 @@ impl Map<'_> {
             }
         }
         (self.planner.goal, self.planner.targets) = (None, Vec::new());
-        self.planner.survey_in = 50_000 + 50 * self.planner.survey_in;
+        self.planner.survey_in = IDLE_SURVEY_SPACING.0 + IDLE_SURVEY_SPACING.1 * self.planner.survey_in;
         Ok(())
     }
 
@@ -264,12 +247,12 @@ impl Map<'_> {
         let mut ranked = |weight: f32| {
             let mut scored = Vec::from_iter(targets.iter().map(|&(id, cost)| {
                 let bustle = 2.0 * moves(id) as f32 / most_moves + cost as f32 / deepest;
-                let own = if self.planner.shard.owns(self.space.state(id).key) { 8.0 } else { 0.0 };
+                let own = if self.planner.shard.owns(self.space.state(id).key) { OWN_SHARD_BONUS } else { 0.0 };
                 (id, own + rng.random::<f32>() + weight * bustle)
             }));
             scored.sort_by(|a, b| a.1.total_cmp(&b.1));
             scored.into_iter().map(|(id, _)| id)
         };
-        ranked(0.0).zip(ranked(1.5)).flat_map(|(by_chance, by_bustle)| [by_chance, by_bustle]).collect()
+        ranked(0.0).zip(ranked(BUSTLE_WEIGHT)).flat_map(|(by_chance, by_bustle)| [by_chance, by_bustle]).collect()
     }
 }

@@ -1,48 +1,20 @@
 //! Going back: checkpoints of the target's state, by its own hooks or by snapshots of its database.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::action::DYING_TIME;
-use super::database::backup::Backup;
-use super::database::driver::{Address, Database, Snapshot};
-use super::database::watcher::Watcher;
-use super::handle::{Halt, Target};
-use super::http::actors::Session;
-use super::http::exchange::Reply;
-use super::template_scope::{Names, writes};
+use super::checkpoint::{Checkpoint, Rewind, SavedState};
 use crate::config::{Hook, Hooks, Reset};
 use crate::error::{Error, Result};
 use crate::secrets;
-
-/// The target's state at one moment, with what the client had saved by then.
-pub struct Checkpoint {
-    state: State,
-    names: Arc<Names>,
-    sessions: HashMap<String, Session>,
-    instance: u64,
-}
-
-enum State {
-    /// The target holds it. These are the names that its hooks see.
-    Held(Arc<Names>),
-    Snapshot(Snapshot),
-}
-
-#[derive(Default)]
-pub struct Rewind {
-    store: Option<Database>,
-    /// The first snapshot on disk, of a database that outlives the run.
-    backup: Option<Backup>,
-    pub watcher: Option<Watcher>,
-    /// What every trace starts from.
-    base: Option<Checkpoint>,
-    /// The first base, where the database has outlived its instance. Each start may have added to it.
-    found: Option<State>,
-    /// How many instances of the target there have been.
-    instance: u64,
-}
+use crate::target::database::backup::Backup;
+use crate::target::database::driver::{Address, Database, Snapshot};
+use crate::target::database::watcher::Watcher;
+use crate::target::handle::Target;
+use crate::target::http::exchange::Reply;
+use crate::target::http::halt::Halt;
+use crate::target::service::process::DYING_TIME;
+use crate::target::template_scope::{Names, writes};
 
 impl Target {
     pub fn can_checkpoint(&self) -> bool {
@@ -53,16 +25,21 @@ impl Target {
     pub fn checkpoint(&mut self) -> Result<Checkpoint> {
         let state = match self.config.target.checkpoint {
             Some(_) => self.hold(),
-            None => {
-                self.rewind.store.as_mut().ok_or_else(no_way_back)?.snapshot().map(State::Snapshot).map_err(Halt::Fatal)
-            }
+            None => self
+                .rewind
+                .store
+                .as_mut()
+                .ok_or_else(no_way_back)?
+                .snapshot()
+                .map(SavedState::Snapshot)
+                .map_err(Halt::Fatal),
         };
         state.map(|state| self.mark(state)).map_err(|halt| self.failure("make a checkpoint", halt))
     }
 
     /// False once the instance that it was made on has died or been replaced.
     pub fn can_roll_back_to(&mut self, checkpoint: &Checkpoint) -> bool {
-        checkpoint.instance == self.rewind.instance && self.exit(Duration::ZERO).is_none()
+        checkpoint.instance == self.rewind.instance && self.service.exit(Duration::ZERO).is_none()
     }
 
     pub fn rollback(&mut self, to: &Checkpoint) -> Result<()> {
@@ -71,7 +48,7 @@ impl Target {
 
     pub fn release(&mut self, checkpoint: Checkpoint) -> Result<()> {
         match &checkpoint.state {
-            State::Held(names) if self.can_roll_back_to(&checkpoint) => {
+            SavedState::Held(names) if self.can_roll_back_to(&checkpoint) => {
                 let released = self.run_hook(|hooks| hooks.release.as_ref(), names.clone());
                 released.map(drop).map_err(|halt| self.failure("release a checkpoint", halt))
             }
@@ -110,7 +87,7 @@ impl Target {
                 }
                 // If it cannot be put back, that must show before anything is changed.
                 self.rewind.store.insert(database).restore(&snapshot, false)?;
-                Some(self.mark(State::Snapshot(snapshot)))
+                Some(self.mark(SavedState::Snapshot(snapshot)))
             }
             None if matches!(config.target.reset, Reset::Checkpoint) => Some(self.checkpoint()?),
             None => None,
@@ -119,7 +96,7 @@ impl Target {
     }
 
     fn database(&self) -> Result<Option<Database>> {
-        Address::of(&self.config, &self.plain_scope().value())?.map(Database::new).transpose()
+        Address::of(&self.config, &self.client.plain_scope().value())?.map(Database::new).transpose()
     }
 
     fn recover(&self, database: &mut Database) -> Result<()> {
@@ -129,7 +106,7 @@ impl Target {
     fn back_up(&mut self, database: &mut Database, snapshot: &mut Snapshot) -> Result<()> {
         let backup = self.rewind.backup.insert(Backup::save(database, snapshot)?);
         let started = self.shared.own_binary().map(|binary| Watcher::start(&binary, &database.address, backup));
-        self.rewind.watcher = started.and_then(Result::ok);
+        self.client.watcher = started.and_then(Result::ok);
         Ok(())
     }
 
@@ -145,10 +122,10 @@ impl Target {
             Some(true) => Ok(()),
             Some(false) => {
                 // A target that we started ends first, so that it holds no lock and writes nothing later.
-                self.instance = None;
+                self.service.discard();
                 let Rewind { store, base, found, .. } = &mut self.rewind;
                 match (store, found.as_ref().or(base.as_ref().map(|base| &base.state))) {
-                    (Some(store), Some(State::Snapshot(snapshot))) => store.restore(snapshot, true),
+                    (Some(store), Some(SavedState::Snapshot(snapshot))) => store.restore(snapshot, true),
                     _ => Ok(()),
                 }
             }
@@ -159,8 +136,13 @@ impl Target {
         }
     }
 
-    fn mark(&self, state: State) -> Checkpoint {
-        Checkpoint { state, names: self.names.clone(), sessions: self.sessions.clone(), instance: self.rewind.instance }
+    fn mark(&self, state: SavedState) -> Checkpoint {
+        Checkpoint {
+            state,
+            names: self.client.names.clone(),
+            sessions: self.client.sessions.clone(),
+            instance: self.rewind.instance,
+        }
     }
 
     fn go_back(&mut self, to: &Checkpoint) -> Result<(), Halt> {
@@ -168,45 +150,47 @@ impl Target {
             _ if to.instance != self.rewind.instance => {
                 return Err(Error::unusable("cannot roll back: the target has been started afresh since").into());
             }
-            (State::Held(names), _) => _ = self.run_hook(|hooks| Some(&hooks.rollback), names.clone())?,
-            (State::Snapshot(snapshot), store) => store.as_mut().ok_or_else(no_way_back)?.restore(snapshot, false)?,
+            (SavedState::Held(names), _) => _ = self.run_hook(|hooks| Some(&hooks.rollback), names.clone())?,
+            (SavedState::Snapshot(snapshot), store) => {
+                store.as_mut().ok_or_else(no_way_back)?.restore(snapshot, false)?
+            }
         }
         // A token from another server is no part of the target's state.
-        let later = std::mem::replace(&mut self.sessions, to.sessions.clone());
-        self.sessions.extend(later.into_iter().filter(|(_, session)| session.is_from_elsewhere));
-        self.names = to.names.clone();
+        let later = std::mem::replace(&mut self.client.sessions, to.sessions.clone());
+        self.client.sessions.extend(later.into_iter().filter(|(_, session)| session.is_from_elsewhere));
+        self.client.names = to.names.clone();
         Ok(())
     }
 
-    fn hold(&mut self) -> Result<State, Halt> {
-        let mut names = self.names.clone();
+    fn hold(&mut self) -> Result<SavedState, Halt> {
+        let mut names = self.client.names.clone();
         Arc::make_mut(&mut names).set("checkpoint", self.shared.fresh_namespace());
-        self.run_hook(|hooks| Some(&hooks.create), names).map(State::Held)
+        self.run_hook(|hooks| Some(&hooks.create), names).map(SavedState::Held)
     }
 
     /// Runs a hook on these names, and gives them back with its saves. The trace sees nothing of it.
     fn run_hook(&mut self, pick: fn(&Hooks) -> Option<&Hook>, names: Arc<Names>) -> Result<Arc<Names>, Halt> {
         let config = self.config.clone();
         let Some(hook) = config.target.checkpoint.as_ref().and_then(pick) else { return Ok(names) };
-        let own_names = std::mem::replace(&mut self.names, names);
-        let kept = (std::mem::take(&mut self.exchanges), self.impatience.take());
+        let own_names = std::mem::replace(&mut self.client.names, names);
+        let kept = (std::mem::take(&mut self.client.exchanges), self.client.short_timeout.take());
         let result = self.perform_hook(hook);
-        (self.exchanges, self.impatience) = kept;
-        let names = std::mem::replace(&mut self.names, own_names);
-        self.sessions.values().for_each(|session| session.carry_into(Arc::make_mut(&mut self.names)));
+        (self.client.exchanges, self.client.short_timeout) = kept;
+        let names = std::mem::replace(&mut self.client.names, own_names);
+        self.client.sessions.values().for_each(|session| session.carry_into(Arc::make_mut(&mut self.client.names)));
         result.map(|()| names)
     }
 
     fn perform_hook(&mut self, hook: &Hook) -> Result<(), Halt> {
         match hook {
-            Hook::Request(request) => self.require(request),
+            Hook::Request(request) => self.client.require(request),
             Hook::Command(command, saves) => {
-                let mut scope = self.plain_scope();
-                let output = self.run(command, &scope)?;
+                let mut scope = self.client.plain_scope();
+                let output = self.service.run(command, &scope)?;
                 Arc::make_mut(&mut scope.names).set("stdout", output.as_str());
                 scope.reply = Some(Arc::new(Reply::new(0, Default::default(), output.into())));
-                let writes = writes(saves, &scope.value()).map_err(|cause| self.halt(cause))?;
-                Arc::make_mut(&mut self.names).apply(&writes);
+                let writes = writes(saves, &scope.value()).map_err(|cause| self.client.halt(cause))?;
+                Arc::make_mut(&mut self.client.names).apply(&writes);
                 Ok(())
             }
         }
@@ -214,10 +198,12 @@ impl Target {
 
     fn failure(&mut self, task: &str, halt: Halt) -> Error {
         // If the target's death is the cause, `can_roll_back_to` must know by the time it is asked.
-        self.exit(DYING_TIME);
+        self.service.exit(DYING_TIME);
         match halt {
             Halt::Fatal(error) => error,
-            Halt::Skip(reason) => self.with_log(format!("cannot {task}: {reason}")).mend("check `target.checkpoint`"),
+            Halt::Skip(reason) => {
+                self.service.with_log(format!("cannot {task}: {reason}")).mend("check `target.checkpoint`")
+            }
         }
     }
 }
@@ -229,7 +215,7 @@ fn no_way_back() -> Error {
 impl Drop for Target {
     fn drop(&mut self) {
         let left = self.leave_as_found().and_then(|()| {
-            self.rewind.watcher.take().into_iter().for_each(Watcher::dismiss);
+            self.client.watcher.take().into_iter().for_each(Watcher::dismiss);
             self.rewind.backup.take().map_or(Ok(()), Backup::remove)
         });
         if let Err(error) = left {

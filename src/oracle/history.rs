@@ -1,12 +1,16 @@
-//! What came of a trace: its records, the states between them, and its faults.
+//! What came of a trace, as the judges see it: its records, the states between them, and its faults.
 
+use std::fmt::{self, Display};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::graph::{Components, ResponseFacts};
-use crate::model::{Checker, StateRef};
-use crate::target::{Attempt, Exchange};
-use crate::trace::{Fault, Outcome, Step, Trace, hash_of};
+use indexmap::IndexSet;
+
+use crate::graph::Components;
+use crate::model::StateRef;
+use crate::openapi::Inventory;
+use crate::target::{Attempt, Exchange, Reply};
+use crate::trace::{Fault, Input, Outcome, Step, Trace, hash_of};
 
 /// A state that explains the responses so far.
 #[derive(Clone, Debug)]
@@ -38,17 +42,62 @@ pub struct Record {
     pub attempt: Attempt,
     /// The place in the document of the operation that the last request went to.
     pub operation: Option<usize>,
+    /// The data of an operation's request, with the real ids.
+    pub input: Option<Arc<Input>>,
+    /// The thing of the inventory that the response is about.
+    pub subject: Option<usize>,
     /// The states that remained, the likeliest first. None do after the step that ends the judging.
     pub after: Vec<SeenState>,
 }
 
 impl Record {
+    pub fn new(step: Step, attempt: Attempt) -> Self {
+        Self { step, attempt, operation: None, input: None, subject: None, after: Vec::new() }
+    }
+
+    /// The step's own, after any login or retry.
+    pub fn exchange(&self) -> Option<&Exchange> {
+        self.attempt.exchanges.last()
+    }
+
+    pub fn reply(&self) -> Option<&Reply> {
+        self.exchange()?.reply.as_deref().ok()
+    }
+
+    pub fn is_ok(&self) -> bool {
+        self.attempt.event.outcome == Some(Outcome::Ok)
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.attempt.event.outcome == Some(Outcome::Refused)
+    }
+
     pub fn is_read(&self) -> bool {
-        self.attempt.exchanges.last().is_some_and(|exchange| exchange.request.method.is_safe())
+        self.exchange().is_some_and(|exchange| exchange.request.method.is_safe())
+    }
+
+    /// Whether it is a request that overlapped others.
+    pub fn has_raced(&self) -> bool {
+        self.step.together.is_some() && !self.step.is_restart()
     }
 
     pub fn status(&self) -> Option<u16> {
-        self.attempt.exchanges.last()?.status()
+        self.exchange()?.status()
+    }
+}
+
+/// A step that could not be sent.
+#[derive(Clone)]
+pub struct Skipped {
+    pub step: Step,
+    pub reason: String,
+    /// Of the response that stood in its way.
+    pub status: Option<u16>,
+}
+
+impl Display for Skipped {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} could not be sent: {}", self.step, self.reason)
     }
 }
 
@@ -65,15 +114,14 @@ pub struct Run {
     pub prelude: Vec<Exchange>,
     pub start: Vec<SeenState>,
     pub records: Vec<Record>,
-    /// The steps that could not be sent, each with the reason.
-    pub skipped: Vec<(Step, String)>,
+    pub skipped: Vec<Skipped>,
     pub faults: Vec<Fault>,
     pub ending: Option<Ending>,
-    pub checker: Option<Checker>,
-    /// What the responses have shown, where there is no model.
-    pub knowledge: ResponseFacts,
-    /// The invariants that were false in some remaining states, though not in all.
-    pub doubted: Vec<usize>,
+    /// The things that the trace has made or met.
+    pub inventory: Inventory,
+    /// Where there is no model: a hash for each thing as it is by itself, after the last record.
+    pub conditions: Vec<u64>,
+    pub warnings: IndexSet<String>,
     /// A request of the last trace timed out, and may take effect in this one.
     pub follows_timeout: bool,
     /// The target was brought here by a rollback, or has had other requests on the way.
@@ -142,6 +190,14 @@ impl Run {
 
     pub fn is_disturbed(&self) -> bool {
         self.records.iter().any(|record| record.step.disturbs())
+    }
+
+    pub fn ends_with_read(&self) -> bool {
+        self.records.last().is_some_and(Record::is_read)
+    }
+
+    pub fn has_group(&self) -> bool {
+        self.records.iter().any(|record| record.step.together.is_some())
     }
 
     /// Whether more of a record's group follows it, so that the state after it is only one of those possible.

@@ -1,0 +1,80 @@
+//! The seam for oracles: what they are made from, and what a run asks of them.
+
+use std::sync::Arc;
+
+use dyn_clone::DynClone;
+use url::Url;
+
+use super::history::{Record, Run};
+use crate::config::Config;
+use crate::error::Result;
+use crate::model::{Model, Ruling};
+use crate::target::Operations;
+use crate::trace::Fault;
+
+/// What says which state the API is in.
+pub enum StateSource {
+    Model(Arc<Model>),
+    /// A server that executes whole traces and judges nothing.
+    CoverageOnly(Url),
+    /// States are inferred from responses.
+    Signatures,
+}
+
+/// All that an oracle can know before the first request.
+pub struct Basis<'a> {
+    pub config: &'a Arc<Config>,
+    pub states: &'a StateSource,
+    pub operations: Option<&'a Arc<Operations>>,
+}
+
+/// The workers share it.
+pub trait Oracle: Send + Sync {
+    /// A judge for a trace that has just been reset. The first oracle also sets `run.start`.
+    fn start(&self, run: &mut Run) -> Result<Box<dyn Judge>>;
+}
+
+/// Judges one trace. An exploration clones it where the trace branches.
+pub trait Judge: DynClone + Send {
+    /// Says which states follow a step, or each step of a group, which it may put in order. Only the first judge is
+    /// asked, so its states are the run's coverage.
+    fn follow(&mut self, _run: &mut Run, _sent: &mut Vec<Record>) -> Result<Ruling> {
+        Ok(Ruling::PassedOver)
+    }
+
+    /// What is wrong with the run's last record, which has no fault of its own.
+    fn find_fault(&mut self, _run: &Run) -> Option<Fault> {
+        None
+    }
+
+    fn finish(&mut self, _run: &mut Run) -> Result<()> {
+        Ok(())
+    }
+}
+
+dyn_clone::clone_trait_object!(Judge);
+
+/// An oracle that needs no memory of a trace, besides its run.
+pub fn each_step(check: impl Fn(&Run) -> Option<Fault> + Send + Sync + 'static) -> Box<dyn Oracle> {
+    Box::new(EachStep(Arc::new(check)))
+}
+
+struct EachStep<F>(Arc<F>);
+
+impl<F> Clone for EachStep<F> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<F: Fn(&Run) -> Option<Fault> + Send + Sync + 'static> Oracle for EachStep<F> {
+    fn start(&self, _: &mut Run) -> Result<Box<dyn Judge>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl<F: Fn(&Run) -> Option<Fault> + Send + Sync> Judge for EachStep<F> {
+    fn find_fault(&mut self, run: &Run) -> Option<Fault> {
+        self.0(run)
+    }
+}

@@ -1,0 +1,22 @@
+//! The list of oracles.
+
+use super::judge::{Basis, Oracle};
+use super::responses::{credentials, schemas, speed, unlisted_refusal, validation};
+use super::{remote, repeatability, signatures, tla};
+
+/// Each says for itself whether it applies. The first that does gives the states, and all may find fault.
+const ORACLES: &[fn(&Basis) -> Option<Box<dyn Oracle>>] = &[
+    tla::oracle,
+    signatures::oracle,
+    remote::oracle,
+    speed::oracle,
+    repeatability::oracle,
+    schemas::oracle,
+    credentials::oracle,
+    validation::oracle,
+    unlisted_refusal::oracle,
+];
+
+pub fn oracles(basis: &Basis) -> Vec<Box<dyn Oracle>> {
+    ORACLES.iter().filter_map(|oracle| oracle(basis)).collect()
+}

@@ -1,0 +1,104 @@
+//! Posts each whole trace to a TLC server in another process.
+
+use std::sync::{Arc, Mutex};
+
+use url::Url;
+
+use super::history::{Described, Run, SeenState};
+use super::judge::{Basis, Judge, Oracle, StateSource};
+use crate::error::{Error, Result};
+use crate::model::{Client, Execution, Origin};
+use crate::threads::lock;
+use crate::trace::Event;
+
+pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
+    let (url, internal) = match basis.states {
+        StateSource::CoverageOnly(url) => (url, None),
+        StateSource::Model(model) if let Origin::Server(url) = &model.origin => {
+            (url, Some(basis.config.model.internal.iter().map(|name| name.get_ref().clone()).collect()))
+        }
+        StateSource::Model(_) | StateSource::Signatures => return None,
+    };
+    Some(Box::new(Remote(Arc::new(Server { url: url.clone(), internal, idle: Mutex::default() }))))
+}
+
+#[derive(Clone)]
+struct Remote(Arc<Server>);
+
+struct Server {
+    url: Url,
+    /// The model's internal actions, if the server has the model that judged each step.
+    internal: Option<Vec<String>>,
+    /// A client serves one worker at a time.
+    idle: Mutex<Vec<Client>>,
+}
+
+impl Oracle for Remote {
+    fn start(&self, _: &mut Run) -> Result<Box<dyn Judge>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Judge for Remote {
+    fn finish(&mut self, run: &mut Run) -> Result<()> {
+        match &self.0.internal {
+            Some(internal) => self.0.confirm_states(run, internal),
+            None => self.0.take_states(run),
+        }
+    }
+}
+
+impl Server {
+    fn execute(&self, events: impl Iterator<Item = Event>) -> Result<Execution> {
+        let idle = lock(&self.idle).pop();
+        let client = idle.map_or_else(|| Client::new(&self.url), Ok)?;
+        let reply = client.execute(&Vec::from_iter(events.chain([Event::reset()])));
+        lock(&self.idle).push(client);
+        reply
+    }
+
+    /// The server must come to the states that its answers gave step by step.
+    fn confirm_states(&self, run: &Run, internal: &[String]) -> Result<()> {
+        let header = Event { internal: Some(internal.to_vec()), ..Event::default() };
+        let judged = || run.records.iter().enumerate().filter(|(_, record)| !record.after.is_empty());
+        let reply =
+            self.execute([header].into_iter().chain(judged().map(|(_, record)| record.attempt.event.clone())))?;
+        let mut keys = reply.keys.into_iter().flatten().skip(1);
+        let agrees = judged().all(|(index, record)| {
+            let least = record.after.iter().map(|state| state.key.cast_signed()).min();
+            // The server may find another way through a group, to the same end.
+            keys.next().is_some_and(|key| run.is_midway(index) || Some(key) == least)
+        });
+        if reply.violation.is_some() || !agrees || keys.next().is_some() {
+            return Err(
+                Error::unusable("the TLC server's model has changed during the run").mend("start the run again")
+            );
+        }
+        Ok(())
+    }
+
+    /// The server's reply gives the keys that are scored.
+    fn take_states(&self, run: &mut Run) -> Result<()> {
+        let succeeded = run.records.iter().filter(|record| record.is_ok()).map(|record| &record.attempt.event);
+        let bare = |event: &Event| Event { name: event.name.clone(), params: event.params.clone(), ..Event::default() };
+        let reply = self.execute(succeeded.map(bare))?;
+        let texts = reply.states.into_iter().flatten().chain(std::iter::repeat(String::new()));
+        let keyed = reply.keys.into_iter().flatten().zip(texts);
+        let mut states = keyed.map(|(key, text)| SeenState { key: key.cast_unsigned(), state: Described::Text(text) });
+        run.start = states.next().into_iter().collect();
+        // Such a server may leave out or merge states, so the later ones can belong to later steps.
+        let mut now = run.start.clone();
+        for record in &mut run.records {
+            if record.is_ok()
+                && let Some(state) = states.next()
+            {
+                now = vec![state];
+            }
+            record.after = now.clone();
+        }
+        if let Some(last) = run.records.last_mut() {
+            last.after.extend(states);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,45 @@
+//! With no model: the same steps from a reset must give the same result.
+//!
+//! Only whole traces are compared, so a signature that is too coarse cannot be the cause.
+
+use std::sync::Mutex;
+
+use foldhash::HashMap;
+
+use super::history::{Record, Run};
+use super::judge::{Basis, Oracle, StateSource, each_step};
+use crate::threads::lock;
+use crate::trace::{Fault, Kind, hash_of, mix};
+
+const MOST_REMEMBERED: usize = 500_000;
+
+/// The status and the signature that each trace last ended with.
+type Endings = Mutex<HashMap<u64, (Option<u16>, u64)>>;
+
+pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
+    let applies = matches!(basis.states, StateSource::Signatures) && basis.config.target.reset.wipes();
+    let endings = Endings::default();
+    applies.then(|| each_step(move |run| inconsistency(&endings, run)))
+}
+
+fn inconsistency(endings: &Endings, run: &Run) -> Option<Fault> {
+    if run.is_branch {
+        return None;
+    }
+    let (last, earlier) = run.records.split_last()?;
+    // With the earlier results in the key, only the step at which two runs part is blamed.
+    let result = |record: &Record| (record.status(), record.after.first().map_or(0, |state| state.key));
+    let earlier = earlier.iter().fold(0, |hash, it| mix(hash, hash_of((&it.step, result(it)))));
+    let (mut endings, now) = (lock(endings), result(last));
+    if endings.len() == MOST_REMEMBERED {
+        endings.clear();
+    }
+    let before = endings.insert(mix(earlier, hash_of(&last.step)), now).filter(|before| *before != now)?;
+    let message = match (before.0, now.0) {
+        (Some(before), Some(now)) if before != now => {
+            format!("the same steps from a reset gave {before} once and {now} another time")
+        }
+        _ => "the same steps from a reset led to different states".to_owned(),
+    };
+    Some(Fault::doubtful(Kind::InconsistentState, "", message))
+}

@@ -1,0 +1,32 @@
+//! A run's last step, as a call of one of the document's operations.
+
+use crate::openapi::{Operation, Role};
+use crate::oracle::history::{Record, Run};
+use crate::oracle::judge::{Basis, Oracle, each_step};
+use crate::target::{Exchange, Operations, Reply};
+use crate::trace::Fault;
+
+pub struct Call<'a> {
+    pub operations: &'a Operations,
+    pub operation: &'a Operation,
+    pub role: &'a Role,
+    pub run: &'a Run,
+    pub record: &'a Record,
+    pub exchange: &'a Exchange,
+    pub reply: &'a Reply,
+}
+
+impl<'a> Call<'a> {
+    /// `None` unless the step went to an operation, and was answered.
+    pub fn last(operations: &'a Operations, run: &'a Run) -> Option<Self> {
+        let record = run.records.last()?;
+        let (operation, role) = operations.operation(record.operation?);
+        Some(Self { operations, operation, role, run, record, exchange: record.exchange()?, reply: record.reply()? })
+    }
+}
+
+/// An oracle that checks each call, where there is a document.
+pub fn each_call(basis: &Basis, check: fn(&Call) -> Option<Fault>) -> Option<Box<dyn Oracle>> {
+    let operations = basis.operations?.clone();
+    Some(each_step(move |run| check(&Call::last(&operations, run)?)))
+}

@@ -1,0 +1,48 @@
+//! A secured operation must ask for credentials, and take good ones.
+
+use super::call::{Call, each_call};
+use crate::openapi::{ACTOR, Operation, Place, Scheme, id_text};
+use crate::oracle::judge::{Basis, Oracle};
+use crate::target::{Exchange, Operations};
+use crate::trace::{Fault, Kind};
+
+pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
+    each_call(basis, |call| open_to_anyone(call).or_else(|| shut_to_an_actor(call)))
+}
+
+fn open_to_anyone(call: &Call) -> Option<Fault> {
+    let is_open = call.operation.is_secured
+        && call.record.is_ok()
+        && is_anonymous(call.operations, call.operation, call.exchange);
+    let message = || format!("the document asks for credentials, and with none {}", call.exchange.in_a_line());
+    is_open.then(|| Fault::new(Kind::AuthenticationFailure, "none", message()))
+}
+
+fn shut_to_an_actor(call: &Call) -> Option<Fault> {
+    if call.reply.status != 401 || !call.has_good_credentials(call.record.input.as_ref()?) {
+        return None;
+    }
+    let actor = call.record.step.args.get(ACTOR).map(id_text).unwrap_or_default();
+    let message = format!("{actor}'s credentials were refused: {}", call.exchange.in_a_line());
+    Some(Fault::new(Kind::AuthenticationFailure, 401, message))
+}
+
+/// Whether nothing in a request could be a credential.
+fn is_anonymous(operations: &Operations, operation: &Operation, exchange: &Exchange) -> bool {
+    let is_key = |key: &str| {
+        operations
+            .document
+            .security
+            .iter()
+            .any(|it| matches!(it, Scheme::ApiKey { name, .. } if name.eq_ignore_ascii_case(key)))
+    };
+    let is_listed =
+        |place, name: &str| operation.params.iter().any(|it| it.place == place && it.name.eq_ignore_ascii_case(name));
+    let is_plain = |place, name: &str| is_listed(place, name) && !is_key(name) && name != "authorization";
+    let request = &exchange.request;
+    request
+        .headers
+        .keys()
+        .all(|name| name == "content-type" || name == "accept" || is_plain(Place::Header, name.as_str()))
+        && request.url.query_pairs().all(|(name, _)| is_plain(Place::Query, &name))
+}

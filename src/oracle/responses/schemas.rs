@@ -1,0 +1,14 @@
+//! A response must fit the document's schema.
+
+use super::call::each_call;
+use crate::oracle::judge::{Basis, Oracle};
+use crate::trace::{Fault, Kind};
+
+pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
+    each_call(basis, |call| {
+        let (document, reply) = (&call.operations.document, call.reply);
+        let misfit =
+            document.check_response(call.operation, reply.status, reply.header("content-type"), &reply.bytes)?;
+        Some(Fault::new(Kind::SchemaMismatch, misfit.detail, misfit.message))
+    })
+}

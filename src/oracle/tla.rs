@@ -1,0 +1,82 @@
+//! Holds each step against the TLA+ model.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::history::{Described, Record, Run, SeenState};
+use super::judge::{Basis, Judge, Oracle, StateSource};
+use crate::error::Result;
+use crate::model::{Checker, Model, Ruling};
+
+pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
+    let StateSource::Model(model) = basis.states else { return None };
+    Some(Box::new(Tla(model.clone())))
+}
+
+struct Tla(Arc<Model>);
+
+impl Oracle for Tla {
+    fn start(&self, run: &mut Run) -> Result<Box<dyn Judge>> {
+        let checker = Checker::start(&mut self.0.space(), self.0.internal.clone())?;
+        let judge = TlaJudge { model: self.0.clone(), checker };
+        run.start = judge.states();
+        Ok(Box::new(judge))
+    }
+}
+
+#[derive(Clone)]
+struct TlaJudge {
+    model: Arc<Model>,
+    checker: Checker,
+}
+
+impl Judge for TlaJudge {
+    fn follow(&mut self, run: &mut Run, sent: &mut Vec<Record>) -> Result<Ruling> {
+        let ruling = match &sent[..] {
+            [alone] if !alone.has_raced() && alone.attempt.is_final => Ruling::PassedOver,
+            [alone] if !alone.has_raced() => self.checker.judge(&mut self.model.space(), &alone.attempt.event)?,
+            _ => self.put_in_order(sent)?,
+        };
+        if let (Ruling::Fine, Some(last)) = (&ruling, sent.last_mut()) {
+            last.after = self.states();
+            run.warnings.extend(self.checker.doubted.iter().map(|index| {
+                let name = &self.model.outline.invariants[*index];
+                format!("the invariant {name} is false in some, but not all, of the states that explain a trace")
+            }));
+        }
+        Ok(ruling)
+    }
+}
+
+impl TlaJudge {
+    /// The likeliest comes first, since faults are explained from it: a step that failed seldom took effect.
+    fn states(&self) -> Vec<SeenState> {
+        let remaining = self.checker.remaining().sorted_by_key(|it| it.taken.count_ones());
+        remaining.map(|it| SeenState { key: it.cover, state: Described::Model(it.state.clone()) }).collect()
+    }
+
+    /// Finds an order of a group that the model allows, if there is one.
+    fn put_in_order(&mut self, group: &mut Vec<Record>) -> Result<Ruling> {
+        let events = Vec::from_iter(group.iter().map(|record| record.attempt.event.clone()));
+        let (ruling, order) = if group.iter().any(|record| record.attempt.is_final) {
+            (Ruling::Inconclusive("a value to save was lost in a group".to_owned()), Vec::new())
+        } else {
+            let judged = self.checker.judge_group(&mut self.model.space(), &events)?;
+            let order = if matches!(judged.ruling, Ruling::Fine) { judged.order } else { Vec::new() };
+            (judged.ruling, order)
+        };
+        let placed = group.drain(..).enumerate().map(|(index, mut record)| {
+            let place = order.iter().position(|placed| placed.event == index);
+            let midway = place.map(|place| &order[place]);
+            record
+                .after
+                .extend(midway.map(|it| SeenState { key: it.cover, state: Described::Model(it.state.clone()) }));
+            (place, record)
+        });
+        // A fault ends its trace, so a member with one of its own goes last.
+        let ranked = placed.sorted_by_key(|(place, record)| (record.attempt.fault.is_some(), *place));
+        group.extend(ranked.map(|(_, record)| record));
+        Ok(ruling)
+    }
+}

@@ -1,0 +1,88 @@
+//! What `replay` says of each trace, and of them all.
+
+use std::path::Path;
+
+use super::junit::CaseResult;
+use super::terminal;
+use super::terminal::{DIM, GREEN, RED, YELLOW, say};
+use crate::findings::Case;
+use crate::oracle::Run;
+use crate::results::Summary;
+use crate::run::Setup;
+use crate::search::Standing;
+use crate::target::Transcript;
+use crate::text::{counted, printable};
+use crate::trace::Severity;
+use crate::triage::account_step;
+
+#[derive(Default)]
+pub struct ReplayCounts {
+    passed: u64,
+    failed: u64,
+    excused: u64,
+    pub stale: u64,
+}
+
+pub fn announce(path: &Path, standing: &Standing, fail_on: Severity, tally: &mut ReplayCounts) -> CaseResult {
+    let name = printable(&path.display().to_string());
+    match standing {
+        Standing::Passes => {
+            tally.passed += 1;
+            say(format!("{GREEN}passes{GREEN:#} {name}"));
+            CaseResult::Passed
+        }
+        Standing::Stale(reason) => {
+            tally.stale += 1;
+            say(format!("{YELLOW}stale{YELLOW:#}  {name}: {}", printable(reason)));
+            CaseResult::Broken(reason.clone())
+        }
+        Standing::Inconclusive(reason) => {
+            tally.excused += 1;
+            say(format!("{YELLOW}unsure{YELLOW:#} {name}: {}", printable(reason)));
+            CaseResult::Excused(reason.clone())
+        }
+        Standing::Fails(cases) => match cases.iter().find(|case| case.finding.fails(fail_on)) {
+            Some(case) => {
+                tally.failed += 1;
+                let story = terminal::account(&case.finding, &case.account, None);
+                say(format!("{RED}fails{RED:#}  {name}\n{story}"));
+                CaseResult::Failed(case.finding.kind.to_string(), case.finding.message.clone(), story)
+            }
+            None => {
+                tally.excused += 1;
+                let excuse = |case: &Case| {
+                    [vec![case.finding.message.clone()], terminal::standing(&case.finding)].concat().join("; ")
+                };
+                let reason = cases.first().map(excuse).unwrap_or_default();
+                say(format!("{YELLOW}known{YELLOW:#}  {name}: {}", printable(&reason)));
+                CaseResult::Excused(reason)
+            }
+        },
+    }
+}
+
+pub fn narrate(setup: &Setup, run: &Run) {
+    let show = |exchange: &Transcript| {
+        say(format!(
+            "    {}\n    {DIM}{}{DIM:#}",
+            printable(&exchange.curl()),
+            printable(&terminal::response_line(exchange))
+        ));
+    };
+    run.prelude.iter().for_each(|exchange| show(&exchange.transcript()));
+    for step in (0..run.records.len()).map(|index| account_step(setup, run, index)) {
+        say(format!("  {}: {}", printable(&step.step), step.outcome));
+        step.exchanges.iter().for_each(show);
+        step.changes.iter().for_each(|change| say(format!("    {}", printable(change))));
+    }
+}
+
+pub fn conclude_replay(tally: &ReplayCounts, files: usize, summary: &Summary) {
+    let ReplayCounts { passed, failed, excused, stale } = tally;
+    let reach = format!("{} reached {}", counted(summary.requests, "request"), terminal::states_reached(summary));
+    say(format!(
+        "\n{}: {passed} passed, {failed} failed, {excused} excused, {stale} stale. {reach}.",
+        counted(files as u64, "trace")
+    ));
+    say(terminal::verdict(summary).trim_start());
+}

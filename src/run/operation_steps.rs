@@ -1,0 +1,225 @@
+//! The steps that an OpenAPI document offers, given what a trace has made so far.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+use rand::seq::{IndexedRandom, IteratorRandom};
+
+use crate::openapi::{ACTOR, Aim, DataStyle, Effect, Inventory, NEW, Need, Thing};
+use crate::target::{Operations, argument};
+use crate::trace::{Fields, Input, Json, Rng, Step};
+
+/// How many live things of a resource are tried in one state, the latest first.
+const MOST_LIVE: usize = 3;
+
+/// How an operation's path is filled in.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub args: Fields,
+    pub ids: Ids,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ids {
+    Live,
+    Deleted,
+    Unknown,
+}
+
+impl Binding {
+    fn to(thing: &Thing, args: impl Iterator<Item = (String, Json)>) -> Self {
+        Self { args: args.collect(), ids: if thing.is_alive { Ids::Live } else { Ids::Deleted } }
+    }
+}
+
+/// The first few that are alive, and the first that is not.
+fn tried<'a>(things: &[&'a Thing]) -> impl Iterator<Item = &'a Thing> {
+    let live = things.iter().filter(|thing| thing.is_alive).take(MOST_LIVE);
+    live.chain(things.iter().find(|thing| !thing.is_alive)).copied()
+}
+
+impl Operations {
+    /// Who tries an operation: every actor if it is secured, else the default one.
+    pub fn actors(&self, index: usize) -> Vec<Option<&str>> {
+        let mut all = self.config.actors.keys().map(|name| Some(name.as_str()));
+        let is_silent = || !self.document.operations.iter().any(|operation| operation.is_secured);
+        match self.config.target.actor.as_ref().and_then(|actor| actor.literal()) {
+            _ if all.len() > 0 && (self.document.operations[index].is_secured || is_silent()) => all.collect(),
+            Some(default) => vec![Some(default).filter(|name| !name.is_empty())],
+            None => vec![all.next().flatten()],
+        }
+    }
+
+    /// What a need can be met by: its own resource's things, or else those of one with its name.
+    fn things<'a>(&self, index: usize, need: &Need, inventory: &'a Inventory) -> Vec<&'a Thing> {
+        let role = &self.resources.roles[index];
+        let usable = || inventory.things.iter().rev().filter(|thing| thing.is_ours || !self.is_confined(index));
+        let own: Vec<_> = usable().filter(|thing| thing.resource == need.resource).collect();
+        let nouns = [
+            Some(self.resources.all[need.resource].noun.as_str()),
+            self.resources.noun_named(&role.path_params[need.params.end - 1]),
+        ];
+        let is_made_here =
+            self.resources.roles.iter().any(|it| it.effect == Effect::Create && it.collection == Some(need.resource));
+        let is_namesake =
+            |thing: &&Thing| !is_made_here && nouns.contains(&Some(&self.resources.all[thing.resource].noun));
+        if own.is_empty() { usable().filter(is_namesake).collect() } else { own }
+    }
+
+    /// The ways to fill in an operation's path: with live things, a deleted one, and an id that names nothing.
+    pub fn bindings(&self, index: usize, inventory: &Inventory) -> Vec<Binding> {
+        let (operation, role) = self.operation(index);
+        let arg = |need: &Need| role.path_params[need.params.end - 1].clone();
+        let needs: Vec<_> = role.needs.iter().filter(|need| !self.is_given(operation, &arg(need))).collect();
+        let naming = |resource: Option<usize>| {
+            Fields::from_iter(
+                resource.map(|resource| (NEW.to_owned(), inventory.next_name(&self.resources, resource).into())),
+            )
+        };
+        let may_make = operation.method == reqwest::Method::POST
+            && (role.effect == Effect::Create || operation.statuses.iter().any(|status| status == "201"));
+        let write = self.own_write(index).map(|(_, write)| write);
+        let makes = write.is_some_and(|write| write.makes.is_some());
+        if let Some(Ok(Aim::Field(position, resource))) = write.map(|write| &write.aim) {
+            let things =
+                Vec::from_iter(inventory.things.iter().rev().filter(|it| it.is_ours && it.resource == *resource));
+            let binding =
+                |thing: &Thing| Binding::to(thing, [(argument(position), thing.name.clone().into())].into_iter());
+            return tried(&things).map(binding).collect();
+        }
+        let made = naming(role.collection.filter(|_| if self.is_confined(index) { makes } else { may_make || makes }));
+        let Some((last, outer)) = needs.split_last() else { return vec![Binding { args: made, ids: Ids::Live }] };
+        let parents: Fields = outer
+            .iter()
+            .filter_map(|need| {
+                Some((
+                    arg(need),
+                    self.things(index, need, inventory).iter().find(|it| it.is_alive)?.name.clone().into(),
+                ))
+            })
+            .collect();
+        let has_parents = outer.last().is_none_or(|need| parents.contains_key(&arg(need)));
+        let things = self.things(index, last, inventory);
+        let mut bindings = Vec::from_iter(tried(&things).map(|thing| {
+            let outer = parents.clone().into_iter().filter(|_| thing.resource != last.resource);
+            Binding::to(thing, outer.chain([(arg(last), thing.name.clone().into())]).chain(made.clone()))
+        }));
+        // A write to an id that names nothing may be how the client makes a thing.
+        let may_create = role.is_item && has_parents && matches!(operation.method.as_str(), "PUT" | "POST");
+        if self.is_confined(index) && !(may_create && makes) {
+            return bindings;
+        }
+        let args = parents.into_iter().chain(naming(may_create.then_some(last.resource))).collect();
+        bindings.push(Binding { args, ids: if may_create { Ids::Live } else { Ids::Unknown } });
+        bindings
+    }
+
+    /// Generates a step's data, and points the fields that are named for a resource at live things.
+    pub fn step(
+        &self,
+        index: usize,
+        (binding, actor): (&Binding, Option<&str>),
+        style: DataStyle,
+        inventory: &Inventory,
+        rng: &mut Rng,
+    ) -> Step {
+        let operation = &self.document.operations[index];
+        let mut input = self.document.generate(operation, style, rng);
+        // The real ids will replace a path that was broken on purpose.
+        if input.invalid.as_ref().is_some_and(|how| how.contains("path")) && !binding.args.is_empty() {
+            input = self.document.generate(operation, DataStyle::Minimal, rng);
+        }
+        let mut args = Fields::from_iter(actor.map(|actor| (ACTOR.to_owned(), actor.into())));
+        args.extend(binding.args.clone());
+        let fields = input
+            .query
+            .keys()
+            .map(|name| ("query", name))
+            .chain(input.body.as_object().into_iter().flatten().map(|(name, _)| ("body", name)));
+        for (place, name) in fields.filter(|(_, name)| input.invalid.is_none() && !self.is_given(operation, name)) {
+            let noun = self.resources.noun_named(name);
+            let is_own_name = binding.args.contains_key(NEW)
+                && noun == self.resources.roles[index].collection.map(|made| self.resources.all[made].noun.as_str());
+            let things = inventory.things.iter().filter(|thing| {
+                thing.is_alive && !is_own_name && Some(self.resources.all[thing.resource].noun.as_str()) == noun
+            });
+            let (thing, arg) = (things.choose(rng), format!("{place}.{name}"));
+            thing.into_iter().for_each(|thing| _ = args.entry(&arg).or_insert(thing.name.clone().into()));
+        }
+        Step { input: Some(Arc::new(input)), ..Step::new(operation.name.clone(), Arc::new(args)) }
+    }
+
+    /// Any step, though mostly one that can succeed.
+    pub fn random(&self, inventory: &Inventory, rng: &mut Rng) -> Step {
+        loop {
+            let index = self.offered[rng.random_range(0..self.offered.len())];
+            let (bindings, actors) = (self.bindings(index, inventory), self.actors(index));
+            let (Some(binding), Some(actor)) = (bindings.choose(rng), actors.choose(rng)) else { continue };
+            let is_crowded = binding.args.contains_key(NEW) && inventory.things.len() > 12;
+            // Deleting as often as making would keep every trace shallow.
+            let role = &self.resources.roles[index];
+            let odds = match (role.effect, role.needs.is_empty()) {
+                _ if binding.ids != Ids::Live || is_crowded => 12,
+                (Effect::Delete, true) => 12,
+                (Effect::Delete, false) => 3,
+                (_, true) => 2,
+                (_, false) => 1,
+            };
+            if rng.random_ratio(1, odds) {
+                let style = match rng.random_range(0..10_usize) {
+                    0..4 => DataStyle::Minimal,
+                    4..8 => DataStyle::Typical,
+                    8 => DataStyle::Boundary,
+                    _ => DataStyle::Invalid,
+                };
+                let actor = actor.filter(|_| !self.document.operations[index].is_secured || !rng.random_ratio(1, 30));
+                return self.step(index, (binding, actor), style, inventory, rng);
+            }
+        }
+    }
+
+    /// The step with fresh data, or with one of its things changed for the one before.
+    pub fn with_other_argument(&self, step: &Step, rng: &mut Rng) -> Option<Step> {
+        let earlier = |(arg, name): (&String, &Json)| {
+            let (noun, number) = name.as_str()?.split_at_checked(name.as_str()?.len().checked_sub(1)?)?;
+            Some((arg.clone(), format!("{noun}{}", number.parse::<u8>().ok().filter(|number| *number > 1)? - 1)))
+        };
+        let mut args = (*step.args).clone();
+        match step
+            .args
+            .iter()
+            .filter(|(arg, _)| !arg.starts_with('@'))
+            .filter_map(earlier)
+            .choose(rng)
+            .filter(|_| rng.random())
+        {
+            Some((arg, name)) => drop(args.insert(arg, name.into())),
+            None => return self.with_data(step, DataStyle::Typical, rng),
+        }
+        Some(Step { args: Arc::new(args), ..step.clone() })
+    }
+
+    pub fn with_data(&self, step: &Step, style: DataStyle, rng: &mut Rng) -> Option<Step> {
+        let input = self.document.generate(&self.document.operations[self.place(&step.action)?], style, rng);
+        Some(Step { input: Some(Arc::new(input)), ..step.clone() })
+    }
+
+    /// They break the same rules as the step's own, or a finding would come to be about another request.
+    pub fn simpler_inputs(&self, step: &Step) -> Vec<Input> {
+        let Some((index, input)) = self.place(&step.action).zip(step.input.as_ref()) else { return Vec::new() };
+        let operation = &self.document.operations[index];
+        let rules = operation.violations(input);
+        input.simpler().into_iter().filter(|simpler| operation.violations(simpler) == rules).collect()
+    }
+
+    pub fn with_other_actor(&self, step: &Step, rng: &mut Rng) -> Option<Step> {
+        let others = self
+            .actors(self.place(&step.action)?)
+            .into_iter()
+            .flatten()
+            .filter(|actor| step.args.get(ACTOR).is_some_and(|own| own != actor));
+        let mut args = (*step.args).clone();
+        args.insert(ACTOR.to_owned(), others.choose(rng)?.into());
+        Some(Step { args: Arc::new(args), ..step.clone() })
+    }
+}

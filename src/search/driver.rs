@@ -1,0 +1,107 @@
+//! Runs a campaign's workers, and concludes it when they are done.
+
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+
+use super::campaign::Campaign;
+use super::explore::rounds::explore;
+use super::fuzz_loop::fuzz_loop;
+use super::notice::Notice;
+use super::settings::Strategy;
+use super::worker::Worker;
+use crate::error::Result;
+use crate::findings::unused_waiver_warning;
+use crate::model::Counting;
+use crate::results::{End, StoppedBy};
+use crate::secrets::mask;
+use crate::threads::joined;
+
+impl Campaign<'_> {
+    /// Runs the workers until a limit is reached. The channel closes when they are done.
+    pub fn run(&self, notices: Sender<Notice>) -> Result<()> {
+        self.setup.caveats().into_iter().for_each(|caveat| self.warn(&notices, caveat));
+        let mut workers = self.settings.workers.max(1);
+        if workers > 1 && !self.setup.keeps_workers_apart() {
+            workers = 1;
+            self.warn(&notices, "workers would reset each other's data on this shared target, so there is one: give the target a `start` command with a port and a database of its own, or reset by namespace".to_owned());
+        }
+        let counting = self.setup.model().map(|model| {
+            Counting::start(
+                model.origin.clone(),
+                model.choices.iter().map(|choice| choice.call.clone()).collect(),
+                model.internal.clone(),
+            )
+        });
+        let result = match self.settings.strategy {
+            Strategy::Explore => explore(self, workers, &notices),
+            _ => self.fuzz(workers, &notices),
+        };
+        // A wait that a signal cut short is no failure of the target.
+        let result = result.or_else(|error| if self.setup.shared.stop.is_requested() { Ok(()) } else { Err(error) });
+        let result = result.and_then(|()| self.report_always_refused(&notices));
+        self.conclude(counting, &result, &notices);
+        result
+    }
+
+    fn fuzz(&self, workers: usize, notices: &Sender<Notice>) -> Result<()> {
+        std::thread::scope(|scope| {
+            let work = |index| {
+                scope.spawn(move || {
+                    Worker::open(self, index, notices)
+                        .and_then(|worker| fuzz_loop(worker, index))
+                        .inspect_err(|_| self.stop(StoppedBy::Error))
+                })
+            };
+            let threads: Vec<_> = (0..workers).map(work).collect();
+            threads.into_iter().try_for_each(joined)
+        })
+    }
+
+    fn report_always_refused(&self, notices: &Sender<Notice>) -> Result<()> {
+        let summary = self.summary();
+        let cases = self.progress().always_refused.cases(self.setup, &summary.actions)?;
+        for mut case in cases {
+            case.finding.reproducer = Some(case.reproducer_path());
+            self.policy.mark(&mut case.finding);
+            self.progress().results.put(case.finding.clone());
+            let _ = notices.send(Notice::Found(Box::new(case)));
+        }
+        Ok(())
+    }
+
+    fn conclude(&self, counting: Option<Counting>, result: &Result<()>, notices: &Sender<Notice>) {
+        let mut summary = self.summary();
+        summary.stopped_by = if self.setup.shared.stop.is_requested() {
+            StoppedBy::Signal
+        } else {
+            self.stopped_by.get().copied().unwrap_or(StoppedBy::Iterations)
+        };
+        let end = result.as_ref().err().map_or(End::Completed, |error| End::Failed(mask(&error.to_string())));
+        summary.conclude(end, self.settings.min_states);
+        let is_hurried = matches!(summary.stopped_by, StoppedBy::Signal | StoppedBy::Error | StoppedBy::MaxFindings);
+        let count =
+            counting.and_then(|counting| counting.finished(Duration::from_millis(if is_hurried { 0 } else { 1_500 })));
+        let mut warnings = Vec::new();
+        if self.settings.concurrency > 1 && summary.groups == 0 && summary.traces > 0 {
+            warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());
+        }
+        let had_time = summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings;
+        let sent = summary.actions.iter().filter(|(action, _)| self.setup.config.hold(action).is_none());
+        for (action, counts) in sent.filter(|(_, counts)| counts.ok == 0 && had_time) {
+            warnings.push(format!(
+                "{action} never succeeded{}",
+                counts.obstacle.as_ref().map(|obstacle| format!(": {obstacle}")).unwrap_or_default()
+            ));
+        }
+        let mut progress = self.progress();
+        let results = &mut progress.results;
+        results.summary = summary;
+        count.zip(self.setup.model()).iter().for_each(|(count, model)| results.compare(model, count));
+        results.assess(&self.setup.config.detect, &self.policy);
+        results.summary.unused_waivers = self.policy.unused_waivers(&results.summary.findings);
+        warnings.extend(results.summary.unused_waivers.iter().map(|reason| unused_waiver_warning(reason)));
+        drop(progress);
+        warnings.into_iter().for_each(|warning| self.warn(notices, warning));
+    }
+}

@@ -1,0 +1,117 @@
+//! Workers take states in rounds, and their results are added in order, so that one seed gives one
+//! graph however the threads are scheduled.
+
+use crossbeam_channel::Sender;
+
+use super::expand::Round;
+use super::frontier::{Frontier, Waiting};
+use crate::config::ExploreSettings;
+use crate::error::Result;
+use crate::oracle::Run;
+use crate::results::StoppedBy;
+use crate::search::campaign::Campaign;
+use crate::search::notice::Notice;
+use crate::search::worker::Worker;
+use crate::threads::joined;
+use crate::trace::Kind;
+
+pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Sender<Notice>) -> Result<()> {
+    let settings = &campaign.setup.config.explore;
+    let mut workers = (0..workers).map(|index| Worker::open(campaign, index, notices)).collect::<Result<Vec<_>>>()?;
+    let start = workers[0].runner.replay(&[], 0)?;
+    let mut frontier = Frontier::new(settings.clone(), start.now().first().map_or(0, |place| place.key));
+    let mut tried = 0;
+    while !campaign.is_over() {
+        let states: Vec<_> = std::iter::from_fn(|| frontier.take()).take(workers.len()).collect();
+        if states.is_empty() {
+            campaign.stop(StoppedBy::Finished);
+            break;
+        }
+        let counts = campaign.progress().results.summary.actions.clone();
+        let round = Round { campaign, settings, counts, steps_each: settings.max_transitions.saturating_sub(tried) };
+        let expansions = std::thread::scope(|scope| {
+            let threads = Vec::from_iter(
+                workers.iter_mut().zip(&states).map(|(worker, state)| scope.spawn(|| round.expand(worker, state))),
+            );
+            threads.into_iter().map(joined).collect::<Result<Vec<_>>>()
+        })?;
+        for (state, mut expansion) in states.iter().zip(expansions) {
+            for run in &expansion.runs {
+                let states_known = campaign.progress().results.graph.nodes.len();
+                let limit = [
+                    (states_known >= settings.max_states, StoppedBy::MaxStates),
+                    (tried >= settings.max_transitions, StoppedBy::MaxTransitions),
+                ];
+                match limit.into_iter().find(|(is_reached, _)| *is_reached) {
+                    Some((_, reason)) => {
+                        campaign.stop(reason);
+                        expansion.is_whole = false;
+                    }
+                    None => {
+                        tried += 1;
+                        workers[0].record(run, state.path.len(), false);
+                        campaign.progress().always_refused.note(campaign.setup, run);
+                        repeat_now_and_then(campaign, &mut workers[0], run)?;
+                        offer(&mut frontier, settings, state, run);
+                    }
+                }
+                run.faults
+                    .iter()
+                    .filter(|fault| fault.at >= state.path.len())
+                    .try_for_each(|fault| workers[0].look_into(run, fault))?;
+            }
+            expansion
+                .astray
+                .iter()
+                .try_for_each(|run| run.faults.iter().try_for_each(|fault| workers[0].look_into(run, fault)))?;
+            let graph = &mut campaign.progress().results.graph;
+            if expansion.is_whole {
+                graph.expanded.extend(graph.nodes.get_index_of(&state.key).map(|id| id as u32));
+            }
+        }
+        campaign.check_trace_limits();
+        if tried >= settings.max_transitions {
+            campaign.stop(StoppedBy::MaxTransitions);
+        }
+    }
+    Ok(())
+}
+
+/// Nothing else runs a path's last step twice, and only that shows whether its result is always the same.
+fn repeat_now_and_then(campaign: &Campaign, worker: &mut Worker, run: &Run) -> Result<()> {
+    const REPEATS: usize = 4;
+    let (setup, Some(record)) = (campaign.setup, run.records.last()) else { return Ok(()) };
+    let counts = campaign.progress().results.summary.actions.get(&*record.step.action).cloned().unwrap_or_default();
+    let so_far = if record.is_ok() { counts.ok } else { counts.refused };
+    let is_due = [1, 8, 64].contains(&so_far) && run.sound_length() == run.records.len() && !campaign.is_over();
+    if is_due && setup.model().is_none() && setup.config.target.reset.wipes() && setup.detects(Kind::InconsistentState)
+    {
+        for _ in 0..REPEATS {
+            let again = worker.runner.replay(&run.trace(), 0)?;
+            campaign.count_requests(&mut worker.runner);
+            again
+                .faults
+                .iter()
+                .filter(|fault| fault.kind == Kind::InconsistentState)
+                .try_for_each(|fault| worker.look_into(&again, fault))?;
+        }
+    }
+    Ok(())
+}
+
+fn offer(frontier: &mut Frontier, settings: &ExploreSettings, from: &Waiting, run: &Run) {
+    let (Some(record), false) = (run.records.get(from.path.len()), run.is_over()) else { return };
+    let is_sound = record.is_ok() && record.step.input.as_ref().is_none_or(|input| input.invalid.is_none());
+    if let Some(place) = record.after.first().filter(|place| is_sound && place.key != from.key) {
+        let penalty = if from.path.iter().any(|step| step.action == record.step.action) {
+            settings.repetition_penalty
+        } else {
+            0.0
+        };
+        frontier.offer(
+            Waiting { key: place.key, path: run.trace(), depth: from.depth + 1.0 + penalty },
+            &run.conditions,
+            run.ends_with_read(),
+        );
+    }
+}

@@ -1,0 +1,75 @@
+//! The fuzz loop: choose a source, run its trace, score it, and look into what went wrong.
+
+use rand::{RngExt, SeedableRng};
+
+use super::campaign::Campaign;
+use super::sources::races_restarts::source::Disturbed;
+use super::sources::step_source::{News, Scene, StepSource, Turn};
+use super::worker::Worker;
+use crate::error::Result;
+use crate::oracle::Run;
+use crate::run::Runner;
+use crate::trace::{Fault, Rng, mix};
+
+pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
+    let campaign = worker.campaign;
+    let (mut rng, mut previous) = (stream_of(campaign, index), Run::default());
+    while let Some(number) = campaign.next_iteration() {
+        let mut turn = Turn { number, rng: &mut rng, warnings: Vec::new() };
+        let offered = campaign.supplies.iter().enumerate().find_map(|(place, it)| Some((place, it.offer(&mut turn)?)));
+        turn.warnings.into_iter().for_each(|warning| campaign.warn(worker.notices, warning));
+        let Some((chosen, offer)) = offered else { break };
+
+        let (sent_before, was_stored) = (worker.runner.target.sent(), offer.is_stored);
+        let source =
+            Disturbed::around(offer, (campaign.setup, &campaign.settings), &campaign.races_and_restarts, &mut rng);
+        let run = run_trace(campaign, &mut worker.runner, source, &mut rng)?;
+        let requests = worker.runner.target.sent() - sent_before;
+        if let (Some(fault), Some(at)) = (worker.runner.late_crash.take(), previous.records.len().checked_sub(1)) {
+            worker.look_into(&previous, &Fault { at, ..fault })?;
+        }
+
+        let score = worker.record(&run, 0, was_stored);
+        for (place, supply) in campaign.supplies.iter().enumerate() {
+            supply.hear(&News::Trace { run: &run, score, requests, is_own: place == chosen })?;
+        }
+        run.faults.iter().try_for_each(|fault| worker.look_into(&run, fault))?;
+        previous = run;
+    }
+    Ok(())
+}
+
+/// Each shard, each worker and each sitting of a resumed campaign has its own.
+fn stream_of(campaign: &Campaign, worker: usize) -> Rng {
+    let (settings, earlier_traces) = (&campaign.settings, campaign.progress().results.summary.traces);
+    let mut rng = Rng::seed_from_u64(settings.seed);
+    rng.set_stream(mix(mix(u64::from(settings.shard.index), worker as u64), earlier_traces));
+    rng
+}
+
+fn run_trace(
+    campaign: &Campaign,
+    runner: &mut Runner,
+    mut source: Box<dyn StepSource + '_>,
+    rng: &mut Rng,
+) -> Result<Run> {
+    let mut run = runner.begin()?;
+    let mut was_sent = None;
+    loop {
+        let requests = campaign.count_requests(runner);
+        let scene =
+            Scene { run: &run, requests, can_go_together: &|group| runner.target.client.can_go_together(group) };
+        was_sent.into_iter().try_for_each(|was_sent| source.hear(&scene, was_sent, rng))?;
+        if run.is_over() || campaign.is_over() {
+            break;
+        }
+        let Some(group) = source.next(&scene, rng)? else { break };
+        if *was_sent.insert(runner.group(&mut run, &group, rng.random())?) {
+            campaign.progress().always_refused.note(campaign.setup, &run);
+            campaign.tell_supplies(&News::Step(&run))?;
+        }
+    }
+    runner.finish(&mut run)?;
+    campaign.count_requests(runner);
+    Ok(run)
+}

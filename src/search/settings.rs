@@ -1,0 +1,99 @@
+//! How a campaign searches, and when it is to stop.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::guider::GuiderKind;
+use crate::error::{Error, Result};
+use crate::run::Setup;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Strategy {
+    /// Walk the model to what is new, and give mutation a share
+    #[default]
+    Planned,
+    /// Mutate the traces that add coverage
+    Mutate,
+    /// Choose every step by chance
+    Random,
+    /// What `explore` does
+    #[value(skip)]
+    Explore,
+}
+
+/// One of several jobs that share a search.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shard {
+    pub index: u32,
+    /// 0 for a job that runs alone.
+    pub count: u32,
+}
+
+impl Shard {
+    pub fn owns(self, hash: u64) -> bool {
+        self.count == 0 || hash % u64::from(self.count) == u64::from(self.index)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        parsed.filter(|shard| shard.index < shard.count).ok_or("expected I/N, with I from 0 to N - 1")
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub seed: u64,
+    pub strategy: Strategy,
+    pub guider: GuiderKind,
+    pub workers: usize,
+    pub shard: Shard,
+    /// The most requests that are sent together.
+    pub concurrency: usize,
+    pub restarts: bool,
+    pub min_states: u64,
+    pub limits: Limits,
+}
+
+/// The counts are for the whole campaign, however often it is resumed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    #[serde(with = "humantime_serde")]
+    pub time: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    pub stall: Option<Duration>,
+    pub iterations: Option<u64>,
+    pub requests: Option<u64>,
+    pub findings: Option<usize>,
+}
+
+impl Limits {
+    pub fn is_open_ended(&self) -> bool {
+        self.time.or(self.stall).is_none() && self.iterations.or(self.requests).is_none() && self.findings.is_none()
+    }
+}
+
+impl Settings {
+    /// Refuses what this setup cannot do.
+    pub fn check(&self, setup: &Setup) -> Result<()> {
+        if (self.concurrency > 1 || self.restarts) && setup.model().is_none() {
+            return Err(Error::input("--concurrency and --restarts need a model that judges responses")
+                .mend("set `model.spec`; `tlafuzz init` writes a first one"));
+        }
+        if self.restarts && !setup.can_restart() {
+            return Err(Error::input("--restarts can kill only a target that tlafuzz starts")
+                .mend("set `target.start`, and give no --base-url"));
+        }
+        Ok(())
+    }
+}

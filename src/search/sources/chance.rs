@@ -1,0 +1,46 @@
+//! Chooses every step by chance.
+
+use std::collections::VecDeque;
+
+use super::step_source::{Offer, Scene, StepSource, Supply, Turn};
+use super::stock::Stock;
+use crate::error::Result;
+use crate::run::Setup;
+use crate::trace::{Rng, Step, Trace};
+
+/// For each step of a trace, this many may turn out not to be sendable.
+const MOST_SKIPPED: usize = 20;
+
+pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
+    Some(Box::new(Chance(stock.setup)))
+}
+
+struct Chance<'a>(&'a Setup);
+
+impl Supply for Chance<'_> {
+    fn offer(&self, _: &mut Turn) -> Option<Offer<'_>> {
+        Some(by_chance(self.0, Trace::new()))
+    }
+}
+
+/// A trace that takes a route, and goes on from there by chance.
+pub fn by_chance(setup: &Setup, mut route: Trace) -> Offer<'_> {
+    let max_steps = setup.config.search.max_steps.get();
+    route.truncate(max_steps);
+    Offer::open(RandomSteps { setup, longest: route.len() + max_steps, route: route.into() })
+}
+
+struct RandomSteps<'a> {
+    setup: &'a Setup,
+    route: VecDeque<Step>,
+    longest: usize,
+}
+
+impl StepSource for RandomSteps<'_> {
+    fn next(&mut self, &Scene { run, .. }: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
+        let most_skipped = MOST_SKIPPED * self.setup.config.search.max_steps.get();
+        let has_room = run.records.len() < self.longest && run.skipped.len() < most_skipped;
+        let step = self.route.pop_front().or_else(|| has_room.then(|| self.setup.catalog.random(&run.inventory, rng)));
+        Ok(step.map(|step| vec![step]))
+    }
+}

@@ -1,0 +1,74 @@
+//! Lets the planner choose a trace, and tells it of those that it did not.
+
+use std::sync::{Arc, Mutex};
+
+use super::planner::memory::Planner;
+use super::planner::walk::Walk;
+use super::step_source::{News, Offer, Scene, StepSource, Supply, Turn};
+use super::stock::Stock;
+use crate::error::Result;
+use crate::model::Model;
+use crate::oracle::Run;
+use crate::run::Setup;
+use crate::threads::lock;
+use crate::trace::{Rng, Trace};
+
+pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
+    Some(Box::new(Planned { setup: stock.setup, model: stock.setup.model()?, planner: stock.planner.clone()? }))
+}
+
+struct Planned<'a> {
+    setup: &'a Setup,
+    model: &'a Model,
+    planner: Arc<Mutex<Planner>>,
+}
+
+impl Supply for Planned<'_> {
+    fn offer(&self, _: &mut Turn) -> Option<Offer<'_>> {
+        Some(Offer::open(PlannedSteps { supply: self, walk: None }))
+    }
+
+    fn hear(&self, news: &News) -> Result<()> {
+        match *news {
+            News::Trace { run, is_own: false, .. } => lock(&self.planner).observe(self.setup, self.model, run)?,
+            News::Bug { id, state, choice, is_slow } => {
+                lock(&self.planner).avoid(self.model, id, (state, choice), is_slow)
+            }
+            News::Trace { .. } | News::Step(_) => {}
+        }
+        Ok(())
+    }
+}
+
+struct PlannedSteps<'a> {
+    supply: &'a Planned<'a>,
+    /// It starts from the states that the reset has left.
+    walk: Option<Walk>,
+}
+
+impl StepSource for PlannedSteps<'_> {
+    fn next(&mut self, scene: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
+        let Planned { setup, model, planner } = self.supply;
+        let walk = match &mut self.walk {
+            Some(walk) => walk,
+            none => none.insert(Walk::start(
+                &mut lock(planner),
+                model,
+                scene.run,
+                setup.config.search.max_steps.get(),
+                rng,
+            )?),
+        };
+        Ok(walk.next(&mut lock(planner), model, rng)?.map(|choice| vec![model.choices[choice].step.clone()]))
+    }
+
+    fn hear(&mut self, scene: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
+        let Planned { model, planner, .. } = self.supply;
+        let after = if was_sent { scene.run.records.last().map(|record| record.after.as_slice()) } else { None };
+        self.walk.iter_mut().try_for_each(|walk| walk.learn(&mut lock(planner), model, after, rng))
+    }
+
+    fn go_on_from(&mut self, run: &Run) {
+        self.walk.iter_mut().for_each(|walk| walk.go_on_from(run.now()));
+    }
+}

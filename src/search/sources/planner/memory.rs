@@ -1,0 +1,192 @@
+//! What the planner has learnt of the API: the states and steps that it has shown, and how often.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::goal::Goal;
+use super::hazards::Hazards;
+use crate::error::Result;
+use crate::model::{Edge, Model, Profile, Routes, Space, StateId, StateRef, is_uncertain};
+use crate::oracle::{Run, SeenState};
+use crate::run::Setup;
+use crate::search::settings::Shard;
+use crate::trace::mix;
+
+/// A branch that was planned this often and not taken is given up.
+pub const MOST_MISSES: u32 = 2;
+
+/// What is counted under a step's hash, besides how often it was taken.
+#[derive(Clone, Copy)]
+pub enum Count {
+    /// It was planned, and led elsewhere.
+    Missed = 1,
+    Unsendable = 2,
+    /// It came after certain other moves.
+    Sequence = 3,
+    /// It ended its trace.
+    Ended = 4,
+}
+
+impl Count {
+    pub fn of(self, hash: u64) -> u64 {
+        mix(hash, self as u64)
+    }
+}
+
+/// All workers share it.
+#[derive(Default)]
+pub struct Planner {
+    /// Hashes of the states and steps that the API has shown, in the order in which it did.
+    pub done: IndexSet<u64, RandomState>,
+    /// How often each kind of step was taken, and each branch was missed.
+    pub counts: Counts,
+    pub hazards: Hazards,
+    pub shard: Shard,
+    /// What follows is indexed by state id, and so holds for one generation of the model's cache.
+    generation: u32,
+    profiles: Vec<Option<Arc<Profile>>>,
+    /// The classes of the states whose edges a survey has asked for.
+    pub asked_about: foldhash::HashSet<u64>,
+    /// `None` when nothing new is in reach.
+    pub goal: Option<Goal>,
+    pub from_start: Routes,
+    /// States that had a goal at the last survey, the next one last.
+    pub targets: Vec<StateId>,
+    /// The steps to take before another survey is worth its cost.
+    pub survey_in: usize,
+}
+
+/// Counts in a fixed space. Now and then all are forgotten, and rare things are tried again.
+#[derive(Default)]
+pub struct Counts(HashMap<u64, u32>);
+
+impl Counts {
+    pub fn of(&self, hash: u64) -> u32 {
+        self.0.get(&hash).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, hash: u64) {
+        const MOST: usize = 900_000;
+        if self.0.len() == MOST {
+            self.0.clear();
+        }
+        let count = self.0.entry(hash).or_default();
+        *count = count.saturating_add(1);
+    }
+
+    /// 1 for what was never seen, and less the more often it was.
+    pub fn rarity(&self, hash: u64) -> f32 {
+        1.0 / (1.0 + self.of(hash) as f32)
+    }
+}
+
+/// The planner with the model at hand.
+pub struct Map<'a> {
+    pub planner: &'a mut Planner,
+    pub model: &'a Model,
+    pub space: &'a mut Space,
+}
+
+impl Planner {
+    pub fn new(shard: Shard, done: impl IntoIterator<Item = u64>) -> Self {
+        Self { shard, done: done.into_iter().collect(), goal: Some(Goal::Facet), ..Self::default() }
+    }
+
+    pub fn has_goals(&self) -> bool {
+        self.goal.is_some()
+    }
+
+    pub fn map<'a>(&'a mut self, model: &'a Model, space: &'a mut Space) -> Map<'a> {
+        if self.generation != space.generation {
+            self.generation = space.generation;
+            (self.profiles, self.asked_about, self.targets, self.from_start, self.survey_in) = Default::default();
+            self.hazards.forget_states();
+        }
+        Map { planner: self, model, space }
+    }
+
+    /// Learns from a trace that something else chose.
+    pub fn observe(&mut self, setup: &Setup, model: &Model, run: &Run) -> Result<()> {
+        let mut space = model.space();
+        let mut map = self.map(model, &mut space);
+        for (index, record) in run.records.iter().enumerate().filter(|(_, record)| !record.step.disturbs()) {
+            if let ([from], Some(choice)) = (run.before(index), setup.catalog.place(&record.step))
+                && let Some(from) = from.model_state()
+            {
+                let from = map.space.id(from);
+                map.note_sent(from, choice, &record.after)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Steers clear of steps like this one, which shows a known bug.
+    pub fn avoid(&mut self, model: &Model, finding: &str, (state, choice): (&StateRef, usize), is_slow: bool) {
+        if self.hazards.learn(model, finding, (state, choice), is_slow) {
+            self.survey_in = 0;
+        }
+    }
+}
+
+impl Map<'_> {
+    pub fn profile(&mut self, id: StateId) -> Arc<Profile> {
+        let profiles = &mut self.planner.profiles;
+        if profiles.len() <= id as usize {
+            profiles.resize(self.space.size(), None);
+        }
+        let fresh = || {
+            let profile = self.model.symmetry.profile(&self.space.state(id).values());
+            self.space.charge(profile.size());
+            Arc::new(profile)
+        };
+        profiles[id as usize].get_or_insert_with(fresh).clone()
+    }
+
+    /// Records a step that was sent from a state. Says whether a step of its class was new.
+    pub fn note_sent(&mut self, from: StateId, choice: usize, after: &[SeenState]) -> Result<bool> {
+        let profile = self.profile(from);
+        let mut is_new = self.planner.done.insert(self.model.symmetry.class(&profile, choice));
+        self.planner.counts.add(self.model.symmetry.local(&profile, choice));
+        self.planner.survey_in = self.planner.survey_in.saturating_sub(1);
+        self.planner.done.extend(after.iter().map(|place| place.key));
+        let edges = self.space.edges(from)?;
+        let is_move = edges.iter().any(|edge| edge.choice as usize == choice && edge.to != from);
+        self.planner.done.extend(self.model.symmetry.facet_classes(&profile, choice, is_move));
+        for (index, edge) in
+            edges.iter().enumerate().filter(|(_, edge)| edge.choice as usize == choice && edge.to != from)
+        {
+            let to = self.space.state(edge.to).key;
+            let is_taken = after.iter().any(|place| place.model_state().is_some_and(|state| state.key == to));
+            if is_taken || !is_uncertain(&edges, index) {
+                let (shape, step) = (self.shape(from, &edges, index), self.step(from, *edge));
+                is_new |= self.planner.done.insert(shape);
+                if is_taken {
+                    self.planner.done.insert(step);
+                } else if after.is_empty() {
+                    // The step failed, so no route should count on it.
+                    (0..MOST_MISSES).for_each(|_| self.planner.counts.add(step));
+                }
+            }
+        }
+        if after.is_empty() {
+            self.planner.counts.add(Count::Ended.of(self.model.symmetry.local(&profile, choice)));
+        } else {
+            self.planner.hazards.note_pass(self.model, (from, self.space.state(from)), choice);
+        }
+        Ok(is_new)
+    }
+
+    /// The hash of one concrete transition.
+    pub fn step(&self, from: StateId, edge: Edge) -> u64 {
+        mix(mix(self.space.state(from).key, u64::from(edge.choice)), self.space.state(edge.to).key)
+    }
+
+    /// The hash of a transition up to renaming.
+    pub fn shape(&mut self, from: StateId, edges: &[Edge], index: usize) -> u64 {
+        let class = self.model.symmetry.class(&self.profile(from), edges[index].choice as usize);
+        if is_uncertain(edges, index) { mix(class, self.profile(edges[index].to).class) } else { class }
+    }
+}

@@ -1,0 +1,81 @@
+//! The seam for whatever chooses steps: a supply that the workers share, and its source for one trace.
+
+use crate::error::Result;
+use crate::model::StateRef;
+use crate::oracle::Run;
+use crate::search::guider::Score;
+use crate::trace::{Rng, Step, Trace, groups};
+
+/// Chooses the steps of one trace.
+pub trait StepSource {
+    /// A step, or a group of them. `None` ends the trace.
+    fn next(&mut self, scene: &Scene, rng: &mut Rng) -> Result<Option<Trace>>;
+
+    /// What `next` gave is in the scene's run now, unless it could not be sent.
+    fn hear(&mut self, _scene: &Scene, _was_sent: bool, _rng: &mut Rng) -> Result<()> {
+        Ok(())
+    }
+
+    /// The run has had steps that something else chose.
+    fn go_on_from(&mut self, _run: &Run) {}
+}
+
+/// Where a trace stands.
+pub struct Scene<'a> {
+    pub run: &'a Run,
+    /// The campaign's count.
+    pub requests: u64,
+    pub can_go_together: &'a dyn Fn(&[Step]) -> bool,
+}
+
+/// One way of making traces, with all that it has learnt.
+pub trait Supply: Sync {
+    /// `None` leaves the turn to the next supply in the list.
+    fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>>;
+
+    fn hear(&self, _news: &News) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Turn<'a> {
+    /// How many traces the campaign has begun before this one.
+    pub number: u64,
+    pub rng: &'a mut Rng,
+    pub warnings: Vec<String>,
+}
+
+pub struct Offer<'a> {
+    pub steps: Box<dyn StepSource + 'a>,
+    /// Races and restarts may be put between its steps.
+    pub is_open: bool,
+    /// The trace is in the user's corpus already.
+    pub is_stored: bool,
+}
+
+pub enum News<'a> {
+    /// A step of this run has just been judged.
+    Step(&'a Run),
+    /// A trace has ended. `is_own` tells the supply that it came from.
+    Trace { run: &'a Run, score: Score, requests: u64, is_own: bool },
+    /// A critical finding is to be blamed on a choice in a state.
+    Bug { id: &'a str, state: &'a StateRef, choice: usize, is_slow: bool },
+}
+
+impl<'a> Offer<'a> {
+    pub fn open(steps: impl StepSource + 'a) -> Self {
+        Self { steps: Box::new(steps), is_open: true, is_stored: false }
+    }
+
+    /// The first `longest` groups of a trace, as they are.
+    pub fn fixed(trace: &[Step], longest: usize) -> Self {
+        let groups = Vec::from_iter(groups(trace).take(longest).map(<[Step]>::to_vec));
+        Self { steps: Box::new(groups.into_iter()), is_open: false, is_stored: false }
+    }
+}
+
+impl StepSource for std::vec::IntoIter<Trace> {
+    fn next(&mut self, _: &Scene, _: &mut Rng) -> Result<Option<Trace>> {
+        Ok(Iterator::next(self))
+    }
+}

@@ -1,0 +1,44 @@
+//! What the supplies are made from.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::mutators::Mutator;
+use super::planner::memory::Planner;
+use crate::error::Result;
+use crate::run::Setup;
+use crate::search::settings::Settings;
+use crate::threads::lock;
+use crate::trace::Trace;
+
+pub struct Stock<'a> {
+    pub setup: &'a Setup,
+    pub settings: Settings,
+    pub stored: Arc<StoredTraces>,
+    /// The built-in ones, and the caller's.
+    pub mutators: Arc<[Box<dyn Mutator>]>,
+    pub planner: Option<Arc<Mutex<Planner>>>,
+}
+
+/// Traces to run before any other, each read when its turn comes.
+pub struct StoredTraces(Mutex<Box<dyn ExactSizeIterator<Item = Result<(PathBuf, Trace)>> + Send>>);
+
+impl StoredTraces {
+    pub fn new(files: impl ExactSizeIterator<Item = Result<(PathBuf, Trace)>> + Send + 'static) -> Self {
+        Self(Mutex::new(Box::new(files)))
+    }
+
+    pub fn take(&self) -> Option<Result<(PathBuf, Trace)>> {
+        lock(&self.0).next()
+    }
+
+    pub fn left(&self) -> u64 {
+        lock(&self.0).len() as u64
+    }
+}
+
+impl Default for StoredTraces {
+    fn default() -> Self {
+        Self::new(std::iter::empty())
+    }
+}

@@ -1,0 +1,155 @@
+//! Before and after a trace: reset, setup and cleanup.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use minijinja::Value;
+
+use super::checkpoint::Rewind;
+use crate::config::{Config, Reset};
+use crate::error::{Error, Result};
+use crate::target::environment::{environment, hide_environment};
+use crate::target::handle::Target;
+use crate::target::http::client::ApiClient;
+use crate::target::http::exchange::Exchange;
+use crate::target::http::halt::Halt;
+use crate::target::service::instance::Service;
+use crate::target::service::ports::choose_ports;
+use crate::target::service::process::DYING_TIME;
+use crate::target::shared::SharedTarget;
+use crate::target::template_scope::Names;
+use crate::trace::Fault;
+
+/// How long one trace waits for the target.
+#[derive(Clone, Copy, Default)]
+pub struct Patience {
+    /// A request is given up after a tenth of its timeout, or after this long if that is more.
+    pub short_timeout: Option<Duration>,
+    /// How long the trace's end waits to see whether the target dies of it.
+    pub for_death: Duration,
+}
+
+impl Patience {
+    pub fn awaiting_death(is_expected: bool) -> Self {
+        Self { short_timeout: None, for_death: if is_expected { DYING_TIME } else { Duration::ZERO } }
+    }
+}
+
+/// How a trace began.
+pub struct Start {
+    /// The target died after the last trace's final response.
+    pub late_crash: Option<Fault>,
+    pub exchanges: Vec<Exchange>,
+}
+
+impl Target {
+    /// Reaches the target, after starting it if the config says how.
+    pub fn open(config: Arc<Config>, shared: Arc<SharedTarget>, worker: usize) -> Result<Self> {
+        let mut fixed = Names::default();
+        fixed.set("env", environment(&shared.extra_env));
+        fixed.set("tlafuzz", std::env::current_exe().unwrap_or_else(|_| "tlafuzz".into()).to_string_lossy());
+        fixed.set("ns", shared.fresh_namespace());
+        if config.target.start.is_some() {
+            choose_ports(&mut fixed)?;
+        }
+        let client = ApiClient::new(config.clone(), shared.clone(), Arc::new(fixed.clone()))?;
+        hide_environment(&config, &client.base);
+        let service = Service::new(config.clone(), shared.clone(), worker)?;
+        let mut target =
+            Self { config, shared, client, service, fixed, rewind: Rewind::default(), traces_on_instance: 0 };
+        target.renew()?;
+        Ok(target)
+    }
+
+    /// Puts the target in its initial state, bringing it back first if it has gone.
+    pub fn begin(&mut self, patience: Patience) -> Result<Start> {
+        const TRIES: u32 = 4;
+        let (mut late_crash, mut tries) = (None, 0);
+        loop {
+            self.client.exchanges.clear();
+            self.client.short_timeout = None;
+            let result = self.reset_and_set_up();
+            self.client.short_timeout = patience.short_timeout;
+            let reason = match result {
+                Ok(()) => return Ok(Start { late_crash, exchanges: std::mem::take(&mut self.client.exchanges) }),
+                Err(Halt::Fatal(error)) => return Err(error),
+                Err(Halt::Skip(reason)) => reason,
+            };
+            tries += 1;
+            if tries == TRIES {
+                return Err(self
+                    .service
+                    .with_log(format!("the target cannot be reset: {reason}"))
+                    .mend("check `target.reset` and `target.setup`"));
+            }
+            if self.starts_target() {
+                late_crash = late_crash.or(self.service.exit(DYING_TIME).map(Fault::crash));
+                self.renew()?;
+            } else {
+                self.wait_for_return()?;
+            }
+        }
+    }
+
+    fn reset_and_set_up(&mut self) -> Result<(), Halt> {
+        let config = self.config.clone();
+        let is_worn = config.target.recycle_every.is_some_and(|limit| self.traces_on_instance >= limit.get());
+        if matches!(config.target.reset, Reset::Restart) && !self.starts_target() {
+            return Err(Error::input("a target given with --base-url cannot be reset by restarting it")
+                .mend("set `target.reset`")
+                .into());
+        }
+        if self.starts_target()
+            && (is_worn || matches!(config.target.reset, Reset::Restart) && self.traces_on_instance > 0)
+        {
+            self.renew()?;
+        }
+        self.traces_on_instance += 1;
+        self.back_to_base()?;
+        self.forget_trace();
+        match &config.target.reset {
+            Reset::Request(request) => self.client.require(request)?,
+            Reset::Command(command) => {
+                self.service.run(command, &self.client.plain_scope())?;
+                self.client.sessions.clear();
+            }
+            Reset::None | Reset::Restart | Reset::Namespace | Reset::Database(_) | Reset::Checkpoint => {}
+        }
+        config.target.setup.iter().try_for_each(|request| self.client.require(request))
+    }
+
+    fn forget_trace(&mut self) {
+        let mut names = self.fixed.clone();
+        names.set("ns", self.shared.fresh_namespace());
+        for table in &self.config.tables {
+            if names.get(&table.into()).is_none() {
+                names.set(table, Value::from_object(Names::default()));
+            }
+        }
+        // A login that reads a value of the last trace was for that trace's user.
+        let is_lasting = |name: &String| name != "ns" && self.fixed.get(&name.into()).is_some();
+        self.client.sessions.retain(|name, _| {
+            self.config
+                .actors
+                .get(name)
+                .is_some_and(|actor| !actor.login_every_trace && actor.login_reads.iter().all(is_lasting))
+        });
+        self.client.sessions.values().for_each(|session| session.carry_into(&mut names));
+        self.client.names = Arc::new(names);
+    }
+
+    /// Cleans up after a trace. Gives the crash, if the target has died unnoticed.
+    pub fn finish(&mut self, patience: Patience) -> Result<Option<Fault>> {
+        if let Some(status) = self.service.exit(patience.for_death) {
+            self.renew()?;
+            return Ok(Some(Fault::crash(status)));
+        }
+        // What a cleanup would remove may never have been made, so its failure is no fault.
+        for request in &self.config.clone().target.cleanup {
+            if let Err(Halt::Fatal(error)) = self.client.require(request) {
+                return Err(error);
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,137 @@
+//! Runs candidates, and keeps the smallest that still fails.
+
+use std::sync::Mutex;
+use std::time::Instant;
+
+use foldhash::HashSet;
+
+use crate::error::Result;
+use crate::oracle::Run;
+use crate::run::Runner;
+use crate::target::Patience;
+use crate::trace::{Kind, MOST_TOGETHER, Rate, Step, Trace, hash_of, tidy};
+use crate::triage::false_guards::Guards;
+use crate::triage::symptom::Symptom;
+
+/// When shrinking has to stop.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// The count of requests that the runner may reach.
+    pub requests: u64,
+    pub deadline: Instant,
+}
+
+pub struct Shrinker<'a, 'r> {
+    pub runner: &'a mut Runner<'r>,
+    pub guards: &'a Mutex<Guards>,
+    pub budget: Budget,
+    pub patience: Patience,
+    /// The shortest run so far. Its last record is its one fault.
+    pub best: Run,
+    pub symptom: Symptom,
+    tried: HashSet<u64>,
+    /// How often a candidate is run before it counts as passing.
+    pub tries: u32,
+    /// The failure needs no step that the model forbids, so a candidate can do without them.
+    pub needs_no_refusal: bool,
+}
+
+impl<'a, 'r> Shrinker<'a, 'r> {
+    pub fn new(
+        runner: &'a mut Runner<'r>,
+        guards: &'a Mutex<Guards>,
+        (budget, patience): (Budget, Patience),
+        best: Run,
+        symptom: Symptom,
+    ) -> Self {
+        let tries = symptom.kind.least_runs();
+        Self {
+            runner,
+            guards,
+            budget,
+            patience,
+            best,
+            symptom,
+            tried: HashSet::default(),
+            tries,
+            needs_no_refusal: false,
+        }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.runner.target.sent() >= self.budget.requests
+            || Instant::now() > self.budget.deadline
+            || self.runner.setup.shared.stop.is_requested()
+    }
+
+    /// Runs a trace on a fresh reset. Gives the run up to the symptom, if that came.
+    fn reproduce(&mut self, trace: &[Step]) -> Result<Option<(Run, Symptom)>> {
+        let run = self.runner.replay_with(trace, hash_of(trace), self.patience)?;
+        for fault in run.faults.iter().filter(|fault| fault.kind == self.symptom.kind) {
+            let symptom = Symptom::of(self.runner.setup, self.guards, &run, fault)?;
+            if symptom.shows(&self.symptom) {
+                return Ok(Some((run.clone().up_to(fault.clone()), symptom)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How often the best trace fails. It is tried more often once it has passed.
+    pub fn rate(&mut self) -> Result<Rate> {
+        let (enough, most) = if self.symptom.kind == Kind::Timeout {
+            (1, 3)
+        } else if self.best.has_group() {
+            (10, 20)
+        } else {
+            (2, 10)
+        };
+        let (trace, mut rate) = (self.best.trace(), Rate::default());
+        while rate.tried < if rate.failed == rate.tried { enough } else { most }
+            && !self.runner.setup.shared.stop.is_requested()
+        {
+            rate.tried += 1;
+            if let Some((run, _)) = self.reproduce(&trace)? {
+                (rate.failed, self.best) = (rate.failed + 1, run);
+            }
+        }
+        Ok(rate)
+    }
+
+    /// Shorter is smaller, then calmer is, and then earlier arguments are.
+    pub fn size(&self, trace: &[Step]) -> (usize, usize, Vec<usize>) {
+        let timing = trace.iter().filter_map(|step| step.together).map(|it| 1 + usize::from(it.delay_us > 0));
+        let rank = |step: &Step| {
+            step.input.as_ref().map_or_else(|| self.runner.setup.catalog.place(step).unwrap_or(0), |input| input.size())
+        };
+        (trace.len(), timing.sum(), trace.iter().map(rank).collect())
+    }
+
+    /// Says whether the candidate is the new best.
+    pub fn attempt(&mut self, candidate: Trace) -> Result<bool> {
+        if self.is_spent() {
+            return Ok(false);
+        }
+        let Some(mut candidate) = self.plausible(candidate)? else { return Ok(false) };
+        tidy(&mut candidate, MOST_TOGETHER);
+        let size = self.size(&self.best.trace());
+
+        if self.size(&candidate) >= size || !self.tried.insert(hash_of(&candidate)) {
+            return Ok(false);
+        }
+        // Only timing calls for the tries that timing earned.
+        let lost_timing = self.best.has_group() && candidate.iter().all(|step| step.together.is_none());
+        for _ in 0..if lost_timing { self.symptom.kind.least_runs() } else { self.tries } {
+            if self.is_spent() {
+                break;
+            }
+            if let Some(found) = self.reproduce(&candidate)?.filter(|(run, _)| self.size(&run.trace()) < size) {
+                (self.best, self.symptom) = found;
+                if lost_timing {
+                    self.tries = self.symptom.kind.least_runs();
+                }
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
