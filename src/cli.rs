@@ -3,7 +3,8 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, demo, doctor, explore, fuzz, init, merge, minimize, replay, report, sample, serve, snapshot, tlc,
+    check, corpus_minimize, demo, doctor, explore, fuzz, init, leftover_snapshot, merge, replay, report, sample, serve,
+    tlc,
 };
 use crate::config::schema;
 use crate::error::{Exit, Result};
@@ -48,10 +49,10 @@ enum Command {
     Merge(merge::Options),
     /// Manage a corpus
     #[command(subcommand)]
-    Corpus(minimize::Options),
+    Corpus(corpus_minimize::Options),
     /// Settle the snapshot of a database that a killed run left
     #[command(subcommand)]
-    Snapshot(snapshot::Options),
+    Snapshot(leftover_snapshot::Options),
     /// Print a generated request for each operation of an OpenAPI document. Sends nothing
     Sample(sample::Options),
     /// Run the TLC server
@@ -94,8 +95,8 @@ fn run(command: Command) -> Result<Exit> {
         Command::Report(args) => report::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Merge(args) => merge::run(&args),
-        Command::Corpus(args) => minimize::run(&args),
-        Command::Snapshot(args) => snapshot::run(&args),
+        Command::Corpus(args) => corpus_minimize::run(&args),
+        Command::Snapshot(args) => leftover_snapshot::run(&args),
         Command::Sample(args) => sample::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Tlc(args) => tlc::run(&args),

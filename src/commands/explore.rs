@@ -5,10 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::exit_code::exit_despite;
+use super::exit_precedence::exit_despite;
 use super::fuzz::fresh_folder;
+use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, VerdictOptions, duration};
-use super::supervise::run_campaign;
 use crate::config::Order;
 use crate::error::{Error, Exit, Result};
 use crate::report::{Format, say};

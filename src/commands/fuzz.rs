@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::resume;
+use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, SetupOptions, VerdictOptions, duration};
-use super::supervise::run_campaign;
 use crate::config::Config;
 use crate::error::{Error, Exit, Result};
 use crate::report::say;

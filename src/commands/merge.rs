@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::exit_code::exit_despite;
+use super::exit_precedence::exit_despite;
 use super::rejudge::RejudgeOptions;
 use crate::error::{Exit, Result};
 use crate::report::{ReportData, files, say, terminal};

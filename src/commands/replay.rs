@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::exit_code::exit_despite;
+use super::exit_precedence::exit_despite;
 use super::shared_options::{ConfigOptions, SetupOptions, VerdictOptions};
 use crate::error::{Error, Exit, Result};
 use crate::model::Outset;

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::exit_code::exit_despite;
+use super::exit_precedence::exit_despite;
 use super::rejudge::{Rejudge, RejudgeOptions};
 use crate::error::{Error, Exit, Result};
-use crate::findings::imported_graph;
+use crate::findings::from_imported_graph;
 use crate::report::{Loaded, ReportData, files, graph_reader, markdown, paths_to_state, say, terminal};
 use crate::store::{Folder, RunSettings};
 use crate::text::printable;
@@ -72,7 +72,7 @@ fn of_graph(options: &Options, rejudge: &Rejudge) -> Result<ReportData> {
     let (Loaded { mut results, was_judged }, run_settings) =
         (graph_reader::read(&options.source)?, RunSettings::default());
     if !was_judged {
-        results.summary.findings = imported_graph::findings(&results.graph, rejudge.detect(&run_settings));
+        results.summary.findings = from_imported_graph::findings(&results.graph, rejudge.detect(&run_settings));
     }
     let stored = results.summary.findings.clone();
     rejudge.apply(&mut results, &run_settings, &stored);

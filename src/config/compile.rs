@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::Range;
 
-use super::file::ConfigFile;
 use super::raw;
+use super::source_text::ConfigFile;
 use super::template::environment_names::environment_uses;
 use super::template::{Escape, Expr, JsonTemplate, Template, is_helper};
 use super::value_types::{Any, Text};

@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::detect::DetectSettings;
-use super::explore::{ExploreSettings, SignatureSettings};
-use super::file::ConfigFile;
-use super::fuzz::SearchSettings;
-use super::model::ModelSettings;
+use super::detect_table::DetectSettings;
+use super::explore_table::{ExploreSettings, SignatureSettings};
+use super::fuzz_table::SearchSettings;
+use super::model_table::ModelSettings;
+use super::source_text::ConfigFile;
 use super::value_types::{Any, ShortOr, Span, Spanned, Table, Text};
 use crate::error::{Error, suggest};
 use crate::trace::Kind;

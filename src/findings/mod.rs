@@ -3,8 +3,8 @@
 mod cause;
 mod explanation;
 mod finding;
+pub mod from_imported_graph;
 mod graph_shape;
-pub mod imported_graph;
 pub mod suggestion;
 mod waivers;
 

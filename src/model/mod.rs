@@ -1,12 +1,12 @@
 //! The model: its engines, the conformance rules over them, and the TLC server's protocol.
 
-pub mod behaviour;
 pub mod binding;
 mod bound_model;
 mod checker;
 mod client;
 mod engine;
 mod engine_thread;
+pub mod find_behaviour;
 mod linearizability;
 mod protocol;
 mod resolve;
@@ -16,7 +16,6 @@ mod state_count;
 mod state_space;
 mod symmetry;
 
-pub use behaviour::{Moment, Outset};
 pub use bound_model::{Model, model_source};
 pub use checker::{Checker, Ruling};
 pub use client::{Client, parse_url};
@@ -25,6 +24,7 @@ pub use engine::scan::Code;
 pub use engine::sources::ModelSource;
 pub use engine::tlc::install::{JAR_SHA256, JAR_URL, install};
 pub use engine_thread::{EngineHandle, Origin};
+pub use find_behaviour::{Moment, Outset};
 pub use protocol::Execution;
 pub use shortest_paths::{Leg, Routes, is_uncertain};
 pub use state_count::{Counting, StateCount};

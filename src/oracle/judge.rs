@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dyn_clone::DynClone;
 use url::Url;
 
-use super::history::{Record, Run};
+use super::trace_record::{Record, Run};
 use crate::config::Config;
 use crate::error::Result;
 use crate::model::{Model, Ruling};

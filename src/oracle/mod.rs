@@ -1,4 +1,3 @@
-mod history;
 mod judge;
 mod list;
 mod remote;
@@ -6,8 +5,9 @@ mod repeatability;
 mod responses;
 mod signatures;
 mod tla;
+mod trace_record;
 
-pub use history::{Described, Ending, Record, Run, SeenState, Skipped};
 pub use judge::{Basis, Judge, Oracle, StateSource};
 pub use list::oracles;
 pub use responses::call::Call;
+pub use trace_record::{Described, Ending, Record, Run, SeenState, Skipped};

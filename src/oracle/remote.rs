@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use url::Url;
 
-use super::history::{Described, Run, SeenState};
 use super::judge::{Basis, Judge, Oracle, StateSource};
+use super::trace_record::{Described, Run, SeenState};
 use crate::error::{Error, Result};
 use crate::model::{Client, Execution, Origin};
 use crate::threads::lock;

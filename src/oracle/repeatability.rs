@@ -6,8 +6,8 @@ use std::sync::Mutex;
 
 use foldhash::HashMap;
 
-use super::history::{Record, Run};
 use super::judge::{Basis, Oracle, StateSource, each_step};
+use super::trace_record::{Record, Run};
 use crate::threads::lock;
 use crate::trace::{Fault, Kind, hash_of, mix};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::history::{Described, Record, Run, SeenState};
 use super::judge::{Basis, Judge, Oracle, StateSource};
+use super::trace_record::{Described, Record, Run, SeenState};
 use crate::config::Config;
 use crate::error::Result;
 use crate::graph::{ResponseFacts, Sight};

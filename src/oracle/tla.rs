@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::history::{Described, Record, Run, SeenState};
 use super::judge::{Basis, Judge, Oracle, StateSource};
+use super::trace_record::{Described, Record, Run, SeenState};
 use crate::error::Result;
 use crate::model::{Checker, Model, Ruling};
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::terminal::{field, say, warn};
 use crate::error::Result;
-use crate::model::{Moment, Outline, Outset, Space, behaviour};
+use crate::model::{Moment, Outline, Outset, Space, find_behaviour};
 use crate::store::write_atomically;
 use crate::trace::{Event, Fields, Json, to_json};
 
@@ -74,7 +74,7 @@ impl Exporter {
             }
             return Ok(());
         }
-        let Some(moments) = behaviour::find(space, outset, events)? else {
+        let Some(moments) = find_behaviour::find(space, outset, events)? else {
             warn("no counterexample is written for this trace: the search for its states grew too large");
             return Ok(());
         };

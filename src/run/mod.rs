@@ -2,15 +2,15 @@
 
 mod caveats;
 mod group;
+mod judge_recording;
 mod judging;
-mod log_check;
 mod operation_steps;
 mod runner;
 mod send_operation;
 mod setup;
 mod step_catalog;
 
-pub use log_check::{Failure, Judged, LogCheck, LogEnding, Totals};
+pub use judge_recording::{Failure, Judged, LogCheck, LogEnding, Totals};
 pub use operation_steps::Ids;
 pub use runner::Runner;
 pub use setup::{ModelChoice, NO_ENGINE, Setup};

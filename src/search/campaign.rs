@@ -17,7 +17,7 @@ use super::sources::mutators::Mutator;
 use super::sources::planner::memory::Planner;
 use super::sources::races_restarts::choose::RacesAndRestarts;
 use super::sources::step_source::{News, Supply};
-use super::sources::stock::{Stock, StoredTraces};
+use super::sources::supply_context::{StoredTraces, SupplyContext};
 use crate::error::Result;
 use crate::findings::Policy;
 use crate::results::{Results, StoppedBy, Summary, Visit};
@@ -89,7 +89,7 @@ impl<'a> Campaign<'a> {
         }
 
         let is_planned = settings.strategy == Strategy::Planned && setup.model().is_some();
-        let stock = Stock {
+        let context = SupplyContext {
             setup,
             settings: settings.clone(),
             stored: Arc::new(corpus),
@@ -99,10 +99,10 @@ impl<'a> Campaign<'a> {
         Self {
             setup,
             policy,
-            supplies: supplies(&stock),
+            supplies: supplies(&context),
             races_and_restarts: Mutex::default(),
-            planner: stock.planner,
-            stored: stock.stored,
+            planner: context.planner,
+            stored: context.stored,
             triage: Triage::default(),
             shrinking: AtomicU64::new(0),
             requests: AtomicU64::new(results.summary.requests),

@@ -22,4 +22,4 @@ pub use notice::Notice;
 pub use replay::{Replayed, Replayer, Standing};
 pub use settings::{Limits, Settings, Shard, Strategy};
 pub use sources::mutators::{Material, Mutator};
-pub use sources::stock::StoredTraces;
+pub use sources::supply_context::StoredTraces;

@@ -8,7 +8,7 @@ use super::settings::{Settings, Shard, Strategy};
 use super::sources::mutators::built_in;
 use super::sources::planner::memory::Planner;
 use super::sources::step_source::{Offer, Scene, StepSource};
-use super::sources::stock::Stock;
+use super::sources::supply_context::SupplyContext;
 use crate::config::Config;
 use crate::oracle::{Record, Run};
 use crate::run::{ModelChoice, Setup};
@@ -69,9 +69,9 @@ impl Toy {
         Self { setup, _folder: folder }
     }
 
-    pub fn stock(&self, strategy: Strategy) -> Stock<'_> {
+    pub fn context(&self, strategy: Strategy) -> SupplyContext<'_> {
         let planner = || Arc::new(Mutex::new(Planner::new(Shard::default(), [])));
-        Stock {
+        SupplyContext {
             setup: &self.setup,
             settings: Settings { strategy, ..Settings::default() },
             stored: Arc::default(),

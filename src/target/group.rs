@@ -7,7 +7,7 @@ use reqwest::Method;
 use super::attempt::{Attempt, Sending};
 use super::handle::Target;
 use super::http::exchange::{Exchange, Outgoing};
-use super::http::halt::Halt;
+use super::http::unsent_reason::Halt;
 use super::template_scope::Scope;
 use crate::config::Action;
 use crate::error::Result;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use url::Url;
 
 use super::http::client::ApiClient;
-use super::reset::checkpoint::Rewind;
+use super::reset::saved_states::Rewind;
 use super::service::instance::Service;
 use super::shared::SharedTarget;
 use super::template_scope::Names;

@@ -1,35 +1,35 @@
 //! The API under test: its process, HTTP, actors, resets, and sending a step.
 
 mod action;
+mod allowed_operations;
 mod attempt;
+mod confine_writes;
 mod database;
-mod environment;
 mod group;
 mod handle;
 mod http;
-mod independence;
-mod observe;
 mod operation_request;
-mod operations;
-mod own_things;
+mod reply_outcome;
 mod reset;
 mod restart;
 mod service;
 mod shared;
 mod startup;
+mod step_dependencies;
+mod template_env;
 mod template_scope;
 
+pub use allowed_operations::{ALLOWING, Operations, check_allowed};
 pub use attempt::{Attempt, Sending};
+pub use confine_writes::{OwnWrite, argument};
 pub use database::backup::Backup;
+pub use database::digest_after_kill::watch;
 pub use database::driver::{Address, Database};
-pub use database::watcher::watch;
-pub use environment::environment;
 pub use handle::Target;
 pub use http::base_url::parse_base_url;
 pub use http::exchange::{Exchange, Reply, Transcript};
-pub use operations::{ALLOWING, Operations, check_allowed};
-pub use own_things::{OwnWrite, argument};
-pub use reset::checkpoint::Checkpoint;
 pub use reset::lifecycle::Patience;
+pub use reset::saved_states::Checkpoint;
 pub use restart::Return;
 pub use shared::SharedTarget;
+pub use template_env::environment;

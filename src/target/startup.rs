@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::handle::Target;
 use super::http::base_url::base_url;
 use super::http::exchange::Reply;
-use super::http::halt::Halt;
+use super::http::unsent_reason::Halt;
 use super::service::ports::choose_ports;
 use super::template_scope;
 use super::template_scope::Scope;

@@ -1,7 +1,7 @@
 //! Values that name nothing yet, of the same shape as a given one.
 
-use super::aliases::Json;
-use super::hashing::{hash_of, mix};
+use super::in_memory_hash::{hash_of, mix};
+use super::type_aliases::Json;
 
 /// How many characters are drawn anew.
 const DRAWN: usize = 8;

@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 
-use super::aliases::Rng;
 use super::step::{Step, Together, Trace};
+use super::type_aliases::Rng;
 
 /// The most requests in one group. The orders of a group grow with the factorial of its size.
 pub const MOST_TOGETHER: usize = 16;

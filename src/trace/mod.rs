@@ -1,37 +1,37 @@
 //! Steps, traces, events, faults and TLA+ values: plain data, no I/O.
 
 mod action_counts;
-mod aliases;
 mod event;
 mod fault;
 mod file;
 mod finding_kind;
 pub mod fresh_values;
 mod groups;
-mod hashing;
-mod input;
+mod imported_event;
+mod in_memory_hash;
 mod packed_state;
-mod recorded_event;
+mod request_data;
 mod state_diff;
 mod step;
+mod type_aliases;
 pub mod value;
 pub mod value_json;
 mod violation;
 
 pub use action_counts::{ActionCounts, CountsByAction};
-pub use aliases::{Json, Rng};
 pub use event::{Event, Flight, Observation, Outcome};
 pub use fault::Fault;
 pub use file::{MOST_STEPS, Rate, Reproduces, TraceFile};
 pub use finding_kind::{Kind, Severity};
 pub use fresh_values::fresh;
 pub use groups::{LONGEST_DELAY_US, MOST_TOGETHER, calmed, groups, random_delay, tidy};
-pub use hashing::{hash_of, mix};
-pub use input::{Fields, Input};
+pub use imported_event::Recorded;
+pub use in_memory_hash::{hash_of, mix};
 pub use packed_state::{PackedState, read_number, read_text, read_value, write_number, write_text, write_value};
-pub use recorded_event::Recorded;
+pub use request_data::{Fields, Input};
 pub use state_diff::{Change, Patch, diff, leaves, patched};
 pub use step::{Args, Step, Together, Trace};
+pub use type_aliases::{Json, Rng};
 pub use value::{State, Value, is_record, is_sequence, state_text};
 pub use value_json::{from_json, matches, to_exact_json, to_json};
 pub use violation::Violation;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::aliases::Json;
-use super::input::Input;
+use super::request_data::Input;
+use super::type_aliases::Json;
 
 /// Symbolic arguments, by the name of the formal parameter.
 pub type Args = Arc<serde_json::Map<String, Json>>;

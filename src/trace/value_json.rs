@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::aliases::Json;
+use super::type_aliases::Json;
 use super::value::{Value, is_record, is_sequence};
 
 /// Reads an argument. A string that names one of `model_values` is that model value, arrays are

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::aliases::Json;
 use super::finding_kind::Kind;
+use super::type_aliases::Json;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Violation {

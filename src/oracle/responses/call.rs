@@ -1,8 +1,8 @@
 //! A run's last step, as a call of one of the document's operations.
 
 use crate::openapi::{Operation, Role};
-use crate::oracle::history::{Record, Run};
 use crate::oracle::judge::{Basis, Oracle, each_step};
+use crate::oracle::trace_record::{Record, Run};
 use crate::target::{Exchange, Operations, Reply};
 use crate::trace::Fault;
 

@@ -2,7 +2,7 @@
 
 pub mod call;
 pub mod credentials;
-mod expected_refusal;
+mod provoked_refusal;
 pub mod schemas;
 pub mod speed;
 pub mod unlisted_refusal;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::step_source::{Offer, Scene, StepSource, Supply, Turn};
-use super::stock::Stock;
+use super::supply_context::SupplyContext;
 use crate::error::Result;
 use crate::run::Setup;
 use crate::trace::{Rng, Step, Trace};
@@ -11,8 +11,8 @@ use crate::trace::{Rng, Step, Trace};
 /// For each step of a trace, this many may turn out not to be sendable.
 const MOST_SKIPPED: usize = 20;
 
-pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
-    Some(Box::new(Chance(stock.setup)))
+pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+    Some(Box::new(Chance(context.setup)))
 }
 
 struct Chance<'a>(&'a Setup);

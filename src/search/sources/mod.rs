@@ -6,10 +6,10 @@ pub mod mutators;
 mod planned;
 pub mod planner;
 pub mod races_restarts;
+mod random_batches;
 mod revisit;
-mod seeds;
 pub mod step_source;
-pub mod stock;
 mod stored;
+pub mod supply_context;
 #[cfg(test)]
 mod tests;

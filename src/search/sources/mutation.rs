@@ -6,7 +6,7 @@ use super::mutation_queue::Queue;
 use super::mutators::Mutator;
 use super::planner::memory::Planner;
 use super::step_source::{News, Offer, Supply, Turn};
-use super::stock::Stock;
+use super::supply_context::SupplyContext;
 use crate::error::Result;
 use crate::run::Setup;
 use crate::search::settings::Strategy;
@@ -21,8 +21,8 @@ const WINDOW: u64 = 4_000;
 /// A planned trace holds probes besides its moves, and so may its mutant.
 const STEPS_FOR_A_PLANNED_MOVE: usize = 3;
 
-pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
-    let Stock { setup, settings, mutators, planner, .. } = stock;
+pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+    let SupplyContext { setup, settings, mutators, planner, .. } = context;
     matches!(settings.strategy, Strategy::Planned | Strategy::Mutate).then(|| {
         Box::new(Mutation {
             setup,

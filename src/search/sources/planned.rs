@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::planner::memory::Planner;
 use super::planner::walk::Walk;
 use super::step_source::{News, Offer, Scene, StepSource, Supply, Turn};
-use super::stock::Stock;
+use super::supply_context::SupplyContext;
 use crate::error::Result;
 use crate::model::Model;
 use crate::oracle::Run;
@@ -13,8 +13,8 @@ use crate::run::Setup;
 use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 
-pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
-    Some(Box::new(Planned { setup: stock.setup, model: stock.setup.model()?, planner: stock.planner.clone()? }))
+pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+    Some(Box::new(Planned { setup: context.setup, model: context.setup.model()?, planner: context.planner.clone()? }))
 }
 
 struct Planned<'a> {

@@ -8,7 +8,7 @@ use rand::RngExt;
 
 use super::chance::by_chance;
 use super::step_source::{News, Offer, Supply, Turn};
-use super::stock::Stock;
+use super::supply_context::SupplyContext;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::Setup;
@@ -20,9 +20,9 @@ const MOST_POINTS: usize = 5_000;
 /// Of this many that are drawn, the least visited is taken.
 const DRAWN: usize = 8;
 
-pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
-    let applies = stock.planner.is_none() && stock.settings.strategy == Strategy::Planned;
-    applies.then(|| Box::new(Revisit { setup: stock.setup, points: Mutex::default() }) as _)
+pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+    let applies = context.planner.is_none() && context.settings.strategy == Strategy::Planned;
+    applies.then(|| Box::new(Revisit { setup: context.setup, points: Mutex::default() }) as _)
 }
 
 struct Revisit<'a> {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::step_source::{Offer, Supply, Turn};
-use super::stock::{Stock, StoredTraces};
+use super::supply_context::{StoredTraces, SupplyContext};
 use crate::run::Setup;
 
-pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
-    Some(Box::new(Stored { setup: stock.setup, traces: stock.stored.clone() }))
+pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+    Some(Box::new(Stored { setup: context.setup, traces: context.stored.clone() }))
 }
 
 struct Stored<'a> {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use super::chance::by_chance;
 use super::races_restarts::source::Disturbed;
 use super::step_source::{News, Offer, Supply, Turn};
-use super::stock::{Stock, StoredTraces};
-use super::{chance, mutation, planned, seeds, stored};
+use super::supply_context::{StoredTraces, SupplyContext};
+use super::{chance, mutation, planned, random_batches, stored};
 use crate::error::Error;
 use crate::oracle::Run;
 use crate::search::guider::Score;
@@ -35,7 +35,7 @@ fn states(runs: &[Run]) -> usize {
 #[test]
 fn chance_fills_a_trace_with_every_action_and_follows_its_seed() {
     let toy = Toy::new();
-    let supply = chance::supply(&toy.stock(Strategy::Random)).unwrap();
+    let supply = chance::supply(&toy.context(Strategy::Random)).unwrap();
     let [first, second] = [(); 2].map(|()| Vec::from_iter(runs(&toy, &*supply, 5).iter().map(Run::trace)));
     assert_eq!(first, second);
     assert_eq!(Vec::from_iter(first.iter().map(Vec::len)), [8; 5]);
@@ -47,9 +47,10 @@ fn stored_traces_run_as_they_are_and_the_unfit_are_named() {
     let toy = Toy::new();
     let files =
         [Ok(("old".into(), trace("Gone"))), Err(Error::input("damaged")), Ok(("good".into(), trace("Up+Up Look")))];
-    let stock = Stock { stored: Arc::new(StoredTraces::new(files.into_iter())), ..toy.stock(Strategy::Random) };
+    let context =
+        SupplyContext { stored: Arc::new(StoredTraces::new(files.into_iter())), ..toy.context(Strategy::Random) };
     let (supply, mut turn) =
-        (stored::supply(&stock).unwrap(), Turn { number: 0, rng: &mut rng(0), warnings: Vec::new() });
+        (stored::supply(&context).unwrap(), Turn { number: 0, rng: &mut rng(0), warnings: Vec::new() });
     let first = supply.offer(&mut turn).unwrap();
     assert!(first.is_stored && !first.is_open);
     assert_eq!(turn.warnings, ["old is stale: the action Gone is gone", "damaged"]);
@@ -60,15 +61,19 @@ fn stored_traces_run_as_they_are_and_the_unfit_are_named() {
 #[test]
 fn seeds_come_in_batches_where_nothing_plans() {
     let toy = Toy::new();
-    let supply = seeds::supply(&toy.stock(Strategy::Mutate)).unwrap();
+    let supply = random_batches::supply(&toy.context(Strategy::Mutate)).unwrap();
     assert_eq!(Vec::from_iter((0..11).filter(|number| offer(&*supply, *number).is_some())), [0, 1, 5, 6, 10]);
-    assert!([Strategy::Planned, Strategy::Random].into_iter().all(|other| seeds::supply(&toy.stock(other)).is_none()));
+    assert!(
+        [Strategy::Planned, Strategy::Random]
+            .into_iter()
+            .all(|other| random_batches::supply(&toy.context(other)).is_none())
+    );
 }
 
 #[test]
 fn mutants_are_in_proportion_to_what_was_new() {
     let toy = Toy::new();
-    let (supply, parent) = (mutation::supply(&toy.stock(Strategy::Mutate)).unwrap(), toy.replay("Up ! Up Look"));
+    let (supply, parent) = (mutation::supply(&toy.context(Strategy::Mutate)).unwrap(), toy.replay("Up ! Up Look"));
     for (new, mutants) in [(0, 0), (1, 3), (4, 12)] {
         tell(&*supply, &parent, new, 1, false);
         let runs = runs(&toy, &*supply, 20);
@@ -81,7 +86,7 @@ fn mutants_are_in_proportion_to_what_was_new() {
 #[test]
 fn beside_a_planner_mutation_keeps_to_its_share() {
     let toy = Toy::new();
-    let (supply, parent) = (mutation::supply(&toy.stock(Strategy::Planned)).unwrap(), toy.replay("Up"));
+    let (supply, parent) = (mutation::supply(&toy.context(Strategy::Planned)).unwrap(), toy.replay("Up"));
     for (requests, is_own, takes_a_turn) in [(92, false, true), (7, true, true), (1, true, false), (50, false, true)] {
         tell(&*supply, &parent, 1, requests, is_own);
         assert_eq!(offer(&*supply, 0).is_some(), takes_a_turn, "{requests}");
@@ -91,11 +96,11 @@ fn beside_a_planner_mutation_keeps_to_its_share() {
 #[test]
 fn the_planner_reaches_the_deep_state_that_chance_misses_and_probes_there() {
     let toy = Toy::new();
-    let stock = toy.stock(Strategy::Planned);
-    let planned = runs(&toy, &*planned::supply(&stock).unwrap(), 6);
+    let context = toy.context(Strategy::Planned);
+    let planned = runs(&toy, &*planned::supply(&context).unwrap(), 6);
     assert_eq!(states(&planned), 7);
     assert!(planned.iter().flat_map(|run| &run.records).any(|it| it.step.action() == "Up" && it.is_refused()));
-    assert!(states(&runs(&toy, &*chance::supply(&stock).unwrap(), 6)) < 7);
+    assert!(states(&runs(&toy, &*chance::supply(&context).unwrap(), 6)) < 7);
 }
 
 #[test]

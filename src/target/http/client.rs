@@ -8,13 +8,13 @@ use minijinja::Value;
 use url::Url;
 
 use super::base_url::base_url;
-use super::connections::Http;
 use super::exchange::Exchange;
-use super::halt::Halt;
-use super::session::Session;
+use super::login_state::Session;
+use super::transport::Http;
+use super::unsent_reason::Halt;
 use crate::config::{Action, Config, Expr, Request, Tape, Unrendered};
 use crate::error::{Error, Result};
-use crate::target::database::watcher::Watcher;
+use crate::target::database::digest_after_kill::Watcher;
 use crate::target::shared::SharedTarget;
 use crate::target::template_scope::{self, Names, Scope};
 use crate::trace::{Step, hash_of};

@@ -9,8 +9,8 @@ use url::Url;
 
 use super::client::ApiClient;
 use super::exchange::{Outgoing, Reply};
-use super::halt::Halt;
 use super::render::header_value;
+use super::unsent_reason::Halt;
 use crate::config::{Actor, KeyPlace, OAuth2, Template};
 use crate::secrets;
 use crate::text::url_value;

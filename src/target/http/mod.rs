@@ -3,10 +3,10 @@
 mod actors;
 pub mod base_url;
 pub mod client;
-mod connections;
 mod credentials;
 pub mod exchange;
-pub mod halt;
+pub mod login_state;
 pub mod render;
-pub mod session;
 mod throttle;
+mod transport;
+pub mod unsent_reason;

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::client::ApiClient;
 use super::exchange::Outgoing;
-use super::halt::Halt;
+use super::unsent_reason::Halt;
 use crate::config::{Body, JsonTemplate, Request, Template};
 use crate::text::url_value;
 use crate::trace::Json;

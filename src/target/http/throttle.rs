@@ -6,7 +6,7 @@ use reqwest::header::RETRY_AFTER;
 
 use super::client::ApiClient;
 use super::exchange::{Exchange, Failure, Outgoing, Reply};
-use super::halt::Halt;
+use super::unsent_reason::Halt;
 
 const TRIES_WHEN_THROTTLED: u32 = 6;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use minijinja::Value;
 
-use super::checkpoint::Rewind;
+use super::saved_states::Rewind;
 use crate::config::{Config, Reset};
 use crate::error::{Error, Result};
-use crate::target::environment::{environment, hide_environment};
 use crate::target::handle::Target;
 use crate::target::http::client::ApiClient;
 use crate::target::http::exchange::Exchange;
-use crate::target::http::halt::Halt;
+use crate::target::http::unsent_reason::Halt;
 use crate::target::service::instance::Service;
 use crate::target::service::ports::choose_ports;
 use crate::target::service::process::DYING_TIME;
 use crate::target::shared::SharedTarget;
+use crate::target::template_env::{environment, hide_environment};
 use crate::target::template_scope::Names;
 use crate::trace::Fault;
 

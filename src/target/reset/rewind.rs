@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::checkpoint::{Checkpoint, Rewind, SavedState};
+use super::saved_states::{Checkpoint, Rewind, SavedState};
 use crate::config::{Hook, Hooks, Reset};
 use crate::error::{Error, Result};
 use crate::secrets;
 use crate::target::database::backup::Backup;
+use crate::target::database::digest_after_kill::Watcher;
 use crate::target::database::driver::{Address, Database, Snapshot};
-use crate::target::database::watcher::Watcher;
 use crate::target::handle::Target;
 use crate::target::http::exchange::Reply;
-use crate::target::http::halt::Halt;
+use crate::target::http::unsent_reason::Halt;
 use crate::target::service::process::DYING_TIME;
 use crate::target::template_scope::{Names, writes};
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
-use super::exit_code::exit_despite;
+use super::exit_precedence::exit_despite;
 use crate::error::Result;
 use crate::findings::{Case, Finding, Policy};
 use crate::graph::Graph;

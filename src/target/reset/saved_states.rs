@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::target::database::backup::Backup;
 use crate::target::database::driver::{Database, Snapshot};
-use crate::target::http::session::Session;
+use crate::target::http::login_state::Session;
 use crate::target::template_scope::Names;
 
 /// The target's state at one moment, with what the client had saved by then.

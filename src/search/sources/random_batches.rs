@@ -4,15 +4,15 @@ use std::sync::Mutex;
 
 use super::chance::by_chance;
 use super::step_source::{Offer, Supply, Turn};
-use super::stock::Stock;
+use super::supply_context::SupplyContext;
 use crate::run::Setup;
 use crate::search::settings::Strategy;
 use crate::threads::lock;
 use crate::trace::Trace;
 
-pub fn supply<'a>(stock: &Stock<'a>) -> Option<Box<dyn Supply + 'a>> {
-    let applies = stock.planner.is_none() && stock.settings.strategy != Strategy::Random;
-    applies.then(|| Box::new(Seeds { setup: stock.setup, due: Mutex::new(0) }) as _)
+pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+    let applies = context.planner.is_none() && context.settings.strategy != Strategy::Random;
+    applies.then(|| Box::new(Seeds { setup: context.setup, due: Mutex::new(0) }) as _)
 }
 
 struct Seeds<'a> {

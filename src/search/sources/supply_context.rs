@@ -11,7 +11,7 @@ use crate::search::settings::Settings;
 use crate::threads::lock;
 use crate::trace::Trace;
 
-pub struct Stock<'a> {
+pub struct SupplyContext<'a> {
     pub setup: &'a Setup,
     pub settings: Settings,
     pub stored: Arc<StoredTraces>,

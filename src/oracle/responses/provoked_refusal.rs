@@ -2,7 +2,7 @@
 
 use super::call::Call;
 use crate::openapi::{ACTOR, Effect, NEW, Operation, Role, is_identifying, objects};
-use crate::oracle::history::Record;
+use crate::oracle::trace_record::Record;
 use crate::trace::{Input, Json};
 
 /// A write to a path with one of these may rightly end an actor's credentials, and a request to one may need others.

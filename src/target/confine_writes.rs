@@ -1,6 +1,6 @@
 //! Keeps a step's write to the things that its trace made, where no reset would undo it.
 
-use super::operations::Operations;
+use super::allowed_operations::Operations;
 use crate::openapi::{Aim, Hold, Inventory, Key, NEW, Need, Novelty, Role, Thing, Want, Write, Writes, id_text};
 use crate::trace::{Input, Json, Step, fresh};
 

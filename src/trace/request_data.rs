@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::aliases::Json;
+use super::type_aliases::Json;
 
 pub type Fields = serde_json::Map<String, Json>;
 
