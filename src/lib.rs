@@ -39,6 +39,7 @@ mod target;
 mod temp_folder;
 mod text;
 mod threads;
+mod tls;
 mod trace;
 mod triage;
 

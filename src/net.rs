@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder};
+use rustls::pki_types::CertificateDer;
 
 use crate::error::{Error, Result};
+use crate::tls::{Check, tls_provider, trusting};
 
 /// A runtime that works on the calling thread, so that a request costs no hand-over.
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
@@ -12,9 +14,10 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
     built.map_err(|cause| Error::unusable(format!("cannot set up networking: {cause}")))
 }
 
-/// Nothing watches a pooled connection between requests, so one is not trusted for longer than
-/// the shortest keep-alive that servers commonly allow.
+/// A pooled connection is not trusted for longer than the shortest keep-alive that servers commonly allow.
 pub const LONGEST_IDLE: Duration = Duration::from_millis(750);
+
+pub const TRUSTING: &str = "if the certificate is the right one, name it or its issuer in `target.ca_file`";
 
 /// A client that talks to the address it is given and to no other.
 pub fn direct_client(needs_trust_store: bool) -> ClientBuilder {
@@ -29,11 +32,6 @@ pub fn direct_client(needs_trust_store: bool) -> ClientBuilder {
     if needs_trust_store { builder } else { builder.tls_certs_only([]) }
 }
 
-pub fn tls_provider() -> rustls::crypto::CryptoProvider {
-    #[allow(deprecated, reason = "ring lacks only post-quantum algorithms, and it builds without cmake")]
-    rustls::crypto::ring::default_provider()
-}
-
 /// Has to be called before an HTTP client is built.
 pub fn install_tls() {
     // An error only says that one is installed already.
@@ -43,4 +41,10 @@ pub fn install_tls() {
 /// The innermost error, which is the one that says something.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// A `direct_client` that trusts only these certificates. One of them may be the server's own.
+pub fn client_trusting(certificates: Vec<CertificateDer<'static>>) -> Result<ClientBuilder> {
+    let tls = trusting(certificates, Check::IssuerAndName)?.with_no_client_auth();
+    Ok(direct_client(false).tls_backend_preconfigured(tls))
 }

@@ -66,3 +66,12 @@ pub fn counted(number: u64, noun: &str) -> String {
 pub fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("the pattern is fixed")
 }
+
+/// `a, b, c, d, e and 3 more`.
+pub fn list_of(names: &[&str]) -> String {
+    const MOST_NAMED: usize = 5;
+    match names.split_at_checked(MOST_NAMED) {
+        Some((named, rest)) if !rest.is_empty() => format!("{} and {} more", named.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

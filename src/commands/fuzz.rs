@@ -182,7 +182,12 @@ impl CampaignOptions {
         let (seed, engine) = (run_settings.settings.seed, setup.engine_name());
         let guide = if engine == NO_ENGINE { "no model".to_owned() } else { format!("the {engine} engine") };
         say(format!("Fuzzing with seed {seed} and {guide}, into {}{ending}", folder.path.display()));
-        let resumed = resume::inherit(&folder, &run_settings, earlier.as_ref().map(|(run_settings, _)| run_settings))?;
+        let resumed = resume::inherit(
+            &folder,
+            &run_settings,
+            earlier.as_ref().map(|(run_settings, _)| run_settings),
+            engine != NO_ENGINE,
+        )?;
         run_campaign(
             &setup,
             &folder,

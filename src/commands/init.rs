@@ -54,7 +54,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let mut document = options.openapi.as_deref().map(Document::load).transpose()?;
+    let mut document = options.openapi.as_deref().map(|source| Document::load(source, None)).transpose()?;
     if let Some(document) = &mut document {
         document.warnings.iter().for_each(|warning| terminal::warn(warning));
         document.retain(&options.include, &options.exclude)?;

@@ -35,6 +35,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     let run_settings = out.run_settings()?;
     rejudge.apply(&mut results, &run_settings, &stored);
     out.save_summary(&results.summary)?;
+    results.summary = results.summary.folded();
     results.summary.warnings.iter().for_each(|warning| terminal::warn(warning));
     say(terminal::conclusion(&results.summary));
     let exit = results.summary.verdict().exit();

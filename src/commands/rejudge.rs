@@ -70,6 +70,8 @@ impl Rejudge {
         } else {
             for finding in &mut results.summary.findings {
                 let marks = stored.iter().filter(|it| it.id == finding.id).map(|it| it.waived.clone());
+                finding.grouping.is_waived_by_id |=
+                    stored.iter().any(|it| it.id == finding.id && it.grouping.is_waived_by_id);
                 finding.waived = marks.reduce(Option::or).unwrap_or(finding.waived.take());
             }
         }

@@ -112,23 +112,30 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
         suite.add(&path.display().to_string(), result, start.elapsed());
         Ok::<_, Error>(())
     });
+    let replayed = replayed.and_then(|()| replayer.check_access(true));
+    let hindrances = replayer.hindrances();
     let mut summary = replayer.results.summary;
+    summary.throttled = hindrances.throttled;
     (summary.elapsed_s, summary.stopped_by) = (started.elapsed().as_secs_f64(), StoppedBy::Finished);
     let end = match &replayed {
         Err(error) => End::Failed(mask(&error.to_string())),
         Ok(()) if setup.shared.stop.is_requested() => End::Interrupted("replay"),
         Ok(()) => End::Completed,
     };
-    let verdict =
-        decide(&Evidence { actions: None, stale: tally.stale, ..summary.evidence(end, options.verdict.min_states) });
-    summary.untested = verdict.untested();
+    let verdict = decide(&Evidence {
+        needs_success: false,
+        stale: tally.stale,
+        ..summary.evidence(end, options.verdict.min_states, hindrances)
+    });
+    summary.accept(&verdict);
+    let summary = summary.folded();
     // Stale traces have cases of their own.
     if let Some(reason) = verdict.reasons.iter().find(|reason| !matches!(reason, Reason::Stale(_))) {
         suite.add("coverage", CaseResult::Broken(reason.to_string()), Duration::ZERO);
     }
     let saved = options.junit.as_deref().map_or(Ok(()), |path| suite.save(path));
     let saved = saved.and(folder.map_or(Ok(()), |folder| folder.save_summary(&summary)));
-    exit_despite(verdict.exit(), replayed.and(saved))?;
+    exit_despite(summary.verdict().exit(), replayed.and(saved))?;
     conclude_replay(&tally, files.len(), &summary);
     Ok(summary)
 }

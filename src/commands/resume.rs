@@ -16,7 +16,12 @@ fn traces_in(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// `earlier` are the settings of the campaign that is being resumed.
-pub fn inherit(folder: &Folder, run_settings: &RunSettings, earlier: Option<&RunSettings>) -> Result<ResumeState> {
+pub fn inherit(
+    folder: &Folder,
+    run_settings: &RunSettings,
+    earlier: Option<&RunSettings>,
+    has_model: bool,
+) -> Result<ResumeState> {
     let mut files = run_settings.corpus.as_deref().map_or(Ok(Vec::new()), traces_in)?;
     // By name, since shards that start at different times see different lists.
     files.retain(|path| run_settings.settings.shard.owns(hash_of(path.file_name())));
@@ -31,6 +36,7 @@ pub fn inherit(folder: &Folder, run_settings: &RunSettings, earlier: Option<&Run
         let is_unfinished = summary.stored_traces_left > 0;
         let kept = match run_settings.changes_from(earlier) {
             Some(changes) => Err(format!("{changes} changed since this campaign last ran")),
+            None if summary.has_model() != has_model => Err("this campaign last ran with other states".to_owned()),
             None => folder.results().map_err(|damage| damage.to_string()),
         };
         match kept {

@@ -8,14 +8,15 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use super::exit_precedence::exit_despite;
 use crate::error::Result;
-use crate::findings::{Case, Finding, Policy};
+use crate::findings::{Case, Finding, Policy, is_one_more_of_many};
 use crate::graph::Graph;
 use crate::report::{ProgressLine, ReportData, files, say, terminal};
-use crate::results::{End, Results, StoppedBy, Summary};
+use crate::results::{End, StoppedBy, Summary};
 use crate::run::Setup;
 use crate::search::{Campaign, Notice, ResumeState};
 use crate::secrets::mask;
 use crate::store::{Folder, Journal, Journaled, RunSettings, corpus};
+use crate::target::Hindrances;
 use crate::threads::joined;
 use crate::trace::TraceFile;
 
@@ -76,8 +77,10 @@ impl<'a> Supervisor<'a> {
                 }
                 Ok(Notice::Found(case)) => {
                     self.save(&case)?;
-                    let replay = self.run_settings.replay_command(&self.folder.path, &case.reproducer_path());
-                    line.around(|| say(terminal::account(&case.finding, &case.account, Some(&replay))));
+                    let replay = self.run_settings.replay_command(&self.folder.path, &case.finding);
+                    if !is_one_more_of_many(&case.finding, self.saved.values()) {
+                        line.around(|| say(terminal::account(&case.finding, &case.account, replay.as_deref())));
+                    }
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
@@ -107,7 +110,14 @@ impl<'a> Supervisor<'a> {
     /// The graph goes first, so that the summary never counts a state that it lacks.
     fn checkpoint(&mut self, is_whole: bool) -> Result<()> {
         let mut summary = self.campaign.summary();
-        let as_saved = |latest: &Finding| Some(Finding { count: latest.count, ..self.saved.get(&latest.id)?.clone() });
+        let as_saved = |latest: &Finding| {
+            let saved = self.saved.get(&latest.id)?;
+            Some(if saved.reproducer == latest.reproducer {
+                latest.clone()
+            } else {
+                Finding { count: latest.count, ..saved.clone() }
+            })
+        };
         summary.findings = summary
             .findings
             .iter()
@@ -116,7 +126,15 @@ impl<'a> Supervisor<'a> {
         self.journal.write(self.campaign, is_whole)?;
         let timeline = self.campaign.progress().results.timeline.clone();
         self.folder.save_timeline(&timeline)?;
-        self.folder.save_summary(&summary)
+        self.folder.save_summary(&summary)?;
+        if is_whole {
+            let absorbed =
+                self.saved.values().filter(|saved| summary.findings.iter().all(|it| it.reproducer != saved.reproducer));
+            absorbed
+                .flat_map(|finding| &finding.reproducer)
+                .for_each(|reproducer| self.folder.discard_case(reproducer));
+        }
+        Ok(())
     }
 }
 
@@ -135,12 +153,14 @@ pub fn run_campaign(
         // A finding that could not be saved is not reported: --resume would not know it.
         let saved = folder.summary().unwrap_or_default().findings;
         summary.findings.retain(|finding| saved.iter().any(|it| it.id == finding.id));
-        summary.conclude(End::Failed(mask(&error.to_string())), 0);
+        summary.conclude(End::Failed(mask(&error.to_string())), 0, Hindrances::default());
     }
-    let mut results = Results { summary, ..std::mem::take(&mut campaign.progress().results) };
+    let mut results = std::mem::take(&mut campaign.progress().results);
+    results.summary = summary;
     if result.is_err() {
         results.assess(&run_settings.detect, &policy);
     }
+    results.summary = results.summary.folded();
     if results.summary.traces > 0 || result.is_ok() {
         say(terminal::conclusion(&results.summary));
     }

@@ -26,7 +26,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let mut document = Document::load(&options.openapi)?;
+    let mut document = Document::load(&options.openapi, None)?;
     document.warnings.iter().for_each(|warning| terminal::warn(warning));
     document.retain(&options.include, &options.exclude)?;
     for operation in &document.operations {

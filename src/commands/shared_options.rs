@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::{Config, EngineKind, Narrowing, Template};
 use crate::error::{Error, Result};
-use crate::findings::Policy;
+use crate::findings::{Finding, Policy, unfold};
 use crate::results::Summary;
 use crate::run::{ModelChoice, Setup};
 use crate::stop::Stop;
@@ -122,7 +122,7 @@ impl VerdictOptions {
 
 pub fn baseline_ids(path: &Path) -> Result<BTreeSet<String>> {
     let summary: Summary = read_json(path, "a summary", Summary::VERSION)?;
-    Ok(summary.findings.into_iter().map(|finding| finding.id).collect())
+    Ok(unfold(summary.findings).iter().flat_map(Finding::ids_in_a_baseline).cloned().collect())
 }
 
 /// A length of time. A bare number is seconds.

@@ -116,6 +116,11 @@ pub struct Actor {
 }
 
 impl Actor {
+    pub fn has_credentials(&self) -> bool {
+        let has_own = !(self.headers.is_empty() && self.basic.is_empty() && self.keys.is_empty());
+        has_own || self.login.is_some() || self.oauth2.is_some()
+    }
+
     pub(super) fn compile(compiler: &mut Compiler, raw: &raw::Actor) -> Result<Self> {
         let default_expiry = Spanned::new(0..0, "body.expires_in".to_owned());
         let expires_in = raw.expires_in.as_ref().unwrap_or(&default_expiry);

@@ -128,4 +128,8 @@ impl Config {
     pub fn hold(&self, action: &str) -> Option<&str> {
         self.actions.get(action)?.held_back.as_deref().filter(|id| !self.target.allows(id))
     }
+
+    pub fn is_saved_by_actions(&self, name: &str) -> bool {
+        self.actions.values().flat_map(|action| &action.request.saves).any(|save| save.name == name)
+    }
 }

@@ -20,6 +20,8 @@ pub struct Request {
     pub line: String,
     pub method: Method,
     pub path: Template,
+    /// The path begins with a value, such as a `Location` header.
+    pub is_reference: bool,
     pub actor: Option<Template>,
     pub query: Vec<(String, JsonTemplate)>,
     pub headers: Vec<(HeaderName, Template)>,
@@ -68,7 +70,8 @@ impl Request {
             span: line.span(),
             line: format!("{method} {path}"),
             method,
-            path: compiler.template(path, line.span(), Escape::Url)?,
+            is_reference: path.starts_with("{{"),
+            path: compiler.template(&with_whole_address(path), line.span(), Escape::Url)?,
             actor: actor.map(|actor| compiler.actor(&actor)).transpose()?,
             query: fields(compiler, keys.query)?,
             headers: headers(compiler, keys.headers)?,
@@ -159,4 +162,12 @@ fn split_target(target: &str) -> Option<(&str, Vec<String>)> {
         rest = after;
     }
     Some((name, indices))
+}
+
+/// A value that a path begins with is an address, and not a segment to be encoded.
+fn with_whole_address(path: &str) -> String {
+    match path.strip_prefix("{{").and_then(|rest| rest.split_once("}}")) {
+        Some((value, rest)) => format!("{{{{ ({}) | safe }}}}{rest}", value.trim_matches('-')),
+        None => path.to_owned(),
+    }
 }

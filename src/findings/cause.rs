@@ -18,6 +18,8 @@ pub enum Cause<'a> {
     LateCrash(&'a str),
     /// This operation refuses all valid data.
     AlwaysRefused(&'a str),
+    /// Findings have this in common.
+    Shared(Kind, &'a [&'a str]),
     /// It shows in the graph, and is about these actions or statuses.
     Graph(Kind, &'a [&'a str]),
 }
@@ -34,6 +36,7 @@ impl Cause<'_> {
             Self::LostWrite(action) => ("restart".to_owned(), vec![*action]),
             Self::LateCrash(ending) => ("late crash".to_owned(), vec![*ending]),
             Self::AlwaysRefused(action) => (Kind::ValidationError.to_string(), vec![*action, "refused"]),
+            Self::Shared(kind, parts) => (format!("shared {kind}"), parts.to_vec()),
             Self::Graph(kind, about) => (kind.to_string(), about.to_vec()),
         };
         hex::encode(&Sha256::digest([vec![head.as_str()], rest].concat().join("\n"))[..6])

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::explanation::Account;
 use super::suggestion;
+use crate::model::is_within;
 use crate::trace::{Args, Kind, Rate, Reproduces, Severity, Trace, TraceFile};
 
 /// One defect, however often it was met.
@@ -43,6 +44,46 @@ pub struct Finding {
     /// The signatures of the states on the way to it, the last being the one that it is about.
     #[serde(default)]
     pub route: Vec<String>,
+    /// Shrinking did not get to its end, so the reproducer may hold steps that have nothing to do with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unshrunk: bool,
+    #[serde(default)]
+    pub grouping: Grouping,
+    /// Where it stands for several with one cause, each of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Finding>,
+}
+
+/// What a finding may have in common with others.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Grouping {
+    /// Its own comes first. One that is unshrunk also has those of every race and restart on the way.
+    pub ways: Vec<Way>,
+    /// Hashes of how it looks whatever the state. One that is unshrunk has these only if its step was in a group.
+    pub looks: Vec<String>,
+    pub shared: Option<SharedCause>,
+    /// A waiver names its very id.
+    pub is_waived_by_id: bool,
+}
+
+/// What it takes to bring a failure about. One that takes all this and more is the same failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Way {
+    /// A hash of how the failure looks.
+    pub symptom: String,
+    /// Sorted.
+    pub needs: Vec<String>,
+}
+
+/// A cause that findings in other operations, or after other steps, may have too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SharedCause {
+    pub id: String,
+    /// How many must have it to be listed as one.
+    pub least: usize,
+    /// It says enough for what excuses one of them to excuse all.
+    pub is_telling: bool,
 }
 
 /// A finding with all that is needed to see it again.
@@ -97,11 +138,27 @@ impl Finding {
             in_baseline: false,
             suggestion: suggestion::for_kind(kind, status).to_owned(),
             route: Vec::new(),
+            unshrunk: false,
+            grouping: Grouping::default(),
+            members: Vec::new(),
         }
     }
 
     /// Whether this one's reproducer is the better one to keep.
     pub fn improves_on(&self, other: &Self) -> bool {
-        (self.rate.failed == 0, self.flaky, self.steps) < (other.rate.failed == 0, other.flaky, other.steps)
+        let rank = |it: &Self| (it.rate.failed == 0, it.unshrunk, it.flaky, it.steps);
+        rank(self) < rank(other)
+    }
+
+    /// Whether the other is this one, met by a longer way.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_sure = !self.unshrunk && (!self.flaky || self.kind == Kind::NotLinearizable);
+        let Some(own) = self.grouping.ways.first().filter(|_| is_sure && self.id != other.id) else { return false };
+        other.unshrunk && self.grouping.looks.iter().any(|look| other.grouping.looks.contains(look))
+            || other.grouping.ways.iter().any(|way| way.symptom == own.symptom && is_within(&own.needs, &way.needs))
+    }
+
+    pub fn ids_in_a_baseline(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.id).chain(self.grouping.shared.iter().filter(|it| it.is_telling).map(|it| &it.id))
     }
 }

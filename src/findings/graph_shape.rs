@@ -23,6 +23,8 @@ pub struct Structure<'a> {
     /// For each of the graph's labels.
     pub is_read: Vec<bool>,
     pub has_model: bool,
+    /// If set, only the cycles with these ids count.
+    pub confirmed_cycles: Option<&'a BTreeSet<String>>,
 }
 
 impl Structure<'_> {
@@ -129,6 +131,9 @@ impl Structure<'_> {
                 found.entry(cycle.iter().map(|edge| self.action(*edge)).collect()).or_insert((cycle, 0)).1 += 1;
             }
         }
+        let id =
+            |actions: &BTreeSet<&str>| Cause::Graph(Kind::CycleDetected, &Vec::from_iter(actions.iter().copied())).id();
+        found.retain(|actions, _| self.confirmed_cycles.is_none_or(|confirmed| confirmed.contains(&id(actions))));
         let mut sets = Vec::from_iter(&found);
         sets.sort_by_key(|(actions, _)| actions.len());
         let mut least = Vec::<(&BTreeSet<&str>, _)>::new();
@@ -187,8 +192,13 @@ mod tests {
             let label = graph.label(Label { action: "go".into(), args: Default::default() });
             graph.roots.insert(root);
             graph.cross(Edge { from: root, label, outcome: Outcome::Ok, to: next }, Traffic::default());
-            let structure =
-                Structure { graph: &graph, queries: &Queries::new(&graph), is_read: vec![false], has_model: false };
+            let structure = Structure {
+                graph: &graph,
+                queries: &Queries::new(&graph),
+                is_read: vec![false],
+                has_model: false,
+                confirmed_cycles: None,
+            };
             Vec::from_iter(
                 structure.findings(&DetectSettings::default()).into_iter().map(|finding| (finding.kind, finding.route)),
             )

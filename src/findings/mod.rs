@@ -5,11 +5,13 @@ mod explanation;
 mod finding;
 pub mod from_imported_graph;
 mod graph_shape;
+mod shared_causes;
 pub mod suggestion;
 mod waivers;
 
 pub use cause::Cause;
 pub use explanation::{Account, AccountStep, Order, Overlap};
-pub use finding::{Case, Finding};
+pub use finding::{Case, Finding, Grouping, SharedCause, Way};
 pub use graph_shape::Structure;
+pub use shared_causes::{fold, is_one_more_of_many, unfold};
 pub use waivers::{Policy, unused_waiver_warning};

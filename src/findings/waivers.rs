@@ -26,7 +26,10 @@ impl Policy {
     /// Notes on the finding what excuses it.
     pub fn mark(&self, finding: &mut Finding) {
         finding.waived = self.waivers.iter().find(|waiver| covers(waiver, finding)).map(|waiver| waiver.reason.clone());
-        finding.in_baseline = self.baseline.contains(&finding.id);
+        finding.grouping.is_waived_by_id =
+            self.waivers.iter().any(|waiver| waiver.id.is_some() && covers(waiver, finding));
+        let in_baseline = finding.ids_in_a_baseline().any(|id| self.baseline.contains(id));
+        finding.in_baseline = in_baseline;
     }
 
     /// The reason of each waiver that covers none of the findings.
@@ -52,7 +55,10 @@ fn covers(waiver: &Waiver, finding: &Finding) -> bool {
         );
         when.eval(&from_json(&Json::Object(scope))).is_ok_and(|truth| truth.is_true())
     };
-    waiver.id.as_ref().is_none_or(|id| *id == finding.id)
+    waiver
+        .id
+        .as_ref()
+        .is_none_or(|id| *id == finding.id || finding.grouping.shared.as_ref().is_some_and(|it| it.id == *id))
         && waiver.kind.is_none_or(|kind| kind == finding.kind)
         && waiver.action.as_ref().is_none_or(|action| *action == finding.action)
         && waiver.when.as_ref().is_none_or(condition_holds)

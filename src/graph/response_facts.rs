@@ -73,7 +73,7 @@ pub struct Sight<'a> {
     pub is_shared: bool,
 }
 
-fn is_volatile(name: &str) -> bool {
+pub fn is_volatile(name: &str) -> bool {
     let spaced: String =
         name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
     [spaced, name.to_lowercase()]

@@ -302,7 +302,8 @@ fn agreeing(
         let call = space.resolve_observation(observation)?;
         let mut kept = Vec::with_capacity(all.len());
         for explanation in &all {
-            if observation.missing.is_none() && matches(space.value(explanation.state, call)?.1, &observation.value) {
+            let value = space.value(explanation.state, call)?.1.clone();
+            if observation.missing.is_none() && matches(&value, &observation.value, &space.record_fields) {
                 kept.push(*explanation);
             }
         }

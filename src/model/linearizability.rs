@@ -98,7 +98,10 @@ impl Checker {
             let is_due = |index: &usize| is_inside && finished & 1 << index == 0 && needs[*index] & !finished == 0;
             for index in (0..events.len()).filter(is_due) {
                 let next = match holds[index] {
-                    0 => self.explain(space, vec![from], &events[index])?.unwrap_or_default(),
+                    0 => match self.explain(space, vec![from], &events[index])? {
+                        Err(doubt @ Ruling::Inconclusive(_)) => return Ok(Some(doubt)),
+                        explained => explained.unwrap_or_default(),
+                    },
                     hold => vec![Explanation { taken: from.taken & !hold, ..from }],
                 };
                 let next = match self.closure(space, next)? {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::engine::interface::{Call, Operator, Outline};
 use super::state_space::{CallId, Space};
 use crate::error::{Error, Result, suggest};
-use crate::trace::{Event, Json, Observation, from_json};
+use crate::trace::{Event, Json, Observation, add_field_names, from_json};
 
 /// An error without a place: what is wrong, and the mend.
 pub type Complaint = (String, String);
@@ -102,6 +102,7 @@ impl Space {
         }
         let id = self.call_id(&self.outline.call(&event.name, args)?);
         self.resolved.actions.insert(key, id);
+        event.params.values().for_each(|arg| add_field_names(arg, &mut self.record_fields));
         Ok(id)
     }
 

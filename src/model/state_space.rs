@@ -1,5 +1,6 @@
 //! The part of the state space that has been asked about, remembered under a memory cap.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -67,6 +68,8 @@ struct Survey {
 pub struct Space {
     engine: EngineHandle,
     pub outline: Arc<Outline>,
+    /// The outline's, and those of the records that came as arguments.
+    pub record_fields: BTreeSet<String>,
     choices: Arc<[Choice]>,
     choice_calls: Arc<[Call]>,
     initial: Arc<[StateRef]>,
@@ -89,6 +92,7 @@ impl Space {
         let initial = engine.ask(|engine| engine.initial()).wait()?;
         let mut space = Self {
             outline: engine.outline.clone(),
+            record_fields: engine.outline.record_fields.clone(),
             engine,
             choice_calls: choices.iter().map(|choice| &choice.call).chain(internal).cloned().collect(),
             choices,

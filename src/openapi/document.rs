@@ -1,5 +1,6 @@
 //! A whole document.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use reqwest::Method;
@@ -28,23 +29,23 @@ pub struct Document {
 
 impl Document {
     /// Reads a file, or an `http` or `https` URL.
-    pub fn load(source: &str) -> Result<Self> {
+    pub fn load(source: &str, ca_file: Option<&Path>) -> Result<Self> {
         if ["http://", "https://"].iter().any(|scheme| source.to_ascii_lowercase().starts_with(scheme)) {
             let url =
                 Url::parse(source).map_err(|cause| Error::input(format!("the document's URL is bad: {cause}")))?;
             // From here on they are masked, should the server repeat them.
             mask_address(source);
-            return Self::parse(&files::read(&url)?, &url);
+            return Self::parse(&files::read(&url, ca_file)?, &url, ca_file);
         }
         let text = crate::text::read(source.as_ref())?;
         let url = std::path::absolute(source).ok().and_then(|path| Url::from_file_path(path).ok());
-        Self::parse(&text, &url.ok_or_else(|| Error::input(format!("cannot tell the folder of {source}")))?)
+        Self::parse(&text, &url.ok_or_else(|| Error::input(format!("cannot tell the folder of {source}")))?, ca_file)
     }
 
     /// `url` is where the text came from, and so where the files that it refers to are.
-    pub fn parse(text: &str, url: &Url) -> Result<Self> {
+    pub fn parse(text: &str, url: &Url, ca_file: Option<&Path>) -> Result<Self> {
         let mut warnings = Vec::new();
-        let tree = Arc::new(Tree::gather(text, url, &mut warnings)?);
+        let tree = Arc::new(Tree::gather(text, url, ca_file, &mut warnings)?);
         let root = tree.root();
         let version = unquoted(root.get("openapi").unwrap_or(&root["swagger"]));
         if !version.starts_with(['2', '3']) {
@@ -75,6 +76,12 @@ impl Document {
         let fitting = all.filter(|(operation, _)| operation.method == method && operation.route.matches(&segments));
         let (best, is_kept) = fitting.min_by_key(|(operation, _)| operation.route.vagueness())?;
         is_kept.then_some(best)
+    }
+
+    /// The operation that a URL on the target goes to.
+    pub fn called(&self, method: &Method, url: &Url, base: &Url) -> Option<&Operation> {
+        let prefixes = [self.base_path.as_str(), base.path().trim_end_matches('/'), ""];
+        prefixes.iter().find_map(|prefix| self.find(method, url.path().strip_prefix(prefix)?))
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Operation {
     pub route: Route,
     pub body: Option<Body>,
     pub replies: Vec<Reply>,
+    /// The media types of its successes, and then of its other responses. Empty if no success names one.
+    pub produces: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +60,16 @@ impl Operation {
     /// `METHOD /path`.
     pub fn line(&self) -> String {
         format!("{} {}", self.method, self.path)
+    }
+
+    /// Prefers JSON, which is what can be judged. It has no `*/*` of ours, which makes some frameworks answer in HTML.
+    pub fn accept(&self) -> Option<String> {
+        let (json, others): (Vec<_>, Vec<_>) =
+            self.produces.iter().cloned().partition(|it| Media::of(it) == Media::Json);
+        let weight = if json.is_empty() { "" } else { ";q=0.5" };
+        json.into_iter()
+            .chain(others.into_iter().map(|media| media + weight))
+            .reduce(|list, next| format!("{list}, {next}"))
     }
 
     /// Whether the document has a response for this status.

@@ -1,7 +1,7 @@
 //! What a document says of responses.
 
 use super::document::Document;
-use super::json::entries;
+use super::json::{entries, members};
 use super::operation::{Media, Operation, essence};
 use super::schema::flatten::{first_branch, flatten, types};
 use super::schema::{HIDDEN, Schema};
@@ -9,12 +9,17 @@ use crate::secrets::is_secret_field;
 use crate::text::clip;
 use crate::trace::Json;
 
+/// The validator keeps every error that it finds, at hundreds of bytes each.
+const LONGEST_EXPLAINED: usize = 1 << 20;
+
 /// A response that breaks its schema.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mismatch {
     /// The status, the place and the keyword. It has no values, so it is equal for equal faults.
     pub detail: String,
     pub message: String,
+    /// The rule that is broken, if it stands in a schema that has a name in the document.
+    pub rule: Option<String>,
 }
 
 impl Document {
@@ -37,7 +42,7 @@ impl Document {
         // A file is whatever it is, and may well be JSON.
         let is_file = || flat()["format"] == "binary";
         let body = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body);
-        let value: Json = match serde_json::from_slice(body) {
+        let mut value: Json = match serde_json::from_slice(body) {
             Ok(value) => value,
             Err(cause) => {
                 let is_structured = matches!(types(&flat()).first(), Some(&("object" | "array")));
@@ -46,22 +51,35 @@ impl Document {
                 let mut values = serde_json::Deserializer::from_slice(body).into_iter::<serde::de::IgnoredAny>();
                 let is_malformed = values.any(|value| value.is_err());
                 let message = format!("the body of the {status} response is not JSON: {cause}");
-                return (is_structured && is_malformed)
-                    .then(|| Mismatch { detail: format!("{status} not JSON"), message });
+                return (is_structured && is_malformed).then(|| Mismatch {
+                    detail: format!("{status} not JSON"),
+                    message,
+                    rule: None,
+                });
             }
         };
         if validator.is_valid(&value) || is_file() {
             return None;
         }
+        let is_cut = body.len() > LONGEST_EXPLAINED;
+        if is_cut && !narrow(&mut value, validator) {
+            let message = format!("the {status} response breaks its schema, and is too large to say where");
+            return Some(Mismatch { detail: format!("{status} large"), message, rule: None });
+        }
         let mismatches = validator.iter_errors(&value).take(100).map(|error| {
             let pointer = error.instance_path().to_string();
             let place = stable_place(schema.json(), &value, &pointer);
-            let at = if pointer.is_empty() { String::new() } else { format!(" at {}", clip(&pointer, 200)) };
+            let at = if pointer.is_empty() {
+                String::new()
+            } else {
+                format!(" at {}", clip(if is_cut { &place } else { &pointer }, 200))
+            };
             let is_secret = pointer.split('/').any(is_secret_field);
             let flaw = if is_secret { error.masked().to_string() } else { error.to_string() };
             Mismatch {
                 detail: format!("{status} {place} {}", error.kind().keyword()),
                 message: format!("the {status} response breaks its schema{at}: {}", clip(&flaw, 300)),
+                rule: schema.written_place(error.schema_path().as_str()),
             }
         });
         mismatches.min_by(|one, other| one.detail.cmp(&other.detail))
@@ -128,4 +146,31 @@ fn stable_place(root: &Json, mut value: &Json, pointer: &str) -> String {
         flat = flatten(root, schema, &mut first_branch);
     }
     if place.is_empty() { "/".to_owned() } else { place }
+}
+
+/// Halves the longest list of an invalid value, again and again, so that it stays invalid. Says whether it got small.
+fn narrow(value: &mut Json, validator: &jsonschema::Validator) -> bool {
+    const LONGEST_LIST: usize = 64;
+    fn longest(value: &Json) -> (usize, String) {
+        let own = (members(value).len(), String::new());
+        let items = members(value).iter().take(LONGEST_LIST).enumerate().map(|(index, item)| (index.to_string(), item));
+        let fields = entries(value).map(|(name, field)| (name.replace('~', "~0").replace('/', "~1"), field));
+        let inner = items.chain(fields).map(|(step, inner)| (longest(inner), step));
+        inner.map(|((length, rest), step)| (length, format!("/{step}{rest}"))).fold(own, Ord::max)
+    }
+    for _ in 0..64 {
+        let (length, pointer) = longest(value);
+        let Some(list) =
+            value.pointer_mut(&pointer).and_then(Json::as_array_mut).filter(|list| list.len() > LONGEST_LIST)
+        else {
+            break;
+        };
+        let second_half = list.split_off(length / 2);
+        if validator.is_valid(value)
+            && let Some(list) = value.pointer_mut(&pointer)
+        {
+            *list = second_half.into();
+        }
+    }
+    value.to_string().len() <= LONGEST_EXPLAINED && !validator.is_valid(value)
 }

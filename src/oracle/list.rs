@@ -4,8 +4,10 @@ use super::judge::{Basis, Oracle};
 use super::responses::{credentials, schemas, speed, unlisted_refusal, validation};
 use super::{remote, repeatability, signatures, tla};
 
+type Maker = fn(&Basis) -> Option<Box<dyn Oracle>>;
+
 /// Each says for itself whether it applies. The first that does gives the states, and all may find fault.
-const ORACLES: &[fn(&Basis) -> Option<Box<dyn Oracle>>] = &[
+const ORACLES: &[Maker] = &[
     tla::oracle,
     signatures::oracle,
     remote::oracle,

@@ -10,7 +10,7 @@ use crate::graph::Components;
 use crate::model::StateRef;
 use crate::openapi::Inventory;
 use crate::target::{Attempt, Exchange, Reply};
-use crate::trace::{Fault, Input, Outcome, Step, Trace, hash_of};
+use crate::trace::{Fault, Input, Kind, Outcome, Step, Trace, hash_of};
 
 /// A state that explains the responses so far.
 #[derive(Clone, Debug)]
@@ -74,6 +74,11 @@ impl Record {
 
     pub fn is_read(&self) -> bool {
         self.exchange().is_some_and(|exchange| exchange.request.method.is_safe())
+    }
+
+    /// Whether it went wrong in a way that the network can bring about.
+    pub fn had_mishap(&self) -> bool {
+        self.attempt.fault.is_some() && self.exchange().is_some_and(Exchange::is_mishap)
     }
 
     /// Whether it is a request that overlapped others.
@@ -198,6 +203,12 @@ impl Run {
 
     pub fn has_group(&self) -> bool {
         self.records.iter().any(|record| record.step.together.is_some())
+    }
+
+    /// The record at which the network may have ended it.
+    pub fn mishap(&self) -> Option<usize> {
+        let died = self.faults.iter().any(|fault| fault.kind == Kind::Crash);
+        self.records.iter().position(|record| !died && record.had_mishap())
     }
 
     /// Whether more of a record's group follows it, so that the state after it is only one of those possible.

@@ -29,19 +29,19 @@ pub struct Entry {
 }
 
 impl ReportData {
-    /// The results has to have been assessed.
+    /// The results have to have been assessed.
     pub fn new(results: Results, folder: &Folder, run_settings: &RunSettings) -> Self {
         let mut data = Self::bare(results, &run_settings.config);
         for Entry { finding, account, replay, .. } in &mut data.entries {
             *account = finding.reproducer.as_ref().and_then(|reproducer| folder.account(reproducer).ok());
-            *replay =
-                finding.reproducer.as_ref().map(|reproducer| run_settings.replay_command(&folder.path, reproducer));
+            *replay = run_settings.replay_command(&folder.path, finding);
         }
         data
     }
 
     /// One with no folder to take accounts from.
-    pub fn bare(Results { graph, summary, timeline }: Results, origin: &Path) -> Self {
+    pub fn bare(Results { graph, summary, timeline, .. }: Results, origin: &Path) -> Self {
+        let summary = summary.folded();
         let entry = |finding: &Finding| Entry {
             account: None,
             replay: None,

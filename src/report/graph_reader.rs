@@ -13,6 +13,7 @@ use crate::graph::{Edge, Graph, Label, NodeId, Traffic, key_of, signature_text};
 use crate::results::{End, Results, StoppedBy, Summary};
 use crate::run::NO_ENGINE;
 use crate::store::check_version;
+use crate::target::Hindrances;
 use crate::text::{clip, printable};
 use crate::trace::{Args, Json, Outcome};
 
@@ -121,7 +122,7 @@ pub fn read(path: &Path) -> Result<Loaded> {
     let graph = graph_of(&mut document).map_err(|cause| Error::input(format!("{}: {cause}", path.display())))?;
     let was_judged = summary.is_some();
     let summary = summary.unwrap_or_else(|| summary_of(&document.transitions));
-    let mut results = Results { graph, summary, timeline: Vec::new() };
+    let mut results = Results::new(graph, summary, Vec::new());
     results.recount();
     Ok(Loaded { results, was_judged })
 }
@@ -183,6 +184,6 @@ fn summary_of(transitions: &[Transition]) -> Summary {
             counts.request = format!("{} {}", transition.method, transition.url);
         }
     }
-    summary.conclude(End::Completed, 0);
+    summary.conclude(End::Completed, 0, Hindrances::default());
     summary
 }

@@ -1,18 +1,18 @@
 //! Findings and figures as text for a terminal.
 
-use itertools::Itertools;
 use std::fmt::Write;
 use std::io::Write as _;
 
 use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use crate::error::{Error, Exit};
 use crate::findings::{Account, AccountStep, Finding};
 use crate::results::{StoppedBy, Summary};
 use crate::secrets::mask;
 use crate::target::Transcript;
-use crate::text::{clip, count, counted, printable};
+use crate::text::{clip, count, counted, list_of, printable};
 use crate::trace::{ActionCounts, Kind};
 
 pub const BOLD: Style = Style::new().bold();
@@ -62,6 +62,7 @@ pub fn standing(finding: &Finding) -> Vec<String> {
         finding.flaky.then(|| format!("flaky: failed {} of {} replays", rate.failed, rate.tried)),
         (!finding.flaky && finding.kind == Kind::NotLinearizable)
             .then(|| format!("failed {} of {} replays", rate.failed, rate.tried)),
+        finding.unshrunk.then(|| "not fully shrunk".to_owned()),
         finding.waived.as_ref().map(|reason| format!("waived: {reason}")),
         finding.in_baseline.then(|| "in the baseline".to_owned()),
     ];
@@ -184,7 +185,7 @@ pub fn findings_table(summary: &Summary) -> String {
         let notes = standing(finding).iter().map(|note| format!(", {note}")).collect::<String>();
         let about = format!(
             "{} ({}, met {}{notes})",
-            if finding.kind.is_structural() { clip(&finding.message, 100) } else { finding.action.clone() },
+            if finding.kind.is_structural() { clip(&finding.message, 100) } else { actions_of(finding) },
             counted(finding.steps as u64, "step"),
             counted(finding.count, "time")
         );
@@ -198,6 +199,12 @@ pub fn findings_table(summary: &Summary) -> String {
         );
     }
     if out.is_empty() { out } else { out + "\n" }
+}
+
+fn actions_of(finding: &Finding) -> String {
+    let actions =
+        Vec::from_iter(std::iter::once(finding).chain(&finding.members).map(|it| it.action.as_str()).unique());
+    list_of(&actions)
 }
 
 pub fn verdict(summary: &Summary) -> String {

@@ -1,6 +1,7 @@
-//! Brings a stored summary up to today's keys.
+//! Makes a stored summary ready to work on: with today's keys, and each finding by itself.
 
 use super::summary::Summary;
+use crate::findings::unfold;
 
 impl Summary {
     /// Minor version 0 has the status of an obstacle, and the unused waivers, only in its messages.
@@ -15,6 +16,6 @@ impl Summary {
             };
             self.unused_waivers = self.warnings.iter().filter_map(reason).collect();
         }
-        Self { minor_version: Self::MINOR_VERSION, ..self }
+        Self { minor_version: Self::MINOR_VERSION, findings: unfold(self.findings), ..self }
     }
 }

@@ -1,13 +1,17 @@
 //! What a campaign did, in numbers. This is `summary.json`.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::verdict::{End, Evidence, Verdict, decide};
-use crate::findings::Finding;
+use crate::findings::{Finding, fold};
 use crate::graph::Coverage;
 use crate::run::NO_ENGINE;
-use crate::trace::{CountsByAction, Severity};
+use crate::target::Hindrances;
+use crate::trace::{ActionCounts, CountsByAction, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,6 +31,10 @@ pub struct Summary {
     pub stopped_by: StoppedBy,
     pub inconclusive: u64,
     pub out_of_bounds: u64,
+    /// The responses that asked for a wait.
+    pub throttled: u64,
+    /// The steps that got no answer, which was the network's doing.
+    pub lost: u64,
     /// How often requests were sent together, and the target was killed.
     pub groups: u64,
     pub restarts: u64,
@@ -37,6 +45,8 @@ pub struct Summary {
     /// Worked out when a run ends, and by `report`.
     pub coverage: Option<Coverage>,
     pub findings: Vec<Finding>,
+    /// With no model: the ids of the cycles that held up when their things were read. No others are reported.
+    pub confirmed_cycles: Option<BTreeSet<String>>,
     pub fail_on: Severity,
     /// The traces of the corpus that have yet to run.
     pub stored_traces_left: u64,
@@ -98,6 +108,9 @@ impl Default for Summary {
             stopped_by: StoppedBy::Running,
             inconclusive: 0,
             out_of_bounds: 0,
+            throttled: 0,
+            lost: 0,
+            confirmed_cycles: None,
             groups: 0,
             restarts: 0,
             actions: IndexMap::new(),
@@ -127,24 +140,41 @@ impl Summary {
     }
 
     /// Its counts, as the verdict takes them.
-    pub fn evidence(&self, end: End, min_states: u64) -> Evidence<'_> {
-        let (traces, inconclusive, states) = (self.traces, self.inconclusive, self.model.states);
-        let failing = self.failing().count() as u64;
+    pub fn evidence(&self, end: End, min_states: u64, hindrances: Hindrances) -> Evidence<'_> {
         Evidence {
-            failing,
+            failing: self.failing().count() as u64,
             end,
             actions: Some(&self.actions),
-            traces,
-            inconclusive,
-            states,
+            needs_success: true,
+            traces: self.traces,
+            inconclusive: self.inconclusive,
+            states: self.model.states,
             min_states,
+            hindrances: Hindrances { throttled: self.throttled, ..hindrances },
+            steps: self.actions.values().map(ActionCounts::sent).sum(),
+            lost: self.lost,
+            elapsed: Duration::try_from_secs_f64(self.elapsed_s).unwrap_or_default(),
             ..Evidence::default()
         }
     }
 
     /// Notes why the run is no pass, if it is none.
-    pub fn conclude(&mut self, end: End, min_states: u64) {
-        self.untested = decide(&self.evidence(end, min_states)).untested();
+    pub fn conclude(&mut self, end: End, min_states: u64, hindrances: Hindrances) {
+        self.accept(&decide(&self.evidence(end, min_states, hindrances)));
+    }
+
+    pub fn accept(&mut self, verdict: &Verdict) {
+        self.untested = verdict.untested();
+        for finding in &mut self.findings {
+            if let Some(reason) = verdict.reasons.iter().find(|reason| reason.voids(finding)) {
+                (finding.severity, finding.suggestion) = (Severity::Info, format!("It only shows that {reason}."));
+            }
+        }
+    }
+
+    /// As it is stored and shown: the findings that share a cause are one.
+    pub fn folded(self) -> Self {
+        Self { findings: fold(self.findings, self.fail_on), ..self }
     }
 
     /// The verdict as the findings are marked now. What the run itself lacked stands.

@@ -1,5 +1,6 @@
 //! What the traces so far add up to: the graph and the counts.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::summary::Summary;
@@ -13,13 +14,17 @@ use crate::oracle::{Ending, Record, Run, SeenState, Skipped};
 use crate::run::Setup;
 use crate::secrets;
 use crate::target::Exchange;
-use crate::trace::{ActionCounts, Outcome, mix, state_text};
+use crate::trace::{ActionCounts, Outcome, hash_of, mix, state_text};
 
 #[derive(Default)]
 pub struct Results {
     pub graph: Graph,
     pub summary: Summary,
     pub timeline: Vec<Point>,
+    /// A hash of the first web page that came as a success.
+    first_page: Option<u64>,
+    /// For each finding that has turned out to be another, that one's id.
+    absorbed: HashMap<String, String>,
 }
 
 /// Coverage at one moment.
@@ -41,6 +46,10 @@ pub struct Gain {
 }
 
 impl Results {
+    pub fn new(graph: Graph, summary: Summary, timeline: Vec<Point>) -> Self {
+        Self { graph, summary, timeline, ..Self::default() }
+    }
+
     /// Makes sure that every action has a line, even one that is never chosen.
     pub fn prepare(&mut self, setup: &Setup) {
         self.summary.engine = setup.engine_name().to_owned();
@@ -143,6 +152,15 @@ impl Results {
         let outcome = record.attempt.event.outcome.unwrap_or(Outcome::Unknown);
         let Some(counts) = self.summary.actions.get_mut(&*record.step.action) else { return false };
         let is_first = counts.add(outcome) == 1;
+        if let Some(page) = record.reply().filter(|reply| record.is_ok() && reply.is_page()) {
+            let produces =
+                setup.operations.as_ref().zip(record.operation).map(|(all, index)| &all.operation(index).0.produces);
+            counts.pages += u64::from(match produces.filter(|media| !media.is_empty()) {
+                Some(media) => !media.iter().any(|it| it.contains("html") || it.starts_with('*')),
+                // With nothing to say otherwise, pages may be what it serves. But not the same one for everything.
+                None => *self.first_page.get_or_insert(hash_of(&page.bytes)) == hash_of(&page.bytes),
+            });
+        }
         let endpoint = match &setup.operations {
             Some(operations) => {
                 record.operation.and_then(|index| self.summary.endpoints.get_mut(&operations.operation(index).0.line()))
@@ -203,23 +221,54 @@ impl Results {
             .keys()
             .map(|label| summary.actions.get(&*label.action).is_some_and(ActionCounts::is_read))
             .collect();
-        let mut found =
-            Structure { graph, queries: &queries, is_read, has_model: summary.has_model() }.findings(settings);
+        let mut found = Structure {
+            graph,
+            queries: &queries,
+            is_read,
+            has_model: summary.has_model(),
+            confirmed_cycles: summary.confirmed_cycles.as_ref(),
+        }
+        .findings(settings);
         found.iter_mut().for_each(|finding| policy.mark(finding));
         summary.findings.retain(|finding| !finding.kind.is_structural());
         summary.findings.extend(found);
     }
 
+    /// The one with this id, or the one that it has turned out to be.
     pub fn finding(&mut self, id: &str) -> Option<&mut Finding> {
+        let id = std::iter::successors(Some(id), |id| self.absorbed.get(*id).map(String::as_str)).take(16).last()?;
         self.summary.findings.iter_mut().find(|finding| finding.id == id)
     }
 
-    /// Adds a finding, or replaces the one with its id.
-    pub fn put(&mut self, finding: Finding) {
-        match self.finding(&finding.id) {
+    /// Adds a finding, or replaces the one with its id. Says whether it stands, and is not another met by a longer way.
+    pub fn put(&mut self, finding: Finding) -> bool {
+        let (id, findings) = (finding.id.clone(), &mut self.summary.findings);
+        self.absorbed.remove(&id);
+        let wider = findings.iter().find(|known| known.covers(&finding)).map(|known| known.id.clone());
+        let narrower =
+            Vec::from_iter(findings.iter().filter(|known| finding.covers(known)).map(|known| known.id.clone()));
+        match findings.iter_mut().find(|known| known.id == id) {
             Some(known) => *known = finding,
-            None => self.summary.findings.push(finding),
+            None => findings.push(finding),
         }
+        match &wider {
+            Some(wider) => self.absorb(&id, wider),
+            None => narrower.iter().for_each(|narrower| self.absorb(narrower, &id)),
+        }
+        wider.is_none()
+    }
+
+    /// Takes a finding off the list, and counts it under another.
+    pub fn absorb(&mut self, id: &str, into: &str) {
+        let findings = &mut self.summary.findings;
+        let Some(place) = findings.iter().position(|finding| finding.id == id) else { return };
+        let Some(heir) = findings.iter().position(|finding| finding.id == into).filter(|heir| *heir != place) else {
+            return;
+        };
+        findings[heir].count += findings[place].count;
+        findings[heir].first_request = findings[heir].first_request.min(findings[place].first_request);
+        findings.remove(place);
+        self.absorbed.insert(id.to_owned(), into.to_owned());
     }
 
     /// Adds a point to the timeline, each about 2% further than the last, so that a night needs few.

@@ -1,10 +1,13 @@
 //! The one place that decides whether a run passed.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use crate::error::Exit;
+use crate::findings::Finding;
+use crate::target::Hindrances;
 use crate::text::{count, counted};
-use crate::trace::{ActionCounts, CountsByAction};
+use crate::trace::{ActionCounts, CountsByAction, Kind};
 
 /// What a run did, and what its user asked for. What does not apply to a command stays at its default.
 #[derive(Clone, Default)]
@@ -12,8 +15,9 @@ pub struct Evidence<'a> {
     /// The findings that fail the run, or the recorded traces that do.
     pub failing: u64,
     pub end: End,
-    /// Left out where the traces may rightly hold only refusals.
     pub actions: Option<&'a CountsByAction>,
+    /// Stored traces may rightly hold only refusals, and a search may not.
+    pub needs_success: bool,
     pub traces: u64,
     pub inconclusive: u64,
     /// The stored traces that could not be run.
@@ -21,6 +25,11 @@ pub struct Evidence<'a> {
     pub states: u64,
     pub min_states: u64,
     pub log: Option<LogEvidence>,
+    pub hindrances: Hindrances,
+    /// The steps that were sent, and those of them that the network lost.
+    pub steps: u64,
+    pub lost: u64,
+    pub elapsed: Duration,
 }
 
 /// Of recorded events.
@@ -49,7 +58,14 @@ pub enum Reason {
     Stale(u64),
     Failed(String),
     Interrupted(&'static str),
+    Throttled { responses: u64 },
+    FailedLogin(String),
+    FrontPage,
     NoSuccess,
+    OnlyProbes,
+    ActorLockedOut { actor: String, status: u16 },
+    MostlyDenied { denied: usize, sent: usize },
+    MostlyLost { lost: u64, steps: u64 },
     LockedOut { locked: usize, sent: usize },
     NoEventJudged,
     Inconclusive { inconclusive: u64, traces: u64 },
@@ -65,28 +81,57 @@ pub struct Verdict {
 }
 
 pub fn decide(evidence: &Evidence) -> Verdict {
-    let Evidence { failing, ref end, actions, traces, inconclusive, stale, states, min_states, ref log } = *evidence;
-    let having =
-        |test: fn(&ActionCounts) -> bool| actions.map(|all| all.values().filter(|counts| test(counts)).count());
-    let [locked, sent] =
-        [having(ActionCounts::is_locked_out), having(|it| it.sent() > 0)].map(Option::unwrap_or_default);
-    let LogEvidence { judged, skipped, empty_file } = log.clone().unwrap_or_default();
+    let Evidence { failing, ref end, actions, traces, inconclusive, stale, states, min_states, steps, lost, .. } =
+        *evidence;
+    let Hindrances { throttled, waiting_for, failed_login, locked_out } = evidence.hindrances.clone();
+    let LogEvidence { judged, skipped, empty_file } = evidence.log.clone().unwrap_or_default();
+    let needs_success = evidence.needs_success;
+    let all = || actions.into_iter().flat_map(CountsByAction::values);
+    let [locked, denied, sent] =
+        [ActionCounts::is_locked_out, ActionCounts::is_denied, |it: &ActionCounts| it.sent() > 0]
+            .map(|test| all().filter(|counts| test(counts)).count());
+    let work = || all().filter(|counts| !counts.is_probe());
+    let (successes, pages) = work().fold((0, 0), |(ok, pages), counts| (ok + counts.ok, pages + counts.pages));
+    let is_front_page = 10 * pages > 9 * successes
+        && work().filter(|counts| counts.pages > 0).count() >= work().filter(|counts| counts.sent() > 0).count().min(2);
+    let is_throttled = throttled > 4 * steps || 2 * waiting_for > evidence.elapsed;
     let reasons = [
-        (stale > 0).then_some(Reason::Stale(stale)),
         match end {
             End::Completed => None,
             End::Interrupted(command) => Some(Reason::Interrupted(command)),
             End::Failed(cause) => Some(Reason::Failed(cause.clone())),
         },
-        (having(|it| it.ok > 0) == Some(0)).then_some(Reason::NoSuccess),
-        (2 * locked > sent).then_some(Reason::LockedOut { locked, sent }),
-        (log.is_some() && judged == 0).then_some(Reason::NoEventJudged),
+        is_throttled.then_some(Reason::Throttled { responses: throttled }),
+        failed_login.map(Reason::FailedLogin),
+        is_front_page.then_some(Reason::FrontPage),
+        (needs_success && 2 * locked > sent).then_some(Reason::LockedOut { locked, sent }),
+        locked_out.map(|(actor, status)| Reason::ActorLockedOut { actor, status }),
+        (stale > 0).then_some(Reason::Stale(stale)),
+        (needs_success && all().all(|counts| counts.ok == 0)).then_some(Reason::NoSuccess),
+        (needs_success && successes == 0 && work().any(|counts| counts.sent() + counts.passed_over > 0))
+            .then_some(Reason::OnlyProbes),
+        (needs_success && 5 * denied > 4 * sent).then_some(Reason::MostlyDenied { denied, sent }),
+        (2 * lost > steps).then_some(Reason::MostlyLost { lost, steps }),
+        (evidence.log.is_some() && judged == 0).then_some(Reason::NoEventJudged),
         (2 * inconclusive > traces).then_some(Reason::Inconclusive { inconclusive, traces }),
         (states < min_states).then_some(Reason::FewStates { states, wanted: min_states }),
         (skipped > judged).then_some(Reason::MostlySkipped { skipped, judged }),
         empty_file.map(Reason::EmptyFile),
     ];
     Verdict { failing, reasons: reasons.into_iter().flatten().collect() }
+}
+
+impl Reason {
+    /// Whether a finding only shows that the run never reached the operations.
+    pub fn voids(&self, finding: &Finding) -> bool {
+        let blames_a_step = finding.kind.is_conformance() || finding.kind == Kind::UnexpectedResponse;
+        match self {
+            Self::LockedOut { .. } => blames_a_step && finding.status == Some(401),
+            Self::ActorLockedOut { status, .. } => blames_a_step && finding.status == Some(*status),
+            Self::FrontPage => blames_a_step,
+            _ => false,
+        }
+    }
 }
 
 impl Verdict {
@@ -110,6 +155,29 @@ impl Display for Reason {
             Self::Stale(traces) => out.write_str(&counted(*traces, "stale trace")),
             Self::Failed(cause) => out.write_str(cause),
             Self::Interrupted(command) => write!(out, "the {command} was interrupted"),
+            Self::Throttled { responses } => write!(
+                out,
+                "the target throttled most of the run, with {} of 429 or 503: set `target.rate`",
+                counted(*responses, "response")
+            ),
+            Self::FailedLogin(cause) => out.write_str(cause),
+            Self::FrontPage => out
+                .write_str("a web page answers in the place of the operations: check the base URL and the credentials"),
+            Self::OnlyProbes => {
+                out.write_str("only health checks and the like succeeded, and no operation that does any work")
+            }
+            Self::ActorLockedOut { actor, status } if actor.is_empty() => {
+                write!(out, "no operation succeeded, and some gave {status}: give credentials under [actors]")
+            }
+            Self::ActorLockedOut { actor, status } => {
+                write!(out, "{actor}'s credentials were never taken, and got a {status}: check [actors.{actor}]")
+            }
+            Self::MostlyDenied { denied, sent } => {
+                write!(out, "{denied} of {sent} actions never succeeded and got a 401 or 403: check the actors' rights")
+            }
+            Self::MostlyLost { lost, steps } => {
+                write!(out, "the network lost {} of {} steps", count(*lost), count(*steps))
+            }
             Self::NoSuccess => out.write_str("no action ever succeeded"),
             Self::LockedOut { locked, sent } => {
                 write!(out, "{locked} of {sent} actions never succeeded and got a 401: give credentials under [actors]")
@@ -147,12 +215,37 @@ mod tests {
     fn a_run_passes_only_if_it_tested_enough() {
         let [sound, refused, half_locked, locked] =
             [&[200, 404, 404][..], &[404], &[200, 401], &[200, 401, 401]].map(actions);
-        let run = Evidence { actions: Some(&sound), traces: 10, states: 5, ..Evidence::default() };
+        let [forbidden, mut probes, mut pages] =
+            [&[200, 403, 403, 403, 403, 403][..], &[200, 404], &[200, 200]].map(actions);
+        probes[0].request = "GET /api/v1/health".to_owned();
+        pages.values_mut().for_each(|counts| counts.pages = 1);
+        let hindered = |throttled, waiting_for| Hindrances {
+            throttled,
+            waiting_for: Duration::from_secs(waiting_for),
+            ..Hindrances::default()
+        };
+        let run = Evidence {
+            actions: Some(&sound),
+            needs_success: true,
+            steps: 100,
+            elapsed: Duration::from_secs(60),
+            traces: 10,
+            states: 5,
+            ..Evidence::default()
+        };
         let log = |judged, skipped| Some(LogEvidence { judged, skipped, empty_file: None });
         for (evidence, reason) in [
             (run.clone(), None),
             (Evidence { actions: Some(&refused), ..run.clone() }, Some(Reason::NoSuccess)),
-            (Evidence { actions: None, ..run.clone() }, None),
+            (Evidence { actions: Some(&refused), needs_success: false, ..run.clone() }, None),
+            (Evidence { actions: Some(&probes), ..run.clone() }, Some(Reason::OnlyProbes)),
+            (Evidence { actions: Some(&pages), ..run.clone() }, Some(Reason::FrontPage)),
+            (Evidence { actions: Some(&forbidden), ..run.clone() }, Some(Reason::MostlyDenied { denied: 5, sent: 6 })),
+            (Evidence { hindrances: hindered(400, 30), ..run.clone() }, None),
+            (Evidence { hindrances: hindered(401, 0), ..run.clone() }, Some(Reason::Throttled { responses: 401 })),
+            (Evidence { hindrances: hindered(3, 31), ..run.clone() }, Some(Reason::Throttled { responses: 3 })),
+            (Evidence { lost: 50, ..run.clone() }, None),
+            (Evidence { lost: 51, ..run.clone() }, Some(Reason::MostlyLost { lost: 51, steps: 100 })),
             (Evidence { actions: Some(&half_locked), ..run.clone() }, None),
             (Evidence { actions: Some(&locked), ..run.clone() }, Some(Reason::LockedOut { locked: 2, sent: 3 })),
             (Evidence { inconclusive: 5, ..run.clone() }, None),

@@ -4,6 +4,7 @@ use super::setup::Setup;
 use crate::error::Result;
 use crate::model::Ruling;
 use crate::oracle::{Ending, Judge, Record, Run};
+use crate::target::Reply;
 use crate::trace::{Fault, Kind};
 
 impl Setup {
@@ -30,6 +31,9 @@ impl Setup {
     fn assess(&self, judges: &mut [Box<dyn Judge>], run: &mut Run, record: Record, ruling: Ruling) {
         let (own_fault, is_final, action) =
             (record.attempt.fault.clone(), record.attempt.is_final, record.step.action.clone());
+        if record.reply().is_some_and(Reply::has_too_many_values) {
+            run.warnings.insert(format!("a response of {action} has too many values to be read as JSON"));
+        }
         run.records.push(record);
         match ruling {
             Ruling::Fine | Ruling::PassedOver => {}

@@ -3,7 +3,7 @@
 use super::setup::Setup;
 use crate::error::Result;
 use crate::oracle::{Ending, Judge, Record, Run, Skipped};
-use crate::target::{Operations, Patience, Sending, Target};
+use crate::target::{Exchange, Operations, Patience, Sending, Target};
 use crate::trace::{Fault, Kind, Step, groups, mix};
 
 pub struct Runner<'a> {
@@ -11,7 +11,7 @@ pub struct Runner<'a> {
     pub target: Target,
     /// Those of the trace in hand, in the order of the setup's oracles.
     pub judges: Vec<Box<dyn Judge>>,
-    /// A request that timed out may yet take effect, so what the next trace finds counts only if it comes back.
+    /// A request that got no answer may yet take effect, so what the next trace finds counts only if it comes back.
     pub timed_out: bool,
     /// A crash that came to light only when the next trace began.
     pub late_crash: Option<Fault>,
@@ -21,7 +21,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn open(setup: &'a Setup, worker: usize) -> Result<Self> {
-        let target = Target::open(setup.config.clone(), setup.shared.clone(), worker)?;
+        let target = setup.open_target(worker)?;
         let (judges, patience) = Default::default();
         Ok(Self { setup, target, judges, timed_out: false, late_crash: None, patience, counted: 0 })
     }
@@ -36,7 +36,34 @@ impl<'a> Runner<'a> {
         self.replay_with(trace, seed, Patience::default())
     }
 
+    /// A request that gets no answer counts only if that keeps happening at the same step.
     pub fn replay_with(&mut self, trace: &[Step], seed: u64, patience: Patience) -> Result<Run> {
+        const MOST_RUNS: usize = 8;
+        let (mut mishaps, mut late_crash) = (Vec::new(), None);
+        loop {
+            let mut run = self.replay_once(trace, seed, patience)?;
+            late_crash = late_crash.or(self.late_crash.take());
+            let mishap = run.mishap();
+            mishaps.push(mishap);
+            let needed = if mishap.and_then(|at| run.records[at].exchange()).is_some_and(Exchange::has_timed_out) {
+                2
+            } else {
+                3
+            };
+            let is_settled = mishap.is_none() || mishaps.iter().rev().take_while(|it| **it == mishap).count() >= needed;
+            if is_settled || mishaps.len() == MOST_RUNS || self.setup.shared.stop.is_requested() {
+                if !is_settled {
+                    run.faults.retain(|fault| Some(fault.at) != mishap);
+                    run.ending =
+                        Some(Ending::Inconclusive("requests got no answer, each time at another step".to_owned()));
+                }
+                self.late_crash = late_crash;
+                return Ok(run);
+            }
+        }
+    }
+
+    pub fn replay_once(&mut self, trace: &[Step], seed: u64, patience: Patience) -> Result<Run> {
         let mut run = self.begin_with(patience)?;
         for (group, index) in groups(trace).zip(0..) {
             if !run.is_over() {
@@ -77,7 +104,10 @@ impl<'a> Runner<'a> {
     pub fn record_of(&mut self, run: &mut Run, step: Step, sending: Sending) -> Option<Record> {
         match sending {
             Sending::Sent(attempt) => {
-                self.timed_out |= attempt.fault.as_ref().is_some_and(|fault| fault.kind == Kind::Timeout);
+                self.timed_out |= attempt
+                    .fault
+                    .as_ref()
+                    .is_some_and(|fault| fault.kind == Kind::Timeout || fault.is_doubtful && fault.kind != Kind::Crash);
                 let called = |operations: &Operations| operations.called(&step, &attempt, self.target.base_url());
                 let operation = self.setup.operations.as_deref().and_then(called);
                 return Some(Record { operation, ..Record::new(step, *attempt) });

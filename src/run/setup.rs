@@ -1,6 +1,6 @@
 //! A config joined to its model: all that is settled before the first request.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::step_catalog::Catalog;
 use crate::config::{Config, EngineKind, Reset};
@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::model::{Client, EngineHandle, Model, Origin, binding, model_source, parse_url};
 use crate::oracle::{Basis, Described, Oracle, SeenState, StateSource, oracles};
 use crate::secrets;
-use crate::target::{Operations, SharedTarget, check_allowed};
+use crate::target::{Operations, SharedTarget, Target, check_allowed, load_document};
+use crate::threads::lock;
 use crate::trace::{Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, groups, state_text};
 
 /// What stands for the engine's name where there is no model.
@@ -26,10 +27,13 @@ pub struct ModelChoice {
 pub struct Setup {
     pub config: Arc<Config>,
     pub shared: Arc<SharedTarget>,
+    pub choice: ModelChoice,
     pub states: StateSource,
     pub catalog: Catalog,
     pub operations: Option<Arc<Operations>>,
     pub oracles: Vec<Box<dyn Oracle>>,
+    /// The target that served the document, until the first worker takes it.
+    opened: Mutex<Option<Target>>,
 }
 
 impl Setup {
@@ -49,12 +53,33 @@ impl Setup {
             Self::state_source(&config, choice)?
         };
         let is_offered = matches!(states, StateSource::Signatures);
-        let operations = Operations::open(&config, &shared, is_offered)?.map(Arc::new);
+        let (document, opened) = load_document(&config, &shared)?.unzip();
+        let operations =
+            document.map(|document| Operations::new(&config, document, is_offered).map(Arc::new)).transpose()?;
+        operations.iter().for_each(|operations| _ = shared.document.set(operations.document.clone()));
         let offered = if is_offered { operations.clone() } else { None };
         let oracles = oracles(&Basis { config: &config, states: &states, operations: operations.as_ref() });
-        let setup =
-            Self { catalog: Catalog::new(&config, steps, offered), config, shared, states, operations, oracles };
-        setup.check_allowed_writes().map(|()| setup)
+        let setup = Self {
+            catalog: Catalog::new(&config, steps, offered),
+            config,
+            shared,
+            states,
+            operations,
+            oracles,
+            choice: choice.clone(),
+            opened: Mutex::new(opened.flatten()),
+        };
+        if setup.lacks_document() { Ok(setup) } else { setup.check_allowed_writes().map(|()| setup) }
+    }
+
+    /// The config names one that could not be had offline.
+    pub fn lacks_document(&self) -> bool {
+        self.config.target.openapi.is_some() && self.operations.is_none()
+    }
+
+    pub fn open_target(&self, worker: usize) -> Result<Target> {
+        let opened = if worker == 0 { lock(&self.opened).take() } else { None };
+        opened.map_or_else(|| Target::open(self.config.clone(), self.shared.clone(), worker), Ok)
     }
 
     /// With the steps that the config's actions give.

@@ -1,5 +1,6 @@
 //! What a campaign's workers share, and the limits that end it.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -20,11 +21,12 @@ use super::sources::step_source::{News, Supply};
 use super::sources::supply_context::{StoredTraces, SupplyContext};
 use crate::error::Result;
 use crate::findings::Policy;
+use crate::oracle::Run;
 use crate::results::{Results, StoppedBy, Summary, Visit};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
 use crate::threads::lock;
-use crate::triage::{AlwaysRefused, Triage};
+use crate::triage::{Access, AlwaysRefused, Cycles, Triage};
 
 /// What changes with every trace.
 pub struct Progress {
@@ -32,11 +34,23 @@ pub struct Progress {
     pub guider: Box<dyn Guider>,
 
     pub always_refused: AlwaysRefused,
+    pub access: Access,
+    pub cycles: Cycles,
+    pub set_aside: VecDeque<SetAside>,
     /// The kinds of race and restart that the corpus holds.
     pub disturbances: HashSet<u64>,
 
     pub iterations: u64,
     pub last_news: Instant,
+}
+
+/// A finding that was too dear to shrink when it was met.
+pub struct SetAside {
+    pub id: String,
+    /// As far as it has been shrunk. Its last record is its one fault.
+    pub run: Run,
+    /// How often it has been taken up again.
+    pub rounds: u32,
 }
 
 pub struct Campaign<'a> {
@@ -76,6 +90,9 @@ impl<'a> Campaign<'a> {
         (summary.seed, summary.fail_on, summary.stopped_by, summary.untested) =
             (settings.seed, policy.fail_on, StoppedBy::Running, None);
         summary.warnings.clear();
+        if setup.model().is_none() {
+            summary.confirmed_cycles.get_or_insert_default();
+        }
         summary.unused_waivers.clear();
         summary.findings.iter_mut().for_each(|finding| policy.mark(finding));
         let mut guider = guider.unwrap_or_else(|| settings.guider.build());
@@ -113,6 +130,9 @@ impl<'a> Campaign<'a> {
                 guider,
 
                 always_refused: AlwaysRefused::default(),
+                access: Access::default(),
+                cycles: Cycles::default(),
+                set_aside: VecDeque::new(),
                 disturbances: HashSet::default(),
                 iterations: results.summary.traces,
                 last_news: Instant::now(),

@@ -15,12 +15,15 @@ use crate::findings::unused_waiver_warning;
 use crate::model::Counting;
 use crate::results::{End, StoppedBy};
 use crate::secrets::mask;
+use crate::target::Hindrances;
+use crate::text::counted;
 use crate::threads::joined;
 
 impl Campaign<'_> {
     /// Runs the workers until a limit is reached. The channel closes when they are done.
     pub fn run(&self, notices: Sender<Notice>) -> Result<()> {
         self.setup.caveats().into_iter().for_each(|caveat| self.warn(&notices, caveat));
+        self.time_left().into_iter().for_each(|left| self.setup.shared.waits.limit_to(left));
         let mut workers = self.settings.workers.max(1);
         if workers > 1 && !self.setup.keeps_workers_apart() {
             workers = 1;
@@ -78,13 +81,22 @@ impl Campaign<'_> {
             self.stopped_by.get().copied().unwrap_or(StoppedBy::Iterations)
         };
         let end = result.as_ref().err().map_or(End::Completed, |error| End::Failed(mask(&error.to_string())));
-        summary.conclude(end, self.settings.min_states);
+        let hindrances =
+            Hindrances { locked_out: self.progress().access.locked_out(), ..self.setup.shared.waits.hindrances() };
+        summary.throttled += hindrances.throttled;
+        summary.conclude(end, self.settings.min_states, hindrances);
         let is_hurried = matches!(summary.stopped_by, StoppedBy::Signal | StoppedBy::Error | StoppedBy::MaxFindings);
         let count =
             counting.and_then(|counting| counting.finished(Duration::from_millis(if is_hurried { 0 } else { 1_500 })));
         let mut warnings = Vec::new();
         if self.settings.concurrency > 1 && summary.groups == 0 && summary.traces > 0 {
             warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());
+        }
+        if summary.lost > 0 {
+            warnings.push(format!(
+                "{} got no answer, which did not come back and is taken to be the network's doing",
+                counted(summary.lost, "request")
+            ));
         }
         let had_time = summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings;
         let sent = summary.actions.iter().filter(|(action, _)| self.setup.config.hold(action).is_none());

@@ -33,10 +33,10 @@ pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
         for (place, supply) in campaign.supplies.iter().enumerate() {
             supply.hear(&News::Trace { run: &run, score, requests, is_own: place == chosen })?;
         }
-        run.faults.iter().try_for_each(|fault| worker.look_into(&run, fault))?;
+        worker.investigate(&run, 0)?;
         previous = run;
     }
-    Ok(())
+    worker.wind_up()
 }
 
 /// Each shard, each worker and each sitting of a resumed campaign has its own.

@@ -6,6 +6,7 @@ mod driver;
 mod explore;
 mod fuzz_loop;
 mod guider;
+mod investigate;
 mod minimize;
 mod notice;
 mod replay;

@@ -2,16 +2,19 @@
 
 use std::sync::Mutex;
 
+use itertools::Itertools;
+
 use crate::error::Result;
-use crate::findings::{Account, Case, Cause, Finding, Policy};
+use crate::findings::{Account, Case, Cause, Finding, Grouping, Policy};
 use crate::oracle::{Ending, Run};
 use crate::results::{Gain, Results};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
-use crate::target::Patience;
+use crate::target::{Hindrances, Patience};
 use crate::trace::{Fault, Kind, Rate, TraceFile};
 use crate::triage::{
-    Guards, Symptom, account, always_refused, disturbance_id, failing_in_sequence, finding_of, likely_id,
+    Access, Guards, Symptom, account, actor_of, always_refused, check_access, disturbance_id, failing_in_sequence,
+    finding_of, grouping, is_denied, likely_id,
 };
 
 pub enum Standing {
@@ -32,6 +35,7 @@ pub struct Replayer<'a> {
     runner: Runner<'a>,
     policy: Policy,
     guards: Mutex<Guards>,
+    access: Access,
     pub results: Results,
     /// Set when the target turned out to have died of an earlier trace.
     pub late_crash: Option<Finding>,
@@ -42,7 +46,14 @@ impl<'a> Replayer<'a> {
         let mut results = Results::default();
         results.prepare(setup);
         results.summary.fail_on = policy.fail_on;
-        Ok(Self { runner: Runner::open(setup, 0)?, policy, guards: Mutex::default(), results, late_crash: None })
+        Ok(Self {
+            runner: Runner::open(setup, 0)?,
+            policy,
+            guards: Mutex::default(),
+            access: Access::default(),
+            results,
+            late_crash: None,
+        })
     }
 
     /// Runs the trace up to `repeat` times, or as often as the file asks, until it fails.
@@ -57,9 +68,24 @@ impl<'a> Replayer<'a> {
         let mut tried = 0;
         loop {
             tried += 1;
-            let mut run = self.runner.replay_with(&file.steps, 0, patience)?;
+            // A request that only sometimes gets no answer would otherwise pass for the network's doing.
+            let is_about_mishap = file
+                .finding
+                .as_ref()
+                .is_some_and(|named| named.tries.is_some() && named.rate.is_none() && !named.kind.is_conformance());
+            let mut run = (if is_about_mishap { Runner::replay_once } else { Runner::replay_with })(
+                &mut self.runner,
+                &file.steps,
+                0,
+                patience,
+            )?;
             self.note_late_crash();
-            if run.faults.iter().any(|fault| fault.is_doubtful && fault.kind.least_runs() == 1) {
+            let is_in_doubt = |fault: &Fault| {
+                fault.is_doubtful && fault.kind.least_runs() == 1 && !run.records[fault.at].had_mishap()
+            };
+            if run.faults.iter().any(is_in_doubt)
+                || is_about_mishap && run.mishap().is_some_and(|at| at + 1 < file.steps.len())
+            {
                 run = self.runner.replay_with(&file.steps, 0, patience)?;
             }
             if let Some(fault) = run.faults.iter().find(|fault| fault.violation.is_some())
@@ -84,6 +110,18 @@ impl<'a> Replayer<'a> {
         }
     }
 
+    /// It is an error if credentials that were taken before no longer are.
+    pub fn check_access(&mut self, is_last_chance: bool) -> Result<()> {
+        while let Some(actor) = self.access.suspect(is_last_chance) {
+            check_access(&mut self.runner, &self.access.witnesses(&actor))?;
+        }
+        Ok(())
+    }
+
+    pub fn hindrances(&self) -> Hindrances {
+        Hindrances { locked_out: self.access.locked_out(), ..self.runner.setup.shared.waits.hindrances() }
+    }
+
     /// The trace that killed the target has passed by now, so this finding belongs to no file.
     fn note_late_crash(&mut self) {
         if let Some(crash) = self.runner.late_crash.take() {
@@ -98,9 +136,19 @@ impl<'a> Replayer<'a> {
 
     fn judge(&mut self, file: &TraceFile, run: &Run, tried: u32) -> Result<Standing> {
         let has_raced = run.has_group();
+        let setup = self.runner.setup;
+        let denied = run.faults.iter().map(|fault| &run.records[fault.at]).filter(|record| is_denied(record));
+        for actor in denied.filter_map(|record| actor_of(setup, record)).unique() {
+            check_access(&mut self.runner, &self.access.witnesses(&actor))?;
+        }
         let cases = run.faults.iter().map(|fault| self.case(file, run, fault, tried));
         let mut cases = cases.collect::<Result<Vec<_>>>()?;
         cases.sort_by_key(|case| file.finding.as_ref().is_some_and(|named| named.id != case.finding.id));
+        // The denial that a reproducer is about says nothing of the credentials.
+        if !cases.first().zip(file.finding.as_ref()).is_some_and(|(case, named)| case.finding.id == named.id) {
+            self.access.note(setup, run, 0);
+        }
+        self.check_access(false)?;
         // A finding that is excused must not cover for steps that can no longer be sent.
         let is_decisive = |case: &Case| case.finding.fails(self.policy.fail_on) || run.skipped.is_empty() || has_raced;
         Ok(match (run.skipped.first(), &run.ending) {
@@ -119,13 +167,30 @@ impl<'a> Replayer<'a> {
 
     fn case(&mut self, file: &TraceFile, run: &Run, fault: &Fault, tried: u32) -> Result<Case> {
         let (setup, found) = (self.runner.setup, finding_of(run, fault));
-        let id = match file.finding.as_ref().filter(|named| named.kind == found.kind && named.action == found.action) {
-            Some(named) => named.id.clone(),
-            None if let Some(id) = disturbance_id(run, fault) => id,
-            None => likely_id(&self.policy, &Symptom::of(setup, &self.guards, run, fault)?, run, fault),
+        let symptom = Symptom::of(setup, &self.guards, run, fault)?;
+        let named = file
+            .finding
+            .as_ref()
+            .filter(|named| named.kind == found.kind && named.action == found.action)
+            .map(|it| &it.id);
+        // A search that had seen more of the model may have known better what forbids the step.
+        let is_guard_in_doubt = fault.at + 1 == file.steps.len()
+            && symptom.guard.as_ref().is_some_and(|guard| guard.is_empty() || fault.violation.is_some());
+        let id = match (disturbance_id(run, fault), named) {
+            (Some(id), _) => id,
+            (_, Some(named)) if is_guard_in_doubt => named.clone(),
+            _ if fault.kind == Kind::ValidationError
+                && always_refused::ends_in_refusal(run)
+                && fault.at + 1 == run.records.len() =>
+            {
+                Cause::AlwaysRefused(&found.action).id()
+            }
+            _ => likely_id(&self.policy, named, &symptom, run, fault),
         };
+        let grouping = Grouping { ways: Vec::new(), ..grouping(setup, run, fault, &symptom, false) };
         let mut finding = Finding {
             id,
+            grouping,
             flaky: tried > 1,
             rate: Rate { failed: 1, tried },
             first_request: self.runner.target.sent(),
@@ -134,7 +199,7 @@ impl<'a> Replayer<'a> {
         self.policy.mark(&mut finding);
         match self.results.finding(&finding.id) {
             Some(known) => known.count += 1,
-            None => self.results.put(finding.clone()),
+            None => _ = self.results.put(finding.clone()),
         }
         let account = Account { log: self.runner.target.log_tail(), ..account(setup, &self.guards, run, fault)? };
         Ok(Case { finding, trace: run.trace()[..=fault.at].to_vec(), account })

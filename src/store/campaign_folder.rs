@@ -99,7 +99,7 @@ impl Folder {
     pub fn results(&self) -> Result<(Results, Vec<u64>)> {
         let (summary, (graph, planned)) = (self.summary()?, Journal::new(&self.path).read()?);
         let timeline: Timeline = read_json(&self.path.join("timeline.json"), "a timeline", TIMELINE_VERSION)?;
-        let mut results = Results { graph, summary, timeline: timeline.points };
+        let mut results = Results::new(graph, summary, timeline.points);
         results.recount();
         Ok((results, planned))
     }
@@ -109,7 +109,7 @@ impl Folder {
     }
 
     pub fn save_summary(&self, summary: &Summary) -> Result<()> {
-        self.save_json("summary.json", summary)
+        self.save_json("summary.json", &summary.clone().folded())
     }
 
     fn save_json(&self, name: &str, value: &impl Serialize) -> Result<()> {

@@ -6,6 +6,7 @@ use super::graph_journal::Journal;
 use crate::error::{Error, Result};
 use crate::findings::{Case, Finding};
 use crate::results::{End, Results, StoppedBy, Summary};
+use crate::target::Hindrances;
 
 /// Writes the sum of the campaigns to `out`. Trace files that cannot be read become warnings.
 pub fn merge(folders: &[Folder], out: &Folder) -> Result<Results> {
@@ -40,7 +41,7 @@ pub fn merge(folders: &[Folder], out: &Folder) -> Result<Results> {
         merged.recount();
         merged.mark_time();
     }
-    merged.summary.conclude(end, 0);
+    merged.summary.conclude(end, 0, Hindrances::default());
     run_settings.settings.shard = Default::default();
     out.save_run_settings(&run_settings)?;
     Journal::new(&out.path).write(&(&merged.graph, Vec::from_iter(planned).as_slice()), true)?;
@@ -86,6 +87,10 @@ fn add_counts(sum: &mut Summary, part: Summary, is_first: bool) {
     sum.shrink_requests += part.shrink_requests;
     sum.traces += part.traces;
     sum.inconclusive += part.inconclusive;
+    (sum.throttled, sum.lost) = (sum.throttled + part.throttled, sum.lost + part.lost);
+    if let Some(cycles) = part.confirmed_cycles {
+        sum.confirmed_cycles.get_or_insert_default().extend(cycles);
+    }
     sum.out_of_bounds += part.out_of_bounds;
     (sum.groups, sum.restarts) = (sum.groups + part.groups, sum.restarts + part.restarts);
     // Shards run side by side.

@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::config::{Config, DetectSettings, Narrowing, SearchSettings};
+use crate::findings::Finding;
 use crate::run::Setup;
 use crate::search::Settings;
 use crate::secrets::mask_address;
 use crate::text::shell_word;
+use crate::trace::Severity;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,12 +54,21 @@ impl RunSettings {
         let config = Some(&setup.config.file.path).filter(|path| path.exists());
         let document = setup.config.target.openapi.as_ref().and_then(|source| source.literal());
         let document = if setup.config.is_document_replaced { document } else { None };
-        let is_model_left_out = setup.catalog.operations().is_some() && setup.config.model.spec.is_some();
+        let is_model_left_out = setup.catalog.operations().is_some()
+            && (setup.config.model.spec.is_some()
+                || setup.config.model.url.is_some()
+                || setup.choice.is_unwanted && !setup.config.actions.is_empty());
         let flags = [
             config.map(|path| format!(" -c {}", shell_word(path))),
             document.map(|source| format!(" --openapi {}", word(&mask_address(source)))),
             setup.shared.base_url.as_ref().map(|url| format!(" --base-url {}", word(&mask_address(url)))),
             is_model_left_out.then(|| " --no-model".to_owned()),
+            setup.choice.tlc_url.as_ref().map(|url| format!(" --tlc-url {}", word(&mask_address(url)))),
+            setup
+                .choice
+                .engine
+                .and_then(|engine| engine.to_possible_value())
+                .map(|it| format!(" --engine {}", it.get_name())),
             setup
                 .config
                 .narrowing
@@ -84,11 +97,18 @@ impl RunSettings {
 
     /// The names of the sources that differ, with commas between.
     pub fn changes_from(&self, other: &Self) -> Option<String> {
-        let changed = self.sources.iter().filter(|(name, digest)| other.sources.get(*name) != Some(digest));
-        changed.map(|(name, _)| name.clone()).reduce(|list, name| format!("{list}, {name}"))
+        let names = self.sources.keys().chain(other.sources.keys()).unique();
+        let changed = names.filter(|name| self.sources.get(*name) != other.sources.get(*name)).join(", ");
+        (!changed.is_empty()).then_some(changed)
     }
 
-    pub fn replay_command(&self, folder: &Path, reproducer: &str) -> String {
-        format!("{} {}", self.replay, shell_word(&folder.join(reproducer)))
+    /// One that fails as long as the finding is there.
+    pub fn replay_command(&self, folder: &Path, finding: &Finding) -> Option<String> {
+        let fail_on = if finding.severity < Severity::Critical {
+            format!(" --fail-on {}", finding.severity)
+        } else {
+            String::new()
+        };
+        Some(format!("{}{fail_on} {}", self.replay, shell_word(&folder.join(finding.reproducer.as_ref()?))))
     }
 }

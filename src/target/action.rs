@@ -40,10 +40,11 @@ impl Target {
         }
         match result {
             Ok(Attempt { is_final: true, fault: None, .. }) => Ok(Sending::Interrupted),
-            Ok(attempt) => Ok(Sending::Sent(Box::new(Attempt {
-                exchanges: std::mem::take(&mut self.client.exchanges),
-                ..attempt
-            }))),
+            Ok(attempt) => {
+                self.shared.waits.note_answered_step();
+                let exchanges = std::mem::take(&mut self.client.exchanges);
+                Ok(Sending::Sent(Box::new(Attempt { exchanges, ..attempt })))
+            }
             Err(Halt::Skip(reason)) => {
                 Ok(Sending::Skipped(reason, self.client.exchanges.last().and_then(Exchange::status)))
             }

@@ -5,8 +5,6 @@ use std::sync::Arc;
 use url::Url;
 
 use super::attempt::Attempt;
-use super::handle::Target;
-use super::shared::SharedTarget;
 use crate::config::Config;
 use crate::error::{Error, Result, suggest};
 use crate::openapi::{Document, Hold, Operation, Resources, Role, Write, Writes};
@@ -36,15 +34,7 @@ pub fn check_allowed<'a>(allowed: &[String], known: impl Iterator<Item = &'a str
 
 impl Operations {
     /// `is_offered` if its operations are to be called, and not only checked against.
-    pub fn open(config: &Arc<Config>, shared: &Arc<SharedTarget>, is_offered: bool) -> Result<Option<Self>> {
-        let Some(source) = &config.target.openapi else { return Ok(None) };
-        let mut document = match source.literal() {
-            Some(url) if url.starts_with("http://") || url.starts_with("https://") => Document::load(url)?,
-            Some(path) if !path.starts_with('/') || std::path::Path::new(path).exists() => {
-                Document::load(&config.file.beside(path).to_string_lossy())?
-            }
-            _ => Target::open(config.clone(), shared.clone(), 0)?.fetch_document(source)?,
-        };
+    pub fn new(config: &Arc<Config>, mut document: Document, is_offered: bool) -> Result<Self> {
         document.retain(&config.target.include, &config.target.exclude)?;
         let resources = Resources::new(&document.operations);
         let is_pinned = |operation: &Operation, name: &str| config.target.pins(&operation.name, name);
@@ -57,7 +47,7 @@ impl Operations {
             let error = Error::unusable("every operation is held back, since it may change what was there before");
             return Err(error.mend(ALLOWING));
         }
-        Ok(Some(operations))
+        Ok(operations)
     }
 
     /// What keeps an operation to the trace's own things, where something has to.
@@ -93,13 +83,7 @@ impl Operations {
             return self.place(&step.action);
         }
         let request = &attempt.exchanges.last()?.request;
-        let prefixes = [self.document.base_path.as_str(), base.path().trim_end_matches('/'), ""];
-        self.place(
-            &prefixes
-                .iter()
-                .find_map(|prefix| self.document.find(&request.method, request.url.path().strip_prefix(prefix)?))?
-                .name,
-        )
+        self.place(&self.document.called(&request.method, &request.url, base)?.name)
     }
 
     pub fn is_given(&self, operation: &Operation, name: &str) -> bool {

@@ -44,13 +44,27 @@ impl Target {
                 Err(Halt::Fatal(error)) => return Err(error),
             }
         }
-        self.open_connections(requests.len());
-        requests.iter().for_each(|_| self.client.wait_for_slot());
+        match self
+            .open_connections(requests.len())
+            .and_then(|()| requests.iter().try_for_each(|_| self.client.wait_for_slot()))
+        {
+            Ok(()) => {}
+            Err(Halt::Skip(_)) => return Ok(vec![Sending::Interrupted]),
+            Err(Halt::Fatal(error)) => return Err(error),
+        }
 
         let kill = kill_at.zip(self.service.process()).map(|(step, process)| (delay(step), || process.kill()));
         let flights = self.client.http.send_together(requests, kill);
         self.client.exchanges.clear();
-        flights.iter().for_each(|(_, exchange)| self.client.note(exchange));
+        for (_, exchange) in &flights {
+            self.client.note(exchange);
+            self.client.http.learn_from(exchange, kill_at.is_none() && exchange.is_cut_off())?;
+            if exchange.asks_to_wait()
+                && let Err(Halt::Fatal(error)) = self.client.hold_off(exchange, Duration::from_millis(50))
+            {
+                return Err(error);
+            }
+        }
         if self.has_lost_target()? {
             return Ok(vec![Sending::Interrupted]);
         }
@@ -99,14 +113,11 @@ impl Target {
     fn turned_away(&mut self, member: &Member, exchange: &Exchange) -> Option<String> {
         let reply = exchange.reply.as_ref().ok()?;
         let has_expired = reply.status == 401 && member.actor.as_ref().is_some_and(|name| self.logs_in(name));
-        if let Some(name) = &member.actor {
-            match self.client.sessions.get_mut(name) {
-                _ if has_expired => drop(self.client.sessions.remove(name)),
-                Some(session) => session.keep_cookies(reply),
-                None => {}
-            }
+        match &member.actor {
+            Some(name) if has_expired => drop(self.client.sessions.remove(name)),
+            actor => self.client.keep_cookies(actor.as_deref(), exchange),
         }
-        (has_expired || reply.status == 429).then(|| exchange.in_a_line())
+        (has_expired || reply.asks_to_wait()).then(|| exchange.in_a_line())
     }
 
     fn logs_in(&self, name: &str) -> bool {
@@ -114,9 +125,9 @@ impl Target {
     }
 
     /// A handshake would hold one member back, so harmless requests open the connections first.
-    fn open_connections(&mut self, count: usize) {
+    fn open_connections(&mut self, count: usize) -> Result<(), Halt> {
         if count < 2 || self.client.http.has_open(count) {
-            return;
+            return Ok(());
         }
         let ready = self
             .config
@@ -126,8 +137,9 @@ impl Target {
             .and_then(|ready| self.client.render(ready, &self.client.plain_scope().value()).ok());
         let harmless = ready
             .unwrap_or_else(|| Outgoing::bare(Method::OPTIONS, self.client.base.clone(), self.client.timeout(None)));
-        (0..count).for_each(|_| self.client.wait_for_slot());
+        (0..count).try_for_each(|_| self.client.wait_for_slot())?;
         let flights = self.client.http.send_together(vec![(Duration::ZERO, harmless); count], None::<(_, fn())>);
         flights.iter().for_each(|(_, exchange)| self.client.note(exchange));
+        Ok(())
     }
 }

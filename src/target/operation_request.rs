@@ -2,7 +2,6 @@
 
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName};
-use url::Url;
 
 use super::attempt::{Attempt, Sending};
 use super::handle::Target;
@@ -10,10 +9,8 @@ use super::http::exchange::Outgoing;
 use super::http::render::header_value;
 use super::http::unsent_reason::Halt;
 use super::reply_outcome::RequestKind;
-use crate::config::Template;
-use crate::error::{Error, Result};
-use crate::openapi::{Document, Operation, Wire};
-use crate::secrets::mask_address;
+use crate::error::Result;
+use crate::openapi::{Operation, Wire};
 use crate::trace::{Event, Input, Outcome, Step, hash_of};
 
 impl Target {
@@ -85,41 +82,7 @@ impl Target {
             headers,
             body: wire.body.into(),
             timeout: self.client.timeout(None),
-        })
-    }
-
-    /// Gets the config's OpenAPI document from the target itself, unless the environment names another place.
-    pub fn fetch_document(&mut self, source: &Template) -> Result<Document> {
-        let (config, scope) = (self.config.clone(), self.client.plain_scope());
-        let target = source.text(&scope.value()).map_err(|cause| self.client.mistake(cause))?;
-        let is_elsewhere = |url: Url| url.origin() != self.client.base.origin() || url.authority().contains('@');
-        if source.names().iter().all(|name| name == "env") && Url::parse(&target).is_ok_and(is_elsewhere) {
-            return Document::load(&target);
-        }
-        let shown = mask_address(self.client.base.join(&target).as_ref().map_or(&target, Url::as_str));
-        let actor = config.target.actor.as_ref().and_then(|actor| actor.literal());
-        let fetched = self.client.url(&target).and_then(|url| {
-            let outgoing = Outgoing::bare(Method::GET, url, self.client.timeout(None));
-            let scope = self.client.as_actor(actor, &scope)?;
-            let exchange = self.client.send_as(actor, outgoing, &scope)?;
-            let reply = match &exchange.reply {
-                Ok(reply) if reply.is_success() => reply,
-                Ok(_) => return Err(Halt::Skip(exchange.in_a_line())),
-                Err(_) => {
-                    return Err(Error::unusable(format!(
-                        "cannot fetch the OpenAPI document: {}",
-                        exchange.in_a_line()
-                    ))
-                    .into());
-                }
-            };
-            Ok(Document::parse(&String::from_utf8_lossy(&reply.bytes), &exchange.request.url)?)
-        });
-        fetched.map_err(|halt| match halt {
-            Halt::Skip(reason) => Error::input(format!(
-                "the OpenAPI document {shown} is no file, and the target does not serve it: {reason}"
-            )),
-            Halt::Fatal(error) => error,
+            actor: None,
         })
     }
 }

@@ -2,7 +2,6 @@
 
 use super::handle::Target;
 use super::http::exchange::{Exchange, Failure};
-use super::service::process::DYING_TIME;
 use crate::trace::{Fault, Kind, Outcome};
 
 /// An outcome, or the fault that leaves it unknown.
@@ -24,12 +23,16 @@ pub fn outcome(exchange: &Exchange, kind: RequestKind) -> Reading {
         Ok(reply) => reply.status,
         Err(Failure::TimedOut(_)) => return Err(Fault::doubtful(Kind::Timeout, "", line())),
         Err(Failure::TooLarge(_)) => return Err(Fault::new(Kind::UnexpectedResponse, "too large", line())),
-        Err(Failure::Lost(_) | Failure::Unreachable(_)) => {
+        Err(Failure::Lost(_) | Failure::Unreachable(_) | Failure::Tls(_)) => {
             return Err(Fault::doubtful(Kind::UnexpectedResponse, "no response", line()));
         }
     };
     let (is_success, is_refusal) = ((200..300).contains(&status), (400..500).contains(&status) && status != 408);
     match kind {
+        // A proxy may have lost its own connection, and a wait may yet clear.
+        _ if matches!(status, 502 | 504) || status == 503 && exchange.asks_to_wait() => {
+            Err(Fault::doubtful(Kind::ErrorResponse, status, line()))
+        }
         _ if status >= 500 => Err(Fault::new(Kind::ErrorResponse, status, line())),
         RequestKind::Any => Ok(Outcome::Ok),
         RequestKind::Operation if status == 408 => Err(Fault::doubtful(Kind::Timeout, status, line())),
@@ -47,7 +50,7 @@ impl Target {
     /// Like `outcome`, but a broken connection may turn out to be the target's death.
     pub fn observe(&mut self, exchange: &Exchange, kind: RequestKind) -> Reading {
         if exchange.is_cut_off()
-            && let Some(status) = self.service.exit(DYING_TIME)
+            && let Some(status) = self.service.exit_after_broken_connection()
         {
             return Err(Fault::crash(status));
         }
@@ -61,7 +64,8 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::target::http::exchange::{Outgoing, Reply};
+    use crate::target::http::exchange::Outgoing;
+    use crate::target::http::reply::Reply;
 
     fn reading(reply: Result<u16, Failure>, kind: RequestKind) -> String {
         let request = Outgoing::bare(reqwest::Method::GET, "http://127.0.0.1/".parse().unwrap(), Duration::ZERO);
@@ -81,6 +85,7 @@ mod tests {
             (Ok(404), ["refused", "refused", "ok"]),
             (Ok(408), ["unexpected_response", "timeout?", "ok"]),
             (Ok(500), ["error_response"; 3]),
+            (Ok(502), ["error_response?"; 3]),
             (Err(Failure::TimedOut(Duration::ZERO)), ["timeout?"; 3]),
             (Err(Failure::TooLarge(1)), ["unexpected_response"; 3]),
             (Err(Failure::Lost(String::new())), ["unexpected_response?"; 3]),

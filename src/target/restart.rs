@@ -23,6 +23,7 @@ impl Target {
     pub fn come_back(&mut self) -> Result<Return> {
         // The side that closes first holds the port for a while, and that must not be the target.
         self.client.http.drop_connections()?;
+        self.service.process().iter().for_each(|process| process.kill());
         let Err(failure) = self.launch() else { return Ok(Return::Back) };
         tracing::debug!("{failure}");
         let ending = self.service.exit(Duration::ZERO);

@@ -1,11 +1,13 @@
 //! What all the workers of a run share about the target.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::waits::Waits;
 use crate::config::Config;
+use crate::openapi::Document;
 use crate::stop::Stop;
 use crate::threads::lock;
 
@@ -16,6 +18,11 @@ pub struct SharedTarget {
     pub extra_env: Vec<(String, String)>,
     pub log_folder: Option<PathBuf>,
     pub stop: Stop,
+    /// Nothing may be started or sent.
+    pub is_offline: bool,
+    /// It says which media types to ask for.
+    pub document: OnceLock<Document>,
+    pub waits: Waits,
     next_slot: Mutex<Instant>,
     namespaces: AtomicU64,
 }
@@ -26,7 +33,10 @@ impl SharedTarget {
             base_url: None,
             extra_env: Vec::new(),
             log_folder: None,
+            waits: Waits::new(stop.clone()),
             stop,
+            is_offline: false,
+            document: OnceLock::new(),
             next_slot: Mutex::new(Instant::now()),
             // Not from the seed: a second run with one seed must not meet the first one's data.
             namespaces: AtomicU64::new(rand::random()),

@@ -4,9 +4,12 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use reqwest::Method;
+
 use super::handle::Target;
 use super::http::base_url::base_url;
-use super::http::exchange::Reply;
+use super::http::exchange::Outgoing;
+use super::http::reply::Reply;
 use super::http::unsent_reason::Halt;
 use super::service::ports::choose_ports;
 use super::template_scope;
@@ -53,12 +56,44 @@ impl Target {
         if let Some(start) = config.target.start.as_ref()
             && self.starts_target()
         {
-            self.service.stop();
             self.client.http.drop_connections()?;
+            self.service.stop();
+            self.check_vacant()?;
             self.service.start(start, &self.client.plain_scope())?;
         }
         let patience = if self.starts_target() { config.target.ready_within } else { Duration::from_secs(2) };
         self.wait_until_ready(patience.min(config.target.ready_within))
+    }
+
+    /// A server that is there already would be tested in the place of the one that is started.
+    fn check_vacant(&mut self) -> Result<()> {
+        // What the last instance started may take a moment to go.
+        let start = Instant::now();
+        while self.is_port_open() && self.is_served()? {
+            if start.elapsed() > Duration::from_secs(1) || !self.shared.stop.pause(Duration::from_millis(50)) {
+                let error = Error::unusable(format!(
+                    "another server answers at {} before the target is started",
+                    self.client.base
+                ));
+                return Err(error.mend("end it, put {{ port }} into `target.base_url`, or test it with --base-url"));
+            }
+        }
+        self.client.http.drop_connections()
+    }
+
+    /// A proxy with nothing behind it holds the port too.
+    fn is_served(&mut self) -> Result<bool> {
+        if self.config.target.ready.is_some() {
+            return Ok(self.probe()?.is_ok());
+        }
+        let (exchange, _) =
+            self.client.http.send(Outgoing::bare(Method::OPTIONS, self.client.base.clone(), Duration::from_secs(2)))?;
+        Ok(exchange.status().is_some_and(|status| !(502..=504).contains(&status)))
+    }
+
+    fn is_port_open(&self) -> bool {
+        let addresses = self.client.base.socket_addrs(|| None).unwrap_or_default();
+        addresses.iter().any(|address| TcpStream::connect_timeout(address, Duration::from_secs(2)).is_ok())
     }
 
     pub fn wait_until_ready(&mut self, patience: Duration) -> Result<()> {
@@ -88,13 +123,12 @@ impl Target {
     fn probe(&mut self) -> Result<Result<(), String>> {
         let config = self.config.clone();
         let Some(ready) = &config.target.ready else {
-            let addresses = self.client.base.socket_addrs(|| None).unwrap_or_default();
-            let is_open =
-                addresses.iter().any(|address| TcpStream::connect_timeout(address, Duration::from_secs(2)).is_ok());
-            return Ok(if is_open { Ok(()) } else { Err("nothing listens there".to_owned()) });
+            return Ok(if self.is_port_open() { Ok(()) } else { Err("nothing listens there".to_owned()) });
         };
         let (sent, kept) = (self.client.sent, std::mem::take(&mut self.client.exchanges));
+        self.client.is_probing = true;
         let result = self.client.call(ready, &self.client.plain_scope());
+        self.client.is_probing = false;
         (self.client.sent, self.client.exchanges) = (sent, kept);
         match result {
             Ok(exchange) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
-use super::http::exchange::{Reply, parse_body};
+use super::http::reply::{Reply, parse_body};
 use crate::config::{Save, Tape, Unrendered, from_json};
 use crate::trace::{Args, value_json};
 

@@ -19,6 +19,9 @@ pub struct ActionCounts {
     pub unknown: u64,
     /// How often it was chosen and could not be sent.
     pub passed_over: u64,
+    /// The successes that were a web page in the place of the operation's answer.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub pages: u64,
     /// What last kept it from succeeding, while it never has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<String>,
@@ -47,12 +50,21 @@ impl ActionCounts {
         self.obstacle_status == Some(401)
     }
 
+    pub fn is_denied(&self) -> bool {
+        matches!(self.obstacle_status, Some(401 | 403))
+    }
+
+    pub fn is_probe(&self) -> bool {
+        self.is_read() && self.request.split_once(' ').is_some_and(|(_, path)| is_probe_path(path))
+    }
+
     /// Adds the counts of another campaign.
     pub fn absorb(&mut self, other: Self) {
         self.request = other.request;
         self.ok += other.ok;
         self.refused += other.refused;
         self.unknown += other.unknown;
+        self.pages += other.pages;
         self.passed_over += other.passed_over;
         (self.obstacle, self.obstacle_status) =
             if self.ok == 0 { (other.obstacle, other.obstacle_status) } else { (None, None) };
@@ -61,4 +73,22 @@ impl ActionCounts {
     pub fn is_read(&self) -> bool {
         ["GET ", "HEAD ", "OPTIONS "].iter().any(|method| self.request.starts_with(method))
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+/// Whether a path is one that only says that a service is up, or what it is.
+pub fn is_probe_path(path: &str) -> bool {
+    const NAMES: &str = "health healthz healthy healthcheck heartbeat lbheartbeat ping up alive live livez liveness ready readyz \
+        readiness status version info about metrics docs openapi openapijson openapiyaml swagger swaggerjson";
+    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+    let last = segments.next_back().unwrap_or("health").replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+    // `/jobs/7/status` is about a job.
+    let is_prefix = |segment: &str| {
+        !segment.contains('{')
+            && (segment.len() <= 3 && segment.starts_with('v') || !segment.contains(|c: char| c.is_ascii_digit()))
+    };
+    NAMES.split(' ').any(|name| name == last) && segments.all(is_prefix)
 }

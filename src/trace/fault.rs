@@ -18,12 +18,23 @@ pub struct Fault {
     pub at: usize,
     /// Set where the model found it.
     pub violation: Option<Box<Violation>>,
+    /// The rule of the document that is broken, if several operations may share it.
+    pub rule: Option<String>,
 }
 
 impl Fault {
     pub fn new(kind: Kind, detail: impl ToString, message: impl ToString) -> Self {
         let (detail, message) = (detail.to_string(), message.to_string());
-        Self { kind, severity: kind.severity(), detail, message, is_doubtful: false, at: 0, violation: None }
+        Self {
+            kind,
+            severity: kind.severity(),
+            detail,
+            message,
+            is_doubtful: false,
+            at: 0,
+            violation: None,
+            rule: None,
+        }
     }
 
     pub fn doubtful(kind: Kind, detail: impl ToString, message: impl ToString) -> Self {

@@ -89,6 +89,13 @@ pub fn untagged(json: &Json) -> Json {
     }
 }
 
+/// Those of the records in an argument.
+pub fn add_field_names(json: &Json, names: &mut BTreeSet<String>) {
+    names.extend(json.as_object().into_iter().flat_map(|fields| fields.keys().cloned()));
+    let inner = json.as_object().into_iter().flat_map(|fields| fields.values());
+    inner.chain(json.as_array().into_iter().flatten()).for_each(|inner| add_field_names(inner, names));
+}
+
 fn field_name(key: &Value) -> String {
     match key {
         Value::Str(name) | Value::Model(name) => name.to_string(),
@@ -107,8 +114,10 @@ fn integer(json: &Json) -> Option<i64> {
     }
 }
 
-/// Whether observed JSON shows this value. The value's type decides how they are compared.
-pub fn matches(value: &Value, observed: &Json) -> bool {
+/// Whether observed JSON shows this value. The value's type decides how they are compared. A record may be shown with
+/// more fields, and a function over strings is one only if all its keys are among `record_fields`.
+pub fn matches(value: &Value, observed: &Json, record_fields: &BTreeSet<String>) -> bool {
+    let matches = |value: &Value, observed: &Json| matches(value, observed, record_fields);
     match (value, observed) {
         (Value::Bool(truth), _) => observed.as_bool() == Some(*truth),
         (Value::Int(number), _) => integer(observed) == Some(*number),
@@ -117,7 +126,10 @@ pub fn matches(value: &Value, observed: &Json) -> bool {
             let plain = untagged(observed);
             plain != *observed && matches(value, &plain)
         }
-        (Value::Set(members), Json::Array(items)) => members.len() == items.len() && pair_off(members, items),
+        (Value::Set(members), Json::Array(items)) => {
+            members.len() == items.len()
+                && pair_off(items.len(), &|member, item| matches(&members[member], &items[item]))
+        }
         (Value::Fn(entries), Json::Array(items)) => {
             let first = if matches!(entries.first(), Some((Value::Int(0), _))) { 0 } else { 1 };
             entries.len() == items.len()
@@ -128,7 +140,8 @@ pub fn matches(value: &Value, observed: &Json) -> bool {
                     .all(|(((key, value), item), index)| *key == Value::Int(index) && matches(value, item))
         }
         (Value::Fn(entries), Json::Object(fields)) => {
-            let extras_allowed = !entries.is_empty() && is_record(entries);
+            let extras_allowed = !entries.is_empty()
+                && entries.iter().all(|(key, _)| matches!(key, Value::Str(name) if record_fields.contains(&**name)));
             (extras_allowed || entries.len() == fields.len())
                 && entries
                     .iter()
@@ -140,28 +153,27 @@ pub fn matches(value: &Value, observed: &Json) -> bool {
 
 /// Whether every member can have an item of its own. One item may match several members, since
 /// records ignore extra fields, so a member may have to give its item up for another.
-fn pair_off(members: &[Value], items: &[Json]) -> bool {
+fn pair_off(size: usize, fits: &dyn Fn(usize, usize) -> bool) -> bool {
     fn place(
         member: usize,
-        members: &[Value],
-        items: &[Json],
+        fits: &dyn Fn(usize, usize) -> bool,
         owners: &mut [Option<usize>],
         tried: &mut [bool],
     ) -> bool {
-        (0..items.len()).any(|item| {
-            if tried[item] || !matches(&members[member], &items[item]) {
+        (0..owners.len()).any(|item| {
+            if tried[item] || !fits(member, item) {
                 return false;
             }
             tried[item] = true;
-            let free = owners[item].is_none_or(|owner| place(owner, members, items, owners, tried));
+            let free = owners[item].is_none_or(|owner| place(owner, fits, owners, tried));
             if free {
                 owners[item] = Some(member);
             }
             free
         })
     }
-    let mut owners = vec![None; items.len()];
-    (0..members.len()).all(|member| place(member, members, items, &mut owners, &mut vec![false; items.len()]))
+    let mut owners = vec![None; size];
+    (0..size).all(|member| place(member, fits, &mut owners, &mut vec![false; size]))
 }
 
 #[cfg(test)]
@@ -176,7 +188,9 @@ mod tests {
     }
 
     fn shows(value: Json, observed: Json) -> bool {
-        matches(&from_json(&value, &names()).unwrap(), &observed)
+        let mut record_fields = BTreeSet::new();
+        add_field_names(&value, &mut record_fields);
+        matches(&from_json(&value, &names()).unwrap(), &observed, &record_fields)
     }
 
     #[test]

@@ -6,24 +6,44 @@ use std::sync::Mutex;
 use super::confirm::confirm;
 use super::explain::explain;
 use super::false_guards::Guards;
-use super::interleavings::failing_in_sequence;
+use super::interleavings::{failing_against_itself, failing_alike, failing_in_sequence};
 use super::known::{Approach, KnownFaults};
 use super::name::id_of;
+use super::network::Network;
 use super::shrink::shrinker::{Budget, Shrinker};
 use super::symptom::{Symptom, moves, situation};
 use crate::error::Result;
 use crate::findings::Case;
 use crate::model::{StateRef, sift};
-use crate::oracle::Run;
+use crate::oracle::{Record, Run};
 use crate::run::{Runner, Setup};
 use crate::target::Patience;
 use crate::threads::lock;
-use crate::trace::{Fault, Kind, Outcome, hash_of};
+use crate::trace::{Fault, Kind, Outcome, calmed};
 
 #[derive(Default)]
 pub struct Triage {
     guards: Mutex<Guards>,
     known: Mutex<KnownFaults>,
+    pub network: Mutex<Network>,
+}
+
+/// How much a fault is worth.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// Shrinking has had its share of the run, so only a new symptom is shrunk.
+    Thrifty,
+    Usual,
+    /// It was set aside, and is known only by its own unshrunk finding.
+    Again,
+}
+
+/// Why a fault is no finding.
+pub enum Dismissal {
+    /// It was in doubt, and did not come back.
+    Unconfirmed,
+    /// It comes back no more often than on any other step.
+    Network,
 }
 
 pub struct Diagnosis {
@@ -62,60 +82,93 @@ fn culprit(setup: &Setup, run: &Run, fault: &Fault) -> Option<(StateRef, usize)>
 /// A step of unknown outcome can explain away the step that really went wrong, so that a later one is blamed.
 /// Gives a run without such steps that fails too, with its fault.
 fn failing_without_doubt(runner: &mut Runner, run: &Run, fault: &Fault) -> Result<Option<(Run, Fault)>> {
-    let certain = run.records[..=fault.at].iter().filter(|it| it.attempt.event.outcome != Some(Outcome::Unknown));
+    let is_in_doubt =
+        |record: &Record| record.attempt.event.outcome == Some(Outcome::Unknown) && record.step.together.is_none();
+    let certain = run.records[..=fault.at].iter().filter(|record| !is_in_doubt(record));
     let trace = Vec::from_iter(certain.map(|record| record.step.clone()));
-    if fault.violation.is_none() || trace.len() > fault.at || run.is_disturbed() {
+    if fault.violation.is_none() || trace.len() > fault.at {
         return Ok(None);
     }
-    let plain = runner.replay(&trace, hash_of(&trace))?;
-    Ok(plain.faults.iter().find(|fault| fault.violation.is_some()).cloned().map(|fault| (plain, fault)))
+    failing_alike(runner, &trace, fault)
+}
+
+/// For a trace that has been shrunk: one that fails too with less of a disturbance, and so names the cause better.
+fn failing_more_calmly(runner: &mut Runner, run: &Run) -> Result<Option<(Run, Fault)>> {
+    let fault = &run.faults[0];
+    if !run.is_disturbed() || runner.setup.shared.stop.is_requested() {
+        return Ok(None);
+    }
+    if let Some(found) = failing_in_sequence(runner, run, fault)? {
+        return Ok(Some(found));
+    }
+    if run.records.iter().any(|record| record.step.is_restart())
+        && let Some(found) = failing_alike(runner, &calmed(&run.trace()), fault)?
+    {
+        return Ok(Some(found));
+    }
+    if fault.violation.is_some() { failing_against_itself(runner, run, fault) } else { Ok(None) }
 }
 
 impl Triage {
-    /// `None` for a doubtful fault that did not come back. `is_thrifty` shrinks only what has a new symptom.
     pub fn diagnose(
         &self,
         runner: &mut Runner,
-        run: &Run,
-        fault: &Fault,
+        (run, fault): (&Run, &Fault),
         budget: Budget,
-        is_thrifty: bool,
-    ) -> Result<Option<Diagnosis>> {
+        effort: Effort,
+    ) -> Result<Result<Diagnosis, Dismissal>> {
         let setup = runner.setup;
         let symptom = Symptom::of(setup, &self.guards, run, fault)?;
-        let is_slow = symptom.kind == Kind::Timeout;
         let here = approach(setup, run, fault.at);
-        let known = lock(&self.known).recognise(&symptom, &here, is_slow || is_thrifty);
+        let is_enough = effort == Effort::Thrifty || symptom.kind == Kind::Timeout || !fault.is_critical();
+        let known =
+            if effort == Effort::Again { None } else { lock(&self.known).recognise(&symptom, &here, is_enough) };
         if let Some(id) = known {
             // A wrong value may have been written long before it was read, so only the first case says where.
             let culprit = if symptom.kind == Kind::ObservationMismatch { None } else { culprit(setup, run, fault) };
-            return Ok(Some(Diagnosis { id, case: None, culprit }));
+            return Ok(Ok(Diagnosis { id, case: None, culprit }));
         }
         let plainer = match symptom.kind {
             Kind::NotLinearizable => failing_in_sequence(runner, run, fault)?,
             _ => failing_without_doubt(runner, run, fault)?,
         };
-        if let Some((calm, fault)) = plainer {
-            return self.diagnose(runner, &calm, &fault, budget, is_thrifty);
+        if let Some((plain, fault)) = plainer {
+            return self.diagnose(runner, (&plain, &fault), budget, effort);
         }
         let is_late_death = symptom.kind == Kind::Crash && run.records[fault.at].attempt.fault.is_none();
         let (failing, patience) = (run.clone().up_to(fault.clone()), Patience::awaiting_death(is_late_death));
-        let (is_doubtful, log) = (fault.is_doubtful, runner.target.log_tail());
+        let log = runner.target.log_tail();
 
         let mut shrinker = Shrinker::new(runner, &self.guards, (budget, patience), failing, symptom.clone());
-        let rate = shrinker.shrink_to_earliest_sign()?;
-        let Some(confirmed) = confirm(shrinker, rate, is_doubtful, log)? else { return Ok(None) };
-        let case = explain(setup, &self.guards, &confirmed, id_of(setup, &confirmed))?;
-        tracing::debug!("shrank {} to {} steps", case.finding.id, case.finding.steps);
-
-        let (id, flaky, shrunk) = (case.finding.id.clone(), case.finding.flaky, confirmed.run);
-        let mut needed = approach(setup, &shrunk, shrunk.records.len() - 1);
+        let is_mishap = run.records[fault.at].had_mishap() && fault.kind != Kind::Crash;
+        shrinker.odds = is_mishap.then(|| lock(&self.network).weigh(run, fault));
+        let rate = if shrinker.is_worth_shrinking()? { Some(shrinker.shrink_to_earliest_sign()?) } else { None };
+        let confirmed = rate.map(|rate| confirm(&mut shrinker, rate, fault.is_doubtful, log)).transpose()?;
+        let Some(confirmed) = confirmed.flatten() else {
+            lock(&self.network).dismissed += u64::from(is_mishap);
+            return Ok(Err(if is_mishap { Dismissal::Network } else { Dismissal::Unconfirmed }));
+        };
+        let mut needed = approach(setup, &confirmed.run, confirmed.run.records.len() - 1);
         needed.circumstances = sift(&needed.circumstances, &here.circumstances, true);
-        if flaky && !shrunk.is_disturbed() {
+        let is_flaky = confirmed.rate.failed < confirmed.rate.tried;
+        if is_flaky && !confirmed.run.is_disturbed() {
             needed.moves.clear();
         }
-        lock(&self.known).remember(symptom, &id, needed);
-        let culprit = if flaky { None } else { culprit(setup, &shrunk, &shrunk.faults[0]) };
-        Ok(Some(Diagnosis { id, case: Some((case, shrunk)), culprit }))
+
+        let calmer = if confirmed.is_unshrunk { None } else { failing_more_calmly(runner, &confirmed.run)? };
+        let diagnosis = match calmer
+            .map(|(calm, fault)| self.diagnose(runner, (&calm, &fault), budget, Effort::Usual))
+            .transpose()?
+        {
+            Some(Ok(diagnosis)) => diagnosis,
+            _ => {
+                let case = explain(setup, &self.guards, &confirmed, id_of(setup, &confirmed))?;
+                tracing::debug!("shrank {} to {} steps", case.finding.id, case.finding.steps);
+                let culprit = if is_flaky { None } else { culprit(setup, &confirmed.run, &confirmed.run.faults[0]) };
+                Diagnosis { id: case.finding.id.clone(), case: Some((case, confirmed.run)), culprit }
+            }
+        };
+        lock(&self.known).remember(symptom, &diagnosis.id, needed);
+        Ok(Ok(diagnosis))
     }
 }

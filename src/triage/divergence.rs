@@ -2,7 +2,7 @@
 //!
 //! The trace is run again with every read after every move. A read that disagrees may show another
 //! bug, though. So it counts only if one small change to the model's state explains both that read
-//! and the original failure.
+//! and the original failure, or if both are reads of one thing that go wrong at the same write.
 
 use std::collections::BTreeSet;
 
@@ -10,21 +10,28 @@ use crate::error::{Exit, Result};
 use crate::model::{Checker, Model, Ruling, StateRef};
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Change, Event, Kind, Patch, State, Step, Trace, Value, diff, from_json, leaves, patched};
+use crate::trace::{Change, Event, Fault, Kind, Patch, State, Step, Trace, Value, diff, from_json, leaves, patched};
 
 const MOST_READS: usize = 24;
 const MOST_GUESSES: usize = 500;
 
-/// The start of a failing run and the first read that shows its cause, if that is another trace.
-pub fn earliest_sign(runner: &mut Runner, model: &Model, failing: &Run) -> Result<Option<Trace>> {
+/// The start of a failing run, and a read that shows its cause.
+pub struct Sign {
+    pub trace: Trace,
+    /// One wrong state explains both.
+    pub is_explained: bool,
+}
+
+/// The first sign, if that is another trace.
+pub fn earliest_sign(runner: &mut Runner, model: &Model, failing: &Run) -> Result<Option<Sign>> {
     let mut run = runner.begin()?;
     let found = search(runner, model, failing, &mut run)?;
     runner.finish(&mut run)?;
     let steps = |trace: &Trace| trace.iter().map(Step::to_string).collect::<Vec<_>>();
-    Ok(found.filter(|trace| steps(trace) != steps(&failing.trace())))
+    Ok(found.filter(|sign| steps(&sign.trace) != steps(&failing.trace())))
 }
 
-fn search(runner: &mut Runner, model: &Model, failing: &Run, run: &mut Run) -> Result<Option<Trace>> {
+fn search(runner: &mut Runner, model: &Model, failing: &Run, run: &mut Run) -> Result<Option<Sign>> {
     for index in 0..failing.records.len() - 1 {
         runner.step(run, failing.records[index].step.clone(), 0)?;
         let state = match (run.now(), failing.before(index + 1)) {
@@ -35,11 +42,12 @@ fn search(runner: &mut Runner, model: &Model, failing: &Run, run: &mut Run) -> R
         for read in state.map_or(Ok(Vec::new()), |state| reads(runner, model, &state))? {
             runner.step(run, read, 0)?;
             let Some(record) = run.records.last().filter(|_| run.is_over()) else { continue };
-            if run.faults.last().is_none_or(|fault| fault.violation.is_none()) {
-                return Ok(None);
-            }
-            if explains(model, failing, index, &record.attempt.event)? {
-                return Ok(Some(failing.trace().into_iter().take(index + 1).chain([record.step.clone()]).collect()));
+            let Some(fault) = run.faults.last().filter(|fault| fault.violation.is_some()) else { return Ok(None) };
+            let is_explained = explains(model, failing, index, &record.attempt.event)?;
+            let is_last_write = index + 2 == failing.records.len() && failing.ends_with_read();
+            if is_explained || is_last_write && read_one_thing(model, failing, (&record.attempt.event, fault))? {
+                let trace = failing.trace().into_iter().take(index + 1).chain([record.step.clone()]).collect();
+                return Ok(Some(Sign { trace, is_explained }));
             }
             // The read changed nothing, so the run can go on.
             run.ending = None;
@@ -61,8 +69,7 @@ fn reads(runner: &Runner, model: &Model, state: &StateRef) -> Result<Vec<Step>> 
 
 /// Whether some state near the one after a record allows the read, and the rest of the failing run too.
 fn explains(model: &Model, failing: &Run, index: usize, read: &Event) -> Result<bool> {
-    let states: Vec<State> =
-        (0..=index + 1).filter_map(|index| Some(failing.before(index).first()?.model_state()?.values())).collect();
+    let states = states_up_to(failing, index + 1);
     let events: Vec<_> =
         std::iter::once(read).chain(failing.records[index + 1..].iter().map(|record| &record.attempt.event)).collect();
     let shown =
@@ -90,6 +97,42 @@ fn explains(model: &Model, failing: &Run, index: usize, read: &Event) -> Result<
     Ok(false)
 }
 
+fn states_up_to(run: &Run, index: usize) -> Vec<State> {
+    (0..=index).filter_map(|index| Some(run.before(index).first()?.model_state()?.values())).collect()
+}
+
+/// Whether what another read got wrong, and what the run's last read did, both depend on one place in the state.
+fn read_one_thing(model: &Model, failing: &Run, other: (&Event, &Fault)) -> Result<bool> {
+    let (last, space) = (failing.records.len() - 1, &mut *model.space());
+    let states = states_up_to(failing, last);
+    let Some(now) = states.last() else { return Ok(false) };
+    let reads = [(&failing.records[last].attempt.event, &failing.faults[0]), other];
+    let mut answers = |state: &State| -> Result<Vec<Value>> {
+        let id = space.id(&StateRef::new(state));
+        let answer =
+            |(event, fault): &(&Event, &Fault)| match event.observed.iter().find(|it| *it.operator == *fault.detail) {
+                Some(observation) => {
+                    let call = space.resolve_observation(observation)?;
+                    Ok(space.value(id, call)?.1.clone())
+                }
+                None => {
+                    let (call, mut next) = (space.resolve_action(event)?, Vec::new());
+                    space.successors(id, call, &mut next).map(|()| Value::Bool(next.is_empty()))
+                }
+            };
+        reads.iter().map(answer).collect()
+    };
+    let right = answers(now)?;
+    for guess in guesses(&states, &[]).iter().filter(|guess| diff(now, guess).len() == 1).take(MOST_GUESSES) {
+        match answers(guess) {
+            Ok(others) if others.iter().zip(&right).all(|(other, right)| other != right) => return Ok(true),
+            Err(error) if error.exit() != Exit::BadInput => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(false)
+}
+
 /// What the API may hold in place of the last state: an update left out, or one wrong value.
 fn guesses(states: &[State], shown: &[Value]) -> Vec<State> {
     let [.., before, now] = states else { return Vec::new() };
@@ -100,6 +143,16 @@ fn guesses(states: &[State], shown: &[Value]) -> Vec<State> {
     let held: BTreeSet<_> =
         states.iter().flat_map(|state| leaves(state)).map(|(variable, _, value)| (variable, value)).collect();
     for (variable, path, old) in leaves(now) {
+        if let Value::Set(members) = &old {
+            let once_held = held.iter().filter_map(|(holder, value)| match value {
+                Value::Set(members) if *holder == variable => Some(members.iter()),
+                _ => None,
+            });
+            let toggle =
+                |member: &Value| (if members.contains(member) { Change::Remove } else { Change::Add })(member.clone());
+            let changes = BTreeSet::from_iter(once_held.flatten()).into_iter().map(toggle);
+            guesses.extend(changes.map(|change| patched(now, [&Patch { variable, path: path.clone(), change }])));
+        }
         let nearby = if let Value::Int(number) = old {
             vec![Value::Int(number.saturating_sub(1)), Value::Int(number.saturating_add(1))]
         } else {

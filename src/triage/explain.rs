@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use super::confirm::Confirmed;
 use super::false_guards::Guards;
 use super::interleavings::why_each_fails;
+use super::likeness::grouping;
 use super::symptom::situation;
 use crate::error::Result;
 use crate::findings::{Account, AccountStep, Case, Finding, Overlap, suggestion};
@@ -16,8 +17,17 @@ use crate::threads::lock;
 use crate::trace::{Change, Fault, Kind, Outcome, diff};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
-    let Confirmed { ref run, rate, severity, ref log, .. } = *confirmed;
-    let finding = Finding { id, severity, flaky: rate.failed < rate.tried, rate, ..finding_of(run, &run.faults[0]) };
+    let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;
+    let grouping = grouping(setup, run, &run.faults[0], symptom, is_unshrunk);
+    let finding = Finding {
+        id,
+        severity,
+        flaky: rate.failed < rate.tried,
+        rate,
+        unshrunk: is_unshrunk,
+        grouping,
+        ..finding_of(run, &run.faults[0])
+    };
     let account = Account { log: log.clone(), ..account(setup, guards, run, &run.faults[0])? };
     Ok(Case { finding, trace: run.trace(), account })
 }
@@ -39,6 +49,12 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
             format!("{} overlapped, and no order of them explains that {message}", steps.join(" and "))
         }
         (_, Some(_)) => format!("after a restart, {message}"),
+        _ => message,
+    };
+    let message = match last_unknown(run, fault.at) {
+        Some(index) if fault.violation.is_some() => {
+            format!("{message}, whether or not step {} took effect, whose outcome is unknown", index + 1)
+        }
         _ => message,
     };
     let (kind, action) = match race {
@@ -66,11 +82,15 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
     }
 }
 
+fn last_unknown(run: &Run, before: usize) -> Option<usize> {
+    run.records[..before].iter().rposition(|record| record.attempt.event.outcome == Some(Outcome::Unknown))
+}
+
 pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
     let record = &run.records[index];
     let [before, after] =
         [run.before(index), &record.after].map(|places| places.first().and_then(|place| place.model_state()));
-    let changes = match (setup.model(), before, after) {
+    let mut changes: Vec<String> = match (setup.model(), before, after) {
         (Some(model), Some(before), Some(after)) => {
             diff(&before.values(), &after.values()).iter().map(|patch| patch.text(&model.outline.variables)).collect()
         }
@@ -86,6 +106,15 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
             added.chain(gone.map(|name| format!("{name} is gone"))).collect()
         }
     };
+    // A step that changes nothing may still show which of several states the API is in.
+    if setup.model().is_some()
+        && (record.is_refused() || record.is_read())
+        && let Some(first) = changes.first_mut()
+    {
+        let cause = last_unknown(run, index)
+            .map_or_else(|| "by itself".to_owned(), |it| format!("if step {} took effect", it + 1));
+        *first = format!("before this, {cause}: {first}");
+    }
     AccountStep {
         step: record.step.to_string(),
         outcome: record.attempt.event.outcome.unwrap_or(Outcome::Unknown),
@@ -155,7 +184,7 @@ fn because(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> R
         return Ok(String::new());
     };
     let patches = lock(guards).remedy(model, state, choice)?.unwrap_or_default();
-    let reasons = patches.iter().map(|patch| {
+    let reasons = patches.iter().map(|(patch, _)| {
         let place = patch.place(&model.outline.variables, ToString::to_string);
         match &patch.change {
             Change::Replace { old, .. } => format!("{place} is {old}"),

@@ -15,18 +15,21 @@ use crate::trace::{Change, Patch, Value, diff, patched};
 const SEARCHED_STATES: usize = 1_500;
 const MOST_REMEMBERED: usize = 20_000;
 
+/// Each change, with the words for what it takes out of the way.
+pub type Remedy = Arc<[(Patch, String)]>;
+
 #[derive(Default)]
 pub struct Guards {
     /// For each choice, the nearest state that is known to enable it.
     examples: HashMap<usize, StateRef>,
     /// The states still to look at, and those met so far.
     search: Option<(VecDeque<StateRef>, HashSet<u64>, usize)>,
-    known: HashMap<(u64, usize), Arc<[Patch]>>,
+    known: HashMap<(u64, usize), Remedy>,
 }
 
 impl Guards {
     /// `None` if the step is enabled, and no patches if nothing is known to enable it.
-    pub fn remedy(&mut self, model: &Model, state: &StateRef, choice: usize) -> Result<Option<Arc<[Patch]>>> {
+    pub fn remedy(&mut self, model: &Model, state: &StateRef, choice: usize) -> Result<Option<Remedy>> {
         let space = &mut *model.space();
         let id = space.id(state);
         if space.edges(id)?.iter().any(|edge| edge.choice as usize == choice) {
@@ -35,23 +38,38 @@ impl Guards {
         if let Some(patches) = self.known.get(&(state.key, choice)) {
             return Ok(Some(patches.clone()));
         }
-        let Some(example) = self.example(space, choice)? else { return Ok(Some(Arc::default())) };
-        let (values, goal, call) = (state.values(), example.values(), [model.choices[choice].call.clone()]);
-        let mut all = diff(&values, &goal);
+        // Where nothing enables a step with two equal arguments, a step with two different ones may show what it lacks.
+        let like = std::iter::once(choice).chain(with_distinct_arguments(model, choice));
+        let found =
+            like.map(|like| Ok(self.example(space, like)?.map(|example| (like, example)))).find_map(Result::transpose);
+        let Some((like, example)) = found.transpose()? else { return Ok(Some(Arc::default())) };
+        let (values, call) = (state.values(), [model.choices[choice].call.clone()]);
+        let is_foreign = |key: &Value| model.choices[like].call.args.contains(key) && !call[0].args.contains(key);
+        let patches =
+            diff(&values, &example.values()).into_iter().filter(|patch| !patch.path.first().is_some_and(is_foreign));
+        let mut all =
+            Vec::from_iter(patches.map(|patch| (renamed(model, &patch, like, choice), obstacle(model, like, &patch))));
         // Of several remedies, the same one must be left whatever the step's arguments are called.
-        all.sort_by_cached_key(|patch| obstacle(model, choice, patch));
+        all.sort_by(|a, b| a.1.cmp(&b.1));
         let patches = space.engine().ask(move |engine| {
+            let mut enables = |patches: &[(Patch, String)]| match engine
+                .successors(&patched(&values, patches.iter().map(|it| &it.0)), &call)
+            {
+                // A state that cannot be reached may not even evaluate.
+                Err(error) if error.exit() == Exit::BadInput => Ok(false),
+                successors => successors.map(|found| !found[0].is_empty()),
+            };
+            if !enables(&all)? {
+                return Ok(Remedy::default());
+            }
             let mut patches = all.clone();
             for index in (0..patches.len()).rev() {
                 let dropped = patches.remove(index);
-                // A state that cannot be reached may not even evaluate.
-                match engine.successors(&patched(&values, &patches), &call) {
-                    Ok(successors) if !successors[0].is_empty() => {}
-                    Err(error) if error.exit() != Exit::BadInput => return Err(error),
-                    _ => patches.insert(index, dropped),
+                if !enables(&patches)? {
+                    patches.insert(index, dropped);
                 }
             }
-            Ok(Arc::<[Patch]>::from(patches))
+            Ok(Remedy::from(patches))
         });
         let patches = patches.wait()?;
         if self.known.len() == MOST_REMEMBERED {
@@ -88,7 +106,7 @@ impl Guards {
 }
 
 /// What stands in the way, in words that hold whichever arguments the step has.
-pub fn obstacle(model: &Model, choice: usize, patch: &Patch) -> String {
+fn obstacle(model: &Model, choice: usize, patch: &Patch) -> String {
     fn show(model: &Model, args: &[Value], value: &Value) -> String {
         let inner = |value| show(model, args, value);
         match (args.iter().position(|arg| arg == value), value) {
@@ -110,4 +128,34 @@ pub fn obstacle(model: &Model, choice: usize, patch: &Patch) -> String {
         Change::Add(member) => format!("{place} lacks {}", show(model, args, member)),
         Change::Remove(member) => format!("{place} has {}", show(model, args, member)),
     }
+}
+
+/// The choices of the same action that have another value in the place of a repeated argument.
+fn with_distinct_arguments(model: &Model, choice: usize) -> impl Iterator<Item = usize> {
+    let own = &model.choices[choice];
+    (0..model.choices.len()).filter(move |other| {
+        let (other, args) = (&model.choices[*other], &own.call.args);
+        let is_repeated = |place: usize| args[..place].contains(&args[place]);
+        let is_like = |place: usize| {
+            if is_repeated(place) {
+                !args.contains(&other.call.args[place])
+            } else {
+                other.call.args[place] == args[place]
+            }
+        };
+        other.action == own.action && (0..args.len()).any(is_repeated) && (0..args.len()).all(is_like)
+    })
+}
+
+/// A patch for one choice's arguments, made for another's.
+fn renamed(model: &Model, patch: &Patch, from: usize, to: usize) -> Patch {
+    let [from, to] = [from, to].map(|choice| &model.choices[choice].call.args);
+    let rename =
+        |value: &Value| from.iter().zip(to.iter()).find(|(old, _)| *old == value).map_or(value, |(_, new)| new).clone();
+    let change = match &patch.change {
+        Change::Replace { old, new } => Change::Replace { old: rename(old), new: rename(new) },
+        Change::Add(member) => Change::Add(rename(member)),
+        Change::Remove(member) => Change::Remove(rename(member)),
+    };
+    Patch { variable: patch.variable, path: patch.path.iter().map(rename).collect(), change }
 }

@@ -8,7 +8,7 @@ use crate::model::{Checker, Model, Ruling, Space};
 use crate::oracle::Run;
 use crate::run::Runner;
 use crate::secrets::mask;
-use crate::trace::{Event, Fault, Step, hash_of};
+use crate::trace::{Event, Fault, Step, Together, hash_of};
 
 const MOST_REPLAYED: usize = 6;
 const MOST_EXPLAINED: usize = 24;
@@ -16,15 +16,55 @@ const MOST_EXPLAINED: usize = 24;
 /// A run of the same steps one after another that fails as well, with its fault. Then no race is to blame.
 pub fn failing_in_sequence(runner: &mut Runner, run: &Run, fault: &Fault) -> Result<Option<(Run, Fault)>> {
     let Some(race) = run.last_race(fault.at) else { return Ok(None) };
-    let steps = Vec::from_iter(
-        run.records[..race.end.max(fault.at + 1)].iter().map(|record| Step { together: None, ..record.step.clone() }),
-    );
+    let records = run.records[..race.end.max(fault.at + 1)].iter();
+    let steps = Vec::from_iter(records.map(|record| Step { together: None, ..record.step.clone() }));
     for order in (0..race.len()).permutations(race.len()).take(MOST_REPLAYED) {
         let mut trace = steps.clone();
         trace.splice(race.clone(), order.iter().map(|index| steps[race.start + index].clone()));
-        let calm = runner.replay(&trace, hash_of(&trace))?;
-        if let Some(fault) = calm.faults.iter().find(|fault| fault.violation.is_some()).cloned() {
-            return Ok(Some((calm, fault)));
+        if let Some(found) = failing_alike(runner, &trace, fault)? {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+/// Runs a trace, and gives its fault of the same sort. Any disagreement with the model is of one sort.
+pub fn failing_alike(runner: &mut Runner, trace: &[Step], like: &Fault) -> Result<Option<(Run, Fault)>> {
+    let run = runner.replay(trace, hash_of(trace))?;
+    let is_alike = |fault: &&Fault| match like.violation {
+        Some(_) => fault.violation.is_some(),
+        None => (fault.kind, &fault.detail) == (like.kind, &like.detail),
+    };
+    Ok(run.faults.iter().find(is_alike).cloned().map(|fault| (run, fault)))
+}
+
+/// An action that is not atomic loses a race against many others. Its race against itself stands for them all.
+pub fn failing_against_itself(runner: &mut Runner, run: &Run, fault: &Fault) -> Result<Option<(Run, Fault)>> {
+    const MOST_RIVALS: usize = 4;
+    const TRIES: usize = 5;
+    let Some(race) = run.last_race(fault.at).filter(|race| run.racers(race.clone()).len() > 1) else { return Ok(None) };
+    let (trace, catalog) = (run.trace(), &runner.setup.catalog);
+    for own in run.records[race.clone()]
+        .iter()
+        .filter(|record| !record.is_read())
+        .map(|record| &record.step)
+        .unique_by(|it| &it.action)
+    {
+        for rival in std::iter::once(own).chain(catalog.neighbours(own).map(|(_, it)| it)).take(MOST_RIVALS) {
+            let together = own.together.map(|it| Together { delay_us: 0, ..it });
+            let pair = [own, rival].map(|step| Step { together, ..step.clone() });
+            let candidate = [&trace[..race.start], &pair, &trace[race.end..]].concat();
+            for _ in 0..TRIES {
+                let tried = runner.replay(&candidate, hash_of(&candidate))?;
+                match tried.faults.iter().find(|it| it.violation.is_some()).cloned() {
+                    _ if !tried.has_group() || runner.setup.shared.stop.is_requested() => break,
+                    Some(found) if failing_in_sequence(runner, &tried, &found)?.is_none() => {
+                        return Ok(Some((tried, found)));
+                    }
+                    Some(_) => break,
+                    None => {}
+                }
+            }
         }
     }
     Ok(None)

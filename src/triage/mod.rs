@@ -2,21 +2,28 @@
 
 pub mod always_refused;
 mod confirm;
+mod cycles;
 mod diagnose;
 mod divergence;
 mod explain;
 mod false_guards;
 mod interleavings;
 mod known;
+mod likeness;
+mod lockout;
 mod name;
+mod network;
 mod shrink;
 mod symptom;
 
 pub use always_refused::AlwaysRefused;
-pub use diagnose::{Diagnosis, Triage};
+pub use cycles::Cycles;
+pub use diagnose::{Diagnosis, Dismissal, Effort, Triage};
 pub use explain::{account, account_step, finding_of};
 pub use false_guards::Guards;
 pub use interleavings::failing_in_sequence;
+pub use likeness::grouping;
+pub use lockout::{Access, actor_of, check_access, is_denied};
 pub use name::{disturbance_id, likely_id};
 pub use shrink::shrinker::Budget;
 pub use symptom::Symptom;

@@ -9,16 +9,19 @@ use super::symptom::{Symptom, moves};
 use crate::findings::{Cause, Policy};
 use crate::oracle::Run;
 use crate::run::Setup;
-use crate::trace::Fault;
+use crate::trace::{Fault, Kind};
 
 /// The id of a fault that has been shrunk and confirmed.
 pub fn id_of(setup: &Setup, confirmed: &Confirmed) -> String {
-    let Confirmed { run, symptom, rate, .. } = confirmed;
+    let Confirmed { run, symptom, rate, is_unshrunk, .. } = confirmed;
     let fault = &run.faults[0];
     // A trace that fails by chance shrinks by chance, so its moves say nothing of the cause. Nor do they
     // without a model, where many operations make the same thing.
-    let is_steady = rate.tried > 0 && rate.failed == rate.tried && !run.is_disturbed();
-    let are_telling = is_steady && fault.is_critical() && setup.catalog.operations().is_none();
+    let is_steady = rate.tried > 0 && rate.failed == rate.tried && !run.is_disturbed() && !is_unshrunk;
+    let are_telling = is_steady
+        && fault.is_critical()
+        && fault.kind != Kind::AuthenticationFailure
+        && setup.catalog.operations().is_none();
     let moves = if are_telling { moves(run, fault.at) } else { Vec::new() };
     disturbance_id(run, fault).unwrap_or_else(|| symptom.id(&moves.iter().map(|action| &**action).collect()))
 }
@@ -34,16 +37,17 @@ pub fn disturbance_id(run: &Run, fault: &Fault) -> Option<String> {
 }
 
 /// An id names the moves that shrinking left, and a replay does not shrink. So a fault is the one that
-/// the baseline or a waiver names if some of this trace's moves give that id.
-pub fn likely_id(policy: &Policy, symptom: &Symptom, run: &Run, fault: &Fault) -> String {
+/// its file, the baseline or a waiver names if some of this trace's moves give that id.
+pub fn likely_id(policy: &Policy, named: Option<&String>, symptom: &Symptom, run: &Run, fault: &Fault) -> String {
     const MOST_MOVES: usize = 14;
     let waived = policy.waivers.iter().filter_map(|waiver| waiver.id.as_ref());
-    let known: BTreeSet<_> = waived.chain(&policy.baseline).collect();
+    let known: BTreeSet<_> = waived.chain(&policy.baseline).chain(named).collect();
     let moved = (0..fault.at).rev().filter(|index| !known.is_empty() && run.moved(*index));
     let mut moves: IndexSet<&str> = moved.map(|index| &*run.records[index].step.action).collect();
     moves.truncate(MOST_MOVES);
     let id_with = |chosen: u32| {
         symptom.id(&(0..moves.len()).filter(|bit| chosen >> bit & 1 == 1).map(|bit| moves[bit]).collect())
     };
-    (0..1 << moves.len()).map(id_with).find(|id| known.contains(id)).unwrap_or_else(|| id_with(0))
+    // The file's own finding took all its moves.
+    (0..1 << moves.len()).rev().map(id_with).find(|id| known.contains(id)).unwrap_or_else(|| id_with(0))
 }

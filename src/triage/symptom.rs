@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use super::false_guards::{Guards, obstacle};
+use super::false_guards::Guards;
 use crate::error::Result;
 use crate::findings::Cause;
 use crate::model::StateRef;
@@ -31,10 +31,11 @@ impl Symptom {
         let guard = match (setup.model(), situation(setup, run, fault.at)) {
             (Some(model), Some((state, choice)))
                 if record.step.together.is_none()
-                    && (kind == Kind::AcceptedButForbidden || !kind.is_conformance() && fault.is_critical()) =>
+                    && (kind == Kind::AcceptedButForbidden
+                        || !kind.is_conformance() && fault.is_critical() && kind != Kind::AuthenticationFailure) =>
             {
                 let remedy = lock(guards).remedy(model, state, choice)?;
-                remedy.map(|patches| patches.iter().map(|patch| obstacle(model, choice, patch)).collect())
+                remedy.map(|remedy| remedy.iter().map(|(_, obstacle)| obstacle.clone()).collect())
             }
             _ => None,
         };

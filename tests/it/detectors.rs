@@ -66,8 +66,8 @@ fn good_credentials_refused_and_none_accepted_are_authentication_failures() {
         if request.line == "GET /folders" && sound.status == 401 { Response::json(200, json!([])) } else { sound }
     };
     let (ran, project, _server) = notes_with(open, "");
-    assert_eq!(found(&ran, "authentication_failure"), json!([["listFolders", "high"]]));
-    project.run("replay out/findings --fail-on high").exits(1);
+    assert_eq!(found(&ran, "authentication_failure"), json!([["listFolders", "critical"]]));
+    project.run("replay out/findings").exits(1);
     let public = project.edited("notes.yaml", "operationId: listFolders,", "operationId: listFolders, security: [],");
     assert_eq!(found(&explore(&public), "authentication_failure"), json!([]));
 }

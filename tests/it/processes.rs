@@ -113,10 +113,10 @@ Look == UNCHANGED lit /\\ Move(2)\nNext == On \\/ Off \\/ Look";
 #[test]
 fn https_is_trusted_only_with_its_ca_file() {
     let project = started(&format!("{RESET}\nenv.CERTIFICATE = 'ours.pem'\nca_file = 'ours.pem'"));
-    for name in ["other", "ours"] {
+    for (name, is_issuer) in [("other", "FALSE"), ("ours", "TRUE")] {
         let args = format!(
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out {name}.pem \
-             -subj /CN={name} -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+             -subj /CN={name} -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:{is_issuer}"
         );
         let made = Command::new("openssl").args(args.split(' ')).current_dir(project.path("")).output().unwrap();
         assert!(made.status.success(), "{made:?}");
@@ -124,7 +124,7 @@ fn https_is_trusted_only_with_its_ca_file() {
     let project = project.edited("tlafuzz.toml", "http:", "https:");
     project.fuzz(SHORT).is_clean();
     let project = project.edited("tlafuzz.toml", "ca_file = 'ours", "ready_within = '2s'\nca_file = 'other");
-    project.fuzz(SHORT).exits(3).says("does not answer");
+    project.fuzz(SHORT).exits(3).says("invalid peer certificate");
 }
 
 #[test]
@@ -133,4 +133,54 @@ fn a_target_that_dies_just_after_its_last_response_fails_its_reproducer() {
     let finding = r#""finding": {"id": "x", "kind": "crash", "action": "On"}"#;
     project.write("trace.json", &format!(r#"{{"version": 1, {finding}, "steps": [{{"action": "On"}}]}}"#));
     project.run("replay trace.json").exits(1).says("the target died");
+}
+
+#[test]
+fn what_a_target_has_started_gets_sigterm_and_time_to_use_it() {
+    let flushing = "trap 'sleep 0.2; touch flushed; exit' TERM; python3 lamp.py $0 & wait";
+    let start = format!(r#"['sh', '-c', "sh -c \"$0\" $1; true", "{flushing}", '{{{{ port }}}}']"#);
+    let project = started(RESET).edited("tlafuzz.toml", "['python3', 'lamp.py', '{{ port }}']", &start);
+    project.fuzz(SHORT).is_clean();
+    assert!(project.path("flushed").exists());
+}
+
+#[test]
+fn a_signal_ends_a_slow_command() {
+    for key in ["prepare = ['touch begun; sleep 600']", "reset.command = 'touch begun; sleep 600'"] {
+        let project = started(key);
+        let mut fuzzer = Background::start(&project, "fuzz --out out");
+        fuzzer.until("the command", |_| project.path("begun").exists().then_some(()));
+        kill_process(Pid::from_child(&fuzzer.child), Signal::TERM).unwrap();
+        fuzzer.wait().exits(3);
+    }
+}
+
+#[test]
+fn a_server_that_holds_the_port_already_is_not_tested() {
+    let old = lamp::server(|_, sound| sound);
+    let project = started(RESET).edited("tlafuzz.toml", "http://127.0.0.1:{{ port }}", &old.url);
+    project.fuzz(SHORT).exits(3).says("another server answers");
+    project.edited("tlafuzz.toml", "ready = 'GET /lamp'", "").fuzz(SHORT).exits(3).says("another server answers");
+    assert!(old.received("POST").is_empty());
+}
+
+#[test]
+fn a_served_document_starts_the_target_once_and_offline_not_at_all() {
+    let start = "start = 'echo >> starts; exec python3 -m http.server --bind 127.0.0.1 {{ port }}'";
+    let project = Project::empty();
+    project.write("served.json", r#"{"openapi": "3.1.0", "paths": {"/served.json": {"get": {}}}}"#);
+    let rest = "base_url = 'http://127.0.0.1:{{ port }}'\nopenapi = '/served.json'\nreset = 'namespace'";
+    project.write("tlafuzz.toml", &format!("[target]\n{start}\n{rest}"));
+    project.run("doctor --offline").exits(0).says("--offline leaves it out");
+    assert!(!project.path("starts").exists());
+    project.fuzz(SHORT).is_clean();
+    assert_eq!(project.read("starts"), "\n");
+}
+
+#[test]
+fn an_expression_works_up_to_its_limit_and_is_refused_past_it() {
+    for (terms, code) in [(990, 0), (100_000, 2)] {
+        let query = format!("request = 'POST /on'\nheaders.x = '{{{{ (0{}) | default(1) }}}}'", " + 1".repeat(terms));
+        started(RESET).edited("tlafuzz.toml", "request = 'POST /on'", &query).fuzz(SHORT).exits(code);
+    }
 }

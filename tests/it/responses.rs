@@ -103,34 +103,40 @@ fn an_unknown_outcome_ends_the_trace_only_if_the_action_saves() {
 }
 
 #[test]
-fn a_timeout_is_critical_only_if_it_comes_back() {
-    for (mut hangs, code, severity) in [(1, 0, "medium"), (i32::MAX, 1, "critical")] {
+fn a_timeout_is_a_finding_only_if_it_comes_back() {
+    for mut hangs in [1, i32::MAX] {
+        let comes_back = hangs > 1;
         let server = lamp::server(move |request, sound| {
             hangs -= i32::from(request.line == "POST /on");
             if request.line == "POST /on" && hangs >= 0 { sound.after(Duration::from_secs(60)) } else { sound }
         });
-        let ran = with_on(&server, "timeout = '500ms'").fuzz("--iterations 2 --max-findings 1").exits(code);
-        assert_eq!((&ran.findings()[0]["kind"], &ran.findings()[0]["severity"]), (&json!("timeout"), &json!(severity)));
+        let ran = with_on(&server, "timeout = '500ms'").fuzz("--iterations 2 --max-findings 1");
+        if comes_back {
+            ran.finds_only("timeout", "On");
+        } else {
+            assert_eq!(ran.is_clean().says("the network").count("/lost"), 1);
+        }
     }
 }
 
 #[test]
 fn a_finding_in_the_trace_after_a_timeout_counts_only_if_it_comes_back() {
-    // The first timeout is replayed at once. The second is known, so a trace of the search follows it.
-    let (mut stage, mut steps) = (0, 0);
+    // After so many, the timeout is known, so that a trace of the search follows it.
+    const SHRUNK_AFTER: u32 = 8;
+    let (mut timeouts, mut steps) = (0, 0);
     let server = Server::start(move |request| {
         steps = if request.line == "POST /reset" { 0 } else { steps + 1 };
-        let odd = match (stage, steps) {
-            (0, 1) | (1, 2) => Response::status(200).after(Duration::from_secs(60)),
-            (2, 1) => Response::status(409),
+        let odd = match (timeouts, steps) {
+            (_, 2) => Response::status(200).after(Duration::from_secs(60)),
+            (SHRUNK_AFTER, 1) => Response::status(409),
             _ => return Response::status(200),
         };
-        stage += 1;
+        timeouts += 1;
         odd
     });
-    let config = "reset.request = 'POST /reset'\ntimeout = '500ms'\n[actions.Go]\nrequest = 'POST /go'";
-    let ran = free_project(&server, config).fuzz("--iterations 5 --strategy random").exits(0);
-    assert!(ran.count("/actions/Go/refused") == 1 && ran.findings().iter().all(|it| it["kind"] == "timeout"));
+    let config = "reset.request = 'POST /reset'\ntimeout = '300ms'\n[actions.Go]\nrequest = 'POST /go'";
+    let ran = free_project(&server, config).fuzz("--iterations 10 --strategy random").finds_only("timeout", "Go");
+    assert_eq!(ran.count("/actions/Go/refused"), 1);
 }
 
 #[test]

@@ -42,7 +42,12 @@ fn fail(text: &str) {
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let setup = options.setup.open(options.config.load()?, options.setup.shared(Stop::on_signals()?))?;
+    let mut shared = options.setup.shared(Stop::on_signals()?);
+    shared.is_offline = options.offline;
+    let setup = options.setup.open(options.config.load()?, shared)?;
+    if setup.lacks_document() {
+        doubt("the OpenAPI document is no file, so --offline leaves it out");
+    }
     pass(&format!("the config has {} actions", setup.catalog.actions().count()));
     if let Some(model) = setup.model() {
         pass(&format!(

@@ -3,6 +3,7 @@
 pub mod convert;
 pub mod environment_names;
 pub mod helpers;
+mod length_limit;
 mod undefined;
 
 use std::collections::BTreeSet;
@@ -14,6 +15,7 @@ use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 use crate::text::url_value;
 use crate::trace::Json;
 use convert::{plain_text, to_json};
+use length_limit::check_length;
 
 /// For conditions and observations: absent fields chain, and are false.
 static LENIENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(UndefinedBehavior::Chainable));
@@ -115,6 +117,7 @@ impl Expr {
     /// Braces around the whole expression are allowed, since people write them out of habit.
     pub fn compile(source: &str, span: Range<usize>) -> Result<Self, minijinja::Error> {
         let source = sole_expression(source).unwrap_or(source).trim();
+        check_length(source, true)?;
         let compiled = LENIENT.compile_expression_owned(source.to_owned())?;
         let names = compiled.undeclared_variables(false).into_iter().collect();
         Ok(Self { compiled, source: source.to_owned(), names, span })
@@ -189,6 +192,7 @@ impl Template {
         if !source.contains("{{") && !source.contains("{%") {
             return Ok(Self::Literal(source.to_owned()));
         }
+        check_length(source, false)?;
         if let Some(Ok(expr)) =
             sole_expression(source).filter(|_| escape == Escape::None).map(|it| Expr::compile(it, span.clone()))
         {

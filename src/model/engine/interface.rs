@@ -62,6 +62,9 @@ pub struct Outline {
     pub variables: Vec<String>,
     pub constants: BTreeSet<String>,
     pub model_values: BTreeSet<String>,
+    /// The names that the spec writes as fields of records.
+    #[serde(default)]
+    pub record_fields: BTreeSet<String>,
     /// The spec's own operators and those of the user's modules that it extends or instantiates.
     pub operators: BTreeMap<String, Operator>,
     /// The next-state relation, if it is an operator with a name.

@@ -1,6 +1,7 @@
 //! The files of a model. Both engines load clean copies from a temporary folder, so that line
 //! ends, byte-order marks and paths make no difference, and nothing is written beside the spec.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -89,6 +90,16 @@ impl Sources {
     pub fn paths(&self) -> Vec<PathBuf> {
         let files = [self.spec(), &self.cfg].into_iter().chain(&self.modules[1..]);
         files.map(|file| file.path.clone()).collect()
+    }
+
+    pub fn record_fields(&self) -> BTreeSet<String> {
+        let fields = self.modules.iter().flat_map(|module| {
+            let is_field = |(at, word): &(usize, &str)| {
+                ["|->", "↦", ":"].iter().any(|mark| module.text[at + word.len()..].trim_start().starts_with(mark))
+            };
+            module.code.words().filter(is_field)
+        });
+        fields.map(|(_, word)| word.to_owned()).collect()
     }
 
     /// Writes what `text_of` makes of each file to a new folder.

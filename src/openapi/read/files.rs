@@ -1,5 +1,6 @@
 //! The files of a document, read into one tree in which every `$ref` is local.
 
+use std::path::Path;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -7,10 +8,11 @@ use url::Url;
 
 use super::yaml_json::parse;
 use crate::error::{Error, Result};
-use crate::net::{direct_client, root_cause, runtime};
+use crate::net::{TRUSTING, client_trusting, direct_client, root_cause, runtime};
 use crate::openapi::json::unquoted;
 use crate::openapi::patterns;
 use crate::text::{self, MAX_FILE_BYTES, clip};
+use crate::tls::{is_tls_error, pem};
 use crate::trace::Json;
 
 const MAX_FILES: usize = 2000;
@@ -30,7 +32,7 @@ impl std::fmt::Debug for Tree {
 }
 
 impl Tree {
-    pub fn gather(text: &str, url: &Url, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn gather(text: &str, url: &Url, ca_file: Option<&Path>, warnings: &mut Vec<String>) -> Result<Self> {
         let mut gathering = Gathering { urls: vec![url.clone()], references: Vec::new(), warnings };
         let mut files = vec![parse(text, &shown(url))?];
         gathering.visit(&mut files[0], 0, &mut String::new());
@@ -40,7 +42,9 @@ impl Tree {
                 let limits = format!("{MAX_FILES} files or {} MiB", MAX_TOTAL_BYTES >> 20);
                 return Err(Error::input(format!("{}: the document has more than {limits}", shown(&url))));
             }
-            let file = read_part(&url).inspect(|text| bytes += text.len()).and_then(|text| parse(&text, &shown(&url)));
+            let file = read_part(&url, ca_file)
+                .inspect(|text| bytes += text.len())
+                .and_then(|text| parse(&text, &shown(&url)));
             let mut file = file.inspect_err(|error| gathering.warnings.push(error.to_string())).unwrap_or_default();
             gathering.visit(&mut file, files.len(), &mut String::new());
             files.push(file);
@@ -161,30 +165,38 @@ pub fn shown(url: &Url) -> String {
     }
 }
 
-pub fn read(url: &Url) -> Result<String> {
+pub fn read(url: &Url, ca_file: Option<&Path>) -> Result<String> {
     match url.to_file_path() {
         Ok(path) if url.scheme() == "file" => text::read(&path),
-        _ => runtime()?.block_on(fetch(url)),
+        _ => runtime()?.block_on(fetch(url, ca_file)),
     }
 }
 
 /// A device or a pipe might never end, and only the user may name one.
-fn read_part(url: &Url) -> Result<String> {
+fn read_part(url: &Url, ca_file: Option<&Path>) -> Result<String> {
     match url.to_file_path() {
         Ok(path) if url.scheme() == "file" && path.exists() && !path.is_file() => {
             Err(Error::input(format!("cannot read {}: it is not a regular file", path.display())))
         }
-        _ => read(url),
+        _ => read(url, ca_file),
     }
 }
 
-async fn fetch(url: &Url) -> Result<String> {
+async fn fetch(url: &Url, ca_file: Option<&Path>) -> Result<String> {
     let said = |cause: String| format!("cannot fetch {}: {cause}", shown(url));
-    let failed = |cause: reqwest::Error| match cause.is_timeout() {
-        true => Error::unusable(said(format!("it took longer than the limit of {FETCH_TIMEOUT:?}"))),
-        false => Error::unusable(said(root_cause(&cause.without_url()))),
+    let failed = |cause: reqwest::Error| match cause {
+        _ if cause.is_timeout() => Error::unusable(said(format!("it took longer than the limit of {FETCH_TIMEOUT:?}"))),
+        _ if is_tls_error(&cause) => {
+            Error::unusable(said(format!("TLS failed: {}", root_cause(&cause)))).mend(TRUSTING)
+        }
+        _ => Error::unusable(said(root_cause(&cause.without_url()))),
     };
-    let client = direct_client(url.scheme() == "https").timeout(FETCH_TIMEOUT).build().map_err(failed)?;
+    let builder = match ca_file {
+        // A document may well be published elsewhere than on the target.
+        Some(path) => client_trusting([pem(path)?, rustls_native_certs::load_native_certs().certs].concat())?,
+        None => direct_client(url.scheme() == "https"),
+    };
+    let client = builder.timeout(FETCH_TIMEOUT).build().map_err(failed)?;
     let mut response = client.get(url.clone()).send().await.map_err(failed)?;
     if !response.status().is_success() {
         let error = Error::input(said(format!("the answer was {}", response.status())));

@@ -147,6 +147,7 @@ impl Reader<'_> {
             route: Route::new(path),
             body: self.body(self.tree.follow(&node["requestBody"])).or_else(|| self.swagger_body(node, &declared)),
             replies: responses.iter().flat_map(|(status, response)| self.replies(status, response)).collect(),
+            produces: self.produces(node, &responses),
         }
     }
 
@@ -269,6 +270,19 @@ impl Reader<'_> {
                 Some(Reply { status: status.to_owned(), media, schema })
             });
         replies.collect()
+    }
+
+    fn produces(&self, node: &Json, responses: &[(String, &Json)]) -> Vec<String> {
+        let named = |is_success: bool| {
+            let responses = responses.iter().filter(move |(status, _)| status.starts_with('2') == is_success);
+            responses.flat_map(|(_, response)| entries(&response["content"])).map(|(media, _)| media.trim().to_owned())
+        };
+        let declared = members(self.inherited(node, "produces")).iter().map(unquoted);
+        let successes = Vec::from_iter(declared.chain(named(true)));
+        if successes.is_empty() {
+            return successes;
+        }
+        successes.into_iter().chain(named(false)).filter(|media| media.parse::<mime::Mime>().is_ok()).unique().collect()
     }
 }
 

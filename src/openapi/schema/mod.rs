@@ -51,6 +51,8 @@ struct Standard {
     json: Json,
     is_simple: bool,
     is_trusted: bool,
+    /// Where each of its `$defs` stands in the document.
+    pointers: Vec<String>,
 }
 
 impl Schema {
@@ -66,6 +68,12 @@ impl Schema {
 
     pub fn is_simple(&self) -> bool {
         self.standard().is_simple
+    }
+
+    /// For a pointer into one of its `$defs`, the one into the document.
+    pub fn written_place(&self, pointer: &str) -> Option<String> {
+        let (number, rest) = pointer.strip_prefix("/$defs/")?.split_once('/')?;
+        Some(format!("{}/{rest}", self.standard().pointers.get(number.parse::<usize>().ok()?)?))
     }
 
     /// There is none for a schema that is unusable.
@@ -99,7 +107,12 @@ impl Schema {
             }
             // Leaving a rule out makes a schema more lenient, except under a negation.
             let is_trusted = !(translation.has_gaps && translation.has_negation);
-            Standard { json, is_simple: translation.is_simple, is_trusted }
+            Standard {
+                json,
+                is_simple: translation.is_simple,
+                is_trusted,
+                pointers: translation.pointers.into_iter().collect(),
+            }
         })
     }
 }

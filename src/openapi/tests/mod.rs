@@ -17,7 +17,7 @@ use crate::trace::{Input, Json, Rng};
 const VALID_MOODS: [DataStyle; 3] = [DataStyle::Minimal, DataStyle::Typical, DataStyle::Boundary];
 
 fn document(text: &str) -> Document {
-    Document::parse(text, &Url::parse("file:///nowhere/api.yaml").unwrap()).unwrap()
+    Document::parse(text, &Url::parse("file:///nowhere/api.yaml").unwrap(), None).unwrap()
 }
 
 /// A document whose one operation takes this JSON body. `rest` has more top-level keys.

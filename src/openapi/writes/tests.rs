@@ -33,7 +33,8 @@ fn document(line: &str) -> Document {
         let operation = json!({"parameters": Vec::from_iter(params), "requestBody": body, "responses": {"200": {}}});
         paths[path][method.to_lowercase()] = operation;
     }
-    Document::parse(&json!({"openapi": "3.1.0", "paths": paths}).to_string(), &"file:///api".parse().unwrap()).unwrap()
+    Document::parse(&json!({"openapi": "3.1.0", "paths": paths}).to_string(), &"file:///api".parse().unwrap(), None)
+        .unwrap()
 }
 
 fn with_write<T>(line: &str, pinned: &str, read: impl FnOnce(&Writes, (&Operation, &Resources), &Write) -> T) -> T {

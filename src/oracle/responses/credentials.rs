@@ -4,7 +4,7 @@ use super::call::{Call, each_call};
 use crate::openapi::{ACTOR, Operation, Place, Scheme, id_text};
 use crate::oracle::judge::{Basis, Oracle};
 use crate::target::{Exchange, Operations};
-use crate::trace::{Fault, Kind};
+use crate::trace::{Fault, Kind, Severity};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| open_to_anyone(call).or_else(|| shut_to_an_actor(call)))
@@ -13,9 +13,11 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
 fn open_to_anyone(call: &Call) -> Option<Fault> {
     let is_open = call.operation.is_secured
         && call.record.is_ok()
+        && !call.reply.is_page()
         && is_anonymous(call.operations, call.operation, call.exchange);
     let message = || format!("the document asks for credentials, and with none {}", call.exchange.in_a_line());
-    is_open.then(|| Fault::new(Kind::AuthenticationFailure, "none", message()))
+    is_open
+        .then(|| Fault { severity: Severity::Critical, ..Fault::new(Kind::AuthenticationFailure, "none", message()) })
 }
 
 fn shut_to_an_actor(call: &Call) -> Option<Fault> {

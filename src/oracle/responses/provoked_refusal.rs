@@ -1,17 +1,46 @@
 //! Whether a refusal was our own doing. With no model, this is what keeps refusals from being noise.
 
+use heck::ToSnakeCase;
+
 use super::call::Call;
-use crate::openapi::{ACTOR, Effect, NEW, Operation, Role, is_identifying, objects};
+use crate::openapi::{ACTOR, Effect, NEW, Operation, Role, is_identifying, objects, singular};
 use crate::oracle::trace_record::Record;
+use crate::secrets::is_secret_field;
 use crate::trace::{Input, Json};
 
-/// A write to a path with one of these may rightly end an actor's credentials, and a request to one may need others.
-const CREDENTIAL_WORDS: [&str; 11] =
-    ["login", "logout", "signin", "signout", "session", "token", "password", "auth", "account", "user", "key"];
+/// A request to a path with one of these words may need other credentials than its actor's, and a write may end those.
+const SESSION_WORDS: &str = "login logout signin signout signoff session token password auth oauth oauth2 authenticate \
+    authentication authorize refresh revoke otp mfa 2fa";
+/// To change one of these may end an actor's credentials. To make one does not.
+const HOLDER_WORDS: &str = "account user key apikey me profile credential";
+/// A write that sets a field with one of these words may take a thing out of sight.
+const HIDING_WORDS: &str = "deleted removed archived hidden active enabled visible visibility private public published \
+    status state expire expiry ttl owner parent";
 
-fn is_about_credentials(operation: &Operation) -> bool {
-    let path = operation.path.to_lowercase();
-    CREDENTIAL_WORDS.iter().any(|word| path.contains(word)) || path.ends_with("/me")
+fn has_word(text: &str, wanted: &str) -> bool {
+    let words = text.to_snake_case();
+    let joined = text.split('/').map(singular);
+    words.split('_').map(singular).chain(joined).any(|word| wanted.split(' ').any(|it| singular(it) == word))
+}
+
+fn path_has(operation: &Operation, wanted: &str) -> bool {
+    operation.path.split('/').filter(|segment| !segment.starts_with('{')).any(|segment| has_word(segment, wanted))
+}
+
+fn sets_field(input: Option<&Input>, is_wanted: impl Fn(&str) -> bool) -> bool {
+    input.is_none_or(|input| objects(&input.body).iter().flat_map(|fields| fields.keys()).any(|name| is_wanted(name)))
+}
+
+/// Only a create, or a PUT or PATCH of ordinary fields, is sure to leave every thing where it was.
+fn may_remove(record: &Record, operation: &Operation, role: &Role) -> bool {
+    let is_moving = |name: &str| is_identifying(name) || has_word(name, HIDING_WORDS);
+    match operation.method.as_str() {
+        "PUT" | "PATCH" if role.is_item => {
+            record.step.args.get(NEW).is_none() && sets_field(record.input.as_deref(), is_moving)
+        }
+        "POST" => role.effect != Effect::Create || record.subject.is_none(),
+        _ => true,
+    }
 }
 
 impl Call<'_> {
@@ -52,24 +81,31 @@ impl Call<'_> {
     pub fn has_good_credentials(&self, input: &Input) -> bool {
         let sends_its_own = !input.headers.is_empty()
             || !input.cookies.is_empty()
-            || is_about_credentials(self.operation) && input.media.is_some();
+            || path_has(self.operation, SESSION_WORDS) && input.media.is_some()
+            || sets_field(Some(input), is_secret_field);
         self.record.step.args.contains_key(ACTOR)
             && self.is_well_aimed(input)
             && !sends_its_own
-            && !self.earlier_writes().any(|(_, operation, _)| is_about_credentials(operation))
+            && !self.earlier_writes().any(|(_, operation, role)| {
+                path_has(operation, SESSION_WORDS) || role.effect != Effect::Create && path_has(operation, HOLDER_WORDS)
+            })
     }
 
     /// Whether we gave the API a reason for this refusal.
     pub fn was_provoked(&self, input: &Input) -> bool {
         let (step, actors) = (&self.record.step, self.operations.config.actors.len());
-        let body_names_something =
-            objects(&input.body).iter().flat_map(|fields| fields.keys()).any(|name| is_identifying(name));
+        let body_names_something = sets_field(Some(input), is_identifying);
         let has_guessed_id = body_names_something || !input.query.is_empty() || !input.headers.is_empty();
         let is_repeated = self.earlier_writes().any(|(earlier, ..)| earlier.step.action == step.action);
         let follows_delete = self.earlier_writes().any(|(.., role)| role.effect == Effect::Delete);
         let has_reason = match self.reply.status {
             403 => actors > 1 || !step.args.contains_key(ACTOR) || follows_delete,
-            404 | 410 => actors > 1 || follows_delete || has_guessed_id || is_repeated,
+            404 | 410 => {
+                actors > 1
+                    || self.earlier_writes().any(|(earlier, operation, role)| may_remove(earlier, operation, role))
+                    || has_guessed_id
+                    || is_repeated
+            }
             409 | 423 => is_repeated || follows_delete || step.args.contains_key(NEW) && body_names_something,
             412 | 428 => true,
             _ => false,

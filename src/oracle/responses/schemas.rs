@@ -7,8 +7,11 @@ use crate::trace::{Fault, Kind};
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| {
         let (document, reply) = (&call.operations.document, call.reply);
+        if reply.has_too_many_values() {
+            return None;
+        }
         let misfit =
             document.check_response(call.operation, reply.status, reply.header("content-type"), &reply.bytes)?;
-        Some(Fault::new(Kind::SchemaMismatch, misfit.detail, misfit.message))
+        Some(Fault { rule: misfit.rule, ..Fault::new(Kind::SchemaMismatch, misfit.detail, misfit.message) })
     })
 }

@@ -1,5 +1,7 @@
 //! Chooses the steps to try in one state, and tries them.
 
+use std::collections::VecDeque;
+
 use indexmap::IndexSet;
 use rand::{RngExt, SeedableRng};
 
@@ -87,7 +89,8 @@ impl Round<'_> {
         rng: &mut Rng,
     ) -> Result<bool> {
         for alternatives in steps {
-            for step in alternatives {
+            let (mut alternatives, mut is_second_try) = (VecDeque::from(alternatives), false);
+            while let Some(step) = alternatives.pop_front() {
                 if self.campaign.is_over() || expansion.runs.len() >= self.steps_each {
                     return Ok(false);
                 }
@@ -98,7 +101,7 @@ impl Round<'_> {
                         return Ok(false);
                     }
                 };
-                let was_sent = hold.runner.step(&mut run, step, rng.random())?;
+                let was_sent = hold.runner.step(&mut run, step.clone(), rng.random())?;
                 if was_sent || run.is_over() {
                     hold.go_back(&mut run)?;
                 }
@@ -106,9 +109,13 @@ impl Round<'_> {
                     break;
                 }
                 let status = run.records.last().and_then(Record::status);
+                let is_cut_off =
+                    run.mishap().and_then(|at| run.records[at].exchange()).is_some_and(|it| !it.has_timed_out());
                 expansion.runs.push(run);
                 self.campaign.count_requests(hold.runner);
-                if !status.is_some_and(|status| BAD_DATA.contains(&status)) {
+                if is_cut_off && !std::mem::replace(&mut is_second_try, true) {
+                    alternatives.push_front(step);
+                } else if !status.is_some_and(|status| BAD_DATA.contains(&status)) {
                     break;
                 }
             }

@@ -31,10 +31,11 @@ impl<'a, 'r> Foothold<'a, 'r> {
             self.runner.judges = judges.clone();
             return Ok(Ok(Run { is_branch: true, ..run.clone() }));
         }
-        let mut run = self.runner.begin()?;
-        for step in &self.state.path {
-            if !run.is_over() {
-                self.runner.step(&mut run, step.clone(), 0)?;
+        let mut run = self.walk()?;
+        for _ in 0..3 {
+            if run.mishap().is_some() {
+                self.runner.finish(&mut run)?;
+                run = self.walk()?;
             }
         }
         if run.is_over()
@@ -47,6 +48,16 @@ impl<'a, 'r> Foothold<'a, 'r> {
         self.checkpoint = self.runner.target.can_checkpoint().then(|| self.runner.target.checkpoint()).transpose()?;
         self.run = Some((run.clone(), self.runner.judges.clone()));
         Ok(Ok(run))
+    }
+
+    fn walk(&mut self) -> Result<Run> {
+        let mut run = self.runner.begin()?;
+        for step in &self.state.path {
+            if !run.is_over() {
+                self.runner.step(&mut run, step.clone(), 0)?;
+            }
+        }
+        Ok(run)
     }
 
     /// Undoes a run's last step, by a rollback if there is one to be had.

@@ -55,10 +55,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
                         offer(&mut frontier, settings, state, run);
                     }
                 }
-                run.faults
-                    .iter()
-                    .filter(|fault| fault.at >= state.path.len())
-                    .try_for_each(|fault| workers[0].look_into(run, fault))?;
+                workers[0].investigate(run, state.path.len())?;
             }
             expansion
                 .astray
@@ -74,7 +71,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
             campaign.stop(StoppedBy::MaxTransitions);
         }
     }
-    Ok(())
+    workers[0].wind_up()
 }
 
 /// Nothing else runs a path's last step twice, and only that shows whether its result is always the same.

@@ -20,15 +20,17 @@ pub struct SupplyContext<'a> {
     pub planner: Option<Arc<Mutex<Planner>>>,
 }
 
+type StoredTrace = Result<(PathBuf, Trace)>;
+
 /// Traces to run before any other, each read when its turn comes.
-pub struct StoredTraces(Mutex<Box<dyn ExactSizeIterator<Item = Result<(PathBuf, Trace)>> + Send>>);
+pub struct StoredTraces(Mutex<Box<dyn ExactSizeIterator<Item = StoredTrace> + Send>>);
 
 impl StoredTraces {
-    pub fn new(files: impl ExactSizeIterator<Item = Result<(PathBuf, Trace)>> + Send + 'static) -> Self {
+    pub fn new(files: impl ExactSizeIterator<Item = StoredTrace> + Send + 'static) -> Self {
         Self(Mutex::new(Box::new(files)))
     }
 
-    pub fn take(&self) -> Option<Result<(PathBuf, Trace)>> {
+    pub fn take(&self) -> Option<StoredTrace> {
         lock(&self.0).next()
     }
 

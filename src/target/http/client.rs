@@ -8,6 +8,7 @@ use minijinja::Value;
 use url::Url;
 
 use super::base_url::base_url;
+use super::cookie_jar::Jar;
 use super::exchange::Exchange;
 use super::login_state::Session;
 use super::transport::Http;
@@ -27,6 +28,12 @@ pub struct ApiClient {
     /// What templates see: `ns`, the instance's names, and what this trace has saved.
     pub names: Arc<Names>,
     pub sessions: HashMap<String, Session>,
+    /// The cookies of this trace, by actor.
+    pub jars: HashMap<String, Jar>,
+    /// The actors whose login has been refused since the last write, each with the reason. They are not tried again.
+    pub refused_logins: HashMap<String, String>,
+    /// The target may still be starting, so what goes wrong says nothing.
+    pub is_probing: bool,
     /// The exchanges of the step in hand, logins and retries too.
     pub exchanges: Vec<Exchange>,
     pub sent: u64,
@@ -40,8 +47,22 @@ impl ApiClient {
     pub fn new(config: Arc<Config>, shared: Arc<SharedTarget>, names: Arc<Names>) -> Result<Self> {
         let base = base_url(&config, &shared, &Scope { names: names.clone(), ..Scope::default() })?;
         let http = Http::new(&config.target, base.scheme() == "https" || asks_for_tokens_by_https(&config, &names))?;
-        let (sessions, exchanges) = Default::default();
-        Ok(Self { config, shared, http, base, names, sessions, exchanges, sent: 0, short_timeout: None, watcher: None })
+        let (sessions, jars, refused_logins, exchanges) = Default::default();
+        Ok(Self {
+            config,
+            shared,
+            http,
+            base,
+            names,
+            sessions,
+            jars,
+            refused_logins,
+            is_probing: false,
+            exchanges,
+            sent: 0,
+            short_timeout: None,
+            watcher: None,
+        })
     }
 
     pub fn halt(&self, cause: Unrendered) -> Halt {

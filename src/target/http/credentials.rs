@@ -1,21 +1,22 @@
 //! Putting keys and cookies into a request, and asking for an OAuth2 token.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use indexmap::IndexMap;
 use minijinja::Value;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderMap};
 use url::Url;
 
 use super::client::ApiClient;
-use super::exchange::{Outgoing, Reply};
+use super::exchange::Outgoing;
 use super::render::header_value;
+use super::reply::Reply;
 use super::unsent_reason::Halt;
 use crate::config::{Actor, KeyPlace, OAuth2, Template};
 use crate::secrets;
 use crate::text::url_value;
 
-pub type Cookies = IndexMap<String, String>;
+/// Names and values. A name may come twice, for two paths.
+pub type Cookies = Vec<(String, String)>;
 
 impl ApiClient {
     /// Adds the actor's keys to the headers and the URL, and gives those that are cookies.
@@ -42,7 +43,7 @@ impl ApiClient {
                 KeyPlace::Cookie(name) if secret.contains(';') => {
                     return Err(Halt::Skip(format!("the value for the cookie {name} holds a semicolon")));
                 }
-                KeyPlace::Cookie(name) => _ = cookies.insert(name.clone(), secret),
+                KeyPlace::Cookie(name) => cookies.push((name.clone(), secret)),
             }
         }
         Ok(cookies)
@@ -73,7 +74,14 @@ impl ApiClient {
         ] {
             headers.insert(&name, header_value(&name, value)?);
         }
-        Ok(Outgoing { method: Method::POST, url, headers, body: body.into(), timeout: self.config.target.timeout })
+        Ok(Outgoing {
+            method: Method::POST,
+            url,
+            headers,
+            body: body.into(),
+            timeout: self.config.target.timeout,
+            actor: None,
+        })
     }
 }
 
@@ -97,7 +105,7 @@ pub fn add_bearer(token: &str, headers: &mut HeaderMap) -> Result<(), Halt> {
 pub fn add_cookies(mut cookies: Cookies, headers: &mut HeaderMap) -> Result<(), Halt> {
     let own = headers.get(COOKIE).map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned());
     for (name, _) in own.iter().flat_map(|line| line.split(';')).filter_map(|pair| pair.split_once('=')) {
-        cookies.shift_remove(name.trim());
+        cookies.retain(|(other, _)| other != name.trim());
     }
     if !cookies.is_empty() {
         let pairs: Vec<_> = cookies.iter().map(|(name, value)| format!("{name}={value}")).chain(own).collect();

@@ -1,19 +1,18 @@
 //! One request and what came of it.
 
 use std::fmt::{self, Display};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use minijinja::Value;
 use reqwest::Method;
 use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::reply::Reply;
 use crate::secrets::{keep_header, keep_tokens_of, mask, mask_header};
 use crate::text::clip;
-use crate::trace::Json;
 
 #[derive(Clone, Debug)]
 pub struct Outgoing {
@@ -22,11 +21,13 @@ pub struct Outgoing {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub timeout: Duration,
+    /// Whose credentials it carries.
+    pub actor: Option<Arc<str>>,
 }
 
 impl Outgoing {
     pub fn bare(method: Method, url: Url, timeout: Duration) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: Bytes::new(), timeout }
+        Self { method, url, headers: HeaderMap::new(), body: Bytes::new(), timeout, actor: None }
     }
 
     pub fn note_secrets(&self) {
@@ -34,55 +35,12 @@ impl Outgoing {
     }
 }
 
-#[derive(Debug)]
-pub struct Reply {
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub bytes: Bytes,
-    body: OnceLock<Value>,
-    json: OnceLock<Json>,
-}
-
-impl Reply {
-    pub fn new(status: u16, headers: HeaderMap, bytes: Bytes) -> Self {
-        Self { status, headers, bytes, body: OnceLock::new(), json: OnceLock::new() }
-    }
-
-    pub fn is_success(&self) -> bool {
-        (200..300).contains(&self.status)
-    }
-
-    /// The JSON, or else the text. Parsed only if someone asks.
-    pub fn body(&self) -> &Value {
-        self.body.get_or_init(|| parse_body(&self.bytes))
-    }
-
-    /// Null for a body that is not JSON.
-    pub fn json(&self) -> &Json {
-        self.json.get_or_init(|| serde_json::from_slice(&self.bytes).unwrap_or_default())
-    }
-
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    pub fn why_not_json(&self) -> Option<String> {
-        let cause = serde_json::from_slice::<serde_json::Value>(&self.bytes).err()?.to_string();
-        Some(match cause.starts_with("recursion limit") {
-            true => "the body is nested deeper than the limit of 127 levels".to_owned(),
-            false => format!("the body is not JSON ({cause})"),
-        })
-    }
-}
-
-pub fn parse_body(bytes: &[u8]) -> Value {
-    serde_json::from_slice(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into())
-}
-
 #[derive(Clone, Debug)]
 pub enum Failure {
     /// No connection was made, so the request was not sent.
     Unreachable(String),
+    /// The server's certificate is not trusted, or it does not speak TLS.
+    Tls(String),
     TimedOut(Duration),
     /// The connection broke, or what came back was not HTTP.
     Lost(String),
@@ -93,6 +51,7 @@ impl Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Unreachable(cause) => write!(out, "no connection ({cause})"),
+            Self::Tls(cause) => write!(out, "no TLS connection ({cause})"),
             Self::TimedOut(limit) => write!(out, "no whole response within {}", humantime::format_duration(*limit)),
             Self::Lost(cause) => write!(out, "no valid response ({cause})"),
             Self::TooLarge(limit) => write!(out, "a response larger than the limit of {limit} bytes"),
@@ -132,9 +91,22 @@ impl Exchange {
         self.reply.as_ref().ok().map(|reply| reply.status)
     }
 
+    pub fn asks_to_wait(&self) -> bool {
+        self.reply.as_ref().is_ok_and(|reply| reply.asks_to_wait())
+    }
+
     /// Whether the connection broke, or was never made.
     pub fn is_cut_off(&self) -> bool {
         matches!(self.reply, Err(Failure::Lost(_) | Failure::Unreachable(_)))
+    }
+
+    pub fn has_timed_out(&self) -> bool {
+        matches!(self.reply, Err(Failure::TimedOut(_)))
+    }
+
+    /// Whether the network or a proxy may be why it got no answer from the service.
+    pub fn is_mishap(&self) -> bool {
+        self.is_cut_off() || self.has_timed_out() || matches!(self.status(), Some(502 | 504))
     }
 
     /// Lets go of all of a large response but what is ever shown, so that a trace's memory does not grow with them.
@@ -181,7 +153,9 @@ impl Transcript {
     pub fn curl(&self) -> String {
         // A NUL byte is all that a shell cannot quote.
         let quote = |text: &str| shlex::try_quote(&text.replace('\0', "")).unwrap_or_default().into_owned();
-        let mut line = format!("curl -g -X {} {}", quote(&self.method), quote(&self.url));
+        // With `-X HEAD`, curl would wait for a body.
+        let method = if self.method == "HEAD" { "--head".to_owned() } else { format!("-X {}", quote(&self.method)) };
+        let mut line = format!("curl -g {method} {}", quote(&self.url));
         for (name, value) in &self.headers {
             line += &format!(" -H {}", quote(&format!("{name}: {value}")));
         }

@@ -33,7 +33,8 @@ impl ApiClient {
         headers.extend(content_type.map(|media_type| (CONTENT_TYPE, HeaderValue::from_static(media_type))));
         self.render_headers(&request.headers, scope, &mut headers)?;
         let timeout = self.timeout(request.timeout);
-        Ok(Outgoing { method: request.method.clone(), url: self.url(&target)?, headers, body: body.into(), timeout })
+        let url = if request.is_reference { self.url_of_reference(&target)? } else { self.url(&target)? };
+        Ok(Outgoing { method: request.method.clone(), url, headers, body: body.into(), timeout, actor: None })
     }
 
     pub fn timeout(&self, own: Option<Duration>) -> Duration {
@@ -48,6 +49,16 @@ impl ApiClient {
             false => Url::parse(target).ok().filter(|url| url.origin() == self.base.origin()),
         };
         url.ok_or_else(|| Halt::Skip(format!("{target} is not a path on {}", self.base)))
+    }
+
+    /// Reads it as a browser reads a `Location`. A path that is not under the base's own is put there.
+    fn url_of_reference(&self, target: &str) -> Result<Url, Halt> {
+        let last = self.exchanges.last().map_or(&self.base, |exchange| &exchange.request.url);
+        let is_under_base = target.starts_with(&format!("{}/", self.base.path().trim_end_matches('/')));
+        match last.join(target) {
+            Ok(url) if !target.is_empty() && (is_under_base || !target.starts_with('/')) => self.url(url.as_str()),
+            _ => self.url(target),
+        }
     }
 
     pub fn render_headers(

@@ -1,58 +1,77 @@
 //! Sending within the rate limit, and waiting when the target says to.
 
-use std::time::{Duration, SystemTime};
-
-use reqwest::header::RETRY_AFTER;
+use std::time::Duration;
 
 use super::client::ApiClient;
-use super::exchange::{Exchange, Failure, Outgoing, Reply};
+use super::exchange::{Exchange, Failure, Outgoing};
 use super::unsent_reason::Halt;
+use crate::error::Error;
+use crate::net::TRUSTING;
 
 const TRIES_WHEN_THROTTLED: u32 = 6;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 impl ApiClient {
-    /// Sends within the rate limit. A 429 counts as not sent, so it is tried again after a wait.
+    /// Sends within the rate limit. What asks for a wait counts as not sent, and is tried again after it.
     pub fn transmit(&mut self, mut outgoing: Outgoing) -> Result<Exchange, Halt> {
         outgoing.note_secrets();
-        for tries in 0..TRIES_WHEN_THROTTLED {
-            self.wait_for_slot();
-            let exchange = self.http.send(outgoing);
-            self.note(&exchange);
-            let Some(reply) = exchange.reply.as_ref().ok().filter(|reply| reply.status == 429) else {
+        for tries in 1..=TRIES_WHEN_THROTTLED {
+            self.wait_for_slot()?;
+            let exchange = self.send_once(outgoing)?;
+            // A 503 that never clears is the operation's own.
+            if !exchange.asks_to_wait() || tries == TRIES_WHEN_THROTTLED && exchange.status() == Some(503) {
                 return Ok(exchange);
-            };
-            let wait = retry_after(reply).unwrap_or(Duration::from_millis(50 << tries));
-            if wait > LONGEST_RETRY_AFTER || !self.shared.stop.pause(wait) {
-                break;
             }
+            self.hold_off(&exchange, Duration::from_millis(25 << tries))?;
             outgoing = exchange.request;
         }
         Err(Halt::Skip("the target kept answering 429: set `target.rate`".to_owned()))
     }
 
-    pub fn wait_for_slot(&self) {
+    /// Only a read is sent again, if it went into a connection that the server had closed.
+    fn send_once(&mut self, outgoing: Outgoing) -> Result<Exchange, Halt> {
+        let (exchange, was_stale) = self.http.send(outgoing)?;
+        self.note(&exchange);
+        match &exchange.reply {
+            Err(Failure::Tls(cause)) => {
+                let origin = exchange.request.url.origin().ascii_serialization();
+                Err(Error::unusable(format!("TLS to {origin} failed: {cause}")).mend(TRUSTING).into())
+            }
+            _ if was_stale && exchange.request.method.is_safe() => self.send_once(exchange.request),
+            _ => Ok(exchange),
+        }
+    }
+
+    /// `usual` is for a response that does not say how long. While the target starts, the wait for it has its own pace.
+    pub fn hold_off(&self, exchange: &Exchange, usual: Duration) -> Result<(), Halt> {
+        let Ok(reply) = &exchange.reply else { return Ok(()) };
+        if self.is_probing {
+            return Err(Halt::Skip(exchange.in_a_line()));
+        }
+        Ok(self.shared.waits.hold_off(reply.status, reply.retry_after().unwrap_or(usual))?)
+    }
+
+    pub fn wait_for_slot(&self) -> Result<(), Halt> {
+        if !self.shared.waits.await_turn() {
+            return Err(Halt::Skip("the run ended while the target asked it to wait".to_owned()));
+        }
         if let Some(spacing) = self.config.target.spacing {
             self.shared.wait_for_slot(spacing);
         }
         self.watcher.iter().for_each(|watcher| watcher.expect_request());
+        Ok(())
     }
 
     pub fn note(&mut self, exchange: &Exchange) {
         const KEPT_FOR_A_STEP: usize = 16;
-        self.sent += u64::from(!matches!(exchange.reply, Err(Failure::Unreachable(_))));
+        if !exchange.request.method.is_safe() && exchange.reply.as_ref().is_ok_and(|reply| reply.is_success()) {
+            // It may have made the user that a login lacked.
+            self.refused_logins.clear();
+        }
+        self.sent += u64::from(!matches!(exchange.reply, Err(Failure::Unreachable(_) | Failure::Tls(_))));
         self.watcher.iter_mut().for_each(|watcher| watcher.note_duration(exchange.duration));
         if self.exchanges.len() == KEPT_FOR_A_STEP {
             self.exchanges.remove(KEPT_FOR_A_STEP / 2);
         }
         self.exchanges.push(exchange.clone());
-    }
-}
-
-fn retry_after(reply: &Reply) -> Option<Duration> {
-    let text = reply.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
     }
 }

@@ -1,21 +1,40 @@
 //! The HTTP client: no redirects, no proxies, no silent retries.
+//!
+//! A server may close a kept-alive connection without a word, just as a request goes into it. A write cannot then be
+//! sent again, since it may have taken effect. So once that has happened, writes get connections of their own until
+//! reads have shown that reuse is safe.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::future::{join, join_all};
-use reqwest::{Certificate, Client};
+use reqwest::{Client, ClientBuilder};
+use rustls::pki_types::CertificateDer;
 use tokio::runtime::Runtime;
+use tower::util::MapRequestLayer;
 
-use super::exchange::{Exchange, Failure, Outgoing, Reply};
+use super::exchange::{Exchange, Failure, Outgoing};
+use super::reply::Reply;
 use crate::config::TargetSettings;
 use crate::error::{Error, Result};
-use crate::net::{LONGEST_IDLE, direct_client, root_cause, runtime};
+use crate::net::{LONGEST_IDLE, client_trusting, direct_client, root_cause, runtime};
+use crate::tls::{is_tls_error, pem};
+
+/// How many reuses in a row must go well after the first that did not. It doubles with each later one.
+const PROBATION: u32 = 64;
 
 pub struct Http {
-    client: Client,
+    pooled: Client,
+    /// Keeps no connection.
+    single_use: Client,
     runtime: Runtime,
-    certificates: Option<Vec<Certificate>>,
+    /// `None` for the system's.
+    certificates: Option<Vec<CertificateDer<'static>>>,
+    /// How many connections `pooled` has begun.
+    connects: Arc<AtomicU64>,
+    /// How many reuses must still go well, and how many did not.
+    probation: (u32, u32),
     max_response_bytes: usize,
     /// How many connections the last group used, and when.
     open: (usize, Instant),
@@ -26,28 +45,22 @@ pub type Timed = (Duration, Exchange);
 
 impl Http {
     pub fn new(target: &TargetSettings, is_https: bool) -> Result<Self> {
-        let certificates = match &target.ca_file {
-            Some(path) => {
-                let found = Certificate::from_pem_bundle(crate::text::read(path)?.as_bytes()).unwrap_or_default();
-                if found.is_empty() {
-                    return Err(Error::input(format!("{} holds no PEM certificate", path.display())));
-                }
-                Some(found)
-            }
-            None => (!is_https).then(Vec::new),
-        };
-        let client = client(certificates.as_deref())?;
+        let certificates = target.ca_file.as_deref().map(pem).transpose()?.or((!is_https).then(Vec::new));
+        let connects = Arc::default();
         Ok(Self {
-            client,
+            pooled: pooled(certificates.as_deref(), &connects)?,
+            single_use: built(builder(certificates.as_deref())?.pool_max_idle_per_host(0))?,
             runtime: runtime()?,
             certificates,
+            connects,
+            probation: (0, 0),
             max_response_bytes: target.max_response_bytes,
             open: (0, Instant::now()),
         })
     }
 
     pub fn drop_connections(&mut self) -> Result<()> {
-        self.client = client(self.certificates.as_deref())?;
+        self.pooled = pooled(self.certificates.as_deref(), &self.connects)?;
         self.open.0 = 0;
         // The connections close only when their tasks next run.
         self.runtime.block_on(async {
@@ -58,12 +71,35 @@ impl Http {
         Ok(())
     }
 
-    pub fn send(&self, request: Outgoing) -> Exchange {
-        self.runtime.block_on(self.exchange(request))
+    /// Also says whether the request was lost in a connection that had been kept alive.
+    pub fn send(&mut self, request: Outgoing) -> Result<(Exchange, bool)> {
+        let (is_pooled, connects) = (self.may_pool(&request), self.connects.load(Ordering::Relaxed));
+        let exchange = self.runtime.block_on(async {
+            notice_closed_connections().await;
+            self.exchange(request).await
+        });
+        let was_reused = is_pooled && connects == self.connects.load(Ordering::Relaxed);
+        let was_stale = was_reused && matches!(exchange.reply, Err(Failure::Lost(_)));
+        self.probation.0 = self.probation.0.saturating_sub(was_reused.into());
+        self.learn_from(&exchange, was_stale)?;
+        Ok((exchange, was_stale))
     }
 
+    fn may_pool(&self, request: &Outgoing) -> bool {
+        self.probation.0 == 0 || request.method.is_safe()
+    }
+
+    /// Many servers close the connection after a 5xx.
+    pub fn learn_from(&mut self, exchange: &Exchange, was_stale: bool) -> Result<()> {
+        if was_stale {
+            self.probation = (PROBATION << self.probation.1.min(10), self.probation.1 + 1);
+        }
+        if was_stale || exchange.status() >= Some(500) { self.drop_connections() } else { Ok(()) }
+    }
+
+    /// Whether a group would gain nothing from connections that are opened for it.
     pub fn has_open(&self, connections: usize) -> bool {
-        self.open.0 >= connections && self.open.1.elapsed() < LONGEST_IDLE / 2
+        self.probation.0 > 0 || self.open.0 >= connections && self.open.1.elapsed() < LONGEST_IDLE / 2
     }
 
     /// Sends each request after its delay, and calls `meanwhile` after its own.
@@ -72,6 +108,7 @@ impl Http {
         requests: Vec<(Duration, Outgoing)>,
         meanwhile: Option<(Duration, impl FnOnce())>,
     ) -> Vec<Timed> {
+        self.runtime.block_on(notice_closed_connections());
         let (count, release, http) = (requests.len(), Instant::now(), &*self);
         let flights = join_all(requests.into_iter().map(async |(delay, request)| {
             wait_until(release + delay).await;
@@ -109,7 +146,8 @@ impl Http {
             // Some servers answer 411 without it.
             request.headers_mut().insert(reqwest::header::CONTENT_LENGTH, 0.into());
         }
-        let mut response = self.client.execute(request).await.map_err(failure)?;
+        let client = if self.may_pool(outgoing) { &self.pooled } else { &self.single_use };
+        let mut response = client.execute(request).await.map_err(failure)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failure)? {
             if body.len() + chunk.len() > self.max_response_bytes {
@@ -117,7 +155,7 @@ impl Http {
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Reply::new(response.status().as_u16(), std::mem::take(response.headers_mut()), body.into()))
+        Ok(Reply::received(response.status().as_u16(), std::mem::take(response.headers_mut()), body.into()))
     }
 }
 
@@ -132,12 +170,34 @@ async fn wait_until(moment: Instant) {
     }
 }
 
-fn client(only_trust: Option<&[Certificate]>) -> Result<Client> {
-    let builder = direct_client(only_trust.is_none()).tls_certs_merge(only_trust.unwrap_or_default().iter().cloned());
+/// Nothing runs between requests, so the connections' tasks need a turn to see what the server has done meanwhile.
+async fn notice_closed_connections() {
+    tokio::task::yield_now().await;
+    tokio::task::yield_now().await;
+}
+
+fn builder(only_trust: Option<&[CertificateDer<'static>]>) -> Result<ClientBuilder> {
+    only_trust.map_or_else(|| Ok(direct_client(true)), |certificates| client_trusting(certificates.to_vec()))
+}
+
+fn built(builder: ClientBuilder) -> Result<Client> {
     builder.build().map_err(|cause| Error::unusable(format!("cannot set up HTTP: {}", root_cause(&cause))))
+}
+
+fn pooled(only_trust: Option<&[CertificateDer<'static>]>, connects: &Arc<AtomicU64>) -> Result<Client> {
+    let connects = connects.clone();
+    let counting = MapRequestLayer::new(move |address| {
+        connects.fetch_add(1, Ordering::Relaxed);
+        address
+    });
+    built(builder(only_trust)?.connector_layer(counting))
 }
 
 fn failure(error: reqwest::Error) -> Failure {
     let cause = root_cause(&error);
-    if error.is_connect() { Failure::Unreachable(cause) } else { Failure::Lost(cause) }
+    match error.is_connect() {
+        true if is_tls_error(&error) => Failure::Tls(cause),
+        true => Failure::Unreachable(cause),
+        false => Failure::Lost(cause),
+    }
 }

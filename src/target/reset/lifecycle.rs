@@ -73,7 +73,9 @@ impl Target {
             let reason = match result {
                 Ok(()) => return Ok(Start { late_crash, exchanges: std::mem::take(&mut self.client.exchanges) }),
                 Err(Halt::Fatal(error)) => return Err(error),
-                Err(Halt::Skip(reason)) => reason,
+                Err(Halt::Skip(reason)) if self.shared.waits.await_turn() => reason,
+                // The run ends while the target asks it to wait, so no step will go out.
+                Err(Halt::Skip(_)) => return Ok(Start { late_crash, exchanges: Vec::new() }),
             };
             tries += 1;
             if tries == TRIES {
@@ -83,8 +85,13 @@ impl Target {
                     .mend("check `target.reset` and `target.setup`"));
             }
             if self.starts_target() {
-                late_crash = late_crash.or(self.service.exit(DYING_TIME).map(Fault::crash));
-                self.renew()?;
+                let crash = self.service.exit_after_broken_connection().map(Fault::crash);
+                let is_mishap =
+                    crash.is_none() && tries == 1 && self.client.exchanges.last().is_some_and(Exchange::is_cut_off);
+                late_crash = late_crash.or(crash);
+                if !is_mishap {
+                    self.renew()?;
+                }
             } else {
                 self.wait_for_return()?;
             }
@@ -128,14 +135,20 @@ impl Target {
         }
         // A login that reads a value of the last trace was for that trace's user.
         let is_lasting = |name: &String| name != "ns" && self.fixed.get(&name.into()).is_some();
-        self.client.sessions.retain(|name, _| {
-            self.config
-                .actors
-                .get(name)
-                .is_some_and(|actor| !actor.login_every_trace && actor.login_reads.iter().all(is_lasting))
+        // One whose cookies a step has changed may have lapsed, and the new ones may hold that trace's state.
+        let jars = std::mem::take(&mut self.client.jars);
+        self.client.sessions.retain(|name, session| {
+            jars.get(name).is_none_or(|jar| session.cookies.is_within(jar))
+                && self
+                    .config
+                    .actors
+                    .get(name)
+                    .is_some_and(|actor| !actor.login_every_trace && actor.login_reads.iter().all(is_lasting))
         });
         self.client.sessions.values().for_each(|session| session.carry_into(&mut names));
         self.client.names = Arc::new(names);
+        self.client.jars = self.client.sessions.iter().map(|(name, it)| (name.clone(), it.cookies.clone())).collect();
+        self.client.refused_logins.clear();
     }
 
     /// Cleans up after a trace. Gives the crash, if the target has died unnoticed.

@@ -11,7 +11,7 @@ use crate::target::database::backup::Backup;
 use crate::target::database::digest_after_kill::Watcher;
 use crate::target::database::driver::{Address, Database, Snapshot};
 use crate::target::handle::Target;
-use crate::target::http::exchange::Reply;
+use crate::target::http::reply::Reply;
 use crate::target::http::unsent_reason::Halt;
 use crate::target::service::process::DYING_TIME;
 use crate::target::template_scope::{Names, writes};
@@ -118,6 +118,8 @@ impl Target {
     }
 
     fn leave_as_found(&mut self) -> Result<()> {
+        // A service that is told to end may wait for its connections.
+        self.client.http.drop_connections()?;
         match self.config.target.reset.database().map(|database| database.is_temporary()) {
             Some(true) => Ok(()),
             Some(false) => {
@@ -141,6 +143,7 @@ impl Target {
             state,
             names: self.client.names.clone(),
             sessions: self.client.sessions.clone(),
+            jars: self.client.jars.clone(),
             instance: self.rewind.instance,
         }
     }
@@ -158,7 +161,7 @@ impl Target {
         // A token from another server is no part of the target's state.
         let later = std::mem::replace(&mut self.client.sessions, to.sessions.clone());
         self.client.sessions.extend(later.into_iter().filter(|(_, session)| session.is_from_elsewhere));
-        self.client.names = to.names.clone();
+        (self.client.names, self.client.jars) = (to.names.clone(), to.jars.clone());
         Ok(())
     }
 
@@ -186,7 +189,7 @@ impl Target {
             Hook::Request(request) => self.client.require(request),
             Hook::Command(command, saves) => {
                 let mut scope = self.client.plain_scope();
-                let output = self.service.run(command, &scope)?;
+                let output = self.service.run_to_the_end(command, &scope)?;
                 Arc::make_mut(&mut scope.names).set("stdout", output.as_str());
                 scope.reply = Some(Arc::new(Reply::new(0, Default::default(), output.into())));
                 let writes = writes(saves, &scope.value()).map_err(|cause| self.client.halt(cause))?;

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use crate::target::database::backup::Backup;
 use crate::target::database::driver::{Database, Snapshot};
+use crate::target::http::cookie_jar::Jar;
 use crate::target::http::login_state::Session;
 use crate::target::template_scope::Names;
 
@@ -14,6 +15,7 @@ pub struct Checkpoint {
     pub state: SavedState,
     pub names: Arc<Names>,
     pub sessions: HashMap<String, Session>,
+    pub jars: HashMap<String, Jar>,
     pub instance: u64,
 }
 

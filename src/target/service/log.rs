@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, PipeWriter, Read, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::secrets::mask;
@@ -29,18 +30,18 @@ impl TargetLog {
         Self(Arc::new(Mutex::new(Kept { tail: VecDeque::new(), path, file: None })))
     }
 
-    /// A pipe into this log, for a child's output.
-    pub fn pipe(&self) -> io::Result<PipeWriter> {
+    /// A pipe into this log, for a child's output, and the thread that reads it.
+    pub fn pipe(&self) -> io::Result<(PipeWriter, JoinHandle<()>)> {
         let (reader, writer) = io::pipe()?;
         let log = self.clone();
-        std::thread::Builder::new().name("target log".into()).spawn(move || {
+        let thread = std::thread::Builder::new().name("target log".into()).spawn(move || {
             let (mut reader, mut line) = (BufReader::new(reader), Vec::new());
             while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
                 log.add(&mask(String::from_utf8_lossy(&line).trim_end()));
                 line.clear();
             }
         })?;
-        Ok(writer)
+        Ok((writer, thread))
     }
 
     fn add(&self, line: &str) {

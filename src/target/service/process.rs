@@ -3,31 +3,38 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+pub const GRACE: Duration = Duration::from_secs(3);
+
 /// A process in a group of its own, with whatever it starts.
 ///
-/// The group's leader is a shell that waits on a pipe from us, and kills the group when the pipe
+/// The group's leader is a shell that waits on a pipe from us, and ends the group when the pipe
 /// closes. That holds after a `kill -9` too, when no destructor runs.
 pub struct Process {
     child: Child,
     guardian: Child,
+    /// Reads its output, and so ends when all that it started has.
+    reader: JoinHandle<()>,
+    /// How long it has between SIGTERM and SIGKILL.
+    pub grace: Duration,
 }
 
 impl Process {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, reader: JoinHandle<()>) -> io::Result<Self> {
         let mut guardian = Command::new("/bin/sh")
-            .args(["-c", "trap '' TERM INT HUP; read line; kill -s KILL 0"])
+            .args(["-c", "trap '' TERM INT HUP; read line; kill -s TERM 0; sleep 1; kill -s KILL 0"])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
         match command.stdin(Stdio::null()).process_group(guardian.id().cast_signed()).spawn() {
-            Ok(child) => Ok(Self { child, guardian }),
-            Err(cause) => guardian.wait().and(Err(cause)),
+            Ok(child) => Ok(Self { child, guardian, reader, grace: GRACE }),
+            Err(cause) => guardian.kill().and(guardian.wait()).and(Err(cause)),
         }
     }
 
@@ -42,14 +49,33 @@ impl Process {
         }
     }
 
+    /// As a crash would.
     pub fn kill(&self) {
+        self.signal(Signal::KILL);
+    }
+
+    /// Asks it to end, and says whether it did so in time.
+    pub fn terminate(&mut self) -> bool {
+        self.signal(Signal::TERM);
+        let (start, grace) = (Instant::now(), std::mem::take(&mut self.grace));
+        while self.exit(Duration::ZERO).is_none() || !self.reader.is_finished() {
+            if start.elapsed() >= grace {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        true
+    }
+
+    fn signal(&self, signal: Signal) {
         // The guardian is not reaped until the drop, so its id still names this group.
-        let _ = kill_process_group(Pid::from_child(&self.guardian), Signal::KILL);
+        let _ = kill_process_group(Pid::from_child(&self.guardian), signal);
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
+        self.terminate();
         self.kill();
         // In case it left the group. Errors only say that it is gone.
         let _ = self.child.kill();

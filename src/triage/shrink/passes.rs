@@ -8,10 +8,31 @@ use itertools::Itertools;
 use super::shrinker::Shrinker;
 use crate::error::Result;
 use crate::trace::{Json, Rate, Step, Together, Trace, calmed};
-use crate::triage::divergence::earliest_sign;
+use crate::triage::divergence::{Sign, earliest_sign};
 use crate::triage::symptom::Symptom;
 
 impl Shrinker<'_, '_> {
+    /// A request that got no answer has to do so again first, or a network that drops some would use up the run.
+    pub fn is_worth_shrinking(&mut self) -> Result<bool> {
+        let Some(odds) = self.odds.filter(|odds| odds.chance > 0.0 && !odds.stands_out) else { return Ok(true) };
+        let (trace, tries) = match odds.is_commonplace {
+            true => (self.moves_alone(), usize::from(self.budget.has_spare)),
+            false => (self.best.trace(), 2),
+        };
+        for _ in 0..tries {
+            if self.reproduce(&trace)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn moves_alone(&self) -> Trace {
+        let last = self.best.records.len() - 1;
+        let needed = (0..=last).filter(|index| *index == last || self.best.moved(*index));
+        needed.map(|index| self.best.records[index].step.clone()).collect()
+    }
+
     /// Shrinks, and then looks for a read that shows a mismatch sooner. Gives what `shrink` gives.
     pub fn shrink_to_earliest_sign(&mut self) -> Result<Option<Rate>> {
         let (setup, rate) = (self.runner.setup, self.shrink()?);
@@ -19,14 +40,15 @@ impl Shrinker<'_, '_> {
         if may_show_sooner
             && !setup.shared.stop.is_requested()
             && let Some(model) = setup.model()
-            && let Some(trace) = earliest_sign(self.runner, model, &self.best)?
+            && let Some(Sign { trace, is_explained }) = earliest_sign(self.runner, model, &self.best)?
             && let earlier = self.runner.replay(&trace, 0)?
             && let Some(fault) = earlier.faults.iter().find(|fault| fault.at + 1 == trace.len()).cloned()
         {
             let sign = Symptom::of(setup, self.guards, &earlier, &fault)?;
             let mut other =
                 Shrinker::new(self.runner, self.guards, (self.budget, self.patience), earlier.up_to(fault), sign);
-            if other.shrink()?.is_none() {
+            // A read that goes wrong sooner than ours does has a cause of its own.
+            if other.shrink()?.is_none() && (is_explained || other.best.records.len() == self.best.records.len()) {
                 (self.best, self.symptom) = (other.best, other.symptom);
             }
         }
@@ -49,12 +71,8 @@ impl Shrinker<'_, '_> {
     }
 
     fn reduce(&mut self) -> Result<Option<Rate>> {
-        let last = self.best.records.len() - 1;
-        let moves: Trace = (0..=last)
-            .filter(|index| *index == last || self.best.moved(*index))
-            .map(|index| self.best.records[index].step.clone())
-            .collect();
-        self.needs_no_refusal = moves.len() == last + 1;
+        let moves = self.moves_alone();
+        self.needs_no_refusal = moves.len() == self.best.records.len();
         if self.best.has_group() {
             self.tries = self.tries.max(3);
         }

@@ -11,6 +11,7 @@ use crate::run::Runner;
 use crate::target::Patience;
 use crate::trace::{Kind, MOST_TOGETHER, Rate, Step, Trace, hash_of, tidy};
 use crate::triage::false_guards::Guards;
+use crate::triage::network::Odds;
 use crate::triage::symptom::Symptom;
 
 /// When shrinking has to stop.
@@ -19,6 +20,8 @@ pub struct Budget {
     /// The count of requests that the runner may reach.
     pub requests: u64,
     pub deadline: Instant,
+    /// So little has gone on shrinking that even a long shot is worth a try.
+    pub has_spare: bool,
 }
 
 pub struct Shrinker<'a, 'r> {
@@ -34,6 +37,8 @@ pub struct Shrinker<'a, 'r> {
     pub tries: u32,
     /// The failure needs no step that the model forbids, so a candidate can do without them.
     pub needs_no_refusal: bool,
+    /// Set for a fault that the network can bring about.
+    pub odds: Option<Odds>,
 }
 
 impl<'a, 'r> Shrinker<'a, 'r> {
@@ -55,6 +60,7 @@ impl<'a, 'r> Shrinker<'a, 'r> {
             tried: HashSet::default(),
             tries,
             needs_no_refusal: false,
+            odds: None,
         }
     }
 
@@ -65,8 +71,13 @@ impl<'a, 'r> Shrinker<'a, 'r> {
     }
 
     /// Runs a trace on a fresh reset. Gives the run up to the symptom, if that came.
-    fn reproduce(&mut self, trace: &[Step]) -> Result<Option<(Run, Symptom)>> {
-        let run = self.runner.replay_with(trace, hash_of(trace), self.patience)?;
+    pub fn reproduce(&mut self, trace: &[Step]) -> Result<Option<(Run, Symptom)>> {
+        let replay = if self.odds.is_some() { Runner::replay_once } else { Runner::replay_with };
+        let run = match replay(self.runner, trace, hash_of(trace), self.patience) {
+            // What has been found so far must not be lost with a reset that was interrupted.
+            Err(_) if self.runner.setup.shared.stop.is_requested() => return Ok(None),
+            run => run?,
+        };
         for fault in run.faults.iter().filter(|fault| fault.kind == self.symptom.kind) {
             let symptom = Symptom::of(self.runner.setup, self.guards, &run, fault)?;
             if symptom.shows(&self.symptom) {
@@ -85,7 +96,8 @@ impl<'a, 'r> Shrinker<'a, 'r> {
         } else {
             (2, 10)
         };
-        let (trace, mut rate) = (self.best.trace(), Rate::default());
+        let enough = self.odds.map_or(0, Odds::runs_needed).max(enough);
+        let (trace, most, mut rate) = (self.best.trace(), most.max(enough), Rate::default());
         while rate.tried < if rate.failed == rate.tried { enough } else { most }
             && !self.runner.setup.shared.stop.is_requested()
         {

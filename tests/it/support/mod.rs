@@ -7,6 +7,7 @@ pub mod lamp;
 pub mod notes;
 pub mod postgres;
 pub mod project;
+pub mod proxy;
 pub mod readers;
 pub mod server;
 

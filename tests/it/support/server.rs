@@ -34,10 +34,12 @@ impl Request {
 #[derive(Clone, Debug, Default)]
 pub struct Response {
     pub status: u16,
-    headers: Vec<(String, String)>,
+    pub headers: Vec<(String, String)>,
     pub body: String,
-    delay: Duration,
-    barrier: Option<Arc<Barrier>>,
+    /// Sent in the place of `body`.
+    pub bytes: Option<Vec<u8>>,
+    pub delay: Duration,
+    pub barrier: Option<Arc<Barrier>>,
 }
 
 impl Response {
@@ -52,6 +54,10 @@ impl Response {
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.to_owned(), value.to_owned()));
         self
+    }
+
+    pub fn bytes(self, bytes: Vec<u8>) -> Self {
+        Self { bytes: Some(bytes), ..self }
     }
 
     /// Holds the response back, while other requests are served.
@@ -115,7 +121,7 @@ impl Server {
             }
             let head = axum::http::Response::builder().status(response.status);
             let head = response.headers.iter().fold(head, |head, (name, value)| head.header(name, value));
-            head.body(Body::from(response.body)).unwrap()
+            head.body(Body::from(response.bytes.unwrap_or(response.body.into_bytes()))).unwrap()
         };
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();

@@ -32,6 +32,7 @@ pub fn describe(model: &Model, sources: &Sources) -> Result<Outline> {
         view: cfg.view.as_deref().map(str::to_owned),
         unchecked: properties.chain(action_constraints).collect(),
         files: sources.paths(),
+        record_fields: sources.record_fields(),
     };
 
     let initial = mentions(&model.init);

@@ -218,5 +218,6 @@ fn read_outline(reply: &mut &[u8], sources: &Sources) -> Option<Outline> {
         unchecked: read_texts(reply)?,
         operators: read_list(reply, read_operator)?.into_iter().flatten().collect(),
         files: sources.paths(),
+        record_fields: sources.record_fields(),
     })
 }

@@ -74,7 +74,7 @@ impl Hazards {
     }
 
     /// For a step to avoid, whether its bug is a slow one.
-    pub fn to_avoid(&mut self, model: &Model, state: (StateId, &StateRef), choice: usize) -> Option<bool> {
+    pub fn danger(&mut self, model: &Model, state: (StateId, &StateRef), choice: usize) -> Option<bool> {
         let is_slow = self.matching(model, state, choice)?.is_slow;
         let is_let_through =
             mix(state.1.key, choice as u64).is_multiple_of(if is_slow { LET_THROUGH_IF_SLOW } else { LET_THROUGH });

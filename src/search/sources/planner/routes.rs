@@ -79,7 +79,7 @@ impl Map<'_> {
 
     /// Whether the step looks like a known bug's and, if so, whether that bug wastes time.
     pub fn hazard(&mut self, from: StateId, choice: usize) -> Option<bool> {
-        self.planner.hazards.to_avoid(self.model, (from, self.space.state(from)), choice)
+        self.planner.hazards.danger(self.model, (from, self.space.state(from)), choice)
     }
 
     pub fn has(&mut self, goal: Goal, id: StateId) -> Result<bool> {

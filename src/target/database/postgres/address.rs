@@ -9,10 +9,11 @@ use regex::Regex;
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 
-use super::tls::{Check, Tls};
+use super::tls::Tls;
 use crate::error::{Error, Result};
 use crate::secrets;
 use crate::text::pattern;
+use crate::tls::Check;
 
 /// What the driver reads itself.
 const DRIVER_KEYS: &str = "host hostaddr port dbname user password options sslnegotiation channel_binding \

@@ -1,29 +1,12 @@
 //! TLS to PostgreSQL, whose modes check less of a server than HTTPS does.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::pki_types::PrivateKeyDer;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::error::{Error, Result};
-use crate::net::tls_provider;
-
-/// What is checked of the server's certificate.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Check {
-    Nothing,
-    /// That the server holds its key, which channel binding rests on.
-    Key,
-    Issuer,
-    IssuerAndName,
-}
+use crate::tls::{Check, pem, trusting};
 
 pub struct Tls {
     pub check: Check,
@@ -33,12 +16,6 @@ pub struct Tls {
     pub identity: Option<(PathBuf, PathBuf)>,
 }
 
-fn pem<T: PemObject>(path: &Path) -> Result<Vec<T>> {
-    let found: Result<Vec<_>, _> = T::pem_slice_iter(crate::text::read(path)?.as_bytes()).collect();
-    let lacking = || Error::input(format!("{} holds no PEM certificate or key", path.display()));
-    found.ok().filter(|found| !found.is_empty()).ok_or_else(lacking)
-}
-
 impl Tls {
     pub fn connector(&self) -> Result<MakeRustlsConnect> {
         let trusted = match &self.roots {
@@ -46,14 +23,7 @@ impl Tls {
             Some(path) => pem(path)?,
             None => rustls_native_certs::load_native_certs().certs,
         };
-        let provider = Arc::new(tls_provider());
-        let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
-        let builder = builder.map_err(|cause| Error::unusable(format!("cannot set up TLS: {cause}")))?;
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(trusted.iter().cloned());
-        let algorithms = provider.signature_verification_algorithms;
-        let verifier = Verifier { check: self.check, trusted, roots, algorithms };
-        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+        let builder = trusting(trusted, self.check)?;
         let mut config = match &self.identity {
             Some((certificate, key)) => builder
                 .with_client_auth_cert(pem(certificate)?, pem::<PrivateKeyDer>(key)?.swap_remove(0))
@@ -62,68 +32,5 @@ impl Tls {
         };
         config.alpn_protocols = vec![b"postgresql".into()];
         Ok(MakeRustlsConnect::new(config))
-    }
-}
-
-#[derive(Debug)]
-struct Verifier {
-    check: Check,
-    trusted: Vec<CertificateDer<'static>>,
-    roots: RootCertStore,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-type Signature = Result<HandshakeSignatureValid, rustls::Error>;
-
-impl Verifier {
-    /// `openssl x509 -req` makes certificates of version 1, which rustls cannot read and `sslmode=require` takes.
-    fn if_checked(&self, certificate: &CertificateDer, signature: Signature) -> Signature {
-        let is_excused = self.check == Check::Nothing && ParsedCertificate::try_from(certificate).is_err();
-        if is_excused { Ok(HandshakeSignatureValid::assertion()) } else { signature }
-    }
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer,
-        issuers: &[CertificateDer],
-        name: &ServerName,
-        _stapled: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.check >= Check::Issuer {
-            let parsed = ParsedCertificate::try_from(own)?;
-            // A self-signed certificate is its own root, which a chain cannot express.
-            if !self.trusted.contains(own) {
-                verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, issuers, now, self.algorithms.all)?;
-            }
-            if self.check == Check::IssuerAndName {
-                verify_server_name(&parsed, name)?;
-            }
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Signature {
-        self.if_checked(certificate, verify_tls12_signature(message, certificate, signed, &self.algorithms))
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Signature {
-        self.if_checked(certificate, verify_tls13_signature(message, certificate, signed, &self.algorithms))
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }

@@ -1,0 +1,186 @@
+//! What a worker does about a run, once it is scored: looks into its faults, and into what is in doubt.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::campaign::SetAside;
+use super::notice::Notice;
+use super::sources::step_source::News;
+use super::worker::Worker;
+use crate::error::Result;
+use crate::findings::Case;
+use crate::oracle::Run;
+use crate::run::Runner;
+use crate::trace::{Fault, Kind};
+use crate::triage::{Budget, Diagnosis, Dismissal, Effort, actor_of, check_access, is_denied};
+
+const LONGEST_SHRINK: Duration = Duration::from_secs(120);
+const LONGEST_LESSER_SHRINK: Duration = Duration::from_secs(5);
+/// How long shrinking may go on after `--time` is up.
+const OVERTIME: Duration = Duration::from_secs(10);
+/// How often a finding that was set aside is taken up again.
+const MOST_ROUNDS: u32 = 3;
+
+impl Worker<'_> {
+    /// For a run's records from `first` on.
+    pub fn investigate(&mut self, run: &Run, first: usize) -> Result<()> {
+        self.check_suspects(false)?;
+        run.faults.iter().filter(|fault| fault.at >= first).try_for_each(|fault| self.look_into(run, fault))?;
+        self.try_cycle(run, first)?;
+        let is_affordable = self.shrink_share() < 0.25;
+        let due = self.campaign.progress().set_aside.pop_front_if(|_| is_affordable);
+        due.map_or(Ok(()), |finding| self.take_up(finding))
+    }
+
+    /// What is left when the search is over.
+    pub fn wind_up(&mut self) -> Result<()> {
+        self.check_suspects(true)?;
+        let campaign = self.campaign;
+        std::iter::from_fn(|| campaign.progress().set_aside.pop_front()).try_for_each(|finding| self.take_up(finding))
+    }
+
+    pub fn look_into(&mut self, run: &Run, fault: &Fault) -> Result<()> {
+        let (shrinking, requests) = self.requests();
+        let is_thrifty = shrinking > self.campaign.setup.config.search.shrink_budget.saturating_add(requests / 2);
+        let later_steps = run.records[fault.at + 1..].iter().map(|record| record.attempt.exchanges.len() as u64).sum();
+        match self.diagnose(run, fault, if is_thrifty { Effort::Thrifty } else { Effort::Usual })? {
+            Ok(diagnosis) => {
+                self.report(diagnosis, (1, requests.saturating_sub(later_steps)), 0);
+                Ok(())
+            }
+            Err(dismissal) => {
+                let summary = &mut self.campaign.progress().results.summary;
+                match dismissal {
+                    Dismissal::Network => summary.lost += 1,
+                    Dismissal::Unconfirmed => summary.inconclusive += u64::from(fault.is_critical()),
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn take_up(&mut self, SetAside { id, run, rounds }: SetAside) -> Result<()> {
+        let is_open = self.campaign.progress().results.finding(&id).is_some_and(|finding| finding.unshrunk);
+        if is_open
+            && !self.time_for(&run.faults[0]).is_zero()
+            && let Ok(diagnosis) = self.diagnose(&run, &run.faults[0], Effort::Again)?
+        {
+            let heir = self.report(diagnosis, (0, u64::MAX), rounds + 1);
+            self.campaign.progress().results.absorb(&id, &heir);
+        }
+        Ok(())
+    }
+
+    /// Those of shrinking, and those of the search.
+    fn requests(&self) -> (u64, u64) {
+        (self.campaign.progress().results.summary.shrink_requests, self.campaign.requests.load(Ordering::Relaxed))
+    }
+
+    fn shrink_share(&self) -> f64 {
+        let (shrinking, searching) = self.requests();
+        shrinking as f64 / searching.max(1) as f64
+    }
+
+    fn time_for(&self, fault: &Fault) -> Duration {
+        let longest = if fault.is_critical() { LONGEST_SHRINK } else { LONGEST_LESSER_SHRINK };
+        let left =
+            self.campaign.settings.limits.time.map(|limit| (limit + OVERTIME).saturating_sub(self.campaign.elapsed()));
+        if self.campaign.setup.shared.stop.is_requested() {
+            Duration::ZERO
+        } else {
+            longest.min(left.unwrap_or(longest))
+        }
+    }
+
+    /// Runs an experiment whose requests are not the search's.
+    fn aside<T>(&mut self, experiment: impl FnOnce(&mut Runner) -> Result<T>) -> Result<T> {
+        let timed_out = self.runner.timed_out;
+        self.campaign.shrinking.fetch_add(1, Ordering::Relaxed);
+        let result = experiment(&mut self.runner);
+        self.campaign.shrinking.fetch_sub(1, Ordering::Relaxed);
+        self.runner.timed_out |= timed_out;
+        self.campaign.progress().results.summary.shrink_requests += self.runner.take_uncounted();
+        result
+    }
+
+    fn diagnose(&mut self, run: &Run, fault: &Fault, effort: Effort) -> Result<Result<Diagnosis, Dismissal>> {
+        let campaign = self.campaign;
+        let budget = Budget {
+            requests: self.runner.target.sent().saturating_add(campaign.setup.config.search.shrink_budget),
+            deadline: Instant::now() + self.time_for(fault),
+            has_spare: self.shrink_share() < 0.05,
+        };
+        let diagnosis = self.aside(|runner| campaign.triage.diagnose(runner, (run, fault), budget, effort))?;
+        let Ok(Diagnosis { id, case, culprit }) = &diagnosis else { return Ok(diagnosis) };
+        let last = case.as_ref().and_then(|(_, shrunk)| shrunk.records.last());
+        if let Some(actor) = last.filter(|last| is_denied(last)).and_then(|last| actor_of(campaign.setup, last)) {
+            self.check_actor(&actor)?;
+        }
+        if fault.is_critical()
+            && let Some((state, choice)) = culprit
+        {
+            campaign.tell_supplies(&News::Bug { id, state, choice: *choice, is_slow: fault.kind == Kind::Timeout })?;
+        }
+        Ok(diagnosis)
+    }
+
+    /// Counts a finding, and lists it if it is new or better. Gives the id that it is listed under.
+    fn report(&self, Diagnosis { id, case, .. }: Diagnosis, (count, request): (u64, u64), rounds: u32) -> String {
+        let mut progress = self.campaign.progress();
+        let known = progress.results.finding(&id).map(|known| {
+            known.count += count;
+            known.clone()
+        });
+        let is_better =
+            |(case, _): &(Case, Run)| known.as_ref().is_none_or(|it| it.id == id && case.finding.improves_on(it));
+        let Some((mut case, shrunk)) = case.filter(is_better) else { return known.map_or(id, |known| known.id) };
+        // The search may never have come this way, and the reports show the route in the graph.
+        progress.results.draw(self.campaign.setup, &shrunk, 0);
+        (case.finding.count, case.finding.first_request) =
+            known.map_or((count, request), |it| (it.count, it.first_request));
+        case.finding.reproducer = Some(case.reproducer_path());
+        self.campaign.policy.mark(&mut case.finding);
+        if !progress.results.put(case.finding.clone()) {
+            return progress.results.finding(&id).map_or(id, |wider| wider.id.clone());
+        }
+        progress.last_news = Instant::now();
+        if case.finding.unshrunk && rounds < MOST_ROUNDS {
+            progress.set_aside.push_back(SetAside { id: id.clone(), run: shrunk, rounds });
+        }
+        drop(progress);
+        let _ = self.notices.send(Notice::Found(Box::new(case)));
+        id
+    }
+
+    fn check_suspects(&mut self, is_last_chance: bool) -> Result<()> {
+        loop {
+            let suspect = self.campaign.progress().access.suspect(is_last_chance);
+            match suspect {
+                Some(actor) if !self.campaign.setup.shared.stop.is_requested() => self.check_actor(&actor)?,
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    fn check_actor(&mut self, actor: &str) -> Result<()> {
+        let witnesses = self.campaign.progress().access.witnesses(actor);
+        self.aside(|runner| check_access(runner, &witnesses))
+    }
+
+    fn try_cycle(&mut self, run: &Run, first: usize) -> Result<()> {
+        let setup = self.campaign.setup;
+        if setup.model().is_some() || !setup.detects(Kind::CycleDetected) {
+            return Ok(());
+        }
+        let cycle =
+            self.campaign.progress().cycles.candidate(run, first, setup.config.detect.max_reportable_cycle_length);
+        if let Some(cycle) = cycle
+            && self.aside(|runner| cycle.holds_up(runner))?
+        {
+            let mut progress = self.campaign.progress();
+            progress.cycles.settle(&cycle.id);
+            progress.results.summary.confirmed_cycles.get_or_insert_default().insert(cycle.id);
+        }
+        Ok(())
+    }
+}

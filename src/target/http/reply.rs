@@ -1,0 +1,118 @@
+//! A response, and its body as text and as JSON.
+
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
+use minijinja::Value;
+use reqwest::header::HeaderMap;
+
+use crate::text::count;
+use crate::trace::Json;
+
+/// A parsed value takes a hundred bytes or more, however short it is written.
+const MOST_VALUES: usize = 2_000_000;
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub bytes: Bytes,
+    body: OnceLock<Value>,
+    json: OnceLock<Json>,
+}
+
+impl Reply {
+    pub fn new(status: u16, headers: HeaderMap, bytes: Bytes) -> Self {
+        Self { status, headers, bytes, body: OnceLock::new(), json: OnceLock::new() }
+    }
+
+    /// Text that declares its charset, or has a byte-order mark, becomes plain UTF-8.
+    pub fn received(status: u16, headers: HeaderMap, bytes: Bytes) -> Self {
+        let reply = Self::new(status, headers, bytes);
+        let charset =
+            reply.media().and_then(|media| Encoding::for_label(media.get_param(mime::CHARSET)?.as_str().as_bytes()));
+        match charset.filter(|charset| *charset != UTF_8).or(Encoding::for_bom(&reply.bytes).map(|(marked, _)| marked))
+        {
+            Some(charset) => Self { bytes: charset.decode(&reply.bytes).0.into_owned().into(), ..reply },
+            None => reply,
+        }
+    }
+
+    fn media(&self) -> Option<mime::Mime> {
+        self.header("content-type")?.parse().ok()
+    }
+
+    /// Whether it is a web page. Some frameworks call any text HTML.
+    pub fn is_page(&self) -> bool {
+        self.media().is_some_and(|media| media.subtype() == mime::HTML)
+            && self.bytes.trim_ascii_start().starts_with(b"<")
+    }
+
+    /// Such a body is taken as text.
+    pub fn has_too_many_values(&self) -> bool {
+        let is_nested = matches!(self.bytes.trim_ascii_start(), [b'[' | b'{', ..]);
+        let mut marks = self.bytes.iter().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{'));
+        self.bytes.len() > MOST_VALUES && is_nested && marks.nth(MOST_VALUES).is_some()
+    }
+
+    /// How long the target asks us to stay away.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let text = self.header("retry-after")?.trim();
+        match text.parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
+        }
+    }
+
+    /// Whether it says that the request was not handled, and is to be sent again later.
+    pub fn asks_to_wait(&self) -> bool {
+        self.status == 429 || self.status == 503 && self.retry_after().is_some()
+    }
+
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// The JSON, or else the text. Parsed only if someone asks.
+    pub fn body(&self) -> &Value {
+        self.body.get_or_init(|| {
+            if self.has_too_many_values() {
+                String::from_utf8_lossy(&self.bytes).into()
+            } else {
+                parse_body(&self.bytes)
+            }
+        })
+    }
+
+    /// Null for a body that is not JSON.
+    pub fn json(&self) -> &Json {
+        self.json.get_or_init(|| {
+            if self.has_too_many_values() {
+                Json::Null
+            } else {
+                serde_json::from_slice(&self.bytes).unwrap_or_default()
+            }
+        })
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn why_not_json(&self) -> Option<String> {
+        if self.has_too_many_values() {
+            return Some(format!("the body has more than the limit of {} values", count(MOST_VALUES as u64)));
+        }
+        let cause = serde_json::from_slice::<serde_json::Value>(&self.bytes).err()?.to_string();
+        Some(match cause.starts_with("recursion limit") {
+            true => "the body is nested deeper than the limit of 127 levels".to_owned(),
+            false => format!("the body is not JSON ({cause})"),
+        })
+    }
+}
+
+pub fn parse_body(bytes: &[u8]) -> Value {
+    serde_json::from_slice(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into())
+}

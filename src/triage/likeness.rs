@@ -1,0 +1,131 @@
+//! Says what a finding may have in common with others: the way to it, and a cause that they share.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::symptom::{Symptom, moves};
+use crate::findings::{Cause, Grouping, SharedCause, Way};
+use crate::oracle::{Record, Run};
+use crate::run::Setup;
+use crate::trace::{Fault, Json, Kind, Step, call_text, from_json};
+
+/// What error pages say whatever has happened.
+const EMPTY_WORDS: &str = "a an the and or to of in on at for is was be been has have had your our we you it this that there \
+    internal server service error errors exception unexpected unknown unhandled occurred occured encountered something went \
+    wrong oops sorry please try again later contact support administrator admin developers informed programmatic unable \
+    complete process processing request failed failure fail while problem bad gateway unavailable not found allowed method \
+    implemented ok true false";
+
+/// How many findings must share a cause that says much, and one that says little.
+const LEAST_IF_TELLING: usize = 3;
+const LEAST_OTHERWISE: usize = 8;
+
+pub fn grouping(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom, is_unshrunk: bool) -> Grouping {
+    let disturbances = (0..=fault.at).rev().filter_map(|index| disturbance_at(run, index));
+    let own = std::iter::once(sequential_way(setup, run, fault, symptom));
+    let mut ways = match (fault.violation.is_some(), is_unshrunk) {
+        (false, _) => Vec::from_iter(own),
+        // Its id goes by the last race, if it has one.
+        (true, _) => disturbances.sorted_by_key(|way| way.symptom != RACE).chain(own).collect(),
+    };
+    ways.truncate(if is_unshrunk { usize::MAX } else { 1 });
+    let record = &run.records[fault.at];
+    // In a group, the state before a step is in doubt, and so is which step it was that killed the target.
+    let suspects = match run.last_race(fault.at) {
+        _ if fault.violation.is_some() => Vec::new(),
+        _ if !is_unshrunk => vec![record.step.action.clone()],
+        Some(race) if race.contains(&fault.at) && fault.kind == Kind::Crash => run.racers(race),
+        _ => Vec::from_iter(record.has_raced().then(|| record.step.action.clone())),
+    };
+    let look = |action: &Arc<str>| Cause::Shared(fault.kind, &[action, &fault.detail, &gist(record).join(" ")]).id();
+    Grouping {
+        looks: suspects.iter().map(look).collect(),
+        ways,
+        shared: shared_cause(run, fault, symptom),
+        is_waived_by_id: false,
+    }
+}
+
+const RACE: &str = "race";
+
+fn disturbance_at(run: &Run, index: usize) -> Option<Way> {
+    let (symptom, actions) = match run.records[index].step.is_restart() {
+        true => ("restart", vec![run.write_before_restart(index)?.clone()]),
+        false => (RACE, run.racers(run.last_race(index).filter(|race| race.end == index + 1)?)),
+    };
+    Some(Way { symptom: symptom.to_owned(), needs: actions.iter().map(ToString::to_string).collect() })
+}
+
+fn sequential_way(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom) -> Way {
+    // Which user or order it is makes no difference, and which amount or role may.
+    let is_renamable = |arg: &Json| {
+        setup.model().is_none_or(|model| {
+            from_json(arg, &model.outline.model_values).is_ok_and(|it| model.symmetry.is_renamable(&it))
+        })
+    };
+    let text = |step: &Step| call_text(&step.action, step.args.values().filter(|arg| !is_renamable(arg)));
+    let moves = (0..fault.at).filter(|index| run.moved(*index)).map(|index| text(&run.records[index].step));
+    let record = &run.records[fault.at];
+    let looks = [symptom.id(&BTreeSet::new()), text(&record.step), gist(record).join(" ")];
+    Way {
+        symptom: Cause::Shared(fault.kind, &looks.each_ref().map(String::as_str)).id(),
+        needs: moves.sorted().collect(),
+    }
+}
+
+fn shared_cause(run: &Run, fault: &Fault, symptom: &Symptom) -> Option<SharedCause> {
+    let record = &run.records[fault.at];
+    let shared = |parts: &[&str], least, is_telling| {
+        Some(SharedCause { id: Cause::Shared(fault.kind, parts).id(), least, is_telling })
+    };
+    match (fault.kind, &fault.rule) {
+        (Kind::SchemaMismatch, Some(rule)) => shared(&[rule], 2, true),
+        (Kind::SchemaMismatch, None) => shared(&[&fault.detail], LEAST_IF_TELLING, false),
+        // A wrong value belongs to the write at which the API and the model parted, whatever led up to that.
+        (Kind::ObservationMismatch, _) if fault.violation.is_some() && !run.is_disturbed() => {
+            let write =
+                (0..=fault.at).rev().find(|index| run.moved(*index) && (*index < fault.at || !record.is_read()))?;
+            shared(&[&run.records[write].step.action, &fault.detail], 2, true)
+        }
+        (kind, _) if kind.is_conformance() => None,
+        _ => {
+            let input = record.step.input.as_deref();
+            let extras =
+                input.into_iter().flat_map(|it| it.headers.keys().chain(it.query.keys()).chain(it.cookies.keys()));
+            let (extras, gist) = (extras.sorted().join(" "), gist(record).join(" "));
+            let guard = symptom.guard.iter().flatten().join(" ");
+            let is_telling = !gist.is_empty() || !extras.is_empty();
+            // Where the response says nothing, only the same way there speaks for one cause.
+            let way = if is_telling { String::new() } else { moves(run, fault.at).join(" ") };
+            shared(
+                &[&fault.detail, &gist, &extras, &guard, &way],
+                if is_telling { LEAST_IF_TELLING } else { LEAST_OTHERWISE },
+                is_telling,
+            )
+        }
+    }
+}
+
+/// The words of an error response that say what happened: not its field names, nor what the request held.
+fn gist(record: &Record) -> Vec<String> {
+    const MOST_WORDS: usize = 16;
+    fn texts(json: &Json) -> Vec<&str> {
+        match json {
+            Json::Object(fields) => fields.values().flat_map(texts).collect(),
+            Json::Array(items) => items.iter().flat_map(texts).collect(),
+            _ => json.as_str().into_iter().collect(),
+        }
+    }
+    let Some(reply) = record.reply().filter(|reply| reply.status >= 400 && !reply.is_page()) else { return Vec::new() };
+    let plain = String::from_utf8_lossy(&reply.bytes).into_owned();
+    let said = if reply.json().is_null() { plain } else { texts(reply.json()).join(" ") };
+    let own = record.step.values().map(Json::to_string).join(" ").to_lowercase();
+    let pieces =
+        said.split_whitespace().filter(|piece| !piece.contains('/') && !piece.contains(|c: char| c.is_ascii_digit()));
+    let words = pieces.flat_map(|piece| piece.split(|c: char| !c.is_alphabetic() && c != '_')).map(str::to_lowercase);
+    let is_empty =
+        |word: &String| word.len() < 2 || word.split('_').all(|part| EMPTY_WORDS.split(' ').any(|it| it == part));
+    words.filter(|word| !is_empty(word) && !own.split('"').any(|it| it == word)).take(MOST_WORDS).collect()
+}

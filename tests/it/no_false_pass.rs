@@ -1,0 +1,150 @@
+//! A run that did not reach the operations is no pass, and blames no step for that.
+
+use serde_json::json;
+
+use crate::support::notes::{self, RESET};
+use crate::support::{Project, Ran, Request, Response, Server, lamp};
+
+const ANN: &str = "actor = 'ann'\n[actors.ann]\nbearer = 'a-token-of-anns'";
+
+fn page() -> Response {
+    Response::status(200).header("content-type", "text/html").bytes(b"<!doctype html><h1>Welcome</h1>".to_vec())
+}
+
+/// Gives `shut` to everything but a reset, after this many requests.
+fn shut_after(requests: u32, shut: Response) -> impl FnMut(&Request, Response) -> Response {
+    let mut seen = 0;
+    move |request, sound| {
+        seen += 1;
+        if seen > requests && request.line != "POST /reset" { shut.clone() } else { sound }
+    }
+}
+
+#[track_caller]
+fn is_no_pass(ran: Ran, cause: &str) {
+    let ran = ran.exits(3);
+    assert!(ran.summary["untested"].as_str().is_some_and(|it| it.contains(cause)), "{}", ran.output);
+    assert!(ran.findings().iter().all(|finding| finding["severity"] != "critical"), "{}", ran.output);
+}
+
+#[test]
+fn credentials_that_lapse_part_way_end_the_run() {
+    for shut in [Response::status(401), Response::status(403), Response::status(302), page()] {
+        let server = lamp::server(shut_after(60, shut.clone()));
+        is_no_pass(lamp::project(&server, ANN).fuzz("--max-requests 400"), "ann has been locked out");
+        let server = notes::server(shut_after(150, shut));
+        is_no_pass(notes::project(&server, RESET).fuzz("--max-requests 600"), "ann has been locked out");
+    }
+}
+
+#[test]
+fn one_operation_that_starts_to_deny_is_a_finding_and_no_lock_out() {
+    let mut looks = 0;
+    let server = lamp::server(move |request, sound| {
+        looks = if request.line == "POST /reset" { 0 } else { looks + u32::from(request.line == "GET /lamp") };
+        if request.line == "GET /lamp" && looks > 2 { Response::status(401) } else { sound }
+    });
+    lamp::project(&server, ANN).fuzz("--max-requests 200").finds_only("refused_but_allowed", "Look");
+}
+
+#[test]
+fn credentials_that_were_never_good_are_not_the_services_fault() {
+    let server = lamp::server(shut_after(0, Response::status(401)));
+    let project = lamp::project(&server, ANN);
+    is_no_pass(project.fuzz("--max-requests 60"), "401");
+    project.write("trace.json", r#"{"version": 1, "steps": [{"action": "On"}]}"#);
+    is_no_pass(project.campaign("replay trace.json"), "ann's credentials were never taken");
+}
+
+#[test]
+fn a_replay_that_is_locked_out_part_way_is_no_pass() {
+    let project = notes::project(&notes::server(|_, sound| sound), RESET);
+    let server = notes::server(|_, sound| sound);
+    project.run(&format!("explore --seed 1 --max-transitions 150 --out night -u {}", server.url)).exits(0);
+    project.run(&format!("replay night/corpus -u {}", server.url)).exits(0);
+    let lapsing = notes::server(shut_after(12, Response::status(401)));
+    is_no_pass(project.campaign(&format!("replay night/corpus -u {}", lapsing.url)), "ann has been locked out");
+}
+
+#[test]
+fn a_front_page_or_a_health_check_alone_is_no_pass() {
+    let server = notes::server(shut_after(0, page()));
+    is_no_pass(notes::project(&server, RESET).campaign("explore --seed 1 --max-transitions 60"), "a web page");
+    is_no_pass(lamp::project(&lamp::server(shut_after(0, page())), "").fuzz("--max-requests 60"), "a web page");
+
+    let server = Server::start(|request| Response::status(if request.line == "GET /healthz" { 200 } else { 404 }));
+    let project =
+        notes::project(&server, "").edited("notes.yaml", "paths:\n", "paths:\n  /healthz: {get: {security: []}}\n");
+    is_no_pass(project.campaign("explore --seed 1"), "only health checks");
+}
+
+#[test]
+fn a_throttled_run_is_no_pass_and_keeps_away() {
+    for (wait, limit, most_sent) in
+        [("3600", "--max-requests 500", 1), ("1", "--time 3s", 5), ("0", "--max-requests 500", 500)]
+    {
+        let server = lamp::server(shut_after(10, Response::status(429).header("retry-after", wait)));
+        is_no_pass(lamp::project(&server, "").fuzz(limit), "429");
+        assert!(server.received("").iter().skip(10).filter(|it| it.line != "POST /reset").count() <= most_sent);
+    }
+}
+
+#[test]
+fn a_refused_login_is_tried_a_few_times_and_ends_the_run() {
+    let oauth = "oauth2 = { token_url = '/token', client_id = 'c', client_secret = 'made-up-secret' }";
+    for (credentials, tries) in [(oauth, 3), ("login = 'POST /token'", 16)] {
+        let server =
+            lamp::server(|request, sound| if request.line == "POST /token" { Response::status(401) } else { sound });
+        let project = lamp::project(&server, &format!("actor = 'ann'\n[actors.ann]\n{credentials}"));
+        let project = project.edited("tlafuzz.toml", "/reset'", "/reset', actor = ''");
+        is_no_pass(project.fuzz("--time 60s"), "POST /token gave 401");
+        assert_eq!(server.received("POST /token").len(), tries);
+    }
+}
+
+#[test]
+fn a_baseline_does_not_excuse_a_reproducer_that_fails_in_a_new_way() {
+    let showing = |field: &'static str| {
+        lamp::server(move |_, sound| match sound.body.as_str() {
+            r#"{"lit":true}"# => Response::json(200, json!({"lit": field != "lit", "dark": field == "dark"})),
+            r#"{"lit":false}"# => Response::json(200, json!({"lit": false, "dark": true})),
+            _ => sound,
+        })
+    };
+    let (old, new) = (showing("lit"), showing("dark"));
+    let project = lamp::project(&old, "").edited("Toy.tla", "Next ==", "Dark == ~lit\nNext ==");
+    let project = project.edited("tlafuzz.toml", "'body.lit'", "'body.lit', Dark = 'body.dark'");
+    project.fuzz("--max-requests 60").finds_only("observation_mismatch", "Look");
+    let replay = "replay out/findings --baseline out/summary.json";
+    project.run(replay).exits(0).says("1 excused");
+    project.run(&format!("{replay} -u {}", new.url)).exits(1).says("Dark should be");
+}
+
+#[test]
+fn the_replay_command_of_a_lesser_finding_fails_as_printed() {
+    let server = notes::server(|_, sound| Response { body: sound.body.replace("false", "0"), ..sound });
+    let project = notes::project(&server, RESET);
+    let ran = project.campaign("explore --seed 1 --max-transitions 100").exits(0);
+    let line = ran.output.lines().find_map(|line| line.split_once("tlafuzz replay")).unwrap().1;
+    project.run(&format!("replay {line}")).exits(1).says("schema_mismatch");
+}
+
+#[test]
+fn a_record_may_be_shown_with_more_fields_and_a_function_over_strings_may_not() {
+    for (value, code) in [("[tea |-> 1]", 0), ("[k \\in {\"tea\"} |-> 1]", 1), ("(\"tea\" :> 1)", 1)] {
+        let project =
+            Project::empty().with_spec(&format!("VARIABLE held\nInit == held = {value}\nNext == UNCHANGED held"), "");
+        let event = json!({"Name": "Next", "Observed": [{"Operator": "held", "Value": {"tea": 1, "jam": 1}}]});
+        project.write("log.jsonl", &event.to_string());
+        project.run("check --spec Toy.tla --engine embedded log.jsonl").exits(code);
+    }
+}
+
+#[test]
+fn a_campaign_that_is_resumed_without_its_model_does_not_mix_its_states() {
+    let server = lamp::server(|_, sound| sound);
+    let project = lamp::project(&server, "openapi = 'lamp.yaml'");
+    project.write("lamp.yaml", "openapi: 3.1.0\npaths: {/lamp: {get: {}}}");
+    project.fuzz("--max-requests 30").is_clean();
+    project.run("fuzz --resume --no-model --out out --max-requests 60").exits(0).says("coverage is rebuilt");
+}
