@@ -63,10 +63,15 @@ impl Worker<'_> {
         let is_open = self.campaign.progress().results.finding(&id).is_some_and(|finding| finding.unshrunk);
         if is_open
             && !self.time_for(&run.faults[0]).is_zero()
-            && let Ok(diagnosis) = self.diagnose(&run, &run.faults[0], Effort::Again)?
+            && let Ok(diagnosis) = self.diagnose(&run, &run.faults[0], Effort::Again(rounds + 1))?
         {
             let heir = self.report(diagnosis, (0, u64::MAX), rounds + 1);
-            self.campaign.progress().results.absorb(&id, &heir);
+            let mut progress = self.campaign.progress();
+            progress.results.absorb(&id, &heir);
+            // A round that got no further has listed nothing, and so has not set it aside again.
+            if heir == id && rounds + 1 < MOST_ROUNDS && progress.set_aside.iter().all(|it| it.id != id) {
+                progress.set_aside.push_back(SetAside { id, run, rounds: rounds + 1 });
+            }
         }
         Ok(())
     }
@@ -105,8 +110,11 @@ impl Worker<'_> {
 
     fn diagnose(&mut self, run: &Run, fault: &Fault, effort: Effort) -> Result<Result<Diagnosis, Dismissal>> {
         let campaign = self.campaign;
+        // The same budget again could all go on the same first tries.
+        let doublings = if let Effort::Again(round) = effort { round } else { 0 };
+        let requests = campaign.setup.config.search.shrink_budget.saturating_mul(1 << doublings);
         let budget = Budget {
-            requests: self.runner.target.sent().saturating_add(campaign.setup.config.search.shrink_budget),
+            requests: self.runner.target.sent().saturating_add(requests),
             deadline: Instant::now() + self.time_for(fault),
             has_spare: self.shrink_share() < 0.05,
         };

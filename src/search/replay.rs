@@ -145,7 +145,7 @@ impl<'a> Replayer<'a> {
         let mut cases = cases.collect::<Result<Vec<_>>>()?;
         cases.sort_by_key(|case| file.finding.as_ref().is_some_and(|named| named.id != case.finding.id));
         // The denial that a reproducer is about says nothing of the credentials.
-        if !cases.first().zip(file.finding.as_ref()).is_some_and(|(case, named)| case.finding.id == named.id) {
+        if cases.first().zip(file.finding.as_ref()).is_none_or(|(case, named)| case.finding.id != named.id) {
             self.access.note(setup, run, 0);
         }
         self.check_access(false)?;

@@ -34,8 +34,8 @@ pub enum Effort {
     /// Shrinking has had its share of the run, so only a new symptom is shrunk.
     Thrifty,
     Usual,
-    /// It was set aside, and is known only by its own unshrunk finding.
-    Again,
+    /// It was set aside this many times, and is known only by its own unshrunk finding.
+    Again(u32),
 }
 
 /// Why a fault is no finding.
@@ -121,8 +121,11 @@ impl Triage {
         let symptom = Symptom::of(setup, &self.guards, run, fault)?;
         let here = approach(setup, run, fault.at);
         let is_enough = effort == Effort::Thrifty || symptom.kind == Kind::Timeout || !fault.is_critical();
-        let known =
-            if effort == Effort::Again { None } else { lock(&self.known).recognise(&symptom, &here, is_enough) };
+        let known = if matches!(effort, Effort::Again(_)) {
+            None
+        } else {
+            lock(&self.known).recognise(&symptom, &here, is_enough)
+        };
         if let Some(id) = known {
             // A wrong value may have been written long before it was read, so only the first case says where.
             let culprit = if symptom.kind == Kind::ObservationMismatch { None } else { culprit(setup, run, fault) };

@@ -45,8 +45,13 @@ impl Guards {
         let Some((like, example)) = found.transpose()? else { return Ok(Some(Arc::default())) };
         let (values, call) = (state.values(), [model.choices[choice].call.clone()]);
         let is_foreign = |key: &Value| model.choices[like].call.args.contains(key) && !call[0].args.contains(key);
-        let patches =
-            diff(&values, &example.values()).into_iter().filter(|patch| !patch.path.first().is_some_and(is_foreign));
+        let mut patches = diff(&values, &example.values());
+        if like != choice {
+            // The other argument may be in place already, and so be missing from the difference.
+            let made = diff(&space.initial()[0].values(), &example.values());
+            patches.extend(made.into_iter().filter(|patch| matches!(patch.change, Change::Add(_))));
+        }
+        let patches = patches.into_iter().filter(|patch| !patch.path.first().is_some_and(is_foreign));
         let mut all =
             Vec::from_iter(patches.map(|patch| (renamed(model, &patch, like, choice), obstacle(model, like, &patch))));
         // Of several remedies, the same one must be left whatever the step's arguments are called.

@@ -69,7 +69,8 @@ fn a_reply_is_read_however_it_is_packed() {
         packer.write_all(text.as_bytes()).unwrap();
         packer.finish().unwrap()
     }
-    let packings: [(_, _, fn(&str) -> Vec<u8>); 4] = [
+    type Pack = fn(&str) -> Vec<u8>;
+    let packings: [(_, _, Pack); 4] = [
         ("content-encoding", "gzip", gzip),
         ("content-type", "application/json; charset=\"ISO-8859-1\"", |text| text.chars().map(|c| c as u8).collect()),
         ("content-type", "application/json", |text| format!("\u{feff}{text}").into_bytes()),
