@@ -8,6 +8,7 @@ parts:
   soak    request rate and memory through a long run of the demo
   reports the time that `report` takes on 100,000 states and a million transitions
   check   time and peak memory of `check` on logs of three lengths
+  examples  the embedded engine beside TLC, over the models in --examples
   peer    Schemathesis beside tlafuzz, with and without a model, on the demo and on Kinto
 """
 
@@ -17,6 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import check
+import examples
 import peer
 import reports
 import shop
@@ -38,6 +40,8 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, help="default: build a release")
     parser.add_argument("--engine", choices=ENGINES, help="for rate, huge and check (default: both)")
     parser.add_argument("--plot", type=Path, default=ROOT / "docs/strategies.svg", help="default: docs/strategies.svg")
+    parser.add_argument("--examples", type=Path, metavar="DIR", help="a checkout of tlaplus/Examples")
+    parser.add_argument("--library", type=Path, action="append", default=[], metavar="DIR", help="modules for them")
     for flag, default, meaning in [
         ("--seeds", 5, "for states and bugs"),
         ("--requests", 30_000, "for states and bugs"),
@@ -63,6 +67,7 @@ def main() -> None:
         "soak": lambda: shop.soak(binary, args.soak_seconds, args.soak_every),
         "reports": lambda: reports.large_graph(binary, args.report_states),
         "check": lambda: check.growth(binary, engines, args.check_events),
+        "examples": lambda: examples.survey(binary, args.examples, args.library),
         "peer": lambda: peer.compare(binary, args.peer_seconds, args.peer_seed),
     }
     if unknown := [name for name in args.parts if name not in parts]:

@@ -8,6 +8,9 @@ use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// An error without a place: what is wrong, and the mend.
+pub type Complaint = (String, String);
+
 /// How a command ended. The numbers are the process's exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -33,6 +36,9 @@ struct Details {
     message: String,
     help: Option<String>,
     excerpt: Option<(NamedSource<String>, Range<usize>)>,
+    /// How many bytes of the message give its place.
+    place_bytes: usize,
+    is_abandoned: bool,
 }
 
 impl Error {
@@ -46,10 +52,32 @@ impl Error {
         Self::new(Exit::Untested, message)
     }
 
+    /// Work that was given up because the run is over. Nothing is wrong.
+    pub(crate) fn abandoned(message: impl Display) -> Self {
+        let mut error = Self::unusable(message);
+        error.0.is_abandoned = true;
+        error
+    }
+
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.0.is_abandoned
+    }
+
+    pub(crate) fn complaint((message, mend): Complaint) -> Self {
+        Self::input(message).mend(mend)
+    }
+
+    /// For a place that the user did not write.
+    pub(crate) fn without_place(self) -> Self {
+        Self::new(self.0.exit, self.0.message.get(self.0.place_bytes..).unwrap_or(&self.0.message))
+    }
+
     /// An input error at a byte range of a file.
     pub(crate) fn at(file: &Path, text: &str, span: Range<usize>, message: impl Display) -> Self {
         let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
-        let mut error = Self::input(format!("{}:{line}: {message}", file.display()));
+        let place = format!("{}:{line}: ", file.display());
+        let mut error = Self::input(format!("{place}{message}"));
+        error.0.place_bytes = place.len();
         let source = NamedSource::new(file.display().to_string(), text.to_owned());
         error.0.excerpt = Some((source, span));
         error
@@ -61,7 +89,14 @@ impl Error {
     }
 
     fn new(exit: Exit, message: impl Display) -> Self {
-        Self(Box::new(Details { exit, message: message.to_string(), help: None, excerpt: None }))
+        Self(Box::new(Details {
+            exit,
+            message: message.to_string(),
+            help: None,
+            excerpt: None,
+            place_bytes: 0,
+            is_abandoned: false,
+        }))
     }
 
     /// Adds the mend.

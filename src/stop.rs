@@ -1,6 +1,8 @@
 //! The request to finish early, from a signal or a failed worker.
 
+use crate::threads::lock;
 use std::sync::Arc;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -9,10 +11,12 @@ use signal_hook::flag;
 
 use crate::error::{Error, Result};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Stop {
     is_requested: Arc<AtomicBool>,
     owns_process: bool,
+    /// When `--time` is up.
+    deadline: Arc<Mutex<Option<Instant>>>,
 }
 
 /// `nohup` asks that a closed terminal change nothing.
@@ -50,6 +54,17 @@ impl Stop {
 
     pub fn is_requested(&self) -> bool {
         self.is_requested.load(Ordering::Relaxed)
+    }
+
+    /// Sets the deadline, or puts it off.
+    pub fn allow_until(&self, time: Instant) {
+        let mut deadline = lock(&self.deadline);
+        *deadline = deadline.max(Some(time));
+    }
+
+    /// Whether work that drags on should be given up.
+    pub fn is_due(&self) -> bool {
+        self.is_requested() || lock(&self.deadline).is_some_and(|deadline| deadline < Instant::now())
     }
 
     /// Sleeps, unless a stop comes first. Says whether it slept the whole time.

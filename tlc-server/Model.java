@@ -38,6 +38,8 @@ final class Model {
     private final ModuleNode root;
     private final UniqueString[] variables;
     private final Map<String, SymbolNode> symbols = new HashMap<>();
+    private final Map<OpDefNode, Arguments> searches = new HashMap<>();
+    private final List<Property> properties = new ArrayList<>();
 
     /** Loads NAME.tla and NAME.cfg from the working folder. */
     Model(String name) {
@@ -55,6 +57,14 @@ final class Model {
             throw new IllegalArgumentException("no initial predicate");
         }
         checkAssumptions();
+        for (String property : listed("", tool.getModelConfig().getProperties())) {
+            Action action = new Call(property, new Value[0]).prepared();
+            properties.add(new Property(property, action == null ? null : term(action)));
+        }
+    }
+
+    private Term term(Action action) {
+        return new Term(tool, action.pred, action.con);
     }
 
     private void checkAssumptions() {
@@ -75,8 +85,7 @@ final class Model {
 
     void writeOutline(Wire out) {
         ModelConfig config = tool.getModelConfig();
-        List<String> unchecked = listed("PROPERTY ", config.getProperties());
-        unchecked.addAll(listed("ACTION_CONSTRAINT ", config.getActionConstraints()));
+        List<String> unchecked = listed("ACTION_CONSTRAINT ", config.getActionConstraints());
         out.texts(printed(variables)).texts(names(root.getConstantDecls())).texts(printed(ModelValue.mvs));
         out.texts(optional(nextName())).texts(listed("", config.getInvariants()));
         out.texts(listed("", config.getConstraints())).texts(optional(config.getView())).texts(unchecked);
@@ -84,14 +93,17 @@ final class Model {
         OpDefNode[] operators = root.getOpDefs();
         out.number(operators.length);
         for (OpDefNode operator : operators) {
-            OpDefNode written = operator;
-            while (written.getSource() != written) {
-                written = written.getSource();
-            }
-            Location place = written.getLocation();
+            Location place = Arguments.original(operator).getLocation();
             out.text(operator.getName().toString()).text(place.source()).number(place.beginLine());
             out.number(operator.getLevel() == LevelConstants.ActionLevel ? 1 : 0).texts(names(operator.getParams()));
         }
+        out.number(properties.size());
+        properties.forEach(property -> property.writeParts(out));
+    }
+
+    /** With no state before it, the state is an initial one. */
+    void writeBroken(Wire out, TLCState before, TLCState state) {
+        out.texts(properties.stream().filter(it -> !it.holds(before, state)).map(it -> it.name).collect(Collectors.toList()));
     }
 
     private String nextName() {
@@ -166,6 +178,33 @@ final class Model {
                 }
                 action = new Action(definition.getBody(), context);
             }
+        }
+
+        private Action prepared() {
+            prepare();
+            return action;
+        }
+
+        void writeReason(Wire out, TLCState state) {
+            if (prepared() == null) {
+                out.number(0);
+            } else {
+                new Reason(term(action), state).write(out);
+            }
+        }
+
+        /** A list that holds the lists of arguments, or nothing if the next-state relation never calls the operator. */
+        void writeArguments(Wire out, TLCState state) {
+            Action next = tool.getSpecProcessor().getNextPred();
+            Arguments search = prepared() == null ? null : searches.computeIfAbsent((OpDefNode) meaning, Arguments::new);
+            if (search == null || next == null || !search.isCalledBy(term(next))) {
+                out.number(0);
+                return;
+            }
+            List<Value[]> lists = new ArrayList<>();
+            search.collect(term(next), state, lists);
+            out.number(1).number(lists.size());
+            lists.forEach(list -> List.of(list).forEach(out::value));
         }
 
         void writeSuccessors(Wire out, TLCState state) throws ReflectiveOperationException {

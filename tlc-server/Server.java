@@ -22,7 +22,9 @@ import util.ToolIO;
  * Answers tlafuzz's requests on stdin and stdout. A frame is a four-byte length and that many bytes.
  *
  * <p>The first request is L (load), answered with the outline. The others are I (initial states),
- * S (successors) and V (values), each followed by: how many numbered calls to keep, a list of call
+ * S (successors), V (values), A (the arguments that the next-state relation gives), W (why an action is
+ * disabled), B (the properties that initial states break) and P (those that the steps from the first state
+ * to each other one break), each followed by: how many numbered calls to keep, a list of call
  * numbers, and a list of states. The first unused number is followed by its name and arguments.
  *
  * <p>A reply is K and the result; or E (error) or T (out of time, and the JVM ends), then the
@@ -150,13 +152,22 @@ public final class Server {
         if (kind == 'I') {
             model.writeInitial(out);
         }
-        for (int states = Wire.readCount(in); states > 0; states--) {
+        int states = Wire.readCount(in);
+        TLCState before = kind == 'P' && states-- > 0 ? model.readState(in) : null;
+        for (; states > 0; states--) {
             begin(NO_CALL);
             TLCState state = model.readState(in);
+            if (kind == 'B' || kind == 'P') {
+                model.writeBroken(out, before, state);
+            }
             for (int i = 0; i < calls.length; i++) {
                 begin(i);
                 if (kind == 'S') {
                     calls[i].writeSuccessors(out, state);
+                } else if (kind == 'A') {
+                    calls[i].writeArguments(out, state);
+                } else if (kind == 'W') {
+                    calls[i].writeReason(out, state);
                 } else {
                     out.value(calls[i].valueIn(state));
                 }

@@ -118,6 +118,13 @@ final class Wire {
         }
     }
 
+    /** With nothing left to evaluate. */
+    static Value copy(Value value) {
+        Wire wire = new Wire();
+        wire.value(value);
+        return readValue(wire.frame().position(Integer.BYTES));
+    }
+
     static long readNumber(ByteBuffer in) {
         long number = 0;
         for (int shift = 0; ; shift += 7) {

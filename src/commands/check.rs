@@ -54,13 +54,14 @@ pub fn run(options: &Options) -> Result<Exit> {
         return Err(Error::input("there are no events to check").mend("name a file, or pipe events in"));
     }
     let server = options.tlc_url.as_deref().map(parse_url).transpose()?;
-    let (space, internal) = options.model.open(server, options.cache_mb)?;
-    let (outline, started) = (space.outline.clone(), Instant::now());
+    let stop = Stop::on_signals()?;
+    let (space, internal) = options.model.open(server, options.cache_mb, &stop)?;
+    let started = Instant::now();
     let mut checking = Checking {
         check: LogCheck::new(space, internal.clone(), options.itf.is_some())?,
         report: CheckReport::new(),
         exporter: options.itf.clone().map(Exporter::new),
-        stop: Stop::on_signals()?,
+        stop,
         empty: None,
     };
     let read = options.files.iter().try_for_each(|path| {
@@ -83,11 +84,12 @@ pub fn run(options: &Options) -> Result<Exit> {
         log: Some(LogEvidence { judged: totals.judged, skipped: totals.skipped, empty_file: empty }),
         ..Evidence::default()
     });
-    for invariant in totals.doubted.iter().map(|index| &outline.invariants[*index]) {
-        warn(&format!("the invariant {invariant} is false in some of the states that explain the events"));
-    }
+    totals
+        .doubted
+        .iter()
+        .for_each(|what| warn(&format!("{what} is false in some of the states that explain the events")));
     if !totals.actions.is_empty() {
-        say(coverage(&outline, &internal, totals, started.elapsed()));
+        say(coverage(&check.space, &internal, totals, started.elapsed()));
     }
     // Failing traces have cases of their own, and are why the events after them were skipped.
     let objection = if totals.failed == 0 || error.is_some() { verdict.untested() } else { None };
@@ -110,7 +112,8 @@ impl Checking {
             (path.display().to_string(), Box::new(File::open(path).map_err(unreadable)?))
         };
         let traces_before = self.check.totals.traces();
-        read_recording(&name, input, &self.stop, &mut |recorded| {
+        let mapping = self.check.space.mapping.clone();
+        read_recording(&name, input, &self.stop, mapping.as_ref(), &mut |recorded| {
             if self.stop.is_requested() {
                 return Err(Error::unusable("interrupted"));
             }

@@ -1,5 +1,6 @@
 //! `tlafuzz init`.
 
+use crate::stop::Stop;
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
@@ -30,6 +31,9 @@ pub struct Options {
     /// Its TLC configuration [default: the spec's name, with .cfg]
     #[arg(long, value_name = "FILE", requires = "spec")]
     cfg: Option<PathBuf>,
+    /// A further folder or jar of modules, now and in the config. May be repeated
+    #[arg(long, value_name = "PATH", requires = "spec")]
+    library: Vec<PathBuf>,
     /// The address of the service. It is never taken from the document
     #[arg(short = 'u', long, value_name = "URL", value_parser = parse_base_url)]
     base_url: Option<Url>,
@@ -66,7 +70,13 @@ pub fn run(options: &Options) -> Result<Exit> {
         (Some(spec), api) => {
             let cfg = options.cfg.clone().unwrap_or_else(|| spec.with_extension("cfg"));
             let engine = options.engine.unwrap_or_default();
-            let source = ModelSource { spec: spec.clone(), cfg, libraries: Vec::new(), engine };
+            let source = ModelSource {
+                spec: spec.clone(),
+                cfg,
+                libraries: options.library.clone(),
+                engine,
+                stop: Stop::default(),
+            };
             from_spec(&source, api.as_ref(), &settings)?
         }
         (None, Some(api)) => from_document(api, &settings)?,
@@ -107,6 +117,7 @@ impl Options {
             allow_writes: self.allow_write.clone(),
             spec: self.spec.as_deref().map(from_config).transpose()?,
             cfg: self.cfg.as_deref().map(from_config).transpose()?,
+            libraries: self.library.iter().map(|path| from_config(path)).collect::<Result<_>>()?,
             engine: self.engine,
         })
     }

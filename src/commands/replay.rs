@@ -18,7 +18,7 @@ use crate::secrets::mask;
 use crate::stop::Stop;
 use crate::store::{Folder, corpus};
 use crate::text::printable;
-use crate::trace::Kind;
+
 use crate::triage::finding_of;
 
 #[derive(Default, clap::Args)]
@@ -144,7 +144,7 @@ fn export(exporter: &mut Exporter, setup: &Setup, path: &Path, run: &Run) -> Res
     let fault = run.faults.iter().find(|fault| fault.is_critical()).or(run.faults.first());
     let (Some(model), Some(fault)) = (setup.model(), fault) else { return Ok(()) };
     let failing = run.last_race(fault.at).filter(|race| race.contains(&fault.at)).unwrap_or(fault.at..fault.at + 1);
-    let shown = if fault.kind == Kind::InvariantViolation { failing.end } else { failing.start };
+    let shown = if fault.kind.is_in_design() { failing.end } else { failing.start };
     let events = Vec::from_iter(run.records[..shown].iter().map(|record| record.attempt.event.clone()));
     let description = format!("{}: step {}: {}", path.display(), fault.at + 1, finding_of(run, fault).message);
     exporter.export(&mut model.space(), Outset::Initial(&model.internal), &events, path, &description)

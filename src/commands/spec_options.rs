@@ -1,6 +1,9 @@
 //! The flags that name a model with no API, for `check` and `serve`.
 
+use crate::config::ModelSettings;
 use crate::error::Result;
+use crate::model::{Mapping, Outline};
+use crate::stop::Stop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -32,40 +35,73 @@ pub struct SpecOptions {
     /// Operators that the service takes by itself, with commas between
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     internal: Vec<String>,
+    /// The action that takes each JSON record whole, as OP(e)
+    #[arg(long, value_name = "OP")]
+    map: Option<String>,
+    /// An action that may be taken with the record any number of times before that
+    #[arg(long, value_name = "OP")]
+    map_internal: Option<String>,
+    /// The path to a record's name, such as event.name
+    #[arg(long, value_name = "PATH")]
+    label: Option<String>,
 }
 
 impl SpecOptions {
-    /// Adds the config's internal actions to `internal`.
-    fn source(&self, internal: &mut Vec<String>) -> Result<ModelSource> {
+    /// With the config's `[model]` table, which is empty if the spec was named by a flag.
+    fn source(&self, stop: &Stop) -> Result<(ModelSource, ModelSettings)> {
+        let mut settings = ModelSettings::default();
         let mut source = match &self.spec {
             Some(spec) => ModelSource {
                 spec: spec.clone(),
                 cfg: spec.with_extension("cfg"),
                 libraries: Vec::new(),
                 engine: self.engine.unwrap_or_default(),
+                stop: stop.clone(),
             },
             None => {
                 let no_spec = || Error::input("no spec was named").mend("give --spec, or a config with `model.spec`");
                 let path =
                     self.config.clone().or_else(|| Some(PathBuf::from("tlafuzz.toml")).filter(|path| path.exists()));
                 let config = Config::load(&path.ok_or_else(no_spec)?)?;
-                internal.extend(config.model.internal.iter().map(|name| name.get_ref().clone()));
-                model_source(&config, self.engine)?.ok_or_else(no_spec)?
+                let source = model_source(&config, self.engine, stop)?.ok_or_else(no_spec)?;
+                settings = config.model;
+                source
             }
         };
         source.cfg = self.cfg.clone().unwrap_or(source.cfg);
         source.libraries.extend(self.library.iter().cloned());
-        Ok(source)
+        Ok((source, settings))
+    }
+
+    fn mapping(&self, settings: ModelSettings, outline: &Outline) -> Result<Option<Mapping>> {
+        let (internal, label) =
+            (self.map_internal.clone().or(settings.map_internal), self.label.clone().or(settings.label));
+        let Some(step) = self.map.clone().or(settings.map) else {
+            return match internal.or(label) {
+                Some(_) => Err(Error::input("--map-internal and --label are for the records of a mapping")
+                    .mend("give --map, or set `model.map`")),
+                None => Ok(None),
+            };
+        };
+        internal
+            .iter()
+            .chain([&step])
+            .try_for_each(|name| Mapping::check_operator(outline, name))
+            .map_err(Error::complaint)?;
+        let label = label.iter().flat_map(|path| path.split('.')).map(str::to_owned).collect();
+        Ok(Some(Mapping { step: step.into(), internal: internal.map(Into::into), label }))
     }
 
     /// Gives the model's states and its internal actions. A server's model takes the place of the spec.
-    pub fn open(&self, server: Option<Url>, cache_mb: usize) -> Result<(Space, Arc<[Call]>)> {
-        let mut internal = self.internal.clone();
-        let origin = match server {
-            Some(url) => Origin::Server(url),
-            None => Origin::Local(self.source(&mut internal)?),
+    pub fn open(&self, server: Option<Url>, cache_mb: usize, stop: &Stop) -> Result<(Space, Arc<[Call]>)> {
+        let (origin, settings) = match server {
+            Some(url) => (Origin::Server(url), ModelSettings::default()),
+            None => self.source(stop).map(|(source, settings)| (Origin::Local(source), settings))?,
         };
+        let internal =
+            Vec::from_iter(self.internal.iter().chain(settings.internal.iter().map(|name| name.get_ref())).cloned());
         let mut space = Space::new(EngineHandle::open(origin)?, Arc::default(), &[], cache_mb.saturating_mul(1 << 20))?;
+        space.mapping = self.mapping(settings, &space.outline)?;
         let internal = space.resolve_internal(&internal)?;
         Checker::start(&mut space, internal.clone())?;
         space.outline.unchecked.iter().for_each(|what| warn(&format!("{what} is not checked")));

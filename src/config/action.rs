@@ -1,5 +1,6 @@
 //! An action: a TLA+ operator bound to a request.
 
+use crate::trace::expression_operator;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +24,8 @@ pub struct Action {
     pub poll: Option<Poll>,
     pub refused: Option<Expr>,
     pub may_refuse: bool,
+    /// The action that answers this one.
+    pub reply: Option<Spanned<String>>,
     /// The id of its operation, if it may change things that the run did not make.
     pub held_back: Option<String>,
     pub expectations: Vec<Expectation>,
@@ -42,7 +45,7 @@ pub struct Poll {
     pub within: Duration,
 }
 
-/// `"Operator(args)" = "observed"`.
+/// `"Operator(args)" = "observed"`. Any other expression is kept as an operator of the parameters that it uses.
 pub struct Expectation {
     pub span: Range<usize>,
     pub moment: Moment,
@@ -108,6 +111,7 @@ impl Action {
             poll: raw.poll.as_ref().map(|poll| Poll::compile(compiler, poll)).transpose()?,
             refused: compiler.optional_expr(raw.refused.as_ref())?,
             may_refuse: raw.may_refuse,
+            reply: raw.reply.clone(),
             held_back: raw.held_back.clone(),
             expectations,
             asserts,
@@ -170,13 +174,21 @@ impl Expectation {
             _ => is_name(text).then(|| ExpectedArg::Name(text.to_owned())),
         };
         let args: Option<_> = args.split(',').map(str::trim).filter(|text| !text.is_empty()).map(arg).collect();
-        let args = args.filter(|_| is_name(operator.trim())).ok_or_else(|| {
-            compiler
-                .error(call.span(), "expected a variable, or an operator applied to parameters, such as `Status(j)`")
-                .mend("define an operator for this expression in the spec, and name it here")
-        })?;
+        let (operator, args) = match args {
+            Some(args) if is_name(operator.trim()) && !compiler.locals.iter().any(|param| param == text) => {
+                (operator.trim().to_owned(), args)
+            }
+            _ => {
+                let words = Vec::from_iter(text.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
+                let params =
+                    Vec::from_iter(compiler.locals.iter().map(String::as_str).filter(|param| words.contains(param)));
+                let args = params.iter().map(|param| ExpectedArg::Param((*param).to_owned())).collect();
+
+                (expression_operator(&params, text), args)
+            }
+        };
         let observed = expression(compiler, observed.get_ref(), observed.span())?;
-        Ok(Self { span: call.span(), moment, operator: operator.trim().into(), args, observed })
+        Ok(Self { span: call.span(), moment, operator: operator.into(), args, observed })
     }
 
     pub fn args_for(&self, args: &Args) -> Arc<[Json]> {

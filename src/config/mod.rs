@@ -21,7 +21,7 @@ mod tests;
 mod value_types;
 mod waiver;
 
-pub use action::{Action, Domain, ExpectedArg, Moment, Poll};
+pub use action::{Action, Domain, Expectation, ExpectedArg, Moment, Poll};
 pub use actor::{Actor, KeyPlace, OAuth2};
 pub use command::Command;
 pub use compile::is_built_in;
@@ -29,7 +29,7 @@ pub use detect_table::DetectSettings;
 pub use explore_table::{ExploreSettings, Order, SignatureSettings};
 pub use fuzz_table::SearchSettings;
 pub use load::{Config, Narrowing, schema};
-pub use model_table::EngineKind;
+pub use model_table::{EngineKind, ModelSettings};
 pub use request::{Body, Request, Save};
 pub use reset::{DatabaseKind, Hook, Hooks, Reset};
 pub use target::TargetSettings;

@@ -20,10 +20,16 @@ pub struct ModelSettings {
     pub engine: Option<EngineKind>,
     /// A TLC server that already runs.
     pub url: Option<String>,
-    /// Operators without parameters that the service takes by itself.
+    /// Actions that the service takes by itself.
     pub internal: Vec<Spanned<String>>,
     /// The action that a crash is. Without it a crash must change nothing.
     pub restart: Option<Spanned<String>>,
+    /// For `check` and `serve`: the action that takes each JSON record whole.
+    pub map: Option<String>,
+    /// An action that may be taken with the record any number of times before that.
+    pub map_internal: Option<String>,
+    /// The path to a record's name, such as `event.name`.
+    pub label: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]

@@ -264,6 +264,8 @@ request_table!(Action {
     ok: Option<Text>,
     /// A refusal is fine even where the model allows the action.
     may_refuse: bool,
+/// The internal action that answers this one. `expect` is tried right after it.
+reply: Option<Text>,
     /// An operation's id. The action is sent only with a real reset, or if target.allow_writes has it.
     held_back: Option<String>,
     /// Operator or variable = expression, after a success.

@@ -15,6 +15,9 @@ pub struct Account {
     pub other_states: usize,
     pub expected: String,
     pub observed: String,
+    /// Why the model forbids the last step, line by line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub because: Vec<String>,
     /// Where the last step's operator is defined.
     pub spec_file: Option<String>,
     pub spec_line: usize,

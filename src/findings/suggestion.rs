@@ -16,6 +16,9 @@ pub fn for_kind(kind: Kind, status: Option<u16>) -> &'static str {
         Kind::InvariantViolation => {
             "The API followed the model into a state that must not be, so the design itself allows this trace."
         }
+        Kind::PropertyViolation => {
+            "The API followed the model through a step that must not be, so the design itself allows this trace."
+        }
         Kind::NotLinearizable => {
             "Each of these requests works alone. Put the check and the write under one lock or in one transaction."
         }

@@ -27,6 +27,7 @@ pub struct Settings {
     pub allow_writes: Vec<String>,
     pub spec: Option<String>,
     pub cfg: Option<String>,
+    pub libraries: Vec<String>,
     pub engine: Option<EngineKind>,
 }
 
@@ -158,6 +159,9 @@ fn model(settings: &Settings, spec: &str, page: &mut Page) {
     page.section("model");
     page.set("spec", spec);
     settings.cfg.iter().for_each(|cfg| page.set("cfg", cfg.as_str()));
+    if !settings.libraries.is_empty() {
+        page.set("libraries", settings.libraries.clone());
+    }
     settings.engine.and_then(|it| toml::Value::try_from(it).ok()).into_iter().for_each(|it| page.set("engine", it));
 }
 

@@ -38,7 +38,7 @@ pub fn actions(source: &ModelSource) -> Result<Vec<Action>> {
         let params = operator.params.iter().zip(&arguments).map(|(name, arguments)| reader.param(name, arguments));
         let taken = operator.params.iter().find(|param| is_built_in(param));
         let taken = taken.map(|param| format!("`{param}` already means something in templates: rename the parameter"));
-        actions.push(Action { name, params: params.collect(), obstacle: operator.unsupported.clone().or(taken) });
+        actions.push(Action { name, params: params.collect(), obstacle: taken });
     }
     if actions.is_empty() {
         return Err(Error::input(format!("{} has no actions", source.spec.display()))

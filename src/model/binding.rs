@@ -1,13 +1,16 @@
 //! Holds a config against a spec, and lists every step that the fuzzer can choose.
 
+use super::syntax::expression_text::Expression;
+use crate::config::Expectation;
+use itertools::Itertools;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::engine::interface::{Call, Outline};
 use super::engine_thread::EngineHandle;
-use super::resolve::Complaint;
 use super::state_space::Choice;
 use crate::config::{Action, Config, Domain, ExpectedArg, Moment, Spanned};
+use crate::error::Complaint;
 use crate::error::{Error, Result, suggest};
 use crate::trace::{Args, Event, Json, Outcome, Step, Value, to_json};
 
@@ -25,11 +28,51 @@ pub fn choices(config: &Config, engine: &EngineHandle) -> Result<Arc<[Choice]>> 
             let shows =
                 shown.map(|expectation| outline.call(&expectation.operator, expectation.args_for(&args).iter()));
             let shows = shows.collect::<Result<_>>().map_err(placed)?;
-            let call = outline.call(action.operator.get_ref(), args.values()).map_err(placed)?;
+            let call = outline.open_call(action.operator.get_ref(), &args).map_err(placed)?;
             choices.push(Choice { step: Step::new(name.clone(), args), action: index, call, shows });
         }
     }
+    try_out(config, engine, &choices)?;
     Ok(choices.into())
+}
+
+/// What only the engine can tell is found out before the first request: whether the next-state relation gives values
+/// for the parameters that an action leaves out, and whether the expressions load.
+fn try_out(config: &Config, engine: &EngineHandle, choices: &[Choice]) -> Result<()> {
+    let is_expression = |it: &&Expectation| Expression::is_one(&it.operator);
+    let mut expressions = Vec::new();
+    for choice in choices.iter().unique_by(|choice| choice.action) {
+        let action = &config.actions[choice.action];
+        if choice.call.is_open() {
+            let asked = [choice.call.clone()];
+            let tried = engine
+                .ask(move |engine| engine.initial()?.first().map(|state| engine.successors(state, &asked)).transpose());
+            let missing = engine.outline.operators[&*choice.call.operator]
+                .params
+                .iter()
+                .filter(|it| !action.params.contains_key(*it))
+                .join(", ");
+            tried.wait().map_err(|error| {
+                config
+                    .file
+                    .error(action.operator.span(), error)
+                    .mend(format!("add {missing} to `params`, with the name of a TLA+ set or a list"))
+            })?;
+        }
+        for expectation in action.expectations.iter().filter(is_expression) {
+            expressions.push((
+                expectation,
+                engine.outline.call(&expectation.operator, expectation.args_for(&choice.step.args).iter())?,
+            ));
+        }
+    }
+    let load = |calls: Vec<Call>| engine.ask(move |engine| engine.evaluate(&[], &calls)).wait();
+    if expressions.is_empty() || load(expressions.iter().map(|(_, call)| call.clone()).collect()).is_ok() {
+        return Ok(());
+    }
+    expressions.into_iter().try_for_each(|(it, call)| {
+        load(vec![call]).map(drop).map_err(|error| config.file.error(it.span.clone(), error))
+    })
 }
 
 /// The steps of a config whose model cannot be asked about operators.
@@ -67,9 +110,8 @@ fn check_action<'a>(config: &Config, outline: &'a Outline, action: &Action) -> R
         let mend = suggest(param, formals.iter().map(String::as_str));
         return Err(at(config, domain.span())((format!("{name} has no parameter {param}"), mend)));
     }
-    if let Some(formal) = formals.iter().find(|formal| !action.params.contains_key(*formal)) {
-        let mend = format!("add {formal} to `params`, with the name of a TLA+ set or a list");
-        return Err(at(config, action.operator.span())((format!("{name}'s parameter {formal} has no values"), mend)));
+    if let Some(reply) = &action.reply {
+        outline.action(reply.get_ref()).map_err(at(config, reply.span()))?;
     }
     for expectation in &action.expectations {
         outline
@@ -98,8 +140,7 @@ fn combinations(
     so_far: usize,
 ) -> Result<Vec<Args>> {
     let mut all = vec![serde_json::Map::new()];
-    for name in formals {
-        let domain = &action.params[name];
+    for (name, domain) in formals.iter().filter_map(|name| action.params.get_key_value(name)) {
         let values = match domain.get_ref() {
             Domain::Listed(values) => values.clone(),
             Domain::Named(set) => members(config, set, domain.span(), engine)?,

@@ -1,14 +1,15 @@
 //! A spec with a config's actions bound to it.
 
+use crate::stop::Stop;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::binding;
 use super::checker::Checker;
 use super::engine::interface::{Call, Outline};
-use super::engine::sources::ModelSource;
 use super::engine_thread::{EngineHandle, Origin};
 use super::state_space::{Choice, Space, StateRef};
 use super::symmetry::{Symmetry, sift};
+use super::syntax::sources::ModelSource;
 use crate::config::{Config, EngineKind, Spanned};
 use crate::error::Result;
 use crate::threads::lock;
@@ -59,7 +60,7 @@ impl Model {
     }
 }
 
-pub fn model_source(config: &Config, engine: Option<EngineKind>) -> Result<Option<ModelSource>> {
+pub fn model_source(config: &Config, engine: Option<EngineKind>, stop: &Stop) -> Result<Option<ModelSource>> {
     let Some(spec) = &config.model.spec else { return Ok(None) };
     let cfg =
         config.model.cfg.clone().unwrap_or_else(|| Spanned::new(spec.span(), spec.get_ref().with_extension("cfg")));
@@ -76,5 +77,6 @@ pub fn model_source(config: &Config, engine: Option<EngineKind>) -> Result<Optio
         cfg: cfg?,
         libraries,
         engine: engine.or(config.model.engine).unwrap_or_default(),
+        stop: stop.clone(),
     }))
 }

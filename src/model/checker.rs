@@ -1,5 +1,10 @@
 //! The conformance rules: the set of model states that explain the responses so far.
 
+use super::engine::interface::Outline;
+use super::state_space::PropertyId;
+use crate::trace::Reason;
+use crate::trace::expression_parts;
+use itertools::Itertools;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -20,6 +25,8 @@ pub(super) struct Explanation {
     pub state: StateId,
     /// The pending steps that have taken effect in it, one bit each.
     pub taken: u64,
+    /// The first property that it has broken.
+    pub broke: Option<PropertyId>,
 }
 
 /// A state that remains.
@@ -29,6 +36,7 @@ pub struct Remaining {
     pub cover: u64,
     /// The pending steps that have taken effect in it, one bit each.
     pub taken: u64,
+    broke: Option<PropertyId>,
 }
 
 #[derive(Clone)]
@@ -40,8 +48,8 @@ pub struct Checker {
     pub(super) pending: Vec<Call>,
     /// Some explanations left the constraints, so a mismatch may be the bound's doing.
     pub(super) lost_some: bool,
-    /// The invariants that were false in some remaining states, though not in all.
-    pub doubted: Vec<usize>,
+    /// The invariants and properties that fail in some explanations, though not in all, as `the invariant Name`.
+    pub doubted: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -64,7 +72,7 @@ fn violation(violation: Violation) -> Explained {
 impl Checker {
     pub fn start(space: &mut Space, internal: Arc<[Call]>) -> Result<Self> {
         let initial = space.initial();
-        match Self::from_states(space, internal, &initial)? {
+        match Self::begin(space, internal, &initial, true)? {
             (checker, Ruling::Fine) => Ok(checker),
             (_, Ruling::Violation(violation)) => Err(Error::input(format!("before any step, {}", violation.message))),
             (_, Ruling::Inconclusive(reason)) => Err(Error::input(format!("before any step, {reason}"))),
@@ -74,10 +82,22 @@ impl Checker {
 
     /// The checker may be used only if the ruling is `Fine`.
     pub fn from_states(space: &mut Space, internal: Arc<[Call]>, states: &[StateRef]) -> Result<(Self, Ruling)> {
+        Self::begin(space, internal, states, false)
+    }
+
+    fn begin(
+        space: &mut Space,
+        internal: Arc<[Call]>,
+        states: &[StateRef],
+        are_initial: bool,
+    ) -> Result<(Self, Ruling)> {
         space.trim();
         let mut checker =
             Self { remaining: Vec::new(), internal, pending: Vec::new(), lost_some: false, doubted: Vec::new() };
-        let explanations = states.iter().map(|state| Explanation { state: space.id(state), taken: 0 }).collect();
+        let states = Vec::from_iter(states.iter().map(|state| space.id(state)));
+        let broken = if are_initial { space.broken_properties(None, &states)? } else { vec![None; states.len()] };
+        let explanations =
+            states.into_iter().zip(broken).map(|(state, broke)| Explanation { state, taken: 0, broke }).collect();
         let ruling = checker.settle(space, explanations)?;
         Ok((checker, ruling))
     }
@@ -97,7 +117,7 @@ impl Checker {
     }
 
     /// After any ruling but `Fine` and `PassedOver` the trace is over. The states stay as they
-    /// were before the event, unless it broke an invariant.
+    /// were before the event, unless it broke an invariant or a property.
     pub fn judge(&mut self, space: &mut Space, event: &Event) -> Result<Ruling> {
         let now = self.explanations(space);
         let explained = match &event.internal {
@@ -106,6 +126,7 @@ impl Checker {
                 Ok(now)
             }
             None if event.restart => Ok(restarted(space, now, event)?),
+            None if event.record.is_some() => self.explain_record(space, now, event)?,
             None if event.outcome.is_none()
                 && space.outline.operators.get(&*event.name).is_none_or(|it| !it.is_action) =>
             {
@@ -116,10 +137,57 @@ impl Checker {
         self.conclude(space, explained)
     }
 
+    /// Why the model forbids an event that has just been judged so.
+    pub fn why_forbidden(&self, space: &mut Space, event: &Event) -> Result<Option<Reason>> {
+        const MOST_ASKED: usize = 200;
+        let now = self.explanations(space);
+        let states = self
+            .prepared(space, now, event)?
+            .unwrap_or_default()
+            .into_iter()
+            .map(|it| it.state)
+            .unique()
+            .take(MOST_ASKED);
+        let (states, call) = (states.map(|id| space.state(id).clone()).collect(), space.resolve_action(event)?);
+        space.why_disabled(states, space.call(call).clone())
+    }
+
+    /// Adds what the mapping's internal action leads to, with the event's record.
+    fn prepared(&self, space: &mut Space, now: Vec<Explanation>, event: &Event) -> Result<Explained> {
+        let Some(call) = space.resolve_preparation(event) else { return Ok(Ok(now)) };
+        Self { internal: self.internal.iter().cloned().chain([call]).collect(), ..self.clone() }.closure(space, now)
+    }
+
+    fn explain_record(&mut self, space: &mut Space, now: Vec<Explanation>, event: &Event) -> Result<Explained> {
+        let prepared = match self.prepared(space, now, event)? {
+            Ok(prepared) => prepared,
+            too_many => return Ok(too_many),
+        };
+        let mut inside = Vec::new();
+        for explanation in prepared {
+            if space.cover_within_bounds(explanation.state)?.is_some() {
+                inside.push(explanation);
+            } else {
+                self.lost_some = true;
+            }
+        }
+        self.explain(space, inside, event).or_else(|error| {
+            // TLC fails on a CASE with no true condition. As a mapping's first step, that is a record which it does not take.
+            let is_untaken = |reason: Reason| reason.is_case && reason.held == 0;
+            match event.outcome.is_none() && self.why_forbidden(space, event).ok().flatten().is_some_and(is_untaken) {
+                true => Ok(Err(Ruling::PassedOver)),
+                false => Err(error),
+            }
+        })
+    }
+
     /// What remains, by ids that hold until the next event.
     pub(super) fn explanations(&self, space: &mut Space) -> Vec<Explanation> {
         space.trim();
-        self.remaining.iter().map(|it| Explanation { state: space.id(&it.state), taken: it.taken }).collect()
+        self.remaining
+            .iter()
+            .map(|it| Explanation { state: space.id(&it.state), taken: it.taken, broke: it.broke })
+            .collect()
     }
 
     pub(super) fn conclude(&mut self, space: &mut Space, explained: Explained) -> Result<Ruling> {
@@ -159,6 +227,10 @@ impl Checker {
         if fitting.is_empty() {
             return Ok(match event.outcome {
                 None => Err(Ruling::PassedOver),
+                _ if event.record.is_some() => violation(Violation::new(
+                    Kind::AcceptedButForbidden,
+                    format!("the log has {event}, which the model forbids"),
+                )),
                 _ if is_refusal => violation(Violation::new(
                     Kind::RefusedButAllowed,
                     format!("the API refused {event}, which the model allows"),
@@ -178,12 +250,30 @@ impl Checker {
         };
         let mut next = after(space, &before, call)?;
         let mut cut_short = false;
-        if event.delayed {
+        // The service may go on by itself before it answers, as where a call is a request step and a reply step.
+        let may_go_on = !self.internal.is_empty() && event.observed.iter().any(|observation| !observation.before);
+        let reply = space.reply_to(event);
+        if event.delayed || may_go_on || reply.is_some() {
             next = match self.closure(space, next)? {
                 Ok(closed) => closed,
                 too_many => return Ok(too_many),
             };
             cut_short = self.can_drift() && count_inside(space, &next)? < next.len();
+        }
+        if let Some(reply) = reply {
+            let call = space.resolve_action(&reply)?;
+            next = after(space, &next, call)?;
+            if next.is_empty() {
+                let message = format!("the API answered {event}, and the model allows no {} for it", reply.name);
+                self.lost_some |= cut_short;
+                return Ok(violation(Violation::new(Kind::AcceptedButForbidden, message)));
+            }
+            if event.delayed {
+                next = match self.closure(space, next)? {
+                    Ok(closed) => closed,
+                    too_many => return Ok(too_many),
+                };
+            }
         }
         let explained = agreeing(space, next, event, |observation| !observation.before)?;
         self.lost_some |= cut_short;
@@ -203,8 +293,8 @@ impl Checker {
         all.retain(|explanation| seen.insert(*explanation));
         let internal: Vec<_> = self.internal.iter().map(|call| space.call_id(call)).collect();
         let pending: Vec<_> = self.pending.iter().map(|call| space.call_id(call)).collect();
-        let (mut position, mut found) = (0, Vec::new());
-        while let Some(&Explanation { state, taken }) = all.get(position) {
+        let mut position = 0;
+        while let Some(&from @ Explanation { state, taken, .. }) = all.get(position) {
             position += 1;
             if all.len() > MOST_STATES {
                 return Ok(Err(Ruling::Inconclusive(format!("more than {MOST_STATES} states explain the responses"))));
@@ -220,11 +310,9 @@ impl Checker {
             for (call, bit) in
                 internal.iter().map(|call| (*call, 0)).chain(earliest.map(|index| (pending[index], 1 << index)))
             {
-                space.successors(state, call, &mut found)?;
-                let moved = found
-                    .drain(..)
-                    .filter(|next| *next != state)
-                    .map(|state| Explanation { state, taken: taken | bit });
+                let moved = after(space, &[Explanation { taken: taken | bit, ..from }], call)?
+                    .into_iter()
+                    .filter(|next| next.state != state);
                 all.extend(moved.filter(|next| seen.insert(*next)));
             }
         }
@@ -242,11 +330,11 @@ impl Checker {
         }
         let mut inside = Vec::new();
         let mut broken_in = vec![0; space.outline.invariants.len()];
-        for &Explanation { state, taken } in &all {
+        for &Explanation { state, taken, broke } in &all {
             let facts = space.facts(state)?;
             facts.broken.iter().for_each(|invariant| broken_in[*invariant] += 1);
             if facts.in_bounds {
-                inside.push(Remaining { cover: facts.cover, state: space.state(state).clone(), taken });
+                inside.push(Remaining { cover: facts.cover, state: space.state(state).clone(), taken, broke });
             }
         }
         inside.sort_by_key(|it| (it.cover.cast_signed(), it.state.key));
@@ -260,7 +348,24 @@ impl Checker {
             let violation = Violation::new(Kind::InvariantViolation, format!("the invariant {name} is false"));
             return Ok(Ruling::Violation(Box::new(Violation { operator: Some(name.clone()), ..violation })));
         }
-        self.doubted = (0..broken_in.len()).filter(|index| broken_in[*index] > 0).collect();
+        let Outline { invariants, properties, .. } = &*space.outline;
+        let broken =
+            Vec::from_iter(all.iter().filter_map(|it| it.broke).sorted().dedup().map(|id| &properties[id as usize]));
+        if let Some(name) = broken.first()
+            && all.iter().all(|it| it.broke.is_some())
+        {
+            let violation = Violation::new(
+                Kind::PropertyViolation,
+                format!("the property {} is broken", broken.iter().join(" or ")),
+            );
+            return Ok(Ruling::Violation(Box::new(Violation { operator: Some((*name).clone()), ..violation })));
+        }
+        let invariants = invariants
+            .iter()
+            .zip(broken_in)
+            .filter(|(_, count)| *count > 0)
+            .map(|(name, _)| format!("the invariant {name}"));
+        self.doubted = invariants.chain(broken.iter().map(|name| format!("the property {name}"))).collect();
         Ok(if is_out { Ruling::OutOfBounds } else { Ruling::Fine })
     }
 }
@@ -282,11 +387,16 @@ fn count_inside(space: &mut Space, all: &[Explanation]) -> Result<usize> {
     all.iter().map(|it| Ok(usize::from(space.facts(it.state)?.in_bounds))).sum()
 }
 
-fn after(space: &mut Space, before: &[Explanation], call: CallId) -> Result<Vec<Explanation>> {
+pub(super) fn after(space: &mut Space, before: &[Explanation], call: CallId) -> Result<Vec<Explanation>> {
     let (mut next, mut found) = (Vec::new(), Vec::new());
     for explanation in before {
         space.successors(explanation.state, call, &mut found)?;
-        next.extend(found.drain(..).map(|state| Explanation { state, taken: explanation.taken }));
+        let broken = space.broken_properties(Some(explanation.state), &found)?;
+        next.extend(found.drain(..).zip(broken).map(|(state, broke)| Explanation {
+            state,
+            broke: explanation.broke.or(broke),
+            ..*explanation
+        }));
     }
     Ok(next)
 }
@@ -327,7 +437,8 @@ fn mismatch(event: &Event, observation: &Observation, expected: Vec<String>) -> 
     Violation {
         kind: Kind::ObservationMismatch,
         message: format!("{moment} {event}, {observation} should be {expected}, but {shown}"),
-        operator: Some(observation.operator.to_string()),
+        operator: Some(expression_parts(&observation.operator).1.to_owned()),
+        reason: None,
         expected: Some(expected),
         observed: Some(observation.value.clone()),
     }

@@ -1,5 +1,6 @@
 //! The client of a TLC server: ours, or ModelFuzz's, which has only `/execute`.
 
+use crate::trace::Reason;
 use std::time::Duration;
 
 use reqwest::{Method, StatusCode};
@@ -123,5 +124,17 @@ impl Engine for RemoteEngine {
             calls: wire_calls(calls),
         };
         self.lists(&self.sized(self.client.post("/query", &query)?, states.len())?, calls.len())
+    }
+
+    fn broken_properties(&mut self, before: Option<&State>, states: &[State]) -> Result<Vec<Vec<String>>> {
+        let (before, asked) =
+            (before.map(|state| wire_values(state)), states.iter().map(|state| wire_values(state)).collect());
+        self.sized(self.client.post("/query", &Query::Properties { before, states: asked })?, states.len())
+    }
+
+    fn why_disabled(&mut self, state: &State, call: &Call) -> Result<Option<Reason>> {
+        let query = Query::Why { state: wire_values(state), calls: wire_calls(std::slice::from_ref(call)) };
+        // A server of an older release does not know the question.
+        Ok(self.client.post::<Vec<_>>("/query", &query).ok().and_then(|mut reasons| reasons.pop()?))
     }
 }

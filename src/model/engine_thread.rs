@@ -10,7 +10,7 @@ use url::Url;
 use super::client::Client;
 use super::engine;
 use super::engine::interface::{Call, Engine, Outline};
-use super::engine::sources::ModelSource;
+use super::syntax::sources::ModelSource;
 use crate::error::{Error, Exit, Result};
 use crate::trace::Value;
 
@@ -102,7 +102,7 @@ impl EngineHandle {
         let (answer, promise) = bounded(1);
         let job: Job = Box::new(move |engine, origin| {
             let result = question(engine.as_mut()).or_else(|error| {
-                if error.exit() != Exit::Untested {
+                if error.exit() != Exit::Untested || error.is_abandoned() {
                     return Err(error);
                 }
                 tracing::warn!("starting the model's engine again: {error}");

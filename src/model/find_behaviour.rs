@@ -51,11 +51,17 @@ pub fn find(space: &mut Space, outset: Outset, events: &[Event]) -> Result<Optio
     // This trims the cache, which nothing may do once ids are held.
     let (mut rules, _) = Checker::from_states(space, Arc::default(), &[])?;
     let (starts, internal, pending): (Vec<_>, _, &[Call]) = match outset {
-        Outset::Initial(internal) => {
-            (space.initial().iter().map(|it| Explanation { state: space.id(it), taken: 0 }).collect(), internal, &[])
-        }
+        Outset::Initial(internal) => (
+            space.initial().iter().map(|it| Explanation { state: space.id(it), taken: 0, broke: None }).collect(),
+            internal,
+            &[],
+        ),
         Outset::Midway(checker) => {
-            let held = checker.remaining.iter().map(|it| Explanation { state: space.id(&it.state), taken: it.taken });
+            let held = checker.remaining.iter().map(|it| Explanation {
+                state: space.id(&it.state),
+                taken: it.taken,
+                broke: None,
+            });
             (held.collect(), checker.internal(), &checker.pending)
         }
     };
@@ -112,7 +118,22 @@ fn stages(
                 add(Vec::new());
                 internal = space.resolve_internal(names)?;
             }
-            [event] if event.delayed && event.outcome == Some(Outcome::Ok) => {
+            [event] if let Some(call) = space.resolve_preparation(event) => {
+                let internal = internal.iter().cloned().chain([call]).collect();
+                stages.push(Stage { internal, pending: pending.len(), events: known.clone() });
+            }
+            [event]
+                if event.outcome == Some(Outcome::Ok)
+                    && let Some(reply) = space.reply_to(event) =>
+            {
+                let observed = event.observed.iter().filter(|it| it.before).cloned().collect();
+                add(vec![Event { observed, reply: None, delayed: false, ..event.clone() }]);
+                add(vec![reply]);
+            }
+            [event]
+                if (event.delayed || !internal.is_empty() && !event.observed.is_empty())
+                    && event.outcome == Some(Outcome::Ok) =>
+            {
                 // Hidden steps may lie between the action and its observations. An excused refusal only observes.
                 let (before, after) = event.observed.iter().cloned().partition(|observation| observation.before);
                 add(vec![Event { observed: before, delayed: false, ..event.clone() }]);
@@ -169,7 +190,7 @@ impl Stage {
         for (call, bit) in calls {
             space.successors(now.state, call, &mut found)?;
             let moved = found.drain(..).filter(|state| *state != now.state);
-            moves.extend(moved.map(|state| (call, Explanation { state, taken: now.taken | bit })));
+            moves.extend(moved.map(|state| (call, Explanation { state, taken: now.taken | bit, ..now })));
         }
         Ok(moves)
     }

@@ -1,5 +1,6 @@
 //! The TLC server's messages.
 
+use serde_json::json;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -42,6 +43,8 @@ pub enum Query {
     Initial,
     Successors { state: Vec<Json>, calls: Vec<WireCall> },
     Evaluate { states: Vec<Vec<Json>>, calls: Vec<WireCall> },
+    Properties { before: Option<Vec<Json>>, states: Vec<Vec<Json>> },
+    Why { state: Vec<Json>, calls: Vec<WireCall> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,6 +82,19 @@ impl Query {
         };
         let list = |lists: &Vec<State>| lists.iter().map(|values| Json::Array(wire_values(values))).collect::<Json>();
         Ok(match self {
+            Self::Properties { before, states } => {
+                let states = states.iter().map(state).collect::<Result<Vec<_>>>()?;
+                json!(engine.broken_properties(before.as_ref().map(state).transpose()?.as_ref(), &states)?)
+            }
+            Self::Why { state: from, calls } => {
+                let from = state(from)?;
+                json!(
+                    read_calls(calls)?
+                        .iter()
+                        .map(|call| engine.why_disabled(&from, call))
+                        .collect::<Result<Vec<_>>>()?
+                )
+            }
             Self::Initial => list(&engine.initial()?),
             Self::Successors { state: from, calls } => {
                 engine.successors(&state(from)?, &read_calls(calls)?)?.iter().map(list).collect()

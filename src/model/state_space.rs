@@ -1,5 +1,7 @@
 //! The part of the state space that has been asked about, remembered under a memory cap.
 
+use super::mapping::Mapping;
+use crate::trace::Reason;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -33,6 +35,8 @@ impl StateRef {
 /// A state's place in the cache. It holds until `Space::trim` begins a new generation.
 pub type StateId = u32;
 pub type CallId = u32;
+/// A place among the outline's properties.
+pub type PropertyId = u32;
 
 /// A successor under one of the choices. Numbers past the last choice are the internal actions.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +74,7 @@ pub struct Space {
     pub outline: Arc<Outline>,
     /// The outline's, and those of the records that came as arguments.
     pub record_fields: BTreeSet<String>,
+    pub mapping: Option<Mapping>,
     choices: Arc<[Choice]>,
     choice_calls: Arc<[Call]>,
     initial: Arc<[StateRef]>,
@@ -79,6 +84,8 @@ pub struct Space {
     choice_of_call: Vec<u32>,
     pub(super) resolved: Resolved,
     steps: HashMap<(StateId, CallId), Box<[StateId]>>,
+    /// The property that a step breaks. A step from nowhere leads to an initial state.
+    broken: HashMap<(Option<StateId>, StateId), Option<PropertyId>>,
     values: HashMap<(StateId, CallId), u32>,
     distinct_values: IndexSet<Value, RandomState>,
     surveying: Option<(u64, Promise<Survey>)>,
@@ -95,6 +102,8 @@ impl Space {
             record_fields: engine.outline.record_fields.clone(),
             engine,
             choice_calls: choices.iter().map(|choice| &choice.call).chain(internal).cloned().collect(),
+            mapping: None,
+            broken: HashMap::default(),
             choices,
             initial: initial.iter().map(|state| StateRef::new(state)).collect(),
             nodes: IndexMap::default(),
@@ -125,6 +134,7 @@ impl Space {
             self.calls.clear();
             self.resolved = Resolved::default();
             self.steps.clear();
+            self.broken.clear();
             self.values.clear();
             self.distinct_values.clear();
             self.bytes = 0;
@@ -196,6 +206,33 @@ impl Space {
         }
         found.extend(&self.steps[&(id, call)]);
         Ok(())
+    }
+
+    /// For each state, the first property that the step to it breaks.
+    pub fn broken_properties(&mut self, from: Option<StateId>, states: &[StateId]) -> Result<Vec<Option<PropertyId>>> {
+        let is_new = |to: &StateId| {
+            !self.outline.properties.is_empty() && from != Some(*to) && !self.broken.contains_key(&(from, *to))
+        };
+        let new = Vec::from_iter(states.iter().copied().filter(is_new));
+        if !new.is_empty() {
+            let (before, asked) =
+                (from.map(|id| self.state(id).values()), Vec::from_iter(new.iter().map(|id| self.state(*id).values())));
+            let names = self.engine.ask(move |engine| engine.broken_properties(before.as_ref(), &asked)).wait()?;
+            let first = |names: Vec<String>| {
+                (0..).zip(&self.outline.properties).find(|(_, name)| names.contains(name)).map(|(id, _)| id)
+            };
+            self.bytes += 32 * new.len();
+            self.broken.extend(new.into_iter().map(|to| (from, to)).zip(names.into_iter().map(first)));
+        }
+        Ok(states.iter().map(|to| self.broken.get(&(from, *to)).copied().flatten()).collect())
+    }
+
+    /// Of the reasons in these states, the one that is furthest along in the action.
+    pub fn why_disabled(&self, states: Vec<StateRef>, call: Call) -> Result<Option<Reason>> {
+        let reasons = self.engine.ask(move |engine| {
+            states.iter().map(|state| engine.why_disabled(&state.values(), &call)).collect::<Result<Vec<_>>>()
+        });
+        Ok(reasons.wait()?.into_iter().flatten().rev().max_by_key(|reason| reason.held))
     }
 
     /// The value's number, which equal values share, and the value.

@@ -83,7 +83,7 @@ impl Symmetry {
         let mut symbols = IndexMap::<_, Symbol, _>::default();
         let mut uses = foldhash::HashSet::default();
         for choice in choices {
-            for (param, value) in choice.step.args.keys().zip(choice.call.args.iter()) {
+            for (param, value) in choice.step.args.keys().zip(choice.call.given_args()) {
                 let domain = config.actions[choice.action].params[param].get_ref();
                 let is_constant = matches!(domain, Domain::Named(set) if outline.constants.contains(set));
                 let is_renamable = matches!(value, Value::Model(_)) || is_constant && matches!(value, Value::Str(_));

@@ -40,10 +40,12 @@ impl Judge for TlaJudge {
         };
         if let (Ruling::Fine, Some(last)) = (&ruling, sent.last_mut()) {
             last.after = self.states();
-            run.warnings.extend(self.checker.doubted.iter().map(|index| {
-                let name = &self.model.outline.invariants[*index];
-                format!("the invariant {name} is false in some, but not all, of the states that explain a trace")
-            }));
+            run.warnings.extend(
+                self.checker
+                    .doubted
+                    .iter()
+                    .map(|what| format!("{what} is false in some, but not all, of the states that explain a trace")),
+            );
         }
         Ok(ruling)
     }

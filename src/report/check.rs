@@ -1,5 +1,6 @@
 //! What `check` says of recorded traces, on the terminal and in JUnit.
 
+use crate::trace::Reason;
 use itertools::Itertools;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::junit::{CaseResult, Suite};
 use super::terminal::{BOLD, GREEN, RED, YELLOW, actions_table, field, say};
 use crate::error::Result;
-use crate::model::{Call, Outline, Space};
+use crate::model::{Call, Space};
 use crate::results::Verdict;
 use crate::run::{Failure, Judged, LogEnding, Totals};
 use crate::text::{clip, count, counted, printable};
@@ -84,26 +85,35 @@ fn account(space: &Space, file: &str, trace: &Judged, failure: &Failure) -> Stri
     let mut out = format!("{RED}{}{RED:#} {BOLD}{}{BOLD:#}\n", violation.kind, printable(&headline(file, failure)));
     let operator = violation.operator.as_deref().unwrap_or_default();
     let expected = match violation.kind {
+        Kind::AcceptedButForbidden if at.event.record.is_some() => String::new(),
         Kind::AcceptedButForbidden => "a refusal".to_owned(),
         Kind::RefusedButAllowed => "a success".to_owned(),
-        Kind::InvariantViolation => format!("{operator} holds"),
+        Kind::InvariantViolation | Kind::PropertyViolation => format!("{operator} holds"),
         _ => violation.expected.as_ref().map(|value| format!("{operator} = {value}")).unwrap_or_default(),
     };
     let event = printable(&clip(&at.event.to_string(), 400));
     let place = format!("number {} in the file, of the trace from line {}", count(at.number), trace.first_line);
     field(&mut out, "event", &format!("{event}, {place}"));
+    field(
+        &mut out,
+        "record",
+        &at.event.record.as_ref().map(|record| clip(&record.to_string(), 2_000)).unwrap_or_default(),
+    );
     field(&mut out, "expected", &expected);
+    field(&mut out, "because", &violation.reason.iter().flat_map(Reason::lines).join("\n"));
     field(&mut out, "before", &clip(&space.text(state), 2_000));
     if *other_states > 0 {
         field(&mut out, "", &format!("or {}", counted(*other_states as u64, "other state")));
     }
-    if let Some(action) = space.outline.operators.get(&*at.event.name) {
+    let name = space.mapping.as_ref().map_or(&*at.event.name, |mapping| &mapping.step);
+    if let Some(action) = space.outline.operators.get(if violation.kind.is_in_design() { operator } else { name }) {
         field(&mut out, "spec", &format!("{}:{}", action.file.display(), action.line));
     }
     out
 }
 
-pub fn coverage(outline: &Outline, internal: &[Call], totals: &Totals, time: Duration) -> String {
+pub fn coverage(space: &Space, internal: &[Call], totals: &Totals, time: Duration) -> String {
+    let outline = &space.outline;
     let mut out = actions_table(&totals.actions);
     let (events, traces) = (counted(totals.judged, "event"), counted(totals.traces(), "trace"));
     field(&mut out, "judged", &format!("{events} in {traces}, with the {} engine", outline.engine));
@@ -125,7 +135,10 @@ pub fn coverage(outline: &Outline, internal: &[Call], totals: &Totals, time: Dur
             || internal.iter().any(|call| *call.operator == **name)
     };
     let absent = outline.operators.iter().filter(|(name, operator)| operator.is_action && !is_accounted_for(name));
-    field(&mut out, "no event", &absent.map(|(name, _)| name.as_str()).join(", "));
+    // Under a mapping, the labels say nothing of which actions were taken.
+    if space.mapping.is_none() {
+        field(&mut out, "no event", &absent.map(|(name, _)| name.as_str()).join(", "));
+    }
     field(&mut out, "time", &format!("{:.1} s", time.as_secs_f64()));
     out
 }

@@ -83,6 +83,7 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
         field(&mut out, "response", &response_line(last));
     }
     field(&mut out, "expected", &account.expected);
+    field(&mut out, "because", &account.because.join("\n"));
     for order in &account.orders {
         let steps = Vec::from_iter(order.steps.iter().map(|index| (index + 1).to_string()));
         field(&mut out, "in order", &format!("{}: {}", steps.join(", "), order.reason));

@@ -13,6 +13,7 @@ use crate::trace::{ActionCounts, Event, Kind, MOST_TOGETHER, Outcome, Recorded, 
 /// A trace keeps its last two stretches for a counterexample. Each ends at one of these limits.
 const STRETCH_EVENTS: usize = 10_000;
 const STRETCH_BYTES: usize = 2 << 20;
+const MOST_NAMES: usize = 1_000;
 
 #[derive(Default)]
 pub struct Totals {
@@ -27,20 +28,25 @@ pub struct Totals {
     pub actions: IndexMap<String, ActionCounts>,
     pub states: Distinct,
     pub transitions: Distinct,
-    /// The invariants that were false in some remaining states, though not in all.
-    pub doubted: BTreeSet<usize>,
+    /// The invariants and properties that were false in some remaining states, though not in all.
+    pub doubted: BTreeSet<String>,
 }
 
 impl Totals {
     fn cover(&mut self, checker: &Checker) {
         checker.remaining().for_each(|it| self.states.add(it.cover));
-        self.doubted.extend(&checker.doubted);
+        self.doubted.extend(checker.doubted.iter().cloned());
     }
 
     fn count(&mut self, event: &Event, ruling: &Ruling) {
         let Some(outcome) = event.outcome.filter(|_| event.internal.is_none() && !event.restart) else { return };
         self.judged += u64::from(outcome != Outcome::Unknown && !matches!(ruling, Ruling::Inconclusive(_)));
-        self.actions.entry(event.name.to_string()).or_default().add(outcome);
+        // A label may be anything, such as a time.
+        let has_room = self.actions.len() < MOST_NAMES || self.actions.contains_key(&*event.name);
+        self.actions
+            .entry(if has_room { event.name.to_string() } else { "(others)".to_owned() })
+            .or_default()
+            .add(outcome);
     }
 
     pub fn traces(&self) -> u64 {
@@ -182,7 +188,7 @@ impl LogCheck {
             }
         }
         let is_grouped = event.is_with(event);
-        if is_grouped || self.is_skipping && !event.name.is_empty() {
+        if is_grouped || self.is_skipping && !event.name.is_empty() && event.record.is_none() {
             // A wrong name is an error at its own line, even where nothing is judged yet.
             self.space.trim();
             self.space.resolve_action(event)?;
@@ -235,10 +241,12 @@ impl LogCheck {
             Ruling::Violation(violation) => {
                 let mut history = trace.history;
                 at.event = events[0].clone();
-                if violation.kind == Kind::InvariantViolation {
+                if violation.kind.is_in_design() {
                     history.newer.append(&mut events);
                 }
-                let (violation, state) = (*violation, before.state);
+                let is_forbidden = violation.kind == Kind::AcceptedButForbidden;
+                let reason = if is_forbidden { trace.checker.why_forbidden(&mut self.space, &at.event)? } else { None };
+                let (violation, state) = (Violation { reason, ..*violation }, before.state);
                 LogEnding::Failed(Box::new(Failure { at, violation, state, other_states, history }))
             }
         };

@@ -1,5 +1,6 @@
 //! A config joined to its model: all that is settled before the first request.
 
+use crate::stop::Stop;
 use std::sync::{Arc, Mutex};
 
 use super::step_catalog::Catalog;
@@ -50,7 +51,7 @@ impl Setup {
         let (states, steps) = if choice.is_unwanted {
             (StateSource::Signatures, Vec::new())
         } else {
-            Self::state_source(&config, choice)?
+            Self::state_source(&config, choice, &shared.stop)?
         };
         let is_offered = matches!(states, StateSource::Signatures);
         let (document, opened) = load_document(&config, &shared)?.unzip();
@@ -83,9 +84,9 @@ impl Setup {
     }
 
     /// With the steps that the config's actions give.
-    fn state_source(config: &Config, choice: &ModelChoice) -> Result<(StateSource, Vec<Step>)> {
+    fn state_source(config: &Config, choice: &ModelChoice, stop: &Stop) -> Result<(StateSource, Vec<Step>)> {
         let server = choice.tlc_url.as_ref().or(config.model.url.as_ref()).map(|url| parse_url(url)).transpose()?;
-        let local = || model_source(config, choice.engine).map(|source| source.map(Origin::Local));
+        let local = || model_source(config, choice.engine, stop).map(|source| source.map(Origin::Local));
         let origin = match server {
             Some(url) if Client::new(&url)?.outline()?.is_none() => {
                 let sets = local()?.map(EngineHandle::open).transpose()?;

@@ -1,6 +1,7 @@
 //! Runs a campaign's workers, and concludes it when they are done.
 
 use std::time::Duration;
+use std::time::Instant;
 
 use crossbeam_channel::Sender;
 
@@ -23,7 +24,10 @@ impl Campaign<'_> {
     /// Runs the workers until a limit is reached. The channel closes when they are done.
     pub fn run(&self, notices: Sender<Notice>) -> Result<()> {
         self.setup.caveats().into_iter().for_each(|caveat| self.warn(&notices, caveat));
-        self.time_left().into_iter().for_each(|left| self.setup.shared.waits.limit_to(left));
+        if let Some(left) = self.time_left() {
+            self.setup.shared.waits.limit_to(left);
+            Instant::now().checked_add(left).into_iter().for_each(|end| self.setup.shared.stop.allow_until(end));
+        }
         let mut workers = self.settings.workers.max(1);
         if workers > 1 && !self.setup.keeps_workers_apart() {
             workers = 1;
@@ -41,7 +45,12 @@ impl Campaign<'_> {
             _ => self.fuzz(workers, &notices),
         };
         // A wait that a signal cut short is no failure of the target.
-        let result = result.or_else(|error| if self.setup.shared.stop.is_requested() { Ok(()) } else { Err(error) });
+        let result = result.or_else(|error| {
+            if error.is_abandoned() {
+                self.warn(&notices, error.to_string());
+            }
+            if error.is_abandoned() || self.setup.shared.stop.is_requested() { Ok(()) } else { Err(error) }
+        });
         let result = result.and_then(|()| self.report_always_refused(&notices));
         self.conclude(counting, &result, &notices);
         result
@@ -51,9 +60,9 @@ impl Campaign<'_> {
         std::thread::scope(|scope| {
             let work = |index| {
                 scope.spawn(move || {
-                    Worker::open(self, index, notices)
-                        .and_then(|worker| fuzz_loop(worker, index))
-                        .inspect_err(|_| self.stop(StoppedBy::Error))
+                    Worker::open(self, index, notices).and_then(|worker| fuzz_loop(worker, index)).inspect_err(
+                        |error| self.stop(if error.is_abandoned() { StoppedBy::Time } else { StoppedBy::Error }),
+                    )
                 })
             };
             let threads: Vec<_> = (0..workers).map(work).collect();

@@ -118,6 +118,9 @@ impl Worker<'_> {
             deadline: Instant::now() + self.time_for(fault),
             has_spare: self.shrink_share() < 0.05,
         };
+        if campaign.settings.limits.time.is_some() {
+            campaign.setup.shared.stop.allow_until(budget.deadline);
+        }
         let diagnosis = self.aside(|runner| campaign.triage.diagnose(runner, (run, fault), budget, effort))?;
         let Ok(Diagnosis { id, case, culprit }) = &diagnosis else { return Ok(diagnosis) };
         let last = case.as_ref().and_then(|(_, shrunk)| shrunk.records.last());

@@ -1,5 +1,6 @@
 //! Reads events that something else recorded, one at a time, from JSON Lines or JSON arrays.
 
+use crate::model::Mapping;
 use std::cell::Cell;
 use std::fmt;
 use std::io::{self, Cursor, Read};
@@ -24,6 +25,7 @@ pub fn read_recording(
     name: &str,
     input: impl Read + Send + 'static,
     stop: &Stop,
+    mapping: Option<&Mapping>,
     take: &mut dyn FnMut(Recorded) -> Result<()>,
 ) -> Result<()> {
     let unreadable = |cause: &dyn fmt::Display| Error::input(format!("cannot read {name}: {cause}"));
@@ -37,7 +39,7 @@ pub fn read_recording(
     }
     source.chunk = Cursor::new(head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).to_vec());
     let mut json = serde_json::Deserializer::from_reader(source);
-    let mut reader = Reader { progress: &progress, take, begun_at: None, events: 0, refusal: None };
+    let mut reader = Reader { progress: &progress, mapping, take, begun_at: None, events: 0, refusal: None };
     let cause = loop {
         let read = match json.end() {
             Ok(()) => return reader.part(),
@@ -150,6 +152,7 @@ impl Read for Source<'_> {
 
 struct Reader<'a> {
     progress: &'a Progress,
+    mapping: Option<&'a Mapping>,
     take: &'a mut dyn FnMut(Recorded) -> Result<()>,
     /// The first line of the event in hand.
     begun_at: Option<u64>,
@@ -188,7 +191,11 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
         let line = self.progress.line.get();
         self.progress.bytes.set(0);
         (self.begun_at, self.events) = (Some(line), self.events + 1);
-        let event = Event::deserialize(MapAccessDeserializer::new(fields))?;
+        let fields = MapAccessDeserializer::new(fields);
+        let event = match self.mapping {
+            Some(mapping) => mapping.event(Deserialize::deserialize(fields)?),
+            None => Event::deserialize(fields)?,
+        };
         let recorded = Recorded { event, line, number: self.events, bytes: self.progress.bytes.take() };
         (self.take)(recorded).map_err(|error| self.halt(error))?;
         self.begun_at = None;

@@ -191,6 +191,7 @@ impl Target {
             observed,
             may_refuse: action.may_refuse,
             delayed: action.has_sequel(),
+            reply: action.reply.as_ref().map(|reply| reply.get_ref().as_str().into()),
             ..Event::default()
         };
         let is_final = outcome == Outcome::Unknown && action.saves_anything();

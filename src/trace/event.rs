@@ -1,6 +1,8 @@
 //! What a step did, in the model's terms. This is also the wire form of `/execute`, where keys
 //! come capitalised from Go and in lower case from elsewhere.
 
+use super::value_json::shown_argument;
+use itertools::Itertools;
 use std::fmt::{self, Display};
 use std::ops::Not;
 use std::sync::Arc;
@@ -30,6 +32,12 @@ pub struct Event {
     /// The observations were made some time after the action, so internal actions may lie between.
     #[serde(alias = "delayed", skip_serializing_if = "Not::not")]
     pub delayed: bool,
+    /// The action that answers this one. The observations are of the state after it.
+    #[serde(alias = "reply", skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Arc<str>>,
+    /// What a mapping is to take, in the place of a name and parameters.
+    #[serde(skip)]
+    pub record: Option<Arc<Json>>,
     /// On an event of its own: the operators that the service takes by itself, from here on.
     #[serde(alias = "internal", skip_serializing_if = "Option::is_none")]
     pub internal: Option<Vec<String>>,
@@ -126,6 +134,25 @@ pub struct Observation {
 
 impl Display for Observation {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&call_text(&self.operator, self.args.iter()))
+        match expression_parts(&self.operator) {
+            (params, body) if !params.is_empty() => {
+                let args =
+                    params.iter().zip(&*self.args).map(|(param, arg)| format!("{param} = {}", shown_argument(arg)));
+                write!(out, "{body} (with {})", args.format(", "))
+            }
+            _ => out.write_str(&call_text(&self.operator, self.args.iter())),
+        }
+    }
+}
+
+/// The operator of an observation may be an expression, with a `LAMBDA` to name its arguments.
+pub fn expression_operator(params: &[&str], body: &str) -> String {
+    if params.is_empty() { body.to_owned() } else { format!("LAMBDA {} : {body}", params.join(", ")) }
+}
+
+pub fn expression_parts(operator: &str) -> (Vec<&str>, &str) {
+    match operator.strip_prefix("LAMBDA ").and_then(|rest| rest.split_once(':')) {
+        Some((params, body)) => (params.split(',').map(str::trim).collect(), body.strip_prefix(' ').unwrap_or(body)),
+        None => (Vec::new(), operator),
     }
 }

@@ -13,6 +13,7 @@ pub enum Kind {
     RefusedButAllowed,
     ObservationMismatch,
     InvariantViolation,
+    PropertyViolation,
     NotLinearizable,
     ErrorResponse,
     UnexpectedResponse,
@@ -50,6 +51,11 @@ impl Kind {
         matches!(self, Self::DeadEnd | Self::UnreachableState | Self::CycleDetected)
     }
 
+    /// Whether the model took the step too, and the spec says that it must not have.
+    pub fn is_in_design(self) -> bool {
+        matches!(self, Self::InvariantViolation | Self::PropertyViolation)
+    }
+
     /// Whether the API and the model disagree, as against the API failing by itself.
     pub fn is_conformance(self) -> bool {
         matches!(
@@ -58,6 +64,7 @@ impl Kind {
                 | Self::RefusedButAllowed
                 | Self::ObservationMismatch
                 | Self::InvariantViolation
+                | Self::PropertyViolation
                 | Self::NotLinearizable
         )
     }

@@ -10,6 +10,7 @@ mod groups;
 mod imported_event;
 mod in_memory_hash;
 mod packed_state;
+mod reason;
 mod request_data;
 mod state_diff;
 mod step;
@@ -19,7 +20,7 @@ pub mod value_json;
 mod violation;
 
 pub use action_counts::{ActionCounts, CountsByAction, is_probe_path};
-pub use event::{Event, Flight, Observation, Outcome};
+pub use event::{Event, Flight, Observation, Outcome, expression_operator, expression_parts};
 pub use fault::Fault;
 pub use file::{MOST_STEPS, Rate, Reproduces, TraceFile};
 pub use finding_kind::{Kind, Severity};
@@ -28,6 +29,7 @@ pub use groups::{LONGEST_DELAY_US, MOST_TOGETHER, calmed, groups, random_delay, 
 pub use imported_event::Recorded;
 pub use in_memory_hash::{hash_of, mix};
 pub use packed_state::{PackedState, read_number, read_text, read_value, write_number, write_text, write_value};
+pub use reason::Reason;
 pub use request_data::{Fields, Input};
 pub use state_diff::{Change, Patch, diff, leaves, patched};
 pub use step::{Args, Step, Together, Trace, call_text};

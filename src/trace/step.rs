@@ -1,5 +1,7 @@
 //! What the fuzzer chooses.
 
+use super::value_json::shown_argument;
+use itertools::Itertools;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
@@ -84,9 +86,8 @@ impl Display for Step {
     }
 }
 
-/// `Name(a, b)`, with strings unquoted as model values are.
+/// With sets and functions as TLA+ writes them, and strings bare.
 pub fn call_text<'a>(name: &str, args: impl IntoIterator<Item = &'a Json>) -> String {
-    let args: Vec<_> =
-        args.into_iter().map(|arg| arg.as_str().map_or_else(|| arg.to_string(), str::to_owned)).collect();
-    if args.is_empty() { name.to_owned() } else { format!("{name}({})", args.join(", ")) }
+    let args = args.into_iter().map(shown_argument).join(", ");
+    if args.is_empty() { name.to_owned() } else { format!("{name}({args})") }
 }

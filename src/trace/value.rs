@@ -37,6 +37,18 @@ impl Value {
     pub fn sequence(items: impl IntoIterator<Item = Value>) -> Self {
         Self::Fn((1..).map(Self::Int).zip(items).collect())
     }
+
+    /// The first that does not fit in TLC's 32 bits.
+    pub fn wide_integer(&self) -> Option<i64> {
+        match self {
+            Self::Int(number) => i32::try_from(*number).err().map(|_| *number),
+            Self::Set(members) => members.iter().find_map(Self::wide_integer),
+            Self::Fn(entries) => {
+                entries.iter().find_map(|(key, value)| key.wide_integer().or_else(|| value.wide_integer()))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// Whether the keys are 1..n. The empty function counts as a sequence.

@@ -89,6 +89,15 @@ pub fn untagged(json: &Json) -> Json {
     }
 }
 
+/// A string is bare. Other JSON is as it is, unless it has tags, which are for the wire.
+pub fn shown_argument(json: &Json) -> String {
+    if let Json::String(text) = json {
+        return text.clone();
+    }
+    let value = if untagged(json) == *json { None } else { from_json(json, &BTreeSet::new()).ok() };
+    value.map_or_else(|| json.to_string(), |value| value.to_string())
+}
+
 /// Those of the records in an argument.
 pub fn add_field_names(json: &Json, names: &mut BTreeSet<String>) {
     names.extend(json.as_object().into_iter().flat_map(|fields| fields.keys().cloned()));

@@ -1,5 +1,6 @@
 //! A disagreement between the API and the model.
 
+use super::reason::Reason;
 use serde::{Deserialize, Serialize};
 
 use super::finding_kind::Kind;
@@ -9,17 +10,20 @@ use super::type_aliases::Json;
 pub struct Violation {
     pub kind: Kind,
     pub message: String,
-    /// The operator that was observed, or the invariant.
+    /// The operator that was observed, or the invariant or property.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<Json>,
+    /// Why the model forbids the step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
 }
 
 impl Violation {
     pub fn new(kind: Kind, message: String) -> Self {
-        Self { kind, message, operator: None, expected: None, observed: None }
+        Self { kind, message, operator: None, expected: None, observed: None, reason: None }
     }
 }

@@ -10,7 +10,7 @@ use crate::error::{Exit, Result};
 use crate::model::{Checker, Model, Ruling, StateRef};
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Change, Event, Fault, Kind, Patch, State, Step, Trace, Value, diff, from_json, leaves, patched};
+use crate::trace::{Change, Event, Fault, Patch, State, Step, Trace, Value, diff, from_json, leaves, patched};
 
 const MOST_READS: usize = 24;
 const MOST_GUESSES: usize = 500;
@@ -81,7 +81,7 @@ fn explains(model: &Model, failing: &Run, index: usize, read: &Event) -> Result<
                 events.iter().try_fold(true, |fits, event| {
                     Ok(fits
                         && match checker.judge(space, event)? {
-                            Ruling::Violation(violation) => violation.kind == Kind::InvariantViolation,
+                            Ruling::Violation(violation) => violation.kind.is_in_design(),
                             ruling => matches!(ruling, Ruling::Fine | Ruling::OutOfBounds),
                         })
                 })

@@ -1,5 +1,6 @@
 //! The third stage: puts a failing run into words.
 
+use crate::trace::Reason;
 use std::sync::Mutex;
 
 use super::confirm::Confirmed;
@@ -40,7 +41,7 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
     let message = if fault.violation.is_some() { message } else { format!("{}: {message}", record.step) };
     let (race, lost) = match (&fault.violation, run.last_race(fault.at)) {
         (None, _) => (None, None),
-        (Some(_), Some(race)) if kind != Kind::InvariantViolation => (Some(race), None),
+        (Some(_), Some(race)) if !kind.is_in_design() => (Some(race), None),
         (Some(_), _) => (None, run.write_before_restart(fault.at)),
     };
     let message = match (&race, lost) {
@@ -134,6 +135,9 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
     let answer = record.exchange().map(|exchange| exchange.in_a_line()).unwrap_or_default();
     let violation = fault.violation.as_ref();
     let subject = violation.and_then(|it| it.operator.clone()).unwrap_or_else(|| fault.detail.clone());
+    let (due, reason) = due(setup, run, fault.at)?;
+    let is_about_outcome = fault.kind == Kind::AcceptedButForbidden
+        || violation.is_none() && expectation(fault).is_none() && fault.kind != Kind::ObservationMismatch;
     let (expected, observed) = match (fault.kind, violation) {
         (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, fault)?), answer),
         (Kind::NotLinearizable, _) => {
@@ -145,13 +149,20 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
             )
         }
         (Kind::RefusedButAllowed, _) => ("a success".to_owned(), answer),
-        (Kind::InvariantViolation, _) => (format!("{subject} holds"), format!("it is false after {}", record.step)),
+        (Kind::InvariantViolation | Kind::PropertyViolation, _) => {
+            (format!("{subject} holds"), format!("it is false after {}", record.step))
+        }
         (Kind::ObservationMismatch, None) => (format!("`{subject}`"), answer),
         (Kind::ObservationMismatch, Some(violation)) => (
             format!("{subject} = {}", violation.expected.as_deref().unwrap_or_default()),
             violation.observed.as_ref().filter(|value| !value.is_null()).map_or(answer, ToString::to_string),
         ),
-        _ => (expectation(fault).to_owned(), fault.message.clone()),
+        _ => match (expectation(fault), due) {
+            (Some(expected), _) => (expected.to_owned(), fault.message.clone()),
+            (None, Some(Outcome::Ok)) => ("a success".to_owned(), fault.message.clone()),
+            (None, Some(_)) => (format!("a refusal{}", because(setup, guards, run, fault)?), fault.message.clone()),
+            (None, None) => ("a success or a refusal".to_owned(), fault.message.clone()),
+        },
     };
     Ok(Account {
         steps: (0..=fault.at).map(|index| account_step(setup, run, index)).collect(),
@@ -159,6 +170,7 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
         other_states: before.len().saturating_sub(1),
         expected,
         observed: mask(&observed),
+        because: reason.iter().filter(|_| is_about_outcome).flat_map(Reason::lines).collect(),
         spec_file: operator.map(|operator| operator.file.display().to_string()),
         spec_line: operator.map_or(0, |operator| operator.line),
         log: String::new(),
@@ -166,16 +178,39 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
     })
 }
 
-fn expectation(fault: &Fault) -> &'static str {
-    match fault.kind {
+/// `None` where any proper answer would have done.
+fn expectation(fault: &Fault) -> Option<&'static str> {
+    Some(match fault.kind {
         Kind::SchemaMismatch => "a response that fits the document's schema",
         Kind::AuthenticationFailure => "credentials to be required, and good ones taken",
         Kind::ValidationError => "valid data to be taken, and invalid data refused",
         Kind::InconsistentState => "the same result as before",
         Kind::SlowTransition => "a response within the threshold",
         Kind::ErrorResponse if !fault.is_critical() => "a success, or a refusal that the document lists",
-        _ => "a success or a refusal",
+        _ => return None,
+    })
+}
+
+/// The outcome that the model asks of a step, where all its states agree on one, and why it forbids the step.
+fn due(setup: &Setup, run: &Run, index: usize) -> Result<(Option<Outcome>, Option<Reason>)> {
+    let record = &run.records[index];
+    let (Some(model), Some((_, choice)), false) = (setup.model(), situation(setup, run, index), record.has_raced())
+    else {
+        return Ok((None, None));
+    };
+    let states = Vec::from_iter(run.before(index).iter().filter_map(|seen| seen.model_state().cloned()));
+    let (space, call) = (&mut *model.space(), &model.choices[choice].call);
+    let mut enabling = 0;
+    for state in &states {
+        let (id, call, mut found) = (space.id(state), space.call_id(call), Vec::new());
+        space.successors(id, call, &mut found)?;
+        enabling += usize::from(!found.is_empty());
     }
+    if enabling == 0 {
+        return Ok((Some(Outcome::Refused), space.why_disabled(states, call.clone())?));
+    }
+    let may_refuse = setup.config.actions[model.choices[choice].action].may_refuse;
+    Ok(((enabling == states.len() && !may_refuse).then_some(Outcome::Ok), None))
 }
 
 /// `, because status[o1] is "shipped"`.

@@ -1,5 +1,9 @@
 //! What every engine offers, and what it tells of a spec.
 
+use crate::error::Complaint;
+use crate::model::syntax::expression_text::Expression;
+use crate::trace::Reason;
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -27,9 +31,21 @@ pub trait Engine {
 
     /// For each state in turn, the value of each call: an operator, a variable or a constant.
     fn evaluate(&mut self, states: &[State], calls: &[Call]) -> Result<Vec<Vec<Value>>>;
+
+    /// For each state in turn, the properties that the step from `before` to it breaks, or else that it breaks as an
+    /// initial state.
+    fn broken_properties(&mut self, before: Option<&State>, states: &[State]) -> Result<Vec<Vec<String>>>;
+
+    /// `None` if the call is enabled, or has nothing to range over.
+    fn why_disabled(&mut self, state: &State, call: &Call) -> Result<Option<Reason>>;
 }
 
-/// An operator with its arguments.
+/// The model value that stands for an argument which is left open. No cfg can name it.
+pub const ANY: &str = "_";
+/// The model value that JSON's `null` becomes in a record of a log.
+pub const NULL: &str = "null";
+
+/// An operator with its arguments. An expression may stand for the operator, as `expression_text` says.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
     pub operator: Arc<str>,
@@ -40,6 +56,29 @@ impl Call {
     pub fn plain(operator: &str) -> Self {
         Self { operator: operator.into(), args: Arc::default() }
     }
+
+    pub fn is_open(&self) -> bool {
+        self.args.iter().any(is_any)
+    }
+
+    pub fn given_args(&self) -> impl Iterator<Item = &Value> {
+        self.args.iter().filter(|arg| !is_any(arg))
+    }
+
+    /// The calls that an open one stands for, given lists of arguments. Those that agree with it count, or else all do.
+    pub fn completions(&self, lists: &[Vec<Value>]) -> Vec<Self> {
+        let agrees = |list: &&Vec<Value>| self.args.iter().zip(*list).all(|(own, given)| is_any(own) || own == given);
+        let has_agreeing = lists.iter().any(|list| agrees(&list));
+        let fill = |list: &Vec<Value>| {
+            self.args.iter().zip(list).map(|(own, given)| if is_any(own) { given } else { own }.clone()).collect()
+        };
+        let args = lists.iter().filter(|list| !has_agreeing || agrees(list)).map(fill).sorted().dedup();
+        args.map(|args| Self { operator: self.operator.clone(), args }).collect()
+    }
+}
+
+fn is_any(arg: &Value) -> bool {
+    matches!(arg, Value::Model(name) if **name == *ANY)
 }
 
 impl Display for Call {
@@ -73,6 +112,9 @@ pub struct Outline {
     pub invariants: Vec<String>,
     pub constraints: Vec<String>,
     pub view: Option<String>,
+    /// Those with a part that speaks of safety.
+    #[serde(default)]
+    pub properties: Vec<String>,
     /// What the cfg asks for and tlafuzz does not check, such as `PROPERTY Liveness`.
     pub unchecked: Vec<String>,
     /// The spec, its cfg and the user's modules that it needs.
@@ -86,17 +128,40 @@ pub struct Operator {
     pub is_action: bool,
     pub file: PathBuf,
     pub line: usize,
-    /// Why this engine cannot evaluate it, with the mend.
-    pub unsupported: Option<String>,
 }
 
 /// The errors that both engines give in the same words.
 impl Outline {
-    pub(super) fn check_call(&self, call: &Call) -> Result<()> {
+    /// Takes each property with whether it has a part that speaks of safety, and one that does not.
+    pub(super) fn with_properties(mut self, properties: Vec<(String, bool, bool)>) -> Self {
+        for (name, is_safety, is_more) in properties {
+            self.unchecked.extend(is_more.then(|| {
+                if is_safety { format!("the liveness part of PROPERTY {name}") } else { format!("PROPERTY {name}") }
+            }));
+            self.properties.extend(is_safety.then_some(name));
+        }
+        self
+    }
+
+    /// Reads an expression that stands for an operator, and checks its names.
+    pub fn expression(&self, text: &str) -> Result<Expression, Complaint> {
+        let expression = Expression::read(text)
+            .map_err(|cause| (cause, "write an operator's name, or an expression about one state".to_owned()))?;
+        let known = || self.variables.iter().chain(&self.constants).chain(self.operators.keys()).map(String::as_str);
+        match expression.free.iter().find(|name| !known().contains(&name.as_str())) {
+            Some(name) => {
+                Err((format!("the spec has no operator, variable or constant {name}"), suggest(name, known())))
+            }
+            None => Ok(expression),
+        }
+    }
+
+    /// `arity` is given for an expression.
+    pub(super) fn check_call(&self, call: &Call, arity: Option<usize>) -> Result<()> {
         let name = &*call.operator;
         let values = || self.variables.iter().chain(&self.constants);
         let arity = match self.operators.get(name) {
-            Some(Operator { unsupported: Some(reason), .. }) => return Err(Error::input(reason)),
+            _ if let Some(arity) = arity => arity,
             Some(operator) => operator.params.len(),
             None if values().any(|known| known == name) => 0,
             None => {

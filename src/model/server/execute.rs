@@ -1,5 +1,6 @@
 //! The meaning of `/execute`.
 
+use crate::trace::Kind;
 use std::sync::{Arc, Mutex};
 
 use crate::error::Result;
@@ -49,7 +50,10 @@ pub fn execute(space: &Mutex<Space>, internal: &Arc<[Call]>, events: &[Event]) -
             Ruling::PassedOver => reply.passed_over.push(index),
             Ruling::OutOfBounds => reply.out_of_bounds = reply.out_of_bounds.or(Some(index)),
             Ruling::Inconclusive(reason) => reply.inconclusive = Some(format!("event {index}: {reason}")),
-            Ruling::Violation(violation) => {
+            Ruling::Violation(mut violation) => {
+                if violation.kind == Kind::AcceptedButForbidden {
+                    violation.reason = checker.why_forbidden(space, event)?;
+                }
                 reply.violation = Some(PlacedViolation { event: index, violation: *violation });
                 break;
             }

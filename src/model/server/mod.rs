@@ -1,5 +1,7 @@
 //! The TLC server's HTTP side.
 
+use super::mapping::Mapping;
+use serde_json::Value as Json;
 mod execute;
 
 use std::net::TcpListener;
@@ -34,6 +36,7 @@ struct Served {
     outline: Arc<Outline>,
     space: Mutex<Space>,
     internal: Arc<[Call]>,
+    mapping: Option<Mapping>,
 }
 
 pub fn serve(listener: TcpListener, space: Space, internal: Arc<[Call]>, stop: Stop) -> Result<()> {
@@ -43,7 +46,12 @@ pub fn serve(listener: TcpListener, space: Space, internal: Arc<[Call]>, stop: S
         .route("/query", post(query))
         .fallback(async || refuse(StatusCode::NOT_FOUND, "the routes are POST /execute, GET /model and POST /query"))
         .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
-        .with_state(Arc::new(Served { outline: space.outline.clone(), space: Mutex::new(space), internal }));
+        .with_state(Arc::new(Served {
+            outline: space.outline.clone(),
+            mapping: space.mapping.clone(),
+            space: Mutex::new(space),
+            internal,
+        }));
     let stopped = async move {
         while !stop.is_requested() {
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -62,7 +70,14 @@ pub fn serve(listener: TcpListener, space: Space, internal: Arc<[Call]>, stop: S
 }
 
 async fn execute(State(served): State<Arc<Served>>, body: Result<Bytes, BytesRejection>) -> Response {
-    answer(body, move |events: Vec<Event>| execute::execute(&served.space, &served.internal, &events)).await
+    let mapping = served.mapping.clone();
+    let run = move |events: Vec<Event>| execute::execute(&served.space, &served.internal, &events);
+    match mapping {
+        Some(mapping) => {
+            answer(body, move |records: Vec<Json>| run(records.into_iter().map(|it| mapping.event(it)).collect())).await
+        }
+        None => answer(body, run).await,
+    }
 }
 
 async fn query(State(served): State<Arc<Served>>, body: Result<Bytes, BytesRejection>) -> Response {

@@ -1,13 +1,17 @@
 //! What is wrong is said once, with its place and its mend.
 
+use crate::model::engine::child::ChildEngine;
+use crate::model::engine::child::launcher::{Launcher, Limits};
+use crate::model::engine::embedded::Embedded;
+use crate::stop::Stop;
 use std::time::Duration;
 
 use miette::Diagnostic;
 
 use super::*;
 use crate::error::{Error, Exit};
-use crate::model::engine::sources::Sources;
-use crate::model::engine::tlc::{PATIENCE, Tlc};
+use crate::model::engine::tlc::Tlc;
+use crate::model::syntax::sources::Sources;
 use crate::trace::Value;
 
 const COUNTER: &str = "EXTENDS Naturals\nVARIABLES x, y\nInit == x = 0 /\\ y = 0\nNext == x' = x + 1 /\\ y' = y";
@@ -80,18 +84,6 @@ fn a_call_that_fails_is_named_and_the_engine_goes_on() {
 }
 
 #[test]
-fn the_embedded_engine_refuses_only_what_needs_an_operator_it_cannot_parse() {
-    let body = format!("{COUNTER}\nOdd == x + * 1\nUses == Odd > 0");
-    let mut engine = Toy::new(&body, CFG).open(EngineKind::Embedded).unwrap();
-    let operators = engine.outline().operators.iter();
-    let unsupported: Vec<_> = operators.filter(|(_, it)| it.unsupported.is_some()).map(|(name, _)| name).collect();
-    assert_eq!(unsupported, ["Odd", "Uses"]);
-    let parts = ["Toy.tla:6:", "`Odd`", "--engine tlc"];
-    assert_says(engine.evaluate(&[zeros()], &[Call::plain("Uses")]), Exit::BadInput, &parts);
-    assert_says(Toy::new(&body, &format!("{CFG}\nINVARIANT Uses")).open(EngineKind::Embedded), Exit::BadInput, &parts);
-}
-
-#[test]
 fn tlc_says_which_limit_was_passed() {
     let body = COUNTER.replace("x = 0", "x \\in 0..100000")
         + "\nPlus(n) == 2147483647 + n\nRECURSIVE Down(_)\nDown(n) == IF n = x - 1 THEN 0 ELSE Down(n)";
@@ -104,16 +96,36 @@ fn tlc_says_which_limit_was_passed() {
 }
 
 #[test]
-fn an_endless_evaluation_is_stopped_and_tlc_goes_on() {
-    let toy = Toy::new(&format!("{COUNTER}\nEndless == \\A a, b, c \\in 1..100000 : a + b + c > x"), CFG);
-    let sources = Sources::read(&toy.source(EngineKind::Tlc)).unwrap();
-    let mut engine = Tlc::open(sources, toolchain(), Duration::from_secs(2)).unwrap();
-    let calls = ["x", "Endless"].map(Call::plain);
-    assert_says(engine.evaluate(&[zeros()], &calls), Exit::BadInput, &["Toy.tla:6:", "Endless", "did not end"]);
-    assert_eq!(engine.evaluate(&[zeros()], &calls[..1]).unwrap(), [[Value::Int(0)]]);
+fn an_endless_evaluation_is_stopped_and_the_engine_goes_on() {
+    let toy = Toy::new(&format!("{COUNTER}\nEndless == \\A a, b, c \\in 1..10000 : a + b + c > x"), CFG);
+    for launcher in [Box::new(Embedded) as Box<dyn Launcher>, Box::new(Tlc(toolchain()))] {
+        let sources = Sources::read(&toy.source(EngineKind::Tlc)).unwrap();
+        let limits = Limits { patience: Duration::from_secs(2), stop: Stop::default() };
+        let (stop, mut engine) = (limits.stop.clone(), ChildEngine::open(launcher, sources, limits).unwrap());
+        let calls = ["x", "Endless"].map(Call::plain);
+        assert_says(engine.evaluate(&[zeros()], &calls), Exit::BadInput, &["Toy.tla:6:", "Endless", "did not end"]);
+        assert_eq!(engine.evaluate(&[zeros()], &calls[..1]).unwrap(), [[Value::Int(0)]]);
+        engine.kill();
+        assert_says(engine.initial(), Exit::Untested, &["died"]);
+        assert_eq!(engine.initial().unwrap(), [zeros()]);
+        stop.request();
+        assert!(engine.evaluate(&[zeros()], &calls).unwrap_err().is_abandoned());
+    }
+}
 
-    engine.kill_jvm();
-    assert_says(engine.initial(), Exit::Untested, &["JVM", "died"]);
+#[test]
+fn a_value_that_fills_the_memory_is_named_and_the_embedded_engine_goes_on() {
+    let grow = "RECURSIVE Grow(_)\nGrow(s) == Grow(s \\o s)\nHuge == Grow(<<x>>)";
+    let mut engine = Toy::new(&format!("{}\n{grow}", COUNTER.replace("Naturals", "Naturals, Sequences")), CFG)
+        .open(EngineKind::Embedded)
+        .unwrap();
+    let calls = ["x", "Huge"].map(Call::plain);
+    assert_says(engine.evaluate(&[zeros()], &calls), Exit::BadInput, &["Toy.tla:8:", "Huge", "memory", "--engine tlc"]);
+    assert_eq!(engine.evaluate(&[zeros()], &calls[..1]).unwrap(), [[Value::Int(0)]]);
+}
+
+fn open_tlc(sources: Sources, toolchain: Toolchain) -> Result<ChildEngine> {
+    ChildEngine::open(Box::new(Tlc(toolchain)), sources, Limits::new(Stop::default()))
 }
 
 #[test]
@@ -128,7 +140,7 @@ fn a_missing_part_of_the_toolchain_is_named_with_its_mend() {
     toy.write("text.jar", "not a jar");
     let wrong = locate(toolchain().bin, Some(toy.path("text.jar"))).unwrap();
     let sources = Sources::read(&toy.source(EngineKind::Tlc)).unwrap();
-    assert_says(Tlc::open(sources, wrong, PATIENCE), Exit::Untested, &["text.jar is not a TLC jar", "TLA2TOOLS_JAR"]);
+    assert_says(open_tlc(sources, wrong), Exit::Untested, &["text.jar is not a TLC jar", "TLA2TOOLS_JAR"]);
 }
 
 #[test]
@@ -140,7 +152,7 @@ fn workers_that_start_together_share_one_compiled_server() {
     });
     assert_eq!(first.unwrap(), second.unwrap());
     let sources = Sources::read(&Toy::new(COUNTER, CFG).source(EngineKind::Tlc)).unwrap();
-    assert_eq!(Tlc::open(sources, toolchain, PATIENCE).unwrap().initial().unwrap(), [zeros()]);
+    assert_eq!(open_tlc(sources, toolchain).unwrap().initial().unwrap(), [zeros()]);
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Both engines on toy specs, with the real TLC.
 
+use crate::stop::Stop;
+mod agreement;
 mod errors;
+mod generator;
 mod values;
 mod walks;
 
@@ -10,10 +13,10 @@ use tempfile::TempDir;
 
 use super::interface::{Call, Engine};
 use super::open;
-use super::sources::ModelSource;
 use super::tlc::toolchain::Toolchain;
 use crate::config::EngineKind;
 use crate::error::Result;
+use crate::model::syntax::sources::ModelSource;
 
 const BOTH: [EngineKind; 2] = [EngineKind::Embedded, EngineKind::Tlc];
 
@@ -26,7 +29,13 @@ fn source(spec: &Path, cfg: &Path, libraries: &[PathBuf], engine: EngineKind) ->
     if engine != EngineKind::Embedded {
         toolchain();
     }
-    ModelSource { spec: spec.to_owned(), cfg: cfg.to_owned(), libraries: libraries.to_vec(), engine }
+    ModelSource {
+        spec: spec.to_owned(),
+        cfg: cfg.to_owned(),
+        libraries: libraries.to_vec(),
+        engine,
+        stop: Stop::default(),
+    }
 }
 
 /// `Toy.tla` and `Toy.cfg`, in a folder whose name has a space and an accent.
@@ -67,6 +76,6 @@ impl Toy {
     }
 }
 
-fn call(operator: &str, args: impl IntoIterator<Item = crate::trace::value::Value>) -> Call {
+fn call(operator: &str, args: impl IntoIterator<Item = crate::trace::Value>) -> Call {
     Call { operator: operator.into(), args: args.into_iter().collect() }
 }

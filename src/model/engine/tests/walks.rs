@@ -30,7 +30,7 @@ fn key(state: &State) -> u64 {
 
 /// Counts whole states: the cfg is given without its `VIEW` and `SYMMETRY` lines.
 fn plain_tlc_count(spec: &Path, cfg: &Path) -> usize {
-    let mut sources = crate::model::engine::sources::Sources::read(&source(spec, cfg, &[], EngineKind::Tlc)).unwrap();
+    let mut sources = crate::model::syntax::sources::Sources::read(&source(spec, cfg, &[], EngineKind::Tlc)).unwrap();
     let merges = |line: &&str| line.starts_with("VIEW") || line.starts_with("SYMMETRY");
     sources.cfg.text = sources.cfg.text.lines().filter(|line| !merges(line)).join("\n");
     let folder = sources.stage(|module| module.text.clone()).unwrap();
@@ -125,8 +125,7 @@ fn extended_and_instantiated_modules_and_substitutions_work() {
     assert_eq!(toy_count(&toy), 15);
     let [embedded, tlc] = BOTH.map(|engine| {
         let mut engine = toy.open(engine).unwrap();
-        // Another model on the same thread must not disturb this one.
-        Toy::new("VARIABLE z\nInit == z = 0\nNext == z' = z", "INIT Init NEXT Next").open(BOTH[0]).unwrap();
+
         let calls = [Call::plain("C!Left"), call("Size", [Value::Int(4)]), Call::plain("Limit"), Call::plain("x")];
         let values = engine.evaluate(&[vec![Value::Int(7), Value::Int(1)]], &calls).unwrap();
         assert_eq!(values, [[1, 8, 2, 7].map(Value::Int)]);

@@ -1,7 +1,8 @@
 //! Turns what TLC and its parser say into one message at the user's file and line.
 
 use crate::error::Error;
-use crate::model::engine::sources::{SourceFile, Sources};
+use crate::model::syntax::source_file::SourceFile;
+use crate::model::syntax::sources::Sources;
 use crate::text::clip;
 use itertools::Itertools;
 

@@ -10,7 +10,11 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::error::{Error, Result};
 use crate::text::clip;
 
-pub const JAVA_SOURCES: [(&str, &str); 3] = [
+pub const JAVA_SOURCES: [(&str, &str); 7] = [
+    ("Arguments.java", include_str!("../../../../tlc-server/Arguments.java")),
+    ("Property.java", include_str!("../../../../tlc-server/Property.java")),
+    ("Reason.java", include_str!("../../../../tlc-server/Reason.java")),
+    ("Term.java", include_str!("../../../../tlc-server/Term.java")),
     ("Server.java", include_str!("../../../../tlc-server/Server.java")),
     ("Model.java", include_str!("../../../../tlc-server/Model.java")),
     ("Wire.java", include_str!("../../../../tlc-server/Wire.java")),

@@ -4,7 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::engine::sources::{SourceFile, Sources};
+use crate::model::syntax::source_file::SourceFile;
+use crate::model::syntax::sources::Sources;
 
 /// UTF-16 units, each with its stand-in.
 pub struct Letters(Vec<(u16, u16)>);
@@ -13,8 +14,12 @@ impl Letters {
     pub fn of(sources: &Sources) -> Self {
         let mut units = BTreeSet::new();
         for file in sources.modules.iter().chain([&sources.cfg]) {
-            let letters = file.code.wide_bytes.iter().filter_map(|at| file.text.get(*at..)?.chars().next());
-            units.extend(letters.collect::<String>().encode_utf16().filter(|unit| *unit > 0xff));
+            units.extend(
+                file.words()
+                    .filter(|word| word.starts_with('"'))
+                    .flat_map(str::encode_utf16)
+                    .filter(|unit| *unit > 0xff),
+            );
         }
         let stand_ins = (0xe000..0xf900).filter(|unit| unit & 0x80 != 0 && !units.contains(unit));
         Self(units.iter().copied().zip(stand_ins).collect())
@@ -23,7 +28,8 @@ impl Letters {
     pub fn disguise(&self, file: &SourceFile) -> String {
         let mut units = Vec::with_capacity(file.text.len());
         for (at, letter) in file.text.char_indices() {
-            let in_string = file.code.wide_bytes.binary_search(&at).is_ok();
+            let token = file.tokens.get(file.tokens.partition_point(|token| token.end <= at));
+            let in_string = token.is_some_and(|token| token.start < at && file.text[token.start..].starts_with('"'));
             for unit in letter.encode_utf16(&mut [0; 2]) {
                 let pair = self.0.binary_search_by_key(unit, |pair| pair.0).ok().filter(|_| in_string);
                 units.push(pair.map_or(*unit, |index| self.0[index].1));

@@ -1,44 +1,22 @@
 //! The files of a model. Both engines load clean copies from a temporary folder, so that line
 //! ends, byte-order marks and paths make no difference, and nothing is written beside the spec.
 
+use crate::stop::Stop;
+use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use super::scan::Code;
+use super::ast::Span;
+use super::source_file::SourceFile;
 use crate::config::EngineKind;
 use crate::error::{Error, Result};
 use crate::temp_folder::TempFolder;
 use crate::text::clip;
 
-pub struct SourceFile {
-    /// The name of the module. A cfg has that of its spec.
-    pub name: String,
-    pub path: PathBuf,
-    pub text: String,
-    pub code: Code,
-}
+pub const TRY_TLC: &str = "if TLC accepts the spec, use `--engine tlc`";
 
-impl SourceFile {
-    fn read(path: &Path) -> Result<Self> {
-        let text = crate::text::read(path)?.replace("\r\n", "\n");
-        let code = Code::new(&text);
-        Ok(Self { name: code.module_name().unwrap_or_default().to_owned(), path: path.to_owned(), text, code })
-    }
-
-    pub fn error_at(&self, offset: usize, message: impl Display) -> Error {
-        let offset = offset.min(self.text.trim_end().len());
-        let line_start = self.text.as_bytes()[..offset].iter().rposition(|byte| *byte == b'\n');
-        let start = line_start.map_or(0, |end| end + 1);
-        let length = self.text[start..].lines().next().map_or(0, str::len);
-        Error::at(&self.path, &self.text, start..start + length, message)
-    }
-
-    pub fn error_on_line(&self, line: usize, message: impl Display) -> Error {
-        self.error_at(self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum(), message)
-    }
-}
-
+#[derive(Clone)]
 pub struct Sources {
     /// The spec, then the modules that it needs and that are files of the user's.
     pub modules: Vec<SourceFile>,
@@ -48,11 +26,12 @@ pub struct Sources {
 
 impl Sources {
     pub fn read(source: &ModelSource) -> Result<Self> {
-        let spec = SourceFile::read(&source.spec)?;
+        let read = |path: &Path| Ok::<_, Error>(SourceFile::module(path, &crate::text::read(path)?));
+        let spec = read(&source.spec)?;
         if spec.name.is_empty() {
             return Err(spec.error_at(0, "this is not a TLA+ module").mend("begin it with `---- MODULE Name ----`"));
         }
-        let cfg = SourceFile { name: spec.name.clone(), ..SourceFile::read(&source.cfg)? };
+        let cfg = SourceFile::cfg(&source.cfg, &crate::text::read(&source.cfg)?, &spec.name);
         let absolute = |library: &PathBuf| {
             library.canonicalize().map_err(|cause| {
                 Error::input(format!("cannot read the library {}: {cause}", library.display()))
@@ -65,13 +44,13 @@ impl Sources {
         let mut modules = vec![spec];
         let mut done = 0;
         while let Some(module) = modules.get(done) {
-            let imports: Vec<_> = module.code.imports().iter().map(|(_, name)| name.to_string()).collect();
+            let imports: Vec<_> = module.imports().into_iter().map(str::to_owned).collect();
             for name in imports {
                 let found = folders.iter().map(|folder| folder.join(format!("{name}.tla"))).find(|path| path.is_file());
                 if let Some(path) = found
                     && modules.iter().all(|module| module.name != name)
                 {
-                    modules.push(SourceFile { name, ..SourceFile::read(&path)? });
+                    modules.push(read(&path)?.named(name));
                 }
             }
             done += 1;
@@ -93,13 +72,7 @@ impl Sources {
     }
 
     pub fn record_fields(&self) -> BTreeSet<String> {
-        let fields = self.modules.iter().flat_map(|module| {
-            let is_field = |(at, word): &(usize, &str)| {
-                ["|->", "↦", ":"].iter().any(|mark| module.text[at + word.len()..].trim_start().starts_with(mark))
-            };
-            module.code.words().filter(is_field)
-        });
-        fields.map(|(_, word)| word.to_owned()).collect()
+        self.modules.iter().flat_map(SourceFile::record_fields).map(str::to_owned).collect()
     }
 
     /// Writes what `text_of` makes of each file to a new folder.
@@ -113,9 +86,24 @@ impl Sources {
         Ok(folder)
     }
 
+    pub fn error_in(&self, span: Span, message: impl Display) -> Error {
+        self.modules[span.module].error_at(span.start, message).mend(format!("mend this line; {TRY_TLC}"))
+    }
+
+    /// As `file:line`.
+    pub fn place(&self, span: Span) -> String {
+        let module = &self.modules[span.module];
+        format!("{}:{}", module.path.display(), module.line(span.start))
+    }
+
+    /// On one line.
+    pub fn text(&self, span: Span) -> String {
+        self.modules[span.module].text[span.start..span.end].split_whitespace().join(" ")
+    }
+
     /// An error at the first place that names `name`, which is its declaration.
     pub fn error_at_name(&self, name: &str, message: impl Display) -> Error {
-        let place = self.modules.iter().find_map(|module| Some((module, module.code.mention(name)?)));
+        let place = self.modules.iter().find_map(|module| Some((module, module.mention(name)?)));
         let (module, offset) = place.unwrap_or((self.spec(), 0));
         module.error_at(offset, message)
     }
@@ -124,7 +112,7 @@ impl Sources {
     pub fn cfg_error(&self, message: &str) -> Error {
         let quoted = message.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
         let names = quoted.filter(|word| word.len() < 4 || word.contains(char::is_lowercase));
-        let offset = names.filter_map(|name| self.cfg.code.mention(name)).next();
+        let offset = names.filter_map(|name| self.cfg.mention(name)).next();
         self.cfg.error_at(offset.unwrap_or(0), message).mend("make the cfg agree with the spec")
     }
 
@@ -145,9 +133,9 @@ impl Sources {
     }
 
     pub fn initial_failure(&self, cause: &str) -> Error {
-        let words = self.cfg.code.words().map(|(_, word)| word);
+        let words = self.cfg.words();
         let name = words.skip_while(|word| !matches!(*word, "INIT" | "SPECIFICATION")).nth(1).unwrap_or_default();
-        let place = self.modules.iter().find_map(|module| Some((module, module.code.definition(name)?)));
+        let place = self.modules.iter().find_map(|module| Some((module, module.definition(name)?.start_byte())));
         let (module, offset) = place.unwrap_or((self.spec(), 0));
         module
             .error_at(offset, format!("cannot list the initial states: {}", clip(cause, 1000)))
@@ -163,4 +151,6 @@ pub struct ModelSource {
     /// Further folders and jars that hold modules.
     pub libraries: Vec<PathBuf>,
     pub engine: EngineKind,
+    /// An evaluation that drags on gives way to this.
+    pub stop: Stop,
 }

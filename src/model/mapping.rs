@@ -1,0 +1,116 @@
+//! Takes records of any shape to the model, through operators that the user writes in TLA+.
+
+use super::engine::interface::{Call, NULL, Outline};
+use crate::error::{Complaint, Result};
+use crate::text::clip;
+use crate::trace::{Event, Value, from_json};
+use serde_json::Value as Json;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    /// The action that a record is.
+    pub step: Arc<str>,
+    /// The action that may be taken any number of times before it.
+    pub internal: Option<Arc<str>>,
+    /// The keys that lead to a record's name.
+    pub label: Vec<String>,
+}
+
+impl Mapping {
+    pub fn check_operator(outline: &Outline, name: &str) -> Result<(), Complaint> {
+        match outline.action(name)?.params.len() {
+            1 => Ok(()),
+            count => Err((
+                format!("{name} takes {count} arguments"),
+                format!("a mapping takes the record: write {name}(e) == …"),
+            )),
+        }
+    }
+
+    /// It has no outcome yet.
+    pub fn event(&self, record: Json) -> Event {
+        if is_reset(&record) {
+            return Event::reset();
+        }
+        let part =
+            |json: &'_ Json, key: &String| json.get(key).or_else(|| json.get(key.parse::<usize>().ok()?)).cloned();
+        let mut keys = self.label.iter();
+        let label = keys.next().and_then(|first| keys.try_fold(part(&record, first)?, |json, key| part(&json, key)));
+        let name = match label {
+            Some(Json::String(label)) if !label.is_empty() => clip(&label, 80).into(),
+            Some(label @ (Json::Number(_) | Json::Bool(_))) => label.to_string().into(),
+            _ => self.step.clone(),
+        };
+        Event { name, record: Some(Arc::new(record)), ..Event::default() }
+    }
+
+    pub fn call(operator: &Arc<str>, record: &Json, outline: &Outline) -> Call {
+        Call { operator: operator.clone(), args: [record_value(record, &outline.model_values)].into() }
+    }
+}
+
+/// A log may have a `reset` field of its own, so only the protocol's event counts, which says nothing else.
+fn is_reset(record: &Json) -> bool {
+    let is_blank =
+        |value: &Json| value.is_null() || value == "" || value.as_object().is_some_and(|fields| fields.is_empty());
+    let said = Vec::from_iter(record.as_object().into_iter().flatten().filter(|(_, value)| !is_blank(value)));
+    matches!(said[..], [(key, Json::Bool(true))] if key.eq_ignore_ascii_case("reset"))
+}
+
+/// Any JSON has a value, so that a field which the mapping does not read can do no harm.
+fn record_value(json: &Json, model_values: &BTreeSet<String>) -> Value {
+    let inner = |json| record_value(json, model_values);
+    match json {
+        Json::Null => Value::Model(NULL.into()),
+        Json::Array(items) => Value::sequence(items.iter().map(inner)),
+        Json::Object(fields)
+            if !fields.keys().any(|key| key.starts_with('#')) || tagged(json, model_values).is_none() =>
+        {
+            Value::function(fields.iter().map(|(name, value)| (Value::Str(name.as_str().into()), inner(value))))
+        }
+        _ => tagged(json, model_values).unwrap_or_else(|| Value::Str(json.to_string().into())),
+    }
+}
+
+/// As an argument is read, if TLC can take that.
+fn tagged(json: &Json, model_values: &BTreeSet<String>) -> Option<Value> {
+    from_json(json, model_values).ok().filter(|value| value.wide_integer().is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn any_json_has_a_value() {
+        for (json, value) in [
+            (json!({"a": null, "b": [1.5, 2.0, -0.0]}), r#"[a |-> null, b |-> <<"1.5", 2, 0>>]"#),
+            (
+                json!([2147483647, 2147483648_u64, 1e300, u64::MAX]),
+                r#"<<2147483647, "2147483648", "1e+300", "18446744073709551615">>"#,
+            ),
+            (json!(["w1", "w2", {}]), r#"<<w1, "w2", <<>>>>"#),
+            (json!([{"#set": [2, 1]}, {"#set": null}, {"#text": 1}]), "<<{1, 2}, [#set |-> null], [#text |-> 1]>>"),
+        ] {
+            assert_eq!(record_value(&json, &["w1".to_owned()].into()).to_string(), value);
+        }
+    }
+
+    #[test]
+    fn a_record_is_named_by_its_label_and_only_the_protocols_reset_is_one() {
+        let mapping = Mapping { step: "Map".into(), internal: None, label: vec!["event".into(), "0".into()] };
+        for (record, name, is_reset) in [
+            (json!({"event": ["Vote"]}), "Vote", false),
+            (json!({"event": {"0": 7}}), "7", false),
+            (json!({"event": [], "reset": true}), "Map", false),
+            (json!({"Name": "", "Params": null, "Reset": true}), "", true),
+            (json!({"Name": "Vote", "Reset": false}), "Map", false),
+        ] {
+            let event = mapping.event(record);
+            assert_eq!((&*event.name, event.reset), (name, is_reset));
+        }
+    }
+}
