@@ -12,6 +12,8 @@ import tla2sany.semantic.LevelConstants;
 import tla2sany.semantic.ModuleNode;
 import tla2sany.semantic.OpApplNode;
 import tla2sany.semantic.OpDefNode;
+import tla2sany.semantic.SemanticNode;
+import tla2sany.semantic.SubstInNode;
 import tla2sany.semantic.SymbolNode;
 import tla2sany.st.Location;
 import tlc2.tool.Action;
@@ -109,10 +111,16 @@ final class Model {
     private String nextName() {
         Action next = tool.getSpecProcessor().getNextPred();
         String named = tool.getModelConfig().getNext();
-        if (named.isEmpty() && next != null && next.pred instanceof OpApplNode) {
-            SymbolNode operator = ((OpApplNode) next.pred).getOperator();
-            String name = operator.getName().toString();
-            return operator.getArity() == 0 && symbols.containsKey(name) ? name : "";
+        SemanticNode relation = next == null ? null : next.pred;
+        while (relation instanceof SubstInNode) {
+            relation = ((SubstInNode) relation).getBody();
+        }
+        if (named.isEmpty() && relation instanceof OpApplNode) {
+            SymbolNode operator = ((OpApplNode) relation).getOperator();
+            SymbolNode own = symbols.get(operator.getName().toString());
+            boolean isSame = operator instanceof OpDefNode && own instanceof OpDefNode
+                    && Arguments.original((OpDefNode) operator) == Arguments.original((OpDefNode) own);
+            return operator.getArity() == 0 && isSame ? operator.getName().toString() : "";
         }
         return named;
     }

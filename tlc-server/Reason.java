@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -24,6 +25,7 @@ import util.UniqueString;
 /** Says why an action is disabled: the false conjunct that was furthest along, and the values in it. */
 final class Reason {
     private static final int MOST_VALUES = 6;
+    private static final Map<String, List<String>> LINES = new HashMap<>();
 
     private final TLCState state;
     private final TLCState next = TLCState.Empty.createEmpty();
@@ -236,7 +238,10 @@ final class Reason {
     private static String text(Term term) {
         Location place = term.node.getLocation();
         try {
-            List<String> lines = Files.readAllLines(Path.of(place.source() + ".tla"));
+            if (!LINES.containsKey(place.source())) {
+                LINES.put(place.source(), Files.readAllLines(Path.of(place.source() + ".tla")));
+            }
+            List<String> lines = LINES.get(place.source());
             String text = String.join("\n", lines.subList(place.beginLine() - 1, place.endLine()));
             int end = text.length() - lines.get(place.endLine() - 1).length() + place.endColumn();
             return text.substring(place.beginColumn() - 1, end);

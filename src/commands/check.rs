@@ -81,7 +81,12 @@ pub fn run(options: &Options) -> Result<Exit> {
         end,
         traces: totals.traces(),
         inconclusive: totals.inconclusive,
-        log: Some(LogEvidence { judged: totals.judged, skipped: totals.skipped, empty_file: empty }),
+        log: Some(LogEvidence {
+            judged: totals.judged,
+            skipped: totals.skipped,
+            empty_file: empty,
+            is_all_dropped: check.space.mapping.is_some() && !totals.has_moved,
+        }),
         ..Evidence::default()
     });
     totals

@@ -125,7 +125,9 @@ impl Reader<'_> {
 
     /// Nothing for a name that varies, or that has no finite value.
     fn constant(&self, name: &str) -> Option<Value> {
-        if self.definitions.varies(name) || self.engine.outline.check_observable(name, 0).is_err() {
+        let outline = &self.engine.outline;
+        let is_name = outline.constants.contains(name) || outline.operators.contains_key(name);
+        if !is_name || self.definitions.varies(name) || outline.check_observable(name, 0).is_err() {
             return None;
         }
         self.engine.constant(name).ok().flatten()

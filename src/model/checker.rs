@@ -3,6 +3,7 @@
 use super::engine::interface::Outline;
 use super::state_space::PropertyId;
 use crate::trace::Reason;
+use crate::trace::diff;
 use crate::trace::expression_parts;
 use itertools::Itertools;
 use std::sync::Arc;
@@ -181,6 +182,42 @@ impl Checker {
         })
     }
 
+    /// Whether the step may only ask, and internal actions answer: it leaves something that they take back, as a pending
+    /// request, or it leaves a value that the response shows for them to write.
+    fn is_request_step(&self, space: &mut Space, before: &[Explanation], call: CallId, event: &Event) -> Result<bool> {
+        let shown = Vec::from_iter(event.observed.iter().filter(|observation| !observation.before));
+        for from in before.iter().take(if self.internal.is_empty() || shown.is_empty() { 0 } else { usize::MAX }) {
+            for to in after(space, &[*from], call)? {
+                let later = self.closure(space, vec![to])?.unwrap_or_default();
+                if later.len() < 2 || to.state == from.state {
+                    continue;
+                }
+                let start = space.state(from.state).values();
+                let changed = |it: &Explanation| Vec::from_iter(diff(&start, &space.state(it.state).values()));
+                let own = changed(&to);
+
+                // A lone change that is taken back is the call's own effect.
+                if own.len() > 1
+                    && later
+                        .iter()
+                        .map(changed)
+                        .any(|others| own.iter().any(|patch| !others.iter().any(|it| it.touches(patch))))
+                {
+                    return Ok(true);
+                }
+                for observation in &shown {
+                    let call = space.resolve_observation(observation)?;
+                    // Before the step, it may have no value at all.
+                    let earlier = space.value(from.state, call).ok().map(|(number, _)| number);
+                    if earlier.is_some() && earlier == space.value(to.state, call).ok().map(|(number, _)| number) {
+                        return Ok(true);
+                    }
+                }
+            }
+        }
+        Ok(false)
+    }
+
     /// What remains, by ids that hold until the next event.
     pub(super) fn explanations(&self, space: &mut Space) -> Vec<Explanation> {
         space.trim();
@@ -250,10 +287,9 @@ impl Checker {
         };
         let mut next = after(space, &before, call)?;
         let mut cut_short = false;
-        // The service may go on by itself before it answers, as where a call is a request step and a reply step.
-        let may_go_on = !self.internal.is_empty() && event.observed.iter().any(|observation| !observation.before);
         let reply = space.reply_to(event);
-        if event.delayed || may_go_on || reply.is_some() {
+        let may_go_on = event.delayed || reply.is_some() || self.is_request_step(space, &before, call, event)?;
+        if may_go_on {
             next = match self.closure(space, next)? {
                 Ok(closed) => closed,
                 too_many => return Ok(too_many),

@@ -40,6 +40,8 @@ pub struct LogEvidence {
     pub skipped: u64,
     /// The first file that held no trace.
     pub empty_file: Option<String>,
+    /// There is a mapping, and it left the state as it was for every record.
+    pub is_all_dropped: bool,
 }
 
 #[derive(Clone, Default)]
@@ -72,6 +74,7 @@ pub enum Reason {
     FewStates { states: u64, wanted: u64 },
     MostlySkipped { skipped: u64, judged: u64 },
     EmptyFile(String),
+    AllDropped,
 }
 
 pub struct Verdict {
@@ -84,7 +87,7 @@ pub fn decide(evidence: &Evidence) -> Verdict {
     let Evidence { failing, ref end, actions, traces, inconclusive, stale, states, min_states, steps, lost, .. } =
         *evidence;
     let Hindrances { throttled, waiting_for, failed_login, locked_out } = evidence.hindrances.clone();
-    let LogEvidence { judged, skipped, empty_file } = evidence.log.clone().unwrap_or_default();
+    let LogEvidence { judged, skipped, empty_file, is_all_dropped } = evidence.log.clone().unwrap_or_default();
     let needs_success = evidence.needs_success;
     let all = || actions.into_iter().flat_map(CountsByAction::values);
     let [locked, denied, sent] =
@@ -117,6 +120,7 @@ pub fn decide(evidence: &Evidence) -> Verdict {
         (states < min_states).then_some(Reason::FewStates { states, wanted: min_states }),
         (skipped > judged).then_some(Reason::MostlySkipped { skipped, judged }),
         empty_file.map(Reason::EmptyFile),
+        is_all_dropped.then_some(Reason::AllDropped),
     ];
     Verdict { failing, reasons: reasons.into_iter().flatten().collect() }
 }
@@ -194,6 +198,7 @@ impl Display for Reason {
                 write!(out, "{skipped} events came after their trace was cut short, and {judged} were judged")
             }
             Self::EmptyFile(name) => write!(out, "{name} holds no trace"),
+            Self::AllDropped => out.write_str("no record changed the model's state, so the mapping drops them all"),
         }
     }
 }
@@ -233,7 +238,7 @@ mod tests {
             states: 5,
             ..Evidence::default()
         };
-        let log = |judged, skipped| Some(LogEvidence { judged, skipped, empty_file: None });
+        let log = |judged, skipped| Some(LogEvidence { judged, skipped, ..LogEvidence::default() });
         for (evidence, reason) in [
             (run.clone(), None),
             (Evidence { actions: Some(&refused), ..run.clone() }, Some(Reason::NoSuccess)),

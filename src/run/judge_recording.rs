@@ -25,6 +25,8 @@ pub struct Totals {
     pub judged: u64,
     /// The events that came after their trace was over.
     pub skipped: u64,
+    /// Some event changed the state, or failed.
+    pub has_moved: bool,
     pub actions: IndexMap<String, ActionCounts>,
     pub states: Distinct,
     pub transitions: Distinct,
@@ -218,9 +220,13 @@ impl LogCheck {
         let mut at = group.swap_remove(0);
         let mut trace = self.open.take().unwrap_or_else(|| self.begin(&at));
         let (before, other_states) = (trace.checker.shown().clone(), trace.checker.remaining().count() - 1);
+        let keys = |checker: &Checker| Vec::from_iter(checker.remaining().map(|it| it.state.key));
+        let unmoved = (!self.totals.has_moved).then(|| keys(&trace.checker));
         let judged =
             trace.checker.judge_group(&mut self.space, &events).inspect_err(|_| self.totals.inconclusive += 1)?;
         events.iter().for_each(|event| self.totals.count(event, &judged.ruling));
+        self.totals.has_moved =
+            unmoved.is_none_or(|before| before != keys(&trace.checker)) || !matches!(judged.ruling, Ruling::Fine);
         let ending = match judged.ruling {
             Ruling::Fine | Ruling::PassedOver => {
                 self.totals.cover(&trace.checker);

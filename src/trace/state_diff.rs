@@ -89,6 +89,17 @@ pub fn leaves(state: &[Value]) -> Vec<(usize, Vec<Value>, Value)> {
 }
 
 impl Patch {
+    /// Whether both change the same entry, or the same member of a set.
+    pub fn touches(&self, other: &Self) -> bool {
+        let is_same_member = match (&self.change, &other.change) {
+            (Change::Add(own) | Change::Remove(own), Change::Add(other) | Change::Remove(other)) => own == other,
+            _ => true,
+        };
+        self.variable == other.variable
+            && self.path.iter().zip(&other.path).all(|(own, other)| own == other)
+            && is_same_member
+    }
+
     /// `status[j1]`, with the keys written by `show`.
     pub fn place(&self, variables: &[String], show: impl Fn(&Value) -> String) -> String {
         self.path.iter().fold(variables[self.variable].clone(), |place, key| format!("{place}[{}]", show(key)))

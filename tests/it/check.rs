@@ -63,7 +63,7 @@ fn each_failing_trace_is_named_at_its_first_bad_line_on_both_engines() {
         check(&project, &log, &format!("--engine {engine} --junit check.xml"))
             .exits(1)
             .says("accepted_but_forbidden log.jsonl:3: the API accepted Dec")
-            .says(r"expected a refusal before /\ n = 0 spec Toy.tla:6")
+            .says(r"expected a refusal because Toy.tla:6: n > 0 is false where n = 0 before /\ n = 0 spec Toy.tla:6")
             .says("refused_but_allowed log.jsonl:7:")
             .says("observation_mismatch log.jsonl:11:")
             .says(r"of the trace from line 9 expected n = 2 before /\ n = 2")

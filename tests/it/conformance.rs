@@ -111,7 +111,7 @@ fn internal_actions_happen_any_number_of_times_and_are_not_undone() {
 }
 
 #[test]
-fn only_a_delayed_observation_is_tried_after_internal_actions() {
+fn what_a_step_itself_writes_is_tried_after_internal_actions_only_if_delayed() {
     let (_project, served) = counter("");
     let late = showing(ok("Inc"), 0);
     assert_eq!(verdict(&served, &[internal("Dec"), late.clone()]), "observation_mismatch at 1");

@@ -133,7 +133,9 @@ pub struct Operator {
 /// The errors that both engines give in the same words.
 impl Outline {
     /// Takes each property with whether it has a part that speaks of safety, and one that does not.
-    pub(super) fn with_properties(mut self, properties: Vec<(String, bool, bool)>) -> Self {
+    pub(super) fn completed(mut self, properties: Vec<(String, bool, bool)>) -> Self {
+        // One that is a symbol, such as `++`, cannot be called by name.
+        self.operators.retain(|name, _| !Expression::is_one(name) && !name.ends_with('!'));
         for (name, is_safety, is_more) in properties {
             self.unchecked.extend(is_more.then(|| {
                 if is_safety { format!("the liveness part of PROPERTY {name}") } else { format!("PROPERTY {name}") }

@@ -7,6 +7,7 @@ pub mod expression_text;
 mod expressions;
 mod levels;
 mod modules;
+mod parser_limits;
 mod precedence;
 mod resolver;
 pub mod source_file;

@@ -1,5 +1,6 @@
 //! Resolves modules: what they extend, declare, define, assume and instantiate.
 
+use super::parser_limits::excess;
 use super::ast::{Definition, Expr, Form, Names, Node as Syntax, Role, Span, Spec, Symbol, SymbolId};
 use super::builtins::{Builtin, Entry, LANGUAGE, STANDARD};
 use super::resolver::{Exports, Resolver, Visibility};
@@ -55,7 +56,8 @@ impl Resolver<'_> {
     fn file_module(&mut self, index: usize) -> Result<Rc<Exports>> {
         let file = &self.sources.modules[index];
         let Some(root) = file.root().filter(|root| root.kind() == "module" && file.fault().is_none()) else {
-            let error = file.error_at(file.fault().unwrap_or(0), "the spec does not parse");
+            let (offset, cause) = excess(&file.text).unwrap_or((file.fault().unwrap_or(0), "the spec does not parse".to_owned()));
+let error = file.error_at(offset, cause);
             return Err(error.mend(format!("mend this line; {TRY_TLC}")));
         };
         let outer = (std::mem::replace(&mut self.module, index), std::mem::take(&mut self.names));

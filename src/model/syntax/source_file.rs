@@ -1,5 +1,6 @@
 //! One module or cfg: its text, its syntax tree, and what can be told from them without resolving a name.
 
+use super::parser_limits::excess;
 use crate::error::Error;
 use regex::Regex;
 use std::fmt::Display;
@@ -9,7 +10,7 @@ use std::sync::LazyLock;
 use tree_sitter::{Node, Parser, Tree};
 
 static CFG_TOKEN: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#""(?:[^"\\\n]|\\.)*"|\(\*|\*\)|\\\*|\w+|<-|\S"#).ok());
+    LazyLock::new(|| Regex::new(r#""(?:[^"\\\n]|\\.)*"|\(\*|\*\)|\\\*|\w+|<-|={4,}|\S"#).ok());
 
 #[derive(Clone)]
 pub struct SourceFile {
@@ -19,20 +20,21 @@ pub struct SourceFile {
     pub text: String,
     /// Outside comments. A string is one token.
     pub tokens: Vec<Range<usize>>,
-    tree: Option<Tree>,
-}
+    /// `None` for a cfg, and past the limits of the parser.
+tree: Option<Tree>,
+line_ends: Vec<usize>, }
 
 impl SourceFile {
     pub fn module(path: &Path, text: &str) -> Self {
-        let text = clean(text);
-        let mut file =
-            Self { name: String::new(), path: path.to_owned(), tree: parse(&text), text, tokens: Vec::new() };
-        file.tokens = Vec::from_iter(file.nodes().filter(is_token).map(|node| node.byte_range()));
+        let mut file = Self::cfg(path, text, "");
+if excess(&file.text).is_none() { file.tree = parse(&file.text);
+file.tokens = Vec::from_iter(file.nodes().filter(is_token).map(|node| node.byte_range())); }
         let name = file.words().skip_while(|word| *word != "MODULE").nth(1).unwrap_or_default().to_owned();
         file.named(name)
     }
 
-    pub fn cfg(path: &Path, text: &str, name: &str) -> Self {
+    /// Its tokens are found without the grammar.
+pub fn cfg(path: &Path, text: &str, name: &str) -> Self {
         let (text, mut tokens, mut at, mut comments) = (clean(text), Vec::new(), 0, 0);
         while let Some(token) = CFG_TOKEN.as_ref().and_then(|token| token.find_at(&text, at)) {
             at = token.end();
@@ -45,7 +47,8 @@ impl SourceFile {
                 _ => tokens.push(token.range()),
             }
         }
-        Self { name: name.to_owned(), path: path.to_owned(), text, tokens, tree: None }
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+Self { name: name.to_owned(), path: path.to_owned(), text, tokens, tree: None, line_ends }
     }
 
     pub fn named(self, name: String) -> Self {
@@ -73,7 +76,7 @@ impl SourceFile {
 
     /// The modules named by `EXTENDS` and `INSTANCE`. Where the file does not parse, any name may be one.
     pub fn imports(&self) -> Vec<&str> {
-        if self.fault().is_some() {
+        if self.tree.is_none() || self.fault().is_some() {
             return self
                 .words()
                 .filter(|word| word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_'))
@@ -134,9 +137,7 @@ impl SourceFile {
         Self::module(&self.path, &format!("{body}\n{units}\n{closing}")).named(self.name.clone())
     }
 
-    pub fn line(&self, offset: usize) -> usize {
-        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
-    }
+pub fn line(&self, offset: usize) -> usize { self.line_ends.partition_point(|end| *end < offset) + 1 }
 
     pub fn error_at(&self, offset: usize, message: impl Display) -> Error {
         let offset = offset.min(self.text.trim_end().len());

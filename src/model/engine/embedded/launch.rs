@@ -16,6 +16,13 @@ pub struct Embedded;
 
 impl Launcher for Embedded {
     fn start(&self, sources: &Sources, limits: &Limits) -> Result<(Process, Outline)> {
+        let has_class =
+            |name: &str| sources.libraries.iter().any(|folder| folder.join(format!("{name}.class")).is_file());
+        if let Some(module) = sources.modules.iter().find(|module| has_class(&module.name)) {
+            return Err(module
+                .error_at(0, "TLC evaluates this module with the Java class of its name")
+                .mend("use `--engine tlc`"));
+        }
         let program = Program::load(sources)?;
         let unusable = |cause| Error::unusable(format!("cannot start the embedded engine: {cause}"));
         // This one is still there if the file has been replaced since the run began.
@@ -27,7 +34,7 @@ impl Launcher for Embedded {
         write_sources(&mut request, sources);
         let reply = process.exchange(&request, &limits.stop)?;
         if let Some(properties) = reply.strip_prefix(b"K").and_then(|mut body| read_properties(&mut body)) {
-            return Ok((process, program.outline().with_properties(properties)));
+            return Ok((process, program.outline().completed(properties)));
         }
         let (position, cause) = read_failure(&reply)?;
         Err(match program.spec.assumptions.get(position) {

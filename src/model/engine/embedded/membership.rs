@@ -79,9 +79,15 @@ impl Lowering<'_> {
             Some(Head::Builtin(Functions, parts)) => {
                 Set::Formed(Functions, vec![self.build(&parts[0], named), self.describe(&parts[1], depth - 1, named)])
             }
-            Some(Head::Builtin(Range, ends)) => {
-                Set::Formed(Range, ends.iter().map(|end| self.build(end, named)).collect())
-            }
+            Some(Head::Builtin(Range, ends)) => Set::Formed(
+                Range,
+                ends.iter()
+                    .map(|end| {
+                        let end = guard("Fitting", [self.lower(end)]);
+                        self.keep(end, named)
+                    })
+                    .collect(),
+            ),
             Some(Head::Builtin(Records, parts)) => {
                 let fields = parts
                     .iter()

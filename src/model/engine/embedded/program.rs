@@ -3,7 +3,7 @@
 use super::scope::{Head, Scope, Term};
 use crate::error::{Error, Result};
 use crate::model::engine::interface::{Operator, Outline};
-use crate::model::syntax::ast::{Binder, Form, Level, Node, Role, Span, Spec, SymbolId};
+use crate::model::syntax::ast::{Binder, Form, Level, Node, Role, Span, Spec, Symbol, SymbolId};
 use crate::model::syntax::builtins::Builtin;
 use crate::model::syntax::cfg::{Assignment, Cfg, Replacement, Word};
 use crate::model::syntax::resolve;
@@ -194,7 +194,8 @@ impl Program {
         });
         let next = self.next.as_ref().and_then(|next| match &next.expr.form {
             Form::Apply(id, args) if args.is_empty() => {
-                Some(&spec.symbols[*id].name).filter(|it| spec.names.contains_key(*it))
+                let Symbol { name, original, .. } = &spec.symbols[*id];
+                spec.names.get(name).is_some_and(|own| spec.symbols[*own].original == *original).then_some(name)
             }
             _ => None,
         });

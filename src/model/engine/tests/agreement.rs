@@ -2,8 +2,11 @@
 
 use super::generator::{CFG, Generator, PART, PRELUDE};
 use super::{BOTH, Toy};
+use crate::config::EngineKind;
 use crate::model::engine::interface::{Call, Engine};
 use crate::trace::{State, Value};
+use itertools::Itertools;
+use miette::Diagnostic;
 
 const BATCH: usize = 500;
 
@@ -82,4 +85,75 @@ fn generated_forms_have_the_same_answer() {
 #[test]
 fn generated_forms_with_mixed_types_never_have_another_answer() {
     assert!(tally(0.05).both_fail > 0);
+}
+
+/// The text is the body of `E` unless it defines `E`, and starts on line 6.
+fn toy_with(text: &str, cfg: &str) -> Toy {
+    let text = if text.contains("E ==") { text.to_owned() } else { format!("E == {text}") };
+    let body =
+        format!("EXTENDS Integers, Sequences, FiniteSets, TLC\nVARIABLE x\nInit == x = 0\nNext == x' = x\n{text}");
+    let toy = Toy::new(&body, &format!("INIT Init NEXT Next {cfg}"));
+    toy.module("Part", "EXTENDS Naturals\nCONSTANT K\nVARIABLE p\nOne == 1\nSum == p + K + One");
+    toy
+}
+
+fn value_of_e(toy: &Toy, engine: EngineKind) -> Result<String, String> {
+    let value = toy.open(engine).and_then(|mut engine| engine.evaluate(&[vec![Value::Int(0)]], &[Call::plain("E")]));
+    value.map(|values| values[0][0].to_string()).map_err(|error| format!("{error}; {}", error.help().unwrap()))
+}
+
+#[test]
+fn what_is_easily_misread_has_tlcs_value() {
+    let cases = [
+        (r"-7 \div 2", "-3"),
+        (r"{<<0, 0>>} \cup {1} \X {2}", "{<<0, 0>>, <<1, 2>>}"),
+        (r"<<{1} \X {2} \X {3}, ({1} \X {2}) \X {3}>>", "<<{<<1, 2, 3>>}, {<<<<1, 2>>, 3>>}>>"),
+        (r"~ (x) = 1", "TRUE"),
+        (r"DOMAIN (<<<<5>>>>)[1]", "{1}"),
+        (r"LET h == Head(<<>>) IN x = 0 \/ h = 1", "TRUE"),
+        (r"LET RECURSIVE F(_) F(n) == LET less == F(n - 1) IN IF n = x THEN 0 ELSE less + 2 IN F(3)", "6"),
+        (r"[<<1>> EXCEPT ![2] = 5]", "<<1>>"),
+        ("\n\t/\\ FALSE\n        /\\ \\/ FALSE\n\t   \\/ TRUE", "FALSE"),
+        ("(* --algorithm (* nested *) \" *) lbl :: \"(* \\t\" \\* *)", r#""(* \t""#),
+        ("LET I == INSTANCE Part WITH p <- x, K <- 2 IN I!Sum", "12"),
+    ];
+    let all = cases.iter().enumerate().map(|(index, (text, _))| format!("C{index} == {text}\n")).join("");
+    let toy = toy_with(
+        &format!("{all}E == <<{}>>", (0..cases.len()).map(|index| format!("C{index}")).join(", ")),
+        "CONSTANT One = [Part] 10",
+    );
+    for engine in BOTH {
+        assert_eq!(value_of_e(&toy, engine).unwrap(), format!("<<{}>>", cases.map(|(_, value)| value).join(", ")));
+    }
+}
+
+#[test]
+fn what_tlc_does_not_load_is_refused_at_its_line() {
+    for text in [
+        r"TRUE /\ TRUE \/ TRUE",
+        "1 + 2 % 3",
+        "Limt",
+        "E == 1 E == 2",
+        r"\E x \in {1} : TRUE",
+        "Len(<<>>, 1)",
+        "(x')'",
+        "[a |-> 1, a |-> 2]",
+        "2147483648",
+        "LET I == INSTANCE Part WITH p <- x IN 1",
+        "I == INSTANCE Part WITH p <- x, K <- x E == 1",
+        "RECURSIVE F(_) E == 1",
+    ] {
+        let toy = toy_with(text, "");
+        assert!(toy.open(EngineKind::Tlc).is_err(), "{text}");
+        let error = toy.open(EngineKind::Embedded).err().unwrap_or_else(|| panic!("{text}"));
+        assert!(error.to_string().contains("Toy.tla:6:"), "{text}: {error}");
+    }
+}
+
+#[test]
+fn what_only_tlc_can_answer_is_refused_with_the_way_to_tlc() {
+    for text in [r#"CHOOSE s \in {"b", "a"} : TRUE"#, "RandomElement({x})", "<<ENABLED Next>>", "ToString({x})"] {
+        let error = value_of_e(&toy_with(text, ""), EngineKind::Embedded).unwrap_err();
+        assert!(error.contains("Toy.tla:6") && error.contains("--engine tlc"), "{text}: {error}");
+    }
 }

@@ -190,8 +190,8 @@ impl Generator {
                                 || part.starts_with('-') && inner.mark == Some('P') && own.high < 12);
                     // The grammar does not end a list at a `[]` in its last line.
                     let is_bare = is_bare && !(after.starts_with("[]") && part.contains('\n'));
-                    // TLC's parser takes this for the names of a function's argument.
-                    let is_bare = is_bare && !(before.ends_with('[') && part.starts_with("<<"));
+                    // TLC's parser takes this for the names that a function or a set binds.
+                    let is_bare = is_bare && !(before.ends_with(['[', '{']) && part.starts_with("<<"));
                     if is_bare && is_last && inner.low <= own.high {
                         result = LOOSE;
                     }

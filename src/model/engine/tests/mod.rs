@@ -4,6 +4,7 @@ use crate::stop::Stop;
 mod agreement;
 mod errors;
 mod generator;
+mod questions;
 mod values;
 mod walks;
 

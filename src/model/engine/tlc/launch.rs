@@ -77,5 +77,5 @@ fn read_outline(reply: &mut &[u8], sources: &Sources) -> Option<Outline> {
         files: sources.paths(),
         record_fields: sources.record_fields(),
     };
-    Some(outline.with_properties(read_properties(reply)?))
+    Some(outline.completed(read_properties(reply)?))
 }
