@@ -88,11 +88,12 @@ impl Resolver<'_> {
             ("let_in", [definitions @ .., body]) => self.let_in(definitions, *body),
             ("bounded_quantification", [quantifier, bounds @ .., body]) => {
                 let binder = if quantifier.kind() == "exists" { Binder::Exists } else { Binder::Forall };
-                let bounds = self.bounds(bounds)?;
+                let bounds = self.bounds(bounds).map(|it| self.evaluated_together(it))?;
                 self.nested(node, binder, &bounds, *body)
             }
             ("set_map", [body, bounds @ ..]) => {
-                self.bounds(bounds).and_then(|it| self.nested(node, Binder::Map, &it, *body))
+                let bounds = self.bounds(bounds).map(|it| self.evaluated_together(it))?;
+                self.nested(node, Binder::Map, &bounds, *body)
             }
             ("set_filter", [bound, body]) => {
                 self.bounds(&[*bound]).and_then(|it| self.nested(node, Binder::Filter, &it, *body))
@@ -256,6 +257,20 @@ impl Resolver<'_> {
             bounds.extend(names.into_iter().map(|name| (name, set.clone())));
         }
         Ok(bounds)
+    }
+
+    /// TLC evaluates every bound's set, even where the first is empty. So the first becomes `<<S1, S2>>[1]`.
+    fn evaluated_together<'t>(&self, mut bounds: Vec<Bound<'t>>) -> Vec<Bound<'t>> {
+        let sets = bounds.iter().map(|(_, set)| set.clone()).dedup_by(Rc::ptr_eq).collect_vec();
+        if let [(_, first), ..] = &mut bounds[..]
+            && sets.len() > 1
+        {
+            let span = first.span;
+            let at = |form| Rc::new(Syntax { form, span });
+            let parts = vec![at(Form::Builtin(Builtin::Tuple, sets)), at(Form::Value(Value::Int(1)))];
+            *first = at(Form::Builtin(Builtin::Index, parts));
+        }
+        bounds
     }
 
     /// One binder for each bound, each inside the one before.

@@ -1,8 +1,8 @@
 //! Resolves modules: what they extend, declare, define, assume and instantiate.
 
-use super::parser_limits::excess;
 use super::ast::{Definition, Expr, Form, Names, Node as Syntax, Role, Span, Spec, Symbol, SymbolId};
 use super::builtins::{Builtin, Entry, LANGUAGE, STANDARD};
+use super::parser_limits::excess;
 use super::resolver::{Exports, Resolver, Visibility};
 use super::source_file::{children, descendants};
 use super::sources::{Sources, TRY_TLC};
@@ -56,8 +56,9 @@ impl Resolver<'_> {
     fn file_module(&mut self, index: usize) -> Result<Rc<Exports>> {
         let file = &self.sources.modules[index];
         let Some(root) = file.root().filter(|root| root.kind() == "module" && file.fault().is_none()) else {
-            let (offset, cause) = excess(&file.text).unwrap_or((file.fault().unwrap_or(0), "the spec does not parse".to_owned()));
-let error = file.error_at(offset, cause);
+            let (offset, cause) =
+                excess(&file.text).unwrap_or((file.fault().unwrap_or(0), "the spec does not parse".to_owned()));
+            let error = file.error_at(offset, cause);
             return Err(error.mend(format!("mend this line; {TRY_TLC}")));
         };
         let outer = (std::mem::replace(&mut self.module, index), std::mem::take(&mut self.names));
@@ -101,6 +102,10 @@ let error = file.error_at(offset, cause);
             }
             "constant_declaration" => {
                 parts.iter().try_for_each(|part| self.declare(*part, Role::Constant).map(drop))?
+            }
+            // TLC exports what RECURSIVE has announced, even if it is LOCAL.
+            "local_definition" if let Some(part) = parts.iter().find(|part| self.is_announced(**part)) => {
+                given = self.define(*part, Visibility::Exported)?;
             }
             "local_definition" => {
                 return parts.iter().try_for_each(|part| self.define(*part, Visibility::Module).map(drop));
@@ -147,6 +152,11 @@ let error = file.error_at(offset, cause);
         symbols.find(|symbol| matches!(symbol.role, Role::Announced)).map_or(Ok(()), |Symbol { name, span, .. }| {
             Err(self.sources.error_in(*span, format!("`{name}` is RECURSIVE, and has no definition")))
         })
+    }
+
+    fn is_announced(&self, definition: Node) -> bool {
+        let symbol = definition.child_by_field_name("name").and_then(|name| self.find(&self.name_of(name)));
+        symbol.is_some_and(|symbol| matches!(self.spec.symbols[symbol].role, Role::Announced))
     }
 
     /// Gives the names that it defines.

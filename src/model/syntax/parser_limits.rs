@@ -1,7 +1,6 @@
 //! What the grammar's scanner cannot take. It aborts when it holds too many open lists and proofs, and its time grows
 //! with the square of a line's length.
 
-
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -10,7 +9,8 @@ const DEEPEST: usize = 100;
 
 /// A bullet is what does not follow an operand. Whatever is in doubt counts as one.
 static MARK: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r#"(?<infix>(?:[a-z0-9)}'"]|[^\[]\]) *(?:/\\|\\/|∧|∨))|(?<bullet>/\\|\\/|∧|∨)|(?<step><(?:\d+|\+|\*)>)"#).ok()
+    Regex::new(r#"(?<infix>(?:[a-z0-9)}'"]|[^\[]\]) *(?:/\\|\\/|∧|∨))|(?<bullet>/\\|\\/|∧|∨)|(?<step><(?:\d+|\+|\*)>)"#)
+        .ok()
 });
 
 /// The offset of the first line that is past a limit, and which limit.
@@ -27,7 +27,9 @@ pub fn excess(text: &str) -> Option<(usize, String)> {
                 lists.push(column);
             }
             // Each `<+>` goes one deeper, and a number only if it is new.
-levels.extend(mark.name("step").map(|step| step.as_str()).filter(|level| *level == "<+>" || !levels.contains(level)));
+            levels.extend(
+                mark.name("step").map(|step| step.as_str()).filter(|level| *level == "<+>" || !levels.contains(level)),
+            );
             if lists.len() + levels.len() > DEEPEST {
                 return Some((offset, format!("lists or proofs are nested deeper than the limit of {DEEPEST}")));
             }
@@ -38,10 +40,21 @@ levels.extend(mark.name("step").map(|step| step.as_str()).filter(|level| *level 
 }
 
 #[cfg(test)]
-mod tests { use super::*;
+mod tests {
+    use super::*;
 
-#[test]
-fn only_real_nesting_counts() {
-let proof = (1..200).map(|level| format!("<{level}>1. TRUE\n")).collect::<String>();
-for (text, is_refused) in [("/\\ ".repeat(200), true), ("a /\\ ".repeat(200), false), ("/\\ a\n".repeat(200), false), (proof, true), ("<1>1. TRUE\n".repeat(200), false), ("1".repeat(30_000), true)] {
-assert_eq!(excess(&text).is_some(), is_refused, "{}", &text[..20]); } } }
+    #[test]
+    fn only_real_nesting_counts() {
+        let proof = (1..200).map(|level| format!("<{level}>1. TRUE\n")).collect::<String>();
+        for (text, is_refused) in [
+            ("/\\ ".repeat(200), true),
+            ("a /\\ ".repeat(200), false),
+            ("/\\ a\n".repeat(200), false),
+            (proof, true),
+            ("<1>1. TRUE\n".repeat(200), false),
+            ("1".repeat(30_000), true),
+        ] {
+            assert_eq!(excess(&text).is_some(), is_refused, "{}", &text[..20]);
+        }
+    }
+}

@@ -21,20 +21,23 @@ pub struct SourceFile {
     /// Outside comments. A string is one token.
     pub tokens: Vec<Range<usize>>,
     /// `None` for a cfg, and past the limits of the parser.
-tree: Option<Tree>,
-line_ends: Vec<usize>, }
+    tree: Option<Tree>,
+    line_ends: Vec<usize>,
+}
 
 impl SourceFile {
     pub fn module(path: &Path, text: &str) -> Self {
         let mut file = Self::cfg(path, text, "");
-if excess(&file.text).is_none() { file.tree = parse(&file.text);
-file.tokens = Vec::from_iter(file.nodes().filter(is_token).map(|node| node.byte_range())); }
+        if excess(&file.text).is_none() {
+            file.tree = parse(&file.text);
+            file.tokens = Vec::from_iter(file.nodes().filter(is_token).map(|node| node.byte_range()));
+        }
         let name = file.words().skip_while(|word| *word != "MODULE").nth(1).unwrap_or_default().to_owned();
         file.named(name)
     }
 
     /// Its tokens are found without the grammar.
-pub fn cfg(path: &Path, text: &str, name: &str) -> Self {
+    pub fn cfg(path: &Path, text: &str, name: &str) -> Self {
         let (text, mut tokens, mut at, mut comments) = (clean(text), Vec::new(), 0, 0);
         while let Some(token) = CFG_TOKEN.as_ref().and_then(|token| token.find_at(&text, at)) {
             at = token.end();
@@ -48,7 +51,7 @@ pub fn cfg(path: &Path, text: &str, name: &str) -> Self {
             }
         }
         let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
-Self { name: name.to_owned(), path: path.to_owned(), text, tokens, tree: None, line_ends }
+        Self { name: name.to_owned(), path: path.to_owned(), text, tokens, tree: None, line_ends }
     }
 
     pub fn named(self, name: String) -> Self {
@@ -137,7 +140,9 @@ Self { name: name.to_owned(), path: path.to_owned(), text, tokens, tree: None, l
         Self::module(&self.path, &format!("{body}\n{units}\n{closing}")).named(self.name.clone())
     }
 
-pub fn line(&self, offset: usize) -> usize { self.line_ends.partition_point(|end| *end < offset) + 1 }
+    pub fn line(&self, offset: usize) -> usize {
+        self.line_ends.partition_point(|end| *end < offset) + 1
+    }
 
     pub fn error_at(&self, offset: usize, message: impl Display) -> Error {
         let offset = offset.min(self.text.trim_end().len());

@@ -39,6 +39,19 @@ impl Lowering<'_> {
         self.has_part(set, DEEPEST, &INFINITE)
     }
 
+    /// TLC puts off a filter only over a set whose members it has not listed.
+    fn is_filtered_at_once(&self, set: &Term, depth: usize) -> bool {
+        let within = |part: &Term| depth > 0 && self.is_filtered_at_once(part, depth - 1);
+        match self.program.unfold(set).1 {
+            Head::Builtin(Range | SetOf, _) => true,
+            Head::Builtin(Intersection, parts) => parts.iter().any(within),
+            Head::Builtin(Difference, parts) => parts.iter().take(1).all(within),
+            Head::Builtin(Union, parts) => parts.iter().all(within),
+            Head::Binding(Binder::Filter, _, set, _) => within(&set),
+            _ => !self.is_described(set),
+        }
+    }
+
     fn has_part(&self, set: &Term, depth: usize, wanted: &[Builtin]) -> bool {
         let within = |part: &Term| depth > 0 && self.has_part(part, depth - 1, wanted);
         match self.program.unfold(set).1 {
@@ -104,7 +117,7 @@ impl Lowering<'_> {
             Some(Head::Builtin(builtin, parts)) if !matches!(builtin, UnionOfAll | SetOf) => {
                 Set::Formed(builtin, within(self, &parts))
             }
-            Some(Head::Binding(Binder::Filter, symbol, set, test)) => {
+            Some(Head::Binding(Binder::Filter, symbol, set, test)) if !self.is_filtered_at_once(&set, depth) => {
                 Set::Filtered(Box::new(self.describe(&set, depth - 1, named)), symbol, test)
             }
             _ => self.build(set, named),

@@ -93,7 +93,10 @@ fn toy_with(text: &str, cfg: &str) -> Toy {
     let body =
         format!("EXTENDS Integers, Sequences, FiniteSets, TLC\nVARIABLE x\nInit == x = 0\nNext == x' = x\n{text}");
     let toy = Toy::new(&body, &format!("INIT Init NEXT Next {cfg}"));
-    toy.module("Part", "EXTENDS Naturals\nCONSTANT K\nVARIABLE p\nOne == 1\nSum == p + K + One");
+    toy.module(
+        "Part",
+        "EXTENDS Naturals\nCONSTANT K\nVARIABLE p\nOne == 1\nSum == p + K + One\nRECURSIVE Zero(_)\nLOCAL Zero(n) == 0",
+    );
     toy
 }
 
@@ -116,6 +119,7 @@ fn what_is_easily_misread_has_tlcs_value() {
         ("\n\t/\\ FALSE\n        /\\ \\/ FALSE\n\t   \\/ TRUE", "FALSE"),
         ("(* --algorithm (* nested *) \" *) lbl :: \"(* \\t\" \\* *)", r#""(* \t""#),
         ("LET I == INSTANCE Part WITH p <- x, K <- 2 IN I!Sum", "12"),
+        ("LET I == INSTANCE Part WITH p <- x, K <- 2 IN I!Zero(1)", "0"),
     ];
     let all = cases.iter().enumerate().map(|(index, (text, _))| format!("C{index} == {text}\n")).join("");
     let toy = toy_with(
@@ -124,6 +128,18 @@ fn what_is_easily_misread_has_tlcs_value() {
     );
     for engine in BOTH {
         assert_eq!(value_of_e(&toy, engine).unwrap(), format!("<<{}>>", cases.map(|(_, value)| value).join(", ")));
+    }
+}
+
+#[test]
+fn what_tlc_evaluates_though_the_value_does_not_need_it_fails_on_both() {
+    for text in [
+        r"{a + b : a \in {}, b \in {Head(<<>>)}}",
+        r"\A a \in {}, b \in {Head(<<>>)} : a = b",
+        r"{} \ {a \in x .. 2 : Head(<<>>) = a}",
+    ] {
+        let toy = toy_with(text, "");
+        assert!(BOTH.iter().all(|engine| value_of_e(&toy, *engine).is_err()), "{text}");
     }
 }
 
