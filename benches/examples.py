@@ -68,7 +68,8 @@ def walk(tlc: Engine) -> list[tuple[object, object]]:
         return answer
 
     facts = [{"operator": name} for name in model["invariants"] + model["constraints"]]
-    initial, states = ask(ask="initial"), []
+    initial = ask(ask="initial")
+    states: list[Any] = []
     for _ in range(STEPS):
         state = chance.choice(states or initial)
         ask(ask="evaluate", states=[state], calls=facts)

@@ -87,7 +87,12 @@ impl Lowering<'_> {
             parts.iter().map(|part| this.describe(part, depth - 1, named)).collect_vec()
         };
         match head {
-            Some(Head::Builtin(Case, arms)) => Set::Case(arms),
+            Some(Head::Builtin(Case, arms)) => {
+                // TLC picks the arm even if it never asks for a member.
+                let picked = self.case(&arms, |this, arm| this.with_set(arm, |_, _| truth(true)));
+                self.keep(picked, named);
+                Set::Case(arms)
+            }
             Some(Head::Builtin(Tuples, parts)) => self.describe(&parts[0], depth - 1, named),
             Some(Head::Builtin(Functions, parts)) => {
                 Set::Formed(Functions, vec![self.build(&parts[0], named), self.describe(&parts[1], depth - 1, named)])

@@ -137,6 +137,7 @@ fn what_tlc_evaluates_though_the_value_does_not_need_it_fails_on_both() {
         r"{a + b : a \in {}, b \in {Head(<<>>)}}",
         r"\A a \in {}, b \in {Head(<<>>)} : a = b",
         r"{} \ {a \in x .. 2 : Head(<<>>) = a}",
+        r"{} \ IF Head(<<>>) THEN Nat ELSE {}",
     ] {
         let toy = toy_with(text, "");
         assert!(BOTH.iter().all(|engine| value_of_e(&toy, *engine).is_err()), "{text}");

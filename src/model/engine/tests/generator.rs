@@ -143,6 +143,10 @@ impl Generator {
     fn expression(&mut self, mut kind: char, depth: usize) -> (String, Precedence, &'static str) {
         if !"AHXYZD".contains(kind) && self.random.random_bool(self.mistakes) {
             kind = *b"IBWMSQR".choose(&mut self.random).unwrap() as char;
+            // Out of place, `[a \in S` would start a function.
+            if kind == 'B' {
+                return (format!("({})", self.expression(kind, depth).0), WHOLE, "");
+            }
         }
         let names = Vec::from_iter(self.bound.iter().filter(|(own, _)| *own == kind));
         if let Some((_, name)) = names.choose(&mut self.random)
