@@ -51,8 +51,8 @@ def main() -> None:
         ("--soak-every", 60, "the seconds between its samples"),
         ("--report-states", 100_000, "for reports, each with ten transitions"),
         ("--check-events", 1_000_000, "in the longest log"),
-        ("--peer-seconds", 60, "for each of peer's nine runs"),
-        ("--peer-seed", 1, "for all of them"),
+        ("--peer-seconds", 60, "for each of peer's eleven runs on a seed"),
+        ("--peer-seeds", 3, "how many"),
     ]:
         parser.add_argument(flag, type=positive, default=default, metavar="N", help=f"{meaning} (default: {default})")
     args = parser.parse_args()
@@ -68,7 +68,7 @@ def main() -> None:
         "reports": lambda: reports.large_graph(binary, args.report_states),
         "check": lambda: check.growth(binary, engines, args.check_events),
         "examples": lambda: examples.survey(binary, args.examples, args.library),
-        "peer": lambda: peer.compare(binary, args.peer_seconds, args.peer_seed),
+        "peer": lambda: peer.compare(binary, args.peer_seconds, range(1, args.peer_seeds + 1)),
     }
     if unknown := [name for name in args.parts if name not in parts]:
         parser.error(f"there is no part {unknown[0]}: choose from {', '.join(parts)}")

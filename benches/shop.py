@@ -18,6 +18,11 @@ def planted() -> dict[str, str]:
     return dict(re.findall(r"^\| `([a-z-]+)` \|.*\| (.+) \| \d+ \|$", README.read_text(encoding="utf-8"), re.MULTILINE))
 
 
+def law_bugs() -> list[str]:
+    """Those that `--bugs laws` plants."""
+    return re.findall(r"^\| `([a-z-]+)` \|", README.read_text(encoding="utf-8").partition("## With no model")[2], re.MULTILINE)
+
+
 def states(binary: Path, seeds: range, budget: int, picture: Path) -> None:
     marks = [budget * percent // 100 for percent in range(101)]
 

@@ -21,6 +21,8 @@ OUT = arena.ROOT / "target/peer"
 
 Tool = Callable[[Service, Path, int, int], Result]
 Results = Mapping[str, Result]
+# By tool, a result for each seed.
+Contest = Mapping[str, list[Result]]
 
 
 def operations(service: Service) -> list[str]:
@@ -42,13 +44,22 @@ def found(result: Result) -> set[str]:
     return {bug for bugs in result.reports.values() for bug in bugs}
 
 
-def figures(label: str, results: Results, documented: list[str]) -> Iterator[list[str]]:
-    def reached(result: Result) -> int:
-        return sum(any(arena.fits(request, operation) for request in result.reached) for operation in documented)
+def row(label: str, contest: Contest, measure: Callable[[Result], str]) -> list[str]:
+    return [label, *(" / ".join(measure(result) for result in runs) for runs in contest.values())]
 
-    yield [f"{label}: requests a second", *(f"{it.rate:,.0f}" for it in results.values())]
-    yield [f"{label}: operations with a 2xx, of {len(documented)}", *(str(reached(it)) for it in results.values())]
-    yield [f"{label}: peak memory, MB", *(f"{it.peak_mb:,.0f}" for it in results.values())]
+
+def figures(label: str, contest: Contest, documented: list[str]) -> Iterator[list[str]]:
+    def reached(result: Result) -> str:
+        return str(sum(any(arena.fits(request, operation) for request in result.reached) for operation in documented))
+
+    yield row(f"{label}: requests a second", contest, lambda it: f"{it.rate:,.0f}")
+    yield row(f"{label}: operations with a 2xx, of {len(documented)}", contest, reached)
+    yield row(f"{label}: peak memory, MB", contest, lambda it: f"{it.peak_mb:,.0f}")
+
+
+def hits(bugs: Collection[str], contest: Contest) -> Iterator[list[str]]:
+    for bug in bugs:
+        yield [f"`{bug}`", *(str(sum(bug in found(it) for it in runs) or "-") for runs in contest.values())]
 
 
 def unexplained(label: str, results: Results) -> Iterator[str]:
@@ -64,39 +75,42 @@ def unexplained(label: str, results: Results) -> Iterator[str]:
         yield from (f"{label}, {tool}: {remark}" for remark in result.remarks)
 
 
-def compare(binary: Path, seconds: int, seed: int) -> None:
+def compare(binary: Path, seconds: int, seeds: range) -> None:
     arena.install("kinto", KINTO_VERSION)
-    tools: dict[str, Tool] = {
+    without_model: dict[str, Tool] = {
         "Schemathesis": partial(theirs.run, theirs.install()),
         "tlafuzz, no model": partial(ours.run, False),
-        "tlafuzz, model": partial(ours.run, True),
     }
+    tools: dict[str, Tool] = {**without_model, "tlafuzz, model": partial(ours.run, True)}
     shutil.rmtree(OUT, ignore_errors=True)
 
-    def contest(label: str, service: Service) -> Results:
-        results = {}
-        for name, tool in tools.items():
-            folder = OUT / label / "-".join(name.lower().replace(",", "").split())
+    def contest(label: str, service: Service, entrants: Mapping[str, Tool]) -> Contest:
+        def run(name: str, seed: int) -> Result:
+            folder = OUT / label / "-".join([*name.lower().replace(",", "").split(), str(seed)])
             folder.mkdir(parents=True)
             print(f"Running {name} into {folder}", file=sys.stderr)
-            results[name] = tool(service, folder, seconds, seed)
-        return results
+            return entrants[name](service, folder, seconds, seed)
+
+        return {name: [run(name, seed) for seed in seeds] for name in entrants}
 
     demo, kinto = Service("shop", binary, timeout_s=1), Service("kinto", binary, timeout_s=10, prefix="/buckets")
-    bugs = list(shop.planted())
-    planted = contest("shop-bugs", replace(demo, bugs=bugs))
-    clean, real = contest("shop", demo), contest("kinto", kinto)
+    bugs, law_bugs = list(shop.planted()), shop.law_bugs()
+    lawless = contest("shop-laws", replace(demo, bugs=law_bugs), without_model)
+    planted = contest("shop-bugs", replace(demo, bugs=bugs), tools)
+    clean, real = contest("shop", demo, tools), contest("kinto", kinto, tools)
     rows = [
         *figures("shop", clean, operations(demo)),
-        ["shop: false alarms (that fail the run)", *(count(it.reports) for it in clean.values())],
-        [f"shop: planted bugs found, of {len(bugs)}", *(str(len(found(it))) for it in planted.values())],
+        row("shop: false alarms (that fail the run)", clean, lambda it: count(it.reports)),
+        row(f"shop: planted bugs found, of {len(bugs)}", planted, lambda it: str(len(found(it)))),
+        [*row(f"shop: law bugs found, of {len(law_bugs)}", lawless, lambda it: str(len(found(it)))), "not run"],
         *figures("Kinto", real, operations(kinto)),
-        ["Kinto: reports (that fail the run)", *(count(it.reports) for it in real.values())],
+        row("Kinto: reports (that fail the run)", real, lambda it: count(it.reports)),
     ]
-    campaign.print_table(f"Results: {seconds} s a run, seed {seed}", ["measure", *tools], rows)
-    hits = ([f"`{bug}`", *("found" if bug in found(it) else "-" for it in planted.values())] for bug in bugs)
-    campaign.print_table("Planted bugs", ["bug", *tools], hits)
+    campaign.print_table(f"Results: {seconds} s a run, seed by seed", ["measure", *tools], rows)
+    campaign.print_table("Planted bugs: the seeds that found each", ["bug", *tools], hits(bugs, planted))
+    campaign.print_table("Law bugs", ["bug", *without_model], hits(law_bugs, lawless))
     print("\n## Reports that no single planted bug explains\n")
-    for label, results in {"Shop with bugs": planted, "Shop": clean, "Kinto": real}.items():
+    for label, all_runs in {"Shop with law bugs": lawless, "Shop with bugs": planted, "Shop": clean, "Kinto": real}.items():
+        results = {f"{tool}, seed {seed}": it for tool, runs in all_runs.items() for seed, it in zip(seeds, runs)}
         for line in unexplained(label, results):
             print("-", "\n  ".join(textwrap.wrap(line, 118, break_long_words=False, break_on_hyphens=False)))

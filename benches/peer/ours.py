@@ -20,13 +20,13 @@ def run(has_model: bool, service: Service, folder: Path, seconds: int, seed: int
     if not has_model and service.prefix:
         flags += ["--include", service.prefix]
     # Kinto keeps its data in memory here, so a restart would rightly lose it.
-    hazards = ["--concurrency", 2, "--restarts"] if has_model and service.name == "shop" else []
+    hazards = ["--concurrency", 2, "--restarts"] if service.name == "shop" else []
     command = [service.binary, "fuzz", *flags, *hazards, "--time", f"{seconds}s", "--seed", seed, "--out", "out"]
     elapsed, peak = arena.measure(command, folder, service.environment)
     summary = campaign.summary(folder / "out")
     causes = attribute(service, flags, folder) if service.bugs and any(folder.glob("out/findings/*")) else {}
     reports: dict[Report, set[str]] = {}
-    for finding in summary["findings"]:
+    for finding in (member for it in summary["findings"] for member in it.get("members", [it])):
         fails_run = finding["severity"] == summary["fail_on"]
         report = Report(finding["kind"], finding["action"], fails_run, finding["message"])
         bugs = causes.get((f"out/{finding.get('reproducer')}", finding["kind"]), set())

@@ -20,12 +20,13 @@ requests together, and with lost-delivery it restarts the shop.
 
 Examples:
   tlafuzz demo
+  tlafuzz demo --no-model
   tlafuzz demo --bugs none
   tlafuzz demo --serve --port 8080")]
 pub struct Options {
-    /// The bugs to plant: all, none, or names with commas between
-    #[arg(long, default_value = "all", value_name = "NAMES", long_help = bugs_help())]
-    bugs: String,
+    /// The bugs to plant: all, laws, none, or names with commas between [default: all, or laws with --no-model]
+    #[arg(long, value_name = "NAMES", long_help = bugs_help())]
+    bugs: Option<String>,
     /// Run only the shop, on 127.0.0.1
     #[arg(long)]
     serve: bool,
@@ -47,7 +48,10 @@ fn bugs_help() -> String {
     let lines = names()
         .into_iter()
         .map(|bug| format!("\n- {}: {}", bug.get_name(), bug.get_help().cloned().unwrap_or_default()));
-    format!("The bugs to plant: all, none, or some of these with commas between:{}", lines.collect::<String>())
+    format!(
+        "The bugs to plant: all (the twelve for the model), laws (the default with --no-model), none, or some of these with commas between:{}",
+        lines.collect::<String>()
+    )
 }
 
 fn parse_bugs(list: &str) -> Result<Vec<Bug>> {
@@ -58,14 +62,17 @@ fn parse_bugs(list: &str) -> Result<Vec<Bug>> {
         })
     };
     match list {
-        "all" => Ok(Bug::value_variants().to_vec()),
+        "all" => Ok(Bug::for_the_model()),
+        "laws" => Ok(Bug::for_the_laws()),
         "none" | "" => Ok(Vec::new()),
         names => names.split(',').map(str::trim).map(parse).collect(),
     }
 }
 
 pub fn run(mut options: Options) -> Result<Exit> {
-    let bugs = parse_bugs(&options.bugs)?;
+    let list =
+        options.bugs.take().unwrap_or_else(|| if options.campaign.setup.no_model { "laws" } else { "all" }.to_owned());
+    let bugs = parse_bugs(&list)?;
     if options.serve {
         let announce =
             |address| say(format!("The shop, with its document at /openapi.yaml, listens on http://{address}"));
@@ -80,7 +87,7 @@ pub fn run(mut options: Options) -> Result<Exit> {
     let folder = options.campaign.folder()?;
     let files = folder.path.join("shop");
     demo::write_files(&files)?;
-    let env = vec![("SHOP_BUGS".to_owned(), options.bugs.clone())];
+    let env = vec![("SHOP_BUGS".to_owned(), list)];
     let caller = Caller { stop: Stop::on_signals()?, env, ..Caller::default() };
     Ok(options.campaign.run(Config::load(&files.join("tlafuzz.toml"))?, folder, caller)?.verdict().exit())
 }

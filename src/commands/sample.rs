@@ -47,7 +47,7 @@ fn line(document: &Document, operation: &Operation, rng: &mut Rng) -> Json {
         "method": operation.method.as_str(),
         "path": wire.target.split('?').next(),
         "template": operation.path,
-        "url": format!("{}{}", document.base_path, wire.target),
+        "url": format!("{}{}", operation.base_path, wire.target),
         "query": input.query,
         "headers": headers,
         "content_type": headers.get("content-type"),

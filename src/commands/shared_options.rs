@@ -30,6 +30,12 @@ pub struct ConfigOptions {
     /// Send this operation even though it may change old data that no reset brings back. May be repeated
     #[arg(long, value_name = "ID")]
     allow_write: Vec<String>,
+    /// A user's credentials, as a header or a file of headers. May be repeated
+    #[arg(short = 'H', long, value_name = "NAME: VALUE | @FILE")]
+    header: Vec<String>,
+    /// The same for a second user, to test what one hides from the other
+    #[arg(long, value_name = "NAME: VALUE | @FILE")]
+    other_user: Vec<String>,
 }
 
 impl ConfigOptions {
@@ -51,6 +57,11 @@ impl ConfigOptions {
                 file()?.to_string_lossy().into_owned()
             }));
         }
+        config.add_actor("user", "-H", &self.header)?;
+        if config.actors.is_empty() && !self.other_user.is_empty() {
+            return Err(Error::input("--other-user needs a first user").mend("give that one's credentials with -H"));
+        }
+        config.add_actor("other_user", "--other-user", &self.other_user)?;
         config.narrow(Narrowing {
             include: self.include.clone(),
             exclude: self.exclude.clone(),

@@ -101,6 +101,7 @@ impl OAuth2 {
     }
 }
 
+#[derive(Default)]
 pub struct Actor {
     pub headers: Vec<(HeaderName, Template)>,
     /// The parts of `user:password`.
@@ -109,7 +110,7 @@ pub struct Actor {
     pub login: Option<Request>,
     pub oauth2: Option<OAuth2>,
     /// The seconds for which a login holds, from its response.
-    pub expires_in: Expr,
+    pub expires_in: Option<Expr>,
     pub login_every_trace: bool,
     /// The saved and built-in names that logging in reads.
     pub login_reads: BTreeSet<String>,
@@ -143,7 +144,7 @@ impl Actor {
             login,
             oauth2,
             login_reads,
-            expires_in: compiler.expr(expires_in.get_ref(), expires_in.span())?,
+            expires_in: Some(compiler.expr(expires_in.get_ref(), expires_in.span())?),
             login_every_trace: raw.login_every_trace,
         })
     }

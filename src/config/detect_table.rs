@@ -1,13 +1,19 @@
 //! The `[detect]` table.
 
+use crate::trace::Law;
 use schemars::JsonSchema;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::trace::Kind;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DetectSettings {
+    law_violation: LawSwitch,
     error_response: bool,
     schema_mismatch: bool,
     authentication_failure: bool,
@@ -23,11 +29,51 @@ pub struct DetectSettings {
     pub slow_transition_threshold_ms: u64,
     /// The most steps in a reported cycle.
     pub max_reportable_cycle_length: usize,
+    /// How long a write may take to show in reads and lists before a law counts as broken.
+    max_write_delay_ms: u64,
+}
+
+/// All laws or none, a list of the only ones that are checked, or a table of switches by name.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+enum LawSwitch {
+    All(bool),
+    Only(Vec<Law>),
+    ByName(BTreeMap<Law, bool>),
+}
+
+/// Serde's own for an untagged enum would not say which name is wrong.
+impl<'de> Deserialize<'de> for LawSwitch {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct Shapes;
+        impl<'de> Visitor<'de> for Shapes {
+            type Value = LawSwitch;
+
+            fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+                out.write_str("true, false, a list of laws, or a table of them")
+            }
+
+            fn visit_bool<E>(self, is_on: bool) -> Result<LawSwitch, E> {
+                Ok(LawSwitch::All(is_on))
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<LawSwitch, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(items)).map(LawSwitch::Only)
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<LawSwitch, A::Error> {
+                BTreeMap::deserialize(MapAccessDeserializer::new(table)).map(LawSwitch::ByName)
+            }
+        }
+        input.deserialize_any(Shapes)
+    }
 }
 
 impl Default for DetectSettings {
     fn default() -> Self {
         Self {
+            law_violation: LawSwitch::All(true),
+            max_write_delay_ms: 4_000,
             error_response: true,
             schema_mismatch: true,
             authentication_failure: true,
@@ -46,6 +92,7 @@ impl Default for DetectSettings {
 impl DetectSettings {
     pub fn is_on(&self, kind: Kind, has_model: bool) -> bool {
         match kind {
+            Kind::LawViolation => !has_model && Law::all().any(|law| self.checks(law)),
             Kind::ErrorResponse => self.error_response,
             Kind::SchemaMismatch => self.schema_mismatch,
             Kind::AuthenticationFailure => self.authentication_failure,
@@ -57,5 +104,17 @@ impl DetectSettings {
             Kind::CycleDetected => self.cycle_detected.unwrap_or(!has_model),
             _ => true,
         }
+    }
+
+    pub fn checks(&self, law: Law) -> bool {
+        match &self.law_violation {
+            LawSwitch::All(is_on) => *is_on,
+            LawSwitch::Only(laws) => laws.contains(&law),
+            LawSwitch::ByName(switches) => switches.get(&law) != Some(&false),
+        }
+    }
+
+    pub fn max_write_delay(&self) -> Duration {
+        Duration::from_millis(self.max_write_delay_ms.min(600_000))
     }
 }

@@ -46,6 +46,8 @@ pub struct Config {
     pub waivers: Arc<[Waiver]>,
     /// What `narrow` has applied to the target's own filters.
     pub narrowing: Narrowing,
+    /// `-H` and `--other-user` for another command, with no secret in them.
+    pub header_flags: String,
 }
 
 /// `--include`, `--exclude` and `--allow-write`.
@@ -100,6 +102,7 @@ impl Config {
             signature: raw.signature,
             waivers,
             narrowing: Narrowing::default(),
+            header_flags: String::new(),
         })
     }
 

@@ -7,6 +7,7 @@ mod compile;
 mod detect_table;
 mod explore_table;
 mod fuzz_table;
+mod header_flags;
 mod load;
 mod model_table;
 mod raw;

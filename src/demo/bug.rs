@@ -27,4 +27,28 @@ pub enum Bug {
     DoubleCheckout,
     /// A delivery is acknowledged, but not written to disk
     LostDelivery,
+    /// Everyone's list shows a cancelled order
+    LeakyList,
+    /// The list shows a delivered order as shipped
+    StaleList,
+    /// Cancelling a shipped order is refused, and cancels it
+    HalfCancel,
+    /// The refund of a delivered order is in the reply, and is not stored
+    UnsavedRefund,
+}
+
+impl Bug {
+    /// Those that only the laws are asked to find.
+    const WITHOUT_MODEL: [Self; 4] = [Self::LeakyList, Self::StaleList, Self::HalfCancel, Self::UnsavedRefund];
+
+    /// What `--bugs all` plants.
+    pub fn for_the_model() -> Vec<Self> {
+        let every = <Self as clap::ValueEnum>::value_variants().iter().copied();
+        every.filter(|bug| !Self::WITHOUT_MODEL.contains(bug)).collect()
+    }
+
+    /// What `--bugs laws` plants.
+    pub fn for_the_laws() -> Vec<Self> {
+        [Self::ForeignCancel, Self::DoubleCheckout, Self::LostDelivery].into_iter().chain(Self::WITHOUT_MODEL).collect()
+    }
 }

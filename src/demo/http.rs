@@ -193,6 +193,7 @@ fn object<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
 async fn respond(outcome: Outcome) -> Response {
     let (status, message) = match outcome {
         Ok(reply @ Reply::Created(_)) => return (StatusCode::CREATED, Json(reply)).into_response(),
+        Ok(Reply::Refusal { error }) => (StatusCode::CONFLICT, error),
         Ok(reply) => return Json(reply).into_response(),
         Err(Failure::BadRequest(message)) => (StatusCode::BAD_REQUEST, message),
         Err(Failure::Unauthorized) => (StatusCode::UNAUTHORIZED, "the token is missing or unknown"),

@@ -9,6 +9,7 @@ use super::types::{Command, Failure, Order, Product, Reply, Status, Units, User}
 
 /// The units of one product that the warehouse has room for.
 const CAPACITY: usize = 2;
+const TOO_LATE: &str = "it is too late to cancel the order";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Shop {
@@ -86,10 +87,10 @@ impl Shop {
         require(order.buyer == user || anyone_may, Failure::Forbidden)?;
         let in_time = match order.status {
             Status::Placed | Status::Paid => true,
-            Status::Shipped => self.has(Bug::LateCancel),
+            Status::Shipped => self.has(Bug::LateCancel) || self.has(Bug::HalfCancel),
             Status::Delivered | Status::Cancelled | Status::Refunded => false,
         };
-        require(in_time, Failure::Conflict("it is too late to cancel the order"))
+        require(in_time, Failure::Conflict(TOO_LATE))
     }
 
     fn check_restock(&self, product: Product) -> Result<(), Failure> {
@@ -143,9 +144,16 @@ impl Shop {
                 Reply::Created(order)
             }
             Command::Pay(id) => self.move_order(id, Status::Paid),
-            Command::Cancel(id) => self.move_order(id, Status::Cancelled),
+            Command::Cancel(id) => {
+                let is_refused = self.has(Bug::HalfCancel) && self.orders[id].status == Status::Shipped;
+                let reply = self.move_order(id, Status::Cancelled);
+                if is_refused { Reply::Refusal { error: TOO_LATE } } else { reply }
+            }
             Command::Ship(id) => self.move_order(id, Status::Shipped),
             Command::Deliver(id) => self.move_order(id, Status::Delivered),
+            Command::Refund(id) if self.has(Bug::UnsavedRefund) && self.orders[id].status == Status::Delivered => {
+                self.clone().move_order(id, Status::Refunded)
+            }
             Command::Refund(id) => self.move_order(id, Status::Refunded),
             Command::Restock(product) => {
                 *self.stock.of(*product) += 1;
@@ -155,7 +163,7 @@ impl Shop {
             Command::ViewSales => Reply::Units(self.sales),
             Command::ViewCart => Reply::Cart { items: self.cart(user).clone() },
             Command::ListOrders => {
-                Reply::Orders { orders: self.orders.values().filter(|order| visible(order, user)).cloned().collect() }
+                Reply::Orders { orders: self.orders.values().filter_map(|order| self.listed(user, order)).collect() }
             }
             Command::ViewOrder(id) => Reply::Order(self.orders[id].clone()),
         }
@@ -177,6 +185,13 @@ impl Shop {
         }
         order.status = next;
         Reply::Order(order.clone())
+    }
+
+    fn listed(&self, user: User, order: &Order) -> Option<Order> {
+        let is_leaked = self.has(Bug::LeakyList) && order.status == Status::Cancelled;
+        let status =
+            if self.has(Bug::StaleList) && order.status == Status::Delivered { Status::Shipped } else { order.status };
+        (visible(order, user) || is_leaked).then(|| Order { status, ..order.clone() })
     }
 
     fn in_stock(&self, product: Product) -> usize {

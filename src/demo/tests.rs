@@ -1,7 +1,7 @@
+use clap::ValueEnum;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
-use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::bug::Bug;
@@ -29,7 +29,7 @@ fn shipped(user: User, id: &str) -> Steps {
 }
 
 fn sequential_bugs() -> impl Iterator<Item = Bug> {
-    Bug::value_variants().iter().copied().filter(|bug| ![Bug::DoubleCheckout, Bug::LostDelivery].contains(bug))
+    Bug::for_the_model().into_iter().filter(|bug| ![Bug::DoubleCheckout, Bug::LostDelivery].contains(bug))
 }
 
 fn shortest_trace(bug: Bug) -> Steps {
@@ -52,7 +52,7 @@ fn shortest_trace(bug: Bug) -> Steps {
         Bug::RefundHang => vec![restock(), shipped(User::Alice, "a"), shipped(User::Alice, "b"), refund("a")],
         Bug::SecondRefund => vec![shipped(User::Alice, "a"), refund("a"), shipped(User::Alice, "b"), refund("b")],
         Bug::Overstock => vec![restock(), shipped(User::Alice, "a"), shipped(User::Alice, "b"), restock()],
-        Bug::DoubleCheckout | Bug::LostDelivery => unreachable!("{bug:?} is not sequential"),
+        _ => unreachable!("{bug:?} has no short trace here"),
     };
     [restock(), after_one_restock.concat()].concat()
 }
@@ -84,7 +84,7 @@ fn each_bug_misbehaves_at_the_end_of_its_shortest_trace() {
             Bug::RefundedView => matches!(outcomes, (Ok(_), Err(Failure::Internal(_)))),
             Bug::ShipCrash => matches!(outcomes, (Ok(_), Err(Failure::Crash(_)))),
             Bug::RefundHang => matches!(outcomes, (Ok(_), Err(Failure::Hang))),
-            Bug::DoubleCheckout | Bug::LostDelivery => false,
+            _ => false,
         };
         assert!(as_planted, "{bug:?}: {outcomes:?}");
     }
@@ -92,7 +92,7 @@ fn each_bug_misbehaves_at_the_end_of_its_shortest_trace() {
 
 #[test]
 fn no_bug_hides_or_imitates_another() {
-    let all = Bug::value_variants();
+    let all = &Bug::for_the_model();
     for bug in sequential_bugs() {
         let trace = shortest_trace(bug);
         let others: Vec<Bug> = all.iter().copied().filter(|other| *other != bug).collect();

@@ -84,10 +84,18 @@ impl Command {
 #[serde(untagged)]
 pub enum Reply {
     Units(Units),
-    Cart { items: BTreeSet<Product> },
+    Cart {
+        items: BTreeSet<Product>,
+    },
     Created(Order),
     Order(Order),
-    Orders { orders: Vec<Order> },
+    Orders {
+        orders: Vec<Order>,
+    },
+    /// It comes after the command has taken effect.
+    Refusal {
+        error: &'static str,
+    },
 }
 
 /// Why a command changed nothing.

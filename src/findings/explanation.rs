@@ -1,9 +1,10 @@
 //! The story of a failing trace, for people.
 
+use crate::trace::Exhibit;
 use serde::{Deserialize, Serialize};
 
-use crate::target::Transcript;
 use crate::trace::Outcome;
+use crate::trace::Transcript;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +26,9 @@ pub struct Account {
     pub log: String,
     /// For steps that were sent together: why each order of them fails.
     pub orders: Vec<Order>,
+    /// For a law: the two responses that contradict each other.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exhibits: Vec<Exhibit>,
 }
 
 impl Account {

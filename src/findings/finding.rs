@@ -1,5 +1,6 @@
 //! Findings: what each says, how they are counted, and which of them fail a run.
 
+use crate::trace::Law;
 use serde::{Deserialize, Serialize};
 
 use super::explanation::Account;
@@ -12,6 +13,9 @@ use crate::trace::{Args, Kind, Rate, Reproduces, Severity, Trace, TraceFile};
 pub struct Finding {
     pub id: String,
     pub kind: Kind,
+    /// Set in a `law_violation`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub law: Option<Law>,
     pub severity: Severity,
     pub action: String,
     pub message: String,
@@ -122,6 +126,7 @@ impl Finding {
         Self {
             id: String::new(),
             kind,
+            law: None,
             severity: kind.severity(),
             action: action.to_owned(),
             message,

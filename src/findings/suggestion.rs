@@ -22,6 +22,9 @@ pub fn for_kind(kind: Kind, status: Option<u16>) -> &'static str {
         Kind::NotLinearizable => {
             "Each of these requests works alone. Put the check and the write under one lock or in one transaction."
         }
+        Kind::LawViolation => {
+            "Compare the two marked responses. If this is meant, waive it, or switch the law off in `detect.law_violation`."
+        }
         Kind::ErrorResponse => for_status(status.unwrap_or_default()),
         Kind::UnexpectedResponse => "If this answer is meant, say what it means with the action's `ok` or `refused`.",
         Kind::Timeout => "Look for a lock or a wait that never ends. If the request is only slow, raise its `timeout`.",

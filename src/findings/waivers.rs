@@ -50,8 +50,13 @@ fn covers(waiver: &Waiver, finding: &Finding) -> bool {
         let mut scope = (*finding.args).clone();
         let body = serde_json::from_str(&finding.response).unwrap_or_else(|_| json!(finding.response));
         scope.extend(
-            [("status", json!(finding.status)), ("body", body), ("message", json!(finding.message))]
-                .map(|(name, value)| (name.to_owned(), value)),
+            [
+                ("status", json!(finding.status)),
+                ("body", body),
+                ("message", json!(finding.message)),
+                ("law", json!(finding.law)),
+            ]
+            .map(|(name, value)| (name.to_owned(), value)),
         );
         when.eval(&from_json(&Json::Object(scope))).is_ok_and(|truth| truth.is_true())
     };

@@ -8,16 +8,21 @@ pub struct Api {
     pub(super) document: Document,
     pub(super) resources: Resources,
     pub(super) writes: Writes,
-    /// What goes before each path.
-    pub(super) prefix: String,
+    /// The base URL has a path, which takes the place of the document's.
+    has_own_path: bool,
 }
 
 impl Api {
     pub fn new(document: Document, base_url: Option<&Url>) -> Self {
         let has_own_path = base_url.is_some_and(|url| url.path() != "/");
-        let prefix = if has_own_path { String::new() } else { document.base_path.clone() };
+
         let resources = Resources::new(&document.operations);
-        Self { writes: Writes::new(&document, &resources, |_, _| false), resources, document, prefix }
+        Self { writes: Writes::new(&document, &resources, |_, _| false), resources, document, has_own_path }
+    }
+
+    /// What goes before an operation's path, or with none before most.
+    pub(super) fn prefix<'a>(&'a self, operation: Option<&'a Operation>) -> &'a str {
+        if self.has_own_path { "" } else { operation.map_or(&self.document.base_path, |it| &it.base_path) }
     }
 
     /// The resource that a write is aimed at by a field, and not by its path.

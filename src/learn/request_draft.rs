@@ -1,5 +1,6 @@
 //! An operation as a request in the config: generated data, with expressions in some of its fields.
 
+use super::api::Api;
 use itertools::Itertools;
 use rand::SeedableRng;
 use reqwest::Method;
@@ -168,8 +169,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Writes `request`, `headers` and the body. `prefix` goes before the path.
-    pub fn write(&self, prefix: &str, page: &mut Page) {
+    /// Writes `request`, `headers` and the body.
+    pub fn write(&self, api: &Api, page: &mut Page) {
         // Markers pass through the encoder unchanged, so each expression lands where its parameter's style puts it.
         let marker = |index: usize| format!("tlafuzz{index}marker");
         let mut input = self.input.clone();
@@ -182,7 +183,7 @@ impl<'a> Draft<'a> {
                 .fold(verbatim(text), |text, (index, (_, it))| text.replace(&marker(index), &format!("{{{{ {it} }}}}")))
         };
         let wire = self.document.encode(self.operation, &input);
-        let prefix = prefix.replace('{', "%7B").replace('}', "%7D");
+        let prefix = api.prefix(Some(self.operation)).replace('{', "%7B").replace('}', "%7D");
         page.set("request", format!("{} {prefix}{}", self.operation.method, template(&wire.target)));
         let is_implied =
             |name: &str, value: &str| name == "content-type" && (value == "application/json" || !self.is_json());

@@ -2,6 +2,7 @@
 
 use url::Url;
 
+use super::actors::Credentials;
 use super::api::Api;
 use super::selection::{MOST_ACTIONS, MOST_KINDS, Omission, Selection};
 use super::spec_config::{Binding, listed};
@@ -11,7 +12,6 @@ use super::{actors, names, selection, spec_actions, starter_spec};
 use crate::config::EngineKind;
 use crate::error::{Error, Result};
 use crate::model::ModelSource;
-use crate::openapi::Scheme;
 use crate::text::counted;
 
 pub const CONFIG: &str = "tlafuzz.toml";
@@ -43,26 +43,26 @@ pub struct Scaffold {
 }
 
 pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
-    let (selection, scheme) = (Selection::new(api), actors::scheme(&api.document));
+    let (selection, credentials) = (Selection::new(api), Credentials::of(&api.document));
     let mut notes = omissions(api, &selection);
     if selection.picks.is_empty() {
         return Err(Error::input(format!("no operation can be modelled. {}", notes.join(". ")))
             .mend("include an operation that makes a resource, or use `tlafuzz explore`"));
     }
-    let (starter, mut scaffold) = (Starter::new(api, &selection, scheme.is_some()), Scaffold::default());
-    let mut page = target(settings, Some(api), scheme.map(|_| "user1"));
+    let (starter, mut scaffold) = (Starter::new(api, &selection, credentials.is_some()), Scaffold::default());
+    let mut page = target(settings, Some(api), credentials.as_ref().map(|_| "user1"));
     page.note(
         "With this, each trace makes things of its own under new names, writes only to those, and leaves them behind.",
     );
     page.set("reset", "namespace");
     suggest_reset(Some(api), &mut page);
     model(settings, &format!("{}.tla", starter_spec::NAME), &mut page);
-    match scheme {
-        Some(scheme) => {
-            scaffold.require(scheme, "");
-            scaffold.optional = actors::variables(scheme, "_2");
-            actors::write(&mut page, scheme, "user1", "", false);
-            actors::write(&mut page, scheme, "user2", "_2", true);
+    match &credentials {
+        Some(credentials) => {
+            scaffold.require(credentials, "");
+            scaffold.optional = credentials.variables("_2");
+            credentials.write(&mut page, "user1", "", false);
+            credentials.write(&mut page, "user2", "_2", true);
         }
         None => actors::write_example(&mut page),
     }
@@ -78,25 +78,25 @@ pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
 }
 
 pub fn from_spec(source: &ModelSource, api: Option<&Api>, settings: &Settings) -> Result<Scaffold> {
-    let (actions, scheme) = (spec_actions::actions(source)?, api.and_then(|api| actors::scheme(&api.document)));
-    let (binding, mut scaffold) = (Binding::new(api, &actions, scheme.is_some()), Scaffold::default());
+    let (actions, credentials) = (spec_actions::actions(source)?, api.and_then(|api| Credentials::of(&api.document)));
+    let (binding, mut scaffold) = (Binding::new(api, &actions, credentials.is_some()), Scaffold::default());
     let (callers, mut names) = (binding.callers(), names::Names::default());
     callers.iter().for_each(|caller| drop(names.claim(caller)));
-    let has_default = scheme.is_some() && (callers.is_empty() || binding.needs_default_actor());
+    let has_default = credentials.is_some() && (callers.is_empty() || binding.needs_default_actor());
     let default = has_default.then(|| names.claim("default"));
     let mut page = target(settings, api, default.as_deref());
     suggest_reset(api, &mut page);
     model(settings, settings.spec.as_deref().unwrap_or_default(), &mut page);
     page.note("Name here the actions that the service takes by itself, and remove their tables:");
     page.example("internal = [\"Expire\"]");
-    match scheme {
-        Some(scheme) => {
+    match &credentials {
+        Some(credentials) => {
             let mut suffixes = names::Names::default();
             let suffix = |name: &&str| suffixes.claim(&format!("_{}", names::words(name).join("_"))).to_uppercase();
             let own = callers.iter().copied().zip(callers.iter().map(suffix));
             for (name, suffix) in default.as_deref().map(|name| (name, String::new())).into_iter().chain(own) {
-                scaffold.require(scheme, &suffix);
-                actors::write(&mut page, scheme, name, &suffix, false);
+                scaffold.require(credentials, &suffix);
+                credentials.write(&mut page, name, &suffix, false);
             }
         }
         None => actors::write_example(&mut page),
@@ -108,9 +108,9 @@ pub fn from_spec(source: &ModelSource, api: Option<&Api>, settings: &Settings) -
 }
 
 impl Scaffold {
-    fn require(&mut self, scheme: &Scheme, suffix: &str) {
-        let shared = actors::shared_variable(scheme).filter(|_| self.required.is_empty());
-        self.required.extend(shared.map(str::to_owned).into_iter().chain(actors::variables(scheme, suffix)));
+    fn require(&mut self, credentials: &Credentials, suffix: &str) {
+        let shared = credentials.shared_variable().filter(|_| self.required.is_empty());
+        self.required.extend(shared.map(str::to_owned).into_iter().chain(credentials.variables(suffix)));
     }
 }
 
@@ -122,8 +122,8 @@ fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>) -> Page {
         .for_each(|it| page.note(&format!("The API: {}", it.document.title)));
     page.section("target");
     page.note("The only address that is called. Fuzzing makes and deletes data, so use an instance meant for tests.");
-    if let Some(api) = api.filter(|api| !api.prefix.is_empty()) {
-        page.note(&format!("Leave {} out of it: the requests have that.", api.prefix));
+    if let Some(api) = api.filter(|api| !api.prefix(None).is_empty()) {
+        page.note(&format!("Leave {} out of it: the requests have that.", api.prefix(None)));
     }
     page.set(
         "base_url",
@@ -146,7 +146,7 @@ fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>) -> Page {
 
 fn suggest_reset(api: Option<&Api>, page: &mut Page) {
     let hook = api.and_then(|api| Some((api, api.document.operations.iter().find(|it| selection::is_wipe(it))?)));
-    let request = hook.map(|(api, hook)| format!("{} {}{}", hook.method, api.prefix, hook.path));
+    let request = hook.map(|(api, hook)| format!("{} {}{}", hook.method, api.prefix(Some(hook)), hook.path));
     page.note("To start each trace from an empty service, as exact guards need, use one of these:");
     page.example(&format!(
         "reset = {{ request = {} }}",

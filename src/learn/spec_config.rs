@@ -207,7 +207,7 @@ impl<'a> Binding<'a> {
         unused.iter().for_each(|param| page.note(&format!("TODO: use `{}` in the request.", param.name)));
         let made_up: Vec<_> = draft.open_fields().into_iter().filter(|field| matches!(field, Field::Path(_))).collect();
         made_up.iter().for_each(|field| page.note(&format!("TODO: the path's {{{}}} is made up.", field.name())));
-        draft.write(&api.prefix, page);
+        draft.write(api, page);
         page.set_all("save", saves);
         unused.is_empty() && made_up.is_empty() && draft.is_sendable()
     }

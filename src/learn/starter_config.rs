@@ -100,7 +100,7 @@ impl Starter<'_> {
         let (params, is_confined) = (Vec::from_iter(chain.iter().map(|it| it.param.as_str())), wants.is_some());
         // What `make` and `keep_identity` have filled in is new, or the thing's own key.
         wants.into_iter().for_each(|wants| wants.fill(&mut draft, &params, key, |want| !matches!(want, Want::Own(..))));
-        draft.write(&self.api.prefix, page);
+        draft.write(self.api, page);
         page.text += &after.text;
         is_confined
     }

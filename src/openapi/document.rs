@@ -1,5 +1,8 @@
 //! A whole document.
 
+use super::json::members;
+use super::read::servers;
+use itertools::Itertools;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -22,6 +25,10 @@ pub struct Document {
     pub base_path: String,
     pub operations: Vec<Operation>,
     pub security: Vec<Scheme>,
+    /// Each has the schemes that some request must meet together.
+    pub requirements: Vec<Vec<Scheme>>,
+    /// Those of OAuth2 that the requirements name.
+    pub scopes: Vec<String>,
     pub warnings: Vec<String>,
     /// What filters took out. Their paths must not pass for those of other operations.
     pub left_out: Vec<Operation>,
@@ -54,13 +61,24 @@ impl Document {
         }
         let schemes = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
         let security: Vec<Scheme> = entries(schemes).filter_map(|(_, node)| scheme(tree.follow(node))).collect();
-        let operations = operations::operations(&tree, &security, &mut warnings);
+        let operations = operations::operations(&tree, url, &security, &mut warnings);
         if operations.is_empty() {
             let mend = warnings.first().map_or("describe at least one under `paths`", String::as_str);
             return Err(Error::input(format!("{} has no operations", files::shown(url))).mend(mend));
         }
-        let (title, base_path) = (unquoted(&root["info"]["title"]), base_path(root));
-        Ok(Self { title, base_path, operations, security, warnings, left_out: Vec::new() })
+        let (title, base_path) = (unquoted(&root["info"]["title"]), servers::base_path(root, url));
+        let paths =
+            entries(tree.follow(&root["paths"])).flat_map(|(_, item)| entries(tree.follow(item))).map(|(_, it)| it);
+        let choices = Vec::from_iter([root].into_iter().chain(paths).flat_map(|it| members(&it["security"])).unique());
+        let named = |name: &String| scheme(tree.follow(&schemes[name]));
+        let requirements =
+            choices.iter().map(|choice| entries(choice).filter_map(|(name, _)| named(name)).collect()).collect();
+        let of_tokens = choices
+            .iter()
+            .flat_map(|it| entries(it))
+            .filter(|(name, _)| matches!(named(name), Some(Scheme::OAuth2 { .. })));
+        let scopes = of_tokens.flat_map(|(_, scopes)| members(scopes)).map(unquoted).unique().collect();
+        Ok(Self { title, base_path, operations, security, requirements, scopes, warnings, left_out: Vec::new() })
     }
 
     /// Those that filters took out too.
@@ -80,8 +98,10 @@ impl Document {
 
     /// The operation that a URL on the target goes to.
     pub fn called(&self, method: &Method, url: &Url, base: &Url) -> Option<&Operation> {
-        let prefixes = [self.base_path.as_str(), base.path().trim_end_matches('/'), ""];
-        prefixes.iter().find_map(|prefix| self.find(method, url.path().strip_prefix(prefix)?))
+        let own = self.operations.iter().map(|it| it.base_path.as_str()).filter(|it| *it != self.base_path).dedup();
+        let mut prefixes =
+            [self.base_path.as_str()].into_iter().chain(own).chain([base.path().trim_end_matches('/'), ""]);
+        prefixes.find_map(|prefix| self.find(method, url.path().strip_prefix(prefix)?))
     }
 }
 
@@ -100,17 +120,4 @@ fn scheme(node: &Json) -> Option<Scheme> {
         "openIdConnect" => Scheme::Bearer,
         _ => return None,
     })
-}
-
-fn base_path(root: &Json) -> String {
-    let server = &root["servers"][0];
-    let mut address = unquoted(root.get("basePath").unwrap_or(&server["url"]));
-    for (name, variable) in entries(&server["variables"]) {
-        address = address.replace(&format!("{{{name}}}"), &unquoted(&variable["default"]));
-    }
-    let address = address.split(['?', '#']).next().unwrap_or_default();
-    let rest = address.split_once("://").map(|(_, rest)| rest).or(address.strip_prefix("//"));
-    let mut segments = rest.unwrap_or(address).split('/').peekable();
-    segments.next_if(|first| rest.is_some() || first.contains(['.', ':', '{']) || *first == "localhost");
-    segments.filter(|segment| !matches!(*segment, "" | "." | "..")).map(|segment| format!("/{segment}")).collect()
 }

@@ -31,6 +31,14 @@ impl Document {
             let param = operation.params.iter().find(|param| param.place == place && param.name == name);
             param.map_or(Style::Exploded, |param| param.style)
         };
+        let mut input = input.clone();
+        for param in &operation.params {
+            input
+                .fields(param.place)
+                .get_mut(&param.name)
+                .into_iter()
+                .for_each(|it| join_within(it, &param.inner_styles));
+        }
         let mut wire = Wire::default();
         for piece in path_template::pieces(operation.path.split('#').next().unwrap_or_default()) {
             match piece {
@@ -74,6 +82,16 @@ impl Document {
 
 fn assignments(pairs: impl IntoIterator<Item = (String, String)>, separator: &str) -> String {
     pairs.into_iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(separator)
+}
+
+/// Makes text of the lists within a list.
+fn join_within(value: &mut Json, styles: &[Style]) {
+    if let (Json::Array(items), [style, deeper @ ..]) = (value, styles) {
+        for item in items.iter_mut().filter(|item| item.is_array()) {
+            join_within(item, deeper);
+            *item = single("", item, *style, str::to_owned).into();
+        }
+    }
 }
 
 /// A list's members, an object's names and values, or the value itself.

@@ -14,6 +14,8 @@ pub struct Operation {
     pub method: Method,
     /// As the document has it, with `{parameters}` and without the base path.
     pub path: String,
+    /// The document's, unless it or its path has `servers` of its own.
+    pub base_path: String,
     pub tags: Vec<String>,
     pub params: Vec<Param>,
     /// The keys of its responses, in upper case: `200`, `4XX`, `DEFAULT`.
@@ -37,6 +39,8 @@ pub struct Param {
     pub is_enum: bool,
     pub schema: Schema,
     pub style: Style,
+    /// Swagger gives each list within a list its own, outermost first.
+    pub inner_styles: Vec<Style>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,17 +10,46 @@ use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Re
 use crate::threads::lock;
 use crate::trace::Rng;
 
-/// A pattern without the commonest habits of other dialects: `/…/`, `\A…\z` and `[\w-.]`.
+/// Java's names for the classes of POSIX, which hold only ASCII.
+const JAVA_CLASSES: [(&str, &str); 11] = [
+    ("Alnum", "0-9A-Za-z"),
+    ("Alpha", "A-Za-z"),
+    ("Blank", r" \t"),
+    ("Digit", "0-9"),
+    ("Graph", "!-~"),
+    ("Lower", "a-z"),
+    ("Print", " -~"),
+    ("Punct", r"!-/:-@\[-`{-~"),
+    ("Space", r" \t-\r"),
+    ("Upper", "A-Z"),
+    ("XDigit", "0-9A-Fa-f"),
+];
+
+/// A pattern without the commonest habits of other dialects: `/…/`, `\A…\z`, `[\w-.]` and `\p{Alnum}`.
 pub fn standard(pattern: &str) -> String {
     let literal = pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/'));
     let pattern = literal.filter(|inner| inner.starts_with('^') || inner.ends_with('$')).unwrap_or(pattern);
-    let (mut out, mut rest) = (String::new(), pattern.chars().peekable());
+    let (mut out, mut rest, mut is_in_class) = (String::new(), pattern.chars(), false);
+    let java = |rest: &str| JAVA_CLASSES.into_iter().find(|(name, _)| rest.starts_with(&format!("{{{name}}}")));
     while let Some(letter) = rest.next() {
-        match rest.next_if(|_| letter == '\\') {
-            None => out.push(letter),
+        match if letter == '\\' { rest.next() } else { None } {
+            None => {
+                is_in_class = letter == '[' || is_in_class && letter != ']';
+                out.push(letter);
+            }
             Some('A') => out.push('^'),
             Some('z' | 'Z') => out.push('$'),
-            Some(class @ ('w' | 'd' | 's')) if rest.peek() == Some(&'-') => out.extend(['\\', class, '\\']),
+            Some(sign @ ('p' | 'P'))
+                if let Some((name, ranges)) = java(rest.as_str()).filter(|_| sign == 'p' || !is_in_class) =>
+            {
+                rest.nth(name.len() + 1);
+                out += &match sign {
+                    _ if is_in_class => ranges.to_owned(),
+                    'p' => format!("[{ranges}]"),
+                    _ => format!("[^{ranges}]"),
+                };
+            }
+            Some(class @ ('w' | 'd' | 's')) if rest.as_str().starts_with('-') => out.extend(['\\', class, '\\']),
             Some(escaped) => out.extend(['\\', escaped]),
         }
     }

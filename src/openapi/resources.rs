@@ -1,5 +1,6 @@
 //! Which operation makes what another needs, from path nesting, names and links.
 
+use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -7,6 +8,9 @@ use indexmap::IndexMap;
 use reqwest::Method;
 
 use super::operation::Operation;
+
+/// A POST to a path that ends so only reads.
+const LISTING: [&str; 4] = ["list", "search", "filter", "query"];
 
 /// A kind of thing, such as a bucket's collections.
 #[derive(Debug)]
@@ -19,6 +23,10 @@ pub struct Resource {
     pub id_names: Vec<BTreeSet<String>>,
     /// Some operation has it in its path.
     pub is_addressed: bool,
+    /// The operation that reads one.
+    pub read: Option<usize>,
+    /// The operations that list them, the plainest first.
+    pub lists: Vec<usize>,
 }
 
 /// A run of an operation's path parameters that picks one thing.
@@ -98,7 +106,8 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
 /// A segment with two parameters, such as `{sha}.{format}`, counts as two.
 fn pattern_of(path: &str) -> Vec<String> {
     let parts = segments(path).flat_map(|segment| match params_in(segment).count() {
-        0 => vec![segment.to_owned()],
+        // `/notes.json` is the collection of `/notes/{id}.json`.
+        0 => vec![segment.trim_end_matches(".json").to_owned()],
         count => vec!["{}".to_owned(); count],
     });
     parts.collect()
@@ -128,13 +137,55 @@ impl Resources {
             });
             role.collection = linked.or_else(|| collection(operation, &mut found));
             role.effect = match operation.method {
-                Method::GET | Method::HEAD | Method::OPTIONS => Effect::Read,
+                Method::GET | Method::HEAD | Method::OPTIONS | Method::QUERY => Effect::Read,
                 Method::DELETE => Effect::Delete,
-                Method::POST if role.collection.is_some_and(|resource| found[resource].is_addressed) => Effect::Create,
+                Method::POST if role.collection.is_some_and(|resource| found[resource].is_addressed) => {
+                    let last = pattern_of(&operation.path).pop().unwrap_or_default();
+                    if LISTING.contains(&last.as_str()) { Effect::Read } else { Effect::Create }
+                }
                 _ => Effect::Update,
             };
         }
-        Self { all: found.into_values().collect(), roles }
+        let mut resources = Self { all: found.into_values().collect(), roles };
+        resources.find_reads(operations);
+        resources
+    }
+
+    fn find_reads(&mut self, operations: &[Operation]) {
+        let shows = |index: &usize| {
+            self.roles[*index].effect == Effect::Read
+                && [Method::GET, Method::POST].contains(&operations[*index].method)
+        };
+        for index in Vec::from_iter((0..operations.len()).filter(shows)) {
+            let role = &self.roles[index];
+            match (role.needs.last().filter(|_| role.is_item), role.collection) {
+                (Some(need), _) => _ = self.all[need.resource].read.get_or_insert(index),
+                (None, Some(resource)) => self.all[resource].lists.push(index),
+                (None, None) => {}
+            }
+        }
+        // What `POST /issues/{n}/comments` makes, `GET /comments/{id}` may read.
+        let is_made = |resource| self.roles.iter().any(|role| role.makes(resource) && !role.is_item);
+        let borrowed = Vec::from_iter(self.all.iter().map(|own| {
+            let is_home = |(index, other): &(usize, &Resource)| {
+                let outer = other.pattern.iter().rposition(|it| it != "{}").unwrap_or(0);
+                let parents = other.pattern[..outer].iter().rposition(|it| it == "{}").map_or(0, |last| last + 1);
+                other.noun == own.noun && own.pattern.starts_with(&other.pattern[..parents]) && !is_made(*index)
+            };
+            own.read.or_else(|| self.all.iter().enumerate().filter(is_home).find_map(|(_, other)| other.read))
+        }));
+        for (resource, read) in self.all.iter_mut().zip(borrowed) {
+            resource.read = read;
+            let is_own = |index: &usize| resource.pattern.starts_with(&pattern_of(&operations[*index].path));
+            let rank = |index: &usize| (!is_own(index), operations[*index].method != Method::GET);
+            resource.lists = resource.lists.iter().copied().sorted_by_key(rank).collect();
+        }
+    }
+
+    /// Whether an operation's path ends with a thing of this resource, and not with a link to one.
+    pub fn is_about(&self, role: &Role, resource: usize) -> bool {
+        let home = self.all[resource].read.and_then(|read| self.roles[read].needs.last()).map(|need| need.resource);
+        role.is_item && role.needs.last().is_some_and(|need| need.resource == resource || Some(need.resource) == home)
     }
 
     /// The noun that a parameter or field such as `product_id` or `labels` refers to.
@@ -147,7 +198,7 @@ impl Resources {
 
     /// The resource and address that a concrete path ends with.
     pub fn locate(&self, path: &str) -> Option<(usize, Vec<String>)> {
-        let parts: Vec<_> = segments(path).collect();
+        let parts: Vec<_> = segments(path.trim_end_matches(".json")).collect();
         let fits = self.all.iter().enumerate().filter(|(_, resource)| resource.is_addressed).filter_map(
             |(index, resource)| {
                 let pairs = resource.pattern.iter().zip(&parts[parts.len().checked_sub(resource.pattern.len())?..]);
@@ -202,6 +253,8 @@ fn resource_at<'a>(
         pattern: pattern.to_vec(),
         id_names: vec![BTreeSet::new(); ids],
         is_addressed: false,
+        read: None,
+        lists: Vec::new(),
     };
     (entry.index(), entry.or_insert_with(fresh))
 }
@@ -210,7 +263,7 @@ fn resource_at<'a>(
 /// what `/repos/{owner}/{repo}` names.
 fn collection(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>) -> Option<usize> {
     let mut pattern = pattern_of(&operation.path);
-    pattern.pop_if(|last| ["create", "new", "add", "list", "search"].contains(&last.as_str()));
+    pattern.pop_if(|last| ["create", "new", "add"].contains(&last.as_str()) || LISTING.contains(&last.as_str()));
     pattern.last().filter(|last| *last != "{}")?;
     let addressed = || found.values().enumerate().filter(|(_, resource)| resource.is_addressed);
     let below = addressed().filter(|(_, it)| {

@@ -37,8 +37,7 @@ impl Document {
             return None;
         }
         let schema = schema_for(operation, status, &media)?;
-        let validator = schema.validator()?;
-        let flat = || flatten(schema.json(), schema.json(), &mut first_branch);
+        let flat = || flatten(schema.root(), schema.json(), &mut first_branch);
         // A file is whatever it is, and may well be JSON.
         let is_file = || flat()["format"] == "binary";
         let body = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body);
@@ -58,17 +57,18 @@ impl Document {
                 });
             }
         };
-        if validator.is_valid(&value) || is_file() {
+        if schema.allows(&value) || is_file() {
             return None;
         }
+        let validator = schema.validator()?;
         let is_cut = body.len() > LONGEST_EXPLAINED;
-        if is_cut && !narrow(&mut value, validator) {
+        if is_cut && !narrow(&mut value, &validator) {
             let message = format!("the {status} response breaks its schema, and is too large to say where");
             return Some(Mismatch { detail: format!("{status} large"), message, rule: None });
         }
         let mismatches = validator.iter_errors(&value).take(100).map(|error| {
             let pointer = error.instance_path().to_string();
-            let place = stable_place(schema.json(), &value, &pointer);
+            let place = stable_place(schema, &value, &pointer);
             let at = if pointer.is_empty() {
                 String::new()
             } else {
@@ -88,13 +88,14 @@ impl Document {
     /// Whether its first successful response is a list, bare or in an envelope. Nothing if no schema says.
     pub fn answers_with_list(&self, operation: &Operation) -> Option<bool> {
         const LISTS: [&str; 7] = ["items", "data", "results", "content", "records", "entries", "value"];
-        let root = operation.replies.iter().find(|reply| reply.status.starts_with('2'))?.schema.json();
+        let schema = &operation.replies.iter().find(|reply| reply.status.starts_with('2'))?.schema;
+        let (root, whole) = (schema.root(), schema.json());
         let is_list = |schema: &Json| types(&flatten(root, schema, &mut first_branch)).first() == Some(&"array");
-        let (flat, own) = (flatten(root, root, &mut first_branch), operation.path.trim_end_matches('/'));
+        let (flat, own) = (flatten(root, whole, &mut first_branch), operation.path.trim_end_matches('/'));
         let is_envelope = |name: &str| LISTS.contains(&name) || own.rsplit('/').next() == Some(name);
         let mut fields = entries(&flat["properties"]).peekable();
-        let is_described = is_list(root) || fields.peek().is_some();
-        is_described.then(|| is_list(root) || fields.any(|(name, field)| is_envelope(name) && is_list(field)))
+        let is_described = is_list(whole) || fields.peek().is_some();
+        is_described.then(|| is_list(whole) || fields.any(|(name, field)| is_envelope(name) && is_list(field)))
     }
 
     /// The paths of the scalar properties of its first successful response, two levels deep.
@@ -102,7 +103,7 @@ impl Document {
         let Some(reply) = operation.replies.iter().find(|reply| reply.status.starts_with('2')) else {
             return Vec::new();
         };
-        let root = reply.schema.json();
+        let root = reply.schema.root();
         let properties = |flat: &Json| -> Vec<(String, Json)> {
             let all = entries(&flat["properties"])
                 .map(|(name, field)| (name.clone(), flatten(root, field, &mut first_branch)));
@@ -110,7 +111,7 @@ impl Document {
         };
         let is_scalar = |flat: &Json| !matches!(types(flat).first(), Some(&("object" | "array")));
         let mut paths = Vec::new();
-        for (name, field) in properties(&flatten(root, root, &mut first_branch)) {
+        for (name, field) in properties(&flatten(root, reply.schema.json(), &mut first_branch)) {
             let inner = properties(&field).into_iter().filter(|(_, inner)| is_scalar(inner));
             paths.extend(inner.map(|(inner, _)| vec![name.clone(), inner]));
             paths.extend(is_scalar(&field).then(|| vec![name]));
@@ -132,8 +133,9 @@ fn schema_for<'a>(operation: &'a Operation, status: u16, media: &str) -> Option<
 }
 
 /// A pointer with `*` for indices and for the keys of maps, which are data.
-fn stable_place(root: &Json, mut value: &Json, pointer: &str) -> String {
-    let (mut flat, mut place) = (flatten(root, root, &mut first_branch), String::new());
+fn stable_place(schema: &Schema, mut value: &Json, pointer: &str) -> String {
+    let root = schema.root();
+    let (mut flat, mut place) = (flatten(root, schema.json(), &mut first_branch), String::new());
     for step in pointer.split('/').skip(1) {
         let name = step.replace("~1", "/").replace("~0", "~");
         let (shown, schema) = match flat["properties"].get(&name) {

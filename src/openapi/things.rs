@@ -1,5 +1,8 @@
 //! The things that one trace has made or come across, under the names that its steps use for them.
 
+use super::envelopes::{listed, unwrapped};
+use super::history::History;
+use crate::trace::ACTOR;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -10,8 +13,9 @@ use crate::trace::{Args, Fields, Input, Json};
 
 /// The argument that names what a step makes.
 pub const NEW: &str = "@new";
-/// The argument that names a step's actor.
-pub const ACTOR: &str = "@actor";
+
+/// The argument that names a wrong parent for the path to go through.
+pub const VIA: &str = "@via";
 /// How many things of a resource are taken from listings.
 const MOST_FOUND: usize = 3;
 
@@ -28,6 +32,32 @@ pub struct Thing {
     pub is_ours: bool,
     /// The new values that it was made with, by their fields' names, where there is no reset.
     pub names: Arc<Fields>,
+    pub history: Arc<History>,
+}
+
+impl Thing {
+    /// Whether it is the same thing, at another time.
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.name, &self.address) == (&other.name, &other.address)
+    }
+
+    /// Whether these are its fields, going by its key. Another parent's thing may have the same.
+    pub fn is_in(&self, resources: &Resources, fields: &Fields) -> bool {
+        let key = resources.all[self.resource].key_in(fields).unwrap_or_default();
+        let own = &self.address[self.address.len().saturating_sub(key.len())..];
+        !key.is_empty()
+            && same(own, &key)
+            && fields
+                .get("id")
+                .is_none_or(|id| [&self.id, &own[own.len() - 1]].iter().any(|it| id_text(it) == id_text(id)))
+    }
+}
+
+impl Resource {
+    /// What picks a thing with these fields out of its collection.
+    pub fn key_in(&self, fields: &Fields) -> Option<Vec<Json>> {
+        (0..self.id_names.len()).map(|place| field(&[fields], &id_fields(self, place))).collect()
+    }
 }
 
 /// Where there is no reset: what may show that a success made a thing, and did not just find an old one.
@@ -51,7 +81,12 @@ impl Novelty {
             _ if address.last().is_some_and(is_fresh) => true,
             201 => true,
             // The id in the body may be that of a task.
-            202 => success.location.is_some(),
+            202 => {
+                is_echoed
+                    || success
+                        .location
+                        .is_some_and(|location| address.last().is_some_and(|id| location.ends_with(&id_text(id))))
+            }
             _ => is_echoed || self.is_likely && !tells_apart && !is_parent,
         }
     }
@@ -60,6 +95,8 @@ impl Novelty {
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
     pub things: Vec<Thing>,
+    /// How many of the trace's writes have succeeded.
+    pub writes: u64,
 }
 
 /// A success of an operation.
@@ -71,6 +108,7 @@ pub struct Success<'a> {
     pub input: &'a Input,
     pub status: u16,
     pub location: Option<&'a str>,
+    pub etag: Option<&'a str>,
     pub body: &'a Json,
     pub novelty: Option<&'a Novelty>,
 }
@@ -109,20 +147,77 @@ impl Inventory {
                     input.path.extend(params.iter().rev().cloned().zip(thing.address.iter().rev().cloned()));
                     continue;
                 }
+                (None, _) if let Some(pointer) = arg.strip_prefix("body").filter(|it| it.starts_with('/')) => {
+                    input.body.pointer_mut(pointer)
+                }
                 (None, Some(("query", field))) => input.query.get_mut(field),
                 (None, Some(("body", field))) => input.body.get_mut(field),
                 _ => None,
             };
-            let wants_id = ["id", "ids"].iter().any(|ending| plain(arg).ends_with(ending));
             if let Some(slot) = slot {
-                *slot = shaped_like(slot, thing, wants_id);
+                *slot = shaped_like(slot, thing, arg);
             }
+        }
+        if let Some(name) = args.get(VIA) {
+            let via = self.named(&id_text(name)).filter(|it| it.is_ours);
+            let via = via.ok_or_else(|| format!("{} has not been made", id_text(name)))?;
+            let need = role.needs.iter().rev().skip(1).find(|need| need.resource == via.resource);
+            let need = need.ok_or_else(|| format!("{} has no place in the path", via.name))?;
+            input.path.extend(role.path_params[..need.params.end].iter().cloned().zip(via.address.iter().cloned()));
         }
         Ok(())
     }
 
     /// Takes note of what a success made, listed or removed. Gives the thing that its body is about.
     pub fn learn(&mut self, resources: &Resources, success: &Success) -> Option<usize> {
+        let aimed = self.aimed_at(success.role, success.args).map(|thing| thing.name.clone());
+        let known = self.things.len();
+        let subject = self.learn_addresses(resources, success);
+        self.writes += u64::from(success.role.effect != Effect::Read);
+        match subject.filter(|index| *index >= known) {
+            Some(made) => {
+                let history = Arc::make_mut(&mut self.things[made].history);
+                (history.owner, history.parent) = (success.args.get(ACTOR).map(id_text), aimed);
+                self.note(resources, success, made, true);
+            }
+            None if success.args.contains_key(VIA) => {}
+            None => {
+                let index = self.things.iter().rposition(|thing| Some(&thing.name) == aimed.as_ref());
+                let is_about = |index: usize| resources.is_about(success.role, self.things[index].resource);
+                if let Some((index, is_about)) = index.map(|index| (index, is_about(index))) {
+                    self.note(resources, success, index, is_about);
+                }
+            }
+        }
+        subject
+    }
+
+    /// Adds a success to a thing's history. Unless it `is_about` the thing itself, it went to a path below it.
+    fn note(&mut self, resources: &Resources, success: &Success, index: usize, is_about: bool) {
+        let (thing, effect) = (&mut self.things[index], success.role.effect);
+        let noun = &resources.all[thing.resource].noun;
+        let shown = unwrapped(success.body, noun);
+        let is_shown = is_about
+            || effect == Effect::Update
+                && thing.is_in(resources, &shown)
+                && shown.keys().all(|name| thing.history.shown.contains_key(name));
+        thing.is_alive &= !(is_about && effect == Effect::Delete);
+        let history = Arc::make_mut(&mut thing.history);
+        if is_shown && effect != Effect::Delete && !shown.is_empty() {
+            history.see(shown, success.etag, self.writes);
+        }
+        if effect == Effect::Update || is_about && effect != Effect::Read {
+            (history.last_write, history.written_at) = (Some(success.operation.name.clone()), self.writes);
+        }
+        if is_about && effect != Effect::Read {
+            history.sent.extend(unwrapped(&success.input.body, noun));
+            let fields =
+                success.args.iter().filter_map(|(arg, name)| Some((arg.strip_prefix("body")?.get(1..)?, name)));
+            history.references.extend(fields.map(|(field, name)| (field.to_owned(), id_text(name))));
+        }
+    }
+
+    fn learn_addresses(&mut self, resources: &Resources, success: &Success) -> Option<usize> {
         let Success { role, input, .. } = success;
         let address: Vec<_> =
             role.path_params.iter().map(|name| input.path.get(name).cloned().unwrap_or_default()).collect();
@@ -151,6 +246,7 @@ impl Inventory {
                         None => resources.all[resource].is_addressed || success.status == 201,
                     };
                     if is_news && self.at(resource, &address).is_none_or(|index| !self.things[index].is_alive) {
+                        self.free(&id_text(name));
                         self.things.push(Thing {
                             name: id_text(name),
                             resource,
@@ -159,8 +255,16 @@ impl Inventory {
                             is_alive: true,
                             is_ours: true,
                             names: success.novelty.map(|novelty| novelty.fresh.clone().into()).unwrap_or_default(),
+                            history: Arc::default(),
                         });
-                        return Some(self.things.len() - 1);
+                        let made = self.things.len() - 1;
+                        // The task that is making it can be read too.
+                        if let Some((task, address)) =
+                            located(resources, success).filter(|(other, _)| *other != resource)
+                        {
+                            self.take_found(resources, task, address, None);
+                        }
+                        return Some(made);
                     }
                 }
             }
@@ -175,37 +279,64 @@ impl Inventory {
         self.things.iter().rposition(|thing| thing.resource == resource && same(&thing.address, address))
     }
 
+    /// A mutant may make two things under one name, which then stands for the later one.
+    fn free(&mut self, name: &str) {
+        let other = (1..)
+            .map(|count| format!("{name}{}", "'".repeat(count)))
+            .find(|it| self.named(it).is_none())
+            .unwrap_or_default();
+        for thing in
+            Some(&mut self.things).filter(|things| things.iter().any(|it| it.name == name)).into_iter().flatten()
+        {
+            let History { parent, references, .. } = Arc::make_mut(&mut thing.history);
+            let names = parent.iter_mut().chain(references.iter_mut().map(|(_, it)| it)).chain([&mut thing.name]);
+            names.filter(|it| *it == name).for_each(|it| it.clone_from(&other));
+        }
+    }
+
     fn take_listed(&mut self, resources: &Resources, resource: usize, parents: &[Json], body: &Json) {
-        let list = body.as_array().or_else(|| body.as_object()?.values().find_map(Json::as_array));
-        for item in list.into_iter().flatten() {
-            let found = self.things.iter().filter(|thing| thing.resource == resource && !thing.is_ours).count();
-            let kind = &resources.all[resource];
+        let kind = &resources.all[resource];
+        for item in listed(body, &kind.noun).into_iter().flatten() {
             let address = match item {
-                _ if found == MOST_FOUND => break,
                 Json::Object(fields) => address_in(kind, parents, &[fields]),
                 _ => address_in(kind, parents, &[&Fields::from_iter([("id".to_owned(), item.clone())])]),
             };
-            if let Some(address) = address.filter(|address| self.at(resource, address).is_none()) {
-                let id = item.get("id").or(address.last()).cloned().unwrap_or_default();
-                self.things.push(Thing {
-                    name: format!("{}~{}", kind.noun, found + 1),
-                    resource,
-                    address,
-                    id,
-                    is_alive: true,
-                    is_ours: false,
-                    names: Arc::default(),
-                });
+            if address.is_some_and(|address| !self.take_found(resources, resource, address, item.get("id"))) {
+                break;
             }
         }
+    }
+
+    /// Says whether there was room for it.
+    fn take_found(&mut self, resources: &Resources, resource: usize, address: Vec<Json>, id: Option<&Json>) -> bool {
+        let found = self.things.iter().filter(|thing| thing.resource == resource && !thing.is_ours).count();
+        if found < MOST_FOUND && self.at(resource, &address).is_none() {
+            self.things.push(Thing {
+                name: format!("{}~{}", resources.all[resource].noun, found + 1),
+                resource,
+                id: id.or(address.last()).cloned().unwrap_or_default(),
+                address,
+                is_alive: true,
+                is_ours: false,
+                names: Arc::default(),
+                history: Arc::default(),
+            });
+        }
+        found < MOST_FOUND
     }
 }
 
 /// A reference to the thing, of the type that the generated value has.
-fn shaped_like(generated: &Json, thing: &Thing, wants_id: bool) -> Json {
-    let key = if wants_id || generated.is_number() { &thing.id } else { thing.address.last().unwrap_or(&thing.id) };
+fn shaped_like(generated: &Json, thing: &Thing, field: &str) -> Json {
+    let (called, shown) = (singular(field), &thing.history.shown);
+    let named = ["name", "slug", "uuid"].iter().find(|ending| called.ends_with(*ending)).and_then(|it| shown.get(*it));
+    let key = match named {
+        Some(name) => name,
+        None if called.ends_with("id") || generated.is_number() => &thing.id,
+        None => thing.address.last().unwrap_or(&thing.id),
+    };
     match generated {
-        Json::Array(items) => json!([shaped_like(items.first().unwrap_or(key), thing, wants_id)]),
+        Json::Array(items) => json!([shaped_like(items.first().unwrap_or(key), thing, field)]),
         Json::String(_) => id_text(key).into(),
         Json::Number(_) => id_text(key).parse::<i64>().map_or_else(|_| generated.clone(), Json::from),
         Json::Null => key.clone(),
@@ -230,12 +361,24 @@ fn made(resources: &Resources, success: &Success, item: Option<usize>, parents: 
         let resource = success.role.collection?;
         Some((resource, address_in(&resources.all[resource], parents, sources)?))
     };
-    let by_location = || {
-        let (resource, address) = resources.locate(success.location?.split(['?', '#']).next()?)?;
-        Some((resource, address.into_iter().map(Json::from).collect()))
-    };
     let sources = [own_objects(resources, success), objects(&success.input.body)].concat();
+    let by_location = || match (located(resources, success)?, by_fields(&own_objects(resources, success))) {
+        // The header names a task, and the body what the task is to make.
+        (task, Some(own))
+            if task.0 != own.0
+                && success.status == 202
+                && !same(&task.1[task.1.len() - 1..], &own.1[own.1.len() - 1..]) =>
+        {
+            Some(own)
+        }
+        (located, _) => Some(located),
+    };
     by_fields(&[&linked]).or_else(by_location).or_else(|| by_fields(&sources))
+}
+
+fn located(resources: &Resources, success: &Success) -> Option<(usize, Vec<Json>)> {
+    let (resource, address) = resources.locate(success.location?.split(['?', '#']).next()?)?;
+    Some((resource, address.into_iter().map(Json::from).collect()))
 }
 
 /// Those of a response's objects that are about what was made, and not about its owner or the like.

@@ -1,6 +1,10 @@
 //! The seam for oracles: what they are made from, and what a run asks of them.
 
+use super::care::Care;
+use crate::target::Exchange;
+use crate::trace::{Input, Step};
 use std::sync::Arc;
+use std::time::Duration;
 
 use dyn_clone::DynClone;
 use url::Url;
@@ -47,12 +51,38 @@ pub trait Judge: DynClone + Send {
         None
     }
 
+    /// Reads what it must know before a checked step goes out.
+    fn read_before(&mut self, _run: &Run, _step: &Step, _probe: &mut dyn Probe) {}
+
+    /// What reads show to be wrong after a checked step or group, which is the run's last `count` records.
+    fn read_after(&mut self, _run: &mut Run, _count: usize, _probe: &mut dyn Probe) -> Vec<Fault> {
+        Vec::new()
+    }
+
+    /// What other traces show to be wrong with one that is over.
+    fn try_other_ways(&mut self, _run: &Run, _probe: &mut dyn Probe) -> Option<Fault> {
+        None
+    }
+
     fn finish(&mut self, _run: &mut Run) -> Result<()> {
         Ok(())
     }
 }
 
 dyn_clone::clone_trait_object!(Judge);
+
+/// Sends for a judge what is no step of the trace. `None` is an answer that cannot be judged.
+pub trait Probe {
+    fn send(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Exchange>;
+
+    /// Runs a trace from a reset.
+    fn replay(&mut self, trace: &[Step], care: Care) -> Option<Run>;
+
+    fn pause(&mut self, time: Duration);
+
+    /// How many requests have gone out so far.
+    fn sent(&self) -> u64;
+}
 
 /// An oracle that needs no memory of a trace, besides its run.
 pub fn each_step(check: impl Fn(&Run) -> Option<Fault> + Send + Sync + 'static) -> Box<dyn Oracle> {

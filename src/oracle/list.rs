@@ -1,6 +1,7 @@
 //! The list of oracles.
 
 use super::judge::{Basis, Oracle};
+use super::laws;
 use super::responses::{credentials, schemas, speed, unlisted_refusal, validation};
 use super::{remote, repeatability, signatures, tla};
 
@@ -17,6 +18,7 @@ const ORACLES: &[Maker] = &[
     credentials::oracle,
     validation::oracle,
     unlisted_refusal::oracle,
+    laws::oracle,
 ];
 
 pub fn oracles(basis: &Basis) -> Vec<Box<dyn Oracle>> {

@@ -1,4 +1,6 @@
+mod care;
 mod judge;
+pub mod laws;
 mod list;
 mod remote;
 mod repeatability;
@@ -7,7 +9,9 @@ mod signatures;
 mod tla;
 mod trace_record;
 
-pub use judge::{Basis, Judge, Oracle, StateSource};
+pub use judge::{Basis, Judge, Oracle, Probe, StateSource};
 pub use list::oracles;
 pub use responses::call::Call;
 pub use trace_record::{Described, Ending, Record, Run, SeenState, Skipped};
+
+pub use care::Care;

@@ -23,7 +23,7 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
 }
 
 fn inconsistency(endings: &Endings, run: &Run) -> Option<Fault> {
-    if run.is_branch {
+    if run.is_branch || run.has_group() {
         return None;
     }
     let (last, earlier) = run.records.split_last()?;

@@ -8,8 +8,9 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::graph::{ResponseFacts, Sight};
 use crate::model::Ruling;
-use crate::openapi::{ACTOR, Inventory};
+use crate::openapi::Inventory;
 use crate::target::Operations;
+use crate::trace::ACTOR;
 use crate::trace::Json;
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {

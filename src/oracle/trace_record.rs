@@ -1,5 +1,7 @@
 //! What came of a trace, as the judges see it: its records, the states between them, and its faults.
 
+use super::care::{Aftermath, Care};
+use crate::trace::Law;
 use std::fmt::{self, Display};
 use std::ops::Range;
 use std::sync::Arc;
@@ -46,13 +48,15 @@ pub struct Record {
     pub input: Option<Arc<Input>>,
     /// The thing of the inventory that the response is about.
     pub subject: Option<usize>,
+    /// Among the steps that were to go together, whichever of them were sent.
+    pub place_in_group: usize,
     /// The states that remained, the likeliest first. None do after the step that ends the judging.
     pub after: Vec<SeenState>,
 }
 
 impl Record {
     pub fn new(step: Step, attempt: Attempt) -> Self {
-        Self { step, attempt, operation: None, input: None, subject: None, after: Vec::new() }
+        Self { step, attempt, operation: None, input: None, subject: None, place_in_group: 0, after: Vec::new() }
     }
 
     /// The step's own, after any login or retry.
@@ -131,6 +135,13 @@ pub struct Run {
     pub follows_timeout: bool,
     /// The target was brought here by a rollback, or has had other requests on the way.
     pub is_branch: bool,
+    pub care: Care,
+    /// It is the trace of a law's finding.
+    pub is_reproducer: bool,
+    /// Each law that was put to the test, after its record and resource.
+    pub laws_tested: Vec<(usize, usize, Law)>,
+    /// Of its first checked group.
+    pub aftermath: Option<Arc<Aftermath>>,
 }
 
 impl Run {

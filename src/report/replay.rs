@@ -10,9 +10,9 @@ use crate::oracle::Run;
 use crate::results::Summary;
 use crate::run::Setup;
 use crate::search::Standing;
-use crate::target::Transcript;
 use crate::text::{counted, printable};
 use crate::trace::Severity;
+use crate::trace::Transcript;
 use crate::triage::account_step;
 
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! Findings and figures as text for a terminal.
 
+use crate::trace::Exhibit;
 use std::fmt::Write;
 use std::io::Write as _;
 
@@ -11,8 +12,8 @@ use crate::error::{Error, Exit};
 use crate::findings::{Account, AccountStep, Finding};
 use crate::results::{StoppedBy, Summary};
 use crate::secrets::mask;
-use crate::target::Transcript;
 use crate::text::{clip, count, counted, list_of, printable};
+use crate::trace::Transcript;
 use crate::trace::{ActionCounts, Kind};
 
 pub const BOLD: Style = Style::new().bold();
@@ -69,6 +70,31 @@ pub fn standing(finding: &Finding) -> Vec<String> {
     notes.into_iter().flatten().collect()
 }
 
+/// The carets mark the field where there is no colour.
+fn exhibit(out: &mut String, name: &str, exhibit: &Exhibit) {
+    let Exhibit { caption, exchange, before, marked, after } = exhibit;
+    field(out, name, &format!("{caption}: {} {}", exchange.method, clip(&exchange.url, 300)));
+    let [before, marked, after] = [before, marked, after].map(|text| printable(&text.replace('\n', " ")));
+    let (indent, carets) = (" ".repeat(before.chars().count()), "^".repeat(marked.chars().count()));
+    let _ = writeln!(out, "{:12}{before}{RED}{marked}{RED:#}{after}\n{:12}{indent}{RED}{carets}{RED:#}", "", "");
+}
+
+fn laws_table(summary: &Summary) -> String {
+    let (lines, mut out) = (summary.laws.by_law(), String::new());
+    for line in &lines {
+        let reason = |(reason, nouns): (&&str, &Vec<&str>)| match line.tested.is_empty() && line.untested.len() == 1 {
+            true => (*reason).to_owned(),
+            false => format!("{}: {reason}", list_of(nouns)),
+        };
+        let untested = printable(&line.untested.iter().map(reason).join("; "));
+        let untested = if untested.is_empty() { untested } else { format!("  {DIM}({untested}){DIM:#}") };
+        let (style, tested) =
+            if line.tested.is_empty() { (YELLOW, "nothing".to_owned()) } else { (Style::new(), list_of(&line.tested)) };
+        let _ = writeln!(out, "  {style}{:<15}{style:#}  {}{untested}", line.law.to_string(), printable(&tested));
+    }
+    if lines.is_empty() { out } else { format!("  {BOLD}{:<15}  tested on{BOLD:#}\n{out}\n", "law") }
+}
+
 pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> String {
     let mut out =
         format!("\n{RED}{} {}{RED:#} in {BOLD}{}{BOLD:#}", finding.severity, finding.kind, printable(&finding.action));
@@ -82,7 +108,11 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
         field(&mut out, "request", &clip(&last.curl(), 1_000));
         field(&mut out, "response", &response_line(last));
     }
-    field(&mut out, "expected", &account.expected);
+    match finding.law {
+        Some(law) => field(&mut out, "law", &format!("{law}: {}", account.expected)),
+        None => field(&mut out, "expected", &account.expected),
+    }
+    account.exhibits.iter().zip(["first", "second"]).for_each(|(it, name)| exhibit(&mut out, name, it));
     field(&mut out, "because", &account.because.join("\n"));
     for order in &account.orders {
         let steps = Vec::from_iter(order.steps.iter().map(|index| (index + 1).to_string()));
@@ -95,7 +125,7 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
     if let Some(file) = &account.spec_file {
         field(&mut out, "spec", &format!("{file}:{}", account.spec_line));
     }
-    if !finding.kind.is_conformance() {
+    if !finding.kind.is_conformance() && finding.law.is_none() {
         let lines: Vec<_> = account.log.lines().collect();
         field(&mut out, "log", &lines[lines.len().saturating_sub(8)..].join("\n"));
     }
@@ -129,7 +159,7 @@ pub(super) fn actions_table(actions: &IndexMap<String, ActionCounts>) -> String 
 }
 
 pub fn conclusion(summary: &Summary) -> String {
-    let mut out = actions_table(&summary.actions);
+    let mut out = actions_table(&summary.actions) + &laws_table(summary);
     let rate = count((summary.requests as f64 / summary.elapsed_s.max(0.001)) as u64);
     let (requests, traces) = (counted(summary.requests, "request"), counted(summary.traces, "trace"));
     field(&mut out, "sent", &format!("{requests} in {traces} and {:.1} s ({rate} a second)", summary.elapsed_s));
@@ -205,7 +235,7 @@ pub fn findings_table(summary: &Summary) -> String {
 fn actions_of(finding: &Finding) -> String {
     let actions =
         Vec::from_iter(std::iter::once(finding).chain(&finding.members).map(|it| it.action.as_str()).unique());
-    list_of(&actions)
+    list_of(&actions) + &finding.law.map(|law| format!(": {law}")).unwrap_or_default()
 }
 
 pub fn verdict(summary: &Summary) -> String {

@@ -1,5 +1,6 @@
 //! What a run has found and covered, and whether it passes.
 
+mod laws_tested;
 mod migration;
 mod summary;
 mod tally;

@@ -1,5 +1,6 @@
 //! What a campaign did, in numbers. This is `summary.json`.
 
+use super::laws_tested::LawsTested;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -44,6 +45,8 @@ pub struct Summary {
     pub model: ModelCoverage,
     /// Worked out when a run ends, and by `report`.
     pub coverage: Option<Coverage>,
+    /// Empty where there is a model.
+    pub laws: LawsTested,
     pub findings: Vec<Finding>,
     /// With no model: the ids of the cycles that held up when their things were read. No others are reported.
     pub confirmed_cycles: Option<BTreeSet<String>>,
@@ -117,6 +120,7 @@ impl Default for Summary {
             endpoints: IndexMap::new(),
             coverage: None,
             model: ModelCoverage::default(),
+            laws: LawsTested::default(),
             findings: Vec::new(),
             fail_on: Severity::Critical,
             stored_traces_left: 0,

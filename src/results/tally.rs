@@ -109,12 +109,23 @@ impl Results {
 
     /// Adds a run's records from `first` on. Those before it are known already.
     pub fn add(&mut self, setup: &Setup, run: &Run, first: usize) -> Gain {
-        let mut gain = self.draw(setup, run, first);
+        let gain = self.draw(setup, run, first);
+        Gain { useful_length: gain.useful_length.max(self.count_steps(setup, run, first)), ..gain }
+    }
+
+    /// Counts a run's records from `first` on, and draws nothing. Gives how many it takes to reach all that was new.
+    pub fn count_steps(&mut self, setup: &Setup, run: &Run, first: usize) -> usize {
+        let mut useful_length = 0;
         for (index, record) in run.records.iter().enumerate().skip(first) {
             self.summary.restarts += u64::from(record.step.is_restart());
             self.summary.groups += u64::from(index > 0 && run.is_midway(index - 1) && !run.is_midway(index));
             if self.count(setup, record) && !run.fails_at(index) {
-                gain.useful_length = gain.useful_length.max(index + 1);
+                useful_length = index + 1;
+            }
+        }
+        for &(index, resource, law) in run.laws_tested.iter().filter(|(index, ..)| *index >= first) {
+            if setup.catalog.operations().is_some_and(|operations| self.summary.laws.add(operations, resource, law)) {
+                useful_length = useful_length.max(index + 1);
             }
         }
         for Skipped { step, reason, status } in &run.skipped {
@@ -128,7 +139,7 @@ impl Results {
         self.summary.traces += 1;
         self.summary.out_of_bounds += u64::from(run.ending == Some(Ending::OutOfBounds));
         self.summary.inconclusive += u64::from(matches!(run.ending, Some(Ending::Inconclusive(_))));
-        gain
+        useful_length
     }
 
     pub fn recount(&mut self) {

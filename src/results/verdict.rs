@@ -171,10 +171,16 @@ impl Display for Reason {
                 out.write_str("only health checks and the like succeeded, and no operation that does any work")
             }
             Self::ActorLockedOut { actor, status } if actor.is_empty() => {
-                write!(out, "no operation succeeded, and some gave {status}: give credentials under [actors]")
+                write!(
+                    out,
+                    "no operation succeeded, and some gave {status}: give credentials with -H 'Name: value', or under [actors]"
+                )
             }
             Self::ActorLockedOut { actor, status } => {
-                write!(out, "{actor}'s credentials were never taken, and got a {status}: check [actors.{actor}]")
+                write!(
+                    out,
+                    "{actor}'s credentials were never taken, and got a {status}: check [actors.{actor}], or the flag that gives them"
+                )
             }
             Self::MostlyDenied { denied, sent } => {
                 write!(out, "{denied} of {sent} actions never succeeded and got a 401 or 403: check the actors' rights")
@@ -184,7 +190,10 @@ impl Display for Reason {
             }
             Self::NoSuccess => out.write_str("no action ever succeeded"),
             Self::LockedOut { locked, sent } => {
-                write!(out, "{locked} of {sent} actions never succeeded and got a 401: give credentials under [actors]")
+                write!(
+                    out,
+                    "{locked} of {sent} actions never succeeded and got a 401: give credentials with -H 'Name: value', or under [actors]"
+                )
             }
             Self::NoEventJudged => out.write_str("no event was judged"),
             Self::Inconclusive { inconclusive, traces } => {

@@ -2,7 +2,9 @@
 
 use super::runner::Runner;
 use crate::error::Result;
-use crate::model::Model;
+use crate::oracle::Care;
+use crate::target::Operations;
+
 use crate::oracle::{Ending, Record, Run};
 use crate::target::{Attempt, Return};
 use crate::trace::{Event, Fault, Flight, Outcome, Step, Together, mix};
@@ -10,32 +12,66 @@ use crate::trace::{Event, Fault, Flight, Outcome, Step, Together, mix};
 impl Runner<'_> {
     /// Steps that may not be sent together go one after another. Says whether any was sent.
     pub fn group(&mut self, run: &mut Run, group: &[Step], seed: u64) -> Result<bool> {
-        let (before, model) = (run.records.len(), self.setup.model());
-        if let Some(model) = model
-            && group.len() > 1
-            && self.target.client.can_go_together(group)
-        {
-            self.together(run, model, group, seed)?;
-            return Ok(run.records.len() > before);
-        }
-        for (step, index) in group.iter().zip(0..) {
-            let step = Step { together: None, ..step.clone() };
-            match model {
-                _ if run.is_over() => break,
-                Some(model) if step.is_restart() => self.restart(run, model, step)?,
-                _ => _ = self.step(run, step, if index == 0 { seed } else { mix(seed, index) })?,
+        let (before, setup) = (run.records.len(), self.setup);
+        match setup.catalog.operations() {
+            Some(operations) if group.len() > 1 && group.iter().all(|step| step.input.is_some()) => {
+                self.operations_together(run, operations, group)?;
+            }
+            None if group.len() > 1 && self.target.client.can_go_together(group) => self.together(run, group, seed)?,
+            _ => {
+                for (step, index) in group.iter().zip(0..) {
+                    let step = Step { together: None, ..step.clone() };
+                    match step.is_restart() {
+                        _ if run.is_over() => break,
+                        true => self.restart(run, step)?,
+                        false => _ = self.step(run, step, if index == 0 { seed } else { mix(seed, index) })?,
+                    }
+                }
             }
         }
         Ok(run.records.len() > before)
     }
 
-    fn together(&mut self, run: &mut Run, model: &Model, group: &[Step], seed: u64) -> Result<()> {
-        // Two groups must not run into one when the steps between them were not sent.
-        let number = run.records.iter().rev().find_map(|record| record.step.together).map_or(1, |last| last.group + 1);
-        let numbered = group
-            .iter()
-            .map(|step| Step { together: step.together.map(|it| Together { group: number, ..it }), ..step.clone() });
-        let (kills, mut steps): (Vec<_>, Vec<_>) = numbered.partition(Step::is_restart);
+    /// Every id and version is put in before the first request goes out, even where they go in turn.
+    fn operations_together(&mut self, run: &mut Run, operations: &Operations, group: &[Step]) -> Result<()> {
+        let mut members = Vec::new();
+        for step in numbered(run, group) {
+            members.extend(self.resolve(operations, run, step)?);
+        }
+        let is_first_checked = run.aftermath.is_none() && group.iter().any(|step| step.check);
+        let (mut records, mut expected) = (Vec::new(), members.len());
+        let placed = |place_in_group, record| Record { place_in_group, ..record };
+        if let Care::InTurn(order) = run.care.clone()
+            && is_first_checked
+        {
+            let mut members = Vec::from_iter(members.into_iter().map(Some));
+            expected = order.len();
+            for place in order {
+                let Some(member) = members.get_mut(place).and_then(Option::take) else { continue };
+                records.extend(self.send_resolved(operations, run, member)?.map(|record| placed(place, record)));
+            }
+        } else {
+            let calls = members
+                .iter_mut()
+                .map(|it| self.call(operations, it.index, (&it.step, it.step.actor()), &mut it.input));
+            let calls = calls.collect::<Result<Vec<_>>>()?;
+            let sendings = self.target.send_operations_together(&calls)?;
+            for (place, (member, sending)) in members.into_iter().zip(sendings).enumerate() {
+                records.extend(self.learn_from(operations, run, member, sending).map(|record| placed(place, record)));
+            }
+        }
+        let count = records.len();
+        if count > 0 && !run.is_over() {
+            self.setup.judge(&mut self.judges, run, records)?;
+            if count == expected {
+                self.read_after(run, count)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn together(&mut self, run: &mut Run, group: &[Step], seed: u64) -> Result<()> {
+        let (kills, mut steps): (Vec<_>, Vec<_>) = numbered(run, group).into_iter().partition(Step::is_restart);
         let sendings = self.target.perform_together(&mut steps, kills.first(), seed)?;
         let members = steps.into_iter().zip(sendings).filter_map(|(step, sending)| self.record_of(run, step, sending));
         let members = Vec::from_iter(members);
@@ -44,17 +80,18 @@ impl Runner<'_> {
         }
         match kills.into_iter().next() {
             Some(_) if run.is_over() => self.target.come_back().map(drop),
-            Some(kill) => self.restart(run, model, kill),
+            Some(kill) => self.restart(run, kill),
             None => Ok(()),
         }
     }
 
-    fn restart(&mut self, run: &mut Run, model: &Model, step: Step) -> Result<()> {
+    fn restart(&mut self, run: &mut Run, step: Step) -> Result<()> {
         // The crash belongs to the step before, and `finish` reports it.
         if step.together.is_none() && self.target.unnoticed_crash().is_some() {
             run.ending = Some(Ending::Failed);
             return Ok(());
         }
+        self.read_before(run, &step)?;
         let fault: Option<Fault> = match self.target.come_back()? {
             Return::Back => None,
             Return::Failed(fault) => Some(fault),
@@ -69,8 +106,18 @@ impl Runner<'_> {
             end: it.delay_us.into(),
         });
         let outcome = Some(if fault.is_some() { Outcome::Unknown } else { Outcome::Ok });
-        let event = Event { together, outcome, ..model.restart.clone() };
+        let plain = || Event { name: step.action.clone(), ..Event::default() };
+        let event = Event { together, outcome, ..self.setup.model().map_or_else(plain, |model| model.restart.clone()) };
         let attempt = Attempt { event, exchanges: Vec::new(), is_final: fault.is_some(), fault };
-        self.setup.judge(&mut self.judges, run, vec![Record::new(step, attempt)])
+        self.setup.judge(&mut self.judges, run, vec![Record::new(step, attempt)])?;
+        self.read_after(run, 1)
     }
+}
+
+/// Two groups must not run into one when the steps between them were not sent.
+fn numbered(run: &Run, group: &[Step]) -> Vec<Step> {
+    let number = run.records.iter().rev().find_map(|record| record.step.together).map_or(1, |last| last.group + 1);
+    let renumbered =
+        |step: &Step| Step { together: step.together.map(|it| Together { group: number, ..it }), ..step.clone() };
+    group.iter().map(renumbered).collect()
 }

@@ -16,7 +16,7 @@ impl Setup {
     pub fn judge(&self, judges: &mut [Box<dyn Judge>], run: &mut Run, mut sent: Vec<Record>) -> Result<()> {
         let (ruling, count) = (judges[0].follow(run, &mut sent)?, sent.len());
         let Some(last) = sent.pop() else { return Ok(()) };
-        let is_unexplained_race = last.has_raced() && !matches!(ruling, Ruling::Fine);
+        let is_unexplained_race = last.has_raced() && self.model().is_some() && !matches!(ruling, Ruling::Fine);
         let has_own_fault = last.attempt.fault.as_ref().is_some_and(|fault| self.detects(fault.kind));
         sent.into_iter().for_each(|record| self.assess(judges, run, record, Ruling::PassedOver));
         // A fault that needs no model to see comes first: a race's mismatch may only follow from it.

@@ -5,13 +5,15 @@ mod group;
 mod judge_recording;
 mod judging;
 mod operation_steps;
+mod probing;
 mod runner;
 mod send_operation;
 mod setup;
 mod step_catalog;
+mod step_data;
 
 pub use judge_recording::{Failure, Judged, LogCheck, LogEnding, Totals};
-pub use operation_steps::Ids;
+pub use operation_steps::{Binding, Ids};
 pub use runner::Runner;
 pub use setup::{ModelChoice, NO_ENGINE, Setup};
 pub use step_catalog::Catalog;

@@ -1,16 +1,20 @@
 //! The steps that an OpenAPI document offers, given what a trace has made so far.
 
+use crate::trace::Kind;
 use std::sync::Arc;
 
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
-use crate::openapi::{ACTOR, Aim, DataStyle, Effect, Inventory, NEW, Need, Thing};
+use crate::openapi::{Aim, DataStyle, Effect, Inventory, NEW, Need, Thing};
 use crate::target::{Operations, argument};
-use crate::trace::{Fields, Input, Json, Rng, Step};
+use crate::trace::ACTOR;
+use crate::trace::{Fields, Json, Rng, Step};
 
 /// How many live things of a resource are tried in one state, the latest first.
 const MOST_LIVE: usize = 3;
+/// The reads around a checked step cost about ten requests.
+const CHECKED_ONE_IN: u32 = 16;
 
 /// How an operation's path is filled in.
 #[derive(Clone, Debug)]
@@ -50,6 +54,10 @@ impl Operations {
         }
     }
 
+    pub fn checks_laws(&self) -> bool {
+        self.config.detect.is_on(Kind::LawViolation, false)
+    }
+
     /// What a need can be met by: its own resource's things, or else those of one with its name.
     fn things<'a>(&self, index: usize, need: &Need, inventory: &'a Inventory) -> Vec<&'a Thing> {
         let role = &self.resources.roles[index];
@@ -68,6 +76,20 @@ impl Operations {
 
     /// The ways to fill in an operation's path: with live things, a deleted one, and an id that names nothing.
     pub fn bindings(&self, index: usize, inventory: &Inventory) -> Vec<Binding> {
+        self.bindings_among(index, inventory, &|_| true)
+    }
+
+    /// The way to aim an operation at a thing, or with none to call one that needs nothing.
+    pub fn binding_to(&self, index: usize, inventory: &Inventory, thing: Option<&Thing>) -> Option<Binding> {
+        let name = thing.map(|thing| thing.name.as_str());
+        let names_it = |binding: &Binding| {
+            let mut named = binding.args.iter().filter(|(arg, _)| *arg != NEW).map(|(_, name)| name);
+            binding.ids != Ids::Unknown && named.next_back().and_then(Json::as_str) == name
+        };
+        self.bindings_among(index, inventory, &|other| Some(other.name.as_str()) == name).into_iter().find(names_it)
+    }
+
+    fn bindings_among(&self, index: usize, inventory: &Inventory, is_wanted: &dyn Fn(&Thing) -> bool) -> Vec<Binding> {
         let (operation, role) = self.operation(index);
         let arg = |need: &Need| role.path_params[need.params.end - 1].clone();
         let needs: Vec<_> = role.needs.iter().filter(|need| !self.is_given(operation, &arg(need))).collect();
@@ -81,25 +103,30 @@ impl Operations {
         let write = self.own_write(index).map(|(_, write)| write);
         let makes = write.is_some_and(|write| write.makes.is_some());
         if let Some(Ok(Aim::Field(position, resource))) = write.map(|write| &write.aim) {
-            let things =
-                Vec::from_iter(inventory.things.iter().rev().filter(|it| it.is_ours && it.resource == *resource));
+            let things = Vec::from_iter(
+                inventory.things.iter().rev().filter(|it| it.is_ours && it.resource == *resource && is_wanted(it)),
+            );
             let binding =
                 |thing: &Thing| Binding::to(thing, [(argument(position), thing.name.clone().into())].into_iter());
             return tried(&things).map(binding).collect();
         }
         let made = naming(role.collection.filter(|_| if self.is_confined(index) { makes } else { may_make || makes }));
         let Some((last, outer)) = needs.split_last() else { return vec![Binding { args: made, ids: Ids::Live }] };
-        let parents: Fields = outer
-            .iter()
-            .filter_map(|need| {
-                Some((
-                    arg(need),
-                    self.things(index, need, inventory).iter().find(|it| it.is_alive)?.name.clone().into(),
-                ))
-            })
-            .collect();
+        // The wanted thing may be a parent, or lie within one.
+        let is_around = |it: &Thing| {
+            inventory
+                .things
+                .iter()
+                .any(|own| is_wanted(own) && inventory.lineage(own).any(|above| above.name == it.name))
+        };
+        let parent = |need: &Need| {
+            let live = self.things(index, need, inventory).into_iter().filter(|it| it.is_alive);
+            Some((arg(need), live.min_by_key(|it| !is_around(it))?.name.clone().into()))
+        };
+        let parents: Fields = outer.iter().copied().filter_map(parent).collect();
         let has_parents = outer.last().is_none_or(|need| parents.contains_key(&arg(need)));
-        let things = self.things(index, last, inventory);
+        let mut things = self.things(index, last, inventory);
+        things.retain(|thing| is_wanted(thing));
         let mut bindings = Vec::from_iter(tried(&things).map(|thing| {
             let outer = parents.clone().into_iter().filter(|_| thing.resource != last.resource);
             Binding::to(thing, outer.chain([(arg(last), thing.name.clone().into())]).chain(made.clone()))
@@ -112,41 +139,6 @@ impl Operations {
         let args = parents.into_iter().chain(naming(may_create.then_some(last.resource))).collect();
         bindings.push(Binding { args, ids: if may_create { Ids::Live } else { Ids::Unknown } });
         bindings
-    }
-
-    /// Generates a step's data, and points the fields that are named for a resource at live things.
-    pub fn step(
-        &self,
-        index: usize,
-        (binding, actor): (&Binding, Option<&str>),
-        style: DataStyle,
-        inventory: &Inventory,
-        rng: &mut Rng,
-    ) -> Step {
-        let operation = &self.document.operations[index];
-        let mut input = self.document.generate(operation, style, rng);
-        // The real ids will replace a path that was broken on purpose.
-        if input.invalid.as_ref().is_some_and(|how| how.contains("path")) && !binding.args.is_empty() {
-            input = self.document.generate(operation, DataStyle::Minimal, rng);
-        }
-        let mut args = Fields::from_iter(actor.map(|actor| (ACTOR.to_owned(), actor.into())));
-        args.extend(binding.args.clone());
-        let fields = input
-            .query
-            .keys()
-            .map(|name| ("query", name))
-            .chain(input.body.as_object().into_iter().flatten().map(|(name, _)| ("body", name)));
-        for (place, name) in fields.filter(|(_, name)| input.invalid.is_none() && !self.is_given(operation, name)) {
-            let noun = self.resources.noun_named(name);
-            let is_own_name = binding.args.contains_key(NEW)
-                && noun == self.resources.roles[index].collection.map(|made| self.resources.all[made].noun.as_str());
-            let things = inventory.things.iter().filter(|thing| {
-                thing.is_alive && !is_own_name && Some(self.resources.all[thing.resource].noun.as_str()) == noun
-            });
-            let (thing, arg) = (things.choose(rng), format!("{place}.{name}"));
-            thing.into_iter().for_each(|thing| _ = args.entry(&arg).or_insert(thing.name.clone().into()));
-        }
-        Step { input: Some(Arc::new(input)), ..Step::new(operation.name.clone(), Arc::new(args)) }
     }
 
     /// Any step, though mostly one that can succeed.
@@ -173,7 +165,8 @@ impl Operations {
                     _ => DataStyle::Invalid,
                 };
                 let actor = actor.filter(|_| !self.document.operations[index].is_secured || !rng.random_ratio(1, 30));
-                return self.step(index, (binding, actor), style, inventory, rng);
+                let check = self.checks_laws() && rng.random_ratio(1, CHECKED_ONE_IN);
+                return Step { check, ..self.step(index, (binding, actor), style, inventory, rng) };
             }
         }
     }
@@ -197,19 +190,6 @@ impl Operations {
             None => return self.with_data(step, DataStyle::Typical, rng),
         }
         Some(Step { args: Arc::new(args), ..step.clone() })
-    }
-
-    pub fn with_data(&self, step: &Step, style: DataStyle, rng: &mut Rng) -> Option<Step> {
-        let input = self.document.generate(&self.document.operations[self.place(&step.action)?], style, rng);
-        Some(Step { input: Some(Arc::new(input)), ..step.clone() })
-    }
-
-    /// They break the same rules as the step's own, or a finding would come to be about another request.
-    pub fn simpler_inputs(&self, step: &Step) -> Vec<Input> {
-        let Some((index, input)) = self.place(&step.action).zip(step.input.as_ref()) else { return Vec::new() };
-        let operation = &self.document.operations[index];
-        let rules = operation.violations(input);
-        input.simpler().into_iter().filter(|simpler| operation.violations(simpler) == rules).collect()
     }
 
     pub fn with_other_actor(&self, step: &Step, rng: &mut Rng) -> Option<Step> {

@@ -2,6 +2,7 @@
 
 use super::setup::Setup;
 use crate::error::Result;
+use crate::oracle::Care;
 use crate::oracle::{Ending, Judge, Record, Run, Skipped};
 use crate::target::{Exchange, Operations, Patience, Sending, Target};
 use crate::trace::{Fault, Kind, Step, groups, mix};
@@ -15,6 +16,9 @@ pub struct Runner<'a> {
     pub timed_out: bool,
     /// A crash that came to light only when the next trace began.
     pub late_crash: Option<Fault>,
+    /// The traces to come are those of a law's finding.
+    pub is_reproducer: bool,
+    care: Care,
     patience: Patience,
     counted: u64,
 }
@@ -22,8 +26,18 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub fn open(setup: &'a Setup, worker: usize) -> Result<Self> {
         let target = setup.open_target(worker)?;
-        let (judges, patience) = Default::default();
-        Ok(Self { setup, target, judges, timed_out: false, late_crash: None, patience, counted: 0 })
+        let (judges, patience, care) = Default::default();
+        Ok(Self {
+            setup,
+            target,
+            judges,
+            timed_out: false,
+            late_crash: None,
+            is_reproducer: false,
+            care,
+            patience,
+            counted: 0,
+        })
     }
 
     /// How many requests have gone out since this was last asked.
@@ -34,6 +48,13 @@ impl<'a> Runner<'a> {
     /// Runs a whole trace from a reset.
     pub fn replay(&mut self, trace: &[Step], seed: u64) -> Result<Run> {
         self.replay_with(trace, seed, Patience::default())
+    }
+
+    pub fn replay_with_care(&mut self, trace: &[Step], care: Care) -> Result<Run> {
+        let usual = std::mem::replace(&mut self.care, care);
+        let run = self.replay(trace, 0);
+        self.care = usual;
+        run
     }
 
     /// A request that gets no answer counts only if that keeps happening at the same step.
@@ -81,14 +102,20 @@ impl<'a> Runner<'a> {
     fn begin_with(&mut self, patience: Patience) -> Result<Run> {
         let start = self.target.begin(patience)?;
         (self.late_crash, self.patience) = (start.late_crash, patience);
-        let mut run =
-            Run { prelude: start.exchanges, follows_timeout: std::mem::take(&mut self.timed_out), ..Run::default() };
+        let mut run = Run {
+            prelude: start.exchanges,
+            follows_timeout: std::mem::take(&mut self.timed_out),
+            care: self.care.clone(),
+            is_reproducer: self.is_reproducer,
+            ..Run::default()
+        };
         self.judges = self.setup.start_judges(&mut run)?;
         Ok(run)
     }
 
     /// Sends a step and judges it. Says whether it was sent. `seed` is for data that the step lacks.
     pub fn step(&mut self, run: &mut Run, mut step: Step, seed: u64) -> Result<bool> {
+        self.read_before(run, &step)?;
         let record = match (self.setup.catalog.operations(), &step.input) {
             (Some(operations), Some(_)) => self.send_operation(operations, run, step)?,
             _ => {
@@ -97,7 +124,8 @@ impl<'a> Runner<'a> {
             }
         };
         let Some(record) = record else { return Ok(false) };
-        self.setup.judge(&mut self.judges, run, vec![record]).map(|()| true)
+        self.setup.judge(&mut self.judges, run, vec![record])?;
+        self.read_after(run, 1).map(|()| true)
     }
 
     /// A record that is yet to be judged. A step that was not sent is only noted.
@@ -128,6 +156,7 @@ impl<'a> Runner<'a> {
         {
             run.add_fault(crash);
         }
-        self.judges.iter_mut().try_for_each(|judge| judge.finish(run))
+        self.judges.iter_mut().try_for_each(|judge| judge.finish(run))?;
+        self.try_other_ways(run)
     }
 }

@@ -117,7 +117,10 @@ impl Setup {
     pub fn objection(&self, trace: &[Step]) -> Option<String> {
         let is_late = |step: &Step| step.together.is_some_and(|it| it.delay_us > LONGEST_DELAY_US);
         let unfit = [
-            (self.model().is_none() && trace.iter().any(Step::disturbs), "restarts and groups need a model".to_owned()),
+            (
+                !self.can_judge_disturbances() && trace.iter().any(Step::disturbs),
+                "restarts and groups need a model or a document".to_owned(),
+            ),
             (
                 !self.can_restart() && trace.iter().any(Step::is_restart),
                 "only a target that tlafuzz starts can be restarted".to_owned(),
@@ -134,6 +137,10 @@ impl Setup {
 
     pub fn can_restart(&self) -> bool {
         self.shared.starts_target(&self.config)
+    }
+
+    pub fn can_judge_disturbances(&self) -> bool {
+        self.model().is_some() || self.catalog.operations().is_some()
     }
 
     pub fn detects(&self, kind: Kind) -> bool {

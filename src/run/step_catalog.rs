@@ -11,8 +11,9 @@ use rand::RngExt;
 use rand::seq::IteratorRandom;
 
 use crate::config::Config;
-use crate::openapi::{ACTOR, Inventory, id_text};
+use crate::openapi::{Inventory, id_text};
 use crate::target::{ALLOWING, Operations};
+use crate::trace::ACTOR;
 use crate::trace::{Args, Rng, Step};
 
 pub struct Catalog {

@@ -42,6 +42,8 @@ pub struct Progress {
 
     pub iterations: u64,
     pub last_news: Instant,
+    /// Of all workers.
+    pub time_shrinking: Duration,
 }
 
 /// A finding that was too dear to shrink when it was met.
@@ -94,6 +96,9 @@ impl<'a> Campaign<'a> {
             summary.confirmed_cycles.get_or_insert_default();
         }
         summary.unused_waivers.clear();
+        if let Some(operations) = setup.catalog.operations().filter(|it| it.checks_laws()) {
+            summary.laws.prepare(operations, (settings.concurrency > 1, settings.restarts));
+        }
         summary.findings.iter_mut().for_each(|finding| policy.mark(finding));
         let mut guider = guider.unwrap_or_else(|| settings.guider.build());
         let graph = &results.graph;
@@ -136,6 +141,7 @@ impl<'a> Campaign<'a> {
                 disturbances: HashSet::default(),
                 iterations: results.summary.traces,
                 last_news: Instant::now(),
+                time_shrinking: Duration::ZERO,
                 results,
             }),
             settings,

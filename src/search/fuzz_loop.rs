@@ -47,7 +47,7 @@ fn stream_of(campaign: &Campaign, worker: usize) -> Rng {
     rng
 }
 
-fn run_trace(
+pub fn run_trace(
     campaign: &Campaign,
     runner: &mut Runner,
     mut source: Box<dyn StepSource + '_>,

@@ -16,6 +16,10 @@ use crate::triage::{Budget, Diagnosis, Dismissal, Effort, actor_of, check_access
 
 const LONGEST_SHRINK: Duration = Duration::from_secs(120);
 const LONGEST_LESSER_SHRINK: Duration = Duration::from_secs(5);
+/// With no model, a slow service may have dozens of faults to show. Once shrinking has had this long, and half as long as
+/// the search besides, each gets only a moment and is set aside.
+const FREE_SHRINKING: Duration = Duration::from_secs(15);
+const MOMENT: Duration = Duration::from_secs(2);
 /// How long shrinking may go on after `--time` is up.
 const OVERTIME: Duration = Duration::from_secs(10);
 /// How often a finding that was set aside is taken up again.
@@ -27,7 +31,7 @@ impl Worker<'_> {
         self.check_suspects(false)?;
         run.faults.iter().filter(|fault| fault.at >= first).try_for_each(|fault| self.look_into(run, fault))?;
         self.try_cycle(run, first)?;
-        let is_affordable = self.shrink_share() < 0.25;
+        let is_affordable = self.shrink_share() < 0.25 && self.spare_time().is_none_or(|spare| spare > FREE_SHRINKING);
         let due = self.campaign.progress().set_aside.pop_front_if(|_| is_affordable);
         due.map_or(Ok(()), |finding| self.take_up(finding))
     }
@@ -51,6 +55,7 @@ impl Worker<'_> {
             Err(dismissal) => {
                 let summary = &mut self.campaign.progress().results.summary;
                 match dismissal {
+                    Dismissal::Habit => {}
                     Dismissal::Network => summary.lost += 1,
                     Dismissal::Unconfirmed => summary.inconclusive += u64::from(fault.is_critical()),
                 }
@@ -86,8 +91,18 @@ impl Worker<'_> {
         shrinking as f64 / searching.max(1) as f64
     }
 
+    fn spare_time(&self) -> Option<Duration> {
+        let spent = self.campaign.progress().time_shrinking / self.campaign.settings.workers.max(1) as u32;
+        let allowed = FREE_SHRINKING + self.campaign.elapsed().saturating_sub(spent) / 2;
+        self.campaign.setup.catalog.operations().map(|_| allowed.saturating_sub(spent))
+    }
+
     fn time_for(&self, fault: &Fault) -> Duration {
         let longest = if fault.is_critical() { LONGEST_SHRINK } else { LONGEST_LESSER_SHRINK };
+        let longest = match self.spare_time().filter(|_| !self.campaign.is_over()) {
+            Some(spare) => longest.min(spare.max(if fault.is_critical() { MOMENT } else { MOMENT / 4 })),
+            None => longest,
+        };
         let left =
             self.campaign.settings.limits.time.map(|limit| (limit + OVERTIME).saturating_sub(self.campaign.elapsed()));
         if self.campaign.setup.shared.stop.is_requested() {
@@ -99,12 +114,14 @@ impl Worker<'_> {
 
     /// Runs an experiment whose requests are not the search's.
     fn aside<T>(&mut self, experiment: impl FnOnce(&mut Runner) -> Result<T>) -> Result<T> {
-        let timed_out = self.runner.timed_out;
+        let (timed_out, start) = (self.runner.timed_out, Instant::now());
         self.campaign.shrinking.fetch_add(1, Ordering::Relaxed);
         let result = experiment(&mut self.runner);
         self.campaign.shrinking.fetch_sub(1, Ordering::Relaxed);
         self.runner.timed_out |= timed_out;
-        self.campaign.progress().results.summary.shrink_requests += self.runner.take_uncounted();
+        let mut progress = self.campaign.progress();
+        progress.time_shrinking += start.elapsed();
+        progress.results.summary.shrink_requests += self.runner.take_uncounted();
         result
     }
 
@@ -163,7 +180,7 @@ impl Worker<'_> {
         id
     }
 
-    fn check_suspects(&mut self, is_last_chance: bool) -> Result<()> {
+    pub fn check_suspects(&mut self, is_last_chance: bool) -> Result<()> {
         loop {
             let suspect = self.campaign.progress().access.suspect(is_last_chance);
             match suspect {

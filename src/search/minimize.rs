@@ -7,8 +7,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::replay::{Replayed, Standing};
-use crate::openapi::ACTOR;
 use crate::oracle::Record;
+use crate::trace::ACTOR;
 use crate::trace::{TraceFile, hash_of};
 
 /// A trace with what it covers.

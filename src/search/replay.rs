@@ -1,5 +1,6 @@
 //! Runs stored traces, and says of each whether it still passes.
 
+use crate::triage::outlasts_wait;
 use std::sync::Mutex;
 
 use itertools::Itertools;
@@ -65,6 +66,7 @@ impl<'a> Replayer<'a> {
         let tries = repeat.max(file.finding.as_ref().and_then(|finding| finding.tries).unwrap_or(1));
         let is_about_crash = file.finding.as_ref().is_some_and(|named| named.kind == Kind::Crash);
         let patience = Patience::awaiting_death(is_about_crash);
+        self.runner.is_reproducer = file.finding.as_ref().is_some_and(|named| named.kind == Kind::LawViolation);
         let mut tried = 0;
         loop {
             tried += 1;
@@ -81,12 +83,20 @@ impl<'a> Replayer<'a> {
             )?;
             self.note_late_crash();
             let is_in_doubt = |fault: &Fault| {
-                fault.is_doubtful && fault.kind.least_runs() == 1 && !run.records[fault.at].had_mishap()
+                fault.is_doubtful
+                    && !(self.runner.is_reproducer && fault.breach.is_some())
+                    && fault.kind.least_runs() == 1
+                    && !run.records[fault.at].had_mishap()
             };
             if run.faults.iter().any(is_in_doubt)
                 || is_about_mishap && run.mishap().is_some_and(|at| at + 1 < file.steps.len())
             {
                 run = self.runner.replay_with(&file.steps, 0, patience)?;
+            }
+            for fault in std::mem::take(&mut run.faults) {
+                if outlasts_wait(&mut self.runner, &run, &fault)? != Some(false) {
+                    run.faults.push(fault);
+                }
             }
             if let Some(fault) = run.faults.iter().find(|fault| fault.violation.is_some())
                 && let Some((calm, _)) = failing_in_sequence(&mut self.runner, &run, fault)?

@@ -86,9 +86,11 @@ impl Limits {
 impl Settings {
     /// Refuses what this setup cannot do.
     pub fn check(&self, setup: &Setup) -> Result<()> {
-        if (self.concurrency > 1 || self.restarts) && setup.model().is_none() {
-            return Err(Error::input("--concurrency and --restarts need a model that judges responses")
-                .mend("set `model.spec`; `tlafuzz init` writes a first one"));
+        if (self.concurrency > 1 || self.restarts) && !setup.can_judge_disturbances() {
+            return Err(Error::input(
+                "--concurrency and --restarts need a model that judges responses, or an OpenAPI document",
+            )
+            .mend("set `model.spec` or `target.openapi`"));
         }
         if self.restarts && !setup.can_restart() {
             return Err(Error::input("--restarts can kill only a target that tlafuzz starts")

@@ -1,5 +1,7 @@
 //! One worker of a campaign, and how it scores a run.
 
+use super::campaign::Progress;
+use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
@@ -30,18 +32,41 @@ impl<'a> Worker<'a> {
         let campaign = self.campaign;
         let mut progress = campaign.progress();
         let gain = progress.results.add(campaign.setup, run, first);
+        if gain.has_new_edge {
+            progress.last_news = Instant::now();
+        }
+        let score = progress.guider.check(&gain.visit);
+        let is_all_useful = campaign.settings.guider == GuiderKind::Transition && score.new > 0;
+        self.note(
+            progress,
+            (run, first),
+            if is_all_useful { run.records.len() } else { gain.useful_length },
+            was_stored,
+        );
+        score
+    }
+
+    /// The same for a run that stays out of the graph.
+    pub fn count(&self, run: &Run) {
+        let mut progress = self.campaign.progress();
+        let useful_length = progress.results.count_steps(self.campaign.setup, run, 0);
+        self.note(progress, (run, 0), useful_length, false);
+    }
+
+    fn note(
+        &self,
+        mut progress: MutexGuard<Progress>,
+        (run, first): (&Run, usize),
+        useful_length: usize,
+        was_stored: bool,
+    ) {
+        let campaign = self.campaign;
         let summary = &mut progress.results.summary;
         (summary.requests, summary.elapsed_s) =
             (campaign.requests.load(Ordering::Relaxed), campaign.elapsed().as_secs_f64());
         progress.results.mark_time();
         progress.access.note(campaign.setup, run, first);
         lock(&campaign.triage.network).note(run, first);
-        if gain.has_new_edge {
-            progress.last_news = Instant::now();
-        }
-        let score = progress.guider.check(&gain.visit);
-        let is_all_useful = campaign.settings.guider == GuiderKind::Transition && score.new > 0;
-        let useful_length = if is_all_useful { run.records.len() } else { gain.useful_length };
         let entries = corpus_entries(run, useful_length, &mut progress.disturbances);
         drop(progress);
         for trace in entries {
@@ -53,6 +78,5 @@ impl<'a> Worker<'a> {
             let headline = reason.split_once(':').map_or(reason.as_str(), |(headline, _particulars)| headline);
             campaign.warn(self.notices, format!("a trace was inconclusive: {headline}"));
         }
-        score
     }
 }

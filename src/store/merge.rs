@@ -86,6 +86,7 @@ fn add_counts(sum: &mut Summary, part: Summary, is_first: bool) {
     sum.requests += part.requests;
     sum.shrink_requests += part.shrink_requests;
     sum.traces += part.traces;
+    sum.laws.absorb(part.laws);
     sum.inconclusive += part.inconclusive;
     (sum.throttled, sum.lost) = (sum.throttled + part.throttled, sum.lost + part.lost);
     if let Some(cycles) = part.confirmed_cycles {

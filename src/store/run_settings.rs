@@ -62,6 +62,7 @@ impl RunSettings {
             config.map(|path| format!(" -c {}", shell_word(path))),
             document.map(|source| format!(" --openapi {}", word(&mask_address(source)))),
             setup.shared.base_url.as_ref().map(|url| format!(" --base-url {}", word(&mask_address(url)))),
+            Some(setup.config.header_flags.clone()),
             is_model_left_out.then(|| " --no-model".to_owned()),
             setup.choice.tlc_url.as_ref().map(|url| format!(" --tlc-url {}", word(&mask_address(url)))),
             setup

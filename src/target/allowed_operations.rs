@@ -1,6 +1,14 @@
 //! The document's operations: which may be called, and which one a request went to.
 
+use crate::config::Actor;
+use crate::openapi::Effect;
+use crate::openapi::Thing;
+use crate::openapi::{DataStyle, Inventory};
+use crate::openapi::{ListOption, ReadOnlyField, is_among, plain};
+use crate::trace::{Fields, Input, Rng};
+use rand::SeedableRng;
 use std::sync::Arc;
+use std::sync::OnceLock;
 
 use url::Url;
 
@@ -21,6 +29,9 @@ pub struct Operations {
     /// Set where no reset undoes a write.
     writes: Option<Writes>,
     pub config: Arc<Config>,
+    /// By operation, each worked out when it is first asked for.
+    list_options: Vec<OnceLock<Vec<ListOption>>>,
+    read_only: Vec<OnceLock<Vec<ReadOnlyField>>>,
 }
 
 /// A mistyped id would leave its operation held back.
@@ -40,7 +51,10 @@ impl Operations {
         let is_pinned = |operation: &Operation, name: &str| config.target.pins(&operation.name, name);
         let writes =
             (is_offered && !config.target.reset.wipes()).then(|| Writes::new(&document, &resources, is_pinned));
-        let mut operations = Self { resources, document, offered: Vec::new(), writes, config: config.clone() };
+        let count = document.operations.len();
+        let (list_options, read_only) = (vec![OnceLock::new(); count], vec![OnceLock::new(); count]);
+        let mut operations =
+            Self { resources, document, offered: Vec::new(), writes, config: config.clone(), list_options, read_only };
         operations.offered =
             (0..operations.document.operations.len()).filter(|index| operations.hold(*index).is_none()).collect();
         if operations.offered.is_empty() {
@@ -62,7 +76,23 @@ impl Operations {
 
     /// Why an operation is held back, if it is.
     pub fn hold(&self, index: usize) -> Option<&Hold> {
+        if self.ends_credentials(index) {
+            return Some(&Hold::Logout);
+        }
         self.own_write(index).filter(|_| !self.is_allowed(index))?.1.aim.as_ref().err()
+    }
+
+    /// An actor who cannot log in again would be locked out for the rest of the run, and after it.
+    fn ends_credentials(&self, index: usize) -> bool {
+        let (operation, role) = self.operation(index);
+        let last =
+            plain(operation.path.trim_end_matches(".json").rsplit('/').find(|it| !it.is_empty()).unwrap_or_default());
+        let is_own_session =
+            role.effect == Effect::Delete && role.needs.is_empty() && is_among("session sessions token login", &last);
+        let is_fixed = |actor: &Actor| actor.has_credentials() && actor.login.is_none() && actor.oauth2.is_none();
+        (is_own_session || ["logout", "signout", "logoff", "signoff"].iter().any(|word| last.contains(word)))
+            && self.config.actors.values().any(is_fixed)
+            && !self.config.target.allow_writes.iter().any(|id| **id == *operation.name)
     }
 
     pub fn is_confined(&self, index: usize) -> bool {
@@ -86,8 +116,38 @@ impl Operations {
         self.place(&self.document.called(&request.method, &request.url, base)?.name)
     }
 
-    pub fn is_given(&self, operation: &Operation, name: &str) -> bool {
+    pub fn is_given_by_user(&self, operation: &Operation, name: &str) -> bool {
         self.config.target.pins(&operation.name, name)
+    }
+
+    pub fn is_given(&self, operation: &Operation, name: &str) -> bool {
+        self.is_given_by_user(operation, name)
             || operation.params.iter().any(|param| param.name == name && param.is_enum)
+    }
+
+    pub fn list_options(&self, index: usize) -> &[ListOption] {
+        self.list_options[index].get_or_init(|| self.document.operations[index].list_options())
+    }
+
+    /// The noun of the thing that an operation makes, or else of the one that its path ends with.
+    pub fn noun(&self, index: usize) -> &str {
+        let role = &self.resources.roles[index];
+        let resource = role.collection.or(role.needs.last().map(|need| need.resource));
+        resource.map_or("", |resource| &self.resources.all[resource].noun)
+    }
+
+    pub fn read_only(&self, index: usize) -> &[ReadOnlyField] {
+        self.read_only[index].get_or_init(|| self.document.operations[index].read_only_fields(self.noun(index)))
+    }
+
+    /// The plainest request to an operation that may be called, at the path that it has for a thing.
+    pub fn plainest(&self, index: usize, inventory: &Inventory, thing: Option<&Thing>) -> Option<Input> {
+        let (operation, role) = self.operation(index);
+        let path = match thing {
+            Some(thing) => inventory.path_to(&self.resources, role, thing)?,
+            None => role.needs.is_empty().then(Fields::new)?,
+        };
+        let plain = || self.document.generate(operation, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
+        self.hold(index).is_none().then(|| Input { path, ..plain() })
     }
 }

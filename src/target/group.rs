@@ -1,5 +1,6 @@
 //! Sending several steps at once, perhaps with a kill among them.
 
+use super::operation_request::OperationCall;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -25,6 +26,11 @@ fn delay(step: &Step) -> Duration {
     Duration::from_micros(step.together.map_or(0, |it| it.delay_us.into()))
 }
 
+fn flight(step: &Step, start: Duration, exchange: &Exchange) -> Option<Flight> {
+    let [start, end] = [start, start + exchange.duration].map(|time| time.as_micros() as u64);
+    step.together.map(|it| Flight { group: it.group.into(), start, end })
+}
+
 impl Target {
     /// Says what came of each request. The steps have passed `can_go_together`. After `kill_at`,
     /// the target is dead until `come_back`.
@@ -44,35 +50,13 @@ impl Target {
                 Err(Halt::Fatal(error)) => return Err(error),
             }
         }
-        match self
-            .open_connections(requests.len())
-            .and_then(|()| requests.iter().try_for_each(|_| self.client.wait_for_slot()))
-        {
-            Ok(()) => {}
-            Err(Halt::Skip(_)) => return Ok(vec![Sending::Interrupted]),
-            Err(Halt::Fatal(error)) => return Err(error),
-        }
+        let Some(flights) = self.send_at_once(requests, kill_at)? else { return Ok(vec![Sending::Interrupted]) };
 
-        let kill = kill_at.zip(self.service.process()).map(|(step, process)| (delay(step), || process.kill()));
-        let flights = self.client.http.send_together(requests, kill);
-        self.client.exchanges.clear();
-        for (_, exchange) in &flights {
-            self.client.note(exchange);
-            self.client.http.learn_from(exchange, kill_at.is_none() && exchange.is_cut_off())?;
-            if exchange.asks_to_wait()
-                && let Err(Halt::Fatal(error)) = self.client.hold_off(exchange, Duration::from_millis(50))
-            {
-                return Err(error);
-            }
-        }
-        if self.has_lost_target()? {
-            return Ok(vec![Sending::Interrupted]);
-        }
         // Every save is made before any `expect` is evaluated.
         let mut readings = Vec::new();
         for (mut member, (start, exchange)) in members.into_iter().zip(flights) {
             let is_cut_off = kill_at.is_some() && exchange.is_cut_off();
-            let reading = match self.turned_away(&member, &exchange) {
+            let reading = match self.turned_away(member.actor.as_deref(), &exchange) {
                 Some(reason) => {
                     sendings[member.index] = Sending::Skipped(reason, exchange.status());
                     continue;
@@ -87,8 +71,7 @@ impl Target {
             let step = &mut steps[index];
             sendings[index] = match self.conclude(action, step, reading, &mut scope) {
                 Ok(mut attempt) => {
-                    let [start, end] = [start, start + exchange.duration].map(|time| time.as_micros() as u64);
-                    attempt.event.together = step.together.map(|it| Flight { group: it.group.into(), start, end });
+                    attempt.event.together = flight(step, start, &exchange);
                     let fault = if is_cut_off { None } else { attempt.fault.take() };
                     Sending::Sent(Box::new(Attempt { exchanges: vec![exchange], fault, ..attempt }))
                 }
@@ -98,6 +81,64 @@ impl Target {
             step.data = scope.tape.map(|tape| tape.recorded()).unwrap_or_default();
         }
         Ok(sendings)
+    }
+
+    /// The same for steps of the document's operations, with no kill.
+    pub fn send_operations_together(&mut self, calls: &[OperationCall]) -> Result<Vec<Sending>> {
+        let mut requests = Vec::new();
+        for call in calls {
+            let signed = self.outgoing(call).and_then(|outgoing| {
+                let scope = self.client.as_actor(call.actor, &self.client.plain_scope())?;
+                self.client.signed(call.actor, outgoing, &scope).inspect(Outgoing::note_secrets)
+            });
+            match signed {
+                Ok(outgoing) => requests.push((delay(call.step), outgoing)),
+                Err(Halt::Skip(reason)) => {
+                    return Ok(calls.iter().map(|_| Sending::Skipped(reason.clone(), None)).collect());
+                }
+                Err(Halt::Fatal(error)) => return Err(error),
+            }
+        }
+        let Some(flights) = self.send_at_once(requests, None)? else { return Ok(vec![Sending::Interrupted]) };
+        let sendings =
+            calls.iter().zip(flights).map(|(call, (start, exchange))| match self.turned_away(call.actor, &exchange) {
+                Some(reason) => Sending::Skipped(reason, exchange.status()),
+                None => {
+                    let mut attempt = self.attempt_of(call.step, &exchange);
+                    attempt.event.together = flight(call.step, start, &exchange);
+                    Sending::Sent(Box::new(Attempt { exchanges: vec![exchange], ..attempt }))
+                }
+            });
+        Ok(sendings.collect())
+    }
+
+    /// Gives each exchange with the time at which it began, unless the target was away.
+    fn send_at_once(
+        &mut self,
+        requests: Vec<(Duration, Outgoing)>,
+        kill_at: Option<&Step>,
+    ) -> Result<Option<Vec<(Duration, Exchange)>>> {
+        match self
+            .open_connections(requests.len())
+            .and_then(|()| requests.iter().try_for_each(|_| self.client.wait_for_slot()))
+        {
+            Ok(()) => {}
+            Err(Halt::Skip(_)) => return Ok(None),
+            Err(Halt::Fatal(error)) => return Err(error),
+        }
+        let kill = kill_at.zip(self.service.process()).map(|(step, process)| (delay(step), || process.kill()));
+        let flights = self.client.http.send_together(requests, kill);
+        self.client.exchanges.clear();
+        for (_, exchange) in &flights {
+            self.client.note(exchange);
+            self.client.http.learn_from(exchange, kill_at.is_none() && exchange.is_cut_off())?;
+            if exchange.asks_to_wait()
+                && let Err(Halt::Fatal(error)) = self.client.hold_off(exchange, Duration::from_millis(50))
+            {
+                return Err(error);
+            }
+        }
+        Ok((!self.has_lost_target()?).then_some(flights))
     }
 
     fn make_ready(&mut self, action: &Action, scope: &Scope) -> Result<(Option<String>, Outgoing), Halt> {
@@ -110,12 +151,12 @@ impl Target {
     }
 
     /// Alone, such a request would be sent again. Here it counts as not sent.
-    fn turned_away(&mut self, member: &Member, exchange: &Exchange) -> Option<String> {
+    fn turned_away(&mut self, actor: Option<&str>, exchange: &Exchange) -> Option<String> {
         let reply = exchange.reply.as_ref().ok()?;
-        let has_expired = reply.status == 401 && member.actor.as_ref().is_some_and(|name| self.logs_in(name));
-        match &member.actor {
+        let has_expired = reply.status == 401 && actor.is_some_and(|name| self.logs_in(name));
+        match actor {
             Some(name) if has_expired => drop(self.client.sessions.remove(name)),
-            actor => self.client.keep_cookies(actor.as_deref(), exchange),
+            actor => self.client.keep_cookies(actor, exchange),
         }
         (has_expired || reply.asks_to_wait()).then(|| exchange.in_a_line())
     }

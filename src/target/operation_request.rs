@@ -1,6 +1,6 @@
 //! Sending a request to an OpenAPI operation.
 
-use reqwest::Method;
+use super::http::exchange::Exchange;
 use reqwest::header::{HeaderMap, HeaderName};
 
 use super::attempt::{Attempt, Sending};
@@ -12,6 +12,14 @@ use super::reply_outcome::RequestKind;
 use crate::error::Result;
 use crate::openapi::{Operation, Wire};
 use crate::trace::{Event, Input, Outcome, Step, hash_of};
+
+/// A request to an operation, with its real ids.
+pub struct OperationCall<'a> {
+    pub step: &'a Step,
+    pub actor: Option<&'a str>,
+    pub operation: &'a Operation,
+    pub wire: Wire,
+}
 
 impl Target {
     /// Sets the parameters and body fields that the config pins.
@@ -35,33 +43,26 @@ impl Target {
         hash_of(self.client.names.get(&"ns".into()))
     }
 
-    /// `base_path` is the document's, which an address with a path of its own replaces.
-    pub fn send_operation(
-        &mut self,
-        step: &Step,
-        actor: Option<&str>,
-        method: &Method,
-        base_path: &str,
-        wire: Wire,
-    ) -> Result<Sending> {
+    pub fn send_operation(&mut self, call: &OperationCall) -> Result<Sending> {
         self.client.exchanges.clear();
-        let result = self.outgoing(method, base_path, wire).and_then(|outgoing| {
-            let scope = self.client.as_actor(actor, &self.client.plain_scope())?;
-            let exchange = self.client.send_as(actor, outgoing, &scope)?;
-            let reading = self.observe(&exchange, RequestKind::Operation);
-            let (outcome, fault) = (*reading.as_ref().unwrap_or(&Outcome::Unknown), reading.err());
-            let event = Event {
-                name: step.action.clone(),
-                params: step.args.clone(),
-                outcome: Some(outcome),
-                ..Event::default()
-            };
-            Ok(Attempt { event, exchanges: Vec::new(), fault, is_final: false })
+        let result = self.outgoing(call).and_then(|outgoing| {
+            let scope = self.client.as_actor(call.actor, &self.client.plain_scope())?;
+            let exchange = self.client.send_as(call.actor, outgoing, &scope)?;
+            Ok(self.attempt_of(call.step, &exchange))
         });
         self.settle(result)
     }
 
-    fn outgoing(&self, method: &Method, base_path: &str, wire: Wire) -> Result<Outgoing, Halt> {
+    /// With no exchanges yet.
+    pub(super) fn attempt_of(&mut self, step: &Step, exchange: &Exchange) -> Attempt {
+        let reading = self.observe(exchange, RequestKind::Operation);
+        let (outcome, fault) = (*reading.as_ref().unwrap_or(&Outcome::Unknown), reading.err());
+        let event =
+            Event { name: step.action.clone(), params: step.args.clone(), outcome: Some(outcome), ..Event::default() };
+        Attempt { event, exchanges: Vec::new(), fault, is_final: false }
+    }
+
+    pub(super) fn outgoing(&self, OperationCall { operation, wire, .. }: &OperationCall) -> Result<Outgoing, Halt> {
         let mut headers = HeaderMap::new();
         for (name, value) in &wire.headers {
             let name: HeaderName = name.parse().map_err(|_| Halt::Skip(format!("`{name}` is not a header name")))?;
@@ -74,13 +75,14 @@ impl Target {
         {
             return Err(Halt::Skip(format!("{path} has a parameter that is no path segment")));
         }
-        let url =
-            self.client.url(&[if self.client.base.path() == "/" { base_path } else { "" }, &wire.target].concat())?;
+        // An address with a path of its own replaces the document's.
+        let base_path = if self.client.base.path() == "/" { operation.base_path.as_str() } else { "" };
+        let url = self.client.url(&[base_path, &wire.target].concat())?;
         Ok(Outgoing {
-            method: method.clone(),
+            method: operation.method.clone(),
             url,
             headers,
-            body: wire.body.into(),
+            body: wire.body.clone().into(),
             timeout: self.client.timeout(None),
             actor: None,
         })

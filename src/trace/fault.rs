@@ -1,6 +1,8 @@
 //! Something wrong, as one trace met it.
 
+use super::law::Breach;
 use std::process::ExitStatus;
+use std::sync::Arc;
 
 use super::finding_kind::{Kind, Severity};
 use super::violation::Violation;
@@ -20,6 +22,8 @@ pub struct Fault {
     pub violation: Option<Box<Violation>>,
     /// The rule of the document that is broken, if several operations may share it.
     pub rule: Option<String>,
+    /// Set where a law found it.
+    pub breach: Option<Arc<Breach>>,
 }
 
 impl Fault {
@@ -34,6 +38,7 @@ impl Fault {
             at: 0,
             violation: None,
             rule: None,
+            breach: None,
         }
     }
 

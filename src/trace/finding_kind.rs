@@ -15,6 +15,7 @@ pub enum Kind {
     InvariantViolation,
     PropertyViolation,
     NotLinearizable,
+    LawViolation,
     ErrorResponse,
     UnexpectedResponse,
     Timeout,

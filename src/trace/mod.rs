@@ -9,11 +9,13 @@ pub mod fresh_values;
 mod groups;
 mod imported_event;
 mod in_memory_hash;
+mod law;
 mod packed_state;
 mod reason;
 mod request_data;
 mod state_diff;
 mod step;
+mod transcript;
 mod type_aliases;
 pub mod value;
 pub mod value_json;
@@ -37,3 +39,8 @@ pub use type_aliases::{Json, Rng};
 pub use value::{State, Value, is_record, is_sequence, state_text};
 pub use value_json::{add_field_names, from_json, matches, to_exact_json, to_json};
 pub use violation::Violation;
+
+pub use law::{Breach, Exhibit, Law};
+pub use transcript::Transcript;
+
+pub use step::ACTOR;

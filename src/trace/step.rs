@@ -31,6 +31,9 @@ pub struct Step {
     pub(crate) input: Option<Arc<Input>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) together: Option<Together>,
+    /// The laws are checked at this step, with reads before and after it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) check: bool,
 }
 
 /// Neighbouring steps with one `group` are released at once, each after its own delay.
@@ -44,6 +47,8 @@ pub struct Together {
 
 /// No action can have this name, since no TLA+ operator can.
 const RESTART: &str = "@restart";
+/// The argument that names the actor of an operation's step.
+pub const ACTOR: &str = "@actor";
 
 impl Step {
     pub(crate) fn new(action: Arc<str>, args: Args) -> Self {
@@ -62,6 +67,11 @@ impl Step {
 
     pub(crate) fn is_restart(&self) -> bool {
         &*self.action == RESTART
+    }
+
+    /// Who sends a step of an operation.
+    pub(crate) fn actor(&self) -> Option<&str> {
+        self.args.get(ACTOR)?.as_str()
     }
 
     /// Whether it is a restart, or sent together with others.

@@ -3,7 +3,10 @@
 use super::shrink::shrinker::Shrinker;
 use super::symptom::Symptom;
 use crate::error::Result;
+use crate::oracle::Care;
 use crate::oracle::Run;
+use crate::run::Runner;
+use crate::trace::{Fault, Law};
 use crate::trace::{Kind, Rate, Severity};
 
 /// A fault that is worth a finding.
@@ -31,6 +34,9 @@ pub fn confirm(
         Some(rate) => (rate, log),
         None => (shrinker.rate()?, shrinker.runner.target.log_tail()),
     };
+    if rate.failed > 0 && outlasts_wait(shrinker.runner, &shrinker.best, &shrinker.best.faults[0])? == Some(false) {
+        return Ok(None);
+    }
     let (run, symptom) = (shrinker.best.clone(), shrinker.symptom.clone());
     let severity = match shrinker.odds {
         Some(odds) if !odds.rule_out_chance(rate) => return Ok(None),
@@ -39,4 +45,16 @@ pub fn confirm(
         _ => run.faults[0].severity,
     };
     Ok(Some(Confirmed { run, symptom, rate, severity, is_unshrunk, log }))
+}
+
+/// Whether a law is still broken when writes get time to arrive, and what moves by itself is left out.
+/// `None` for any other fault, and for a race, which has its own control.
+pub fn outlasts_wait(runner: &mut Runner, run: &Run, fault: &Fault) -> Result<Option<bool>> {
+    let Some(breach) = fault.breach.as_ref().filter(|breach| breach.law != Law::Race) else { return Ok(None) };
+    let again = runner.replay_with_care(&run.trace()[..=fault.at], Care::Patient { at: fault.at, law: breach.law })?;
+    let is_same = |other: &Fault| {
+        (other.at, &other.detail) == (fault.at, &fault.detail)
+            && other.breach.as_ref().is_some_and(|it| it.operation == breach.operation)
+    };
+    Ok(Some(again.faults.iter().any(is_same)))
 }

@@ -10,9 +10,10 @@ use rand::SeedableRng;
 use crate::error::Result;
 use crate::findings::Cause;
 use crate::graph::is_volatile;
-use crate::openapi::{ACTOR, DataStyle, Inventory, NEW};
+use crate::openapi::{DataStyle, Inventory, NEW};
 use crate::oracle::{Record, Run};
 use crate::run::{Ids, Runner, Setup};
+use crate::trace::ACTOR;
 use crate::trace::{Fields, Json, Kind, Rng, Step, Trace};
 
 const MOST_CANDIDATES: usize = 60;

@@ -44,6 +44,8 @@ pub enum Dismissal {
     Unconfirmed,
     /// It comes back no more often than on any other step.
     Network,
+    /// A law only seemed to be broken: the write was late, or the field moves by itself.
+    Habit,
 }
 
 pub struct Diagnosis {
@@ -95,7 +97,7 @@ fn failing_without_doubt(runner: &mut Runner, run: &Run, fault: &Fault) -> Resul
 /// For a trace that has been shrunk: one that fails too with less of a disturbance, and so names the cause better.
 fn failing_more_calmly(runner: &mut Runner, run: &Run) -> Result<Option<(Run, Fault)>> {
     let fault = &run.faults[0];
-    if !run.is_disturbed() || runner.setup.shared.stop.is_requested() {
+    if !run.is_disturbed() || fault.breach.is_some() || runner.setup.shared.stop.is_requested() {
         return Ok(None);
     }
     if let Some(found) = failing_in_sequence(runner, run, fault)? {
@@ -120,7 +122,12 @@ impl Triage {
         let setup = runner.setup;
         let symptom = Symptom::of(setup, &self.guards, run, fault)?;
         let here = approach(setup, run, fault.at);
-        let is_enough = effort == Effort::Thrifty || symptom.kind == Kind::Timeout || !fault.is_critical();
+        let is_enough = effort == Effort::Thrifty
+            || matches!(symptom.kind, Kind::Timeout | Kind::LawViolation) && !symptom.is_lost_write()
+            || !fault.is_critical();
+        if fault.breach.is_some() && lock(&self.known).is_muted(&symptom) {
+            return Ok(Err(Dismissal::Habit));
+        }
         let known = if matches!(effort, Effort::Again(_)) {
             None
         } else {
@@ -148,6 +155,10 @@ impl Triage {
         let rate = if shrinker.is_worth_shrinking()? { Some(shrinker.shrink_to_earliest_sign()?) } else { None };
         let confirmed = rate.map(|rate| confirm(&mut shrinker, rate, fault.is_doubtful, log)).transpose()?;
         let Some(confirmed) = confirmed.flatten() else {
+            if fault.breach.is_some() {
+                lock(&self.known).dismiss(symptom);
+                return Ok(Err(Dismissal::Habit));
+            }
             lock(&self.network).dismissed += u64::from(is_mishap);
             return Ok(Err(if is_mishap { Dismissal::Network } else { Dismissal::Unconfirmed }));
         };

@@ -1,5 +1,6 @@
 //! The third stage: puts a failing run into words.
 
+use crate::trace::Law;
 use crate::trace::Reason;
 use std::sync::Mutex;
 
@@ -38,7 +39,12 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
     let record = &run.records[fault.at];
     let last = record.exchange().map(|exchange| exchange.transcript()).unwrap_or_default();
     let (kind, message) = (fault.kind, mask(&fault.message));
-    let message = if fault.violation.is_some() { message } else { format!("{}: {message}", record.step) };
+    let law = fault.breach.as_ref().map(|breach| breach.law);
+    let message = if fault.violation.is_some() || matches!(law, Some(Law::Race | Law::Durable)) {
+        message
+    } else {
+        format!("{}: {message}", record.step)
+    };
     let (race, lost) = match (&fault.violation, run.last_race(fault.at)) {
         (None, _) => (None, None),
         (Some(_), Some(race)) if !kind.is_in_design() => (Some(race), None),
@@ -60,7 +66,9 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
     };
     let (kind, action) = match race {
         Some(race) => (Kind::NotLinearizable, run.racers(race).swap_remove(0)),
-        None => (kind, record.step.action.clone()),
+        None => {
+            (kind, fault.breach.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into()))
+        }
     };
     let plain = Finding::new(kind, &action, message, last.status);
     let has_no_value =
@@ -73,6 +81,7 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
         Vec::from_iter((0..=fault.at).filter_map(|index| Some(signature_text(run.before(index).first()?.key))));
     route.dedup();
     Finding {
+        law,
         severity: fault.severity,
         steps: fault.at + 1,
         args: record.step.args.clone(),
@@ -149,6 +158,7 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
             )
         }
         (Kind::RefusedButAllowed, _) => ("a success".to_owned(), answer),
+        _ if let Some(breach) = &fault.breach => (breach.law.statement(), fault.message.clone()),
         (Kind::InvariantViolation | Kind::PropertyViolation, _) => {
             (format!("{subject} holds"), format!("it is false after {}", record.step))
         }
@@ -173,6 +183,7 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
         because: reason.iter().filter(|_| is_about_outcome).flat_map(Reason::lines).collect(),
         spec_file: operator.map(|operator| operator.file.display().to_string()),
         spec_line: operator.map_or(0, |operator| operator.line),
+        exhibits: fault.breach.iter().flat_map(|breach| breach.exhibits.clone()).collect(),
         log: String::new(),
         orders: setup.model().map(|model| why_each_fails(model, run, fault)).transpose()?.unwrap_or_default(),
     })

@@ -10,7 +10,11 @@ use crate::model::is_within;
 const MOST_REMEMBERED: usize = 50_000;
 
 #[derive(Default)]
-pub struct KnownFaults(HashMap<Symptom, Vec<Known>>);
+pub struct KnownFaults {
+    found: HashMap<Symptom, Vec<Known>>,
+    /// How often each was met that did not hold up.
+    dismissed: HashMap<Symptom, u64>,
+}
 
 /// The way to a fault.
 pub struct Approach {
@@ -35,7 +39,7 @@ impl Approach {
 impl KnownFaults {
     /// Another bug may hide behind a known one's looks, so ever more rarely one is shrunk all the same.
     pub fn recognise(&mut self, symptom: &Symptom, approach: &Approach, never_again: bool) -> Option<String> {
-        let entries = self.0.get_mut(symptom)?;
+        let entries = self.found.get_mut(symptom)?;
         let place = entries.iter().position(|entry| entry.approach.is_part_of(approach)).or(never_again.then_some(0))?;
         let entry = &mut entries[place];
         entry.met += 1;
@@ -44,12 +48,26 @@ impl KnownFaults {
     }
 
     pub fn remember(&mut self, symptom: Symptom, id: &str, approach: Approach) {
-        if self.0.len() > MOST_REMEMBERED {
-            self.0.clear();
+        if self.found.len() > MOST_REMEMBERED {
+            self.found.clear();
         }
-        let entries = self.0.entry(symptom).or_default();
+        let entries = self.found.entry(symptom).or_default();
         if !entries.iter().any(|entry| entry.id == id && entry.approach.is_part_of(&approach)) {
             entries.push(Known { id: id.to_owned(), approach, met: 1 });
         }
+    }
+
+    pub fn dismiss(&mut self, symptom: Symptom) {
+        *self.dismissed.entry(symptom).or_default() += 1;
+    }
+
+    /// What has come to nothing a few times is looked into ever more rarely.
+    pub fn is_muted(&mut self, symptom: &Symptom) -> bool {
+        let Some(met) = self.dismissed.get_mut(symptom).filter(|_| !self.found.contains_key(symptom)) else {
+            return false;
+        };
+        let is_muted = *met > 2 && !(met.is_power_of_two() && met.ilog2().is_multiple_of(3));
+        *met += u64::from(is_muted);
+        is_muted
     }
 }

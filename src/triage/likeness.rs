@@ -35,6 +35,7 @@ pub fn grouping(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom, is_u
     // In a group, the state before a step is in doubt, and so is which step it was that killed the target.
     let suspects = match run.last_race(fault.at) {
         _ if fault.violation.is_some() => Vec::new(),
+        _ if fault.breach.is_some() => Vec::new(),
         _ if !is_unshrunk => vec![record.step.action.clone()],
         Some(race) if race.contains(&fault.at) && fault.kind == Kind::Crash => run.racers(race),
         _ => Vec::from_iter(record.has_raced().then(|| record.step.action.clone())),
@@ -90,6 +91,10 @@ fn shared_cause(run: &Run, fault: &Fault, symptom: &Symptom) -> Option<SharedCau
             shared(&[&run.records[write].step.action, &fault.detail], 2, true)
         }
         (kind, _) if kind.is_conformance() => None,
+        // One slip in a handler shows in several fields, and one operation loses many races.
+        _ if let Some(breach) = &fault.breach => {
+            shared(&[&breach.law.to_string(), &breach.operation, &fault.severity.to_string()], 2, false)
+        }
         _ => {
             let input = record.step.input.as_deref();
             let extras =

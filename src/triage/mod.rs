@@ -17,6 +17,7 @@ mod shrink;
 mod symptom;
 
 pub use always_refused::AlwaysRefused;
+pub use confirm::outlasts_wait;
 pub use cycles::Cycles;
 pub use diagnose::{Diagnosis, Dismissal, Effort, Triage};
 pub use explain::{account, account_step, finding_of};

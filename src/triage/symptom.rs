@@ -1,5 +1,6 @@
 //! What a fault looks like, apart from the trace that led to it.
 
+use crate::trace::Law;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -43,7 +44,9 @@ impl Symptom {
             kind,
             action: match run.last_race(fault.at) {
                 Some(race) if kind == Kind::NotLinearizable => run.racers(race).join(" ").into(),
-                _ => record.step.action.clone(),
+                _ => {
+                    fault.breach.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into())
+                }
             },
             detail: if kind == Kind::RefusedButAllowed {
                 status.unwrap_or(0).to_string()
@@ -72,9 +75,14 @@ impl Symptom {
         // A race may do without some of those who took part in it.
         let actions_agree = match self.kind {
             Kind::NotLinearizable => self.action.split(' ').all(|own| other.action.split(' ').any(|it| it == own)),
-            _ => self.action == other.action,
+            // The last write before a restart may only have built on the one that was lost.
+            _ => self.action == other.action || self.is_lost_write(),
         };
         guard_holds && words_agree && actions_agree && (self.kind, &self.detail) == (other.kind, &other.detail)
+    }
+
+    pub fn is_lost_write(&self) -> bool {
+        self.kind == Kind::LawViolation && self.detail == Law::Durable.to_string()
     }
 
     /// The id of the cause: this symptom, after a shortest trace that takes these moves.

@@ -107,7 +107,9 @@ fn an_excluded_operation_is_never_called_and_a_pinned_field_always_has_its_value
 fn flags_do_without_a_config_and_no_credentials_are_invented() {
     let (server, project) = (notes::server(|_, sound| sound), Project::empty());
     project.write("notes.yaml", notes::DOCUMENT);
-    explore(&project, &format!("-o notes.yaml -u {}", server.url)).exits(3).says("give credentials under [actors]");
+    explore(&project, &format!("-o notes.yaml -u {}", server.url))
+        .exits(3)
+        .says("give credentials with -H 'Name: value', or under [actors]");
     assert!(server.received("").iter().all(|request| !request.headers.contains_key("authorization")));
 }
 
@@ -153,7 +155,10 @@ fn a_run_that_most_operations_lock_out_is_no_pass() {
         notes::server(|request, sound| if request.line == "GET /folders" { Response::status(200) } else { sound });
     let project = notes::project(&server, "").edited("notes.yaml", "listFolders,", "listFolders, security: [],");
     std::fs::remove_file(project.path("tlafuzz.toml")).unwrap();
-    project.run(&format!("explore -o notes.yaml -u {}", server.url)).exits(3).says("give credentials under [actors]");
+    project
+        .run(&format!("explore -o notes.yaml -u {}", server.url))
+        .exits(3)
+        .says("give credentials with -H 'Name: value', or under [actors]");
 }
 
 #[test]

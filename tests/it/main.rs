@@ -16,6 +16,7 @@ mod explore;
 mod good_client;
 mod grouping;
 mod init;
+mod laws;
 mod library;
 mod linearizability;
 mod manual;

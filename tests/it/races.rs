@@ -143,7 +143,9 @@ fn steps_that_depend_on_each_other_s_saves_go_one_after_another() {
 #[test]
 fn the_flags_are_refused_where_they_cannot_work() {
     let project = shop("none");
-    project.fuzz("--no-model --concurrency 2").exits(2).says("need a model");
+    let bare = Project::empty();
+    bare.write("tlafuzz.toml", "[target]\nbase_url = 'http://127.0.0.1:1'\n[actions.Ping]\nrequest = 'GET /'");
+    bare.fuzz("--concurrency 2 --iterations 1").exits(2).says("need a model");
     project
         .fuzz("--engine embedded --restarts --base-url http://127.0.0.1:1")
         .exits(2)

@@ -1,5 +1,6 @@
 //! Breaking one rule of a valid request, in a way that is still a violation on the wire.
 
+use crate::trace::Fields;
 use std::collections::BTreeSet;
 
 use rand::seq::SliceRandom;
@@ -20,22 +21,37 @@ impl Operation {
     /// The rules of the document that an input breaks.
     pub fn violations(&self, input: &Input) -> BTreeSet<String> {
         let (mut input, mut rules) = (input.clone(), BTreeSet::new());
-        let mut check =
-            |name: &str, schema: &Schema, value: Option<&Json>, is_required: bool| match (schema.validator(), value) {
-                (Some(validator), Some(value)) => {
-                    rules.extend(validator.iter_errors(value).map(|error| format!("{name} {}", error.masked())))
-                }
-                (_, None) if is_required => _ = rules.insert(name.to_owned()),
-                _ => {}
-            };
+        let mut check = |name: &str, schema: &Schema, value: Option<Json>, is_required: bool| match value {
+            Some(value)
+                if !schema.allows(&value)
+                    && let Some(validator) = schema.validator() =>
+            {
+                rules.extend(validator.iter_errors(&value).map(|error| format!("{name} {}", error.masked())))
+            }
+            None if is_required => _ = rules.insert(name.to_owned()),
+            _ => {}
+        };
         for param in &self.params {
-            check(&param.name, &param.schema, input.fields(param.place).get(&param.name), param.is_required);
+            let value = input.fields(param.place).get(&param.name).cloned();
+            check(
+                &param.name,
+                &param.schema,
+                if param.style == Style::Json { value } else { value.and_then(on_the_wire) },
+                param.is_required,
+            );
         }
-        self.body
-            .iter()
-            .for_each(|body| check("", &body.schema, input.media.as_ref().map(|_| &input.body), body.is_required));
+        if let Some(body) = &self.body {
+            check("", &body.schema, input.media.is_some().then_some(input.body), body.is_required);
+        }
         rules
     }
+}
+
+/// An object with no fields leaves no trace in a URL or a header.
+fn on_the_wire(value: Json) -> Option<Json> {
+    let Json::Object(fields) = value else { return Some(value) };
+    let kept = Fields::from_iter(fields.into_iter().filter_map(|(name, field)| Some((name, on_the_wire(field)?))));
+    (!kept.is_empty()).then(|| kept.into())
 }
 
 /// Leaves the input as it is if nothing can be broken.
@@ -55,7 +71,7 @@ fn violate_param(param: &Param, input: &mut Input, rng: &mut Rng) -> Option<Stri
     let place = format!("{} {}", param.place.name(), param.name);
     let value = fields.get(&param.name).cloned();
     let value = value.unwrap_or_else(|| values::valid(&param.schema, &param.name, DataStyle::Minimal, is_text, rng));
-    let broken = broken(&param.schema, &value, is_text, rng);
+    let broken = broken(&param.schema, &value, is_text, rng).filter(|(value, _)| !is_text || *value != json!({}));
     if param.is_required && param.place != Place::Path && (broken.is_none() || rand::RngExt::random_bool(rng, 0.3)) {
         fields.shift_remove(&param.name);
         return Some(format!("{place}: required"));
@@ -81,8 +97,8 @@ fn violate_body(operation: &Operation, input: &mut Input, rng: &mut Rng) -> Opti
 
 /// The value with one change that the validator refuses, and the place and rule of that change.
 fn broken(schema: &Schema, value: &Json, is_text: bool, rng: &mut Rng) -> Option<(Json, String)> {
-    let validator = schema.validator().filter(|validator| validator.is_valid(value))?;
-    let mut search = Search { root: schema.json(), is_text, changes: Vec::new() };
+    let validator = schema.allows(value).then(|| schema.validator())??;
+    let mut search = Search { root: schema.root(), is_text, changes: Vec::new() };
     search.visit(schema.json(), value, "", "", 0);
     search.changes.shuffle(rng);
     search.changes.into_iter().find_map(|Change { pointer, replacement, rule }| {
@@ -127,7 +143,8 @@ impl Search<'_> {
             return;
         }
         for (rule, replacement) in self.replacements(&flat, value) {
-            let is_lost = self.is_text && (replacement == "" || replacement == json!([]));
+            let is_lost = self.is_text
+                && (replacement == "" || replacement == json!([]) || replacement == json!({}) && !pointer.is_empty());
             if !is_lost {
                 let rule = if place.is_empty() { format!(": {rule}") } else { format!(" {place}: {rule}") };
                 self.changes.push(Change { pointer: pointer.to_owned(), replacement, rule });

@@ -16,7 +16,7 @@ use values::DataStyle;
 impl Document {
     pub fn generate(&self, operation: &Operation, style: DataStyle, rng: &mut Rng) -> Input {
         if style == DataStyle::Invalid {
-            let base = if rng.random() { DataStyle::Minimal } else { DataStyle::Typical };
+            let base = [DataStyle::Minimal, DataStyle::Typical, DataStyle::Full][rng.random_range(0..3)];
             let mut input = self.generate(operation, base, rng);
             invalid::violate(operation, &mut input, rng);
             return input;
@@ -35,7 +35,7 @@ impl Document {
             }
         }
         if let Some(body) = &operation.body {
-            let flat = flatten(body.schema.json(), body.schema.json(), &mut first_branch);
+            let flat = flatten(body.schema.root(), body.schema.json(), &mut first_branch);
             if body.is_required || style != DataStyle::Minimal || matches!(types(&flat).first(), None | Some(&"object"))
             {
                 input.body = values::valid(&body.schema, "", style, Media::of(&body.media) != Media::Json, rng);

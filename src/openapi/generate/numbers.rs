@@ -59,6 +59,16 @@ fn counted(flat: &Json, is_integer: bool, reach: Reach, rng: &mut Rng) -> Json {
     let within =
         |bound: i128| if flat["format"] == "int64" && step == 1.0 { bound.clamp(floor, ceiling) } else { bound };
     let low = low.map_or(floor.min(high.unwrap_or(0)), within);
+    // Where the document sets no limit, these are the first that a column of 32 or 64 bits cannot hold.
+    let widest: i128 = match flat["format"].as_str() {
+        None => 1 << 63,
+        Some("int64") => 1 << 31,
+        Some(_) => 0,
+    };
+    let overflows = [1 << 31, 1 << 63]
+        .into_iter()
+        .filter(|it| is_integer && step == 1.0 && *it <= high.unwrap_or(widest).min(widest));
+    let overflows = Vec::from_iter(overflows.filter(|it| *it >= low));
     let high = high.map_or(ceiling, within).max(low);
     // Where there is a choice, services mostly want what is positive.
     let start = match high {
@@ -67,7 +77,10 @@ fn counted(flat: &Json, is_integer: bool, reach: Reach, rng: &mut Rng) -> Json {
         _ => low.max(high - 99),
     };
     let count = match reach {
-        Reach::Bound => [low, high, 0.clamp(low, high)][rng.random_range(0..3)],
+        Reach::Bound => {
+            let bounds = [vec![low, high, 0.clamp(low, high)], overflows].concat();
+            bounds[rng.random_range(0..bounds.len())]
+        }
         Reach::First(first) => first.clamp(low, high),
         Reach::Small => rng.random_range(start..=high.min(start + 99)),
     };

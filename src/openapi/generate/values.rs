@@ -1,5 +1,6 @@
 //! Valid values for a schema.
 
+use crate::openapi::things::is_identifying;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -27,13 +28,18 @@ pub fn valid(schema: &Schema, name: &str, style: DataStyle, is_text: bool, rng: 
             3 => DataStyle::Typical,
             _ => style,
         };
-        let mut maker = Maker { root: schema.json(), style, attempt, is_text, nodes: 0, rng };
+        let mut maker = Maker { root: schema.root(), style, attempt, is_text, nodes: 0, rng };
         value = maker.value(schema.json(), name, 0);
-        if schema.is_simple() || schema.validator().is_none_or(|validator| validator.is_valid(&value)) {
+        if schema.is_simple() || schema.allows(&value) {
             break;
         }
     }
     value
+}
+
+/// A value for one part of a schema, with no check.
+pub fn of_part(schema: &Schema, part: &Json, name: &str, style: DataStyle, rng: &mut Rng) -> Json {
+    Maker { root: schema.root(), style, attempt: 2, is_text: true, nodes: 0, rng }.value(part, name, 1)
 }
 
 struct Maker<'a> {
@@ -99,7 +105,9 @@ impl Maker<'_> {
             // An example may itself be invalid.
             _ if self.attempt > 1 => 0.0,
             DataStyle::Minimal => 1.0,
-            DataStyle::Boundary => 0.0,
+            // An example may be all that tells what form a text must have.
+            DataStyle::Full if flat["examples"][0].is_string() && !is_identifying(name) => 0.75,
+            DataStyle::Boundary | DataStyle::Full => 0.0,
             DataStyle::Typical | DataStyle::Invalid => 0.3,
         };
         let example = members(&flat["examples"]).choose(self.rng).or(flat.get("default"));
@@ -143,6 +151,7 @@ impl Maker<'_> {
         let share = match self.style {
             _ if depth >= OPTIONAL_DEPTH || self.nodes > MAX_NODES / 10 => 0.0,
             DataStyle::Minimal => 0.0,
+            DataStyle::Full if depth <= 1 => 1.0,
             // In a small body, what is called optional is often needed.
             DataStyle::Typical if depth == 0 && entries(&flat["properties"]).count() <= 6 => 0.75,
             _ => 0.5,
@@ -170,7 +179,9 @@ impl Maker<'_> {
         let patterned = entries(&flat["patternProperties"]).next();
         let is_map = flat.get("properties").is_none() && (extra.is_object() || patterned.is_some());
         // A map of a stated type is seldom meant to be empty.
-        let is_filled = self.style == DataStyle::Typical && share > 0.0 && entries(extra).next().is_some();
+        let is_filled = matches!(self.style, DataStyle::Typical | DataStyle::Full)
+            && share > 0.0
+            && entries(extra).next().is_some();
         let wanted = least.max(usize::from(is_map && (is_filled || self.rng.random_bool(share)))).min(most);
         for _ in fields.len()..wanted {
             let (names, schema) = match patterned {
@@ -193,7 +204,7 @@ impl Maker<'_> {
             DataStyle::Minimal => prefix.len().max(1),
             DataStyle::Boundary if self.rng.random() => 0,
             DataStyle::Boundary => most.filter(|most| *most <= MAX_ITEMS).unwrap_or(8),
-            DataStyle::Typical | DataStyle::Invalid => self.rng.random_range(1..=3).max(prefix.len()),
+            DataStyle::Typical | DataStyle::Full | DataStyle::Invalid => self.rng.random_range(1..=3).max(prefix.len()),
         };
         let length = wanted.max(least).min(most.unwrap_or(usize::MAX));
         let mut items = Vec::new();
@@ -230,6 +241,8 @@ pub enum DataStyle {
     Minimal,
     /// Some optional fields, and few optional parameters.
     Typical,
+    /// Every field of the body, with values of its own, and no optional parameter.
+    Full,
     /// Valid values at their bounds.
     Boundary,
     /// One violation of the schema, if any is possible.

@@ -1,5 +1,6 @@
 //! The files of a document, read into one tree in which every `$ref` is local.
 
+use indexmap::IndexSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -23,6 +24,8 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Tree {
     /// A list of the files. Each `$ref` in them is a JSON pointer into this list.
     files: Json,
+    /// Where its references lead.
+    pub targets: IndexSet<String>,
 }
 
 impl std::fmt::Debug for Tree {
@@ -49,7 +52,14 @@ impl Tree {
             gathering.visit(&mut file, files.len(), &mut String::new());
             files.push(file);
         }
-        let tree = Self { files: files.into() };
+        let mut tree = Self { files: files.into(), targets: IndexSet::new() };
+        tree.targets = gathering
+            .references
+            .iter()
+            .map(|(pointer, _)| pointer)
+            .filter(|it| tree.at(it).is_some())
+            .cloned()
+            .collect();
         let dangling = gathering.references.into_iter().filter(|(pointer, _)| tree.at(pointer).is_none());
         warnings.extend(dangling.map(|(_, warning)| warning));
         Ok(tree)
@@ -107,8 +117,19 @@ impl Gathering<'_> {
                     "/requestBodies",
                 ];
                 let has_free_names = length == 0 || holders.iter().any(|holder| place.ends_with(holder));
+                let is_operation = fields.contains_key("responses")
+                    && !place.ends_with("/components")
+                    && !fields.contains_key("paths");
+                let is_prose =
+                    is_operation && length > 0 && !has_free_names || place == "/info" || place.starts_with("/tags/");
+                let is_mapping = place.ends_with("/discriminator/mapping");
                 for (key, value) in fields {
                     match (key.as_str(), value) {
+                        // Extensions there hold code samples and the like, each in a file of its own.
+                        (key, _) if is_prose && key.starts_with("x-") => {}
+                        (_, Json::String(target)) if is_mapping && is_reference(target) => {
+                            *target = self.localise(target, file, place)
+                        }
                         ("$ref", Json::String(reference)) => *reference = self.localise(reference, file, place),
                         ("pattern", Json::String(pattern)) if !patterns::is_readable(pattern) => {
                             let (place, pattern) = (self.place(file, place), clip(pattern, 80));
@@ -155,6 +176,11 @@ impl Gathering<'_> {
         self.references.push((pointer.clone(), format!("{said} leads nowhere")));
         pointer
     }
+}
+
+/// A discriminator's mapping may also give a schema's bare name.
+fn is_reference(target: &str) -> bool {
+    target.contains(['/', '#']) || [".json", ".yaml", ".yml"].iter().any(|ending| target.ends_with(ending))
 }
 
 /// A path, or a URL without the parts that may hold credentials.

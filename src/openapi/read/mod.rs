@@ -4,3 +4,5 @@ pub mod files;
 mod links;
 pub mod operations;
 mod yaml_json;
+
+pub mod servers;

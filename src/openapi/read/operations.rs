@@ -1,6 +1,9 @@
 //! From the tree of Swagger 2.0 or OpenAPI 3 to operations.
 
+use super::servers;
+use crate::openapi::schema::Definitions;
 use itertools::Itertools;
+use reqwest::Url;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -17,7 +20,7 @@ use crate::openapi::path_template::{self, Piece, Route};
 use crate::openapi::schema::{Direction, Schema};
 use crate::trace::{Fields, Json};
 
-pub const METHODS: [Method; 8] = [
+pub const METHODS: [Method; 9] = [
     Method::GET,
     Method::PUT,
     Method::POST,
@@ -26,14 +29,17 @@ pub const METHODS: [Method; 8] = [
     Method::HEAD,
     Method::PATCH,
     Method::TRACE,
+    Method::QUERY,
 ];
 
 /// Headers that belong to the actor or to the transport.
 const RESERVED_HEADERS: &str = "authorization proxy-authorization cookie content-type accept host content-length \
     content-encoding accept-encoding transfer-encoding connection upgrade expect te";
 
-pub fn operations(tree: &Arc<Tree>, security: &[Scheme], warnings: &mut Vec<String>) -> Vec<Operation> {
-    let reader = Reader { tree, security };
+/// `url` is where the document came from.
+pub fn operations(tree: &Arc<Tree>, url: &Url, security: &[Scheme], warnings: &mut Vec<String>) -> Vec<Operation> {
+    let [requests, responses] = [Direction::Request, Direction::Response].map(|it| Definitions::new(tree, it));
+    let reader = Reader { tree, url, security, requests, responses };
     let (mut operations, mut names) = (Vec::new(), HashSet::new());
     for (path, item) in entries(tree.follow(&tree.root()["paths"])).filter(|(path, _)| !path.starts_with("x-")) {
         let item = tree.follow(item);
@@ -42,10 +48,12 @@ pub fn operations(tree: &Arc<Tree>, security: &[Scheme], warnings: &mut Vec<Stri
             warnings.push(format!("{path}: left out, as a path must start with `/`, have no `..` and hold an object"));
             continue;
         }
-        for (key, node) in entries(item) {
-            let Some(method) = METHODS.into_iter().find(|method| key.eq_ignore_ascii_case(method.as_str())) else {
-                continue;
-            };
+        let usual = entries(item).filter_map(|(key, node)| {
+            Some((METHODS.into_iter().find(|it| key.eq_ignore_ascii_case(it.as_str()))?, node))
+        });
+        let additional =
+            entries(&item["additionalOperations"]).filter_map(|(key, node)| Some((key.parse().ok()?, node)));
+        for (method, node) in usual.chain(additional) {
             let node = tree.follow(node);
             let path = &with_braces(path, &reader.declarations(item, node));
             let line = format!("{method} {path}");
@@ -80,7 +88,10 @@ fn with_braces(path: &str, params: &[&Json]) -> String {
 
 struct Reader<'a> {
     tree: &'a Arc<Tree>,
+    url: &'a Url,
     security: &'a [Scheme],
+    requests: Arc<Definitions>,
+    responses: Arc<Definitions>,
 }
 
 impl Reader<'_> {
@@ -135,17 +146,28 @@ impl Reader<'_> {
         let successes = responses.iter().filter(|(status, _)| !status.starts_with(['4', '5']));
         let links = successes.flat_map(|(_, response)| entries(response.get("links").unwrap_or(&response["x-links"])));
         let security = members(self.inherited(node, "security"));
+        let request = self.tree.follow(&node["requestBody"]);
+        if request.is_object() && entries(&request["content"]).next().is_none() {
+            warn("its `requestBody` is left out: the media types belong under `content`");
+        } else if entries(&request["content"]).any(|(_, it)| {
+            it.get("schema").is_none() && ["type", "properties", "$ref"].iter().any(|key| it.get(key).is_some())
+        }) {
+            warn("its `requestBody` has no schema: that belongs under `schema`");
+        }
+        let server = [node, item].into_iter().find_map(|owner| owner["servers"].get(0));
         Operation {
             name: name.into(),
             method,
             path: path.to_owned(),
+            base_path: server
+                .map_or_else(|| servers::base_path(self.tree.root(), self.url), |it| servers::path_of(it, self.url)),
             tags: members(&node["tags"]).iter().map(unquoted).collect(),
             params,
             statuses: responses.iter().map(|(status, _)| status.clone()).collect(),
             links: links.map(|(_, node)| link(self.tree.follow(node))).collect(),
             is_secured: !security.is_empty() && security.iter().all(|choice| entries(choice).next().is_some()),
             route: Route::new(path),
-            body: self.body(self.tree.follow(&node["requestBody"])).or_else(|| self.swagger_body(node, &declared)),
+            body: self.body(request).or_else(|| self.swagger_body(node, &declared)),
             replies: responses.iter().flat_map(|(status, response)| self.replies(status, response)).collect(),
             produces: self.produces(node, &responses),
         }
@@ -168,6 +190,8 @@ impl Reader<'_> {
         let schema = holder.get("schema").unwrap_or(holder);
         let resolved = self.tree.follow(schema);
         let is_json = content.is_some_and(|(media, _)| Media::of(media) == Media::Json);
+        let lists_within =
+            std::iter::successors(node.get("items"), |it| it.get("items")).take_while(|it| it["type"] == "array");
         Param {
             name,
             place,
@@ -177,6 +201,7 @@ impl Reader<'_> {
                 .any(|schema| schema["enum"].is_array() || schema.get("const").is_some()),
             schema: self.request_schema(schema, holder),
             style: if is_json { Style::Json } else { self.style(node, place) },
+            inner_styles: lists_within.map(|items| self.style(items, place)).collect(),
         }
     }
 
@@ -204,18 +229,31 @@ impl Reader<'_> {
     fn request_schema(&self, schema: &Json, holder: &Json) -> Schema {
         let named = entries(&holder["examples"]).filter_map(|(_, example)| self.tree.follow(example).get("value"));
         let examples = holder.get("example").into_iter().chain(holder.get("x-example")).chain(named);
-        Schema::new(self.tree, schema.clone(), examples.cloned().collect(), Direction::Request)
+        Schema::new(&self.requests, schema.clone(), examples.cloned().collect())
     }
 
     fn body(&self, node: &Json) -> Option<Body> {
         let offers = entries(&node["content"]).map(|(media, content)| (concrete(media), content));
         let (media, content) = offers.min_by_key(|(media, _)| preference(media))?;
-        let styled = entries(&content["encoding"]).map(|(name, node)| (name.clone(), self.style(node, Place::Query)));
+        let styled = entries(&content["encoding"])
+            .map(|(name, node)| {
+                let is_json = node["contentType"].as_str().is_some_and(|it| Media::of(it) == Media::Json)
+                    && node.get("style").is_none();
+                (
+                    name.clone(),
+                    if is_json && Media::of(&media) == Media::Form {
+                        Style::Json
+                    } else {
+                        self.style(node, Place::Query)
+                    },
+                )
+            })
+            .collect();
         Some(Body {
             media,
             schema: self.request_schema(&content["schema"], content),
             is_required: node["required"] == true,
-            styles: styled.collect(),
+            styles: styled,
             files: self.files(&content["schema"]),
         })
     }
@@ -266,7 +304,7 @@ impl Reader<'_> {
         let offers = offers.chain([("*/*".to_owned(), response)]);
         let replies =
             offers.filter(|(media, _)| Media::of(&concrete(media)) == Media::Json).filter_map(|(media, holder)| {
-                let schema = Schema::new(self.tree, holder.get("schema")?.clone(), Vec::new(), Direction::Response);
+                let schema = Schema::new(&self.responses, holder.get("schema")?.clone(), Vec::new());
                 Some(Reply { status: status.to_owned(), media, schema })
             });
         replies.collect()

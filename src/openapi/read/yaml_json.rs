@@ -1,6 +1,9 @@
 //! From the text of one file, JSON or YAML, to its data.
 
+use crate::text::count;
+use serde::de::DeserializeSeed;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::Spanned;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options};
 
@@ -9,12 +12,23 @@ use crate::trace::{Fields, Json};
 
 /// The limit of `serde_json`, which YAML shares.
 const MAX_DEPTH: usize = 127;
-const MAX_YAML_NODES: usize = 5_000_000;
+/// A parsed value takes a hundred bytes or more, however short it is written.
+const MAX_NODES: usize = 3_000_000;
+/// The keywords that hold a value of their schema's own type.
+const VALUE_KEYS: [&str; 4] = ["enum", "const", "default", "example"];
+/// Stands for a number there, with its place in the text, until that type is known.
+const WRITTEN: &str = "\0written";
 const MAX_ALIASED_EVENTS: usize = 250_000;
 
 /// `name` is the file's, for errors.
 pub fn parse(text: &str, name: &str) -> Result<Json> {
     let text = text.trim_start_matches('\u{feff}');
+    let mut marks = text.bytes().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{'));
+    if text.trim_start().starts_with(['{', '[']) && marks.nth(MAX_NODES).is_some() {
+        let error =
+            Error::input(format!("{name} has more than the limit of {} keys and values", count(MAX_NODES as u64)));
+        return Err(error.mend("take out its longest examples"));
+    }
     let json_cause = match serde_json::from_str(text) {
         Ok(json) => return Ok(json),
         Err(cause) => cause,
@@ -43,16 +57,44 @@ fn yaml(text: &str) -> Result<Json, Box<serde_saphyr::Error>> {
     options.alias_limits.max_total_replayed_events = MAX_ALIASED_EVENTS;
     if let Some(budget) = &mut options.budget {
         budget.max_depth = MAX_DEPTH;
-        budget.max_nodes = MAX_YAML_NODES;
-        budget.max_events = 2 * MAX_YAML_NODES;
+        budget.max_nodes = MAX_NODES;
+        budget.max_events = 2 * MAX_NODES;
         budget.enforce_alias_anchor_ratio = false;
     }
     // A `---` at the end starts an empty document, which is passed over.
     let documents: Vec<Node> = serde_saphyr::from_str_multiple_with_options(text, options)?;
     let mut documents = documents.into_iter().map(|node| node.0).filter(|document| !document.is_null());
     match (documents.next(), documents.next()) {
-        (first, None) => Ok(first.unwrap_or_default()),
+        (first, None) => {
+            let mut document = first.unwrap_or_default();
+            restore_numbers(&mut document, false, text);
+            Ok(document)
+        }
         _ => Err(Box::new(serde::de::Error::custom("`---` divides it into several documents"))),
+    }
+}
+
+fn marked(Spanned { value: Node(value), defined, .. }: Spanned<Node>) -> Json {
+    let span = defined.span();
+    if value.is_number() { serde_json::json!({WRITTEN: [value, span.byte_offset(), span.byte_len()]}) } else { value }
+}
+
+/// In the schema of a string, `1.10` is that text, and not `1.1`.
+fn restore_numbers(node: &mut Json, is_text: bool, text: &str) {
+    match node {
+        Json::Object(fields) if let Some(mark) = fields.get(WRITTEN) => {
+            let [start, length] = [1, 2].map(|place| mark[place].as_u64().unwrap_or(0) as usize);
+            let written = text.get(start..start.saturating_add(length)).filter(|it| is_text && !it.is_empty());
+            *node = written.map_or_else(|| mark[0].clone(), Json::from);
+        }
+        Json::Object(fields) => {
+            let is_string = fields.get("type").is_some_and(|kind| kind == "string");
+            fields
+                .iter_mut()
+                .for_each(|(key, it)| restore_numbers(it, is_string && VALUE_KEYS.contains(&key.as_str()), text));
+        }
+        Json::Array(items) => items.iter_mut().for_each(|item| restore_numbers(item, is_text, text)),
+        _ => {}
     }
 }
 
@@ -61,11 +103,21 @@ struct Node(Json);
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(NodeVisitor).map(Self)
+        NodeVisitor { is_enum: false }.deserialize(deserializer).map(Self)
     }
 }
 
-struct NodeVisitor;
+struct NodeVisitor {
+    is_enum: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for NodeVisitor {
+    type Value = Json;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
 
 macro_rules! scalars {
     ($($method:ident($kind:ty) $(as $rounded:ty)?),*) => {$(
@@ -95,7 +147,9 @@ impl<'de> Visitor<'de> for NodeVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Json, A::Error> {
         let mut items = Vec::new();
-        while let Some(Node(item)) = access.next_element()? {
+        while let Some(item) =
+            if self.is_enum { access.next_element()?.map(marked) } else { access.next_element()?.map(|Node(it)| it) }
+        {
             items.push(item);
         }
         Ok(items.into())
@@ -103,7 +157,11 @@ impl<'de> Visitor<'de> for NodeVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Json, A::Error> {
         let mut fields = Fields::new();
-        while let Some((name, Node(field))) = access.next_entry()? {
+        while let Some(name) = access.next_key::<String>()? {
+            let field = match name.as_str() {
+                key if key != "enum" && VALUE_KEYS.contains(&key) => marked(access.next_value()?),
+                key => access.next_value_seed(Self { is_enum: key == "enum" })?,
+            };
             fields.insert(name, field);
         }
         Ok(fields.into())

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NULLABLE, TAG};
+use super::translate::{NULLABLE, TAG};
 use crate::openapi::json::{entries, members};
 use crate::trace::{Fields, Json};
 

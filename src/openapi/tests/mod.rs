@@ -1,6 +1,7 @@
 //! Tests that go from a document's text to requests and verdicts.
 
 mod data;
+mod dialects;
 mod filters;
 mod reading;
 mod responses;
@@ -14,7 +15,7 @@ use super::document::Document;
 use super::generate::values::DataStyle;
 use crate::trace::{Input, Json, Rng};
 
-const VALID_MOODS: [DataStyle; 3] = [DataStyle::Minimal, DataStyle::Typical, DataStyle::Boundary];
+const VALID_MOODS: [DataStyle; 4] = [DataStyle::Minimal, DataStyle::Typical, DataStyle::Full, DataStyle::Boundary];
 
 fn document(text: &str) -> Document {
     Document::parse(text, &Url::parse("file:///nowhere/api.yaml").unwrap(), None).unwrap()

@@ -46,11 +46,14 @@ pub enum Hold {
     Unmade(String),
     /// Its key is pinned, or has too few values, so it may be that of an old thing.
     StaleKey,
+    /// It may end credentials that cannot be had again.
+    Logout,
 }
 
 impl std::fmt::Display for Hold {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
+            Self::Logout => write!(out, "may end credentials that no login renews"),
             Self::Unaimed => write!(out, "may change what was there before"),
             Self::Unmade(noun) => write!(out, "needs some {noun} that this run cannot make"),
             Self::StaleKey => write!(out, "cannot be given a key that is surely new"),
@@ -103,7 +106,7 @@ impl Writes {
             Vec::from_iter(subjects.map(|(operation, role)| Subject { document, resources, operation, role }));
         let changing = document.every_operation().filter(|it| !it.method.is_safe());
         let mut writes = Self {
-            all: subjects.iter().map(|it| (it.role.effect != Effect::Read).then(|| it.write(&is_pinned))).collect(),
+            all: subjects.iter().map(|it| (!it.operation.method.is_safe()).then(|| it.write(&is_pinned))).collect(),
             nouns: resources.all.iter().map(|resource| noun_in(&resource.pattern)).collect(),
             made: BTreeSet::new(),
             written: changing.flat_map(|it| it.path.split('/')).map(without_verbs).collect(),

@@ -39,7 +39,7 @@ pub fn fields_of(operation: &Operation) -> IndexMap<Position, Field> {
         let start = Position::from_iter(position.into_iter().map(str::to_owned));
         let mut open = std::collections::VecDeque::from([(start, schema.json().clone(), is_required, false)]);
         while let Some((position, part, is_required, has_example)) = open.pop_front() {
-            let flat = flatten(schema.json(), &part, &mut first_branch);
+            let flat = flatten(schema.root(), &part, &mut first_branch);
             if flat[HIDDEN] == true || position.len() > MAX_DEPTH || fields.len() > MAX_FIELDS {
                 continue;
             }

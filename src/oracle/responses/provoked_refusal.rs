@@ -1,11 +1,13 @@
 //! Whether a refusal was our own doing. With no model, this is what keeps refusals from being noise.
 
+use crate::openapi::VIA;
 use heck::ToSnakeCase;
 
 use super::call::Call;
-use crate::openapi::{ACTOR, Effect, NEW, Operation, Role, is_identifying, objects, singular};
+use crate::openapi::{Effect, NEW, Operation, Role, is_identifying, objects, singular};
 use crate::oracle::trace_record::Record;
 use crate::secrets::is_secret_field;
+use crate::trace::ACTOR;
 use crate::trace::{Input, Json};
 
 /// A request to a path with one of these words may need other credentials than its actor's, and a write may end those.
@@ -66,7 +68,10 @@ impl Call<'_> {
                 None => self.operations.is_given(self.operation, param),
             },
         );
-        input.invalid.is_none() && is_met && (args.contains_key(ACTOR) || !self.operation.is_secured)
+        input.invalid.is_none()
+            && is_met
+            && !args.contains_key(VIA)
+            && (args.contains_key(ACTOR) || !self.operation.is_secured)
     }
 
     /// A random filter, or a random version in `If-Match`, asks for a refusal.
@@ -110,6 +115,6 @@ impl Call<'_> {
             412 | 428 => true,
             _ => false,
         };
-        has_reason || !self.is_well_aimed(input) || self.has_optional_parameter(input)
+        has_reason || self.run.has_group() || !self.is_well_aimed(input) || self.has_optional_parameter(input)
     }
 }

@@ -9,7 +9,7 @@ use super::graph_drawing::Drawing;
 use super::templates::Templates;
 use crate::findings::{Account, AccountStep};
 use crate::report::data::{Entry, ReportData};
-use crate::target::Transcript;
+use crate::trace::Transcript;
 
 const MOST_LISTED: usize = 500;
 /// What is kept back for each finding that is still to come.

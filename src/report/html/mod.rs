@@ -39,8 +39,10 @@ fn render(data: &ReportData, queries: &Queries) -> Result<String, minijinja::Err
         Chart::new("Transitions", &data.timeline, |point| point.transitions),
     ];
     let charts = Vec::from_iter(charts.into_iter().flatten());
-    let coverage =
-        templates.render("coverage.html", context! { summary => summary.clone(), charts => Serde(charts) })?;
+    let coverage = templates.render(
+        "coverage.html",
+        context! { summary => summary.clone(), charts => Serde(charts), laws => Serde(data.summary.laws.by_law()) },
+    )?;
     let drawing = Drawing::new(data, queries);
     let graph = templates.render("graph.html", Serde(&drawing).into())?;
     let room = MOST_BYTES.saturating_sub(coverage.len() + graph.len());

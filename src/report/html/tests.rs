@@ -7,7 +7,7 @@ use crate::findings::{Account, AccountStep, Finding, Order, Overlap};
 use crate::graph::{Coverage, Edge, Label, Queries, Traffic};
 use crate::report::data::ReportData;
 use crate::results::{Results, StoppedBy};
-use crate::target::Transcript;
+use crate::trace::Transcript;
 use crate::trace::{Args, Kind, Outcome, Rate};
 
 fn finding(number: usize) -> Finding {

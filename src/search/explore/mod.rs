@@ -4,3 +4,4 @@ mod expand;
 mod foothold;
 mod frontier;
 pub mod rounds;
+mod trials_first;

@@ -1,6 +1,8 @@
 //! Workers take states in rounds, and their results are added in order, so that one seed gives one
 //! graph however the threads are scheduled.
 
+use super::trials_first::make_trials;
+use crate::trace::CountsByAction;
 use crossbeam_channel::Sender;
 
 use super::expand::Round;
@@ -18,16 +20,20 @@ use crate::trace::Kind;
 pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Sender<Notice>) -> Result<()> {
     let settings = &campaign.setup.config.explore;
     let mut workers = (0..workers).map(|index| Worker::open(campaign, index, notices)).collect::<Result<Vec<_>>>()?;
+    let mut tried = make_trials(&mut workers[0])?;
+    // An operation gets more kinds of data until it has succeeded a few times in the graph.
+    let by_trials = campaign.progress().results.summary.actions.clone();
     let start = workers[0].runner.replay(&[], 0)?;
     let mut frontier = Frontier::new(settings.clone(), start.now().first().map_or(0, |place| place.key));
-    let mut tried = 0;
+
     while !campaign.is_over() {
         let states: Vec<_> = std::iter::from_fn(|| frontier.take()).take(workers.len()).collect();
         if states.is_empty() {
             campaign.stop(StoppedBy::Finished);
             break;
         }
-        let counts = campaign.progress().results.summary.actions.clone();
+        let mut counts = campaign.progress().results.summary.actions.clone();
+        counts.iter_mut().for_each(|(action, counts)| counts.ok -= by_trials.get(action).map_or(0, |it| it.ok));
         let round = Round { campaign, settings, counts, steps_each: settings.max_transitions.saturating_sub(tried) };
         let expansions = std::thread::scope(|scope| {
             let threads = Vec::from_iter(
@@ -51,7 +57,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
                         tried += 1;
                         workers[0].record(run, state.path.len(), false);
                         campaign.progress().always_refused.note(campaign.setup, run);
-                        repeat_now_and_then(campaign, &mut workers[0], run)?;
+                        repeat_now_and_then(&mut workers[0], run, &by_trials)?;
                         offer(&mut frontier, settings, state, run);
                     }
                 }
@@ -75,11 +81,13 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
 }
 
 /// Nothing else runs a path's last step twice, and only that shows whether its result is always the same.
-fn repeat_now_and_then(campaign: &Campaign, worker: &mut Worker, run: &Run) -> Result<()> {
+fn repeat_now_and_then(worker: &mut Worker, run: &Run, by_trials: &CountsByAction) -> Result<()> {
     const REPEATS: usize = 4;
+    let campaign = worker.campaign;
     let (setup, Some(record)) = (campaign.setup, run.records.last()) else { return Ok(()) };
     let counts = campaign.progress().results.summary.actions.get(&*record.step.action).cloned().unwrap_or_default();
-    let so_far = if record.is_ok() { counts.ok } else { counts.refused };
+    let earlier = by_trials.get(&*record.step.action).cloned().unwrap_or_default();
+    let so_far = if record.is_ok() { counts.ok - earlier.ok } else { counts.refused - earlier.refused };
     let is_due = [1, 8, 64].contains(&so_far) && run.sound_length() == run.records.len() && !campaign.is_over();
     if is_due && setup.model().is_none() && setup.config.target.reset.wipes() && setup.detects(Kind::InconsistentState)
     {

@@ -13,3 +13,4 @@ mod stored;
 pub mod supply_context;
 #[cfg(test)]
 mod tests;
+pub mod trials;

@@ -1,5 +1,6 @@
 //! One request and what came of it.
 
+use crate::trace::Transcript;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::HeaderMap;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::reply::Reply;
@@ -64,19 +64,6 @@ pub struct Exchange {
     pub request: Outgoing,
     pub reply: Result<Arc<Reply>, Failure>,
     pub duration: Duration,
-}
-
-/// An exchange as it is shown and stored.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Transcript {
-    pub method: String,
-    pub url: String,
-    pub headers: Vec<(String, String)>,
-    pub body: String,
-    pub status: Option<u16>,
-    /// The response's body, or what happened in its place.
-    pub response: String,
-    pub duration_ms: f64,
 }
 
 const SHOWN_CHARACTERS: usize = 4_000;
@@ -146,22 +133,5 @@ impl Exchange {
             response: self.reply.as_ref().map_or_else(Failure::to_string, |reply| text(&reply.bytes)),
             duration_ms: self.duration.as_secs_f64() * 1000.0,
         }
-    }
-}
-
-impl Transcript {
-    pub fn curl(&self) -> String {
-        // A NUL byte is all that a shell cannot quote.
-        let quote = |text: &str| shlex::try_quote(&text.replace('\0', "")).unwrap_or_default().into_owned();
-        // With `-X HEAD`, curl would wait for a body.
-        let method = if self.method == "HEAD" { "--head".to_owned() } else { format!("-X {}", quote(&self.method)) };
-        let mut line = format!("curl -g {method} {}", quote(&self.url));
-        for (name, value) in &self.headers {
-            line += &format!(" -H {}", quote(&format!("{name}: {value}")));
-        }
-        if !self.body.is_empty() {
-            line += &format!(" --data-raw {}", quote(&self.body));
-        }
-        line
     }
 }

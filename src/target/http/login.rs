@@ -99,6 +99,6 @@ impl ApiClient {
 
 /// When to log in again: a little early, so that a token does not expire in flight.
 fn renewal(actor: &Actor, response: &minijinja::Value) -> Option<Instant> {
-    let seconds: f64 = actor.expires_in.eval(response).ok()?.to_string().parse().ok()?;
+    let seconds: f64 = actor.expires_in.as_ref()?.eval(response).ok()?.to_string().parse().ok()?;
     Instant::now().checked_add(Duration::try_from_secs_f64(seconds - (seconds / 5.0).min(300.0)).ok()?)
 }

@@ -1,5 +1,7 @@
 //! The ways to make a trace smaller, and their order.
 
+use crate::openapi::{NEW, named_things};
+use crate::trace::{Kind, groups};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -71,6 +73,8 @@ impl Shrinker<'_, '_> {
     }
 
     fn reduce(&mut self) -> Result<Option<Rate>> {
+        self.drop_unrelated()?;
+        self.attempt(self.with_fewest_checks(self.best.trace()))?;
         let moves = self.moves_alone();
         self.needs_no_refusal = moves.len() == self.best.records.len();
         if self.best.has_group() {
@@ -103,6 +107,38 @@ impl Shrinker<'_, '_> {
                 return Ok(None);
             }
         }
+    }
+
+    /// The reads around a step cost more than it does, and only a law's last step or group needs them.
+    fn with_fewest_checks(&self, mut trace: Trace) -> Trace {
+        let needed =
+            groups(&trace).next_back().filter(|_| self.symptom.kind == Kind::LawViolation).map_or(0, <[Step]>::len);
+        trace.iter_mut().rev().skip(needed).for_each(|step| step.check = false);
+        trace
+    }
+
+    /// With no model, a fault mostly needs only the making of the things that its step names, or else all that was done to them.
+    fn drop_unrelated(&mut self) -> Result<()> {
+        let trace = self.best.trace();
+        let Some(last) = groups(&trace).next_back().filter(|last| last[0].input.is_some()) else { return Ok(()) };
+        for keeps_writes in [false, true] {
+            let (mut needed, mut kept) = (BTreeSet::from_iter(last.iter().flat_map(named_things)), last.to_vec());
+            for record in
+                self.best.records[..trace.len() - last.len()].iter().rev().filter(|it| it.is_ok() && !it.is_read())
+            {
+                let made = record.step.args.get(NEW).and_then(Json::as_str);
+                if made.is_some_and(|it| needed.contains(it))
+                    || keeps_writes && named_things(&record.step).any(|it| needed.contains(it))
+                {
+                    needed.extend(named_things(&record.step));
+                    kept.insert(0, record.step.clone());
+                }
+            }
+            if self.attempt(self.with_fewest_checks(kept))? {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Sends the steps of each group one after another, or else with no offsets.

@@ -93,13 +93,17 @@ impl<'a, 'r> Shrinker<'a, 'r> {
             (1, 3)
         } else if self.best.has_group() {
             (10, 20)
+        } else if self.symptom.kind == Kind::LawViolation {
+            (1, 3)
         } else {
             (2, 10)
         };
         let enough = self.odds.map_or(0, Odds::runs_needed).max(enough);
+        let is_slight = !self.best.faults[0].is_critical() && !self.best.faults[0].is_doubtful;
         let (trace, most, mut rate) = (self.best.trace(), most.max(enough), Rate::default());
         while rate.tried < if rate.failed == rate.tried { enough } else { most }
             && !self.runner.setup.shared.stop.is_requested()
+            && !(is_slight && self.is_spent())
         {
             rate.tried += 1;
             if let Some((run, _)) = self.reproduce(&trace)? {
@@ -115,7 +119,11 @@ impl<'a, 'r> Shrinker<'a, 'r> {
         let rank = |step: &Step| {
             step.input.as_ref().map_or_else(|| self.runner.setup.catalog.place(step).unwrap_or(0), |input| input.size())
         };
-        (trace.len(), timing.sum(), trace.iter().map(rank).collect())
+        (
+            trace.len(),
+            timing.sum::<usize>() + trace.iter().filter(|step| step.check).count(),
+            trace.iter().map(rank).collect(),
+        )
     }
 
     /// Says whether the candidate is the new best.

@@ -130,7 +130,8 @@ impl Binder {
             assert!(ran.count(&format!("/actions/{action}/ok")) > 0, "{}", ran.output);
         }
         assert_eq!((&ran.summary["model"], &self.shapes()), (&BY_REPLAY.0, &BY_REPLAY.1));
-        assert!(self.count("POST /begin") * 2 < BY_REPLAY.2);
+        // The trials for the laws begin from a reset either way.
+        assert!(self.count("POST /begin") * 3 < BY_REPLAY.2 * 2);
     }
 
     /// Every content of the database in which a step arrived.

@@ -10,6 +10,7 @@ pub mod project;
 pub mod proxy;
 pub mod readers;
 pub mod server;
+pub mod shelves;
 
 pub use child::{Background, Served, eventually};
 pub use project::{Project, Ran};

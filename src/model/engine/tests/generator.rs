@@ -145,7 +145,7 @@ impl Generator {
             kind = *b"IBWMSQR".choose(&mut self.random).unwrap() as char;
             // Out of place, `[a \in S` would start a function.
             if kind == 'B' {
-                return (format!("({})", self.expression(kind, depth).0), WHOLE, "");
+                return (format!("({})", self.expression(kind, depth).0.replace('\n', "\n ")), WHOLE, "");
             }
         }
         let names = Vec::from_iter(self.bound.iter().filter(|(own, _)| *own == kind));

@@ -1,0 +1,136 @@
+//! The schemas that references lead to. Each is translated and compiled once, however many operations reach it.
+
+use std::cell::RefCell;
+use std::sync::{Arc, OnceLock, Weak};
+
+use indexmap::IndexSet;
+use jsonschema::{Draft, Keyword, ValidationError, ValidationOptions, Validator};
+use serde_json::json;
+
+use super::translate::{Direction, Traits, translate};
+use crate::openapi::read::files::Tree;
+use crate::trace::{Fields, Json};
+
+/// Takes the place of `$ref` in a linked validator.
+const LINK: &str = "x-link";
+
+/// Those of one direction.
+#[derive(Debug)]
+pub struct Definitions {
+    pub tree: Arc<Tree>,
+    pub direction: Direction,
+    translated: OnceLock<(Json, Vec<Traits>)>,
+    linked: Vec<OnceLock<Option<Validator>>>,
+}
+
+fn options() -> ValidationOptions<'static> {
+    jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(false)
+}
+
+impl Definitions {
+    pub fn new(tree: &Arc<Tree>, direction: Direction) -> Arc<Self> {
+        let linked = tree.targets.iter().map(|_| OnceLock::new()).collect();
+        Arc::new(Self { tree: tree.clone(), direction, translated: OnceLock::new(), linked })
+    }
+
+    /// An object with only `$defs`.
+    pub fn root(&self) -> &Json {
+        &self.translated().0
+    }
+
+    pub fn traits(&self, place: usize) -> &Traits {
+        &self.translated().1[place]
+    }
+
+    /// The places of all that a schema refers to, at any remove.
+    pub fn reached_from(&self, traits: &Traits) -> IndexSet<usize> {
+        let (mut reached, mut next) = (traits.refers_to.clone(), 0);
+        while let Some(place) = reached.get_index(next) {
+            reached.extend(&self.traits(*place).refers_to);
+            next += 1;
+        }
+        reached
+    }
+
+    /// One that can say where a value is wrong, and holds a copy of all that the schema reaches.
+    pub fn whole_validator(&self, schema: &Json, reached: &IndexSet<usize>) -> Option<Validator> {
+        let mut schema = schema.clone();
+        let definitions = Fields::from_iter(reached.iter().map(|place| (place.to_string(), self.at(*place).clone())));
+        schema.as_object_mut().map(|fields| fields.insert("$defs".into(), definitions.into()));
+        options().build(&schema).ok()
+    }
+
+    /// One that only says whether a value is wrong, and shares what the schema reaches.
+    pub fn linked_validator(self: &Arc<Self>, schema: &Json) -> Option<Validator> {
+        let (definitions, mut schema) = (Arc::downgrade(self), schema.clone());
+        link(&mut schema);
+        let options = options().with_keyword(LINK, move |_, place, _| {
+            Ok(Box::new(Link { definitions: definitions.clone(), place: place.as_u64().unwrap_or(u64::MAX) as usize }))
+        });
+        options.build(&schema).ok()
+    }
+
+    fn at(&self, place: usize) -> &Json {
+        &self.root()["$defs"][place.to_string()]
+    }
+
+    fn translated(&self) -> &(Json, Vec<Traits>) {
+        self.translated.get_or_init(|| {
+            let each =
+                |pointer: &String| translate(&self.tree, self.direction, self.tree.at(pointer).unwrap_or(&Json::Null));
+            let (schemas, traits): (Vec<_>, _) = self.tree.targets.iter().map(each).unzip();
+            let mut root = json!({});
+            root["$defs"] =
+                Fields::from_iter(schemas.into_iter().enumerate().map(|(place, it)| (place.to_string(), it))).into();
+            (root, traits)
+        })
+    }
+}
+
+fn link(schema: &mut Json) {
+    match schema {
+        Json::Object(fields) => {
+            if let Some(place) =
+                fields.get("$ref").and_then(|it| it.as_str()?.strip_prefix("#/$defs/")?.parse::<usize>().ok())
+            {
+                fields.shift_remove("$ref");
+                fields.insert(LINK.to_owned(), place.into());
+            }
+            fields.values_mut().for_each(link);
+        }
+        Json::Array(items) => items.iter_mut().for_each(link),
+        _ => {}
+    }
+}
+
+struct Link {
+    definitions: Weak<Definitions>,
+    place: usize,
+}
+
+impl<'i> Keyword<'i> for Link {
+    fn validate(&self, value: &'i Json) -> Result<(), ValidationError<'i>> {
+        if self.is_valid(value) {
+            Ok(())
+        } else {
+            Err(ValidationError::custom("it breaks a schema that is referred to"))
+        }
+    }
+
+    fn is_valid(&self, value: &'i Json) -> bool {
+        thread_local!(static UNDER_WAY: RefCell<Vec<(usize, *const Json)>> = RefCell::default());
+        let check = (self.place, std::ptr::from_ref(value));
+        // A parent and its children may refer to each other for one and the same value.
+        let Some(all) = self.definitions.upgrade().filter(|_| !UNDER_WAY.with_borrow(|it| it.contains(&check))) else {
+            return true;
+        };
+        let validator = all
+            .linked
+            .get(self.place)
+            .and_then(|it| it.get_or_init(|| all.linked_validator(all.at(self.place))).as_ref());
+        UNDER_WAY.with_borrow_mut(|it| it.push(check));
+        let is_valid = validator.is_none_or(|validator| validator.is_valid(value));
+        UNDER_WAY.with_borrow_mut(Vec::pop);
+        is_valid
+    }
+}

@@ -1,0 +1,97 @@
+//! The laws of deletes: a thing goes with its children, or is marked as deleted.
+
+use super::fields::{is_bookkeeping, is_marked_deleted, is_reference};
+use super::inspection::{Deed, Inspection};
+use super::values::agree;
+use super::view::View;
+use crate::openapi::{Effect, id_text};
+use crate::openapi::{Thing, is_among};
+use crate::trace::Law;
+
+/// These tell of what has happened, and so rightly outlive what they refer to.
+const RECORDS: &str =
+    "order invoice payment transaction receipt line log event audit history activity report notification";
+
+impl Inspection<'_> {
+    pub fn check_delete(&mut self, deed: &Deed, thing: &Thing) -> Option<()> {
+        let was_alive = deed.before.things.iter().any(|(then, _)| then.name == thing.name && then.is_alive);
+        let (before, after) = (deed.before.view(thing).filter(|_| was_alive)?, self.view(thing)?);
+        // A 202 promises nothing about when.
+        (deed.exchange.status()? != 202).then_some(())?;
+        if self.tests(Law::Deleted, thing.resource) && after.is_shown() && !self.is_marked(thing, before, &after) {
+            let message = format!("{} was deleted, and can still be read just as it was", thing.name);
+            let reply = self.view_of(deed.exchange, self.noun(thing));
+            let exhibits = [reply.exhibit("the delete", ""), after.exhibit("the next read", "")];
+            self.breach(Law::Deleted, (deed.index, ""), message, exhibits);
+        }
+        if after.is_gone() {
+            self.orphans(deed, thing, &after);
+        }
+        for list in self.lists_of(thing) {
+            if let Some(listing) = self.listing(list, thing.history.owner.as_deref(), Some(thing)) {
+                self.agrees(&listing, Some(thing));
+            }
+        }
+        Some(())
+    }
+
+    /// Any change will do, but for one that every write makes.
+    fn is_marked(&mut self, thing: &Thing, before: &View, after: &View) -> bool {
+        let mark = |(name, value): (&String, &crate::trace::Json)| (thing.resource, name.clone(), value.to_string());
+        let changed =
+            after.fields.iter().filter(|(name, value)| !is_bookkeeping(name) && !agree(before.value(name), value));
+        let (changed, mut habits) = (Vec::from_iter(changed.map(mark)), self.habits());
+        let is_changed = !changed.is_empty() || after.fields.len() != before.fields.len();
+        habits.delete_marks.extend(changed.into_iter().filter(|(_, _, value)| value.len() < 16));
+        is_changed
+            || is_marked_deleted(&after.fields)
+            || after.fields.iter().any(|it| habits.delete_marks.contains(&mark(it)))
+    }
+
+    fn orphans(&mut self, deed: &Deed, parent: &Thing, gone: &View) {
+        for (child, before) in
+            deed.before.things.iter().filter(|(child, view)| view.is_shown() && child.name != parent.name)
+        {
+            let is_within = self.inventory.lineage(child).any(|above| above.name == parent.name);
+            let needs_it = |(field, name): &(String, String)| {
+                *name == parent.name
+                    && self.is_required(child, field)
+                    && id_text(before.value(field)) == id_text(&parent.id)
+            };
+            let is_child =
+                is_within || child.history.references.iter().any(needs_it) && !is_among(RECORDS, self.noun(child));
+            let Some(after) =
+                (is_child && self.tests(Law::Orphans, child.resource)).then(|| self.view(child)).flatten()
+            else {
+                continue;
+            };
+            let is_moved = after
+                .fields
+                .iter()
+                .any(|(name, value)| is_reference(self.resources, name) && before.value(name) != value);
+            if let Some(read) = self.resources.all[child.resource].read
+                && after.is_shown()
+                && !is_moved
+                && !self.is_marked(child, before, &after)
+            {
+                let message = format!("{} can still be read, though {} is deleted", child.name, parent.name);
+                let exhibits = [
+                    gone.exhibit(format!("a read of {}", parent.name), ""),
+                    after.exhibit(format!("a read of {}", child.name), ""),
+                ];
+                let noun = self.noun(parent);
+                self.breach(Law::Orphans, (read, noun), message, exhibits);
+            }
+        }
+    }
+
+    /// Whether no thing of this kind can be made without the field.
+    fn is_required(&self, thing: &Thing, field: &str) -> bool {
+        let roles = self.resources.roles.iter().zip(&self.operations.document.operations);
+        let mut makers = roles
+            .filter(|(role, _)| role.makes(thing.resource) && (role.effect == Effect::Create || !role.is_item))
+            .peekable();
+        makers.peek().is_some()
+            && makers.all(|(_, maker)| maker.list_options().iter().any(|it| it.name == field && it.is_required))
+    }
+}

@@ -1,0 +1,48 @@
+//! The law of crashes: what was acknowledged is still there.
+
+use super::fields::{is_passing, is_standing};
+use super::inspection::{Before, Inspection};
+use super::values::{agree, resembles};
+use super::view::quoted;
+use crate::openapi::Thing;
+use crate::trace::Law;
+
+impl Inspection<'_> {
+    /// The things come outermost first, and only the first that differs is reported: what it held went with it.
+    pub fn check_restart(&mut self, before: &Before) -> Option<()> {
+        before.things.iter().find_map(|(thing, _)| self.lost(before, thing))
+    }
+
+    fn lost(&mut self, before: &Before, thing: &Thing) -> Option<()> {
+        let (old, new) = (&before.things.iter().find(|(own, _)| own.is(thing))?.1, self.view(thing)?);
+        self.tests(Law::Durable, thing.resource).then_some(())?;
+        let (field, fate) = match (old.is_shown(), new.is_shown()) {
+            (true, false) if new.is_gone() => ("", "is gone".to_owned()),
+            (false, true) if old.is_gone() && !thing.is_alive => ("", "is back".to_owned()),
+            (true, true) => {
+                let written = before.written(thing);
+                let is_lost = |field: &&String| {
+                    let (old, new) = (old.value(field), new.value(field));
+                    // A write that was still on its way has only now arrived.
+                    let has_arrived = thing
+                        .history
+                        .sent
+                        .get(*field)
+                        .is_some_and(|sent| resembles(sent, new) && !resembles(sent, old));
+                    (written.contains(&field.as_str()) || is_standing(field, old))
+                        && !is_passing(old)
+                        && !has_arrived
+                        && !agree(old, new)
+                };
+                let field = old.fields.keys().find(is_lost)?;
+                let [old, new] = [old, &new].map(|view| quoted(field, view.value(field)));
+                (field.as_str(), format!("has {new} for `{field}`, which was {old}"))
+            }
+            _ => return None,
+        };
+        let blamed = self.operations.place(thing.history.last_write.as_ref()?)?;
+        let exhibits = [old.exhibit("a read before the kill", field), new.exhibit("a read after the restart", field)];
+        self.breach(Law::Durable, (blamed, ""), format!("after a restart, {} {fate}", thing.name), exhibits);
+        Some(())
+    }
+}

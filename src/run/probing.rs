@@ -1,0 +1,101 @@
+//! Sends for the judges what is no step: the reads around a checked step, and other orders of a group.
+
+use std::time::Duration;
+
+use super::runner::Runner;
+use crate::error::{Error, Result};
+use crate::oracle::{Care, Judge, Probe, Run};
+use crate::target::{Exchange, Sending};
+use crate::trace::{Fault, Input, Kind, Step};
+
+struct Prober<'a, 'r> {
+    runner: &'a mut Runner<'r>,
+    /// A request got no answer, or a wait was cut short, so nothing more is sent.
+    has_given_up: bool,
+    failure: Option<Error>,
+}
+
+impl Runner<'_> {
+    pub fn read_before(&mut self, run: &Run, step: &Step) -> Result<()> {
+        if step.check {
+            self.ask_judges(|judge, probe| judge.read_before(run, step, probe))?;
+        }
+        Ok(())
+    }
+
+    /// For the run's last `count` records.
+    pub fn read_after(&mut self, run: &mut Run, count: usize) -> Result<()> {
+        let sent = &run.records[run.records.len() - count..];
+        if !run.is_over() && sent.iter().any(|it| it.step.check) && sent.iter().all(|it| it.attempt.fault.is_none()) {
+            let faults = self.ask_judges(|judge, probe| judge.read_after(run, count, probe))?;
+            run.faults.extend(faults.into_iter().flatten());
+        }
+        Ok(())
+    }
+
+    pub fn try_other_ways(&mut self, run: &mut Run) -> Result<()> {
+        if run.aftermath.is_some() && run.care == Care::Quick {
+            let faults: Vec<Option<Fault>> = self.ask_judges(|judge, probe| judge.try_other_ways(run, probe))?;
+            run.faults.extend(faults.into_iter().flatten());
+            run.faults.sort_by_key(|fault| fault.at);
+        }
+        Ok(())
+    }
+
+    /// `None` unless the service answered it properly.
+    pub fn send_aside(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Result<Option<Exchange>> {
+        self.probing(|probe| probe.send(operation, actor, input))
+    }
+
+    fn ask_judges<T>(&mut self, mut ask: impl FnMut(&mut dyn Judge, &mut dyn Probe) -> T) -> Result<Vec<T>> {
+        let mut judges = std::mem::take(&mut self.judges);
+        let answers = self.probing(|probe| judges.iter_mut().map(|judge| ask(&mut **judge, probe)).collect());
+        self.judges = judges;
+        answers
+    }
+
+    fn probing<T>(&mut self, work: impl FnOnce(&mut dyn Probe) -> T) -> Result<T> {
+        let mut prober = Prober { runner: self, has_given_up: false, failure: None };
+        let result = work(&mut prober);
+        prober.failure.map_or(Ok(result), Err)
+    }
+}
+
+impl Prober<'_, '_> {
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut Runner) -> Result<T>) -> Option<T> {
+        let is_open = !self.has_given_up && self.failure.is_none() && !self.runner.setup.shared.stop.is_requested();
+        is_open.then(|| work(self.runner))?.map_err(|error| self.failure = Some(error)).ok()
+    }
+}
+
+impl Probe for Prober<'_, '_> {
+    fn send(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Exchange> {
+        let (operations, step) = (self.runner.setup.catalog.operations()?, Step::default());
+        let sending = self.attempt(|runner| {
+            let call = runner.call(operations, operation, (&step, actor), &mut input.clone())?;
+            runner.target.send_operation(&call)
+        })?;
+        let Sending::Sent(mut attempt) = sending else {
+            self.has_given_up |= matches!(sending, Sending::Interrupted);
+            return None;
+        };
+        if let Some(fault) = &attempt.fault {
+            self.has_given_up = fault.is_doubtful || fault.kind == Kind::Crash;
+            self.runner.timed_out |= fault.kind == Kind::Timeout;
+            return None;
+        }
+        attempt.exchanges.pop()
+    }
+
+    fn replay(&mut self, trace: &[Step], care: Care) -> Option<Run> {
+        self.attempt(|runner| runner.replay_with_care(trace, care))
+    }
+
+    fn pause(&mut self, time: Duration) {
+        self.has_given_up |= !time.is_zero() && !self.runner.setup.shared.stop.pause(time);
+    }
+
+    fn sent(&self) -> u64 {
+        self.runner.target.sent()
+    }
+}

@@ -1,0 +1,192 @@
+//! The data of an operation's step: drawn from the document, and pointed at what the trace has made.
+
+use crate::openapi::{ListOption, unwrapped};
+use rand::SeedableRng;
+use std::sync::Arc;
+
+use rand::RngExt;
+use rand::seq::IteratorRandom;
+
+use super::operation_steps::{Binding, Ids};
+use crate::openapi::{
+    CURRENT, DataStyle, Effect, Inventory, NEW, Thing, VERSION, is_identifying, is_if_match, is_revision, unwrapped_mut,
+};
+use crate::target::Operations;
+use crate::trace::{ACTOR, Fields, Input, Json, Rng, Step, fresh};
+
+/// How deep in a body a field may refer to a thing.
+const DEEPEST_REFERENCE: usize = 3;
+
+impl Operations {
+    pub fn step(
+        &self,
+        index: usize,
+        aim: (&Binding, Option<&str>),
+        style: DataStyle,
+        inventory: &Inventory,
+        rng: &mut Rng,
+    ) -> Step {
+        let input = self.draw(index, aim.0, style, rng);
+        let mut step = self.step_with(index, aim, input, inventory, rng);
+        // A made-up version is a test of its own.
+        if style == DataStyle::Boundary && rng.random() {
+            Arc::make_mut(&mut step.args).shift_remove(VERSION);
+        }
+        step
+    }
+
+    pub fn draw(&self, index: usize, binding: &Binding, style: DataStyle, rng: &mut Rng) -> Input {
+        let (operation, role) = self.operation(index);
+        let mut input = self.document.generate(operation, style, rng);
+        // The real ids will replace a path that was broken on purpose.
+        if input.invalid.as_ref().is_some_and(|how| how.contains("path")) && !binding.args.is_empty() {
+            input = self.document.generate(operation, DataStyle::Minimal, rng);
+        }
+        let is_change = role.effect != Effect::Read && binding.ids == Ids::Live && !binding.args.contains_key(NEW);
+        if let Some(param) = operation.params.iter().find(|param| is_if_match(&param.name))
+            && is_change
+            && !matches!(style, DataStyle::Boundary | DataStyle::Invalid)
+            && (param.is_required || style != DataStyle::Minimal && rng.random())
+        {
+            // It stands until a response has given an ETag.
+            input.headers.insert(param.name.clone(), "*".into());
+        }
+        input
+    }
+
+    /// Points the fields that are named for a resource at live things, those nearest to the step's own first.
+    pub fn step_with(
+        &self,
+        index: usize,
+        (binding, actor): (&Binding, Option<&str>),
+        input: Input,
+        inventory: &Inventory,
+        rng: &mut Rng,
+    ) -> Step {
+        let (operation, role) = self.operation(index);
+        let mut args = Fields::from_iter(actor.map(|actor| (ACTOR.to_owned(), actor.into())));
+        args.extend(binding.args.clone());
+        let aimed = inventory.aimed_at(role, &Arc::new(args.clone()));
+        let around = Vec::from_iter(aimed.into_iter().flat_map(|it| inventory.lineage(it)).map(|it| &it.name));
+        let nearness = |thing: &Thing| {
+            let shared = inventory.lineage(thing).skip(1).filter(|it| around.contains(&&it.name)).count();
+            (shared, thing.history.owner.as_deref() == actor)
+        };
+        for (arg, noun) in self.references(index, &input, binding.args.contains_key(NEW)) {
+            let things =
+                inventory.things.iter().filter(|it| it.is_alive && self.resources.all[it.resource].noun == noun);
+            let nearest = things.clone().map(nearness).max().filter(|_| !rng.random_ratio(1, 12));
+            let thing = things.filter(|it| nearest.is_none_or(|nearest| nearness(it) == nearest)).choose(rng);
+            thing.into_iter().for_each(|thing| _ = args.entry(&arg).or_insert(thing.name.clone().into()));
+        }
+        if aimed.is_some() && role.effect != Effect::Read && input.has_echo() && !binding.args.contains_key(NEW) {
+            args.insert(VERSION.to_owned(), CURRENT.into());
+        }
+        Step { input: Some(Arc::new(input)), ..Step::new(operation.name.clone(), Arc::new(args)) }
+    }
+
+    /// The arguments that could name things in an input, each with the noun that it asks for.
+    pub fn references(&self, index: usize, input: &Input, is_create: bool) -> Vec<(String, &str)> {
+        let (operation, role) = self.operation(index);
+        let mut fields = Vec::from_iter(input.query.keys().map(|name| (format!("query.{name}"), name.as_str())));
+        for (name, value) in input.body.as_object().into_iter().flatten() {
+            if !value.is_object() {
+                fields.push((format!("body.{name}"), name));
+            }
+            nested(value, (&format!("body/{}", pointer_step(name)), name), 1, &mut fields);
+        }
+        let made = role.collection.filter(|_| is_create).map(|made| self.resources.all[made].noun.as_str());
+        let open = fields.into_iter().filter(|(_, name)| input.invalid.is_none() && !self.is_given(operation, name));
+        open.filter_map(|(arg, name)| Some((arg, self.resources.noun_named(name).filter(|it| Some(*it) != made)?)))
+            .collect()
+    }
+
+    /// The step with new text in its body, so that it clashes with nothing that the same step has made before.
+    pub fn freshened(&self, step: &Step, salt: u64) -> Option<Step> {
+        let old = step.input.as_ref().filter(|input| input.invalid.is_none())?;
+        let input = self.with_new_text(self.place(&step.action)?, old, salt);
+        (input != **old).then(|| Step { input: Some(Arc::new(input)), ..step.clone() })
+    }
+
+    pub fn with_new_text(&self, index: usize, old: &Input, salt: u64) -> Input {
+        let (operation, noun) = (self.operation(index).0, self.noun(index));
+        let (mut input, rules) = (old.clone(), operation.violations(old));
+        let fields = unwrapped_mut(&mut input.body, noun).cloned().unwrap_or_default();
+        let is_example = |name: &str, value: &Json| {
+            let examples = self
+                .list_options(index)
+                .iter()
+                .filter(|it| it.name == name)
+                .filter_map(|it| it.schema["examples"].as_array());
+            !is_identifying(name) && name != "title" && examples.flatten().any(|it| it == value)
+        };
+        for (name, value) in fields.iter().filter(|(name, value)| !is_revision(name) && !is_example(name, value)) {
+            // A date, a number or an address would no longer be one.
+            let is_free = |text: &str| {
+                !text.contains("://") && (is_identifying(name) || !text.starts_with(|it: char| it.is_ascii_digit()))
+            };
+            let mut changed = input.clone();
+            if value.as_str().is_some_and(is_free)
+                && let Some((fields, new)) = unwrapped_mut(&mut changed.body, noun).zip(fresh(value, salt))
+            {
+                fields.insert(name.clone(), new);
+                if operation.violations(&changed) == rules {
+                    input = changed;
+                }
+            }
+        }
+        input
+    }
+
+    /// The names of the fields that its body may have, from within any envelope.
+    pub fn body_fields(&self, index: usize) -> Vec<String> {
+        let full = self.document.generate(self.operation(index).0, DataStyle::Full, &mut Rng::seed_from_u64(0));
+        unwrapped(&full.body, self.noun(index)).into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// Its query parameters and body fields that take an integer.
+    pub fn integers(&self, index: usize) -> Vec<&ListOption> {
+        let is_open = |it: &&ListOption| {
+            it.schema.get("enum").is_none() && !self.is_given_by_user(self.operation(index).0, &it.name)
+        };
+        self.list_options(index).iter().filter(|it| it.is_writable_integer()).filter(is_open).collect()
+    }
+
+    pub fn with_data(&self, step: &Step, style: DataStyle, rng: &mut Rng) -> Option<Step> {
+        let input = self.document.generate(&self.document.operations[self.place(&step.action)?], style, rng);
+        Some(Step { input: Some(Arc::new(input)), ..step.clone() })
+    }
+
+    /// They break the same rules as the step's own, or a finding would come to be about another request.
+    pub fn simpler_inputs(&self, step: &Step) -> Vec<Input> {
+        let Some((index, input)) = self.place(&step.action).zip(step.input.as_ref()) else { return Vec::new() };
+        let operation = &self.document.operations[index];
+        let rules = operation.violations(input);
+        input.simpler().into_iter().filter(|simpler| operation.violations(simpler) == rules).collect()
+    }
+}
+
+fn pointer_step(name: &str) -> String {
+    name.replace('~', "~0").replace('/', "~1")
+}
+
+/// Adds the fields within a value, each with its pointer. A bare `id` goes by the name of what holds it.
+fn nested<'a>(value: &'a Json, (pointer, holder): (&str, &'a str), depth: usize, found: &mut Vec<(String, &'a str)>) {
+    match value {
+        _ if depth > DEEPEST_REFERENCE => {}
+        Json::Array(items) => {
+            for (place, item) in items.iter().enumerate().filter(|(_, item)| item.is_object()) {
+                nested(item, (&format!("{pointer}/{place}"), holder), depth, found);
+            }
+        }
+        Json::Object(fields) => {
+            for (name, inner) in fields {
+                let pointer = format!("{pointer}/{}", pointer_step(name));
+                nested(inner, (&pointer, name), depth + 1, found);
+                found
+                    .extend((!inner.is_object()).then(|| (pointer, if name == "id" { holder } else { name.as_str() })));
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,216 @@
+//! What all walks share: the conditions that are known, the ways to them, and what is still to be tried in each.
+
+use super::conditions::is_ambient;
+use std::collections::HashMap;
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::conditions::{Condition, present, routes};
+use super::trial::{Trial, Way, operations_for, trials_in};
+use crate::openapi::{Inventory, NEW, Thing};
+use crate::oracle::Run;
+use crate::search::settings::Settings;
+use crate::target::Operations;
+use crate::trace::{Rng, Step, Trace};
+
+/// A service whose statuses are free text would have no end of them.
+const MOST_CONDITIONS_OF_A_KIND: usize = 150;
+const MOST_MISSES: u32 = 6;
+/// A restart costs as much as hundreds of requests, so one write is followed by only this many in a round.
+const MOST_RESTARTS: u32 = 2;
+
+pub struct Agenda<'a> {
+    operations: &'a Operations,
+    settings: Settings,
+    places: IndexMap<Condition, Place>,
+    /// In this round, over all conditions.
+    tries: HashMap<Trial, u32>,
+    /// By operation: its last step that succeeded with valid data.
+    pub successes: HashMap<usize, Step>,
+    /// By resource: the operation that last made one.
+    pub makers: IndexMap<usize, usize>,
+    /// By operation: the fewest writes to no thing that have come before a success, if it had been refused at first.
+    pub preludes: HashMap<usize, Trace>,
+    refused: HashSet<usize>,
+    /// By operation: who succeeded, where the thing's owner never has.
+    pub deputies: HashMap<usize, Option<String>>,
+    /// By operation, in this round.
+    restarts: HashMap<usize, u32>,
+    field_counts: HashMap<usize, usize>,
+    /// How often everything has been tried.
+    pub rounds: u32,
+}
+
+struct Place {
+    /// The last is the one to take.
+    routes: Vec<Trace>,
+    misses: u32,
+    aimed: Vec<usize>,
+    lists: Vec<usize>,
+    open: Vec<Trial>,
+}
+
+/// Where a trace is to go.
+pub struct Goal {
+    pub condition: Condition,
+    pub route: Trace,
+    /// Of the best trial there.
+    pub rank: u32,
+}
+
+impl<'a> Agenda<'a> {
+    pub fn new(operations: &'a Operations, settings: Settings) -> Self {
+        let (places, tries, successes, makers, preludes, refused, deputies, restarts, field_counts) =
+            Default::default();
+        Self {
+            operations,
+            settings,
+            places,
+            tries,
+            successes,
+            makers,
+            preludes,
+            refused,
+            deputies,
+            restarts,
+            field_counts,
+            rounds: 0,
+        }
+    }
+
+    /// When all has been tried, it begins again with other data.
+    pub fn goal(&mut self, rng: &mut Rng) -> Option<Goal> {
+        if self.places.is_empty() {
+            self.discover(Condition::Start, (&Inventory::default(), None), vec![Trace::new()], rng);
+        }
+        if self.best_goal().is_none() {
+            self.rounds += 1;
+            self.tries.clear();
+            self.restarts.clear();
+            (0..self.places.len()).for_each(|index| self.open(index, rng));
+        }
+        self.best_goal()
+    }
+
+    fn best_goal(&self) -> Option<Goal> {
+        let ranked = self.places.iter().filter_map(|(condition, place)| {
+            let rank = place.open.iter().filter_map(|trial| self.rank(*trial, *condition)).min()?;
+            Some((rank, condition, place.routes.last()?))
+        });
+        let (rank, condition, route) = ranked.min_by_key(|(rank, ..)| *rank)?;
+        Some(Goal { condition: *condition, route: route.clone(), rank })
+    }
+
+    /// What has never succeeded comes first, and what has been tried in many conditions last.
+    fn rank(&self, trial: Trial, condition: Condition) -> Option<u32> {
+        let (tries, has_worked) =
+            (self.tries.get(&trial).copied().unwrap_or(0), self.successes.contains_key(&trial.operation));
+        let own = trial.rank(self.operations, condition) + (1 + tries).ilog2();
+        match trial.way {
+            Way::Plain(_) if !has_worked => Some(own.saturating_sub(1)),
+            _ if matches!(condition, Condition::After(_)) => None,
+            Way::Restart if self.restarts.get(&trial.operation) >= Some(&MOST_RESTARTS) || !has_worked => None,
+            Way::Race(other) if !has_worked || !self.successes.contains_key(&other) => None,
+            Way::Plain(_) | Way::Stranger(_) => Some(own + 1),
+            _ => Some(own + if has_worked { 1 } else { 4 }),
+        }
+    }
+
+    /// Takes the best trial for some thing as it is now, unless that ranks above `worst`.
+    pub fn take<'r>(&mut self, run: &'r Run, worst: u32, may_race: bool) -> Option<(Trial, Option<&'r Thing>)> {
+        let mut candidates = Vec::new();
+        for (condition, thing) in present(run) {
+            let open = self.places.get(&condition).into_iter().flat_map(|place| place.open.iter().enumerate());
+            let open = open.filter(|(_, trial)| may_race || !matches!(trial.way, Way::Race(_)));
+            let ranked =
+                open.filter_map(|(index, it)| Some(((self.rank(*it, condition)?, it.harm(self.operations)), index)));
+            candidates.extend(ranked.min().map(|(order, index)| (order, condition, index, thing)));
+        }
+        let (_, condition, index, thing) =
+            candidates.into_iter().filter(|it| it.0.0 <= worst).min_by_key(|it| it.0.0)?;
+        let trial = self.places[&condition].open.remove(index);
+        *self.tries.entry(trial).or_default() += 1;
+        Some((trial, thing))
+    }
+
+    /// A route has not led there.
+    pub fn miss(&mut self, condition: Condition) {
+        let place = &mut self.places[&condition];
+        place.routes.pop();
+        place.misses += 1;
+    }
+
+    /// Learns from a run's last step. Unless it `is_plain`, its data is the model for others only for want of any.
+    pub fn note_outcome(&mut self, run: &Run, is_plain: bool) {
+        let Some((record, earlier)) = run.records.split_last() else { return };
+        if let Some(write) = earlier.last().and_then(|it| it.operation).filter(|_| record.step.is_restart()) {
+            *self.restarts.entry(write).or_default() += 1;
+        }
+        let Some(index) =
+            record.operation.filter(|_| record.step.input.as_ref().is_some_and(|it| it.invalid.is_none()))
+        else {
+            return;
+        };
+        if !record.is_ok() {
+            self.refused.insert(index);
+            return;
+        }
+        let (is_first, step) = (!self.successes.contains_key(&index), &record.step);
+        let ambient = Trace::from_iter(
+            earlier.iter().filter(|it| is_ambient(run, it)).map(|it| Step { check: false, ..it.step.clone() }),
+        );
+        if self.preludes.get(&index).map_or(is_first && self.refused.contains(&index), |old| ambient.len() < old.len())
+        {
+            self.preludes.insert(index, ambient);
+        }
+        match run.inventory.aimed_at(self.operations.operation(index).1, &step.args) {
+            Some(thing) if thing.history.owner.as_deref() == step.actor() => drop(self.deputies.remove(&index)),
+            Some(_) if is_first => drop(self.deputies.insert(index, step.actor().map(str::to_owned))),
+            _ => {}
+        }
+        if is_plain || is_first {
+            self.successes.insert(index, step.clone());
+            let made = step.args.get(NEW).and_then(|name| run.inventory.named(name.as_str()?));
+            self.makers.extend(made.map(|thing| (thing.resource, index)));
+        }
+    }
+
+    /// Routes are kept only if they leave room for a trial within `longest` steps.
+    pub fn note_conditions(&mut self, run: &Run, moved: &[Vec<String>], longest: usize, rng: &mut Rng) {
+        for (condition, thing) in present(run) {
+            let is_akin = |other: &&Condition| matches!(other, Condition::Alive(it, _) | Condition::Holding(it, ..) if thing.is_some_and(|thing| thing.resource == *it));
+            let ways = || Vec::from_iter(routes(run, moved, thing).into_iter().filter(|route| route.len() < longest));
+            match self.places.get(&condition) {
+                Some(place) if place.routes.is_empty() && place.misses < MOST_MISSES => {
+                    self.places[&condition].routes = ways()
+                }
+                Some(_) => {}
+                None if is_akin(&&condition)
+                    && self.places.keys().filter(is_akin).count() >= MOST_CONDITIONS_OF_A_KIND => {}
+                None => self.discover(condition, (&run.inventory, thing), ways(), rng),
+            }
+        }
+    }
+
+    fn discover(
+        &mut self,
+        condition: Condition,
+        (inventory, thing): (&Inventory, Option<&Thing>),
+        routes: Vec<Trace>,
+        rng: &mut Rng,
+    ) {
+        let (aimed, lists) = operations_for(self.operations, inventory, thing);
+        let (index, _) =
+            self.places.insert_full(condition, Place { routes, misses: 0, aimed, lists, open: Vec::new() });
+        self.open(index, rng);
+    }
+
+    fn open(&mut self, index: usize, rng: &mut Rng) {
+        let Self { operations, settings, places, field_counts, .. } = self;
+        let Some((condition, place)) = places.get_index_mut(index) else { return };
+        let fields = |index: usize| *field_counts.entry(index).or_insert_with(|| operations.body_fields(index).len());
+        place.open = trials_in((operations, settings), *condition, (&place.aimed, &place.lists), fields, rng);
+        place.misses = 0;
+    }
+}

@@ -1,0 +1,171 @@
+//! One trace of trials: it goes to the best that is open, and then takes those that lie nearby.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Mutex;
+
+use super::agenda::{Agenda, Goal};
+use super::conditions::{Condition, present, standing};
+use super::trial::{Trial, Way};
+use super::trial_steps::{Stage, Steps};
+use crate::error::Result;
+use crate::openapi::Effect;
+use crate::oracle::Run;
+use crate::search::sources::step_source::{Scene, StepSource};
+use crate::target::Operations;
+use crate::threads::lock;
+use crate::trace::{Rng, Trace};
+
+/// How many things a trial may make first.
+const MOST_PREPARATIONS: usize = 4;
+/// No further trial begins this close to a trace's limit.
+const ROOM: usize = 3;
+
+pub struct Walk<'a, 'o> {
+    operations: &'o Operations,
+    agenda: &'a Mutex<Agenda<'o>>,
+    concurrency: usize,
+    longest: usize,
+    /// Until the route has been taken.
+    goal: Option<Condition>,
+    /// The worst rank that is still taken on the way.
+    worst: u32,
+    queue: VecDeque<Trace>,
+    /// What ends the queue early.
+    until: Until,
+    /// With the name of its thing, and how many things it has made first.
+    trial: Option<(Trial, Option<String>, usize)>,
+    standings: HashMap<String, u64>,
+    /// By record.
+    moved: Vec<Vec<String>>,
+    /// How many writes the trace had made when it last read a thing to learn its status.
+    read_at: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    End,
+    Accepted,
+    Refused,
+}
+
+impl<'a, 'o> Walk<'a, 'o> {
+    pub fn new(
+        operations: &'o Operations,
+        agenda: &'a Mutex<Agenda<'o>>,
+        goal: Goal,
+        (concurrency, longest): (usize, usize),
+    ) -> Self {
+        Self {
+            operations,
+            agenda,
+            concurrency,
+            longest,
+            goal: Some(goal.condition),
+            worst: goal.rank + 1,
+            queue: goal.route.into_iter().map(|step| vec![step]).collect(),
+            until: Until::End,
+            trial: None,
+            standings: HashMap::new(),
+            moved: Vec::new(),
+            read_at: 0,
+        }
+    }
+
+    /// Where no reply has shown what the last write made of its thing.
+    fn catch_up(&mut self, agenda: &Agenda, run: &Run, rng: &mut Rng) -> Option<Trace> {
+        let (inventory, record) = (&run.inventory, run.records.last()?);
+        let role = self.operations.operation(record.operation?).1;
+        let made = record.subject.and_then(|place| inventory.things.get(place));
+        let thing =
+            made.or_else(|| inventory.aimed_at(role, &record.step.args)).filter(|_| role.effect != Effect::Read)?;
+        (thing.is_alive && thing.history.seen_at != Some(inventory.writes) && self.read_at < inventory.writes)
+            .then_some(())?;
+        self.read_at = inventory.writes;
+        let stage = Stage { operations: self.operations, agenda, inventory, thing: Some(thing), concurrency: 1 };
+        Some(vec![stage.reading(rng)?])
+    }
+}
+
+impl StepSource for Walk<'_, '_> {
+    fn next(&mut self, &Scene { run, .. }: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
+        let (agenda, inventory, room) =
+            (&mut *lock(self.agenda), &run.inventory, self.longest.saturating_sub(run.records.len()));
+        // The other orders of a race are replayed from the start, and what it leaves behind is in doubt.
+        while !run.has_group() && (room > 0 || self.goal.is_some()) && run.skipped.len() < self.longest {
+            if let Some(group) = self.queue.pop_front() {
+                return Ok(Some(group));
+            }
+            self.until = Until::End;
+            if room > 1
+                && let Some(read) = self.catch_up(agenda, run, rng)
+            {
+                return Ok(Some(read));
+            }
+            if self.trial.is_none() {
+                let goal = self.goal.take();
+                if let Some(goal) = goal.filter(|goal| room == 0 || present(run).iter().all(|(it, _)| it != goal)) {
+                    agenda.miss(goal);
+                }
+                let is_worth_it = room > ROOM || goal.is_some() && room > 0;
+                let worst = if goal.is_some() { self.worst - 1 } else { self.worst };
+                let taken = is_worth_it.then(|| agenda.take(run, worst, goal.is_some())).flatten();
+                self.trial = taken.map(|(trial, thing)| (trial, thing.map(|it| it.name.clone()), 0));
+            }
+            let Some((trial, name, spent)) = self.trial.take() else { break };
+            let thing = name.as_ref().and_then(|name| inventory.named(name));
+            let stage = Stage { operations: self.operations, agenda, inventory, thing, concurrency: self.concurrency };
+            let has_failed = spent > 1 && run.records.last().is_none_or(|it| !it.is_ok());
+            if spent < MOST_PREPARATIONS
+                && !has_failed
+                && room > if trial.way == Way::Stale { ROOM } else { 1 }
+                && let Some(steps) = stage.wants(trial, rng).into_iter().find_map(|want| stage.making(want, 0, rng))
+            {
+                self.trial = Some((trial, name, spent + 1));
+                self.queue = steps.into_iter().map(|step| vec![step]).collect();
+                continue;
+            }
+            if spent <= MOST_PREPARATIONS {
+                self.queue =
+                    stage.prelude(trial.operation, stage.actor_in(trial)).into_iter().map(|step| vec![step]).collect();
+                self.trial = Some((trial, name, usize::MAX));
+                continue;
+            }
+            (self.queue, self.until) = match stage.steps(trial, rng) {
+                Some(Steps::Alternatives(steps)) => {
+                    (steps.into_iter().map(|step| vec![step]).collect(), Until::Accepted)
+                }
+                Some(Steps::InTurn(groups)) => (groups.into(), Until::Refused),
+                None => continue,
+            };
+        }
+        Ok(None)
+    }
+
+    fn hear(&mut self, &Scene { run, .. }: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
+        let last = run.records.last().filter(|_| was_sent);
+        let may_be_data = last.and_then(|it| it.status()).is_some_and(|it| it >= 400 && ![401, 403, 405].contains(&it));
+        if self.until == Until::Accepted && !may_be_data
+            || self.until == Until::Refused && last.is_none_or(|it| !it.is_ok())
+        {
+            self.queue.clear();
+        }
+        if was_sent && !run.has_group() {
+            let things = run.inventory.things.iter().filter(|it| {
+                let now = standing(&run.inventory, it);
+                self.standings.insert(it.name.clone(), now) != Some(now)
+            });
+            let names = Vec::from_iter(things.map(|it| it.name.clone()));
+            self.moved.resize(run.records.len(), Vec::new());
+            // A read only shows what the write before it did, though it may be what finds a thing.
+            let is_found = |name: &String| run.inventory.named(name).is_some_and(|it| !it.is_ours);
+            let write = run.records.iter().rposition(|it| it.is_ok() && !it.is_read() && !it.step.is_restart());
+            for name in names {
+                self.moved[write.filter(|_| !is_found(&name)).unwrap_or(run.records.len() - 1)].push(name);
+            }
+            let mut agenda = lock(self.agenda);
+            agenda.note_outcome(run, self.until == Until::Accepted);
+            agenda.note_conditions(run, &self.moved, self.longest, rng);
+        }
+        Ok(())
+    }
+}
