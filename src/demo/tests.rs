@@ -1,7 +1,7 @@
-use clap::ValueEnum;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
+use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::bug::Bug;

@@ -1,10 +1,8 @@
 //! The story of a failing trace, for people.
 
-use crate::trace::Exhibit;
 use serde::{Deserialize, Serialize};
 
-use crate::trace::Outcome;
-use crate::trace::Transcript;
+use crate::trace::{Exhibit, Outcome, Transcript};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,12 +1,11 @@
 //! Findings: what each says, how they are counted, and which of them fail a run.
 
-use crate::trace::Law;
 use serde::{Deserialize, Serialize};
 
 use super::explanation::Account;
 use super::suggestion;
 use crate::model::is_within;
-use crate::trace::{Args, Kind, Rate, Reproduces, Severity, Trace, TraceFile};
+use crate::trace::{Args, Kind, Law, Rate, Reproduces, Severity, Trace, TraceFile};
 
 /// One defect, however often it was met.
 #[derive(Clone, Debug, Serialize, Deserialize)]

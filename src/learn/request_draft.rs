@@ -1,11 +1,11 @@
 //! An operation as a request in the config: generated data, with expressions in some of its fields.
 
-use super::api::Api;
 use itertools::Itertools;
 use rand::SeedableRng;
 use reqwest::Method;
 use toml::Value;
 
+use super::api::Api;
 use super::toml_writer::{Page, verbatim};
 use crate::openapi::{DataStyle, Document, Operation, is_identifying};
 use crate::trace::{Input, Json, Rng, hash_of};

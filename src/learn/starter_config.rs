@@ -1,5 +1,7 @@
 //! The starter model's actions as tables of the config.
 
+use itertools::Itertools;
+
 use super::id_source::IdSource;
 use super::own_things::{Wants, hold_back, is_saved, latest};
 use super::request_draft::{Draft, Field};
@@ -7,7 +9,6 @@ use super::selection::Deed;
 use super::starter_model::{Action, Lifecycle, Starter, documents_absence};
 use super::toml_writer::Page;
 use crate::openapi::{Effect, Want, id_fields, plain};
-use itertools::Itertools;
 
 impl Starter<'_> {
     /// Gives the ids of the operations that are held back.

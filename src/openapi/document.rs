@@ -1,19 +1,17 @@
 //! A whole document.
 
-use super::json::members;
-use super::read::servers;
-use itertools::Itertools;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use reqwest::Method;
 use url::Url;
 
-use super::json::{entries, unquoted};
+use super::json::{entries, members, unquoted};
 use super::operation::{Operation, Place, Scheme};
 use super::path_template::segments;
 use super::read::files::Tree;
-use super::read::{files, operations};
+use super::read::{files, operations, servers};
 use crate::error::{Error, Result};
 use crate::secrets::mask_address;
 use crate::trace::Json;

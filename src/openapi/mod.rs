@@ -1,13 +1,10 @@
 //! OpenAPI documents: their operations, which makes what, and data for requests.
 
 mod document;
-mod echoes;
 mod encode;
 mod envelopes;
-mod family;
 mod filter;
 mod generate;
-mod history;
 mod json;
 mod list_options;
 mod operation;
@@ -24,14 +21,15 @@ mod things;
 mod writes;
 
 pub use document::Document;
-pub use echoes::{CURRENT, STALE, VERSION, is_if_match, is_revision};
 pub use encode::Wire;
 pub use envelopes::{listed, unwrapped};
 pub use generate::values::DataStyle;
 pub use list_options::{ListOption, Purpose};
 pub use operation::{Operation, Place, Scheme};
 pub use resources::{Effect, Need, Resource, Resources, Role, plain, singular};
-pub use things::{Inventory, NEW, Novelty, Success, Thing, VIA, id_fields, id_text, is_identifying, objects};
+pub use things::echoes::{CURRENT, STALE, VERSION, is_if_match, is_revision};
+pub use things::ids::{Novelty, Success, id_fields, id_text, is_identifying, objects};
+pub use things::inventory::{Inventory, NEW, Thing, VIA};
 pub use writes::classify::{Aim, Hold, Write, Writes};
 pub use writes::confine::Want;
 pub use writes::fields::{Key, is_among, words};
@@ -39,4 +37,4 @@ pub use writes::fields::{Key, is_among, words};
 pub use envelopes::unwrapped_mut;
 pub use read_only::ReadOnlyField;
 
-pub use family::named_things;
+pub use things::family::named_things;

@@ -37,6 +37,8 @@ pub struct Param {
     pub is_required: bool,
     /// Its schema lists all its values, so it is no id.
     pub is_enum: bool,
+    /// Its description says that it makes no difference.
+    pub is_ignored: bool,
     pub schema: Schema,
     pub style: Style,
     /// Swagger gives each list within a list its own, outermost first.

@@ -1,10 +1,10 @@
 //! Which operation makes what another needs, from path nesting, names and links.
 
-use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use reqwest::Method;
 
 use super::operation::Operation;

@@ -1,20 +1,18 @@
 //! The seam for oracles: what they are made from, and what a run asks of them.
 
-use super::care::Care;
-use crate::target::Exchange;
-use crate::trace::{Input, Step};
 use std::sync::Arc;
 use std::time::Duration;
 
 use dyn_clone::DynClone;
 use url::Url;
 
+use super::care::Care;
 use super::trace_record::{Record, Run};
 use crate::config::Config;
 use crate::error::Result;
 use crate::model::{Model, Ruling};
-use crate::target::Operations;
-use crate::trace::Fault;
+use crate::target::{Exchange, Operations};
+use crate::trace::{Fault, Input, Step};
 
 /// What says which state the API is in.
 pub enum StateSource {

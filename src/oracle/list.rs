@@ -1,9 +1,8 @@
 //! The list of oracles.
 
 use super::judge::{Basis, Oracle};
-use super::laws;
 use super::responses::{credentials, schemas, speed, unlisted_refusal, validation};
-use super::{remote, repeatability, signatures, tla};
+use super::{laws, remote, repeatability, signatures, tla};
 
 type Maker = fn(&Basis) -> Option<Box<dyn Oracle>>;
 

@@ -10,8 +10,7 @@ use crate::graph::{ResponseFacts, Sight};
 use crate::model::Ruling;
 use crate::openapi::Inventory;
 use crate::target::Operations;
-use crate::trace::ACTOR;
-use crate::trace::Json;
+use crate::trace::{ACTOR, Json};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     let StateSource::Signatures = basis.states else { return None };

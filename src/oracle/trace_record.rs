@@ -1,18 +1,17 @@
 //! What came of a trace, as the judges see it: its records, the states between them, and its faults.
 
-use super::care::{Aftermath, Care};
-use crate::trace::Law;
 use std::fmt::{self, Display};
 use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::care::{Aftermath, Care};
 use crate::graph::Components;
 use crate::model::StateRef;
 use crate::openapi::Inventory;
 use crate::target::{Attempt, Exchange, Reply};
-use crate::trace::{Fault, Input, Kind, Outcome, Step, Trace, hash_of};
+use crate::trace::{Fault, Input, Kind, Law, Outcome, Step, Trace, hash_of};
 
 /// A state that explains the responses so far.
 #[derive(Clone, Debug)]

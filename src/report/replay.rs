@@ -11,8 +11,7 @@ use crate::results::Summary;
 use crate::run::Setup;
 use crate::search::Standing;
 use crate::text::{counted, printable};
-use crate::trace::Severity;
-use crate::trace::Transcript;
+use crate::trace::{Severity, Transcript};
 use crate::triage::account_step;
 
 #[derive(Default)]

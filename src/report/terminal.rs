@@ -1,6 +1,5 @@
 //! Findings and figures as text for a terminal.
 
-use crate::trace::Exhibit;
 use std::fmt::Write;
 use std::io::Write as _;
 
@@ -13,8 +12,7 @@ use crate::findings::{Account, AccountStep, Finding};
 use crate::results::{StoppedBy, Summary};
 use crate::secrets::mask;
 use crate::text::{clip, count, counted, list_of, printable};
-use crate::trace::Transcript;
-use crate::trace::{ActionCounts, Kind};
+use crate::trace::{ActionCounts, Exhibit, Kind, Transcript};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

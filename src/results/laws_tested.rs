@@ -1,9 +1,9 @@
 //! Which laws were put to the test on which resource, and why the others were not.
 
-use itertools::Itertools;
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::oracle::laws::obstacles;

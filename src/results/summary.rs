@@ -1,12 +1,12 @@
 //! What a campaign did, in numbers. This is `summary.json`.
 
-use super::laws_tested::LawsTested;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::laws_tested::LawsTested;
 use super::verdict::{End, Evidence, Verdict, decide};
 use crate::findings::{Finding, fold};
 use crate::graph::Coverage;

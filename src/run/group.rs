@@ -2,11 +2,8 @@
 
 use super::runner::Runner;
 use crate::error::Result;
-use crate::oracle::Care;
-use crate::target::Operations;
-
-use crate::oracle::{Ending, Record, Run};
-use crate::target::{Attempt, Return};
+use crate::oracle::{Care, Ending, Record, Run};
+use crate::target::{Attempt, Operations, Return};
 use crate::trace::{Event, Fault, Flight, Outcome, Step, Together, mix};
 
 impl Runner<'_> {

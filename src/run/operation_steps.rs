@@ -1,6 +1,5 @@
 //! The steps that an OpenAPI document offers, given what a trace has made so far.
 
-use crate::trace::Kind;
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -8,8 +7,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 
 use crate::openapi::{Aim, DataStyle, Effect, Inventory, NEW, Need, Thing};
 use crate::target::{Operations, argument};
-use crate::trace::ACTOR;
-use crate::trace::{Fields, Json, Rng, Step};
+use crate::trace::{ACTOR, Fields, Json, Kind, Rng, Step};
 
 /// How many live things of a resource are tried in one state, the latest first.
 const MOST_LIVE: usize = 3;

@@ -2,8 +2,7 @@
 
 use super::setup::Setup;
 use crate::error::Result;
-use crate::oracle::Care;
-use crate::oracle::{Ending, Judge, Record, Run, Skipped};
+use crate::oracle::{Care, Ending, Judge, Record, Run, Skipped};
 use crate::target::{Exchange, Operations, Patience, Sending, Target};
 use crate::trace::{Fault, Kind, Step, groups, mix};
 

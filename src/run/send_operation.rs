@@ -1,15 +1,12 @@
 //! Sends a step of an OpenAPI operation with the trace's real ids, and adds what it made to the inventory.
 
-use crate::openapi::{NEW, STALE, Thing, VERSION, unwrapped};
-use crate::target::OperationCall;
 use std::sync::Arc;
 
 use super::runner::Runner;
 use crate::error::Result;
-use crate::openapi::{Inventory, Novelty, Success};
+use crate::openapi::{Inventory, NEW, Novelty, STALE, Success, Thing, VERSION, unwrapped};
 use crate::oracle::{Record, Run};
-use crate::target::{Operations, OwnWrite, Sending};
-
+use crate::target::{OperationCall, Operations, OwnWrite, Sending};
 use crate::trace::{Input, Step};
 
 /// How a create is refused whose name or the like is taken.

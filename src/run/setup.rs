@@ -1,6 +1,5 @@
 //! A config joined to its model: all that is settled before the first request.
 
-use crate::stop::Stop;
 use std::sync::{Arc, Mutex};
 
 use super::step_catalog::Catalog;
@@ -9,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::model::{Client, EngineHandle, Model, Origin, binding, model_source, parse_url};
 use crate::oracle::{Basis, Described, Oracle, SeenState, StateSource, oracles};
 use crate::secrets;
+use crate::stop::Stop;
 use crate::target::{Operations, SharedTarget, Target, check_allowed, load_document};
 use crate::threads::lock;
 use crate::trace::{Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, groups, state_text};

@@ -1,20 +1,19 @@
 //! The steps that can be chosen.
 
-use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
 use crate::config::Config;
 use crate::openapi::{Inventory, id_text};
 use crate::target::{ALLOWING, Operations};
-use crate::trace::ACTOR;
-use crate::trace::{Args, Rng, Step};
+use crate::trace::{ACTOR, Args, Rng, Step};
 
 pub struct Catalog {
     /// In the order of the model's choices.

@@ -1,15 +1,14 @@
 //! The data of an operation's step: drawn from the document, and pointed at what the trace has made.
 
-use crate::openapi::{ListOption, unwrapped};
-use rand::SeedableRng;
 use std::sync::Arc;
 
-use rand::RngExt;
 use rand::seq::IteratorRandom;
+use rand::{RngExt, SeedableRng};
 
 use super::operation_steps::{Binding, Ids};
 use crate::openapi::{
-    CURRENT, DataStyle, Effect, Inventory, NEW, Thing, VERSION, is_identifying, is_if_match, is_revision, unwrapped_mut,
+    CURRENT, DataStyle, Effect, Inventory, ListOption, NEW, Thing, VERSION, is_identifying, is_if_match, is_revision,
+    unwrapped, unwrapped_mut,
 };
 use crate::target::Operations;
 use crate::trace::{ACTOR, Fields, Input, Json, Rng, Step, fresh};

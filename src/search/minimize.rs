@@ -8,8 +8,7 @@ use foldhash::HashSet;
 
 use super::replay::{Replayed, Standing};
 use crate::oracle::Record;
-use crate::trace::ACTOR;
-use crate::trace::{TraceFile, hash_of};
+use crate::trace::{ACTOR, TraceFile, hash_of};
 
 /// A trace with what it covers.
 pub struct Candidate {

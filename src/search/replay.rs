@@ -1,6 +1,5 @@
 //! Runs stored traces, and says of each whether it still passes.
 
-use crate::triage::outlasts_wait;
 use std::sync::Mutex;
 
 use itertools::Itertools;
@@ -15,7 +14,7 @@ use crate::target::{Hindrances, Patience};
 use crate::trace::{Fault, Kind, Rate, TraceFile};
 use crate::triage::{
     Access, Guards, Symptom, account, actor_of, always_refused, check_access, disturbance_id, failing_in_sequence,
-    finding_of, grouping, is_denied, likely_id,
+    finding_of, grouping, is_denied, likely_id, outlasts_wait,
 };
 
 pub enum Standing {

@@ -1,13 +1,12 @@
 //! One worker of a campaign, and how it scores a run.
 
-use super::campaign::Progress;
 use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use crossbeam_channel::Sender;
 
-use super::campaign::Campaign;
+use super::campaign::{Campaign, Progress};
 use super::corpus_entries::corpus_entries;
 use super::guider::{GuiderKind, Score};
 use super::notice::Notice;

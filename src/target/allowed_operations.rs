@@ -1,22 +1,18 @@
 //! The document's operations: which may be called, and which one a request went to.
 
-use crate::config::Actor;
-use crate::openapi::Effect;
-use crate::openapi::Thing;
-use crate::openapi::{DataStyle, Inventory};
-use crate::openapi::{ListOption, ReadOnlyField, is_among, plain};
-use crate::trace::{Fields, Input, Rng};
-use rand::SeedableRng;
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use rand::SeedableRng;
 use url::Url;
 
 use super::attempt::Attempt;
-use crate::config::Config;
+use crate::config::{Actor, Config};
 use crate::error::{Error, Result, suggest};
-use crate::openapi::{Document, Hold, Operation, Resources, Role, Write, Writes};
-use crate::trace::Step;
+use crate::openapi::{
+    DataStyle, Document, Effect, Hold, Inventory, ListOption, Operation, ReadOnlyField, Resources, Role, Thing, Write,
+    Writes, is_among, plain,
+};
+use crate::trace::{Fields, Input, Rng, Step};
 
 /// The ways to send a write that is held back.
 pub const ALLOWING: &str = "set a `target.reset` that puts the data back, or allow one operation by its id: --allow-write ID, or `target.allow_writes`";

@@ -1,6 +1,5 @@
 //! Sending several steps at once, perhaps with a kill among them.
 
-use super::operation_request::OperationCall;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -9,6 +8,7 @@ use super::attempt::{Attempt, Sending};
 use super::handle::Target;
 use super::http::exchange::{Exchange, Outgoing};
 use super::http::unsent_reason::Halt;
+use super::operation_request::OperationCall;
 use super::template_scope::Scope;
 use crate::config::Action;
 use crate::error::Result;

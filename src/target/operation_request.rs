@@ -1,11 +1,10 @@
 //! Sending a request to an OpenAPI operation.
 
-use super::http::exchange::Exchange;
 use reqwest::header::{HeaderMap, HeaderName};
 
 use super::attempt::{Attempt, Sending};
 use super::handle::Target;
-use super::http::exchange::Outgoing;
+use super::http::exchange::{Exchange, Outgoing};
 use super::http::render::header_value;
 use super::http::unsent_reason::Halt;
 use super::reply_outcome::RequestKind;

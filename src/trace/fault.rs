@@ -1,10 +1,10 @@
 //! Something wrong, as one trace met it.
 
-use super::law::Breach;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
 use super::finding_kind::{Kind, Severity};
+use super::law::Breach;
 use super::violation::Violation;
 
 #[derive(Clone, Debug)]

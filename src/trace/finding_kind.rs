@@ -1,8 +1,8 @@
 //! The kinds of finding, and how much each matters.
 
-use schemars::JsonSchema;
 use std::fmt::{self, Display};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What went wrong.

@@ -1,14 +1,14 @@
 //! What the fuzzer chooses.
 
-use super::value_json::shown_argument;
-use itertools::Itertools;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::request_data::Input;
 use super::type_aliases::Json;
+use super::value_json::shown_argument;
 
 /// Symbolic arguments, by the name of the formal parameter.
 pub type Args = Arc<serde_json::Map<String, Json>>;

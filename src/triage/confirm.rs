@@ -3,11 +3,9 @@
 use super::shrink::shrinker::Shrinker;
 use super::symptom::Symptom;
 use crate::error::Result;
-use crate::oracle::Care;
-use crate::oracle::Run;
+use crate::oracle::{Care, Run};
 use crate::run::Runner;
-use crate::trace::{Fault, Law};
-use crate::trace::{Kind, Rate, Severity};
+use crate::trace::{Fault, Kind, Law, Rate, Severity};
 
 /// A fault that is worth a finding.
 pub struct Confirmed {

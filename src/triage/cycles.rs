@@ -13,8 +13,7 @@ use crate::graph::is_volatile;
 use crate::openapi::{DataStyle, Inventory, NEW};
 use crate::oracle::{Record, Run};
 use crate::run::{Ids, Runner, Setup};
-use crate::trace::ACTOR;
-use crate::trace::{Fields, Json, Kind, Rng, Step, Trace};
+use crate::trace::{ACTOR, Fields, Json, Kind, Rng, Step, Trace};
 
 const MOST_CANDIDATES: usize = 60;
 const TRIES_FOR_EACH: u32 = 3;

@@ -1,7 +1,5 @@
 //! The third stage: puts a failing run into words.
 
-use crate::trace::Law;
-use crate::trace::Reason;
 use std::sync::Mutex;
 
 use super::confirm::Confirmed;
@@ -16,7 +14,7 @@ use crate::oracle::Run;
 use crate::run::Setup;
 use crate::secrets::mask;
 use crate::threads::lock;
-use crate::trace::{Change, Fault, Kind, Outcome, diff};
+use crate::trace::{Change, Fault, Kind, Law, Outcome, Reason, diff};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
     let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;

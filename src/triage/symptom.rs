@@ -1,6 +1,5 @@
 //! What a fault looks like, apart from the trace that led to it.
 
-use crate::trace::Law;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -11,7 +10,7 @@ use crate::model::StateRef;
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::threads::lock;
-use crate::trace::{Fault, Kind};
+use crate::trace::{Fault, Kind, Law};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Symptom {

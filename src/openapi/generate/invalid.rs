@@ -1,6 +1,5 @@
 //! Breaking one rule of a valid request, in a way that is still a violation on the wire.
 
-use crate::trace::Fields;
 use std::collections::BTreeSet;
 
 use rand::seq::SliceRandom;
@@ -13,7 +12,7 @@ use crate::openapi::operation::{Media, Operation, Param, Place, Style};
 use crate::openapi::patterns::LONGEST;
 use crate::openapi::schema::flatten::{first_branch, flatten, size, types};
 use crate::openapi::schema::{HIDDEN, Schema};
-use crate::trace::{Input, Json, Rng};
+use crate::trace::{Fields, Input, Json, Rng};
 
 const MAX_DEPTH: usize = 4;
 

@@ -1,6 +1,5 @@
 //! Valid values for a schema.
 
-use crate::openapi::things::is_identifying;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -9,6 +8,7 @@ use super::strings;
 use crate::openapi::json::{entries, members, unquoted};
 use crate::openapi::schema::flatten::{first_branch, flatten, size, types};
 use crate::openapi::schema::{HIDDEN, NULLABLE, Schema};
+use crate::openapi::things::ids::is_identifying;
 use crate::trace::{Fields, Json, Rng};
 
 const ATTEMPTS: usize = 24;

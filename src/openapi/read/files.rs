@@ -1,9 +1,9 @@
 //! The files of a document, read into one tree in which every `$ref` is local.
 
-use indexmap::IndexSet;
 use std::path::Path;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use percent_encoding::percent_decode_str;
 use url::Url;
 

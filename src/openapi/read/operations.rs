@@ -1,23 +1,21 @@
 //! From the tree of Swagger 2.0 or OpenAPI 3 to operations.
 
-use super::servers;
-use crate::openapi::schema::Definitions;
-use itertools::Itertools;
-use reqwest::Url;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use reqwest::Method;
+use itertools::Itertools;
 use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::{Method, Url};
 use serde_json::json;
 
 use super::files::Tree;
 use super::links::{link, resolve_links};
+use super::servers;
 use crate::openapi::json::{entries, members, unquoted};
 use crate::openapi::operation::{Body, Media, Operation, Param, Place, Reply, Scheme, Style, essence};
 use crate::openapi::path_template::{self, Piece, Route};
-use crate::openapi::schema::{Direction, Schema};
+use crate::openapi::schema::{Definitions, Direction, Schema};
 use crate::trace::{Fields, Json};
 
 pub const METHODS: [Method; 9] = [
@@ -199,6 +197,9 @@ impl Reader<'_> {
             is_enum: [resolved, self.tree.follow(&resolved["allOf"][0])]
                 .iter()
                 .any(|schema| schema["enum"].is_array() || schema.get("const").is_some()),
+            is_ignored: ["ignored", "unused", "not used"]
+                .iter()
+                .any(|it| unquoted(&node["description"]).to_lowercase().contains(it)),
             schema: self.request_schema(schema, holder),
             style: if is_json { Style::Json } else { self.style(node, place) },
             inner_styles: lists_within.map(|items| self.style(items, place)).collect(),

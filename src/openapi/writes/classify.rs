@@ -3,10 +3,10 @@
 //! A write is sent only if it makes a new thing, or is aimed at one that the trace made. The document has to show
 //! that: wherever it leaves doubt, the write is held back.
 
-use itertools::Itertools;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use reqwest::Method;
 
 use super::fields::{EACH, Field, Key, Position, fields_of, is_among, name_in, words};

@@ -8,7 +8,7 @@ use super::fields::{EACH, Field, Key, Position, is_among, leaves, name_in, words
 use crate::openapi::generate::values::DataStyle;
 use crate::openapi::operation::Operation;
 use crate::openapi::resources::{Resources, plain, singular};
-use crate::openapi::things::{id_text, is_identifying};
+use crate::openapi::things::ids::{id_text, is_identifying};
 use crate::trace::{Input, Json, Rng, fresh};
 
 const ID_WORDS: &str = "id uuid uid guid pk";

@@ -179,6 +179,11 @@ impl Inspection<'_> {
 
     pub fn check_wrong_parent(&mut self, deed: &Deed) -> Option<()> {
         let (thing, via) = (deed.aimed?, id_text(deed.step.args.get(VIA)?));
+        deed.operation
+            .params
+            .iter()
+            .all(|it| !(it.is_ignored && deed.role.path_params.contains(&it.name)))
+            .then_some(())?;
         let own = deed.before.view(thing).filter(|_| self.inventory.lineage(thing).all(|it| it.name != via))?;
         (self.tests(Law::WrongParent, thing.resource) && deed.is_ok).then_some(())?;
         let (effect, exhibit) = match deed.role.effect {

@@ -4,8 +4,7 @@ use super::fields::{is_bookkeeping, is_marked_deleted, is_reference};
 use super::inspection::{Deed, Inspection};
 use super::values::agree;
 use super::view::View;
-use crate::openapi::{Effect, id_text};
-use crate::openapi::{Thing, is_among};
+use crate::openapi::{Effect, Thing, id_text, is_among};
 use crate::trace::Law;
 
 /// These tell of what has happened, and so rightly outlive what they refer to.

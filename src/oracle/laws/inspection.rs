@@ -1,6 +1,5 @@
 //! One look at the service: the reads that it sends, and what it finds.
 
-use crate::openapi::VERSION;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -9,8 +8,7 @@ use super::habits::Habits;
 use super::listing::Listing;
 use super::values::{agree, is_telling, resembles};
 use super::view::View;
-use crate::openapi::{Inventory, NEW, Operation, Resources, Role, Thing, unwrapped};
-
+use crate::openapi::{Inventory, NEW, Operation, Resources, Role, Thing, VERSION, unwrapped};
 use crate::oracle::judge::Probe;
 use crate::oracle::trace_record::Record;
 use crate::target::{Exchange, Operations};

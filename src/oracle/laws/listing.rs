@@ -1,23 +1,11 @@
-//! Reads a list page by page, in whichever way it is paged.
-
-use std::collections::HashSet;
+//! A list as it was read, over all its pages.
 
 use itertools::Itertools;
-use url::Url;
 
-use super::inspection::Inspection;
 use super::view::{View, exhibit};
-use crate::openapi::{ListOption, Purpose, Thing, id_text, is_among, listed, plain, unwrapped};
-use crate::target::{Exchange, Reply};
-use crate::trace::{Exhibit, Fields, Input, Json};
-
-/// What is asked for where the whole list is wanted, and how many such pages are read.
-const LARGE_PAGE: u64 = 50;
-const MOST_LARGE_PAGES: usize = 3;
-/// No service caps its pages below this, so a shorter page is the last.
-const LEAST_CAP: usize = 10;
-const NEXT: &str = "nextcursor nextpagetoken nexttoken next nexturl nextlink nextpageurl odatanextlink nextpage \
-nextmarker endcursor continuationtoken continue after cursor";
+use crate::openapi::id_text;
+use crate::target::Exchange;
+use crate::trace::{Exhibit, Input};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -37,13 +25,6 @@ pub struct Listing {
     pub pages: Vec<(Exchange, usize)>,
     /// Its end was seen.
     pub is_whole: bool,
-}
-
-/// How the next page is asked for.
-#[derive(Clone, Copy)]
-pub enum Paging<'a> {
-    By(&'a ListOption),
-    Link,
 }
 
 impl Listing {
@@ -78,194 +59,4 @@ impl Listing {
         let last = &self.pages[self.pages.len().min(2) - 1].0;
         exhibit(caption, last, [&format!("ids {}", &pages[..at]), &pages[at..at + length], &pages[at + length..]])
     }
-}
-
-impl Inspection<'_> {
-    /// The first few lists that would show a thing.
-    pub fn lists_of(&self, thing: &Thing) -> Vec<usize> {
-        let lists = self.resources.all[thing.resource].lists.iter().copied();
-        lists.filter(|list| self.request(*list, Some(thing)).is_some()).take(3).collect()
-    }
-
-    /// The list at the path that it has for a thing, with no filter.
-    pub fn listing(&mut self, operation: usize, actor: Option<&str>, near: Option<&Thing>) -> Option<Listing> {
-        let input = self.request(operation, near)?;
-        self.whole_list(operation, actor, &input)
-    }
-
-    pub fn whole_list(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Listing> {
-        let options = self.operations.list_options(operation);
-        let size = options.iter().find(|it| it.purpose == Purpose::PageSize);
-        let size = size.map(|it| it.schema["maximum"].as_u64().map_or(LARGE_PAGE, |most| most.min(LARGE_PAGE)));
-        self.walk((operation, actor, input), pagings(options)[0], size, |listing| {
-            listing.pages.len() == MOST_LARGE_PAGES
-        })
-    }
-
-    /// Reads pages of a size until the list ends, or it `is_enough`.
-    pub fn walk(
-        &mut self,
-        (operation, actor, input): (usize, Option<&str>, &Input),
-        paging: Paging,
-        size: Option<u64>,
-        is_enough: impl Fn(&Listing) -> bool,
-    ) -> Option<Listing> {
-        let (resource, options) =
-            (self.resources.roles[operation].collection?, self.operations.list_options(operation));
-        let sized = options.iter().find(|it| it.purpose == Purpose::PageSize);
-        let start = sized.map_or_else(|| input.clone(), |option| option.set(input, size.map(Json::from)));
-        let (entries, pages) = Default::default();
-        let mut listing = Listing {
-            operation,
-            resource,
-            actor: actor.map(str::to_owned),
-            input: input.clone(),
-            entries,
-            pages,
-            is_whole: false,
-        };
-        let numbered = if let Paging::By(option) = paging {
-            Some(option).filter(|it| it.purpose == Purpose::PageNumber)
-        } else {
-            None
-        };
-        let mut number = numbered
-            .and_then(|it| it.schema["default"].as_u64().or(it.schema["minimum"].as_u64()))
-            .filter(|first| *first <= 1);
-        let mut request = numbered.map_or_else(|| start.clone(), |option| option.set(&start, number.map(Json::from)));
-        let mut asked = HashSet::new();
-        while asked.insert(request.clone()) {
-            let exchange = self.probe.send(operation, actor, &request)?;
-            let reply = exchange.reply.clone().ok()?;
-            if !listing.pages.is_empty() && reply.status == 404 {
-                listing.is_whole = true;
-                break;
-            }
-            let page = self.entries(operation, &exchange)?;
-            let count = page.len();
-            // Where the document does not say whether pages count from 0 or 1, page 1 tells.
-            let is_first_again = number.is_none()
-                && listing.pages.len() == 1
-                && numbered.is_some()
-                && page.first().is_some_and(|it| it.key == listing.entries[0].key);
-            if is_first_again {
-                (listing.entries, listing.pages) = Default::default();
-            }
-            number = number.or((is_first_again || listing.pages.len() == 1).then_some(1));
-            listing.entries.extend(page);
-            listing.pages.push((exchange, count));
-            let is_short = size.is_some_and(|size| count < size as usize && count < LEAST_CAP);
-            let next = match paging {
-                Paging::By(_) if count == 0 => None,
-                Paging::By(option) if option.purpose != Purpose::Cursor => {
-                    Some(option).filter(|_| !is_short).map(|option| {
-                        number = number.map(|number| number + 1);
-                        option.set(
-                            &start,
-                            Some(match option.purpose {
-                                Purpose::Offset => listing.entries.len().into(),
-                                Purpose::PageNumber => number.unwrap_or(1).into(),
-                                _ => listing.entries[listing.entries.len() - 1].key.as_str().into(),
-                            }),
-                        )
-                    })
-                }
-                _ => {
-                    let next = next_page(&reply, paging, &start);
-                    let mut habits = self.habits();
-                    let way = (operation, matches!(paging, Paging::Link));
-                    habits.has_named_next.extend(next.is_some().then_some(way));
-                    let is_capped = count >= 3
-                        && !is_short
-                        && habits.longest_page.get(&operation).is_none_or(|longest| count >= *longest);
-                    let is_cut = is_capped || size == Some(count as u64);
-                    if next.is_none()
-                        && is_cut
-                        && !says_no_more(&reply)
-                        && !habits.has_named_next.contains(&way)
-                        && !(self.is_reproducer && size.is_none())
-                    {
-                        break;
-                    }
-                    next
-                }
-            };
-            listing.is_whole = next.is_none();
-            let Some(next) = next.filter(|_| !is_enough(&listing)) else { break };
-            request = next;
-        }
-        Some(listing)
-    }
-
-    fn entries(&mut self, operation: usize, exchange: &Exchange) -> Option<Vec<Entry>> {
-        let resource = &self.resources.all[self.resources.roles[operation].collection?];
-        let reply = exchange.reply.as_ref().ok().filter(|reply| reply.is_success())?;
-        let entry = |item: &Json| {
-            let fields = if item.is_object() {
-                unwrapped(item, &resource.noun)
-            } else {
-                Fields::from_iter([("id".to_owned(), item.clone())])
-            };
-            let key = resource.key_in(&fields)?.iter().map(id_text).join("/");
-            Some(Entry { key, view: View { exchange: exchange.clone(), fields } })
-        };
-        // Go writes an empty list as null.
-        let is_null = reply.bytes.trim_ascii() == b"null";
-        let entries = if is_null {
-            Vec::new()
-        } else {
-            listed(reply.json(), &resource.noun)?.iter().map(entry).collect::<Option<_>>()?
-        };
-        let mut habits = self.habits();
-        let longest = habits.longest_page.entry(operation).or_default();
-        *longest = entries.len().max(*longest);
-        Some(entries)
-    }
-}
-
-/// Every way in which a list may be paged. No document needs to tell of links.
-pub fn pagings(options: &[ListOption]) -> Vec<Paging<'_>> {
-    let purposes = [Purpose::Offset, Purpose::PageNumber, Purpose::LastId, Purpose::Cursor];
-    let by = purposes.iter().filter_map(|purpose| options.iter().find(|it| it.purpose == *purpose));
-    by.map(Paging::By).chain([Paging::Link]).collect()
-}
-
-/// The fields of a body and of its parts, by their plain names. Those of its items are not among them.
-pub fn remarks(body: &Json) -> Vec<(String, &Json)> {
-    let own = body.as_object().into_iter().flatten();
-    let inner = own.clone().filter_map(|(_, part)| part.as_object()).flatten();
-    own.chain(inner).map(|(name, value)| (plain(name), value)).collect()
-}
-
-fn says_no_more(reply: &Reply) -> bool {
-    let is_end =
-        |(name, value): &(String, &Json)| **value == false && is_among("hasmore hasnext hasnextpage more", name);
-    remarks(reply.json()).iter().any(is_end)
-}
-
-/// Of a link, only the query is taken. It goes to the same operation, whatever host the link names.
-fn next_page(reply: &Reply, paging: Paging, start: &Input) -> Option<Input> {
-    let remarks = remarks(reply.json());
-    (!says_no_more(reply)).then_some(())?;
-    let in_body = NEXT.split_whitespace().find_map(|wanted| remarks.iter().find(|(name, _)| name == wanted));
-    let in_body = in_body.map(|(_, value)| value.get("href").unwrap_or(value).clone());
-    let links = reply.header("link").into_iter().flat_map(|links| links.split('<'));
-    let link = links.filter_map(|link| link.split_once('>')).find(|(_, rel)| rel.replace('"', "").contains("rel=next"));
-    let named =
-        ["next-page", "x-next-cursor", "next-cursor", "x-next-page-token"].iter().find_map(|name| reply.header(name));
-    let mut marks = in_body.into_iter().chain(link.map(|(url, _)| url).into_iter().chain(named).map(Json::from));
-    marks.find_map(|mark| match (mark.as_str().filter(|text| text.contains('?') && text.contains('=')), paging) {
-        (Some(link), _) => {
-            let url = Url::parse("http://list.invalid").ok()?.join(link).ok()?;
-            let pairs = url.query_pairs().into_owned().into_group_map().into_iter().sorted();
-            let query = pairs.map(|(name, mut values)| {
-                (name, if values.len() == 1 { values.remove(0).into() } else { values.into() })
-            });
-            Some(Input { query: query.collect(), ..start.clone() })
-        }
-        (None, Paging::By(cursor)) if mark.is_number() || mark.as_str().is_some_and(|it| !it.is_empty()) => {
-            Some(cursor.set(start, Some(mark)))
-        }
-        (None, _) => None,
-    })
 }

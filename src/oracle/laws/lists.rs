@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::fields::{is_bookkeeping, is_marked_deleted, is_passing, is_standing};
 use super::inspection::{Deed, Inspection, written};
-use super::listing::{Entry, Listing, Paging, pagings, remarks};
+use super::listing::{Entry, Listing};
+use super::paging::{Paging, pagings, remarks};
 use super::values::{agree, class_of, is_start_of, is_telling, is_zero, resembles};
 use super::view::{exhibit, quoted};
 use crate::openapi::{Purpose, Thing, id_text, is_among, unwrapped};

@@ -2,16 +2,17 @@
 
 mod access;
 mod deletes;
-mod fields;
+pub mod fields;
 mod filters;
 mod habits;
 mod inspection;
 mod judge;
 mod listing;
 mod lists;
+mod paging;
 mod races;
 mod restarts;
-mod testable;
+pub mod testable;
 #[cfg(test)]
 mod tests;
 mod values;

@@ -1,6 +1,5 @@
 //! The laws of writes: what one must leave behind, and what it must leave alone.
 
-use crate::openapi::STALE;
 use reqwest::Method;
 
 use super::fields::{
@@ -9,7 +8,7 @@ use super::fields::{
 use super::inspection::{Deed, Inspection, written};
 use super::values::{agree, is_blank, is_made_of, is_telling, resembles};
 use super::view::{View, exhibit, quoted};
-use crate::openapi::{Effect, Thing, VERSION, id_text, unwrapped, unwrapped_mut};
+use crate::openapi::{Effect, STALE, Thing, VERSION, id_text, unwrapped, unwrapped_mut};
 use crate::trace::{Fields, Json, Law, fresh};
 
 impl Inspection<'_> {

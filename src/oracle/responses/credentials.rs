@@ -4,8 +4,7 @@ use super::call::{Call, each_call};
 use crate::openapi::{Operation, Place, Scheme, id_text};
 use crate::oracle::judge::{Basis, Oracle};
 use crate::target::{Exchange, Operations};
-use crate::trace::ACTOR;
-use crate::trace::{Fault, Kind, Severity};
+use crate::trace::{ACTOR, Fault, Kind, Severity};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| open_to_anyone(call).or_else(|| shut_to_an_actor(call)))

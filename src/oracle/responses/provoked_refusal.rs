@@ -1,14 +1,12 @@
 //! Whether a refusal was our own doing. With no model, this is what keeps refusals from being noise.
 
-use crate::openapi::VIA;
 use heck::ToSnakeCase;
 
 use super::call::Call;
-use crate::openapi::{Effect, NEW, Operation, Role, is_identifying, objects, singular};
+use crate::openapi::{Effect, NEW, Operation, Role, VIA, is_identifying, objects, singular};
 use crate::oracle::trace_record::Record;
 use crate::secrets::is_secret_field;
-use crate::trace::ACTOR;
-use crate::trace::{Input, Json};
+use crate::trace::{ACTOR, Input, Json};
 
 /// A request to a path with one of these words may need other credentials than its actor's, and a write may end those.
 const SESSION_WORDS: &str = "login logout signin signout signoff session token password auth oauth oauth2 authenticate \

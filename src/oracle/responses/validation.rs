@@ -3,20 +3,21 @@
 use super::call::each_call;
 use crate::openapi::unwrapped_mut;
 use crate::oracle::judge::{Basis, Oracle};
-use crate::trace::Input;
-use crate::trace::{Fault, Kind};
+use crate::trace::{Fault, Input, Kind};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| {
         let input = call.record.input.as_ref()?;
         let how = input.invalid.as_ref()?;
-        // Most services take a null as a field that is left out.
-        let mut input = Input::clone(input);
-        unwrapped_mut(&mut input.body, call.operations.noun(call.record.operation?))
-            .into_iter()
-            .for_each(|fields| fields.retain(|_, it| !it.is_null()));
+        let noun = call.operations.noun(call.record.operation?);
+        let broken = |input: &Input| {
+            // Most services take a null as a field that is left out.
+            let mut input = input.clone();
+            unwrapped_mut(&mut input.body, noun).into_iter().for_each(|fields| fields.retain(|_, it| !it.is_null()));
+            call.operation.violations(&input)
+        };
         // A pin or a real id may have replaced the broken value.
-        if !call.reply.is_success() || call.operation.violations(&input).is_empty() {
+        if !call.reply.is_success() || broken(input).is_disjoint(&broken(call.record.step.input.as_ref()?)) {
             return None;
         }
         let message = format!("the request breaks the document ({how}), and {}", call.exchange.in_a_line());

@@ -7,8 +7,7 @@ use crate::findings::{Account, AccountStep, Finding, Order, Overlap};
 use crate::graph::{Coverage, Edge, Label, Queries, Traffic};
 use crate::report::data::ReportData;
 use crate::results::{Results, StoppedBy};
-use crate::trace::Transcript;
-use crate::trace::{Args, Kind, Outcome, Rate};
+use crate::trace::{Args, Kind, Outcome, Rate, Transcript};
 
 fn finding(number: usize) -> Finding {
     Finding { id: number.to_string(), ..Finding::new(Kind::ErrorResponse, "Pay", "it broke".to_owned(), Some(500)) }

@@ -1,12 +1,11 @@
 //! Workers take states in rounds, and their results are added in order, so that one seed gives one
 //! graph however the threads are scheduled.
 
-use super::trials_first::make_trials;
-use crate::trace::CountsByAction;
 use crossbeam_channel::Sender;
 
 use super::expand::Round;
 use super::frontier::{Frontier, Waiting};
+use super::trials_first::make_trials;
 use crate::config::ExploreSettings;
 use crate::error::Result;
 use crate::oracle::Run;
@@ -15,7 +14,7 @@ use crate::search::campaign::Campaign;
 use crate::search::notice::Notice;
 use crate::search::worker::Worker;
 use crate::threads::joined;
-use crate::trace::Kind;
+use crate::trace::{CountsByAction, Kind};
 
 pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Sender<Notice>) -> Result<()> {
     let settings = &campaign.setup.config.explore;

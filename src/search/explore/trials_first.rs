@@ -1,5 +1,7 @@
 //! Before the graph: gets each operation to succeed, and puts the laws to the test. It takes at most half of each limit.
 
+use std::sync::atomic::Ordering;
+
 use rand::SeedableRng;
 
 use crate::error::Result;
@@ -7,7 +9,6 @@ use crate::search::fuzz_loop::run_trace;
 use crate::search::sources::trials::Trials;
 use crate::search::worker::Worker;
 use crate::trace::Rng;
-use std::sync::atomic::Ordering;
 
 /// A trial may have been unlucky with its data.
 const ROUNDS: u32 = 2;

@@ -1,6 +1,5 @@
 //! One request and what came of it.
 
-use crate::trace::Transcript;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use url::Url;
 use super::reply::Reply;
 use crate::secrets::{keep_header, keep_tokens_of, mask, mask_header};
 use crate::text::clip;
+use crate::trace::Transcript;
 
 #[derive(Clone, Debug)]
 pub struct Outgoing {

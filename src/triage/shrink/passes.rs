@@ -1,7 +1,5 @@
 //! The ways to make a trace smaller, and their order.
 
-use crate::openapi::{NEW, named_things};
-use crate::trace::{Kind, groups};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -9,7 +7,8 @@ use itertools::Itertools;
 
 use super::shrinker::Shrinker;
 use crate::error::Result;
-use crate::trace::{Json, Rate, Step, Together, Trace, calmed};
+use crate::openapi::{NEW, named_things};
+use crate::trace::{Json, Kind, Rate, Step, Together, Trace, calmed, groups};
 use crate::triage::divergence::{Sign, earliest_sign};
 use crate::triage::symptom::Symptom;
 

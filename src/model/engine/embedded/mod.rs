@@ -5,6 +5,7 @@ mod code;
 mod convert;
 mod evaluator;
 mod formula;
+mod heads;
 mod launch;
 mod lower;
 mod membership;

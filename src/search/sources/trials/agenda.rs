@@ -1,12 +1,10 @@
 //! What all walks share: the conditions that are known, the ways to them, and what is still to be tried in each.
 
-use super::conditions::is_ambient;
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::conditions::{Condition, present, routes};
+use super::conditions::{Condition, is_ambient, present, routes};
 use super::trial::{Trial, Way, operations_for, trials_in};
 use crate::openapi::{Inventory, NEW, Thing};
 use crate::oracle::Run;

@@ -1,14 +1,12 @@
 //! The conditions that a thing can be in, and the steps of a run that it takes to get it there.
 
-use crate::openapi::is_revision;
-use crate::oracle::Record;
 use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use crate::openapi::{Inventory, Thing, named_things};
-use crate::oracle::Run;
+use crate::openapi::{Inventory, Thing, is_revision, named_things};
 use crate::oracle::laws::{is_sharing, status_of};
+use crate::oracle::{Record, Run};
 use crate::trace::{Step, Trace, hash_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

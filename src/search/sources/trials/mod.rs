@@ -3,7 +3,8 @@
 
 mod agenda;
 mod conditions;
-mod supply;
+mod stage;
+pub mod supply;
 mod trial;
 mod trial_steps;
 mod walk;

@@ -5,8 +5,9 @@ use std::sync::Mutex;
 
 use super::agenda::{Agenda, Goal};
 use super::conditions::{Condition, present, standing};
+use super::stage::Stage;
 use super::trial::{Trial, Way};
-use super::trial_steps::{Stage, Steps};
+use super::trial_steps::Steps;
 use crate::error::Result;
 use crate::openapi::Effect;
 use crate::oracle::Run;
@@ -32,13 +33,21 @@ pub struct Walk<'a, 'o> {
     queue: VecDeque<Trace>,
     /// What ends the queue early.
     until: Until,
-    /// With the name of its thing, and how many things it has made first.
-    trial: Option<(Trial, Option<String>, usize)>,
+    pending: Option<Pending>,
     standings: HashMap<String, u64>,
     /// By record.
     moved: Vec<Vec<String>>,
     /// How many writes the trace had made when it last read a thing to learn its status.
     read_at: u64,
+}
+
+/// A trial that is being prepared.
+struct Pending {
+    trial: Trial,
+    thing: Option<String>,
+    /// How many things have been made for it.
+    made: usize,
+    is_ready: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,9 +71,9 @@ impl<'a, 'o> Walk<'a, 'o> {
             longest,
             goal: Some(goal.condition),
             worst: goal.rank + 1,
-            queue: goal.route.into_iter().map(|step| vec![step]).collect(),
+            queue: one_by_one(goal.route),
             until: Until::End,
-            trial: None,
+            pending: None,
             standings: HashMap::new(),
             moved: Vec::new(),
             read_at: 0,
@@ -84,13 +93,35 @@ impl<'a, 'o> Walk<'a, 'o> {
         let stage = Stage { operations: self.operations, agenda, inventory, thing: Some(thing), concurrency: 1 };
         Some(vec![stage.reading(rng)?])
     }
+
+    /// A race can only be a trace's first trial, since its other orders are replayed from the start.
+    fn choose(&mut self, agenda: &mut Agenda, run: &Run, room: usize) -> Option<Pending> {
+        let goal = self.goal.take();
+        if let Some(goal) = goal.filter(|goal| room == 0 || present(run).iter().all(|(it, _)| it != goal)) {
+            agenda.miss(goal);
+        }
+        (room > ROOM || goal.is_some() && room > 0).then_some(())?;
+        let (trial, thing) = agenda.take(run, self.worst - u32::from(goal.is_some()), goal.is_some())?;
+        Some(Pending { trial, thing: thing.map(|it| it.name.clone()), made: 0, is_ready: false })
+    }
+
+    /// Queues the making of one thing that the trial wants, or else its prelude.
+    fn prepare(&mut self, stage: &Stage, pending: Pending, (run, room): (&Run, usize), rng: &mut Rng) {
+        let Pending { trial, made, .. } = pending;
+        let has_failed = made > 1 && run.records.last().is_none_or(|it| !it.is_ok());
+        let may_make = made < MOST_PREPARATIONS && !has_failed && room > if trial.way == Way::Stale { ROOM } else { 1 };
+        let making =
+            may_make.then(|| stage.wants(trial, rng).into_iter().find_map(|want| stage.making(want, 0, rng))).flatten();
+        self.pending = Some(Pending { made: made + 1, is_ready: making.is_none(), ..pending });
+        self.queue = one_by_one(making.unwrap_or_else(|| stage.prelude(trial.operation, stage.actor_in(trial))));
+    }
 }
 
 impl StepSource for Walk<'_, '_> {
     fn next(&mut self, &Scene { run, .. }: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
         let (agenda, inventory, room) =
             (&mut *lock(self.agenda), &run.inventory, self.longest.saturating_sub(run.records.len()));
-        // The other orders of a race are replayed from the start, and what it leaves behind is in doubt.
+        // What a race leaves behind is in doubt.
         while !run.has_group() && (room > 0 || self.goal.is_some()) && run.skipped.len() < self.longest {
             if let Some(group) = self.queue.pop_front() {
                 return Ok(Some(group));
@@ -101,39 +132,15 @@ impl StepSource for Walk<'_, '_> {
             {
                 return Ok(Some(read));
             }
-            if self.trial.is_none() {
-                let goal = self.goal.take();
-                if let Some(goal) = goal.filter(|goal| room == 0 || present(run).iter().all(|(it, _)| it != goal)) {
-                    agenda.miss(goal);
-                }
-                let is_worth_it = room > ROOM || goal.is_some() && room > 0;
-                let worst = if goal.is_some() { self.worst - 1 } else { self.worst };
-                let taken = is_worth_it.then(|| agenda.take(run, worst, goal.is_some())).flatten();
-                self.trial = taken.map(|(trial, thing)| (trial, thing.map(|it| it.name.clone()), 0));
-            }
-            let Some((trial, name, spent)) = self.trial.take() else { break };
-            let thing = name.as_ref().and_then(|name| inventory.named(name));
+            let Some(pending) = self.pending.take().or_else(|| self.choose(agenda, run, room)) else { break };
+            let thing = pending.thing.as_ref().and_then(|name| inventory.named(name));
             let stage = Stage { operations: self.operations, agenda, inventory, thing, concurrency: self.concurrency };
-            let has_failed = spent > 1 && run.records.last().is_none_or(|it| !it.is_ok());
-            if spent < MOST_PREPARATIONS
-                && !has_failed
-                && room > if trial.way == Way::Stale { ROOM } else { 1 }
-                && let Some(steps) = stage.wants(trial, rng).into_iter().find_map(|want| stage.making(want, 0, rng))
-            {
-                self.trial = Some((trial, name, spent + 1));
-                self.queue = steps.into_iter().map(|step| vec![step]).collect();
+            if !pending.is_ready {
+                self.prepare(&stage, pending, (run, room), rng);
                 continue;
             }
-            if spent <= MOST_PREPARATIONS {
-                self.queue =
-                    stage.prelude(trial.operation, stage.actor_in(trial)).into_iter().map(|step| vec![step]).collect();
-                self.trial = Some((trial, name, usize::MAX));
-                continue;
-            }
-            (self.queue, self.until) = match stage.steps(trial, rng) {
-                Some(Steps::Alternatives(steps)) => {
-                    (steps.into_iter().map(|step| vec![step]).collect(), Until::Accepted)
-                }
+            (self.queue, self.until) = match stage.steps(pending.trial, rng) {
+                Some(Steps::Alternatives(steps)) => (one_by_one(steps), Until::Accepted),
                 Some(Steps::InTurn(groups)) => (groups.into(), Until::Refused),
                 None => continue,
             };
@@ -168,4 +175,8 @@ impl StepSource for Walk<'_, '_> {
         }
         Ok(())
     }
+}
+
+fn one_by_one(steps: Trace) -> VecDeque<Trace> {
+    steps.into_iter().map(|step| vec![step]).collect()
 }

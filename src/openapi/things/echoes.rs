@@ -1,7 +1,7 @@
 //! Gives back to a service the versions that it handed out: an ETag in `If-Match`, or a revision in a field.
 
-use super::things::Thing;
-use super::writes::fields::{is_among, words};
+use super::inventory::Thing;
+use crate::openapi::writes::fields::{is_among, words};
 use crate::trace::{Fields, Input, Json};
 
 /// The argument of a step that gives a version back: `current`, or `stale` for the oldest ETag that it knows.
@@ -33,7 +33,7 @@ impl Input {
         let history = &thing.history;
         let revision = history.shown.iter().find(|(name, _)| is_revision(name)).map(|(_, value)| value);
         // A service with no ETag header may take its revision in `If-Match`.
-        let quoted = revision.map(|value| format!("\"{}\"", super::things::id_text(value)));
+        let quoted = revision.map(|value| format!("\"{}\"", super::ids::id_text(value)));
         let etag = if is_stale { history.first_etag.clone() } else { history.etag.clone().or(quoted) };
         if let Some((slot, etag)) = self.headers.iter_mut().find(|(name, _)| is_if_match(name)).zip(etag) {
             *slot.1 = etag.into();

@@ -1,10 +1,8 @@
 //! How a trace's things stand to each other, and to the paths of operations.
 
-use super::resources::{Need, Resources, Role};
-use super::things::{Inventory, Thing};
-use super::things::{NEW, VIA};
-use crate::trace::Step;
-use crate::trace::{Args, Fields};
+use super::inventory::{Inventory, NEW, Thing, VIA};
+use crate::openapi::resources::{Need, Resources, Role};
+use crate::trace::{Args, Fields, Step};
 
 impl Inventory {
     /// The thing that a step names for the end of its path, or else for the field that aims it.

@@ -1,0 +1,7 @@
+//! The things of one trace.
+
+pub mod echoes;
+pub mod family;
+mod history;
+pub mod ids;
+pub mod inventory;
