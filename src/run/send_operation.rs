@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::runner::Runner;
 use crate::error::Result;
-use crate::openapi::{Inventory, NEW, Novelty, STALE, Success, Thing, VERSION, unwrapped};
+use crate::openapi::{Inventory, NEW, Novelty, STALE, Success, Thing, VERSION, unwrapped, unwrapped_mut};
 use crate::oracle::{Record, Run};
 use crate::target::{OperationCall, Operations, OwnWrite, Sending};
 use crate::trace::{Input, Step};
@@ -114,11 +114,16 @@ impl Runner<'_> {
         if record.is_ok()
             && let Some(reply) = record.reply()
         {
+            // A read-only field is never the client's, even if it comes to hold what was sent.
+            let (mut taken, read_only) = (input.clone(), operations.read_only(index));
+            if let Some(fields) = unwrapped_mut(&mut taken.body, operations.noun(index)) {
+                fields.retain(|name, _| read_only.iter().all(|it| it.name != *name));
+            }
             let success = Success {
                 operation,
                 role,
                 args: &record.step.args,
-                input: &input,
+                input: &taken,
                 status: reply.status,
                 location: reply.header("location"),
                 etag: reply.header("etag"),

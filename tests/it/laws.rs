@@ -1,5 +1,7 @@
 //! The laws, on a service that breaks one of them at a time, and on one that only has odd habits.
 
+use serde_json::{Value, json};
+
 use crate::support::shelves::{Shelves, USERS};
 use crate::support::{Project, Ran};
 
@@ -58,6 +60,34 @@ fn odd_habits_and_late_writes_break_no_law_with_a_reset_or_without() {
         assert_eq!(laws_broken(&ran), [], "{}", ran.output);
         assert!(ran.count("/laws/~1shelves~1{}~1books~1{}/tested/read_your_write") > 3, "{}", ran.output);
     }
+}
+
+#[test]
+fn a_write_by_a_made_up_id_that_names_a_thing_breaks_no_law() {
+    let service = Shelves::start("");
+    let project = service.project(RESET);
+    let step = |action: &str, mut args: Value, path: Value, body: Value| {
+        args["@actor"] = "user".into();
+        json!({"action": action, "args": args, "input": {"path": path, "media": "application/json", "body": body}, "check": true})
+    };
+    let steps = [
+        step("createShelf", json!({"@new": "shelve1"}), json!({}), json!({"title": "first-1"})),
+        step(
+            "createBook",
+            json!({"shelfId": "shelve1", "@new": "book1"}),
+            json!({}),
+            json!({"title": "second-2", "remark": "third-3"}),
+        ),
+        step(
+            "replaceBook",
+            json!({"shelfId": "shelve1", "@new": "book2"}),
+            json!({"bookId": 2}),
+            json!({"title": "fourth-4"}),
+        ),
+    ];
+    project.write("trace.json", &json!({"version": 1, "steps": steps}).to_string());
+    project.run(&format!("replay --fail-on info trace.json {USERS}")).exits(0);
+    assert_eq!(service.server.received("PUT /shelves/1/books/2").len(), 1);
 }
 
 #[test]

@@ -18,7 +18,11 @@ impl Inspection<'_> {
             self.refused_makes_nothing(deed);
             return;
         }
-        let Some(thing) = deed.made.or(deed.aimed).filter(|_| !is_rehearsal(deed.input)) else { return };
+        // A made-up id may have named any thing, so nobody knows which was written to.
+        let last = deed.role.needs.last().map(|need| &deed.role.path_params[need.params.end - 1]);
+        let is_known = deed.made.is_some()
+            || last.is_none_or(|it| deed.step.args.contains_key(it) || self.operations.is_given(deed.operation, it));
+        let Some(thing) = deed.made.or(deed.aimed).filter(|_| is_known && !is_rehearsal(deed.input)) else { return };
         let is_about = deed.made.is_some() || self.resources.is_about(deed.role, thing.resource);
         let sent = if is_about { unwrapped(&deed.input.body, self.noun(thing)) } else { Fields::new() };
         if deed.role.effect != Effect::Delete {

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use super::conditions::{Condition, is_ambient, present, routes};
 use super::trial::{Trial, Way, operations_for, trials_in};
-use crate::openapi::{Inventory, NEW, Thing};
-use crate::oracle::Run;
+use crate::openapi::{Inventory, NEW, Thing, named_things};
+use crate::oracle::{Record, Run};
 use crate::search::settings::Settings;
 use crate::target::Operations;
 use crate::trace::{Rng, Step, Trace};
@@ -28,9 +28,10 @@ pub struct Agenda<'a> {
     pub successes: HashMap<usize, Step>,
     /// By resource: the operation that last made one.
     pub makers: IndexMap<usize, usize>,
-    /// By operation: the fewest writes to no thing that have come before a success, if it had been refused at first.
+    /// By operation: the fewest writes of no plain use to it that have come before a success, if it has also been refused.
     pub preludes: HashMap<usize, Trace>,
-    refused: HashSet<usize>,
+    /// The operations that have been refused whatever their data.
+    pub refused: HashSet<usize>,
     /// By operation: who succeeded, where the thing's owner never has.
     pub deputies: HashMap<usize, Option<String>>,
     /// By operation, in this round.
@@ -151,16 +152,22 @@ impl<'a> Agenda<'a> {
             return;
         };
         if !record.is_ok() {
-            self.refused.insert(index);
             return;
         }
         let (is_first, step) = (!self.successes.contains_key(&index), &record.step);
-        let ambient = Trace::from_iter(
-            earlier.iter().filter(|it| is_ambient(run, it)).map(|it| Step { check: false, ..it.step.clone() }),
-        );
-        if self.preludes.get(&index).map_or(is_first && self.refused.contains(&index), |old| ambient.len() < old.len())
-        {
-            self.preludes.insert(index, ambient);
+        // For one that is aimed at a thing, that thing's condition does the same.
+        if self.refused.contains(&index) && self.operations.operation(index).1.needs.is_empty() {
+            let own = Vec::from_iter(named_things(step).filter_map(|name| run.inventory.named(name)));
+            let is_needed =
+                |made: &Thing| own.iter().any(|it| it.name == made.name || run.inventory.depends_on(it, made));
+            let is_aside = |it: &&Record| {
+                is_ambient(it) && !named_things(&it.step).filter_map(|name| run.inventory.named(name)).any(is_needed)
+            };
+            let ambient =
+                Trace::from_iter(earlier.iter().filter(is_aside).map(|it| Step { check: false, ..it.step.clone() }));
+            if self.preludes.get(&index).is_none_or(|old| ambient.len() < old.len()) {
+                self.preludes.insert(index, ambient);
+            }
         }
         match run.inventory.aimed_at(self.operations.operation(index).1, &step.args) {
             Some(thing) if thing.history.owner.as_deref() == step.actor() => drop(self.deputies.remove(&index)),

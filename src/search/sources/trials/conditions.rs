@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use crate::openapi::{Inventory, Thing, is_revision, named_things};
+use crate::openapi::{Inventory, NEW, Thing, is_revision, named_things};
 use crate::oracle::laws::{is_sharing, status_of};
 use crate::oracle::{Record, Run};
 use crate::trace::{Step, Trace, hash_of};
@@ -13,7 +13,7 @@ use crate::trace::{Step, Trace, hash_of};
 pub enum Condition {
     /// No thing is needed.
     Start,
-    /// This operation has just written to no thing in particular, as to a cart or a setting.
+    /// This write, which needs no thing, has just succeeded. One to a cart or a setting may be what another needs.
     After(usize),
     /// With a hash of its owner and its status.
     Alive(usize, u64),
@@ -32,10 +32,10 @@ pub fn standing(inventory: &Inventory, thing: &Thing) -> u64 {
     hash_of((&thing.history.owner, thing.is_alive, marks.collect_vec()))
 }
 
-/// Whether it is a write that succeeded, and neither made a thing nor went to one.
-pub fn is_ambient(run: &Run, record: &Record) -> bool {
-    let is_about_thing = named_things(&record.step).any(|name| run.inventory.named(name).is_some());
-    record.is_ok() && !record.is_read() && record.operation.is_some() && !is_about_thing
+/// Whether it is a write that succeeded, and needed no thing.
+pub fn is_ambient(record: &Record) -> bool {
+    let needs_none = named_things(&record.step).count() == usize::from(record.step.args.contains_key(NEW));
+    record.is_ok() && !record.is_read() && record.operation.is_some() && needs_none
 }
 
 fn dependents<'a>(inventory: &'a Inventory, thing: &'a Thing) -> impl Iterator<Item = &'a Thing> {
@@ -72,9 +72,7 @@ pub fn present(run: &Run) -> Vec<(Condition, Option<&Thing>)> {
         all.push((Condition::Alive(resource, standing), Some(thing)));
     }
 
-    all.extend(
-        last_write.filter(|it| is_ambient(run, it)).and_then(|it| Some((Condition::After(it.operation?), None))),
-    );
+    all.extend(last_write.filter(|it| is_ambient(it)).and_then(|it| Some((Condition::After(it.operation?), None))));
     all.push((Condition::Start, None));
     all.into_iter().unique_by(|(condition, _)| *condition).collect()
 }
@@ -97,9 +95,9 @@ pub fn routes(run: &Run, moved: &[Vec<String>], thing: Option<&Thing>) -> Vec<Tr
             own.insert(index);
         }
     }
-    let last_ambient = useful.iter().copied().rfind(|index| thing.is_none() && is_ambient(run, &run.records[*index]));
+    let last_ambient = useful.iter().copied().rfind(|index| thing.is_none() && is_ambient(&run.records[*index]));
     let only = |is_kept: &dyn Fn(usize) -> bool| Vec::from_iter(useful.iter().copied().filter(|index| is_kept(*index)));
-    let with_ambient = only(&|index| own.contains(&index) || is_ambient(run, &run.records[index]));
+    let with_ambient = only(&|index| own.contains(&index) || is_ambient(&run.records[index]));
     let shortest = only(&|index| own.contains(&index) || Some(index) == last_ambient);
     let steps = |indices: Vec<usize>| {
         indices.into_iter().map(|index| Step { check: false, ..run.records[index].step.clone() }).collect()

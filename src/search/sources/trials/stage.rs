@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::agenda::Agenda;
 use super::trial::{Trial, Way};
-use crate::openapi::{DataStyle, Effect, Inventory, NEW, Thing, unwrapped, unwrapped_mut};
+use crate::openapi::{DataStyle, Effect, Inventory, NEW, Thing, id_text, unwrapped, unwrapped_mut};
 use crate::run::{Binding, Ids};
 use crate::target::Operations;
 use crate::trace::{ACTOR, Fields, Input, Json, Rng, Step, Trace};
@@ -99,8 +99,15 @@ impl<'a> Stage<'a> {
     pub fn prelude(&self, index: usize, actor: Option<&str>) -> Trace {
         let former = self.agenda.successes.get(&index).and_then(Step::actor);
         let mut steps = self.agenda.preludes.get(&index).cloned().unwrap_or_default();
-        for step in steps.iter_mut().filter(|step| step.actor() == former) {
-            Arc::make_mut(&mut step.args).extend(actor.map(|actor| (ACTOR.to_owned(), actor.into())));
+        for (step, place) in steps.iter_mut().zip(self.inventory.things.len() + 1..) {
+            let actor = actor.filter(|_| step.actor() == former);
+            let args = Arc::make_mut(&mut step.args);
+            args.extend(actor.map(|actor| (ACTOR.to_owned(), actor.into())));
+            if let Some(Json::String(name)) =
+                args.get_mut(NEW).filter(|name| self.inventory.named(&id_text(name)).is_some())
+            {
+                *name = format!("{}{place}", name.trim_end_matches(|it: char| it.is_ascii_digit()));
+            }
         }
         steps
     }

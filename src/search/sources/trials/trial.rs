@@ -158,7 +158,7 @@ pub fn trials_in(
         let pairs = writes()
             .flat_map(|one| writes().filter(move |other| may_conflict(one, *other)).map(move |other| (one, other)));
         pairs.sample(rng, MOST_RACES).into_iter().for_each(|(one, other)| {
-            add(one, &mut std::iter::repeat_n(Way::Race(other), if one == other { 2 } else { 1 }))
+            add(one, &mut std::iter::repeat_n(Way::Race(other), if one == other { 3 } else { 1 }))
         });
     }
     trials

@@ -151,6 +151,9 @@ impl StepSource for Walk<'_, '_> {
     fn hear(&mut self, &Scene { run, .. }: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
         let last = run.records.last().filter(|_| was_sent);
         let may_be_data = last.and_then(|it| it.status()).is_some_and(|it| it >= 400 && ![401, 403, 405].contains(&it));
+        if self.until == Until::Accepted && may_be_data && self.queue.is_empty() {
+            lock(self.agenda).refused.extend(last.and_then(|it| it.operation));
+        }
         if self.until == Until::Accepted && !may_be_data
             || self.until == Until::Refused && last.is_none_or(|it| !it.is_ok())
         {
