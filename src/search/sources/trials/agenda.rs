@@ -28,8 +28,9 @@ pub struct Agenda<'a> {
     pub successes: HashMap<usize, Step>,
     /// By resource: the operation that last made one.
     pub makers: IndexMap<usize, usize>,
-    /// By operation: the fewest writes of no plain use to it that have come before a success, if it has also been refused.
-    pub preludes: HashMap<usize, Trace>,
+    /// By operation: the fewest writes of no plain use to it that have come before a success, if it has also been
+    /// refused, and whose success that was.
+    pub preludes: HashMap<usize, (Trace, Option<String>)>,
     /// The operations that have been refused whatever their data.
     pub refused: HashSet<usize>,
     /// By operation: who succeeded, where the thing's owner never has.
@@ -165,8 +166,8 @@ impl<'a> Agenda<'a> {
             };
             let ambient =
                 Trace::from_iter(earlier.iter().filter(is_aside).map(|it| Step { check: false, ..it.step.clone() }));
-            if self.preludes.get(&index).is_none_or(|old| ambient.len() < old.len()) {
-                self.preludes.insert(index, ambient);
+            if self.preludes.get(&index).is_none_or(|(old, _)| ambient.len() < old.len()) {
+                self.preludes.insert(index, (ambient, step.actor().map(str::to_owned)));
             }
         }
         match run.inventory.aimed_at(self.operations.operation(index).1, &step.args) {

@@ -97,10 +97,9 @@ impl<'a> Stage<'a> {
 
     /// What an operation has needed before it, with this actor in the place of the one who called it then.
     pub fn prelude(&self, index: usize, actor: Option<&str>) -> Trace {
-        let former = self.agenda.successes.get(&index).and_then(Step::actor);
-        let mut steps = self.agenda.preludes.get(&index).cloned().unwrap_or_default();
+        let (mut steps, former) = self.agenda.preludes.get(&index).cloned().unwrap_or_default();
         for (step, place) in steps.iter_mut().zip(self.inventory.things.len() + 1..) {
-            let actor = actor.filter(|_| step.actor() == former);
+            let actor = actor.filter(|_| step.actor() == former.as_deref());
             let args = Arc::make_mut(&mut step.args);
             args.extend(actor.map(|actor| (ACTOR.to_owned(), actor.into())));
             if let Some(Json::String(name)) =
