@@ -3,8 +3,8 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, corpus_minimize, demo, doctor, explore, fuzz, init, leftover_snapshot, merge, replay, report, sample, serve,
-    tlc,
+    check, corpus_minimize, demo, doctor, explore, fuzz, init, learn, leftover_snapshot, merge, replay, report, sample,
+    serve, tlc,
 };
 use crate::config::schema;
 use crate::error::{Exit, Result};
@@ -20,7 +20,8 @@ struct Cli {
 
 const EXAMPLES: &str = "Examples:
   tlafuzz demo                          find the bugs in the built-in shop
-  tlafuzz init --openapi api.yaml       write a first config and model
+  tlafuzz explore -o api.yaml -u URL    hold a service to the laws, with no model
+  tlafuzz learn -o api.yaml -u URL      write a model of what it does
   tlafuzz doctor                        check ./tlafuzz.toml, its spec and its target
   tlafuzz fuzz --time 8h --out night    run a campaign
 
@@ -33,6 +34,8 @@ enum Command {
     Demo(demo::Options),
     /// Write a first config from an OpenAPI document, a spec or both
     Init(init::Options),
+    /// Write a model, and its rules in plain sentences, from what a running service does
+    Learn(learn::Options),
     /// Check the config, the spec and the target, and run each action once
     Doctor(doctor::Options),
     /// Run a campaign
@@ -88,6 +91,7 @@ fn run(command: Command) -> Result<Exit> {
     match command {
         Command::Demo(args) => demo::run(args),
         Command::Init(args) => init::run(&args),
+        Command::Learn(args) => learn::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Fuzz(args) => fuzz::run(&args),
         Command::Explore(args) => explore::run(&args),

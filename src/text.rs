@@ -75,3 +75,15 @@ pub fn list_of(names: &[&str]) -> String {
         _ => names.join(", "),
     }
 }
+
+/// Lines of at most `width` characters, unless one word is longer.
+pub fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < width => *line += &format!(" {word}"),
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}

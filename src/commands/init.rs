@@ -1,18 +1,18 @@
 //! `tlafuzz init`.
 
-use crate::stop::Stop;
-use std::io::Write;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use url::Url;
 
 use crate::config::{Config, EngineKind};
 use crate::error::{Error, Exit, Result};
-use crate::learn::{Api, CONFIG, Scaffold, Settings, from_document, from_spec};
+use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, write_all};
+use crate::learn::init::{Api, Scaffold, Settings, from_document, from_spec};
 use crate::model::ModelSource;
 use crate::openapi::Document;
 use crate::report::{say, terminal};
 use crate::secrets::mask_address;
+use crate::stop::Stop;
 use crate::target::{check_allowed, parse_base_url};
 use crate::text::{printable, shell_word};
 
@@ -94,9 +94,6 @@ pub fn run(options: &Options) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-/// Holds the document's address, where that has a secret in it.
-const ADDRESS_VARIABLE: &str = "OPENAPI_URL";
-
 impl Options {
     fn has_secret_address(&self) -> bool {
         self.openapi.as_ref().is_some_and(|source| source.contains("://") && mask_address(source) != *source)
@@ -121,60 +118,6 @@ impl Options {
             engine: self.engine,
         })
     }
-}
-
-/// A file's path from a folder, which need not exist yet. An absolute one stays so, unless it is in the folder.
-fn relative(file: &Path, folder: &Path) -> Result<String> {
-    let name = file.file_name().unwrap_or_default();
-    let (real, folder) = (resolved(&file.with_file_name(""))?.join(name), resolved(folder)?);
-    let shared = real.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-    let climb = folder.components().skip(shared).map(|_| Component::ParentDir);
-    let path = match file.is_absolute() && !real.starts_with(&folder) {
-        true => real.clone(),
-        false => climb.chain(real.components().skip(shared)).collect(),
-    };
-    let text = path.to_str().filter(|text| !text.contains("{{") && !text.contains("{%"));
-    let unusable = || Error::input(format!("a config cannot name {}", path.display())).mend("rename the file");
-    text.map(str::to_owned).ok_or_else(unusable)
-}
-
-/// An absolute path with no links, as far as it exists.
-fn resolved(path: &Path) -> Result<PathBuf> {
-    let unreadable = |cause| Error::input(format!("cannot tell where {} is: {cause}", path.display()));
-    let mut real = PathBuf::new();
-    for part in std::path::absolute(Path::new(".").join(path)).map_err(unreadable)?.components() {
-        match part {
-            Component::ParentDir => _ = real.pop(),
-            part => real.push(part),
-        }
-        real = real.canonicalize().unwrap_or(real);
-    }
-    Ok(real)
-}
-
-/// Every file is written in full under another name before any gets its own.
-fn write_all(folder: &Path, files: &[(PathBuf, &str)], force: bool) -> Result<()> {
-    for (path, _) in files {
-        match path.symlink_metadata() {
-            Ok(found) if found.is_dir() => {
-                return Err(Error::input(format!("{} is a folder", path.display())).mend("choose another --out"));
-            }
-            Ok(_) if !force => {
-                return Err(Error::input(format!("{} exists, so nothing is written", path.display()))
-                    .mend("give --force to replace it, or another folder with --out"));
-            }
-            _ => {}
-        }
-    }
-    std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
-    let drafts = tempfile::Builder::new().prefix(".tlafuzz-").tempdir_in(folder).map_err(Error::writing(folder))?;
-    let draft = |index: usize| drafts.path().join(index.to_string());
-    for (index, (path, text)) in files.iter().enumerate() {
-        let written = std::fs::File::create(draft(index)).and_then(|mut file| file.write_all(text.as_bytes()));
-        written.map_err(Error::writing(path))?;
-    }
-    let mut files = files.iter().enumerate();
-    files.try_for_each(|(index, (path, _))| std::fs::rename(draft(index), path).map_err(Error::writing(path)))
 }
 
 fn say_what_is_next(options: &Options, scaffold: &Scaffold) {

@@ -8,6 +8,8 @@ mod exit_precedence;
 pub mod explore;
 pub mod fuzz;
 pub mod init;
+pub mod learn;
+mod learn_surroundings;
 pub mod leftover_snapshot;
 pub mod merge;
 mod rejudge;

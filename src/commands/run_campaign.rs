@@ -146,8 +146,18 @@ pub fn run_campaign(
     policy: Policy,
     resumed: ResumeState,
 ) -> Result<Summary> {
-    let campaign = Campaign::new(setup, run_settings.settings.clone(), policy.clone(), resumed);
+    let campaign = Campaign::new(setup, run_settings.settings.clone(), policy, resumed);
     let result = Supervisor::run(&campaign, folder, run_settings);
+    conclude(&campaign, result, (folder, run_settings), terminal::conclusion)
+}
+
+/// Writes the reports of a campaign that has ended, and prints its `words`.
+pub fn conclude(
+    campaign: &Campaign,
+    result: Result<()>,
+    (folder, run_settings): (&Folder, &RunSettings),
+    words: impl Fn(&Summary) -> String,
+) -> Result<Summary> {
     let mut summary = campaign.summary();
     if let Err(error) = &result {
         // A finding that could not be saved is not reported: --resume would not know it.
@@ -158,11 +168,11 @@ pub fn run_campaign(
     let mut results = std::mem::take(&mut campaign.progress().results);
     results.summary = summary;
     if result.is_err() {
-        results.assess(&run_settings.detect, &policy);
+        results.assess(&run_settings.detect, &campaign.policy);
     }
     results.summary = results.summary.folded();
     if results.summary.traces > 0 || result.is_ok() {
-        say(terminal::conclusion(&results.summary));
+        say(words(&results.summary));
     }
     let data = ReportData::new(results, folder, run_settings);
     let written = files::write_all(&data, &folder.path);

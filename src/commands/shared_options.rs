@@ -57,17 +57,21 @@ impl ConfigOptions {
                 file()?.to_string_lossy().into_owned()
             }));
         }
-        config.add_actor("user", "-H", &self.header)?;
-        if config.actors.is_empty() && !self.other_user.is_empty() {
-            return Err(Error::input("--other-user needs a first user").mend("give that one's credentials with -H"));
-        }
-        config.add_actor("other_user", "--other-user", &self.other_user)?;
+        self.add_actors(&mut config)?;
         config.narrow(Narrowing {
             include: self.include.clone(),
             exclude: self.exclude.clone(),
             allow_writes: self.allow_write.clone(),
         });
         Ok(config)
+    }
+
+    pub fn add_actors(&self, config: &mut Config) -> Result<()> {
+        config.add_actor("user", "-H", &self.header)?;
+        if config.actors.is_empty() && !self.other_user.is_empty() {
+            return Err(Error::input("--other-user needs a first user").mend("give that one's credentials with -H"));
+        }
+        config.add_actor("other_user", "--other-user", &self.other_user)
     }
 }
 
@@ -98,7 +102,12 @@ impl SetupOptions {
     pub fn open(&self, config: Config, shared: SharedTarget) -> Result<Setup> {
         Setup::open(
             config,
-            &ModelChoice { engine: self.engine, tlc_url: self.tlc_url.clone(), is_unwanted: self.no_model },
+            &ModelChoice {
+                engine: self.engine,
+                tlc_url: self.tlc_url.clone(),
+                is_unwanted: self.no_model,
+                ..ModelChoice::default()
+            },
             shared,
         )
     }

@@ -56,7 +56,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn beside_config(&self, path: &std::path::Path) -> std::path::PathBuf {
-        self.file.beside(path)
+        self.file.of_target().beside(path)
     }
 
     /// A mark in the list of names used, for `used_since`.

@@ -13,7 +13,8 @@ use crate::trace::{Kind, Law};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DetectSettings {
-    law_violation: LawSwitch,
+    /// On by default only without a model.
+    law_violation: Option<LawSwitch>,
     error_response: bool,
     schema_mismatch: bool,
     authentication_failure: bool,
@@ -72,7 +73,7 @@ impl<'de> Deserialize<'de> for LawSwitch {
 impl Default for DetectSettings {
     fn default() -> Self {
         Self {
-            law_violation: LawSwitch::All(true),
+            law_violation: None,
             max_write_delay_ms: 4_000,
             error_response: true,
             schema_mismatch: true,
@@ -92,7 +93,9 @@ impl Default for DetectSettings {
 impl DetectSettings {
     pub fn is_on(&self, kind: Kind, has_model: bool) -> bool {
         match kind {
-            Kind::LawViolation => !has_model && Law::all().any(|law| self.checks(law)),
+            Kind::LawViolation => {
+                (!has_model || self.law_violation.is_some()) && Law::all().any(|law| self.checks(law))
+            }
             Kind::ErrorResponse => self.error_response,
             Kind::SchemaMismatch => self.schema_mismatch,
             Kind::AuthenticationFailure => self.authentication_failure,
@@ -107,7 +110,7 @@ impl DetectSettings {
     }
 
     pub fn checks(&self, law: Law) -> bool {
-        match &self.law_violation {
+        match self.law_violation.as_ref().unwrap_or(&LawSwitch::All(true)) {
             LawSwitch::All(is_on) => *is_on,
             LawSwitch::Only(laws) => laws.contains(&law),
             LawSwitch::ByName(switches) => switches.get(&law) != Some(&false),

@@ -5,7 +5,7 @@ use std::path::Path;
 use reqwest::header::{HeaderName, HeaderValue};
 
 use super::actor::Actor;
-use super::load::Config;
+use super::load::{Config, FlagActor};
 use super::template::Template;
 use crate::error::{Error, Result};
 use crate::{secrets, text};
@@ -14,9 +14,10 @@ use crate::{secrets, text};
 const SHORTEST_VARIABLE: usize = 6;
 
 impl Config {
-    /// Each line is `Name: value`, or `@FILE` for a file of those. The first actor so added is the default one.
+    /// Each line is `Name: value`, or `@FILE` for a file of those. The first actor so added is the default one, and
+    /// one that the config has under this name gives way.
     pub fn add_actor(&mut self, name: &str, flag: &str, lines: &[String]) -> Result<()> {
-        let mut headers = Vec::new();
+        let (mut headers, mut written_out) = (Vec::new(), FlagActor { name: name.to_owned(), ..FlagActor::default() });
         for line in lines {
             let file = line.strip_prefix('@').map(Path::new);
             let content = file.map_or_else(|| Ok(line.clone()), text::read)?;
@@ -32,11 +33,10 @@ impl Config {
                         .mend(format!("write it as {flag} 'Authorization: Bearer TOKEN'"))
                 })?;
                 secrets::keep_actor_header(key.as_str(), Some(value));
-                self.header_flags += &if file.is_none() {
-                    format!(" {flag} {}", without_secret(name, &key, value))
-                } else {
-                    String::new()
-                };
+                let held = Held::of(name, &key, value);
+                self.header_flags.extend(file.is_none().then(|| format!(" {flag} {}", held.for_a_shell(&key))));
+                written_out.headers.push((key.to_string(), held.template()));
+                written_out.unset.extend(if let Held::Asked(variable) = held { Some(variable) } else { None });
                 headers.push((key, Template::Literal(value.to_owned())));
             }
             self.header_flags.extend(file.map(|_| format!(" {flag} {}", text::shell_word(Path::new(line)))));
@@ -44,14 +44,10 @@ impl Config {
         if lines.is_empty() {
             return Ok(());
         }
-        if headers.is_empty() || self.actors.contains_key(name) {
-            let cause = if headers.is_empty() {
-                "gives no header".to_owned()
-            } else {
-                format!("is for an actor named {name}, and the config has one")
-            };
-            return Err(Error::input(format!("{flag} {cause}")));
+        if headers.is_empty() {
+            return Err(Error::input(format!("{flag} gives no header")));
         }
+        self.flag_actors.push(written_out);
         self.actors.insert(name.to_owned(), Actor { headers, ..Actor::default() });
         if self.actors.len() == 1 {
             self.target.actor.get_or_insert(Template::Literal(name.to_owned()));
@@ -75,28 +71,53 @@ fn parse(line: &str) -> Result<(HeaderName, &str), String> {
     }
 }
 
-/// The flag's value for a shell, which takes the secret from the variable that holds it, or else asks for one.
-fn without_secret(actor: &str, name: &HeaderName, value: &str) -> String {
-    let is_plain = |text: &str| text.chars().all(|it| it.is_ascii_alphanumeric() || "_ -".contains(it));
-    if secrets::mask_header(name.as_str(), value) == value || !is_plain(name.as_str()) && secrets::mask(value) == value
-    {
-        return text::shell_word(Path::new(&format!("{name}: {value}")));
+/// Where a later run can get a header's value.
+enum Held<'a> {
+    /// It is no secret.
+    Openly(&'a str),
+    /// After this scheme, in a variable that is set now.
+    InVariable(&'a str, String),
+    /// In a variable that the user is asked to set.
+    Asked(String),
+}
+
+impl<'a> Held<'a> {
+    fn of(actor: &str, name: &HeaderName, value: &'a str) -> Self {
+        let is_plain = |text: &str| text.chars().all(|it| it.is_ascii_alphanumeric() || "_ -".contains(it));
+        if secrets::mask_header(name.as_str(), value) == value
+            || !is_plain(name.as_str()) && secrets::mask(value) == value
+        {
+            return Self::Openly(value);
+        }
+        let variables =
+            std::env::vars_os().filter_map(|(key, held)| Some((key.into_string().ok()?, held.into_string().ok()?)));
+        let holders = variables
+            .filter(|(key, held)| held.len() >= SHORTEST_VARIABLE && is_plain(key) && !key.contains([' ', '-']));
+        let known = holders.filter_map(|(key, held)| {
+            let is_scheme = |it: &&str| ["", "bearer ", "basic ", "token "].contains(&&*it.to_lowercase());
+            Some((value.strip_suffix(&held).filter(is_scheme)?, key))
+        });
+        let asked = || {
+            Self::Asked(format!("{actor}_{name}").replace(|it: char| !it.is_ascii_alphanumeric(), "_").to_uppercase())
+        };
+        known.min().map_or_else(asked, |(scheme, key)| Self::InVariable(scheme, key))
     }
-    let variables =
-        std::env::vars_os().filter_map(|(key, held)| Some((key.into_string().ok()?, held.into_string().ok()?)));
-    let holders =
-        variables.filter(|(key, held)| held.len() >= SHORTEST_VARIABLE && is_plain(key) && !key.contains([' ', '-']));
-    let known = holders.filter_map(|(key, held)| {
-        let scheme = value
-            .strip_suffix(&held)
-            .filter(|it| ["", "bearer ", "basic ", "token "].contains(&&*it.to_lowercase()))?;
-        Some(format!("{scheme}${key}"))
-    });
-    let asked = || {
-        format!(
-            "${{{}:?}}",
-            format!("{actor}_{name}").replace(|it: char| !it.is_ascii_alphanumeric(), "_").to_uppercase()
-        )
-    };
-    format!("{}\"{}\"", text::shell_word(Path::new(&format!("{name}: "))), known.min().unwrap_or_else(asked))
+
+    /// The flag's value.
+    fn for_a_shell(&self, name: &HeaderName) -> String {
+        let start = |value: &str| text::shell_word(Path::new(&format!("{name}: {value}")));
+        match self {
+            Self::Openly(value) => start(value),
+            Self::InVariable(scheme, key) => format!("{}\"{scheme}${key}\"", start("")),
+            Self::Asked(key) => format!("{}\"${{{key}:?}}\"", start("")),
+        }
+    }
+
+    fn template(&self) -> String {
+        match self {
+            Self::Openly(value) => value.replace('{', "{{ '{' }}"),
+            Self::InVariable(scheme, key) => format!("{scheme}{{{{ env.{key} }}}}"),
+            Self::Asked(key) => format!("{{{{ env.{key} }}}}"),
+        }
+    }
 }

@@ -13,6 +13,7 @@ use super::actor::Actor;
 use super::compile::Compiler;
 use super::detect_table::DetectSettings;
 use super::explore_table::{ExploreSettings, SignatureSettings};
+use super::extends::extend;
 use super::fuzz_table::SearchSettings;
 use super::model_table::ModelSettings;
 use super::raw;
@@ -48,6 +49,17 @@ pub struct Config {
     pub narrowing: Narrowing,
     /// `-H` and `--other-user` for another command, with no secret in them.
     pub header_flags: String,
+    pub flag_actors: Vec<FlagActor>,
+}
+
+/// An actor that a flag gave, as a config could have it with no secret.
+#[derive(Default)]
+pub struct FlagActor {
+    pub name: String,
+    /// Each with its template.
+    pub headers: Vec<(String, String)>,
+    /// The variables that those read, and that are yet to be set.
+    pub unset: Vec<String>,
 }
 
 /// `--include`, `--exclude` and `--allow-write`.
@@ -70,12 +82,9 @@ impl Config {
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self> {
-        let absolute =
-            std::path::absolute(path).map_err(|cause| Error::input(format!("{}: {cause}", path.display())))?;
-        // Multi-line strings must not depend on the editor's line ends.
-        let file =
-            ConfigFile { path: path.to_owned(), folder: absolute.with_file_name(""), text: text.replace("\r\n", "\n") };
-        let raw: raw::Config = toml::from_str(&file.text).map_err(|cause| raw::explain(&file, &cause))?;
+        let mut file = ConfigFile::new(path, text)?;
+        let mut raw: raw::Config = toml::from_str(&file.text).map_err(|cause| raw::explain(&file, &cause))?;
+        extend(&mut file, &mut raw)?;
         let mut compiler = Compiler::new(&file, &raw);
         let target = TargetSettings::compile(&mut compiler, &raw.target)?;
         let actors = raw.actors.iter().map(|(name, actor)| Ok((name.clone(), Actor::compile(&mut compiler, actor)?)));
@@ -103,6 +112,7 @@ impl Config {
             waivers,
             narrowing: Narrowing::default(),
             header_flags: String::new(),
+            flag_actors: Vec::new(),
         })
     }
 

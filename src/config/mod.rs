@@ -6,6 +6,7 @@ mod command;
 mod compile;
 mod detect_table;
 mod explore_table;
+mod extends;
 mod fuzz_table;
 mod header_flags;
 mod load;

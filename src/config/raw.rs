@@ -20,6 +20,8 @@ use crate::trace::Kind;
 #[serde(deny_unknown_fields)]
 #[schemars(title = "tlafuzz.toml")]
 pub struct Config {
+    /// Another config, which gives the target, the actors and the waivers.
+    pub extends: Option<Text>,
     /// The service under test.
     #[serde(default)]
     pub target: Target,

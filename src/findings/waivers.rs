@@ -72,3 +72,10 @@ fn covers(waiver: &Waiver, finding: &Finding) -> bool {
 pub fn unused_waiver_warning(reason: &str) -> String {
     format!("no finding needed the waiver \"{reason}\"")
 }
+
+impl Policy {
+    /// With the config's waivers, no baseline, and the usual severity.
+    pub fn plain(waivers: Arc<[Waiver]>) -> Self {
+        Self { waivers, fail_on: Severity::Critical, baseline: BTreeSet::new() }
+    }
+}

@@ -1,21 +1,24 @@
-//! A first config and model, from an OpenAPI document or a spec.
+//! A config and a model: a first one from a document or a spec, and one learnt from the running service.
 
-mod actors;
-mod api;
-mod id_source;
-mod matching;
+mod bind;
+mod disruptive;
+mod facts;
+mod failures;
+pub mod files;
+mod gather;
+mod induce;
+pub mod init;
 mod names;
-mod next_relation;
-mod own_things;
+mod observer;
+mod outcome;
+mod refine;
 mod request_draft;
-mod scaffold;
-mod selection;
-mod spec_actions;
-mod spec_config;
-mod starter_config;
-mod starter_model;
-mod starter_spec;
+mod rules;
+mod singletons;
 mod toml_writer;
 
-pub use api::Api;
-pub use scaffold::{CONFIG, Scaffold, Settings, from_document, from_spec};
+pub use bind::config::Surroundings;
+pub use bind::planning::plan;
+pub use bind::survey::{Survey, Surveyor};
+pub use outcome::FILES;
+pub use refine::{Budget, Learnt, Refinery};

@@ -1,15 +1,16 @@
 //! Identifiers made from a document's names, which mean nothing else in TLA+ or in a template.
 
+use std::collections::HashSet;
+
 use heck::{ToPascalCase, ToSnakeCase};
 use itertools::Itertools;
-use std::collections::HashSet;
 
 use crate::config::{is_built_in, is_helper};
 use crate::openapi::Operation;
 
-/// Jinja's keywords, the starter's own names, and what an engine knows without an `EXTENDS`.
+/// Jinja's keywords, the module's own names, and what an engine knows without an `EXTENDS`.
 const RESERVED: &str = "and or not in is if else true false none loop self super caller \
-    Api Init Next Spec TypeOK Revived Users u user1 user2 vars lastWrite \
+    Api Init Next Spec TypeOK Exists Bounds Users u s x y vars lastWrite \
     Any Append Assert BagCardinality BagIn BagOfAll BagToSet BagUnion Bags BitAnd BitNot BitOr BitXor Bits Cardinality \
     CopiesIn EmptyBag FiniteSets Head Int Integers Invariant IsABag IsFiniteSet JavaTime LeftShift Len Nat Naturals \
     Permutations Print PrintT RandomElement Real RightShift SelectSeq Seq Sequences SetToBag ShiftLeft ShiftRight \
@@ -32,6 +33,13 @@ impl Names {
         let mut candidates = std::iter::once(wanted.to_owned()).chain((2..).map(|number| format!("{wanted}{number}")));
         candidates.find(|name| !is_reserved(name) && self.0.insert(name.clone())).unwrap_or_default()
     }
+
+    /// For a name that must not change. Says whether it is free, and can be an identifier.
+    pub fn claim_as_it_is(&mut self, name: &str) -> bool {
+        let is_identifier = name.starts_with(|it: char| it.is_ascii_lowercase())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        is_identifier && self.claim(name) == name
+    }
 }
 
 /// The ASCII words of `listOrders`, `list_orders` or `GET /orders`, in lower case.
@@ -50,6 +58,23 @@ pub fn pascal(text: &str, fallback: &str) -> String {
 pub fn camel(text: &str, fallback: &str) -> String {
     let name = pascal(text, fallback);
     name[..1].to_lowercase() + &name[1..]
+}
+
+/// `order_id`.
+pub fn snake(text: &str) -> String {
+    words(text).join("_")
+}
+
+/// `due date`, for `dueDate`.
+pub fn spoken(name: &str) -> String {
+    Some(words(name).join(" ")).filter(|it| !it.is_empty()).unwrap_or_else(|| "field".to_owned())
+}
+
+/// Whether a value can stand as it is in a spec, a diagram and a sentence.
+pub fn is_plain_word(text: &str) -> bool {
+    (1..=32).contains(&text.len())
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
+        && !text.contains("--")
 }
 
 pub fn plural(noun: &str) -> String {

@@ -5,10 +5,10 @@ use rand::SeedableRng;
 use reqwest::Method;
 use toml::Value;
 
-use super::api::Api;
+use super::names::is_plain_word;
 use super::toml_writer::{Page, verbatim};
-use crate::openapi::{DataStyle, Document, Operation, is_identifying};
-use crate::trace::{Input, Json, Rng, hash_of};
+use crate::openapi::{DataStyle, Document, Operation, Resources, Want, Write, Writes, is_identifying};
+use crate::trace::{Input, Json, Rng, fresh, hash_of};
 
 const SAMPLES: usize = 40;
 const MOST_CHOICES: usize = 4;
@@ -66,9 +66,11 @@ impl Field {
 
 pub struct Draft<'a> {
     document: &'a Document,
-    operation: &'a Operation,
+    pub operation: &'a Operation,
     pub input: Input,
     expressions: Vec<(Field, String)>,
+    /// Fields that are whole templates.
+    templates: Vec<(Field, String)>,
 }
 
 impl<'a> Draft<'a> {
@@ -82,7 +84,11 @@ impl<'a> Draft<'a> {
             let harmless = fields.find(|(name, value)| !value.is_null() && !is_identifying(name));
             harmless.into_iter().for_each(|(name, value)| Field::Body(name).put(&mut input, value));
         }
-        Self { document, operation, input, expressions: Vec::new() }
+        Self::of(document, operation, input)
+    }
+
+    pub fn of(document: &'a Document, operation: &'a Operation, input: Input) -> Self {
+        Self { document, operation, input, expressions: Vec::new(), templates: Vec::new() }
     }
 
     /// A config has only JSON and form bodies.
@@ -120,6 +126,59 @@ impl<'a> Draft<'a> {
         self.expressions.push((field, expression));
     }
 
+    pub fn fill_with_template(&mut self, field: Field, template: String) {
+        self.expressions.retain(|(filled, _)| *filled != field);
+        self.templates.push((field, template));
+    }
+
+    /// Gives a field a value in place of any expression.
+    pub fn set(&mut self, field: &Field, value: Json) {
+        self.expressions.retain(|(filled, _)| filled != field);
+        field.put(&mut self.input, value);
+    }
+
+    /// Gives a field the value that it has in another request.
+    pub fn keep(&mut self, field: &Field, other: &Input) {
+        field.of(other).into_iter().for_each(|value| self.set(field, value));
+    }
+
+    /// Gives a field a value that is new for each trace, and for each value of `params`.
+    pub fn freshen(&mut self, field: Field, params: &[impl AsRef<str>]) {
+        let Some(sample) = self.value(&field) else { return };
+        // A brace would end the template.
+        let sample = sample.to_string().replace('{', r"\u007b").replace('}', r"\u007d");
+        let arguments = [sample.as_str()].into_iter().chain(params.iter().map(AsRef::as_ref)).join(", ");
+        self.fill(field, format!("fresh({arguments})"));
+    }
+
+    /// Takes out what could reach an old thing, and says what the other fields must hold. Nothing, with the draft as it
+    /// was, if that is not enough. `can_supply` says whether there is a thing of the trace's for a field.
+    pub fn confine(
+        &mut self,
+        (writes, write, resources): (&Writes, &Write, &Resources),
+        can_supply: impl Fn(&Want) -> bool,
+    ) -> Option<Vec<(Field, Want)>> {
+        let supply = |want: &Want, _: &Vec<String>, old: &Json| match want {
+            Want::New | Want::NewIfAble => fresh(old, 0),
+            _ => can_supply(want).then(|| if old.is_null() { 1.into() } else { old.clone() }),
+        };
+        let mut input = self.input.clone();
+        write.aim.as_ref().ok()?;
+        let confined = writes.confine((self.operation, resources), write, &mut input, supply).ok()?;
+        let (before, mut after) = (self.input.to_json(), input.to_json());
+        // The document's own examples read better in a config than fresh values do.
+        for (pointer, ..) in &confined.filled {
+            after
+                .pointer_mut(pointer)
+                .zip(before.pointer(pointer))
+                .into_iter()
+                .for_each(|(new, old)| *new = old.clone());
+        }
+        input.set_from_json(after);
+        self.input = input;
+        Some(confined.filled.into_iter().map(|(pointer, _, want, _)| (Field::at(&pointer), want)).collect())
+    }
+
     /// The few plain words that a field can be, if it is an enum.
     pub fn choices(&self, field: &Field) -> Option<Vec<String>> {
         self.value(field)?.as_str()?;
@@ -128,9 +187,10 @@ impl<'a> Draft<'a> {
         let mut values: Vec<_> = samples.filter_map(|input| Some(field.of(&input)?.as_str()?.to_owned())).collect();
         values.sort();
         values.dedup();
-        let is_plain = |value: &String| value.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+
         let is_closed = !self.accepts(field, SAMPLE_NAME);
-        ((2..=MOST_CHOICES).contains(&values.len()) && values.iter().all(is_plain) && is_closed).then_some(values)
+        ((2..=MOST_CHOICES).contains(&values.len()) && values.iter().all(|it| is_plain_word(it)) && is_closed)
+            .then_some(values)
     }
 
     fn accepts(&self, field: &Field, text: &str) -> bool {
@@ -169,21 +229,21 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Writes `request`, `headers` and the body.
-    pub fn write(&self, api: &Api, page: &mut Page) {
+    /// Writes `request`, `headers` and the body. `prefix` goes before the operation's path.
+    pub fn write(&self, prefix: &str, page: &mut Page) {
         // Markers pass through the encoder unchanged, so each expression lands where its parameter's style puts it.
         let marker = |index: usize| format!("tlafuzz{index}marker");
         let mut input = self.input.clone();
-        for (index, (field, _)) in self.expressions.iter().enumerate() {
+        let expressions = self.expressions.iter().map(|(field, it)| (field.clone(), format!("{{{{ {it} }}}}")));
+        let filled = Vec::from_iter(expressions.chain(self.templates.clone()));
+        for (index, (field, _)) in filled.iter().enumerate() {
             field.put(&mut input, marker(index).into());
         }
         let template = |text: &str| {
-            let expressions = self.expressions.iter().enumerate();
-            expressions
-                .fold(verbatim(text), |text, (index, (_, it))| text.replace(&marker(index), &format!("{{{{ {it} }}}}")))
+            filled.iter().enumerate().fold(verbatim(text), |text, (index, (_, it))| text.replace(&marker(index), it))
         };
         let wire = self.document.encode(self.operation, &input);
-        let prefix = api.prefix(Some(self.operation)).replace('{', "%7B").replace('}', "%7D");
+        let prefix = prefix.replace('{', "%7B").replace('}', "%7D");
         page.set("request", format!("{} {prefix}{}", self.operation.method, template(&wire.target)));
         let is_implied =
             |name: &str, value: &str| name == "content-type" && (value == "application/json" || !self.is_json());

@@ -2,9 +2,9 @@
 
 use toml::Value;
 
-use crate::text::printable;
+use crate::text::{printable, wrapped};
 
-const WIDTH: usize = 110;
+const WIDTH: usize = 108;
 
 #[derive(Default)]
 pub struct Page {
@@ -34,14 +34,7 @@ impl Page {
 
     /// A comment, wrapped.
     pub fn note(&mut self, text: &str) {
-        let mut line = String::from("#");
-        for word in printable(text).split(' ') {
-            if line.len() > 1 && line.len() + word.len() >= WIDTH {
-                self.text += &(std::mem::replace(&mut line, "#".to_owned()) + "\n");
-            }
-            line += &format!(" {word}");
-        }
-        self.text += &(line + "\n");
+        self.text.extend(wrapped(&printable(text), WIDTH).iter().map(|line| format!("# {line}\n")));
     }
 
     /// Lines for the reader to uncomment.

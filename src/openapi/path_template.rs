@@ -42,6 +42,19 @@ impl Route {
         self.0.len() == segments.len() && self.0.iter().zip(segments).all(|(pieces, text)| fits(pieces, text))
     }
 
+    /// What a path that ends with this route has for each parameter. `None` if one shares its segment.
+    pub fn values(&self, path: &str) -> Option<Vec<(String, String)>> {
+        let value = |(pieces, text): (&Vec<Piece>, Cow<str>)| match pieces.as_slice() {
+            [] | [Piece::Literal(_)] => Some(None),
+            [Piece::Param(name)] => Some(Some((name.clone(), text.into_owned()))),
+            [Piece::Param(name), Piece::Literal(end)] => Some(Some((name.clone(), text.strip_suffix(end)?.to_owned()))),
+            _ => None,
+        };
+        let values: Vec<_> =
+            self.0.iter().rev().zip(segments(path).into_iter().rev()).map(value).collect::<Option<_>>()?;
+        Some(values.into_iter().rev().flatten().collect())
+    }
+
     /// Of two routes that fit a path, the one with the lesser value is meant.
     pub fn vagueness(&self) -> Vec<u8> {
         let of_segment = |pieces: &Vec<Piece>| match pieces.as_slice() {

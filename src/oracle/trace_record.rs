@@ -45,6 +45,8 @@ pub struct Record {
     pub operation: Option<usize>,
     /// The data of an operation's request, with the real ids.
     pub input: Option<Arc<Input>>,
+    /// The step of that operation which an action amounted to, where the laws follow actions.
+    pub as_operation: Option<Step>,
     /// The thing of the inventory that the response is about.
     pub subject: Option<usize>,
     /// Among the steps that were to go together, whichever of them were sent.
@@ -55,7 +57,20 @@ pub struct Record {
 
 impl Record {
     pub fn new(step: Step, attempt: Attempt) -> Self {
-        Self { step, attempt, operation: None, input: None, subject: None, place_in_group: 0, after: Vec::new() }
+        Self {
+            step,
+            attempt,
+            operation: None,
+            input: None,
+            as_operation: None,
+            subject: None,
+            place_in_group: 0,
+            after: Vec::new(),
+        }
+    }
+
+    pub fn operation_step(&self) -> &Step {
+        self.as_operation.as_ref().unwrap_or(&self.step)
     }
 
     /// The step's own, after any login or retry.
@@ -134,6 +149,8 @@ pub struct Run {
     pub follows_timeout: bool,
     /// The target was brought here by a rollback, or has had other requests on the way.
     pub is_branch: bool,
+    /// An action has done what the inventory does not know of, so no law can be checked any more.
+    pub is_unfollowed: bool,
     pub care: Care,
     /// It is the trace of a law's finding.
     pub is_reproducer: bool,

@@ -63,6 +63,19 @@ impl LawsTested {
         }
     }
 
+    /// Beside a model the laws send no write of their own, and races and restarts are the model's to judge.
+    pub fn leave_to_the_model(&mut self) {
+        let reasons = self.0.values_mut().flat_map(|line| &mut line.untested);
+        for (_, reason) in reasons.filter(|(law, _)| {
+            matches!(
+                law,
+                Law::IdempotentPut | Law::ReadOnly | Law::StaleVersion | Law::WrongParent | Law::Race | Law::Durable
+            )
+        }) {
+            "only with no model".clone_into(reason);
+        }
+    }
+
     /// Says whether it is the first time.
     pub fn add(&mut self, operations: &Operations, resource: usize, law: Law) -> bool {
         self.0.get_mut(&path_of(operations, resource)).is_some_and(|line| {

@@ -124,7 +124,7 @@ impl Results {
             }
         }
         for &(index, resource, law) in run.laws_tested.iter().filter(|(index, ..)| *index >= first) {
-            if setup.catalog.operations().is_some_and(|operations| self.summary.laws.add(operations, resource, law)) {
+            if setup.lawful_operations().is_some_and(|operations| self.summary.laws.add(operations, resource, law)) {
                 useful_length = useful_length.max(index + 1);
             }
         }

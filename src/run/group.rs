@@ -69,6 +69,7 @@ impl Runner<'_> {
 
     fn together(&mut self, run: &mut Run, group: &[Step], seed: u64) -> Result<()> {
         let (kills, mut steps): (Vec<_>, Vec<_>) = numbered(run, group).into_iter().partition(Step::is_restart);
+        run.is_unfollowed = true;
         let sendings = self.target.perform_together(&mut steps, kills.first(), seed)?;
         let members = steps.into_iter().zip(sendings).filter_map(|(step, sending)| self.record_of(run, step, sending));
         let members = Vec::from_iter(members);

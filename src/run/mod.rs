@@ -1,5 +1,6 @@
 //! One trace, from a reset to its end.
 
+mod as_operation;
 mod caveats;
 mod group;
 mod judge_recording;

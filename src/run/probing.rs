@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::runner::Runner;
 use crate::error::{Error, Result};
+use crate::openapi::Effect;
 use crate::oracle::{Care, Judge, Probe, Run};
-use crate::target::{Exchange, Sending};
+use crate::target::{Exchange, Operations, Sending};
 use crate::trace::{Fault, Input, Kind, Step};
 
 struct Prober<'a, 'r> {
@@ -70,7 +71,12 @@ impl Prober<'_, '_> {
 
 impl Probe for Prober<'_, '_> {
     fn send(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Exchange> {
-        let (operations, step) = (self.runner.setup.catalog.operations()?, Step::default());
+        let (setup, step) = (self.runner.setup, Step::default());
+        // A model would not know of a further write.
+        let is_harmless = |operations: &&Operations| {
+            !setup.laws_follow_actions || operations.operation(operation).1.effect == Effect::Read
+        };
+        let operations = setup.operations.as_deref().filter(is_harmless)?;
         let sending = self.attempt(|runner| {
             let call = runner.call(operations, operation, (&step, actor), &mut input.clone())?;
             runner.target.send_operation(&call)

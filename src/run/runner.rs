@@ -114,17 +114,24 @@ impl<'a> Runner<'a> {
 
     /// Sends a step and judges it. Says whether it was sent. `seed` is for data that the step lacks.
     pub fn step(&mut self, run: &mut Run, mut step: Step, seed: u64) -> Result<bool> {
-        self.read_before(run, &step)?;
+        let foreseen = self.foreseen(run, &step, seed);
+        let checked = foreseen.as_ref().or(Some(&step).filter(|it| it.input.is_some() && it.check));
+        let is_checked = checked.map(|checked| self.read_before(run, checked)).transpose()?.is_some();
         let record = match (self.setup.catalog.operations(), &step.input) {
             (Some(operations), Some(_)) => self.send_operation(operations, run, step)?,
             _ => {
                 let sending = self.target.perform(&mut step, seed)?;
-                self.record_of(run, step, sending)
+                let mut record = self.record_of(run, step, sending);
+                record.iter_mut().for_each(|record| self.follow(run, record));
+                record
             }
         };
         let Some(record) = record else { return Ok(false) };
         self.setup.judge(&mut self.judges, run, vec![record])?;
-        self.read_after(run, 1).map(|()| true)
+        if is_checked && !run.is_unfollowed {
+            self.read_after(run, 1)?;
+        }
+        Ok(true)
     }
 
     /// A record that is yet to be judged. A step that was not sent is only noted.

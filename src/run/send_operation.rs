@@ -109,35 +109,42 @@ impl Runner<'_> {
         resolved: Resolved,
         sending: Sending,
     ) -> Option<Record> {
-        let Resolved { step, index, input, novelty } = resolved;
-        let ((operation, role), mut record) = (operations.operation(index), self.record_of(run, step, sending)?);
-        if record.is_ok()
-            && let Some(reply) = record.reply()
-        {
-            // A read-only field is never the client's, even if it comes to hold what was sent.
-            let (mut taken, read_only) = (input.clone(), operations.read_only(index));
-            if let Some(fields) = unwrapped_mut(&mut taken.body, operations.noun(index)) {
-                fields.retain(|name, _| read_only.iter().all(|it| it.name != *name));
-            }
-            let success = Success {
-                operation,
-                role,
-                args: &record.step.args,
-                input: &taken,
-                status: reply.status,
-                location: reply.header("location"),
-                etag: reply.header("etag"),
-                body: reply.json(),
-                novelty: novelty.as_ref(),
-            };
-            record.subject = run.inventory.learn(&operations.resources, &success);
-            if !self.setup.config.target.reset.wipes() {
-                // The next trace will list other leftovers.
-                let is_repeatable = |resource| operations.resources.roles.iter().all(|role| !role.makes(resource));
-                run.inventory.things.retain(|thing| thing.is_ours || is_repeatable(thing.resource));
-            }
-        }
-        Some(Record { input: Some(Arc::new(input)), ..record })
+        let Resolved { step, input, novelty, .. } = resolved;
+        let mut record = Record { input: Some(Arc::new(input)), ..self.record_of(run, step, sending)? };
+        take_note(operations, &mut run.inventory, &mut record, novelty.as_ref());
+        Some(record)
+    }
+}
+
+/// Adds what a success made, showed or removed to the inventory.
+pub fn take_note(operations: &Operations, inventory: &mut Inventory, record: &mut Record, novelty: Option<&Novelty>) {
+    let Some(((index, input), reply)) =
+        record.operation.zip(record.input.as_deref()).zip(record.reply()).filter(|_| record.is_ok())
+    else {
+        return;
+    };
+    // A read-only field is never the client's, even if it comes to hold what was sent.
+    let (mut taken, read_only, (operation, role)) =
+        (input.clone(), operations.read_only(index), operations.operation(index));
+    if let Some(fields) = unwrapped_mut(&mut taken.body, operations.noun(index)) {
+        fields.retain(|name, _| read_only.iter().all(|it| it.name != *name));
+    }
+    let success = Success {
+        operation,
+        role,
+        args: &record.operation_step().args,
+        input: &taken,
+        status: reply.status,
+        location: reply.header("location"),
+        etag: reply.header("etag"),
+        body: reply.json(),
+        novelty,
+    };
+    record.subject = inventory.learn(&operations.resources, &success);
+    if !operations.config.target.reset.wipes() {
+        // The next trace will list other leftovers.
+        let is_repeatable = |resource| operations.resources.roles.iter().all(|role| !role.makes(resource));
+        inventory.things.retain(|thing| thing.is_ours || is_repeatable(thing.resource));
     }
 }
 

@@ -23,6 +23,8 @@ pub struct ModelChoice {
     pub tlc_url: Option<String>,
     /// States are to come from responses, even if the config has a model.
     pub is_unwanted: bool,
+    /// Though there is no model, only the config's actions are steps.
+    pub are_actions_alone: bool,
 }
 
 pub struct Setup {
@@ -33,6 +35,8 @@ pub struct Setup {
     pub catalog: Catalog,
     pub operations: Option<Arc<Operations>>,
     pub oracles: Vec<Box<dyn Oracle>>,
+    /// The steps are actions, and the laws are checked on the operations that those call.
+    pub laws_follow_actions: bool,
     /// The target that served the document, until the first worker takes it.
     opened: Mutex<Option<Target>>,
 }
@@ -53,14 +57,18 @@ impl Setup {
         } else {
             Self::state_source(&config, choice, &shared.stop)?
         };
-        let is_offered = matches!(states, StateSource::Signatures);
+        let is_offered = matches!(states, StateSource::Signatures) && !choice.are_actions_alone;
+        let laws_follow_actions = choice.are_actions_alone
+            || matches!(states, StateSource::Model(_)) && config.detect.is_on(Kind::LawViolation, true);
         let (document, opened) = load_document(&config, &shared)?.unzip();
-        let operations =
-            document.map(|document| Operations::new(&config, document, is_offered).map(Arc::new)).transpose()?;
+        let operations = document
+            .map(|document| Operations::new(&config, document, is_offered || laws_follow_actions).map(Arc::new))
+            .transpose()?;
         operations.iter().for_each(|operations| _ = shared.document.set(operations.document.clone()));
         let offered = if is_offered { operations.clone() } else { None };
         let oracles = oracles(&Basis { config: &config, states: &states, operations: operations.as_ref() });
         let setup = Self {
+            laws_follow_actions: laws_follow_actions && operations.is_some(),
             catalog: Catalog::new(&config, steps, offered),
             config,
             shared,
@@ -111,6 +119,12 @@ impl Setup {
             StateSource::Model(model) => Some(model),
             StateSource::CoverageOnly(_) | StateSource::Signatures => None,
         }
+    }
+
+    /// The operations that the laws are checked on.
+    pub fn lawful_operations(&self) -> Option<&Operations> {
+        let operations = if self.laws_follow_actions { self.operations.as_deref() } else { self.catalog.operations() };
+        operations.filter(|operations| operations.checks_laws())
     }
 
     /// Why a stored trace no longer fits the config, if it does not.

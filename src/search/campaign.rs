@@ -96,8 +96,11 @@ impl<'a> Campaign<'a> {
             summary.confirmed_cycles.get_or_insert_default();
         }
         summary.unused_waivers.clear();
-        if let Some(operations) = setup.catalog.operations().filter(|it| it.checks_laws()) {
+        if let Some(operations) = setup.lawful_operations() {
             summary.laws.prepare(operations, (settings.concurrency > 1, settings.restarts));
+            if setup.laws_follow_actions {
+                summary.laws.leave_to_the_model();
+            }
         }
         summary.findings.iter_mut().for_each(|finding| policy.mark(finding));
         let mut guider = guider.unwrap_or_else(|| settings.guider.build());

@@ -11,6 +11,9 @@ use crate::oracle::Run;
 use crate::run::Runner;
 use crate::trace::{Fault, Rng, mix};
 
+/// Of the actions that the laws follow. The reads around one cost about ten requests.
+const CHECKED_ONE_IN: u32 = 24;
+
 pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
     let campaign = worker.campaign;
     let (mut rng, mut previous) = (stream_of(campaign, index), Run::default());
@@ -63,7 +66,13 @@ pub fn run_trace(
         if run.is_over() || campaign.is_over() {
             break;
         }
-        let Some(group) = source.next(&scene, rng)? else { break };
+        let Some(mut group) = source.next(&scene, rng)? else { break };
+        if let [step] = &mut group[..]
+            && campaign.setup.laws_follow_actions
+            && !step.disturbs()
+        {
+            step.check |= rng.random_ratio(1, CHECKED_ONE_IN);
+        }
         if *was_sent.insert(runner.group(&mut run, &group, rng.random())?) {
             campaign.progress().always_refused.note(campaign.setup, &run);
             campaign.tell_supplies(&News::Step(&run))?;

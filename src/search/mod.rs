@@ -24,3 +24,5 @@ pub use replay::{Replayed, Replayer, Standing};
 pub use settings::{Limits, Settings, Shard, Strategy};
 pub use sources::mutators::{Material, Mutator};
 pub use sources::supply_context::StoredTraces;
+
+pub use sources::step_source::{News, Offer, Supply, Turn};

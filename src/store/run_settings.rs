@@ -88,12 +88,12 @@ impl RunSettings {
             fuzz: setup.config.search.clone(),
             detect: setup.config.detect.clone(),
             filters: setup.config.narrowing.clone(),
-            sources: model_files.chain([(CONFIG.to_owned(), digest(&setup.config.file.text))]).collect(),
+            sources: model_files.chain([(CONFIG.to_owned(), digest(&setup.config.file.whole_text()))]).collect(),
         }
     }
 
     pub fn was_made_from(&self, config: &Config) -> bool {
-        self.sources.get(CONFIG) == Some(&digest(&config.file.text))
+        self.sources.get(CONFIG) == Some(&digest(&config.file.whole_text()))
     }
 
     /// The names of the sources that differ, with commas between.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::attempt::{Attempt, Sending};
 use super::handle::Target;
-use super::http::exchange::{Exchange, Failure};
+use super::http::exchange::{Exchange, Failure, Outgoing};
 use super::http::unsent_reason::Halt;
 use super::reply_outcome::{Reading, RequestKind, outcome};
 use super::template_scope::Scope;
@@ -31,6 +31,15 @@ impl Target {
         });
         step.data = scope.tape.map(|tape| tape.recorded()).unwrap_or_default();
         self.settle(result)
+    }
+
+    /// The request that a step would send first.
+    pub fn preview(&mut self, step: &Step, seed: u64) -> Option<Outgoing> {
+        let (config, scope) = (self.config.clone(), self.client.step_scope(step, seed));
+        let action = config.actions.get(&step.action).filter(|action| !action.has_sequel())?;
+        self.client.check_when(action, &scope).ok()?;
+        let actor = self.client.actor_of(&action.request, &scope).ok()?;
+        Some(Outgoing { actor: actor.map(Into::into), ..self.client.render(&action.request, &scope.value()).ok()? })
     }
 
     /// Brings the target back, if the step lost it.

@@ -6,12 +6,13 @@ use rand::SeedableRng;
 use url::Url;
 
 use super::attempt::Attempt;
-use crate::config::{Actor, Config};
+use crate::config::{Action, Actor, Config, Request};
 use crate::error::{Error, Result, suggest};
 use crate::openapi::{
     DataStyle, Document, Effect, Hold, Inventory, ListOption, Operation, ReadOnlyField, Resources, Role, Thing, Write,
     Writes, is_among, plain,
 };
+use crate::text::pattern;
 use crate::trace::{Fields, Input, Rng, Step};
 
 /// The ways to send a write that is held back.
@@ -110,6 +111,20 @@ impl Operations {
         }
         let request = &attempt.exchanges.last()?.request;
         self.place(&self.document.called(&request.method, &request.url, base)?.name)
+    }
+
+    /// Those that no action of the config calls.
+    pub fn unbound(&self) -> impl Iterator<Item = &Operation> {
+        let (holes, base) = (pattern(r"\{\{.*?\}\}"), Url::parse("http://target/").ok());
+        let called = |request: &Request| {
+            let url = base
+                .as_ref()?
+                .join(&holes.replace_all(request.line.split_once(char::is_whitespace)?.1.trim(), "0"))
+                .ok()?;
+            Some(self.document.called(&request.method, &url, base.as_ref()?)?.name.clone())
+        };
+        let bound = Vec::from_iter(self.config.actions.values().flat_map(Action::requests).filter_map(called));
+        self.document.operations.iter().filter(move |operation| !bound.contains(&operation.name))
     }
 
     pub fn is_given_by_user(&self, operation: &Operation, name: &str) -> bool {

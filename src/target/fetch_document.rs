@@ -22,7 +22,7 @@ pub fn load_document(config: &Arc<Config>, shared: &Arc<SharedTarget>) -> Result
     let load = |source: &str| Ok(Some((Document::load(source, config.target.ca_file.as_deref())?, None)));
     match source.literal() {
         Some(path) if !is_url(path) && (!path.starts_with('/') || Path::new(path).exists()) => {
-            load(&config.file.beside(path).to_string_lossy())
+            load(&config.file.of_target().beside(path).to_string_lossy())
         }
         _ if shared.is_offline => Ok(None),
         Some(url) if is_url(url) => load(url),

@@ -30,7 +30,7 @@ pub use database::driver::{Address, Database};
 pub use fetch_document::load_document;
 pub use handle::Target;
 pub use http::base_url::parse_base_url;
-pub use http::exchange::Exchange;
+pub use http::exchange::{Exchange, Outgoing};
 pub use http::reply::Reply;
 pub use reset::lifecycle::Patience;
 pub use reset::saved_states::Checkpoint;

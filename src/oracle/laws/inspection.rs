@@ -102,7 +102,7 @@ impl<'a> Deed<'a> {
         record: &'a Record,
         before: &'a Before,
     ) -> Option<Self> {
-        let (index, step) = (record.operation?, &record.step);
+        let (index, step) = (record.operation?, record.operation_step());
         let (operation, role) = operations.operation(index);
         let made = record.subject.and_then(|place| inventory.things.get(place));
         Some(Self {

@@ -20,8 +20,8 @@ const MOST_OF_A_KIND: usize = 2;
 const FIRST_WAIT: Duration = Duration::from_millis(20);
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
-    let applies =
-        matches!(basis.states, StateSource::Signatures) && basis.config.detect.is_on(Kind::LawViolation, false);
+    let has_model = !matches!(basis.states, StateSource::Signatures);
+    let applies = basis.config.detect.is_on(Kind::LawViolation, has_model);
     let laws = Arc::new(Laws { operations: basis.operations.filter(|_| applies)?.clone(), habits: Mutex::default() });
     Some(Box::new(LawJudge { laws, before: Before::default(), views: (0, Views::new()) }))
 }

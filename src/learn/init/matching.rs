@@ -4,8 +4,8 @@ use itertools::Itertools;
 use reqwest::Method;
 
 use super::api::Api;
-use super::names::{last_word, words};
 use super::spec_actions::{Action, Param};
+use crate::learn::names::{last_word, words};
 use crate::openapi::{Effect, plain, singular};
 
 /// For each action, its operation: by id, or else by verb and noun if only one fits.

@@ -1,7 +1,7 @@
 //! Where the id of a new thing is found.
 
-use super::request_draft::{Draft, Field};
-use super::toml_writer::field_of;
+use crate::learn::request_draft::{Draft, Field};
+use crate::learn::toml_writer::field_of;
 use crate::openapi::{Document, Operation, Resource, id_fields, plain};
 
 const GUESS: &str =

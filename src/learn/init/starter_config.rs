@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::id_source::IdSource;
 use super::own_things::{Wants, hold_back, is_saved, latest};
-use super::request_draft::{Draft, Field};
 use super::selection::Deed;
 use super::starter_model::{Action, Lifecycle, Starter, documents_absence};
-use super::toml_writer::Page;
+use crate::learn::request_draft::{Draft, Field};
+use crate::learn::toml_writer::Page;
 use crate::openapi::{Effect, Want, id_fields, plain};
 
 impl Starter<'_> {
@@ -17,12 +17,12 @@ impl Starter<'_> {
         page.gap();
         page.note(
             "Each action has `may_refuse`, because the model does not know when the service says no. Remove it once \
-             the action's guard is exact. To check a response, define an operator in the spec and compare the two:",
+             the action's guard is exact. To check a response, compare it with an expression of the spec:",
         );
-        page.example("expect = { \"Status(o)\" = \"body.status\" }");
+        page.example("expect = { \"order[o]\" = \"body.status\" }");
         for action in &self.actions {
             page.table("actions", &action.name);
-            page.set_all("params", action.params.clone());
+            page.set_all("params", action.params.iter().map(|it| (it.name.clone(), self.sorts[it.sort].name.clone())));
             if action.has_user {
                 page.set("actor", "{{ u }}");
             }
@@ -54,13 +54,15 @@ impl Starter<'_> {
             _ => false,
         });
         match (want, chain.split_last()) {
-            (Want::Aimed(key), Some((own, _))) => is_saved(self.api, own.kind.resource, key).then(|| self.id(own)),
+            (Want::Aimed(key), Some((own, _))) => {
+                is_saved(self.api, own.kind.resource, key).then(|| self.id(action, own))
+            }
             _ => {
                 let mut made = chain.iter().copied().take(chain.len().saturating_sub(usize::from(is_unborn)));
                 let is_other = |it: &&Lifecycle| it.kind.chain.len() == 1 && it.kind.maker != action.pick.operation;
                 let other =
                     || self.lifecycles.iter().filter(is_other).find(is_meant)?.tables.last().map(|it| latest(it));
-                made.find(is_meant).map(|named| self.id(named)).or_else(other)
+                made.find(is_meant).map(|named| self.id(action, named)).or_else(other)
             }
         }
     }
@@ -72,7 +74,7 @@ impl Starter<'_> {
         let key = |want: &Want| self.key(action, want);
         let wants = Wants::of(self.api, action.pick.operation, &mut draft, key);
         for (lifecycle, need) in chain.iter().zip(&role.needs) {
-            for (name, entry) in role.path_params[need.params.clone()].iter().zip(self.entries(lifecycle)) {
+            for (name, entry) in role.path_params[need.params.clone()].iter().zip(self.entries(action, lifecycle)) {
                 draft.fill(Field::Path(name.clone()), entry);
             }
         }
@@ -80,50 +82,62 @@ impl Starter<'_> {
         let (id, mut after) = (Field::Path(role.path_params.last().cloned().unwrap_or_default()), Page::default());
         match (chain.last(), action.pick.deed) {
             (Some(own), Deed::Make) => {
-                page.set("when", format!("{} is undefined", self.id(own)));
-                self.make(own, id, &mut draft, &mut after);
+                page.set("when", format!("{} is undefined", self.id(action, own)));
+                self.make(action, own, id, &mut draft, &mut after);
             }
             (Some(own), Deed::Read) => {
                 if own.stays_deleted {
                     page.note("The service may give a deleted thing's id to a new one.");
-                    page.set("when", chain.iter().map(|it| self.is_latest(it)).join(" and "));
+                    page.set("when", chain.iter().map(|it| self.is_latest(action, it)).join(" and "));
                 }
                 if documents_absence(action.operation) && own.tables.len() == 1 {
                     page.note(&format!("Until `{}` is made, it asks for an id that names nothing.", own.param));
-                    draft.fill(id.clone(), format!("{} | default({})", self.id(own), draft.unknown_id(&id)));
+                    draft.fill(id.clone(), format!("{} | default({})", self.id(action, own), draft.unknown_id(&id)));
                 }
                 self.check_id(own, action, &mut after);
             }
-            (Some(own), Deed::Update) => self.keep_identity(own, &mut draft),
+            (Some(own), Deed::Update) => self.keep_identity(action, own, &mut draft),
             _ if role.effect == Effect::Create => draft.freshen_names(&[]),
             _ => {}
         }
-        let (params, is_confined) = (Vec::from_iter(chain.iter().map(|it| it.param.as_str())), wants.is_some());
+        let (params, is_confined) = (Vec::from_iter(chain.last().map(|it| it.param.as_str())), wants.is_some());
         // What `make` and `keep_identity` have filled in is new, or the thing's own key.
         wants.into_iter().for_each(|wants| wants.fill(&mut draft, &params, key, |want| !matches!(want, Want::Own(..))));
-        draft.write(self.api, page);
+        draft.write(self.api.prefix(Some(action.operation)), page);
         page.text += &after.text;
         is_confined
     }
 
     /// `order_id[o]`, for each of a thing's tables.
-    fn entries(&self, lifecycle: &Lifecycle) -> Vec<String> {
-        lifecycle.tables.iter().map(|table| format!("{table}{}", self.index(lifecycle))).collect()
+    fn entries(&self, action: &Action, lifecycle: &Lifecycle) -> Vec<String> {
+        lifecycle.tables.iter().map(|table| format!("{table}[{}]", self.member(action, lifecycle))).collect()
     }
 
-    fn id(&self, lifecycle: &Lifecycle) -> String {
-        self.entries(lifecycle).pop().unwrap_or_default()
+    /// A parameter, or what a table says that the thing within it was made in.
+    fn member(&self, action: &Action, lifecycle: &Lifecycle) -> String {
+        let chain = self.chain(action.pick.kind);
+        let inner = chain.iter().skip_while(|it| it.param != lifecycle.param).nth(1);
+        match inner.zip(inner.and_then(|it| it.parent.as_ref())) {
+            Some((inner, (_, table))) if action.params.iter().all(|it| it.name != lifecycle.param) => {
+                format!("{table}[{}]", self.member(action, inner))
+            }
+            _ => lifecycle.param.clone(),
+        }
+    }
+
+    fn id(&self, action: &Action, lifecycle: &Lifecycle) -> String {
+        self.entries(action, lifecycle).pop().unwrap_or_default()
     }
 
     /// That no later thing was saved with the same id.
-    fn is_latest(&self, lifecycle: &Lifecycle) -> String {
-        let (entry, param) = (self.id(lifecycle), &lifecycle.param);
-        let table = entry.rsplit_once('[').map_or("", |(table, _)| table);
-        format!("key_of({table}, {entry}) | default({param}) == {param}")
+    fn is_latest(&self, action: &Action, lifecycle: &Lifecycle) -> String {
+        let (entry, param) = (self.id(action, lifecycle), self.member(action, lifecycle));
+        let table = lifecycle.tables.last().map_or("", String::as_str);
+        format!("({entry} is undefined or key_of({table}, {entry}) == {param})")
     }
 
-    fn make(&self, own: &Lifecycle, id: Field, draft: &mut Draft, after: &mut Page) {
-        let params: Vec<_> = own.kind.chain.iter().map(|kind| self.lifecycles[*kind].param.as_str()).collect();
+    fn make(&self, action: &Action, own: &Lifecycle, id: Field, draft: &mut Draft, after: &mut Page) {
+        let params = [own.param.as_str()];
         let mut sources: Vec<_> = own.kind.sources.iter().map(IdSource::expression).collect();
         if sources.is_empty() {
             let name = draft.fresh_name(&id, &params).unwrap_or_default();
@@ -136,7 +150,9 @@ impl Starter<'_> {
         for field in draft.open_fields() {
             let is_meant = |other: &&Lifecycle| plain(field.name()) == format!("{}id", plain(&other.noun));
             match self.lifecycles.iter().find(is_meant).filter(|other| other.param != own.param) {
-                Some(parent) if params.contains(&parent.param.as_str()) => draft.fill(field, self.id(parent)),
+                Some(parent) if self.chain(action.pick.kind).iter().any(|it| it.param == parent.param) => {
+                    draft.fill(field, self.id(action, parent))
+                }
                 Some(Lifecycle { kind, tables, .. }) if kind.chain.len() == 1 && tables.len() == 1 => {
                     draft.fill(field, latest(&tables[0]));
                 }
@@ -149,7 +165,11 @@ impl Starter<'_> {
                 .note("The document does not say where the new id is. Until this finds one, a success counts as a no.");
             after.set("refused", format!("status >= 300 or {} is undefined", sources.concat()));
         }
-        after.set_all("save", self.entries(own).into_iter().zip(sources));
+        let holder = own
+            .parent
+            .as_ref()
+            .map(|(kind, table)| (format!("{table}[{}]", own.param), self.lifecycles[*kind].param.clone()));
+        after.set_all("save", self.entries(action, own).into_iter().zip(sources).chain(holder));
     }
 
     /// The fields of a body that repeat the id in the path.
@@ -164,11 +184,11 @@ impl Starter<'_> {
     }
 
     /// An update must not rename the thing, nor give it a name that another has.
-    fn keep_identity(&self, own: &Lifecycle, draft: &mut Draft) {
+    fn keep_identity(&self, action: &Action, own: &Lifecycle, draft: &mut Draft) {
         for field in self.own_id_fields(own, draft) {
-            draft.fill(field, self.id(own));
+            draft.fill(field, self.id(action, own));
         }
-        let params: Vec<_> = own.kind.chain.iter().map(|kind| self.lifecycles[*kind].param.as_str()).collect();
+        let params = [own.param.as_str()];
         draft.freshen_names(&params);
     }
 
@@ -178,7 +198,7 @@ impl Starter<'_> {
         let (resource, field) = (&self.api.resources.all[own.kind.resource], plain(path.last().map_or("", |it| it)));
         let is_certain = id_fields(resource, 0).first().is_some_and(|called| called.ends_with(&field));
         if is_certain && self.api.document.response_fields(read.operation).contains(path) {
-            let (shown, saved) = (source.expression(), self.id(own));
+            let (shown, saved) = (source.expression(), self.id(read, own));
             after.set("assert", format!("{shown} is undefined or {saved} is undefined or {shown} == {saved}"));
         }
     }

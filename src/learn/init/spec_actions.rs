@@ -1,12 +1,13 @@
 //! A spec's actions, with the values of their parameters.
 
+use itertools::Itertools;
+
 use super::next_relation::{Argument, Definitions};
-use super::toml_writer::Page;
 use crate::config::is_built_in;
 use crate::error::{Error, Result};
+use crate::learn::toml_writer::Page;
 use crate::model::{EngineHandle, ModelSource, Origin};
 use crate::trace::{Json, Value, to_json};
-use itertools::Itertools;
 
 /// The longest range that is written out as a list.
 const MOST_LISTED: i64 = 20;

@@ -5,17 +5,14 @@ use reqwest::Method;
 use super::api::Api;
 use super::id_source;
 use super::id_source::IdSource;
-use super::names::last_word;
-use super::request_draft::{Draft, Field};
-use crate::openapi::{Effect, Need, Operation};
+use crate::learn::disruptive::is_disruptive;
+use crate::learn::names::last_word;
+use crate::learn::request_draft::{Draft, Field};
+use crate::openapi::{Effect, Need};
 
 pub const MOST_KINDS: usize = 4;
 /// For each resource, and for the operations that name none.
 pub const MOST_ACTIONS: usize = 12;
-const WIPES: [&str; 5] = ["reset", "flush", "wipe", "truncate", "purge"];
-/// After these, a thing's old path often redirects.
-const MOVES: [&str; 3] = ["rename", "move", "transfer"];
-const ENDS: [&str; 5] = ["logout", "signout", "shutdown", "restart", "quit"];
 
 /// A resource whose things a trace can make and then name.
 #[derive(Clone)]
@@ -63,21 +60,14 @@ pub struct Selection {
     pub left_out: Vec<(Omission, usize)>,
 }
 
-/// Whether an operation looks like a test hook that empties the service.
-pub fn is_wipe(operation: &Operation) -> bool {
-    !operation.method.is_safe() && !operation.path.contains('{') && WIPES.contains(&last_word(operation).as_str())
-}
-
 impl Selection {
     pub fn new(api: &Api) -> Self {
         let mut selection = Self { kinds: Vec::new(), picks: Vec::new(), left_out: Vec::new() };
         let mut usable = Vec::new();
         for (index, operation) in api.document.operations.iter().enumerate() {
             let is_global = !operation.path.contains('{');
-            let does = |verbs: &[&str]| !operation.method.is_safe() && verbs.contains(&last_word(operation).as_str());
-            let is_sweeping = operation.method == Method::DELETE && api.aimed_by_field(index).is_none();
-            let is_disruptive = if is_global { does(&ENDS) || is_sweeping } else { does(&MOVES) };
-            if is_disruptive || is_wipe(operation) {
+            let is_sweeping = is_global && operation.method == Method::DELETE && api.aimed_by_field(index).is_none();
+            if is_sweeping || is_disruptive(operation) {
                 selection.left_out.push((Omission::Disruptive, index));
             } else if Draft::new(&api.document, operation).is_sendable() {
                 usable.push(index);

@@ -1,10 +1,9 @@
 //! Keeps the writes of a new config to the things that a trace makes, by the rule that `explore` follows.
 
 use super::api::Api;
-use super::request_draft::{Draft, Field};
-use super::toml_writer::Page;
+use crate::learn::request_draft::{Draft, Field};
+use crate::learn::toml_writer::Page;
 use crate::openapi::{Key, Want};
-use crate::trace::{Json, fresh};
 
 /// What the fields of a write must hold.
 pub struct Wants(Vec<(Field, Want)>);
@@ -14,25 +13,7 @@ impl Wants {
     /// `own` gives the expression for a thing's key, if the config saves it.
     pub fn of(api: &Api, index: usize, draft: &mut Draft, own: impl Fn(&Want) -> Option<String>) -> Option<Self> {
         let Some(write) = &api.writes.all[index] else { return Some(Self(Vec::new())) };
-        let supply = |want: &Want, _: &Vec<String>, old: &Json| match want {
-            Want::New | Want::NewIfAble => fresh(old, 0),
-            _ => own(want).map(|_| if old.is_null() { 1.into() } else { old.clone() }),
-        };
-        let mut input = draft.input.clone();
-        write.aim.as_ref().ok()?;
-        let confined = api.writes.confine((api.operation(index).0, &api.resources), write, &mut input, supply).ok()?;
-        let (before, mut after) = (draft.input.to_json(), input.to_json());
-        // The document's own examples read better in a config than fresh values do.
-        for (pointer, ..) in &confined.filled {
-            after
-                .pointer_mut(pointer)
-                .zip(before.pointer(pointer))
-                .into_iter()
-                .for_each(|(new, old)| *new = old.clone());
-        }
-        input.set_from_json(after);
-        draft.input = input;
-        Some(Self(confined.filled.into_iter().map(|(pointer, _, want, _)| (Field::at(&pointer), want)).collect()))
+        draft.confine((&api.writes, write, &api.resources), |want| own(want).is_some()).map(Self)
     }
 
     /// Whether this holds of some field that must be new.
@@ -49,16 +30,11 @@ impl Wants {
         may_stay: impl Fn(&Want) -> bool,
     ) {
         for (field, want) in self.0 {
-            let expression = match want {
-                _ if draft.expression(&field).is_some() && may_stay(&want) => None,
-                Want::New | Want::NewIfAble => draft.value(&field).map(|sample| {
-                    // A brace would end the template.
-                    let sample = sample.to_string().replace('{', r"\u007b").replace('}', r"\u007d");
-                    format!("fresh({})", [&[&*sample], params].concat().join(", "))
-                }),
-                _ => own(&want),
-            };
-            expression.into_iter().for_each(|expression| draft.fill(field.clone(), expression));
+            match want {
+                _ if draft.expression(&field).is_some() && may_stay(&want) => {}
+                Want::New | Want::NewIfAble => draft.freshen(field, params),
+                _ => own(&want).into_iter().for_each(|expression| draft.fill(field.clone(), expression)),
+            }
         }
     }
 }

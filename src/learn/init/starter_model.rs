@@ -7,9 +7,11 @@ use reqwest::Method;
 
 use super::api::Api;
 use super::id_source::IdSource;
-use super::names::{Names, camel, line, pascal, plural, words};
-use super::request_draft::{Draft, Field};
 use super::selection::{Deed, Kind, Pick, Selection};
+use crate::learn::names::{Names, camel, line, pascal, plural, words};
+use crate::learn::request_draft::{Draft, Field};
+use crate::learn::rules::model::{Param, Part};
+use crate::learn::rules::vocabulary::Sort;
 use crate::openapi::{Effect, Operation};
 
 /// Verbs become states of their things while the model stays this small.
@@ -20,10 +22,10 @@ const MOST_CHOICE_PARAMS: usize = 2;
 pub struct Lifecycle {
     pub kind: Kind,
     pub noun: String,
-    pub set: String,
-    pub members: Vec<String>,
     pub param: String,
     pub variable: String,
+    /// The kind that holds it, and the name of both the variable and the table that say which one does.
+    pub parent: Option<(usize, String)>,
     /// The config's tables, one for each path parameter that picks a thing out.
     pub tables: Vec<String>,
     pub can_be_deleted: bool,
@@ -38,8 +40,8 @@ pub struct Action<'a> {
     pub pick: &'a Pick,
     pub operation: &'a Operation,
     pub has_user: bool,
-    /// Each parameter with its set: the user, the things from the outermost in, and then the choices.
-    pub params: Vec<(String, String)>,
+    /// The user, the innermost thing that is there, the one that it makes, and then the choices.
+    pub params: Vec<Param>,
     /// The fields whose values are those last parameters.
     pub choices: Vec<(Field, String)>,
 }
@@ -48,15 +50,25 @@ pub struct Starter<'a> {
     pub api: &'a Api,
     pub lifecycles: Vec<Lifecycle>,
     pub actions: Vec<Action<'a>>,
-    /// The values of enums, by the name of their set.
-    pub enums: Vec<(String, Vec<String>)>,
+    /// Those of the kinds come first, in their order.
+    pub sorts: Vec<Sort>,
 }
 
 impl<'a> Starter<'a> {
     pub fn new(api: &'a Api, selection: &'a Selection, has_actors: bool) -> Self {
         let mut names = Names::default();
-        let lifecycles = (0..selection.kinds.len()).map(|index| lifecycle(api, selection, index, &mut names)).collect();
-        let mut starter = Self { api, lifecycles, actions: Vec::new(), enums: Vec::new() };
+        let users = Vec::from(["user1", "user2"].map(|user| names.claim(user)));
+        let (lifecycles, sorts) =
+            (0..selection.kinds.len()).map(|index| lifecycle(api, selection, index, &mut names)).unzip();
+        let mut starter = Self { api, lifecycles, actions: Vec::new(), sorts };
+        if has_actors {
+            starter.sorts.push(Sort {
+                name: "Users".to_owned(),
+                noun: "user".to_owned(),
+                members: users,
+                ..Sort::default()
+            });
+        }
         for pick in &selection.picks {
             let action = starter.action(pick, has_actors && api.is_personal(pick.operation), &mut names);
             starter.actions.push(action);
@@ -68,11 +80,6 @@ impl<'a> Starter<'a> {
     /// The kinds in an action's parameters, outermost first.
     pub fn chain(&self, kind: Option<usize>) -> Vec<&Lifecycle> {
         kind.iter().flat_map(|kind| &self.lifecycles[*kind].kind.chain).map(|it| &self.lifecycles[*it]).collect()
-    }
-
-    /// `[b][c]`, for a collection in a bucket.
-    pub fn index(&self, lifecycle: &Lifecycle) -> String {
-        lifecycle.kind.chain.iter().map(|kind| format!("[{}]", self.lifecycles[*kind].param)).collect()
     }
 
     fn action(&mut self, pick: &'a Pick, has_user: bool, names: &mut Names) -> Action<'a> {
@@ -89,8 +96,13 @@ impl<'a> Starter<'a> {
             None if is_unnamed => line(operation).split('/').filter(|part| !part.ends_with('}')).join(" "),
             None => operation.name.to_string(),
         };
-        let mut params = Vec::from_iter(has_user.then(|| ("u".to_owned(), "Users".to_owned())));
-        params.extend(chain.iter().map(|it| (it.param.clone(), it.set.clone())));
+        let param = |name: &str, sort, part| Param { name: name.to_owned(), sort, part };
+        let mut params = Vec::from_iter(has_user.then(|| param("u", self.lifecycles.len(), Part::Caller)));
+        let made = pick.kind.filter(|_| pick.deed == Deed::Make);
+        let named = made.map_or(pick.kind, |kind| self.lifecycles[kind].parent.as_ref().map(|(parent, _)| *parent));
+        for (kind, part) in [(named, Part::Named), (made, Part::Made)] {
+            params.extend(kind.map(|kind| param(&self.lifecycles[kind].param, kind, part)));
+        }
         let name = names.claim(&pascal(&wanted, "Call"));
 
         let (draft, role) = (Draft::new(&self.api.document, operation), &self.api.resources.roles[pick.operation]);
@@ -101,17 +113,15 @@ impl<'a> Starter<'a> {
         let (mut locals, mut choices) = (names.clone(), Vec::new());
         for (field, values) in fields.filter_map(|it| Some((it.clone(), draft.choices(&it)?))).take(MOST_CHOICE_PARAMS)
         {
-            let set = match self.enums.iter().find(|(_, known)| *known == values) {
-                Some((set, _)) => set.clone(),
-                None => {
-                    let set = names.claim(&format!("{}Values", pascal(field.name(), "Field")));
-                    self.enums.push((set.clone(), values));
-                    set
-                }
-            };
-            let param = locals.claim(&camel(field.name(), "Field"));
-            params.push((param.clone(), set));
-            choices.push((field, param));
+            let known = self.sorts.iter().position(|sort| sort.is_quoted && sort.members == values);
+            let sort = known.unwrap_or_else(|| {
+                let name = names.claim(&format!("{}Values", pascal(field.name(), "Field")));
+                self.sorts.push(Sort { name, members: values, is_quoted: true, ..Sort::default() });
+                self.sorts.len() - 1
+            });
+            let name = locals.claim(&camel(field.name(), "Field"));
+            params.push(param(&name, sort, Part::Choice));
+            choices.push((field, name));
         }
         Action { name, pick, operation, has_user, params, choices }
     }
@@ -133,13 +143,17 @@ pub fn documents_absence(operation: &Operation) -> bool {
     operation.statuses.iter().any(|status| ["404", "410", "4XX"].contains(&status.as_str()))
 }
 
-fn lifecycle(api: &Api, selection: &Selection, index: usize, names: &mut Names) -> Lifecycle {
+fn lifecycle(api: &Api, selection: &Selection, index: usize, names: &mut Names) -> (Lifecycle, Sort) {
     let kind = selection.kinds[index].clone();
     let resource = &api.resources.all[kind.resource];
     let noun = camel(&resource.noun, "Thing");
-    let param = names.claim(&if noun.starts_with('u') { "x".to_owned() } else { noun[..1].to_owned() });
+    let param = names.claim(&if noun.starts_with(['u', 's', 'x', 'y']) {
+        noun.chars().take(2).collect()
+    } else {
+        noun[..1].to_owned()
+    });
     let stem = if param.len() == 1 { param.clone() } else { noun.clone() };
-    let members = (1..=if kind.chain.len() == 1 { 2 } else { 1 }).map(|it| names.claim(&format!("{stem}{it}")));
+    let members = (1..=2).map(|it| names.claim(&format!("{stem}{it}")));
     let members = members.collect();
     let tables = resource.id_names.iter().enumerate().map(|(place, called)| match called.first() {
         Some(called) if place + 1 < resource.id_names.len() => {
@@ -170,16 +184,14 @@ fn lifecycle(api: &Api, selection: &Selection, index: usize, names: &mut Names) 
         && !kind.sources.contains(&IdSource::Guess)
         && !selection.picks.iter().any(makes_unseen);
     let set = plural(&pascal(&noun, ""));
-    Lifecycle {
-        set: names.claim(if set == "Users" { "Accounts" } else { &set }),
-        variable: names.claim(&noun),
-        kind,
-        noun,
-        members,
-        param,
-        tables,
-        can_be_deleted,
-        stays_deleted,
-        verbs: Vec::new(),
-    }
+    let name = names.claim(if set == "Users" { "Accounts" } else { &set });
+    let parent = kind.chain.iter().rev().nth(1).map(|parent| {
+        (
+            *parent,
+            names.claim(&camel(&format!("{noun} {}", api.resources.all[selection.kinds[*parent].resource].noun), "")),
+        )
+    });
+    let sort = Sort { name, noun: noun.clone(), members, ..Sort::default() };
+    let variable = names.claim(&noun);
+    (Lifecycle { variable, kind, noun, param, parent, tables, can_be_deleted, stays_deleted, verbs: Vec::new() }, sort)
 }

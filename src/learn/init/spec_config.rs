@@ -3,12 +3,12 @@
 use super::api::Api;
 use super::id_source::IdSource;
 use super::matching::stands_for;
-use super::names::{Names, camel, line, words};
 use super::own_things::{Wants, hold_back, is_saved};
-use super::request_draft::{Draft, Field};
 use super::spec_actions::{Action, Param};
-use super::toml_writer::Page;
 use super::{id_source, matching};
+use crate::learn::names::{Names, camel, line, words};
+use crate::learn::request_draft::{Draft, Field};
+use crate::learn::toml_writer::Page;
 use crate::openapi::{Effect, Need, Want};
 
 const CALLERS: [&str; 8] = ["user", "actor", "client", "caller", "customer", "worker", "account", "principal"];
@@ -207,7 +207,7 @@ impl<'a> Binding<'a> {
         unused.iter().for_each(|param| page.note(&format!("TODO: use `{}` in the request.", param.name)));
         let made_up: Vec<_> = draft.open_fields().into_iter().filter(|field| matches!(field, Field::Path(_))).collect();
         made_up.iter().for_each(|field| page.note(&format!("TODO: the path's {{{}}} is made up.", field.name())));
-        draft.write(api, page);
+        draft.write(api.prefix(Some(draft.operation)), page);
         page.set_all("save", saves);
         unused.is_empty() && made_up.is_empty() && draft.is_sendable()
     }

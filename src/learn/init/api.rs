@@ -5,9 +5,9 @@ use url::Url;
 use crate::openapi::{Aim, Document, Need, Operation, Resources, Role, Writes};
 
 pub struct Api {
-    pub(super) document: Document,
-    pub(super) resources: Resources,
-    pub(super) writes: Writes,
+    pub document: Document,
+    pub resources: Resources,
+    pub writes: Writes,
     /// The base URL has a path, which takes the place of the document's.
     has_own_path: bool,
 }
@@ -21,33 +21,33 @@ impl Api {
     }
 
     /// What goes before an operation's path, or with none before most.
-    pub(super) fn prefix<'a>(&'a self, operation: Option<&'a Operation>) -> &'a str {
+    pub fn prefix<'a>(&'a self, operation: Option<&'a Operation>) -> &'a str {
         if self.has_own_path { "" } else { operation.map_or(&self.document.base_path, |it| &it.base_path) }
     }
 
     /// The resource that a write is aimed at by a field, and not by its path.
-    pub(super) fn aimed_by_field(&self, index: usize) -> Option<usize> {
+    pub fn aimed_by_field(&self, index: usize) -> Option<usize> {
         let Ok(Aim::Field(_, resource)) = self.writes.all[index].as_ref()?.aim else { return None };
         Some(resource)
     }
 
-    pub(super) fn made_by(&self, index: usize) -> Option<usize> {
+    pub fn made_by(&self, index: usize) -> Option<usize> {
         self.writes.all[index].as_ref()?.makes
     }
 
-    pub(super) fn operation(&self, index: usize) -> (&Operation, &Role) {
+    pub fn operation(&self, index: usize) -> (&Operation, &Role) {
         (&self.document.operations[index], &self.resources.roles[index])
     }
 
     /// Whether the schema lists the values of these path parameters, so that they are no ids.
-    pub(super) fn is_enumerated(&self, index: usize, need: &Need) -> bool {
+    pub fn is_enumerated(&self, index: usize, need: &Need) -> bool {
         let (operation, role) = self.operation(index);
         let is_enum = |name: &String| operation.params.iter().any(|param| param.name == *name && param.is_enum);
         role.path_params[need.params.clone()].iter().all(is_enum)
     }
 
     /// Whether it may matter who calls. Many documents have schemes, and say of no operation that it needs one.
-    pub(super) fn is_personal(&self, index: usize) -> bool {
+    pub fn is_personal(&self, index: usize) -> bool {
         self.document.operations[index].is_secured || !self.document.operations.iter().any(|it| it.is_secured)
     }
 }

@@ -7,14 +7,19 @@ use super::api::Api;
 use super::selection::{MOST_ACTIONS, MOST_KINDS, Omission, Selection};
 use super::spec_config::{Binding, listed};
 use super::starter_model::Starter;
-use super::toml_writer::{Page, verbatim};
-use super::{actors, names, selection, spec_actions, starter_spec};
+use super::starter_rules::PREFACE;
+use super::{actors, spec_actions};
 use crate::config::EngineKind;
 use crate::error::{Error, Result};
+use crate::learn::disruptive::is_wipe;
+use crate::learn::files::CONFIG;
+use crate::learn::names;
+use crate::learn::rules::model::Rule;
+use crate::learn::rules::tla_module::NAME;
+use crate::learn::toml_writer::{Page, verbatim};
 use crate::model::ModelSource;
 use crate::text::counted;
 
-pub const CONFIG: &str = "tlafuzz.toml";
 const PLACEHOLDER_URL: &str = "http://127.0.0.1:8080";
 
 /// What the config says besides its actors and actions. Paths are relative to it.
@@ -56,7 +61,7 @@ pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
     );
     page.set("reset", "namespace");
     suggest_reset(Some(api), &mut page);
-    model(settings, &format!("{}.tla", starter_spec::NAME), &mut page);
+    model(settings, &format!("{}.tla", NAME), &mut page);
     match &credentials {
         Some(credentials) => {
             scaffold.require(credentials, "");
@@ -72,8 +77,14 @@ pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
         page.note(&format!("Left out, as {}:", why(reasons[0].0)));
         reasons.iter().for_each(|(_, index)| page.example(&names::line(&api.document.operations[*index])));
     }
-    let named = |ending: &str| format!("{}.{ending}", starter_spec::NAME);
-    let files = vec![(CONFIG.to_owned(), page.text), (named("tla"), starter.module()), (named("cfg"), starter.cfg())];
+    let named = |ending: &str| format!("{}.{ending}", NAME);
+    let (model, comments) =
+        (starter.model(), |rule: &Rule| [vec![rule.head.request.clone()], rule.remarks.clone()].concat());
+    let files = vec![
+        (CONFIG.to_owned(), page.text),
+        (named("tla"), model.module(PREFACE, comments)),
+        (named("cfg"), model.cfg()),
+    ];
     Ok(Scaffold { files, notes, ..scaffold })
 }
 
@@ -145,7 +156,7 @@ fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>) -> Page {
 }
 
 fn suggest_reset(api: Option<&Api>, page: &mut Page) {
-    let hook = api.and_then(|api| Some((api, api.document.operations.iter().find(|it| selection::is_wipe(it))?)));
+    let hook = api.and_then(|api| Some((api, api.document.operations.iter().find(|it| is_wipe(it))?)));
     let request = hook.map(|(api, hook)| format!("{} {}{}", hook.method, api.prefix(Some(hook)), hook.path));
     page.note("To start each trace from an empty service, as exact guards need, use one of these:");
     page.example(&format!(

@@ -2,7 +2,7 @@
 
 use reqwest::header::HeaderName;
 
-use super::toml_writer::{Page, verbatim};
+use crate::learn::toml_writer::{Page, verbatim};
 use crate::openapi::{Document, Place, Scheme};
 
 /// The scheme that is simplest to supply, and those that must be met together with it.
@@ -56,7 +56,7 @@ impl<'a> Credentials<'a> {
             Scheme::Bearer => &["TOKEN"],
             Scheme::Basic => &["USER", "PASSWORD"],
             Scheme::ApiKey { name, .. } if self.is_further_key(scheme) => {
-                return vec![super::names::words(name).join("_").to_uppercase()];
+                return vec![crate::learn::names::words(name).join("_").to_uppercase()];
             }
             Scheme::ApiKey { .. } => &["KEY"],
             Scheme::OAuth2 { .. } => &["CLIENT_ID", "CLIENT_SECRET"],

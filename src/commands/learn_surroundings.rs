@@ -1,0 +1,92 @@
+//! What a learnt config takes over from the config and the flags that it was learnt with.
+
+use std::path::Path;
+
+use crate::config::{Config, Reset, Template};
+use crate::error::{Error, Result};
+use crate::learn::Surroundings;
+use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, resolved};
+use crate::secrets::mask_address;
+
+pub struct Origin {
+    /// With paths from the learnt config's folder.
+    pub from_the_folder: Surroundings,
+    /// For drafts, which are never kept and so may hold a secret address.
+    pub from_anywhere: Surroundings,
+    /// Those that the learnt config reads, and that are not set now.
+    pub variables: Vec<String>,
+    /// The base URL has a path, which takes the place of the document's.
+    pub has_own_path: bool,
+    pub pins: toml::Table,
+}
+
+impl Origin {
+    pub fn of(config: &Config, base_url: Option<&str>, out: &Path) -> Result<Self> {
+        let own = Some(&config.file.path).filter(|path| path.exists());
+        let table = |text: &str| text.parse::<toml::Table>().unwrap_or_default();
+        let section =
+            |table: &toml::Table, key: &str| table.get(key).and_then(|it| it.as_table().cloned()).unwrap_or_default();
+        // A config that extends another has little of its own, and may be the very one that is to be replaced.
+        let (base, written) = (config.file.base.as_deref(), table(&config.file.text));
+        let (extended, whole) =
+            base.map_or_else(|| (own, written.clone()), |base| (Some(&base.path), table(&base.text)));
+        if extended.map(|path| resolved(path)).transpose()? == Some(resolved(&out.join(CONFIG))?) {
+            return Err(Error::input(format!("the model's config would replace {}", config.file.path.display()))
+                .mend("choose another --out"));
+        }
+        let mut target = if base.is_some() { section(&written, "target") } else { toml::Table::new() };
+        let settings = &config.target;
+        target.extend(base_url.map(|url| ("base_url".to_owned(), url.into())));
+        if matches!(settings.reset, Reset::None) {
+            target.insert("reset".to_owned(), "namespace".into());
+        }
+        let default = settings
+            .actor
+            .as_ref()
+            .and_then(Template::literal)
+            .filter(|name| config.flag_actors.iter().any(|it| it.name == *name));
+        target.extend(default.map(|name| ("actor".to_owned(), name.into())));
+        let lists = [
+            ("include", &config.narrowing.include, &settings.include),
+            ("exclude", &config.narrowing.exclude, &settings.exclude),
+            ("allow_writes", &config.narrowing.allow_writes, &settings.allow_writes),
+        ];
+        target.extend(
+            lists
+                .into_iter()
+                .filter(|(_, flags, _)| !flags.is_empty())
+                .map(|(key, _, all)| (key.to_owned(), all.clone().into())),
+        );
+        let mut variables = Vec::from_iter(config.flag_actors.iter().flat_map(|actor| actor.unset.clone()));
+        let actors = config.flag_actors.iter().map(|actor| (actor.name.clone(), actor.headers.clone())).collect();
+        let mut anywhere = Surroundings { extends: None, target, actors, detect: section(&written, "detect") };
+        let mut near = anywhere.clone();
+        if let Some(path) = extended {
+            (anywhere.extends, near.extends) =
+                (Some(resolved(path)?.to_string_lossy().into_owned()), Some(relative(path, out)?));
+        }
+        let is_own_document = config.is_document_replaced || anywhere.target.contains_key("openapi");
+        if let Some(source) = settings.openapi.as_ref().and_then(Template::literal).filter(|_| is_own_document) {
+            let portable = match Path::new(source).exists() {
+                true => relative(Path::new(source), out)?,
+                false if mask_address(source) == source => source.to_owned(),
+                false => {
+                    variables.push(ADDRESS_VARIABLE.to_owned());
+                    format!("{{{{ env.{ADDRESS_VARIABLE} }}}}")
+                }
+            };
+            anywhere.target.insert("openapi".to_owned(), source.into());
+            near.target.insert("openapi".to_owned(), portable.into());
+        }
+        let address = near
+            .target
+            .get("base_url")
+            .or(whole.get("target").and_then(|it| it.get("base_url")))
+            .and_then(|it| it.as_str());
+        let has_own_path = address
+            .and_then(|it| it.split_once("://"))
+            .is_some_and(|(_, rest)| rest.trim_end_matches('/').contains('/'));
+        let pins = section(&section(&whole, "target"), "pin");
+        Ok(Self { from_the_folder: near, from_anywhere: anywhere, variables, has_own_path, pins })
+    }
+}

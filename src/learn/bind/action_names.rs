@@ -1,0 +1,153 @@
+//! Short names for actions, from their paths, and the words that sentences use for them.
+
+use itertools::Itertools;
+use reqwest::Method;
+
+use super::plan::{Deed, Variant};
+use crate::learn::names::{pascal, plural, spoken, words};
+use crate::openapi::{Operation, singular};
+use crate::oracle::laws::fields::is_status;
+use crate::trace::Json;
+
+const IRREGULAR: [(&str, &str); 22] = [
+    ("pay", "paid"),
+    ("buy", "bought"),
+    ("sell", "sold"),
+    ("send", "sent"),
+    ("resend", "resent"),
+    ("hold", "held"),
+    ("run", "run"),
+    ("rerun", "rerun"),
+    ("read", "read"),
+    ("set", "set"),
+    ("reset", "reset"),
+    ("split", "split"),
+    ("hide", "hidden"),
+    ("take", "taken"),
+    ("withdraw", "withdrawn"),
+    ("freeze", "frozen"),
+    ("unfreeze", "unfrozen"),
+    ("lend", "lent"),
+    ("leave", "left"),
+    ("begin", "begun"),
+    ("build", "built"),
+    ("undo", "undone"),
+];
+const DOUBLING: &str = "ship stop pin unpin cancel submit resubmit commit drop skip flag unflag star unstar tag ban \
+    unban plan transfer refer admit label";
+/// Words that name a part of a thing, and no deed.
+const NOUNS: &str = "status state transition action event deadline";
+
+/// `closed` for `close`.
+fn participle(verb: &str) -> String {
+    let is_consonant = |stem: &&str| !stem.ends_with(['a', 'e', 'o', 'u']);
+    match IRREGULAR.iter().find(|(own, _)| *own == verb) {
+        Some((_, participle)) => (*participle).to_owned(),
+        None if DOUBLING.split(' ').any(|it| it == verb) => format!("{verb}{}ed", &verb[verb.len() - 1..]),
+        None if let Some(stem) = verb.strip_suffix('y').filter(is_consonant) => format!("{stem}ied"),
+        None => format!("{}ed", verb.strip_suffix('e').unwrap_or(verb)),
+    }
+}
+
+/// The segments after a path's last parameter, or after the one before if it ends with one.
+pub fn tail(operation: &Operation) -> Vec<&str> {
+    let segments =
+        Vec::from_iter(operation.path.split('/').filter(|it| !it.is_empty()).map(|it| it.trim_end_matches(".json")));
+    let end = segments.iter().rposition(|it| !it.contains('{')).map_or(0, |last| last + 1);
+    segments[segments[..end].iter().rposition(|it| it.contains('{')).map_or(0, |last| last + 1)..end].to_vec()
+}
+
+/// An action's name, and what it does to its subject, whose noun is `noun`.
+pub fn name(
+    operation: &Operation,
+    deed: Deed,
+    noun: Option<&str>,
+    variant: Option<&Variant>,
+) -> (String, Option<String>) {
+    let (tail, method) = (tail(operation), &operation.method);
+    let (last, before) = tail.split_last().map_or(("", String::new()), |(last, before)| (*last, before.join(" ")));
+    let verb = match *method {
+        Method::GET | Method::HEAD => "get",
+        Method::PUT => "set",
+        Method::PATCH => "update",
+        Method::DELETE => "remove",
+        _ if matches!(deed, Deed::List | Deed::OtherRead) => "query",
+        _ => "add",
+    };
+    let is_verb = |word: &String| singular(word) == *word && !NOUNS.split(' ').any(|it| it == word);
+    let spelt = words(last);
+    let is_deed = deed == Deed::Verb && *method != Method::DELETE && !spelt.is_empty() && spelt.iter().all(is_verb);
+    let own =
+        |verb: &str, participle: &str| (format!("{verb} {}", noun.unwrap_or_default()), Some(participle.to_owned()));
+    let (name, done) = match (deed, noun) {
+        (Deed::Make, _) if *method == Method::PUT => own("put new", "created by PUT"),
+        (Deed::Make, _) => own("create", "created"),
+        (Deed::Read, _) => own("get", "read"),
+        (Deed::Update, _) if *method == Method::PUT => own("replace", "replaced"),
+        (Deed::Update, _) => own("update", "updated"),
+        (Deed::Delete, _) => own("delete", "deleted"),
+        (Deed::List, _) => {
+            let is_search = ["search", "query", "filter"].contains(&last);
+            (format!("{} {}", if is_search { last } else { "list" }, plural(noun.unwrap_or(last))), None)
+        }
+        (_, Some(noun)) if is_deed => {
+            let done = [participle(&spelt[0])].into_iter().chain(spelt[1..].iter().cloned()).join(" ");
+            (format!("{last} {noun} {before}"), before.is_empty().then_some(done))
+        }
+        (_, Some(noun)) => (format!("{verb} {noun} {}", tail.join(" ")), None),
+        (Deed::Verb, None) if *operation.name != operation.line() && words(&operation.name).len() <= 3 => {
+            (operation.name.to_string(), None)
+        }
+        (_, None) if is_deed => (format!("{last} {before}"), None),
+        (_, None) => (format!("{verb} {}", tail[tail.len().saturating_sub(2)..].join(" ")), None),
+    };
+    let (name, done) = match variant {
+        Some(variant) => varied((name, done), deed, noun.unwrap_or_default(), variant),
+        None => (name, done),
+    };
+    (pascal(&name, "Call"), done)
+}
+
+fn varied(
+    (name, done): (String, Option<String>),
+    deed: Deed,
+    noun: &str,
+    variant: &Variant,
+) -> (String, Option<String>) {
+    let field = spoken(&variant.field);
+    let (word, phrase) = match &variant.value {
+        _ if variant.kind.is_some() => {
+            let field = field.trim_end_matches(" id");
+            (field.to_owned(), format!("given a {field}"))
+        }
+        Json::Bool(is_so) => {
+            let word = format!("{}{}", if *is_so { "" } else { "not " }, field.trim_start_matches("is "));
+            (word, format!("given {field} = {is_so}"))
+        }
+        value if is_status(&variant.field) => {
+            let word = value.as_str().unwrap_or_default();
+            (word.to_owned(), format!("set to {word}"))
+        }
+        value => {
+            let word = value.as_str().unwrap_or_default();
+            (format!("{field} {word}"), format!("given the {field} {word}"))
+        }
+    };
+    match deed {
+        Deed::Make => (format!("create {word} {noun}"), Some(format!("created and {phrase}"))),
+        Deed::Update if name.starts_with("update") => (format!("set {noun} {word}"), Some(phrase)),
+        _ => (format!("{name} {word}"), done.map(|done| format!("{done} and {phrase}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::participle;
+
+    #[test]
+    fn verbs_get_their_participles() {
+        let verbs = ["close", "start", "reopen", "pay", "ship", "cancel", "retry", "deploy", "deliver", "withdraw"];
+        let expected = "closed started reopened paid shipped cancelled retried deployed delivered withdrawn";
+        assert_eq!(verbs.map(participle).join(" "), expected);
+    }
+}

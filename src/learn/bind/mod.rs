@@ -1,0 +1,10 @@
+//! From what a search with no model saw to actions, each with its request.
+
+mod action_names;
+pub mod config;
+pub mod plan;
+pub mod planning;
+mod request;
+pub mod sources;
+pub mod survey;
+mod variants;

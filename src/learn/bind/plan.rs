@@ -1,0 +1,119 @@
+//! The actions that a model is learnt for, each bound to its request.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::learn::names::Names;
+use crate::learn::rules::formula::Names as Members;
+use crate::learn::rules::model::{Call, Head, Part};
+use crate::learn::rules::vocabulary::Sort;
+use crate::trace::{Json, Step};
+
+#[derive(Default)]
+pub struct Plan {
+    /// Those of the kinds come first, in their order.
+    pub sorts: Vec<Sort>,
+    pub kinds: Vec<Kind>,
+    /// The sort of the actors, if there are several.
+    pub users: Option<usize>,
+    pub actions: Vec<Action>,
+    /// By operation: why it has no action.
+    pub left_out: BTreeMap<usize, String>,
+    /// All that have been given out.
+    pub names: Names,
+}
+
+/// A kind of thing that a trace makes, and then names.
+#[derive(Default)]
+pub struct Kind {
+    pub resource: usize,
+    /// As the document has it.
+    pub noun: String,
+    /// The config's tables, one for each parameter of a thing's path.
+    pub address: Vec<String>,
+    /// The tables of other fields that requests give back, by the field's name.
+    pub keys: BTreeMap<String, String>,
+    /// Where a thing's own fields have the end of its address.
+    pub id_field: Option<String>,
+    /// The action that reads one.
+    pub reader: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Deed {
+    Make,
+    /// A GET of the thing itself.
+    Read,
+    Update,
+    /// A write to a path below a thing, or to one that names none.
+    Verb,
+    Delete,
+    List,
+    OtherRead,
+}
+
+/// The one field by which an action differs from others of its operation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variant {
+    pub field: String,
+    pub value: Json,
+    /// The kind of thing that the field names, in which case `value` only shows its shape.
+    pub kind: Option<usize>,
+}
+
+pub struct Action {
+    pub head: Head,
+    pub operation: usize,
+    pub deed: Deed,
+    pub variant: Option<Variant>,
+    /// What its subject refers to afterwards: each link's name, and the parameter.
+    pub links: Vec<(String, usize)>,
+    /// The first segment of its path below its subject.
+    pub topic: String,
+    /// The kind that it lists, and where the response has the items.
+    pub listing: Option<(usize, Vec<String>)>,
+    /// Where the response has the id of the thing that the service picked.
+    pub picked: Option<Vec<String>>,
+    /// The lines of its table that say what to send.
+    pub request: String,
+    /// Each table's entry, and its expression.
+    pub saves: Vec<(String, String)>,
+}
+
+impl Kind {
+    pub fn id_table(&self) -> &str {
+        self.address.last().map_or("", String::as_str)
+    }
+}
+
+impl Action {
+    /// The kind of its subject, and the member that a call has for it.
+    pub fn subject(&self, names: &Members) -> Option<(usize, usize)> {
+        self.head.subject.map(|slot| (self.head.params[slot].sort, names[slot] as usize))
+    }
+
+    pub fn kind(&self) -> Option<usize> {
+        self.head.subject.map(|slot| self.head.params[slot].sort)
+    }
+}
+
+impl Plan {
+    pub fn step(&self, Call { action, names }: Call) -> Step {
+        let head = &self.actions[action].head;
+        let given = head.params.iter().zip(names).filter(|(param, _)| param.part != Part::Picked);
+        let args = given.map(|(param, member)| {
+            (param.name.clone(), self.sorts[param.sort].members[member as usize].as_str().into())
+        });
+        Step::new(head.name.as_str().into(), Arc::new(args.collect()))
+    }
+
+    pub fn call(&self, step: &Step) -> Option<Call> {
+        let action = self.actions.iter().position(|it| it.head.name == *step.action)?;
+        let mut names = Members::default();
+        for (name, param) in names.iter_mut().zip(&self.actions[action].head.params) {
+            let is_meant = |member: &String| step.args.get(&param.name).is_none_or(|given| given == member);
+            *name = self.sorts[param.sort].members.iter().position(is_meant)? as i32;
+        }
+        Some(Call { action, names })
+    }
+}

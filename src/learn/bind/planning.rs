@@ -1,0 +1,203 @@
+//! Chooses the kinds of thing and the actions of a model from what a survey saw.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::plan::{Action, Deed, Kind, Plan};
+use super::request::{CALLER, Context, ETAG};
+use super::sources::path_of;
+use super::survey::{Sample, Survey};
+use super::variants::variants;
+use crate::learn::disruptive::is_disruptive;
+use crate::learn::names::{camel, pascal, plural, snake};
+use crate::learn::rules::model::Part;
+use crate::learn::rules::vocabulary::{MOST_MEMBERS, Sort};
+use crate::learn::toml_writer::field_of;
+use crate::openapi::{Role, Thing, id_fields, is_revision, plain, unwrapped};
+use crate::target::Operations;
+
+pub const MOST_KINDS: usize = 6;
+const MOST_OF_A_KIND: usize = 24;
+
+/// `pins` is `target.pin` as it is written.
+pub fn plan(operations: &Operations, survey: &Survey, has_own_path: bool, pins: toml::Table) -> Plan {
+    let (mut plan, mut samples) = (Plan::default(), Vec::new());
+    plan.names.claim(CALLER);
+    for index in 0..operations.document.operations.len() {
+        let reason = match operations.hold(index) {
+            Some(hold) => format!("with no reset it is held back, as it {hold}"),
+            None if is_disruptive(operations.operation(index).0) => {
+                "it may wipe or move what is there, or end a session".to_owned()
+            }
+            None => {
+                samples.extend([true, false].into_iter().filter_map(|is_new| survey.samples.get(&(index, is_new))));
+                "it never succeeded".to_owned()
+            }
+        };
+        plan.left_out.insert(index, reason);
+    }
+    let context = Context { makers: makers(operations, &samples), operations, has_own_path, pins };
+    context.makers.iter().filter_map(|maker| maker.made()).for_each(|thing| plan.add_kind(operations, thing));
+    plan.add_users(operations);
+    // Those that name no thing go first, since they say which enums are parameters.
+    for sample in samples.iter().sorted_by_key(|sample| sample.named().next().is_some() || sample.made().is_some()) {
+        let deed = context.deed(&plan, sample);
+        let may_vary =
+            matches!(deed, Deed::Make | Deed::Update) || deed == Deed::Verb && sample.named().next().is_some();
+        let variants = if may_vary { variants(operations, (survey, &plan), sample, deed) } else { Vec::new() };
+        let plain = unwrapped(&sample.drawn.body, operations.noun(sample.operation));
+        let is_covered = deed != Deed::Make && variants.iter().any(|it| plain.contains_key(&it.field));
+        for variant in (!is_covered).then_some(None).into_iter().chain(variants.into_iter().map(Some)) {
+            match context.bind(&mut plan, sample, variant) {
+                Ok(action) => plan.actions.push(action),
+                Err(reason) => _ = plan.left_out.insert(sample.operation, reason.to_owned()),
+            }
+        }
+    }
+    plan.arrange(operations);
+    for action in 0..plan.actions.len() {
+        let key = |is_new| (plan.actions[action].operation, is_new);
+        let is_new = plan.actions[action].deed == Deed::Make;
+        let saves = survey.samples.get(&key(is_new)).map(|sample| plan.key_saves(&plan.actions[action], sample));
+        plan.actions[action].saves.extend(saves.unwrap_or_default());
+    }
+    plan
+}
+
+/// A sample for each kind: of those that can be made from the ones chosen, the one that most operations need.
+fn makers<'a>(operations: &Operations, samples: &[&'a Sample]) -> Vec<&'a Sample> {
+    let resources = &operations.resources;
+    // What an enum names is there already.
+    let is_enumerated = |resource: usize| {
+        let is_listed = |(index, role): (usize, &Role)| {
+            let needs = role.needs.iter().filter(|need| need.resource == resource);
+            needs
+                .map(|need| &role.path_params[need.params.end - 1])
+                .any(|name| operations.is_given(operations.operation(index).0, name))
+        };
+        resources.roles.iter().enumerate().any(is_listed)
+    };
+    let uses = |made: &Thing| {
+        let needs = |sample: &&&Sample| {
+            sample.named().flat_map(|it| sample.inventory.lineage(it)).any(|it| it.resource == made.resource)
+        };
+        samples.iter().filter(needs).count()
+    };
+    let candidates =
+        samples.iter().filter(|sample| sample.reply.status != 202).filter_map(|it| Some((*it, it.made()?)));
+    let candidates = Vec::from_iter(candidates.filter(|(_, made)| uses(made) > 0 && !is_enumerated(made.resource)));
+    let mut chosen: Vec<(&Sample, &Thing)> = Vec::new();
+    while chosen.len() < MOST_KINDS {
+        let has = |thing: &Thing| chosen.iter().any(|(_, made)| made.resource == thing.resource);
+        let open = candidates.iter().filter(|(sample, made)| !has(made) && sample.named().all(has));
+        let Some(next) = open.min_by_key(|(_, made)| Reverse(uses(made))) else { break };
+        chosen.push(*next);
+    }
+    chosen.into_iter().sorted_by_key(|(sample, _)| sample.operation).map(|(sample, _)| sample).collect()
+}
+
+impl Plan {
+    fn add_kind(&mut self, operations: &Operations, thing: &Thing) {
+        let resource = &operations.resources.all[thing.resource];
+        let noun = self.names.claim(&camel(&resource.noun, "Thing"));
+        let outer = thing.address.len().saturating_sub(resource.id_names.len());
+        let holders = resource
+            .pattern
+            .iter()
+            .tuple_windows()
+            .filter(|(_, next)| *next == "{}")
+            .map(|(it, _)| crate::openapi::singular(it));
+        let mut parts = Vec::from_iter(holders.enumerate().map(|(place, holder)| match place.checked_sub(outer) {
+            Some(own) => resource.id_names.get(own).and_then(|names| names.first()).cloned().unwrap_or(holder),
+            None if holder.is_empty() => "parent".to_owned(),
+            None => holder,
+        }));
+        parts.resize(thing.address.len().saturating_sub(1), "parent".to_owned());
+        let address = parts
+            .iter()
+            .map(String::as_str)
+            .chain(["id"])
+            .map(|part| self.names.claim(&snake(&format!("{noun} {part}"))));
+        let address = address.collect();
+        let called = id_fields(resource, resource.id_names.len().saturating_sub(1));
+        let shown = thing.address.last().and_then(|id| path_of(&thing.history.shown.clone().into(), id, &called));
+        let id_field = shown.and_then(|path| path.into_iter().exactly_one().ok());
+        self.kinds.push(Kind {
+            resource: thing.resource,
+            noun: resource.noun.clone(),
+            address,
+            id_field,
+            ..Kind::default()
+        });
+        let set = plural(&pascal(&noun, ""));
+        let name = self.names.claim(if set == "Users" { "Accounts" } else { &set });
+        let members = (1..=2).map(|number| self.names.claim(&format!("{noun}{number}"))).collect();
+        self.sorts.push(Sort { name, noun, members, ..Sort::default() });
+    }
+
+    fn add_users(&mut self, operations: &Operations) {
+        let members = Vec::from_iter(operations.config.actors.keys().take(MOST_MEMBERS).cloned());
+        if members.len() > 1 {
+            // The planner takes model values for interchangeable where the spec does.
+            let is_quoted = !members.iter().all(|name| self.names.claim_as_it_is(name));
+            self.users = Some(self.sorts.len());
+            self.sorts.push(Sort {
+                name: "Users".to_owned(),
+                noun: "user".to_owned(),
+                members,
+                is_quoted,
+                status: None,
+            });
+        }
+    }
+
+    /// Puts each kind's actions together, keeps the plainest of them, and names them.
+    fn arrange(&mut self, operations: &Operations) {
+        let depth = |action: &Action| operations.operation(action.operation).0.path.matches('/').count();
+        let mut actions = std::mem::take(&mut self.actions);
+        actions.sort_by_key(|it| (it.deed > Deed::Update && it.deed != Deed::Delete, it.deed, depth(it), it.operation));
+        for action in actions {
+            if self.actions.iter().filter(|other| other.kind() == action.kind()).count() < MOST_OF_A_KIND {
+                self.actions.push(action);
+            } else {
+                self.left_out
+                    .insert(action.operation, format!("a model takes {MOST_OF_A_KIND} actions for each kind of thing"));
+            }
+        }
+        self.actions.sort_by_key(|it| (it.kind().unwrap_or(usize::MAX), it.deed, it.operation));
+        for (place, action) in self.actions.iter_mut().enumerate() {
+            action.head.name = self.names.claim(&action.head.name);
+            self.left_out.remove(&action.operation);
+            let kind = action.kind().map(|kind| &mut self.kinds[kind]);
+            if let Some(kind) =
+                kind.filter(|kind| operations.resources.all[kind.resource].read == Some(action.operation))
+            {
+                kind.reader =
+                    Some(place).filter(|_| action.head.params.iter().filter(|it| it.part != Part::Caller).count() == 1);
+            }
+        }
+    }
+
+    /// A new thing's other keys, and after any write the versions that its response has.
+    fn key_saves(&self, action: &Action, sample: &Sample) -> Vec<(String, String)> {
+        let Some(param) =
+            action.head.subject.map(|slot| &action.head.params[slot]).filter(|it| it.part != Part::Picked)
+        else {
+            return Vec::new();
+        };
+        let (kind, body) = (&self.kinds[param.sort], sample.reply.json());
+        let shown = unwrapped(body, &kind.noun);
+        let is_about =
+            action.deed == Deed::Make || kind.id_field.as_ref().is_some_and(|field| shown.contains_key(field));
+        let save = |(field, table): (&String, &String)| {
+            let source = match field.as_str() {
+                ETAG => sample.reply.header("etag").map(|_| "headers.etag".to_owned()),
+                _ if action.deed != Deed::Make && !is_revision(field) => None,
+                _ => path_of(body, shown.get(field)?, &[plain(field)]).map(|path| field_of("body", &path)),
+            };
+            Some((format!("{table}[{}]", param.name), source?))
+        };
+        kind.keys.iter().filter(|_| is_about && !action.head.is_read && sample.is_ok).filter_map(save).collect()
+    }
+}

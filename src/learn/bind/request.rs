@@ -1,0 +1,476 @@
+//! One sample as an action: its things become parameters, and their ids entries of the config's tables.
+
+use std::collections::BTreeMap;
+
+use super::action_names::{name, tail};
+use super::plan::{Action, Deed, Plan, Variant};
+use super::sources::{fields, path_of};
+use super::survey::Sample;
+use crate::learn::names::{camel, pascal, plural, snake};
+use crate::learn::request_draft::{Draft, Field};
+use crate::learn::rules::formula::MOST_PARAMS;
+use crate::learn::rules::model::{Head, Param, Part};
+use crate::learn::rules::vocabulary::Sort;
+use crate::learn::toml_writer::{Page, verbatim};
+use crate::openapi::{
+    Effect, Key, Operation, Role, Thing, VERSION, Want, id_fields, is_if_match, is_revision, listed, plain, singular,
+    unwrapped, unwrapped_mut,
+};
+use crate::secrets::{is_secret_field, mask};
+use crate::target::Operations;
+use crate::trace::{Input, Json};
+
+pub const CALLER: &str = "caller";
+/// The key under which a kind has the table of its ETags.
+pub const ETAG: &str = "<etag>";
+
+/// What binding needs besides a sample.
+pub struct Context<'a> {
+    pub operations: &'a Operations,
+    /// By kind: a sample that makes one.
+    pub makers: Vec<&'a Sample>,
+    /// The base URL has a path, which takes the place of the document's.
+    pub has_own_path: bool,
+    /// `target.pin`, as it is written.
+    pub pins: toml::Table,
+}
+
+/// Why an operation cannot be bound.
+type Unbound = &'static str;
+const UNMODELLED: Unbound = "it needs a kind of thing that the model lacks";
+
+struct Binder<'a> {
+    context: &'a Context<'a>,
+    plan: &'a mut Plan,
+    sample: &'a Sample,
+    operation: &'a Operation,
+    role: &'a Role,
+    draft: Draft<'a>,
+    head: Head,
+    /// By the name of a thing in the sample.
+    slots: BTreeMap<String, usize>,
+    links: Vec<(String, usize)>,
+}
+
+impl Context<'_> {
+    pub fn deed(&self, plan: &Plan, sample: &Sample) -> Deed {
+        let (role, resources) = (self.operations.operation(sample.operation).1, &self.operations.resources);
+        let aimed = sample.inventory.aimed_at(role, &sample.step.args).filter(|thing| thing.is_ours);
+        let is_itself =
+            aimed.is_some_and(|thing| plan.kind_of(thing).is_some() && resources.is_about(role, thing.resource));
+        match role.effect {
+            _ if sample.made().is_some_and(|thing| plan.kind_of(thing).is_some()) => Deed::Make,
+            Effect::Read if is_itself => Deed::Read,
+            Effect::Read if plan.kinds.iter().any(|kind| role.collection == Some(kind.resource)) => Deed::List,
+            Effect::Read => Deed::OtherRead,
+            Effect::Delete if is_itself => Deed::Delete,
+            _ if is_itself => Deed::Update,
+            _ => Deed::Verb,
+        }
+    }
+
+    pub fn bind(&self, plan: &mut Plan, sample: &Sample, variant: Option<Variant>) -> Result<Action, Unbound> {
+        let (operations, deed) = (self.operations, self.deed(plan, sample));
+        let ((operation, role), mut input) = (operations.operation(sample.operation), sample.drawn.clone());
+        if let Some(Variant { field, value, .. }) = &variant {
+            if input.media.is_none() {
+                (input.media, input.body) = (operation.body.as_ref().map(|it| it.media.clone()), serde_json::json!({}));
+            }
+            unwrapped_mut(&mut input.body, operations.noun(sample.operation))
+                .map(|it| it.insert(field.clone(), value.clone()));
+        }
+        let draft = Draft::of(&operations.document, operation, input);
+        if !draft.is_sendable() {
+            return Err("its body is neither JSON nor a form");
+        }
+        let (head, slots, links) = Default::default();
+        Binder { context: self, plan, sample, operation, role, draft, head, slots, links }.action(deed, variant)
+    }
+}
+
+impl Plan {
+    pub fn kind_of(&self, thing: &Thing) -> Option<usize> {
+        self.kinds.iter().position(|kind| kind.resource == thing.resource).filter(|_| thing.is_ours)
+    }
+}
+
+impl Binder<'_> {
+    fn action(mut self, deed: Deed, variant: Option<Variant>) -> Result<Action, Unbound> {
+        let (sample, operations) = (self.sample, self.context.operations);
+        let actors = operations.actors(sample.operation);
+        let caller = self.plan.users.filter(|_| actors.len() > 1).map(|users| self.param(CALLER, users, Part::Caller));
+        self.fill_path()?;
+        self.fill_references(variant.as_ref())?;
+        if let Some(kind) = sample.made().and_then(|thing| self.plan.kind_of(thing)) {
+            let parent =
+                self.head.subject.map(|slot| (self.plan.sorts[self.head.params[slot].sort].noun.clone(), slot));
+            self.links.splice(..0, parent);
+            self.head.subject = Some(self.thing(kind, Part::Made));
+        }
+        self.head.subject = self.head.subject.or(self.head.slot_of(Part::Named));
+        self.fill_choices(variant.as_ref());
+        let picked = self.picked(deed);
+        if self.role.effect != Effect::Read {
+            self.fill_new_values(deed, variant.as_ref())?;
+            self.fill_versions();
+        }
+        self.fill_pins()?;
+        if self.head.params.len() > MOST_PARAMS {
+            return Err("it has too many parameters");
+        }
+        let saves = if deed == Deed::Make { self.address_saves()? } else { Vec::new() };
+        let mut page = Page::default();
+        page.set(
+            "actor",
+            caller.map_or_else(|| verbatim(actors[0].unwrap_or_default()), |_| format!("{{{{ {CALLER} }}}}")),
+        );
+        self.draft.write(if self.context.has_own_path { "" } else { &self.operation.base_path }, &mut page);
+        if self.operation.statuses.iter().any(|status| status.starts_with('3')) {
+            page.set("refused", "status >= 300");
+        }
+        let listed_kind =
+            self.plan.kinds.iter().position(|kind| deed == Deed::List && self.role.collection == Some(kind.resource));
+        let subject = self.head.subject.filter(|_| picked.is_none()).map(|slot| self.head.params[slot].sort);
+        let noun = listed_kind.or(subject).map(|kind| self.plan.sorts[kind].noun.as_str());
+        let (name, participle) = name(self.operation, deed, noun, variant.as_ref());
+        let with = variant.iter().map(|it| match it.kind {
+            Some(_) => format!(" with {}", it.field),
+            None => format!(" {}", serde_json::json!({&it.field: it.value})),
+        });
+        let request = [self.operation.line()].into_iter().chain(with).collect();
+        Ok(Action {
+            listing: listed_kind.and_then(|kind| Some((kind, self.items(kind)?))),
+            head: Head {
+                name,
+                participle,
+                request,
+                listed: listed_kind,
+                is_read: self.role.effect == Effect::Read,
+                ..self.head
+            },
+            operation: sample.operation,
+            topic: tail(self.operation)
+                .first()
+                .filter(|_| subject.is_some())
+                .map_or_else(String::new, |it| (*it).to_owned()),
+            links: if matches!(deed, Deed::Make | Deed::Update) { self.links } else { Vec::new() },
+            request: page.text,
+            deed,
+            variant,
+            picked,
+            saves,
+        })
+    }
+
+    fn param(&mut self, name: &str, sort: usize, part: Part) -> usize {
+        let is_taken = self.head.params.iter().any(|param| param.name == name);
+        let name = if is_taken { format!("other{}", pascal(name, "")) } else { name.to_owned() };
+        self.head.params.push(Param { name, sort, part });
+        self.head.params.len() - 1
+    }
+
+    fn thing(&mut self, kind: usize, part: Part) -> usize {
+        self.param(&self.plan.sorts[kind].noun.clone(), kind, part)
+    }
+
+    fn slot_for(&mut self, thing: &Thing) -> Result<usize, Unbound> {
+        if !self.slots.contains_key(&thing.name) {
+            let slot = self.thing(self.plan.kind_of(thing).ok_or(UNMODELLED)?, Part::Named);
+            self.slots.insert(thing.name.clone(), slot);
+        }
+        Ok(self.slots[&thing.name])
+    }
+
+    fn entry(&self, table: &str, slot: usize) -> String {
+        format!("{table}[{}]", self.head.params[slot].name)
+    }
+
+    /// The innermost thing is the subject, and those around it need no parameter: its address has theirs.
+    fn fill_path(&mut self) -> Result<(), Unbound> {
+        let (sample, role) = (self.sample, self.role);
+        let mut inner: Option<&Thing> = None;
+        for need in role.needs.iter().rev() {
+            let named = sample.step.args.get(&role.path_params[need.params.end - 1]).and_then(Json::as_str);
+            let Some(thing) = named.and_then(|name| sample.inventory.named(name)) else { continue };
+            let start = if need.resource == thing.resource { 0 } else { need.params.start };
+            let places = role.path_params[start..need.params.end].iter().rev().zip((0..thing.address.len()).rev());
+            let is_around =
+                |inner: &&Thing| inner.address.starts_with(&thing.address) && sample.inventory.depends_on(inner, thing);
+            let holder = inner.filter(is_around).unwrap_or(thing);
+            for (name, place) in places {
+                let field = Field::Path(name.clone());
+                if !thing.is_ours || self.context.operations.is_given(self.operation, name) {
+                    self.draft.input.path.extend(sample.sent.path.get(name).map(|value| (name.clone(), value.clone())));
+                } else if self.draft.expression(&field).is_none() {
+                    let slot = self.slot_for(holder)?;
+                    self.draft
+                        .fill(field, self.entry(&self.plan.kinds[self.head.params[slot].sort].address[place], slot));
+                    self.head.subject.get_or_insert(slot);
+                    inner.get_or_insert(holder);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn fill_references(&mut self, variant: Option<&Variant>) -> Result<(), Unbound> {
+        let sample = self.sample;
+        for (arg, name) in
+            sample.step.args.iter().filter(|(arg, _)| arg.starts_with("body") || arg.starts_with("query."))
+        {
+            let pointer = format!("/{}", arg.replacen('.', "/", usize::from(!arg.starts_with("body/"))));
+            let thing = name.as_str().and_then(|name| sample.inventory.named(name));
+            let is_varied = variant.is_some_and(|it| pointer.ends_with(&format!("/{}", it.field)));
+            match thing.filter(|_| !is_varied && self.draft.value(&Field::Deep(pointer.clone())).is_some()) {
+                Some(thing) if thing.is_ours => {
+                    let slot = self.slot_for(thing)?;
+                    self.refer(pointer, slot)?;
+                }
+                Some(_) => self.draft.keep(&Field::Deep(pointer), &sample.sent),
+                None => {}
+            }
+        }
+        if let Some(Variant { field, kind: Some(kind), .. }) = variant {
+            let slot = self.thing(*kind, Part::Named);
+            self.refer(self.pointer_to(field).ok_or(UNMODELLED)?, slot)?;
+        }
+        Ok(())
+    }
+
+    /// For a field of the body, which may have an envelope.
+    fn pointer_to(&self, field: &str) -> Option<String> {
+        let (path, _) =
+            fields(&self.draft.input.body).into_iter().find(|(path, _)| path.last().is_some_and(|it| it == field))?;
+        Some(path.iter().fold("/body".to_owned(), |pointer, step| {
+            format!("{pointer}/{}", step.replace('~', "~0").replace('/', "~1"))
+        }))
+    }
+
+    /// Points a field at the thing in a slot, by the key that the field's name and type ask for.
+    fn refer(&mut self, mut pointer: String, slot: usize) -> Result<(), Unbound> {
+        let field = pointer
+            .rsplit('/')
+            .find(|step| *step != "id" && step.parse::<usize>().is_err())
+            .unwrap_or_default()
+            .to_owned();
+        let (called, is_id) = (singular(&field), pointer.ends_with("/id"));
+        if let Some(Json::Array(items)) = self.draft.value(&Field::Deep(pointer.clone())) {
+            let first = items.first().filter(|it| it.is_string()).cloned().unwrap_or(1.into());
+            self.draft.set(&Field::Deep(pointer.clone()), Json::from([first]));
+            pointer += "/0";
+        }
+        let is_number = self.draft.value(&Field::Deep(pointer.clone())).is_some_and(|it| it.is_number());
+        let shown = self.context.makers[self.head.params[slot].sort].made().map(|it| &it.history.shown);
+        let key = match ["name", "slug", "uuid"]
+            .into_iter()
+            .find(|it| called.ends_with(it) && shown.is_some_and(|all| all.contains_key(*it)))
+        {
+            Some(name) => Key::Sent(name.to_owned()),
+            None if is_id || is_number || called.ends_with("id") => Key::Id,
+            None => Key::Address,
+        };
+        self.fill_key(Field::at(&pointer), slot, &key)?;
+        let noun = &self.plan.sorts[self.head.params[slot].sort].noun;
+        let link = if called.starts_with(&plain(noun)) { noun.clone() } else { camel(&called, "Thing") };
+        self.links.extend((self.head.subject != Some(slot)).then_some((link, slot)));
+        Ok(())
+    }
+
+    fn fill_key(&mut self, field: Field, slot: usize, key: &Key) -> Result<(), Unbound> {
+        let kind = self.head.params[slot].sort;
+        let (maker, own) = (self.context.makers[kind], &self.plan.kinds[kind]);
+        let made = maker.made().ok_or(UNMODELLED)?;
+        let name = match key {
+            Key::Id if made.history.shown.contains_key("id") => Some("id"),
+            Key::Sent(name) => Some(name.as_str()),
+            Key::Id | Key::Address => None,
+        };
+        let (table, value) = match name.filter(|name| own.id_field.as_deref() != Some(name)) {
+            None => (own.id_table().to_owned(), made.address.last()),
+            Some(name) => (self.key_table(kind, name), Some(made.history.shown.get(name).ok_or(UNMODELLED)?)),
+        };
+        let filter = match (self.draft.value(&field), value) {
+            (Some(Json::String(_)), Some(Json::Number(_))) => " | string",
+            (Some(Json::Number(_)), Some(Json::String(_))) => " | int",
+            _ => "",
+        };
+        self.draft.fill(field, self.entry(&table, slot) + filter);
+        Ok(())
+    }
+
+    fn key_table(&mut self, kind: usize, field: &str) -> String {
+        let Plan { kinds, names, .. } = &mut *self.plan;
+        let wanted = snake(&format!("{} {field}", kinds[kind].noun));
+        kinds[kind].keys.entry(field.to_owned()).or_insert_with(|| names.claim(&wanted)).clone()
+    }
+
+    /// An enum is a parameter where it stands for a thing: in a path, in a request that names none, or wherever such a
+    /// one comes again.
+    fn fill_choices(&mut self, variant: Option<&Variant>) {
+        for field in self.draft.open_fields().into_iter().filter(|it| variant.is_none_or(|own| own.field != it.name()))
+        {
+            let is_pinned = self.context.operations.is_given_by_user(self.operation, field.name());
+            let Some(members) = self.draft.choices(&field).filter(|_| !is_pinned) else { continue };
+            let known = self.plan.sorts.iter().position(|sort| sort.is_quoted && sort.members == members);
+            let is_own =
+                matches!(field, Field::Path(_)) || self.head.subject.is_none() && self.role.effect != Effect::Read;
+            let sort = known.or_else(|| {
+                let noun = self.plan.names.claim(&camel(field.name(), "Choice"));
+                is_own.then(|| {
+                    let name = self.plan.names.claim(&plural(&pascal(&noun, "")));
+                    self.plan.sorts.push(Sort { name, noun, members, is_quoted: true, status: None });
+                    self.plan.sorts.len() - 1
+                })
+            });
+            if let Some(sort) = sort {
+                let slot = self.param(&self.plan.sorts[sort].noun.clone(), sort, Part::Choice);
+                self.draft.fill(field, self.head.params[slot].name.clone());
+            }
+        }
+    }
+
+    /// A write that names no thing, and answers with one.
+    fn picked(&mut self, deed: Deed) -> Option<Vec<String>> {
+        let (resources, body) = (&self.context.operations.resources, self.sample.reply.json());
+        let is_shown = |thing: &&Thing| thing.is_in(resources, &unwrapped(body, &resources.all[thing.resource].noun));
+        let things = self.sample.inventory.things.iter().filter(|_| deed == Deed::Verb && self.head.subject.is_none());
+        let (thing, kind) = things.filter(is_shown).find_map(|thing| Some((thing, self.plan.kind_of(thing)?)))?;
+        let path = path_of(
+            body,
+            thing.address.last()?,
+            &Vec::from_iter(self.plan.kinds[kind].id_field.as_deref().map(plain)),
+        )?;
+        self.head.subject = Some(self.thing(kind, Part::Picked));
+        Some(path)
+    }
+
+    /// Keeps what it writes from clashing with other things, and with no reset from reaching old ones.
+    fn fill_new_values(&mut self, deed: Deed, variant: Option<&Variant>) -> Result<(), Unbound> {
+        let (operations, index) = (self.context.operations, self.sample.operation);
+        let subject = self.head.subject.filter(|slot| self.head.params[*slot].part != Part::Picked);
+        let apart = Vec::from_iter(subject.map(|slot| self.head.params[slot].name.clone()));
+        let mut wants = Vec::new();
+        if let Some((writes, write)) = operations.own_write(index).filter(|_| operations.is_confined(index)) {
+            let can_supply = |want: &Want| !matches!(want, Want::Own(of, _) if self.plan.kinds.iter().all(|it| !of.contains(&it.resource)));
+            wants = self
+                .draft
+                .confine((writes, write, &operations.resources), can_supply)
+                .ok_or("it may change what was there before")?;
+        }
+        let (noun, input) = (operations.noun(index), self.draft.input.clone());
+        let (old, new) =
+            (unwrapped(&input.body, noun), unwrapped(&operations.with_new_text(index, &input, 0).body, noun));
+        let id_field = subject
+            .filter(|_| deed == Deed::Update)
+            .and_then(|slot| self.plan.kinds[self.head.params[slot].sort].id_field.clone());
+        for name in old.keys().filter(|name| variant.is_none_or(|it| it.field != **name)) {
+            // An update must not rename its thing.
+            let want = if id_field.as_ref() == Some(name) {
+                Some(Want::Aimed(Key::Address))
+            } else {
+                (old[name] != new[name]).then_some(Want::New)
+            };
+            wants.extend(self.pointer_to(name).map(|pointer| Field::at(&pointer)).zip(want));
+        }
+        let unborn = self.role.path_params.iter().filter(|name| !operations.is_given(self.operation, name));
+        let is_unborn =
+            |name: &&String| !self.sample.step.args.contains_key(*name) && Some(*name) == self.role.path_params.last();
+        wants.extend(unborn.filter(is_unborn).map(|name| (Field::Path(name.clone()), Want::New)));
+        for (field, want) in wants {
+            let slot = match &want {
+                _ if self.draft.expression(&field).is_some() => continue,
+                Want::New | Want::NewIfAble => {
+                    self.draft.freshen(field, &apart);
+                    continue;
+                }
+                Want::Aimed(_) => subject.ok_or(UNMODELLED)?,
+                Want::Own(resources, _) => {
+                    let kind =
+                        self.plan.kinds.iter().position(|it| resources.contains(&it.resource)).ok_or(UNMODELLED)?;
+                    let known = self.head.params.iter().position(|it| it.sort == kind && it.part == Part::Named);
+                    known.unwrap_or_else(|| self.thing(kind, Part::Named))
+                }
+            };
+            if let Want::Aimed(key) | Want::Own(_, key) = &want {
+                self.fill_key(field, slot, key)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives back the revision or the ETag that the last write to the thing gave.
+    fn fill_versions(&mut self) {
+        let Some(slot) = self.head.subject.filter(|_| self.sample.step.args.contains_key(VERSION)) else { return };
+        let kind = self.head.params[slot].sort;
+        let Some(history) = self.context.makers[kind].made().map(|thing| thing.history.clone()) else { return };
+        let shown = history.shown.keys().find(|name| is_revision(name));
+        for (field, shown) in
+            self.draft.open_fields().into_iter().filter(|it| is_revision(it.name())).filter_map(|it| Some((it, shown?)))
+        {
+            let table = self.key_table(kind, shown);
+            self.draft.fill(field, self.entry(&table, slot));
+        }
+        let Input { headers, .. } = &self.draft.input;
+        if let Some(header) = headers.keys().find(|name| is_if_match(name)).filter(|_| history.etag.is_some()).cloned()
+        {
+            let table = self.key_table(kind, ETAG);
+            self.draft.fill(Field::Deep(format!("/header/{header}")), self.entry(&table, slot));
+        }
+    }
+
+    fn fill_pins(&mut self) -> Result<(), Unbound> {
+        for (key, value) in &self.context.pins {
+            let name = key.strip_prefix(&*self.operation.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(key);
+            let param = self.operation.params.iter().find(|param| param.name == name);
+            let value = serde_json::json!(value);
+            let field = match param {
+                Some(param) => {
+                    self.draft.input.fields(param.place).insert(name.to_owned(), value.clone());
+                    if param.place == crate::openapi::Place::Path {
+                        Field::Path(name.to_owned())
+                    } else {
+                        Field::at(&format!("/{}/{name}", param.place.name()))
+                    }
+                }
+                None if self.draft.input.body.get(name).is_some() => Field::Body(name.to_owned()),
+                None => continue,
+            };
+            match value.as_str().filter(|text| text.contains("{{")) {
+                Some(template) => self.draft.fill_with_template(field, template.to_owned()),
+                None if is_secret_field(name) || Some(value.to_string()).is_some_and(|text| mask(&text) != text) => {
+                    return Err("`target.pin` gives it a secret, which is not written out: take that from a variable");
+                }
+                None => self.draft.set(&field, value),
+            }
+        }
+        Ok(())
+    }
+
+    /// What the tables of a new thing's address get: the request's own path, and then what the response says.
+    fn address_saves(&self) -> Result<Vec<(String, String)>, Unbound> {
+        const UNSAID: Unbound = "its response does not say where the new thing is";
+        let (thing, slot) = self.sample.made().zip(self.head.subject).ok_or(UNSAID)?;
+        let resource = &self.context.operations.resources.all[thing.resource];
+        let outer = thing.address.len().saturating_sub(resource.id_names.len());
+        let save = |(place, (table, value)): (usize, (&String, &Json))| {
+            let given = self.role.path_params.get(place).filter(|_| place < outer || self.role.is_item);
+            let source = match given {
+                Some(name) => {
+                    self.draft.expression(&Field::Path(name.clone())).map_or_else(|| value.to_string(), str::to_owned)
+                }
+                None => {
+                    self.sample.source_of(value, &id_fields(resource, place.saturating_sub(outer))).ok_or(UNSAID)?
+                }
+            };
+            Ok((self.entry(table, slot), source))
+        };
+        self.plan.kinds[self.head.params[slot].sort].address.iter().zip(&thing.address).enumerate().map(save).collect()
+    }
+
+    fn items(&self, kind: usize) -> Option<Vec<String>> {
+        let body = self.sample.reply.json();
+        let items = listed(body, &self.plan.kinds[kind].noun)?;
+        let is_it = |value: &Json| value.as_array().is_some_and(|own| std::ptr::eq(own, items));
+        fields(body).into_iter().find(|(_, value)| is_it(value)).map(|(path, _)| path)
+    }
+}

@@ -1,0 +1,152 @@
+//! Listens to a search with no model, and keeps the plainest request that worked for each operation.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use rand::SeedableRng;
+use reqwest::Method;
+
+use crate::error::Result;
+use crate::openapi::{DataStyle, Inventory, NEW, Thing, VIA, is_identifying, named_things, unwrapped, unwrapped_mut};
+use crate::oracle::laws::fields::is_status;
+use crate::oracle::{Record, Run};
+use crate::run::{Binding, Ids};
+use crate::search::{News, Offer, Supply, Turn};
+use crate::target::{Operations, Reply};
+use crate::threads::lock;
+use crate::trace::{Input, Json, Law, Rng, Step, Trace, hash_of};
+
+/// Fields that are just text, the likeliest first.
+const TEXTS: [&str; 8] = ["title", "description", "body", "text", "content", "note", "notes", "summary"];
+
+/// One request of an operation, and what stood around it.
+pub struct Sample {
+    pub operation: usize,
+    pub step: Step,
+    /// As it was generated.
+    pub drawn: Input,
+    /// With the real ids.
+    pub sent: Arc<Input>,
+    pub reply: Arc<Reply>,
+    pub is_ok: bool,
+    /// After it.
+    pub inventory: Inventory,
+    /// The lower, the plainer.
+    rank: (bool, usize, bool, usize),
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// By operation, and by whether the step was to make a thing.
+    pub samples: BTreeMap<(usize, bool), Sample>,
+    /// By a field's name, the statuses that responses have shown.
+    pub statuses: BTreeMap<String, BTreeSet<String>>,
+    /// Each law that seemed broken, with the operation at which it did.
+    pub breaches: BTreeSet<(Law, usize)>,
+    /// Traces that end with an operation's plainest request.
+    retries: VecDeque<Trace>,
+}
+
+pub struct Surveyor<'a> {
+    pub operations: &'a Operations,
+    pub survey: &'a Mutex<Survey>,
+}
+
+impl Sample {
+    pub fn made(&self) -> Option<&Thing> {
+        self.inventory.named(self.step.args.get(NEW)?.as_str()?).filter(|_| self.is_ok)
+    }
+
+    /// The things of the trace's own that it names.
+    pub fn named(&self) -> impl Iterator<Item = &Thing> {
+        let names =
+            self.step.args.iter().filter(|(arg, _)| !arg.starts_with('@')).filter_map(|(_, name)| name.as_str());
+        names.filter_map(|name| self.inventory.named(name)).filter(|thing| thing.is_ours)
+    }
+}
+
+impl Surveyor<'_> {
+    /// The same for every run, so that what is written does not depend on the way that the search took.
+    fn plainest(&self, index: usize, step: &Step) -> Input {
+        let (operation, noun) = (self.operations.operation(index).0, self.operations.noun(index));
+        let binding = Binding { args: (*step.args).clone(), ids: Ids::Live };
+        let draw =
+            |style| self.operations.draw(index, &binding, style, &mut Rng::seed_from_u64(hash_of(&operation.name)));
+        let mut input = draw(DataStyle::Minimal);
+        if operation.method == Method::PATCH && unwrapped(&input.body, noun).is_empty() {
+            // An update should change something, though nothing that a rule depends on.
+            let Input { media, mut body, .. } = draw(DataStyle::Full);
+            if let Some(fields) = unwrapped_mut(&mut body, noun) {
+                let texts = fields.iter().filter(|(name, value)| value.is_string() && !is_status(name));
+                let rank = |name: &&String| {
+                    (TEXTS.iter().position(|it| it == name).unwrap_or(TEXTS.len()), !is_identifying(name))
+                };
+                let kept = texts
+                    .map(|(name, _)| name)
+                    .filter(|name| TEXTS.contains(&name.as_str()) || *name == "name")
+                    .min_by_key(rank)
+                    .cloned();
+                fields.retain(|name, _| Some(name) == kept.as_ref());
+            }
+            (input.media, input.body) = (media, body);
+        }
+        input
+    }
+
+    fn note(&self, run: &Run, record: &Record) -> Option<()> {
+        let (index, step, survey) = (record.operation?, &record.step, &mut *lock(self.survey));
+        let drawn = step.input.as_deref().filter(|it| it.invalid.is_none() && !step.args.contains_key(VIA))?;
+        let (reply, (_, role)) = (record.exchange()?.reply.as_ref().ok()?, self.operations.operation(index));
+        let things = Vec::from_iter(named_things(step).filter_map(|name| run.inventory.named(name)));
+        let is_ok = record.is_ok() && reply.is_success();
+        // A refusal shows how to send a request whose time the search never reached.
+        let is_aimed = run.inventory.aimed_at(role, &step.args).is_some_and(|thing| thing.is_alive && thing.is_ours);
+        (is_ok || record.is_refused() && is_aimed && !step.args.contains_key(NEW)).then_some(())?;
+        for (name, value) in unwrapped(reply.json(), self.operations.noun(index)).into_iter().filter(|_| is_ok) {
+            if let Json::String(word) = value
+                && is_status(&name)
+            {
+                survey.statuses.entry(name).or_default().insert(word);
+            }
+        }
+        let key = (index, step.args.contains_key(NEW));
+        let known = survey.samples.get(&key).map(|it| it.rank);
+        let is_made = step.args.get(NEW).is_some_and(|name| things.iter().any(|it| *name == *it.name));
+        let found = things.iter().filter(|it| !it.is_ours).count() + usize::from(key.1 && !is_made);
+        (known.is_none_or(|it| (!is_ok, found, false) < (it.0, it.1, it.2))).then_some(())?;
+        let plainest = self.plainest(index, step);
+        let rank = (!is_ok, found, *drawn != plainest, drawn.size());
+        if known.is_none_or(|it| (rank.0, rank.1) < (it.0, it.1)) && is_ok && rank.2 {
+            let earlier = run.records[..run.records.len() - 1].iter().filter(|it| it.is_ok()).map(|it| it.step.clone());
+            let again = Step { input: Some(Arc::new(plainest)), ..step.clone() };
+            survey.retries.push_back(earlier.chain([again]).map(|step| Step { check: false, ..step }).collect());
+        }
+        if known.is_none_or(|known| rank < known) {
+            let (step, drawn, sent, inventory) =
+                (step.clone(), drawn.clone(), record.input.clone()?, run.inventory.clone());
+            survey.samples.insert(
+                key,
+                Sample { operation: index, step, drawn, sent, reply: reply.clone(), is_ok, inventory, rank },
+            );
+        }
+        Some(())
+    }
+}
+
+impl Supply for Surveyor<'_> {
+    fn offer(&self, _: &mut Turn) -> Option<Offer<'_>> {
+        lock(self.survey).retries.pop_front().map(|trace| Offer::fixed(&trace, trace.len()))
+    }
+
+    fn hear(&self, news: &News) -> Result<()> {
+        if let News::Step(run) = news
+            && let Some((last, at)) = run.records.last().zip(run.records.len().checked_sub(1))
+        {
+            let laws =
+                run.faults.iter().filter(|fault| fault.at == at).filter_map(|fault| Some(fault.breach.as_ref()?.law));
+            lock(self.survey).breaches.extend(laws.filter_map(|law| Some((law, last.operation?))));
+            self.note(run, last);
+        }
+        Ok(())
+    }
+}

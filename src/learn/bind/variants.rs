@@ -1,0 +1,64 @@
+//! The values of a body by which one operation is split into several actions.
+
+use itertools::Itertools;
+use rand::SeedableRng;
+
+use super::plan::{Deed, Plan, Variant};
+use super::survey::{Sample, Survey};
+use crate::learn::names::is_plain_word;
+use crate::openapi::{DataStyle, unwrapped};
+use crate::oracle::laws::fields::{is_bookkeeping, is_hiding, is_sharing, is_status};
+use crate::target::Operations;
+use crate::trace::{Json, Rng};
+
+const MOST_FIELDS: usize = 3;
+const MOST_VALUES: usize = 8;
+
+/// Statuses come first, then what may hide a thing, then references, and then other choices.
+pub fn variants(
+    operations: &Operations,
+    (survey, plan): (&Survey, &Plan),
+    sample: &Sample,
+    deed: Deed,
+) -> Vec<Variant> {
+    let (index, operation) = (sample.operation, operations.operation(sample.operation).0);
+    let full = operations.document.generate(operation, DataStyle::Full, &mut Rng::seed_from_u64(0));
+    let (plain, noun) = (unwrapped(&sample.drawn.body, operations.noun(index)), operations.noun(index));
+    let listed = |index: usize, name: &str| {
+        let options = operations.list_options(index).iter().filter(|option| option.name == name);
+        Vec::from_iter(options.filter_map(|option| option.schema["enum"].as_array()).flatten().filter_map(Json::as_str))
+    };
+    let of_field = |(field, shape): (String, Json)| {
+        let is_open = !is_bookkeeping(&field) && !operations.is_given_by_user(operation, &field);
+        let named = operations.resources.noun_named(&field).filter(|named| *named != noun);
+        let kind = plan.kinds.iter().position(|kind| Some(kind.noun.as_str()) == named);
+        let (rank, values) = match &shape {
+            _ if !is_open => return None,
+            _ if kind.is_some() => (2, Vec::from_iter((deed == Deed::Update && !shape.is_object()).then_some(shape))),
+            Json::Bool(_) => {
+                let rank = if is_hiding(&field) || is_sharing(&field) { 1 } else { 4 };
+                let is_set = plain.get(&field).is_some_and(|value| *value == true);
+                (rank, if deed == Deed::Make { vec![(!is_set).into()] } else { vec![true.into(), false.into()] })
+            }
+            Json::String(_) => {
+                let mut words = listed(index, &field);
+                // A document often gives the statuses only where a list is filtered by them.
+                if words.is_empty() && is_status(&field) {
+                    let lists = operations.resources.all.iter().filter(|it| it.noun == noun).flat_map(|it| &it.lists);
+                    words.extend(
+                        lists.flat_map(|list| listed(*list, &field)).filter(|word| !["all", "any"].contains(word)),
+                    );
+                    words.extend(survey.statuses.get(&field).into_iter().flatten().map(String::as_str));
+                }
+                let words = words.into_iter().filter(|word| is_plain_word(word)).sorted().dedup().take(MOST_VALUES);
+                (if is_status(&field) { 0 } else { 3 }, words.map(Json::from).collect())
+            }
+            _ => return None,
+        };
+        let is_new = |value: &Json| deed != Deed::Make || plain.get(&field) != Some(value);
+        let variants = values.into_iter().filter(is_new).map(|value| Variant { field: field.clone(), value, kind });
+        Some((rank, Vec::from_iter(variants))).filter(|(_, variants)| !variants.is_empty())
+    };
+    let fields = unwrapped(&full.body, noun).into_iter().filter_map(of_field).sorted_by_key(|(rank, _)| *rank);
+    fields.take(MOST_FIELDS).flat_map(|(_, variants)| variants).collect()
+}

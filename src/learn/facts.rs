@@ -1,0 +1,130 @@
+//! What has been observed: facts about each thing after each write, and the examples that rules are learnt from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::names::is_plain_word;
+use super::rules::model::Call;
+use super::rules::vocabulary::Value;
+use crate::openapi::words;
+use crate::oracle::laws::fields::{is_bookkeeping, is_place};
+use crate::trace::{Fields, Json, Law};
+
+/// Something that has a value for each thing of a kind, which comes first, or for the whole service.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Source {
+    /// Whether it is still there. A thing that is yet to be made has no value.
+    Life(usize),
+    /// The thing of the last kind that it was made in, or given.
+    Link(usize, String, usize),
+    Field(usize, String),
+    /// A field of the response to an action that names no thing.
+    Single(usize, Vec<String>, Spread),
+    /// Who made it.
+    Owner(usize),
+    /// Who last did this action to it.
+    LastBy(usize, usize),
+    /// The last of the actions with this topic that was done to it.
+    Switch(Option<usize>, String),
+    /// How often this action was done to it.
+    Times(usize, usize),
+    /// The thing that the service last picked.
+    Picked(usize),
+}
+
+/// What a field that is about no thing has a value for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Spread {
+    /// Each who reads it, though they may all see the same.
+    Readers,
+    /// Each member of this sort, which are the keys of an object.
+    Members(usize),
+}
+
+/// By the place of a source and by member: the place of a value.
+pub type Snapshot = BTreeMap<(usize, usize), usize>;
+
+/// The small values in a response, each with its path.
+pub type Shown = Vec<(Vec<String>, Json)>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Example {
+    /// The place of a snapshot.
+    pub before: usize,
+    pub call: Call,
+    /// `None` for a refusal.
+    pub success: Option<Success>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Success {
+    /// `None` if it could not be read.
+    pub after: Option<usize>,
+    /// The place of what the response showed.
+    pub shown: usize,
+    /// The members that a list held, if it held no others and they can be told apart.
+    pub listed: Option<Value>,
+}
+
+/// What keeps an action's examples from being the whole truth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trouble {
+    /// A 5xx, a timeout or the like.
+    Failed,
+    Broke(Law),
+    /// It made nothing, and gave a thing that was there.
+    Aliased,
+}
+
+#[derive(Default)]
+pub struct Facts {
+    pub sources: IndexSet<Source>,
+    pub values: IndexSet<Json>,
+    pub snapshots: IndexSet<Snapshot>,
+    pub responses: IndexSet<Shown>,
+    /// With how often each came.
+    pub examples: IndexMap<Example, usize>,
+    /// The snapshots that traces began with.
+    pub starts: BTreeSet<usize>,
+    /// By action.
+    pub troubles: BTreeSet<(usize, Trouble)>,
+    /// The kinds in which a new thing has got the address of a deleted one.
+    pub reused: BTreeSet<usize>,
+}
+
+impl Facts {
+    pub fn set(&mut self, snapshot: &mut Snapshot, source: Source, member: usize, value: impl Into<Json>) {
+        snapshot.insert((self.sources.insert_full(source).0, member), self.values.insert_full(value.into()).0);
+    }
+
+    /// Takes a thing's fields as they are now. One that is no longer small has no value.
+    pub fn see(&mut self, snapshot: &mut Snapshot, (kind, member): (usize, usize), fields: Fields) {
+        let is_own = |source: usize| matches!(self.sources[source], Source::Field(own, _) if own == kind);
+        snapshot.retain(|(source, own), _| *own != member || !is_own(*source));
+        for (name, value) in fields.into_iter().filter(|(name, value)| is_small(name, value)) {
+            self.set(snapshot, Source::Field(kind, name), member, value);
+        }
+    }
+
+    pub fn get(&self, snapshot: &Snapshot, source: &Source, member: usize) -> Option<&Json> {
+        Some(&self.values[*snapshot.get(&(self.sources.get_index_of(source)?, member))?])
+    }
+}
+
+/// Whether a field may say where a thing stands: a flag, a count, a word or a few of them, and no id or time.
+pub fn is_small(name: &str, value: &Json) -> bool {
+    let is_id = words(name)
+        .last()
+        .is_some_and(|word| ["id", "ids", "number", "at", "time", "date", "key", "code"].contains(&&**word));
+    let is_word = |value: &Json| {
+        value.as_str().is_some_and(|text| is_plain_word(text) && !text.contains(|it: char| it.is_ascii_digit()))
+    };
+    let is_small = match value {
+        Json::Bool(_) => true,
+        Json::Number(number) => number.as_i64().is_some_and(|it| it.abs() < 1_000_000),
+        Json::Array(items) => items.iter().all(is_word),
+        _ => is_word(value),
+    };
+    is_small && !is_id && !is_bookkeeping(name) && !is_place(name)
+}

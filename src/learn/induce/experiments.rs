@@ -1,0 +1,158 @@
+//! The cases that would tell a draft from its rivals: where some test has yet to be seen true, or false, while the
+//! guard holds or only one of its clauses fails.
+
+use std::collections::{BTreeMap, HashSet};
+
+use fixedbitset::FixedBitSet as Rows;
+use itertools::Itertools;
+
+use super::draft::Draft;
+use super::guards::{scope, sole_failure};
+use super::literals::{Table, rows};
+use super::situation::situation;
+use crate::learn::facts::Facts;
+use crate::learn::rules::formula::Case;
+use crate::learn::rules::model::{Call, Model, Part, Rule};
+use crate::learn::rules::page::WELL_TESTED;
+use crate::learn::rules::reachable::{Reached, route, sample};
+use crate::trace::hash_of;
+
+/// For one action, in one round.
+const MOST_EXPERIMENTS: usize = 8;
+const MOST_CASES: usize = 500;
+/// Dearer tests are no rivals worth a trace.
+const DEAREST_RIVAL: u32 = 9;
+/// For a clause that fails, only simple exceptions are looked for.
+const DEAREST_EXCEPTION: u32 = 4;
+
+pub struct Experiment {
+    pub route: Vec<Call>,
+    /// To be sent where the route ends. All but the last should leave the state as it is.
+    pub calls: Vec<Call>,
+    /// Of the simplest test that it is for.
+    pub cost: u32,
+}
+
+/// Where a case stands to a guard.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Standing {
+    Allowed,
+    /// Only the clause at this place forbids it.
+    NearMiss(usize),
+}
+
+pub fn standing(model: &Model, rule: &Rule, case: Case) -> Option<Standing> {
+    match case.passes(&model.vocabulary, rule.clauses()) {
+        true => Some(Standing::Allowed),
+        false => sole_failure(&model.vocabulary, rule.clauses(), case).map(Standing::NearMiss),
+    }
+}
+
+impl Experiment {
+    pub fn keys(&self) -> impl Iterator<Item = u64> {
+        self.calls.iter().map(|call| hash_of((&self.route, call)))
+    }
+}
+
+impl Draft {
+    /// The simplest come first. `tried` has a hash of each route and call that was sent before.
+    pub fn experiments(&self, facts: &Facts, tried: &HashSet<u64>) -> Vec<Experiment> {
+        let reached = sample(&self.model);
+        let mut chosen = BTreeMap::<usize, Vec<(Call, u32, bool)>>::new();
+        for action in 0..self.model.rules.len() {
+            let is_new = |place: usize, call: Call| !tried.contains(&hash_of((route(&reached, place), call)));
+            for (place, call, cost, moves) in
+                self.wanted(facts, (action, &reached), &is_new, &|place| chosen.contains_key(&place))
+            {
+                chosen.entry(place).or_default().push((call, cost, moves));
+            }
+        }
+        let mut all = Vec::new();
+        for (place, calls) in chosen {
+            let route = route(&reached, place);
+            let (moves, mut stays): (Vec<_>, Vec<_>) = calls.into_iter().partition(|(.., moves)| *moves);
+            for last in moves.iter().map(Some).pad_using(1, |_| None) {
+                let calls = Vec::from_iter(stays.drain(..).chain(last.copied()));
+                let cost = calls.iter().map(|(_, cost, _)| *cost).min().unwrap_or(0);
+                all.push(Experiment {
+                    route: route.clone(),
+                    calls: calls.into_iter().map(|(call, ..)| call).collect(),
+                    cost,
+                });
+            }
+        }
+        all.sort_by_key(|experiment| (experiment.cost, experiment.route.len()));
+        all
+    }
+
+    /// For each: the place of a state, a call, the cost of what it is for, and whether it should change the state.
+    fn wanted(
+        &self,
+        facts: &Facts,
+        (action, reached): (usize, &[Reached]),
+        is_new: &dyn Fn(usize, Call) -> bool,
+        is_visited: &dyn Fn(usize) -> bool,
+    ) -> Vec<(usize, Call, u32, bool)> {
+        let (model, rule) = (&self.model, &self.model.rules[action]);
+        let examples = facts.examples.iter().filter(|(example, _)| example.call.action == action);
+        let seen = Vec::from_iter(
+            examples
+                .map(|(it, times)| (Case { state: &self.encoding.states[it.before], names: it.call.names }, *times)),
+        );
+        let is_sendable = |case: &Case| case.passes(&model.vocabulary, &rule.head.premises(&model.vocabulary));
+        let seen = Vec::from_iter(
+            seen.into_iter().filter(|(case, _)| rule.head.slot_of(Part::Picked).is_none() || is_sendable(case)),
+        );
+        let open = reached.iter().enumerate().flat_map(|(place, Reached { state, .. })| {
+            rule.head.arguments(&model.vocabulary, state).into_iter().map(move |names| (place, Case { state, names }))
+        });
+        let open = open.filter(|(_, case)| standing(model, rule, *case).is_some());
+        // Each situation first, and then more states in which they come.
+        let mut situations = HashSet::new();
+        let (first, rest): (Vec<_>, Vec<_>) =
+            open.partition(|(_, case)| situations.insert(situation(model, (action, *case), &|it| self.usable[it])));
+        let spread = |cases: Vec<_>, most: usize| {
+            let step = cases.len().div_ceil(most).max(1);
+            cases.into_iter().step_by(step)
+        };
+        let open = Vec::from_iter(
+            spread(first, MOST_CASES)
+                .chain(spread(rest, MOST_CASES / 2))
+                .sorted_by_key(|(place, _): &(usize, Case)| *place),
+        );
+        let cases = Vec::from_iter(open.iter().map(|(_, case)| *case).chain(seen.iter().map(|(case, _)| *case)));
+        let standings = Vec::from_iter(cases.iter().map(|case| standing(model, rule, *case)));
+        let table = Table { vocabulary: &model.vocabulary, usable: &self.usable, scope: scope(&rule.head), cases };
+        let literals = if open.is_empty() { Vec::new() } else { table.all(&table.groups()) };
+        let call = |row: usize| Call { action, names: open[row].1.names };
+        let mut covered = rows((0..standings.len()).map(|row| row >= open.len()));
+        let mut wanted = Vec::new();
+        for class in standings[..open.len()].iter().flatten().unique() {
+            let (members, before) = (rows(standings.iter().map(|it| it.as_ref() == Some(class))), wanted.len());
+            let mut choose = |among: &Rows, cost: u32, covered: &mut Rows| {
+                let fresh = among.ones().filter(|row| !covered[*row] && is_new(open[*row].0, call(*row)));
+                if let Some(row) = fresh.take(12).min_by_key(|row| !is_visited(open[*row].0))
+                    && wanted.len() - before < MOST_EXPERIMENTS
+                {
+                    covered.insert(row);
+                    wanted.push((open[row].0, call(row), cost, *class == Standing::Allowed && !rule.head.is_read));
+                }
+            };
+            let dearest = if *class == Standing::Allowed { DEAREST_RIVAL } else { DEAREST_EXCEPTION };
+            for literal in literals.iter().filter(|it| it.cost <= dearest) {
+                let among = &literal.rows & &members;
+                if among.is_disjoint(&covered) {
+                    choose(&among, literal.cost, &mut covered);
+                }
+            }
+            let times: usize = seen
+                .iter()
+                .zip(&standings[open.len()..])
+                .filter(|(_, it)| it.as_ref() == Some(class))
+                .map(|((_, times), _)| times)
+                .sum();
+            (times..WELL_TESTED).for_each(|_| choose(&members, DEAREST_EXCEPTION + 2, &mut covered));
+        }
+        wanted
+    }
+}

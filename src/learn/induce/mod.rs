@@ -1,0 +1,13 @@
+//! From examples to rules. Nothing here sends a request.
+
+pub mod draft;
+mod effects;
+mod encoding;
+mod evidence;
+pub mod experiments;
+mod guards;
+mod literals;
+mod responses;
+mod separate;
+pub mod situation;
+pub mod trim;

@@ -1,0 +1,62 @@
+//! What about a state may matter to one call, so that calls in like situations count as one.
+
+use itertools::Itertools;
+
+use crate::learn::rules::formula::Case;
+use crate::learn::rules::model::{Model, Part};
+use crate::learn::rules::vocabulary::{GONE, Nature, Type, UNMADE, Value};
+use crate::trace::hash_of;
+
+/// A hash of the call's things, those around them and within them, and whatever belongs to no thing. `counts` says
+/// which variables of things are looked at.
+pub fn situation(model: &Model, (action, case): (usize, Case), counts: &dyn Fn(usize) -> bool) -> u64 {
+    let (vocabulary, params) = (&model.vocabulary, &model.rules[action].head.params);
+    let is_thing = |sort: usize| vocabulary.sorts[sort].status.is_some();
+    let of = |sort: usize| {
+        vocabulary.variables.iter().enumerate().filter(move |(place, it)| it.index == Some(sort) && counts(*place))
+    };
+    let named = params.iter().zip(case.names).filter(|(param, _)| param.part != Part::Made);
+    let mut around = Vec::from_iter(named.map(|(param, member)| (param.sort, member)));
+    let (own, mut signs, mut next) = (around.len(), Vec::new(), 0);
+    while let Some(&(sort, member)) = around.get(next) {
+        // Things are alike, and users and choices may not be.
+        signs.push(if is_thing(sort) {
+            around.iter().position(|it| *it == (sort, member)).unwrap_or(0) as Value
+        } else {
+            member
+        });
+        for (variable, about) in of(sort).filter(|_| is_thing(sort) && member >= 0) {
+            match (&about.kind, case.state.0[variable][member as usize]) {
+                (Type::Member(other), value) if around.len() < 12 && about.nature != Nature::Status => {
+                    around.push((*other, value))
+                }
+                (_, value) => signs.push(value),
+            }
+        }
+        next += 1;
+    }
+    for (variable, about) in vocabulary.variables.iter().enumerate() {
+        match (about.index, &about.kind) {
+            (Some(holder), Type::Member(sort))
+                if is_thing(holder) && about.nature == Nature::Link && is_thing(*sort) =>
+            {
+                let is_own =
+                    |member: &Value| around[..own].contains(&(*sort, case.state.0[variable][*member as usize]));
+                let statuses = vocabulary
+                    .members(holder)
+                    .filter(is_own)
+                    .filter_map(|member| vocabulary.status(case.state, holder, member));
+                signs.extend(statuses.filter(|it| ![UNMADE, GONE].contains(it)).sorted().dedup().chain([-1]));
+            }
+            (index, _)
+                if !index.is_some_and(is_thing)
+                    && params.iter().all(|it| it.part != Part::Named)
+                    && about.nature == Nature::Shown =>
+            {
+                signs.extend(case.state.0[variable].iter().filter(|_| model.definition(variable).is_none()));
+            }
+            _ => {}
+        }
+    }
+    hash_of((action, signs))
+}

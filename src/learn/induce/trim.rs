@@ -1,0 +1,195 @@
+//! The model that is written: a draft without what decides nothing, and with bounds where it has no end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::draft::Draft;
+use crate::learn::bind::plan::{Deed, Plan};
+use crate::learn::facts::{Facts, Source, Trouble};
+use crate::learn::rules::formula::{Term, Test};
+use crate::learn::rules::model::{Change, Model, Part, Rule, Update};
+use crate::learn::rules::reachable::{MOST_COUNTED, sample};
+use crate::learn::rules::vocabulary::{Nature, Type, Value};
+use crate::trace::Law;
+
+/// How far the claims about an action are taken back, where fuzzing has shown one wrong and no example does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Retreat {
+    MayRefuse,
+    ShowsNothing,
+    LeftOut,
+}
+
+pub struct Trimmed {
+    pub model: Model,
+    /// The actions that it has.
+    pub kept: BTreeSet<usize>,
+    /// By operation.
+    pub left_out: BTreeMap<usize, String>,
+}
+
+fn variables<'a>(parts: impl IntoIterator<Item = &'a Term>) -> impl Iterator<Item = usize> {
+    parts.into_iter().filter_map(Term::variable)
+}
+
+impl Draft {
+    pub fn trimmed(&self, plan: &Plan, facts: &Facts, retreats: &BTreeSet<(usize, Retreat)>) -> Trimmed {
+        let mut unfit = self.unfit.clone();
+        let mut rules = self.model.rules.clone();
+        for &(action, retreat) in retreats {
+            match retreat {
+                Retreat::MayRefuse => rules[action].may_refuse = true,
+                Retreat::ShowsNothing => rules[action].shows.retain(|_| plan.actions[action].picked.is_some()),
+                Retreat::LeftOut => {
+                    _ = unfit.insert(action, "its answers follow no rule that the model can state".to_owned())
+                }
+            }
+        }
+        // A thing that nothing makes cannot be named.
+        loop {
+            let is_made = |kind: usize| {
+                plan.actions
+                    .iter()
+                    .enumerate()
+                    .any(|(place, it)| it.deed == Deed::Make && it.kind() == Some(kind) && !unfit.contains_key(&place))
+            };
+            let lacks = |place: &usize| {
+                rules[*place]
+                    .head
+                    .params
+                    .iter()
+                    .any(|it| matches!(it.part, Part::Named | Part::Picked) && !is_made(it.sort))
+            };
+            let Some(action) = (0..rules.len()).filter(|it| !unfit.contains_key(it)).find(lacks) else { break };
+            unfit.insert(action, "it needs a kind of thing that the model cannot make".to_owned());
+        }
+        let fit = Vec::from_iter((0..rules.len()).filter(|action| !unfit.contains_key(action)));
+        let declared = self.deciding(plan, facts, fit.iter().map(|action| (*action, &rules[*action])).collect());
+        let is_known = |term: &Term| variables(term.parts()).all(|it| declared.contains(&it));
+        let definitions = Vec::from_iter(self.model.definitions.iter().filter(|(_, term)| is_known(term)).cloned());
+        let mut kept = BTreeSet::new();
+        for &action in &fit {
+            let rule = &mut rules[action];
+            rule.updates.retain(|update| declared.contains(&update.variable));
+            rule.shows
+                .retain(|(term, _)| is_known(term) || definitions.iter().any(|(it, _)| term.variable() == Some(*it)));
+            rule.doubts.clear();
+            rule.remarks = remarks(facts, action);
+            let is_alike = |other: &usize| {
+                let (own, theirs) = (&rules[action], &rules[*other]);
+                plan.actions[*other].operation == plan.actions[action].operation
+                    && (without_premises(own, self), &own.updates, own.may_refuse)
+                        == (without_premises(theirs, self), &theirs.updates, theirs.may_refuse)
+            };
+            if plan.actions[action].variant.is_none() || !kept.iter().any(is_alike) {
+                kept.insert(action);
+            }
+        }
+        let mut left_out = plan.left_out.clone();
+        left_out.extend(unfit.into_iter().rev().map(|(action, reason)| (plan.actions[action].operation, reason)));
+        kept.iter().for_each(|action| _ = left_out.remove(&plan.actions[*action].operation));
+        let rules = kept.iter().map(|action| rules[*action].clone()).collect();
+        let mut model =
+            Model { vocabulary: self.model.vocabulary.clone(), rules, declared, definitions, bounds: Vec::new() };
+        model.bounds = bounds(&model);
+        Trimmed { model, kept, left_out }
+    }
+
+    /// The statuses, what guards and lists depend on, what a delete marks, and whatever those are computed from.
+    fn deciding(&self, plan: &Plan, facts: &Facts, rules: Vec<(usize, &Rule)>) -> BTreeSet<usize> {
+        let all = &self.model.vocabulary.variables;
+        let is_picked = |it: &usize| matches!(facts.sources[self.encoding.sources[*it]], Source::Picked(_));
+        let mut needed = BTreeSet::from_iter(
+            (0..all.len()).filter(|it| all[*it].nature == Nature::Status || self.usable[*it] && is_picked(it)),
+        );
+        for (action, rule) in &rules {
+            needed.extend(variables(rule.guard.iter().flat_map(Test::parts)));
+            needed.extend(variables(
+                rule.shows.iter().filter(|(it, _)| matches!(it, Term::Those(_))).flat_map(|(it, _)| it.parts()),
+            ));
+            let is_mark =
+                |it: &&Update| all[it.variable].kind == Type::Flag && plan.actions[*action].deed == Deed::Delete;
+            needed.extend(rule.updates.iter().filter(is_mark).map(|update| update.variable));
+        }
+        loop {
+            let updates =
+                rules.iter().flat_map(|(_, rule)| &rule.updates).filter(|update| needed.contains(&update.variable));
+            let Some(next) = updates.flat_map(Update::inputs).find(|it| !needed.contains(it)) else { break };
+            needed.insert(next);
+        }
+        needed
+    }
+}
+
+fn without_premises(rule: &Rule, draft: &Draft) -> Vec<Test> {
+    let premises = rule.head.premises(&draft.model.vocabulary);
+    rule.guard.iter().filter(|test| !premises.contains(test)).cloned().collect()
+}
+
+fn remarks(facts: &Facts, action: usize) -> Vec<String> {
+    let remark = |(_, trouble): &(usize, Trouble)| match trouble {
+        Trouble::Failed => Some("It has failed, as with a 5xx. Nothing was learnt from those cases.".to_owned()),
+        Trouble::Broke(Law::Access) => {
+            Some("It has broken the law `access`. Those cases were learnt as refusals.".to_owned())
+        }
+        Trouble::Broke(law) => Some(format!("It has broken the law `{law}`. No effect was learnt from those cases.")),
+        Trouble::Aliased => None,
+    };
+    facts.troubles.iter().filter(|(own, _)| *own == action).filter_map(remark).collect()
+}
+
+/// For each count that has no end: one step past every value that a rule compares it with or gives it.
+fn bounds(model: &Model) -> Vec<(usize, Value, Value)> {
+    let counts =
+        Vec::from_iter(model.declared.iter().copied().filter(|it| model.vocabulary.variables[*it].kind == Type::Count));
+    let states = if counts.is_empty() { Vec::new() } else { sample(model) };
+    let bound = |variable: usize| {
+        let values = BTreeSet::from_iter(
+            states.iter().flat_map(|it| model.vocabulary.entries(variable).map(|member| it.state.0[variable][member])),
+        );
+        (values.len() >= MOST_COUNTED).then_some(())?;
+        let updates = || model.rules.iter().flat_map(|rule| &rule.updates);
+        let cases =
+            |update: &'_ Update| if let Change::Cases(cases) = &update.change { cases.clone() } else { Vec::new() };
+        let tests = model
+            .rules
+            .iter()
+            .flat_map(|rule| rule.guard.clone())
+            .chain(updates().flat_map(cases).flat_map(|(tests, _)| tests));
+        let own = Vec::from_iter(updates().filter(|it| it.variable == variable).flat_map(cases));
+        let given =
+            own.iter().filter_map(|(_, value)| if let Term::Value(value) = value { Some(*value) } else { None });
+        let steps = own.iter().filter_map(|(_, value)| match value {
+            Term::Sum(_, step) if let Term::Value(step) = **step => Some(step),
+            _ => None,
+        });
+        let start =
+            model.vocabulary.entries(variable).map(|member| model.vocabulary.variables[variable].initial[member]);
+        let (least, most) =
+            tests.flat_map(|test| thresholds(&test, variable)).chain(given).chain(start).minmax().into_option()?;
+        let (down, up) = steps.chain([0]).minmax().into_option()?;
+        Some((variable, (least + down).max(*values.first()?), (most + up).min(*values.last()?)))
+    };
+    counts.into_iter().filter_map(bound).collect()
+}
+
+fn thresholds(test: &Test, variable: usize) -> Vec<Value> {
+    match test {
+        Test::AtLeast(Term::Count(filter), _) => {
+            filter.tests.iter().flat_map(|test| thresholds(test, variable)).collect()
+        }
+        Test::AtLeast(term, least) if variables(term.parts()).contains(&variable) => vec![*least],
+        Test::Not(test) => thresholds(test, variable),
+        Test::Either(one, other) => [thresholds(one, variable), thresholds(other, variable)].concat(),
+        _ => Vec::new(),
+    }
+}
+
+impl Trimmed {
+    /// It differs if any claim does.
+    pub fn text(&self) -> String {
+        let claims = self.model.rules.iter().map(|rule| format!("{} {}", rule.may_refuse, rule.shows.len()));
+        self.model.module(&claims.collect_vec().join(" "), |_| Vec::new())
+    }
+}

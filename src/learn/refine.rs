@@ -1,0 +1,206 @@
+//! Gathers examples, fuzzes the draft as a user would, and learns from each disagreement until none comes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::bind::config::Surroundings;
+use super::bind::plan::Plan;
+use super::facts::Trouble;
+use super::failures::{Failures, Listener};
+use super::gather::Gatherer;
+use super::induce::trim::{Retreat, Trimmed};
+use super::observer::Observer;
+use super::rules::tla_module::NAME;
+use crate::error::{Error, Result};
+use crate::findings::{Case, Policy};
+use crate::run::{ModelChoice, Runner, Setup};
+use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
+use crate::stop::Stop;
+use crate::threads::{joined, lock};
+use crate::trace::{Kind, Law};
+
+/// The share of the whole budget by which the first draft is ready, and by which the last trial ends.
+const FIRST_DRAFT: f64 = 0.75;
+const LAST_TRIAL: f64 = 0.97;
+/// In requests.
+const LONGEST_TRIAL: u64 = 20_000;
+const SHORTEST_TRIAL: u64 = 200;
+const SHRINKING_IN_A_TRIAL: u64 = 100;
+const DISAGREEMENTS_IN_A_TRIAL: usize = 3;
+/// An action that has been wrong in one way so often gives way.
+const MOST_DISAGREEMENTS: usize = 3;
+
+pub struct Budget {
+    pub requests: u64,
+    pub time: Duration,
+    pub started: Instant,
+    pub spent: u64,
+    pub stop: Stop,
+}
+
+pub struct Refinery<'a> {
+    pub plan: &'a Plan,
+    /// With paths that hold from any folder.
+    pub surroundings: Surroundings,
+    /// Makes a setup of a config's path and text.
+    pub open: &'a dyn Fn(&Path, String, &ModelChoice) -> Result<Setup>,
+    /// Hears what is being done, and how many requests have been sent.
+    pub tell: &'a dyn Fn(&str, u64),
+    pub budget: Budget,
+    pub seed: u64,
+}
+
+pub struct Learnt {
+    pub trimmed: Trimmed,
+    pub reused: BTreeSet<usize>,
+    pub failures: Failures,
+    /// The requests of the trial that this very model passed.
+    pub passed: Option<u64>,
+    /// Why that trial tested too little, if it did.
+    pub untested: Option<String>,
+}
+
+struct Trial {
+    requests: u64,
+    disagreements: Vec<Case>,
+    untested: Option<String>,
+}
+
+impl Budget {
+    /// The share that is gone, of the requests or of the time, with `more` requests besides those counted.
+    fn used(&self, more: u64) -> f64 {
+        let time =
+            if self.stop.is_requested() { 1.0 } else { self.started.elapsed().as_secs_f64() / self.time.as_secs_f64() };
+        time.max((self.spent + more) as f64 / self.requests as f64)
+    }
+
+    /// What is left until a share is gone.
+    fn until(&self, share: f64) -> Limits {
+        let requests = Some(((self.requests as f64 * share) as u64).saturating_sub(self.spent));
+        Limits {
+            requests,
+            time: Some(self.time.mul_f64(share).saturating_sub(self.started.elapsed())),
+            ..Limits::default()
+        }
+    }
+}
+
+impl Refinery<'_> {
+    /// `breaches` are the laws that the service breaks, each with an operation at which it does.
+    pub fn run(&mut self, breaches: BTreeSet<(Law, usize)>) -> Result<Learnt> {
+        let folder = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
+        let mut gatherer = Gatherer::new(Observer::new(self.plan, breaches), self.seed);
+        let (mut counts, mut passed, mut untested) = (BTreeMap::<_, usize>::new(), None, None);
+        self.gather(&mut gatherer, folder.path(), FIRST_DRAFT)?;
+        for round in 0.. {
+            let Some(trial) = self.trial(&mut gatherer, folder.path(), round)? else { break };
+            if trial.disagreements.is_empty() {
+                (passed, untested) = (Some(trial.requests), trial.untested);
+                break;
+            }
+            let calls = |case: &Case| case.trace.iter().filter_map(|step| self.plan.call(step)).collect();
+            gatherer.disagreements.extend(trial.disagreements.iter().map(calls));
+            let (before, used) = (gatherer.trimmed().text(), self.budget.used(0));
+            self.gather(&mut gatherer, folder.path(), used + (1.0 - used) / 4.0)?;
+            let has_learnt = gatherer.trimmed().text() != before;
+            for Case { finding, .. } in &trial.disagreements {
+                let Some(action) = self.plan.actions.iter().position(|it| it.head.name == finding.action) else {
+                    continue;
+                };
+                let count = counts.entry((action, finding.kind)).or_default();
+                *count += 1;
+                let retreat = retreat(finding.kind).filter(|_| !has_learnt || *count >= MOST_DISAGREEMENTS);
+                gatherer.retreats.extend(retreat.map(|retreat| (action, retreat)));
+            }
+        }
+        let (trimmed, Observer { facts, failures, .. }) = (gatherer.trimmed(), gatherer.observer);
+        Ok(Learnt { trimmed, reused: facts.reused, failures, passed, untested })
+    }
+
+    fn gather(&mut self, gatherer: &mut Gatherer, folder: &Path, share: f64) -> Result<()> {
+        let choice = ModelChoice { are_actions_alone: true, ..ModelChoice::default() };
+        let setup = (self.open)(&folder.join("tlafuzz.toml"), self.plan.bare_config(&self.surroundings), &choice)?;
+        let left = self.budget.until(1.0).time.unwrap_or_default();
+        setup.shared.waits.limit_to(left);
+        Instant::now().checked_add(left).into_iter().for_each(|end| setup.shared.stop.allow_until(end));
+        let result = Runner::open(&setup, 0).and_then(|mut runner| {
+            let result = gatherer.gather(&mut runner, &mut |sent| {
+                (self.tell)("gathering examples", self.budget.spent + sent);
+                self.budget.used(sent) >= share
+            });
+            self.budget.spent += runner.target.sent();
+            result
+        });
+        result
+            .or_else(|error| if error.is_abandoned() || self.budget.stop.is_requested() { Ok(()) } else { Err(error) })
+    }
+
+    /// `None` if there is no budget for one, or nothing to try.
+    fn trial(&mut self, gatherer: &mut Gatherer, folder: &Path, round: u64) -> Result<Option<Trial>> {
+        let (model, mut limits) = (gatherer.trimmed().model, self.budget.until(LAST_TRIAL));
+        limits.requests = limits.requests.min(Some(LONGEST_TRIAL));
+        if limits.requests < Some(SHORTEST_TRIAL) || self.budget.used(0) >= LAST_TRIAL || !model.has_state() {
+            return Ok(None);
+        }
+        for (ending, text) in [("tla", model.module("", |_| Vec::new())), ("cfg", model.cfg())] {
+            let path = folder.join(NAME).with_extension(ending);
+            std::fs::write(&path, text).map_err(Error::writing(&path))?;
+        }
+        let text =
+            self.plan.config(&self.surroundings, (&model, &format!("{NAME}.tla")), &gatherer.observer.facts.reused);
+        let text = text + &format!("\n[fuzz]\nshrink_budget = {SHRINKING_IN_A_TRIAL}\n");
+        let choice = ModelChoice { engine: Some(crate::config::EngineKind::Embedded), ..ModelChoice::default() };
+        let setup = (self.open)(&folder.join("tlafuzz.toml"), text, &choice)?;
+        let failures = Mutex::new(std::mem::take(&mut gatherer.observer.failures));
+        let settings = Settings { seed: self.seed.wrapping_add(round), workers: 1, limits, ..Settings::default() };
+        let mut campaign =
+            Campaign::new(&setup, settings, Policy::plain(setup.config.waivers.clone()), ResumeState::default());
+        campaign.supplies.push(Box::new(Listener(&failures)));
+        // There the service is wrong, and the model right.
+        let is_breach = |case: &Case| {
+            let action = self.plan.actions.iter().position(|it| it.head.name == case.finding.action);
+            action
+                .is_some_and(|action| gatherer.observer.facts.troubles.contains(&(action, Trouble::Broke(Law::Access))))
+        };
+        let (sender, notices) = crossbeam_channel::bounded(256);
+        let mut disagreements = Vec::new();
+        std::thread::scope(|scope| {
+            let search = scope.spawn(|| campaign.run(sender));
+            for notice in notices {
+                (self.tell)("fuzzing the draft", self.budget.spent + campaign.summary().requests);
+                if let Notice::Found(case) = notice
+                    && retreat(case.finding.kind).is_some()
+                    && !is_breach(&case)
+                {
+                    tracing::debug!(
+                        "{}: {:?}",
+                        case.finding.message,
+                        Vec::from_iter(case.trace.iter().map(ToString::to_string))
+                    );
+                    disagreements.retain(|known: &Case| known.finding.id != case.finding.id);
+                    disagreements.push(*case);
+                    if disagreements.len() >= DISAGREEMENTS_IN_A_TRIAL {
+                        campaign.stop(crate::results::StoppedBy::MaxFindings);
+                    }
+                }
+            }
+            joined(search)
+        })?;
+        let summary = campaign.summary();
+        self.budget.spent += summary.requests + summary.shrink_requests;
+        gatherer.observer.failures = std::mem::take(&mut lock(&failures));
+        Ok(Some(Trial { requests: summary.requests, disagreements, untested: summary.untested }))
+    }
+}
+
+/// What a model gives up that keeps being wrong in this way.
+fn retreat(kind: Kind) -> Option<Retreat> {
+    match kind {
+        Kind::RefusedButAllowed => Some(Retreat::MayRefuse),
+        Kind::ObservationMismatch => Some(Retreat::ShowsNothing),
+        Kind::AcceptedButForbidden | Kind::InvariantViolation => Some(Retreat::LeftOut),
+        _ => None,
+    }
+}

@@ -1,0 +1,201 @@
+//! A model as data: a rule for each action, and the steps that they allow.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::formula::{Case, Names, Term, Test, is_made};
+use super::vocabulary::{State, UNMADE, Value, Vocabulary};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Caller,
+    /// A thing that the request names.
+    Named,
+    Made,
+    /// A thing that the service chooses, and names in its reply.
+    Picked,
+    /// A value of an enum.
+    Choice,
+}
+
+#[derive(Clone, Debug)]
+pub struct Param {
+    pub name: String,
+    pub sort: usize,
+    pub part: Part,
+}
+
+/// What is known of an action before any of its rules.
+#[derive(Clone, Debug, Default)]
+pub struct Head {
+    pub name: String,
+    /// `METHOD /path`, and the value that sets it apart from others of its operation.
+    pub request: String,
+    /// What it does to its subject, such as `closed`, if a word can say that.
+    pub participle: Option<String>,
+    pub params: Vec<Param>,
+    /// The parameter that it is about.
+    pub subject: Option<usize>,
+    /// The sort whose things it lists.
+    pub listed: Option<usize>,
+    pub is_read: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    /// Of a variable with no index.
+    Only,
+    At(Term),
+    /// The slot after the parameters names each in turn.
+    Each,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// The first whose tests hold gives the value. With none, it stays.
+    Cases(Vec<(Vec<Test>, Term)>),
+    /// Nothing in the state says which.
+    OneOf(Vec<Value>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    pub variable: usize,
+    pub entry: Entry,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Rule {
+    pub head: Head,
+    pub guard: Vec<Test>,
+    /// Tests that held at every success, and have been false too seldom to be claimed.
+    pub doubts: Vec<Test>,
+    pub may_refuse: bool,
+    pub updates: Vec<Update>,
+    /// Each term, and the expression over the response that equals it.
+    pub shows: Vec<(Term, String)>,
+    pub remarks: Vec<String>,
+    pub successes: usize,
+    /// For each test of the guard, the refusals that it alone explains.
+    pub refusals: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    pub vocabulary: Vocabulary,
+    pub rules: Vec<Rule>,
+    /// The variables that the spec declares.
+    pub declared: BTreeSet<usize>,
+    /// Variables that follow from the others. Slot 0 names the member.
+    pub definitions: Vec<(usize, Term)>,
+    /// For a count that nothing else keeps small: its least and its greatest value.
+    pub bounds: Vec<(usize, Value, Value)>,
+}
+
+/// An action with its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub action: usize,
+    pub names: Names,
+}
+
+impl Head {
+    /// What must hold for its request to be sent at all.
+    pub fn premises(&self, vocabulary: &Vocabulary) -> Vec<Test> {
+        let premise = |(slot, param): (usize, &Param)| match (param.part, is_made(vocabulary, slot, param.sort)?) {
+            (Part::Made, Test::In(status, _)) => Some(Test::In(status, vec![UNMADE])),
+            (_, made) => Some(made),
+        };
+        self.params.iter().enumerate().filter_map(premise).collect()
+    }
+
+    /// The arguments that it can be sent with. Things that are yet to be made are alike, so only the first is.
+    pub fn arguments(&self, vocabulary: &Vocabulary, state: &State) -> Vec<Names> {
+        let mut all = vec![Names::default()];
+        for (slot, param) in self.params.iter().enumerate() {
+            let is_new = param.part == Part::Made;
+            let fits = |member: &Value| {
+                vocabulary.status(state, param.sort, *member).is_none_or(|it| (it == UNMADE) == is_new)
+            };
+            let members = vocabulary.members(param.sort).filter(fits).take(if is_new { 1 } else { usize::MAX });
+            let named = |(names, member)| Case { state, names }.with(slot, member).names;
+            all = all.into_iter().cartesian_product(members.collect_vec()).map(named).collect();
+        }
+        all
+    }
+
+    pub fn slot_of(&self, part: Part) -> Option<usize> {
+        self.params.iter().position(|param| param.part == part)
+    }
+}
+
+impl Update {
+    fn parts(&self) -> Vec<&Term> {
+        let mut parts = if let Entry::At(term) = &self.entry { term.parts() } else { Vec::new() };
+        if let Change::Cases(cases) = &self.change {
+            parts.extend(
+                cases.iter().flat_map(|(tests, value)| tests.iter().flat_map(Test::parts).chain(value.parts())),
+            );
+        }
+        parts
+    }
+
+    /// The variables that it reads.
+    pub fn inputs(&self) -> impl Iterator<Item = usize> {
+        self.parts().into_iter().filter_map(Term::variable)
+    }
+}
+
+impl Rule {
+    /// With its doubts taken for true.
+    pub fn clauses(&self) -> impl Iterator<Item = &Test> {
+        self.guard.iter().chain(&self.doubts)
+    }
+
+    /// Where several may follow, the first.
+    pub fn successor(&self, vocabulary: &Vocabulary, case: Case) -> State {
+        let mut next = case.state.clone();
+        for Update { variable, entry, change } in &self.updates {
+            let places = match entry {
+                Entry::At(term) => usize::try_from(term.value(vocabulary, case)).map_or(0..0, |place| place..place + 1),
+                Entry::Only | Entry::Each => vocabulary.entries(*variable),
+            };
+            for place in places {
+                let case = case.with(self.head.params.len(), place as Value);
+                let value = match change {
+                    Change::OneOf(values) => values.first().copied(),
+                    Change::Cases(cases) => cases
+                        .iter()
+                        .find(|(tests, _)| case.passes(vocabulary, tests))
+                        .map(|(_, it)| it.value(vocabulary, case)),
+                };
+                value.into_iter().for_each(|value| next.0[*variable][place] = value);
+            }
+        }
+        next
+    }
+}
+
+impl Model {
+    /// The calls that the rules allow in a state, each with the state after it.
+    pub fn moves<'a>(&'a self, state: &'a State) -> impl Iterator<Item = (Call, State)> {
+        let writes = self.rules.iter().enumerate().filter(|(_, rule)| !rule.updates.is_empty());
+        writes.flat_map(move |(action, rule)| {
+            let cases =
+                rule.head.arguments(&self.vocabulary, state).into_iter().map(move |names| Case { state, names });
+            let allowed = cases.filter(|case| case.passes(&self.vocabulary, rule.clauses()));
+            allowed.map(move |case| (Call { action, names: case.names }, rule.successor(&self.vocabulary, case)))
+        })
+    }
+
+    pub fn definition(&self, variable: usize) -> Option<&Term> {
+        self.definitions.iter().find(|(own, _)| *own == variable).map(|(_, term)| term)
+    }
+
+    /// Whether any action changes anything.
+    pub fn has_state(&self) -> bool {
+        self.rules.iter().any(|rule| !rule.updates.is_empty())
+    }
+}

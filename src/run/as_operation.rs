@@ -1,0 +1,108 @@
+//! Reads an action's request as a step of the document's operation, so that the laws can follow it.
+
+use std::sync::Arc;
+
+use reqwest::Method;
+use reqwest::header::CONTENT_TYPE;
+use url::Url;
+
+use super::runner::Runner;
+use super::send_operation::take_note;
+use crate::openapi::{Effect, Inventory, NEW, Thing, id_text};
+use crate::oracle::{Record, Run};
+use crate::target::{Operations, Outgoing};
+use crate::trace::{ACTOR, Fields, Input, Json, Step};
+
+impl Runner<'_> {
+    /// The step that an action is about to be, if the laws are to read around it.
+    pub fn foreseen(&mut self, run: &Run, step: &Step, seed: u64) -> Option<Step> {
+        let operations = self
+            .setup
+            .operations
+            .as_deref()
+            .filter(|_| self.setup.laws_follow_actions && step.check && !run.is_unfollowed)?;
+        let request = self.target.preview(step, seed)?;
+        operations.step_of(&request, self.target.base_url(), &run.inventory).map(|own| Step { check: true, ..own })
+    }
+
+    /// Adds what an action did to the inventory.
+    pub fn follow(&self, run: &mut Run, record: &mut Record) {
+        let Some(operations) = self.setup.operations.as_deref().filter(|_| self.setup.laws_follow_actions) else {
+            return;
+        };
+        let is_one_request =
+            self.setup.config.actions.get(&record.step.action).is_some_and(|action| !action.has_sequel());
+        let request = record.exchange().map(|exchange| &exchange.request).filter(|_| is_one_request);
+        let step = request.and_then(|request| operations.step_of(request, self.target.base_url(), &run.inventory));
+        // What the laws cannot see would make them blame the next step.
+        run.is_unfollowed |= step.is_none() && !record.is_refused() && !(is_one_request && record.is_read());
+        if let Some(step) = step {
+            record.input.clone_from(&step.input);
+            record.as_operation = Some(Step { check: record.step.check, ..step });
+            take_note(operations, &mut run.inventory, record, None);
+        }
+    }
+}
+
+/// A value of a query or a form, which may stand for a number or a flag.
+fn field((name, text): (std::borrow::Cow<str>, std::borrow::Cow<str>)) -> (String, Json) {
+    let typed = serde_json::from_str(&text)
+        .ok()
+        .filter(|value: &Json| (value.is_i64() || value.is_boolean()) && value.to_string() == text);
+    (name.into_owned(), typed.unwrap_or_else(|| text.into()))
+}
+
+impl Operations {
+    fn step_of(&self, request: &Outgoing, base: &Url, inventory: &Inventory) -> Option<Step> {
+        let index = self.place(&self.document.called(&request.method, &request.url, base)?.name)?;
+        let (operation, role) = self.operation(index);
+        let is_declared = |name: &str| operation.params.iter().any(|param| param.name == name);
+        let media =
+            request.headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).filter(|_| !request.body.is_empty());
+        let form = || Json::Object(url::form_urlencoded::parse(&request.body).map(field).collect());
+        let input = Input {
+            path: operation
+                .route
+                .values(request.url.path())?
+                .into_iter()
+                .map(|(name, text)| (name, text.into()))
+                .collect(),
+            query: request.url.query_pairs().filter(|(name, _)| is_declared(name)).map(field).collect(),
+            body: media.map(|_| serde_json::from_slice(&request.body).unwrap_or_else(|_| form())).unwrap_or_default(),
+            media: media.map(str::to_owned),
+            ..Input::default()
+        };
+        // The thing whose ids leave the request as it is.
+        let named = |arg: &str, is_fit: &dyn Fn(&Thing) -> bool| {
+            let is_meant = |thing: &&Thing| {
+                let mut resolved = input.clone();
+                let args = Arc::new(Fields::from_iter([(arg.to_owned(), thing.name.as_str().into())]));
+                let is_same = |resolved: &Input| {
+                    resolved.path.iter().all(|(name, value)| input.path.get(name).map(id_text) == Some(id_text(value)))
+                };
+                inventory.resolve(role, &args, &mut resolved).is_ok()
+                    && is_same(&resolved)
+                    && (&resolved.body, &resolved.query) == (&input.body, &input.query)
+            };
+            let thing = inventory.things.iter().rev().filter(|thing| is_fit(thing)).find(is_meant)?;
+            Some((arg.to_owned(), Json::from(thing.name.as_str())))
+        };
+        let has_noun = |thing: &Thing, noun: &str| self.resources.all[thing.resource].noun == noun;
+        let mut args = Fields::from_iter(request.actor.as_deref().map(|actor| (ACTOR.to_owned(), actor.into())));
+        let mut is_last_named = role.needs.is_empty();
+        for need in &role.needs {
+            let noun = &self.resources.all[need.resource].noun;
+            let thing = named(&role.path_params[need.params.end - 1], &|thing| has_noun(thing, noun));
+            is_last_named = thing.is_some();
+            args.extend(thing);
+        }
+        let is_posted = operation.method == Method::POST && role.effect == Effect::Create;
+        let is_put = role.is_item && !is_last_named && matches!(operation.method, Method::PUT | Method::POST);
+        let made =
+            role.collection.filter(|_| is_posted).or(role.needs.last().filter(|_| is_put).map(|need| need.resource));
+        args.extend(made.map(|resource| (NEW.to_owned(), inventory.next_name(&self.resources, resource).into())));
+        let references = self.references(index, &input, made.is_some());
+        args.extend(references.into_iter().filter_map(|(arg, noun)| named(&arg, &|thing| has_noun(thing, noun))));
+        Some(Step { input: Some(Arc::new(input)), ..Step::new(operation.name.clone(), Arc::new(args)) })
+    }
+}
