@@ -206,6 +206,7 @@ impl CampaignOptions {
         let given =
             Limits { time, stall, iterations, requests: max_requests, findings: max_findings.map(NonZeroUsize::get) };
         Settings {
+            is_preliminary: false,
             seed: self.seed.unwrap_or(kept.seed),
             strategy: self.search.strategy.unwrap_or(kept.strategy),
             guider: self.search.guider.unwrap_or(kept.guider),

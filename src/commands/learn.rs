@@ -67,7 +67,8 @@ struct Search<'a> {
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let (config, started, stop) = (options.config.load()?, Instant::now(), Stop::on_signals()?);
+    let (mut config, started, stop) = (options.config.load()?, Instant::now(), Stop::on_signals()?);
+    config.detect.leave_shapes_to_a_model();
     let origin = Origin::of(&config, options.base_url.as_deref(), &options.out)?;
     check_free(&FILES.map(|name| options.out.join(name)), options.force)?;
     let folder = Folder::claim_unused(&fresh_folder())?;
@@ -82,8 +83,11 @@ pub fn run(options: &Options) -> Result<Exit> {
         setup.catalog.operations().ok_or_else(|| Error::input("there is no OpenAPI document to learn by"))?;
     let (requests, time) = (options.max_requests.div_ceil(SURVEY_PART.into()), options.time / SURVEY_PART);
     let limits = Limits { requests: Some(requests), time: Some(time), ..Limits::default() };
-    let run_settings =
-        RunSettings::new(&setup, Settings { seed: options.seed, workers: 1, limits, ..Settings::default() }, None);
+    let run_settings = RunSettings::new(
+        &setup,
+        Settings { seed: options.seed, workers: 1, limits, is_preliminary: true, ..Settings::default() },
+        None,
+    );
     let policy = Policy::plain(setup.config.waivers.clone());
     let search = Search { setup: &setup, folder, run_settings, policy };
     say(format!("Trying {} with seed {}", counted(operations.offered.len() as u64, "operation"), options.seed));

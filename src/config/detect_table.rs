@@ -117,6 +117,11 @@ impl DetectSettings {
         }
     }
 
+    /// Turns off what is judged by the graph's shape.
+    pub fn leave_shapes_to_a_model(&mut self) {
+        (self.dead_end, self.cycle_detected, self.unreachable_state) = (Some(false), Some(false), false);
+    }
+
     pub fn max_write_delay(&self) -> Duration {
         Duration::from_millis(self.max_write_delay_ms.min(600_000))
     }

@@ -25,7 +25,7 @@ const LONGEST_ROUND: u64 = 2_500;
 const WANDERS_IN_A_ROUND: usize = 6;
 /// In tries at a write.
 const WANDER: usize = 25;
-const AFTER_EXPERIMENT: usize = 2;
+const AFTER_EXPERIMENT: usize = 1;
 /// In one state.
 const MOST_PROBES: usize = 12;
 
@@ -33,8 +33,8 @@ pub struct Gatherer<'a> {
     pub observer: Observer<'a>,
     pub draft: Draft,
     pub retreats: BTreeSet<(usize, Retreat)>,
-    /// Traces on which fuzzing found the draft wrong.
-    pub disagreements: VecDeque<Vec<Call>>,
+    /// A trace on which fuzzing found the draft wrong.
+    pub disagreement: Option<Vec<Call>>,
     tried: HashSet<u64>,
     round: u64,
     rng: Rng,
@@ -51,8 +51,8 @@ struct Tally<'a> {
 impl<'a> Gatherer<'a> {
     pub fn new(mut observer: Observer<'a>, seed: u64) -> Self {
         let draft = Draft::new(observer.plan, &mut observer.facts);
-        let (retreats, disagreements, tried) = Default::default();
-        Self { observer, draft, retreats, disagreements, tried, round: FIRST_ROUND, rng: Rng::seed_from_u64(seed) }
+        let (retreats, disagreement, tried) = Default::default();
+        Self { observer, draft, retreats, disagreement, tried, round: FIRST_ROUND, rng: Rng::seed_from_u64(seed) }
     }
 
     pub fn trimmed(&self) -> Trimmed {
@@ -84,7 +84,7 @@ impl<'a> Gatherer<'a> {
         (experiments, trimmed): (Vec<Experiment>, &Trimmed),
         is_over: &mut dyn FnMut(u64) -> bool,
     ) -> Result<()> {
-        let Self { observer, draft, disagreements, tried, rng, .. } = self;
+        let Self { observer, draft, disagreement, tried, rng, .. } = self;
         let mut tally = Tally { draft, trimmed, situations: HashMap::new(), standings: HashMap::new() };
         observer
             .facts
@@ -95,20 +95,17 @@ impl<'a> Gatherer<'a> {
         let mut wanders = 0;
         for turn in 0.. {
             let is_wanted = runner.target.sent() < end && (!experiments.is_empty() || wanders < WANDERS_IN_A_ROUND);
-            if is_over(runner.target.sent()) || !is_wanted && disagreements.is_empty() {
+            if disagreement.is_none() && (is_over(runner.target.sent()) || !is_wanted) {
                 break;
             }
             let mut visit = observer.visit(runner)?;
-            if let Some(calls) = disagreements.pop_front() {
+            if let Some(calls) = disagreement.take() {
                 visit.distrust();
                 calls.into_iter().try_for_each(|call| visit.send(call).map(drop))?;
             } else if let Some(experiment) = experiments.pop_front_if(|_| turn % 16 != 0) {
                 tried.extend(experiment.keys());
-                experiment
-                    .route
-                    .into_iter()
-                    .chain(experiment.calls)
-                    .try_for_each(|call| tally.send(&mut visit, call).map(drop))?;
+                visit.travel(&experiment.route)?;
+                experiment.calls.into_iter().try_for_each(|call| tally.send(&mut visit, call).map(drop))?;
                 tally.wander(&mut visit, AFTER_EXPERIMENT, rng)?;
             } else {
                 wanders += 1;

@@ -45,6 +45,8 @@ pub struct Visit<'v, 'a, 'r> {
     /// The place of the present snapshot. `None` once the trace is over.
     pub now: Option<usize>,
     writes: u64,
+    /// What is known while writes go unread.
+    unread: Option<Snapshot>,
     /// By thing: the last user who could read it.
     readers: HashMap<(usize, usize), Value>,
     /// The things whose address another has got since.
@@ -65,7 +67,7 @@ impl<'a> Observer<'a> {
 
     pub fn visit<'v, 'r>(&'v mut self, runner: &'v mut Runner<'r>) -> Result<Visit<'v, 'a, 'r>> {
         let (run, (readers, superseded)) = (runner.begin()?, Default::default());
-        let mut visit = Visit { observer: self, runner, run, now: None, writes: 0, readers, superseded };
+        let mut visit = Visit { observer: self, runner, run, now: None, writes: 0, unread: None, readers, superseded };
         visit.now = visit.look(Snapshot::new(), None)?;
         visit.observer.facts.starts.extend(visit.now);
         Ok(visit)
@@ -75,7 +77,9 @@ impl<'a> Observer<'a> {
 impl Visit<'_, '_, '_> {
     pub fn can_send(&self, Call { action, names }: Call) -> bool {
         let (plan, facts) = (self.observer.plan, &self.observer.facts);
-        let Some(snapshot) = self.now.map(|now| &facts.snapshots[now]) else { return false };
+        let Some(snapshot) = self.now.map(|now| self.unread.as_ref().unwrap_or(&facts.snapshots[now])) else {
+            return false;
+        };
         plan.actions[action].head.params.iter().zip(names).all(|(param, member)| {
             let is_made = || facts.get(snapshot, &Source::Life(param.sort), member as usize).is_some();
             match param.part {
@@ -84,6 +88,43 @@ impl Visit<'_, '_, '_> {
                 Part::Caller | Part::Picked | Part::Choice => true,
             }
         })
+    }
+
+    /// Takes a route whose steps need no more examples, and so reads only where it must.
+    pub fn travel(&mut self, route: &[Call]) -> Result<()> {
+        for &call in route {
+            let action = &self.observer.plan.actions[call.action];
+            let is_blamed = self.observer.breaches.iter().any(|(_, operation)| *operation == action.operation);
+            // To tell a deleted thing's address from a living one's takes a read.
+            let may_reuse = action.kind().is_some_and(|kind| self.observer.facts.reused.contains(&kind));
+            if is_blamed || may_reuse || action.picked.is_some() || !matches!(action.deed, Deed::Make | Deed::Verb) {
+                self.catch_up()?;
+                self.send(call)?;
+            } else if let Some(now) = self.now.filter(|_| self.can_send(call)) {
+                let before = self.unread.take().unwrap_or_else(|| self.observer.facts.snapshots[now].clone());
+                self.unread = Some(match self.ask(self.observer.plan.step(call))? {
+                    Answer::Accepted(reply)
+                        if action.deed != Deed::Make || self.twin(action, &call.names).is_none() =>
+                    {
+                        self.writes = hash_of((self.writes, call));
+                        self.recorded(before, call, reply.json())
+                    }
+                    Answer::Refused(_) => before,
+                    Answer::Accepted(_) | Answer::Unknown => {
+                        self.now = None;
+                        break;
+                    }
+                });
+            }
+        }
+        self.catch_up()
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        if let Some(snapshot) = self.unread.take().filter(|_| self.now.is_some()) {
+            self.now = self.look(snapshot, None)?;
+        }
+        Ok(())
     }
 
     /// Says whether it was accepted.
@@ -118,7 +159,7 @@ impl Visit<'_, '_, '_> {
                 }
                 if !action.head.is_read {
                     self.writes = hash_of((self.writes, call));
-                    let snapshot = self.recorded(before, call, reply.json());
+                    let snapshot = self.recorded(self.observer.facts.snapshots[before].clone(), call, reply.json());
                     self.now = self.look(snapshot, Some(call))?;
                 }
                 let small = fields(reply.json())
@@ -189,15 +230,17 @@ impl Visit<'_, '_, '_> {
         (mask.count_ones() as usize == items.len()).then_some(mask)
     }
 
+    /// The other member that has a new thing's address.
+    fn twin(&self, action: &Action, names: &Names) -> Option<(usize, usize)> {
+        let (kind, new) = action.subject(names)?;
+        let parts = Vec::from_iter(self.observer.plan.kinds[kind].address.iter().map(|table| self.saved(table, kind)));
+        let mut members = 0..self.observer.plan.sorts[kind].members.len();
+        Some((kind, members.find(|other| *other != new && parts.iter().all(|part| part[*other] == part[new]))?))
+    }
+
     /// Whether a new thing is no thing that is still there.
     fn has_own_address(&mut self, action: &Action, names: &Names) -> bool {
-        let (Some((kind, new)), Some(now)) = (action.subject(names), self.now) else { return true };
-        let parts = Vec::from_iter(self.observer.plan.kinds[kind].address.iter().map(|table| self.saved(table, kind)));
-        let members = 0..self.observer.plan.sorts[kind].members.len();
-        let Some(twin) = { members }.find(|other| *other != new && parts.iter().all(|part| part[*other] == part[new]))
-        else {
-            return true;
-        };
+        let Some(((kind, twin), now)) = self.twin(action, names).zip(self.now) else { return true };
         let facts = &mut self.observer.facts;
         facts.reused.insert(kind);
         self.superseded.insert((kind, twin));
@@ -205,9 +248,9 @@ impl Visit<'_, '_, '_> {
     }
 
     /// A snapshot with what is known of a write without reading anything.
-    fn recorded(&mut self, before: usize, Call { action: index, names }: Call, body: &Json) -> Snapshot {
+    fn recorded(&mut self, mut snapshot: Snapshot, Call { action: index, names }: Call, body: &Json) -> Snapshot {
         let (plan, facts) = (self.observer.plan, &mut self.observer.facts);
-        let (action, mut snapshot) = (&plan.actions[index], facts.snapshots[before].clone());
+        let action = &plan.actions[index];
         let caller = action.head.slot_of(Part::Caller).map(|slot| names[slot]);
         let is_kin = |other: &&Action| {
             other.deed == Deed::Verb && (other.kind(), &other.topic) == (action.kind(), &action.topic)

@@ -1,5 +1,7 @@
 //! Gathers examples, fuzzes the draft as a user would, and learns from each disagreement until none comes.
 
+use crate::config::EngineKind;
+use crate::results::StoppedBy;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Mutex;
@@ -22,13 +24,13 @@ use crate::threads::{joined, lock};
 use crate::trace::{Kind, Law};
 
 /// The share of the whole budget by which the first draft is ready, and by which the last trial ends.
-const FIRST_DRAFT: f64 = 0.75;
-const LAST_TRIAL: f64 = 0.97;
+const FIRST_DRAFT: f64 = 0.72;
+const LAST_TRIAL: f64 = 0.96;
 /// In requests.
 const LONGEST_TRIAL: u64 = 20_000;
 const SHORTEST_TRIAL: u64 = 200;
 const SHRINKING_IN_A_TRIAL: u64 = 100;
-const DISAGREEMENTS_IN_A_TRIAL: usize = 3;
+
 /// An action that has been wrong in one way so often gives way.
 const MOST_DISAGREEMENTS: usize = 3;
 
@@ -64,7 +66,7 @@ pub struct Learnt {
 
 struct Trial {
     requests: u64,
-    disagreements: Vec<Case>,
+    disagreement: Option<Case>,
     untested: Option<String>,
 }
 
@@ -96,19 +98,15 @@ impl Refinery<'_> {
         self.gather(&mut gatherer, folder.path(), FIRST_DRAFT)?;
         for round in 0.. {
             let Some(trial) = self.trial(&mut gatherer, folder.path(), round)? else { break };
-            if trial.disagreements.is_empty() {
+            let Some(Case { finding, trace, .. }) = trial.disagreement else {
                 (passed, untested) = (Some(trial.requests), trial.untested);
                 break;
-            }
-            let calls = |case: &Case| case.trace.iter().filter_map(|step| self.plan.call(step)).collect();
-            gatherer.disagreements.extend(trial.disagreements.iter().map(calls));
+            };
+            gatherer.disagreement = Some(trace.iter().filter_map(|step| self.plan.call(step)).collect());
             let (before, used) = (gatherer.trimmed().text(), self.budget.used(0));
-            self.gather(&mut gatherer, folder.path(), used + (1.0 - used) / 4.0)?;
+            self.gather(&mut gatherer, folder.path(), used + (1.0 - used) / 8.0)?;
             let has_learnt = gatherer.trimmed().text() != before;
-            for Case { finding, .. } in &trial.disagreements {
-                let Some(action) = self.plan.actions.iter().position(|it| it.head.name == finding.action) else {
-                    continue;
-                };
+            if let Some(action) = self.plan.actions.iter().position(|it| it.head.name == finding.action) {
                 let count = counts.entry((action, finding.kind)).or_default();
                 *count += 1;
                 let retreat = retreat(finding.kind).filter(|_| !has_learnt || *count >= MOST_DISAGREEMENTS);
@@ -151,7 +149,7 @@ impl Refinery<'_> {
         let text =
             self.plan.config(&self.surroundings, (&model, &format!("{NAME}.tla")), &gatherer.observer.facts.reused);
         let text = text + &format!("\n[fuzz]\nshrink_budget = {SHRINKING_IN_A_TRIAL}\n");
-        let choice = ModelChoice { engine: Some(crate::config::EngineKind::Embedded), ..ModelChoice::default() };
+        let choice = ModelChoice { engine: Some(EngineKind::Embedded), ..ModelChoice::default() };
         let setup = (self.open)(&folder.join("tlafuzz.toml"), text, &choice)?;
         let failures = Mutex::new(std::mem::take(&mut gatherer.observer.failures));
         let settings = Settings { seed: self.seed.wrapping_add(round), workers: 1, limits, ..Settings::default() };
@@ -165,7 +163,7 @@ impl Refinery<'_> {
                 .is_some_and(|action| gatherer.observer.facts.troubles.contains(&(action, Trouble::Broke(Law::Access))))
         };
         let (sender, notices) = crossbeam_channel::bounded(256);
-        let mut disagreements = Vec::new();
+        let mut disagreement = None;
         std::thread::scope(|scope| {
             let search = scope.spawn(|| campaign.run(sender));
             for notice in notices {
@@ -179,11 +177,8 @@ impl Refinery<'_> {
                         case.finding.message,
                         Vec::from_iter(case.trace.iter().map(ToString::to_string))
                     );
-                    disagreements.retain(|known: &Case| known.finding.id != case.finding.id);
-                    disagreements.push(*case);
-                    if disagreements.len() >= DISAGREEMENTS_IN_A_TRIAL {
-                        campaign.stop(crate::results::StoppedBy::MaxFindings);
-                    }
+                    disagreement = Some(*case);
+                    campaign.stop(StoppedBy::MaxFindings);
                 }
             }
             joined(search)
@@ -191,7 +186,7 @@ impl Refinery<'_> {
         let summary = campaign.summary();
         self.budget.spent += summary.requests + summary.shrink_requests;
         gatherer.observer.failures = std::mem::take(&mut lock(&failures));
-        Ok(Some(Trial { requests: summary.requests, disagreements, untested: summary.untested }))
+        Ok(Some(Trial { requests: summary.requests, disagreement, untested: summary.untested }))
     }
 }
 

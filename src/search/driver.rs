@@ -107,7 +107,8 @@ impl Campaign<'_> {
                 counted(summary.lost, "request")
             ));
         }
-        let had_time = summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings;
+        let had_time =
+            summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings && !self.settings.is_preliminary;
         let sent = summary.actions.iter().filter(|(action, _)| self.setup.config.hold(action).is_none());
         for (action, counts) in sent.filter(|(_, counts)| counts.ok == 0 && had_time) {
             warnings.push(format!(

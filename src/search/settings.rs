@@ -62,6 +62,9 @@ pub struct Settings {
     pub restarts: bool,
     pub min_states: u64,
     pub limits: Limits,
+    /// Other testing follows, so it is too early to warn of what never succeeded.
+    #[serde(skip)]
+    pub is_preliminary: bool,
 }
 
 /// The counts are for the whole campaign, however often it is resumed.

@@ -35,8 +35,8 @@ const IRREGULAR: [(&str, &str); 22] = [
 ];
 const DOUBLING: &str = "ship stop pin unpin cancel submit resubmit commit drop skip flag unflag star unstar tag ban \
     unban plan transfer refer admit label";
-/// Words that name a part of a thing, and no deed.
-const NOUNS: &str = "status state transition action event deadline";
+/// Paths that end so take the next status in their body.
+const STATUS_PATHS: &str = "status state transition action event";
 
 /// `closed` for `close`.
 fn participle(verb: &str) -> String {
@@ -74,7 +74,7 @@ pub fn name(
         _ if matches!(deed, Deed::List | Deed::OtherRead) => "query",
         _ => "add",
     };
-    let is_verb = |word: &String| singular(word) == *word && !NOUNS.split(' ').any(|it| it == word);
+    let is_verb = |word: &String| singular(word) == *word && !STATUS_PATHS.split(' ').any(|it| it == word);
     let spelt = words(last);
     let is_deed = deed == Deed::Verb && *method != Method::DELETE && !spelt.is_empty() && spelt.iter().all(is_verb);
     let own =
@@ -101,7 +101,11 @@ pub fn name(
         (_, None) if is_deed => (format!("{last} {before}"), None),
         (_, None) => (format!("{verb} {}", tail[tail.len().saturating_sub(2)..].join(" ")), None),
     };
+    let is_about_status = STATUS_PATHS.split(' ').any(|it| it == singular(last));
     let (name, done) = match variant {
+        Some(Variant { value: Json::String(word), kind: None, .. }) if deed == Deed::Verb && is_about_status => {
+            (format!("set {} {word}", noun.unwrap_or_default()), Some(format!("set to {word}")))
+        }
         Some(variant) => varied((name, done), deed, noun.unwrap_or_default(), variant),
         None => (name, done),
     };

@@ -1,5 +1,6 @@
 //! One sample as an action: its things become parameters, and their ids entries of the config's tables.
 
+use crate::text::pattern;
 use std::collections::BTreeMap;
 
 use super::action_names::{name, tail};
@@ -133,6 +134,7 @@ impl Binder<'_> {
         let subject = self.head.subject.filter(|_| picked.is_none()).map(|slot| self.head.params[slot].sort);
         let noun = listed_kind.or(subject).map(|kind| self.plan.sorts[kind].noun.as_str());
         let (name, participle) = name(self.operation, deed, noun, variant.as_ref());
+        let participle = participle.or(picked.as_ref().map(|_| format!("picked by {name}")));
         let with = variant.iter().map(|it| match it.kind {
             Some(_) => format!(" with {}", it.field),
             None => format!(" {}", serde_json::json!({&it.field: it.value})),
@@ -372,6 +374,9 @@ impl Binder<'_> {
             };
             wants.extend(self.pointer_to(name).map(|pointer| Field::at(&pointer)).zip(want));
         }
+        for (name, day) in old.iter().filter_map(|(name, value)| Some((name, value.as_str()?))) {
+            self.vary_date(name, day, subject);
+        }
         let unborn = self.role.path_params.iter().filter(|name| !operations.is_given(self.operation, name));
         let is_unborn =
             |name: &&String| !self.sample.step.args.contains_key(*name) && Some(*name) == self.role.path_params.last();
@@ -396,6 +401,16 @@ impl Binder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Two things at one time could clash, which would be learnt as a rule about any two.
+    fn vary_date(&mut self, name: &str, date: &str, subject: Option<usize>) -> Option<()> {
+        let (param, field) = (&self.head.params[subject?], Field::at(&self.pointer_to(name)?));
+        let (_, [year, rest]) = pattern(r"^([0-9]{4})(-[0-9]{2}-[0-9]{2}[0-9TZ:.+ -]*)$").captures(date)?.extract();
+        // Four years on, a leap day is one still.
+        let (later, first) = (year.parse::<u32>().ok()? + 4, &self.plan.sorts[param.sort].members[0]);
+        self.draft.fill(field, format!("'{date}' if {} == '{first}' else '{later}{rest}'", param.name));
+        Some(())
     }
 
     /// Gives back the revision or the ETag that the last write to the thing gave.

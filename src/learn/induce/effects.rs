@@ -56,6 +56,15 @@ pub fn guarded(table: &Table, tests: Vec<Test>, value: Option<&Term>) -> Vec<Tes
     )
 }
 
+/// What reaches many things is taken to reach only those that belong to a parameter, until it is seen to reach others.
+pub fn presumed_tie(table: &Table, reached: &Rows) -> Option<Test> {
+    let slot = table.scope.len() - 1;
+    let is_thing = |term: &Term| matches!(term, Term::Name(own, sort) if *own < slot && table.vocabulary.sorts[*sort].status.is_some());
+    let is_tie = |test: &Test| matches!(test, Test::Same(own, holder) if own.variable().is_some() && own.mentions(slot) && is_thing(holder));
+    let ties = table.plain().into_iter().filter(|it| is_tie(&it.test) && reached.is_subset(&it.rows));
+    ties.min_by_key(|it| it.cost).map(|it| it.test)
+}
+
 impl Evidence<'_> {
     /// `None` if the action leaves it as it is.
     pub fn update(&self, action: usize, variable: usize, usable: &[bool]) -> Result<Option<Update>, Unexplained> {
@@ -108,7 +117,17 @@ impl Evidence<'_> {
             Table { scope, cases: each.iter().map(|((case, _), member)| case.with(slot, *member)).collect(), ..table };
         let cases =
             cases(&table, &Term::cell(variable, Some(Term::Name(slot, sort))), &new, false).ok_or(Unexplained)?;
-        let cases = cases.into_iter().map(|(tests, value)| (guarded(&table, tests, Some(&value)), value)).collect();
+        let changed = rows(
+            each.iter().zip(&new).map(|(((case, _), member), new)| case.state.0[variable][*member as usize] != *new),
+        );
+        let tied = |mut tests: Vec<Test>| {
+            tests.extend(
+                presumed_tie(&table, &changed).filter(|_| tests.iter().all(|test| !matches!(test, Test::Same(..)))),
+            );
+            tests
+        };
+        let cases =
+            cases.into_iter().map(|(tests, value)| (guarded(&table, tied(tests), Some(&value)), value)).collect();
         Ok(Some(Update { variable, entry: Entry::Each, change: Change::Cases(cases) }))
     }
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::learn::bind::plan::Plan;
 use crate::learn::facts::{Facts, Snapshot, Source, Spread};
-use crate::learn::names::{Names, camel, snake};
+use crate::learn::names::{Names, camel, snake, spoken};
 use crate::learn::rules::vocabulary::{
     GONE, MOST_MEMBERS, NOTHING, Nature, State, Type, UNMADE, Value, Variable, Vocabulary,
 };
@@ -273,7 +273,10 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
             Variable::new(name, Some(*kind), Type::Member(*other), nature(*kind, Nature::History))
         }
         Source::Field(kind, name) => match type_of(plan, values)? {
-            member @ Type::Member(_) => Variable::new(name, Some(*kind), member, nature(*kind, Nature::Shown)),
+            member @ Type::Member(_) => {
+                let label = if spoken(name).ends_with(" by") { format!("`{}`", snake(name)) } else { spoken(name) };
+                labelled(label, Variable::new(name, Some(*kind), member, nature(*kind, Nature::Shown)))
+            }
             other => labelled(format!("`{}`", snake(name)), Variable::new(name, Some(*kind), other, Nature::Shown)),
         },
         Source::Single(action, path, spread) => {
@@ -289,7 +292,8 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
                 .find(|it| !it.is_empty() && !it.contains('{'))
                 .unwrap_or_default()
                 .to_owned();
-            Variable::new(&own.cloned().unwrap_or(whole), index, type_of(plan, values)?, Nature::Shown)
+            let name = own.cloned().unwrap_or(whole);
+            labelled(format!("`{}`", snake(&name)), Variable::new(&name, index, type_of(plan, values)?, Nature::Shown))
         }
         Source::Owner(kind) => Variable::new("creator", Some(*kind), users()?, nature(*kind, Nature::History)),
         Source::LastBy(kind, action) => labelled(

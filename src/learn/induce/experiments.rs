@@ -21,9 +21,9 @@ use crate::trace::hash_of;
 const MOST_EXPERIMENTS: usize = 8;
 const MOST_CASES: usize = 500;
 /// Dearer tests are no rivals worth a trace.
-const DEAREST_RIVAL: u32 = 9;
+const DEAREST_RIVAL: u32 = 11;
 /// For a clause that fails, only simple exceptions are looked for.
-const DEAREST_EXCEPTION: u32 = 4;
+const DEAREST_EXCEPTION: u32 = 5;
 
 pub struct Experiment {
     pub route: Vec<Call>,

@@ -1,5 +1,6 @@
 //! An action's guard: the simplest condition that explains its successes and refusals.
 
+use fixedbitset::FixedBitSet as Rows;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -8,7 +9,7 @@ use super::literals::{Table, rows};
 use super::separate::Separation;
 use crate::learn::rules::formula::{Case, Names, Test, merged};
 use crate::learn::rules::model::{Head, Part, Rule};
-use crate::learn::rules::vocabulary::{State, Vocabulary};
+use crate::learn::rules::vocabulary::{GONE, State, Vocabulary};
 
 const MOST_DISJUNCTIONS: usize = 2;
 const MOST_CLAUSES: usize = 6;
@@ -70,6 +71,10 @@ impl Evidence<'_> {
         let tests = merged(
             rule.head.premises(vocabulary).into_iter().chain(separation.clauses.iter().map(|it| it.test.clone())),
         );
+        let premises = rule.head.premises(vocabulary);
+        let tests = Vec::from_iter(
+            tests.into_iter().map(|test| if premises.contains(&test) { test } else { narrowed(&table, &yes, test) }),
+        );
         let refused = Vec::from_iter(table.cases.iter().zip(outcomes.values()).filter(|(_, times)| times[1] > 0));
         let sole = Vec::from_iter(
             refused.iter().filter_map(|(case, times)| Some((sole_failure(vocabulary, &tests, **case)?, times[1]))),
@@ -80,7 +85,7 @@ impl Evidence<'_> {
                 true => own.len() >= LEAST_SUPPORT || cost(test) <= SIMPLE,
                 false => chance.powf(own.len() as f64) <= MOST_CHANCE,
             };
-            let premise = rule.head.premises(vocabulary).into_iter().nth(place);
+            let premise = premises.get(place).cloned();
             rule.doubts.extend((!is_claimed && premise.as_ref() != Some(test)).then(|| test.clone()));
             if let Some(claimed) = is_claimed.then(|| test.clone()).or(premise) {
                 rule.guard.push(claimed);
@@ -98,4 +103,16 @@ pub fn sole_failure<'t>(
     case: Case,
 ) -> Option<usize> {
     tests.into_iter().positions(|test| !test.holds(vocabulary, case)).exactly_one().ok()
+}
+
+/// A status test that allows no absent thing, unless a success had one.
+fn narrowed(table: &Table, yes: &Rows, mut test: Test) -> Test {
+    if let Test::In(term, values) = &mut test
+        && term.status_of(table.vocabulary).is_some()
+    {
+        values.retain(|value| {
+            *value > GONE || yes.ones().any(|row| term.value(table.vocabulary, table.cases[row]) == *value)
+        });
+    }
+    test
 }

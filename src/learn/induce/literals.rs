@@ -4,11 +4,13 @@ use fixedbitset::FixedBitSet as Rows;
 use itertools::Itertools;
 
 use crate::learn::rules::formula::{Case, Filter, Term, Test};
-use crate::learn::rules::vocabulary::{GONE, NOTHING, Nature, Type, UNMADE, Value, Vocabulary};
+use crate::learn::rules::vocabulary::{GONE, NOTHING, Nature, Type, Value, Vocabulary};
 
 /// How many links a term may follow.
 pub const DEEPEST: usize = 3;
-const QUANTIFIER_COST: u32 = 2;
+pub const QUANTIFIER_COST: u32 = 4;
+/// What no response shows is the last thing that a rule is taken to be about.
+const HISTORY_COST: u32 = 9;
 const SUM_COST: u32 = 4;
 
 #[derive(Clone)]
@@ -82,7 +84,7 @@ impl Table<'_> {
         all.map(|(place, variable)| match variable.nature {
             Nature::Status | Nature::Link => (place, 1),
             Nature::Shown => (place, 2),
-            Nature::History => (place, 7),
+            Nature::History => (place, HISTORY_COST),
         })
     }
 
@@ -236,8 +238,9 @@ impl Table<'_> {
         let padded = |member| self.cases.iter().cycle().take(stride).map(move |case| case.with(slot, member));
         let cases = Vec::from_iter(members.clone().flat_map(padded));
         let terms = self.terms_from(Term::Name(slot, sort), sort, (0, 0));
-        let is_recorded =
-            |(term, cost): &&(Term, u32)| *cost > 6 && !matches!(term.kind(self.vocabulary), Type::Member(_));
+        let is_recorded = |(term, cost): &&(Term, u32)| {
+            *cost >= HISTORY_COST && !matches!(term.kind(self.vocabulary), Type::Member(_))
+        };
         let own = self.columns(&Vec::from_iter(terms.iter().filter(|it| !is_recorded(it)).cloned()), &cases);
         let widened = |column: &Column| Column {
             values: members.clone().flat_map(|_| column.values.iter().copied().cycle().take(stride)).collect(),
@@ -257,7 +260,7 @@ impl Table<'_> {
                 ties.extend((!is_itself || matches!(tie.test, Test::Has(..))).then_some(tie));
             }
             match column.term.status_of(self.vocabulary) {
-                Some((Term::Name(..), status)) => statuses = self.living_subsets(column, status),
+                Some((Term::Name(..), status)) => statuses = self.status_subsets(column, status),
                 _ if is_itself || column.cost > 2 => {}
                 _ => others.extend(self.singles(column)),
             }
@@ -284,18 +287,18 @@ impl Table<'_> {
         starts.into_iter().cartesian_product(&rests).filter_map(group).collect()
     }
 
-    /// That a thing exists, that it has one status, or any but one.
-    fn living_subsets(&self, column: &Column, status: usize) -> Vec<Literal> {
+    /// That a thing exists, is deleted, has one status, or any but one.
+    fn status_subsets(&self, column: &Column, status: usize) -> Vec<Literal> {
         let living = self.vocabulary.living(status);
         let others = |value: &Value| Vec::from_iter(living.iter().copied().filter(|it| it != value));
         let narrow = living.iter().flat_map(|value| [(vec![*value], 1), (others(value), 2)]);
-        let subsets = [(living.clone(), 0)]
+        let subsets = [(living.clone(), 0), (vec![GONE], 4)]
             .into_iter()
             .chain(narrow)
             .filter(|(it, _)| !it.is_empty())
             .unique_by(|(it, _)| it.clone());
         let literal = |(allowed, cost): (Vec<Value>, u32)| Literal {
-            rows: rows(column.values.iter().map(|value| ![UNMADE, GONE].contains(value) && allowed.contains(value))),
+            rows: rows(column.values.iter().map(|value| allowed.contains(value))),
             test: Test::In(column.term.clone(), allowed),
             cost,
         };

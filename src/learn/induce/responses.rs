@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::effects::{condition, guarded};
+use super::effects::{condition, guarded, presumed_tie};
 use super::evidence::Evidence;
 use super::guards::scope;
-use super::literals::{Table, complement, rows};
+use super::literals::{Table, rows};
 use crate::learn::facts::{Source, Spread};
-use crate::learn::rules::formula::{Case, Filter, Names, Term};
+use crate::learn::rules::formula::{Case, Filter, Names, Term, Test};
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{GONE, Nature, Type, Value};
 use crate::learn::toml_writer::field_of;
@@ -111,7 +111,13 @@ impl Evidence<'_> {
             .filter(|it| it.count_ones(..) >= LEAST_RESPONSES)?;
         let outcomes = each.iter().map(|(case, is_listed)| ((case.state, case.names), *is_listed)).into_group_map();
         outcomes.values().all(|all| all.iter().all_equal()).then_some(())?;
-        let tests = guarded(&table, condition(&table, &yes, &complement(&yes))?, None);
+        // A deleted thing is taken to be in no list until one is seen there.
+        let status = vocabulary.sorts[*sort].status?;
+        let exists = Test::In(Term::cell(status, Some(Term::Name(slot, *sort))), vocabulary.living(status));
+        let exists = Some(exists).filter(|test| yes.ones().all(|row| test.holds(vocabulary, table.cases[row])));
+        let presumed = Vec::from_iter(exists.into_iter().chain(presumed_tie(&table, &yes)));
+        let no = rows(each.iter().map(|(case, is_listed)| !is_listed && case.passes(vocabulary, &presumed)));
+        let tests = guarded(&table, presumed.into_iter().chain(condition(&table, &yes, &no)?).collect(), None);
         let id = field_of("item", std::slice::from_ref(kind.id_field.as_ref()?));
         let shown = format!("keys_of({}, each({}, '{id}'))", kind.id_table(), field_of("body", items));
         (!id.contains(['\'', '\\'])).then_some((Term::Those(Filter { sort: *sort, slot, tests }), shown))

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use fixedbitset::FixedBitSet as Rows;
 use itertools::Itertools;
 
-use super::literals::Literal;
+use super::literals::{Literal, QUANTIFIER_COST};
 use crate::learn::rules::formula::Test;
 
 /// Only so many of the cheapest literals are paired up.
@@ -94,13 +94,15 @@ impl<'a> Separation<'a> {
         }
     }
 
-    /// Two clauses, and one literal that costs no more than the dearer and explains as much.
+    /// Two clauses, and one literal that is simpler and explains as much.
     fn replacement(&self, valid: &[&Literal]) -> Option<([usize; 2], Literal)> {
         let left = self.unexplained();
         (0..self.clauses.len()).array_combinations().find_map(|[one, other]| {
             let mut theirs = self.passing(&[one, other]);
             theirs.difference_with(&left);
-            let cost = self.clauses[one].cost.max(self.clauses[other].cost);
+            let [low, high] = [one, other].map(|place| self.clauses[place].cost);
+            // A plain clause reads better by itself than folded into a quantifier.
+            let cost = if low > QUANTIFIER_COST { low + high - 1 } else { high };
             let better =
                 valid.iter().filter(|it| it.cost <= cost && it.rows.is_disjoint(&theirs)).min_by_key(|it| it.cost)?;
             Some(([one, other], (*better).clone()))

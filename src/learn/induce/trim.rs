@@ -1,5 +1,6 @@
 //! The model that is written: a draft without what decides nothing, and with bounds where it has no end.
 
+use crate::learn::names::pascal;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
@@ -8,7 +9,7 @@ use super::draft::Draft;
 use crate::learn::bind::plan::{Deed, Plan};
 use crate::learn::facts::{Facts, Source, Trouble};
 use crate::learn::rules::formula::{Term, Test};
-use crate::learn::rules::model::{Change, Model, Part, Rule, Update};
+use crate::learn::rules::model::{Model, Part, Rule, Update};
 use crate::learn::rules::reachable::{MOST_COUNTED, sample};
 use crate::learn::rules::vocabulary::{Nature, Type, Value};
 use crate::trace::Law;
@@ -93,6 +94,13 @@ impl Draft {
         let mut model =
             Model { vocabulary: self.model.vocabulary.clone(), rules, declared, definitions, bounds: Vec::new() };
         model.bounds = bounds(&model);
+        if let Some(users) = plan.users.filter(|users| model.names_a_member(*users)) {
+            model.vocabulary.sorts[users].is_quoted = true;
+        }
+        for (variable, _) in &model.definitions {
+            let name = &mut model.vocabulary.variables[*variable].name;
+            *name = plan.names.clone().claim(&pascal(name, ""));
+        }
         Trimmed { model, kept, left_out }
     }
 
@@ -149,15 +157,11 @@ fn bounds(model: &Model) -> Vec<(usize, Value, Value)> {
             states.iter().flat_map(|it| model.vocabulary.entries(variable).map(|member| it.state.0[variable][member])),
         );
         (values.len() >= MOST_COUNTED).then_some(())?;
-        let updates = || model.rules.iter().flat_map(|rule| &rule.updates);
-        let cases =
-            |update: &'_ Update| if let Change::Cases(cases) = &update.change { cases.clone() } else { Vec::new() };
-        let tests = model
-            .rules
-            .iter()
-            .flat_map(|rule| rule.guard.clone())
-            .chain(updates().flat_map(cases).flat_map(|(tests, _)| tests));
-        let own = Vec::from_iter(updates().filter(|it| it.variable == variable).flat_map(cases));
+        let thresholds = model.atoms().filter_map(|test| match test {
+            Test::AtLeast(term, least) if variables(term.parts()).contains(&variable) => Some(*least),
+            _ => None,
+        });
+        let own = Vec::from_iter(model.updates().filter(|it| it.variable == variable).flat_map(Update::cases));
         let given =
             own.iter().filter_map(|(_, value)| if let Term::Value(value) = value { Some(*value) } else { None });
         let steps = own.iter().filter_map(|(_, value)| match value {
@@ -166,24 +170,11 @@ fn bounds(model: &Model) -> Vec<(usize, Value, Value)> {
         });
         let start =
             model.vocabulary.entries(variable).map(|member| model.vocabulary.variables[variable].initial[member]);
-        let (least, most) =
-            tests.flat_map(|test| thresholds(&test, variable)).chain(given).chain(start).minmax().into_option()?;
+        let (least, most) = thresholds.chain(given).chain(start).minmax().into_option()?;
         let (down, up) = steps.chain([0]).minmax().into_option()?;
         Some((variable, (least + down).max(*values.first()?), (most + up).min(*values.last()?)))
     };
     counts.into_iter().filter_map(bound).collect()
-}
-
-fn thresholds(test: &Test, variable: usize) -> Vec<Value> {
-    match test {
-        Test::AtLeast(Term::Count(filter), _) => {
-            filter.tests.iter().flat_map(|test| thresholds(test, variable)).collect()
-        }
-        Test::AtLeast(term, least) if variables(term.parts()).contains(&variable) => vec![*least],
-        Test::Not(test) => thresholds(test, variable),
-        Test::Either(one, other) => [thresholds(one, variable), thresholds(other, variable)].concat(),
-        _ => Vec::new(),
-    }
 }
 
 impl Trimmed {

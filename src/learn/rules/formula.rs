@@ -122,6 +122,12 @@ impl Term {
         if let Self::Cell(variable, _) = self { Some(*variable) } else { None }
     }
 
+    /// Those of its filter, and all within them.
+    pub fn tests(&self) -> Vec<&Test> {
+        let (Self::Those(filter) | Self::Count(filter)) = self else { return Vec::new() };
+        filter.tests.iter().flat_map(Test::atoms).collect()
+    }
+
     pub fn mentions(&self, slot: usize) -> bool {
         self.parts().iter().any(|part| matches!(part, Self::Name(own, _) if *own == slot))
     }
@@ -151,6 +157,15 @@ impl Test {
         match self {
             Self::Not(test) => *test,
             test => Self::Not(Box::new(test)),
+        }
+    }
+
+    /// Itself and all the tests within it.
+    pub fn atoms(&self) -> Vec<&Self> {
+        match self {
+            Self::Not(test) => test.atoms(),
+            Self::Either(one, other) => [one.atoms(), other.atoms()].concat(),
+            _ => self.parts().into_iter().flat_map(Term::tests).chain([self]).collect(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::formula::{Case, Names, Term, Test, is_made};
-use super::vocabulary::{State, UNMADE, Value, Vocabulary};
+use super::vocabulary::{State, Type, UNMADE, Value, Variable, Vocabulary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -132,19 +132,16 @@ impl Head {
 }
 
 impl Update {
-    fn parts(&self) -> Vec<&Term> {
-        let mut parts = if let Entry::At(term) = &self.entry { term.parts() } else { Vec::new() };
-        if let Change::Cases(cases) = &self.change {
-            parts.extend(
-                cases.iter().flat_map(|(tests, value)| tests.iter().flat_map(Test::parts).chain(value.parts())),
-            );
-        }
-        parts
+    pub fn cases(&self) -> &[(Vec<Test>, Term)] {
+        if let Change::Cases(cases) = &self.change { cases } else { &[] }
     }
 
     /// The variables that it reads.
     pub fn inputs(&self) -> impl Iterator<Item = usize> {
-        self.parts().into_iter().filter_map(Term::variable)
+        let place = if let Entry::At(term) = &self.entry { term.parts() } else { Vec::new() };
+        let cases =
+            self.cases().iter().flat_map(|(tests, value)| tests.iter().flat_map(Test::parts).chain(value.parts()));
+        place.into_iter().chain(cases).filter_map(Term::variable)
     }
 }
 
@@ -192,6 +189,41 @@ impl Model {
 
     pub fn definition(&self, variable: usize) -> Option<&Term> {
         self.definitions.iter().find(|(own, _)| *own == variable).map(|(_, term)| term)
+    }
+
+    pub fn updates(&self) -> impl Iterator<Item = &Update> {
+        self.rules.iter().flat_map(|rule| &rule.updates)
+    }
+
+    /// Every simple test, wherever it stands.
+    pub fn atoms(&self) -> impl Iterator<Item = &Test> {
+        let conditions = self.updates().flat_map(Update::cases).flat_map(|(tests, _)| tests);
+        let terms = self
+            .rules
+            .iter()
+            .flat_map(|rule| &rule.shows)
+            .map(|(term, _)| term)
+            .chain(self.definitions.iter().map(|(_, term)| term));
+        self.rules
+            .iter()
+            .flat_map(|rule| &rule.guard)
+            .chain(conditions)
+            .flat_map(Test::atoms)
+            .chain(terms.flat_map(Term::tests))
+    }
+
+    /// Whether it treats some member of a sort unlike the others.
+    pub fn names_a_member(&self, sort: usize) -> bool {
+        let variables = &self.vocabulary.variables;
+        let holds = |kind: &Type| [Type::Member(sort), Type::Set(sort)].contains(kind);
+        let is_given = |update: &Update| update.cases().iter().any(|(_, value)| matches!(value, Term::Value(_)));
+        let starts_apart = |it: &Variable| {
+            holds(&it.kind) && it.initial != Variable::new("", None, it.kind.clone(), it.nature).initial
+                || it.index == Some(sort) && !it.initial[..self.vocabulary.sorts[sort].members.len()].iter().all_equal()
+        };
+        self.atoms().any(|test| matches!(test, Test::In(term, _) if holds(&term.kind(&self.vocabulary))))
+            || self.updates().any(|update| holds(&variables[update.variable].kind) && is_given(update))
+            || self.declared.iter().any(|variable| starts_apart(&variables[*variable]))
     }
 
     /// Whether any action changes anything.

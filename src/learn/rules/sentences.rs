@@ -96,7 +96,7 @@ impl Model {
         let own = self.definitions.iter().filter(|(variable, _)| self.vocabulary.variables[*variable].index == sort);
         let sentence = |(variable, term): &(usize, Term)| {
             let noun = sort.map(|sort| spoken(&self.vocabulary.sorts[sort].noun));
-            let holder = noun.as_ref().map_or("the".to_owned(), |noun| format!("{}'s", with_article(noun)));
+            let holder = noun.as_ref().map_or("the count".to_owned(), |noun| format!("{}'s", with_article(noun)));
             let voice = Voice { model: self, names: Vec::from_iter(noun.map(|noun| format!("the {noun}"))) };
             let label = &self.vocabulary.variables[*variable].label;
             capitalized(&format!("{holder} {label} is {}.", voice.term(term, &Type::Count)))
@@ -126,6 +126,7 @@ impl Voice<'_> {
             Term::Name(slot, _) => self.names[*slot].clone(),
             Term::Value(value) => self.value(kind, *value),
             Term::Cell(variable, at) => match (at.as_deref().map(of), &vocabulary.variables[*variable].label) {
+                (None, label) if label.starts_with('`') => label.clone(),
                 (None, label) => format!("the {label}"),
                 (Some(holder), label) if holder == IT => format!("its {label}"),
                 (Some(holder), label) => format!("{holder}'s {label}"),
@@ -167,6 +168,10 @@ impl Voice<'_> {
                     let claim = voice.test(test);
                     let own =
                         claim.strip_prefix(&format!("{}'s ", voice.names[*slot])).map(|rest| format!("whose {rest}"));
+                    let own = own.or_else(|| {
+                        Some(format!("that is{}", claim.strip_prefix(&format!("{} is", voice.names[*slot]))?))
+                            .filter(|_| !are_many)
+                    });
                     clauses.push(own.unwrap_or_else(|| format!("where {claim}")));
                 }
             }
@@ -216,6 +221,7 @@ impl Voice<'_> {
                     if is_so { with_article(&group).replace("an other", "another") } else { format!("no {group}") };
                 holder.map_or_else(|| format!("there is {group}"), |(_, holder)| format!("{holder} has {group}"))
             }
+            Test::AtLeast(term, 1) if !is_so => format!("{} is 0", of(term)),
             Test::AtLeast(term, least) => {
                 format!("{} is {} {least}", of(term), if is_so { "at least" } else { "below" })
             }

@@ -64,8 +64,8 @@ impl Model {
             let name = format!("{}{}", it.name, if place + 1 < self.declared.len() { "," } else { "" });
             let about = match (it.nature, it.index.map(|sort| &self.vocabulary.sorts[sort].noun)) {
                 (Nature::Status, Some(noun)) => format!("where each {noun} is in its life"),
-                (_, Some(noun)) => format!("each {noun}'s {}", it.label),
-                (_, None) => format!("the {}", it.label),
+                (_, Some(noun)) => format!("each {noun}'s {}", it.label.replace('`', "")),
+                (_, None) => it.label.replace('`', ""),
             };
             format!("    {name:width$}  {}", comment(&about))
         });
