@@ -172,7 +172,7 @@ pub fn conclude(
     }
     results.summary = results.summary.folded();
     if results.summary.traces > 0 || result.is_ok() {
-        say(words(&results.summary));
+        Some(words(&results.summary)).filter(|text| !text.is_empty()).into_iter().for_each(say);
     }
     let data = ReportData::new(results, folder, run_settings);
     let written = files::write_all(&data, &folder.path);

@@ -1,11 +1,12 @@
 //! Chooses the kinds of thing and the actions of a model from what a survey saw.
 
+use crate::learn::request_draft::Draft;
 use std::cmp::Reverse;
 
 use itertools::Itertools;
 
 use super::plan::{Action, Deed, Kind, Plan};
-use super::request::{CALLER, Context, ETAG};
+use super::request::{CALLER, Context, ETAG, UNMODELLED};
 use super::sources::path_of;
 use super::survey::{Sample, Survey};
 use super::variants::variants;
@@ -38,7 +39,9 @@ pub fn plan(operations: &Operations, survey: &Survey, has_own_path: bool, pins: 
         plan.left_out.insert(index, reason);
     }
     let context = Context { makers: makers(operations, &samples), operations, has_own_path, pins };
-    context.makers.iter().filter_map(|maker| maker.made()).for_each(|thing| plan.add_kind(operations, thing));
+    for (maker, thing) in context.makers.iter().filter_map(|maker| Some((maker, maker.made()?))) {
+        plan.add_kind(operations, operations.operation(maker.operation).1, thing);
+    }
     plan.add_users(operations);
     // Those that name no thing go first, since they say which enums are parameters.
     for sample in samples.iter().sorted_by_key(|sample| sample.named().next().is_some() || sample.made().is_some()) {
@@ -84,8 +87,13 @@ fn makers<'a>(operations: &Operations, samples: &[&'a Sample]) -> Vec<&'a Sample
         };
         samples.iter().filter(needs).count()
     };
-    let candidates =
-        samples.iter().filter(|sample| sample.reply.status != 202).filter_map(|it| Some((*it, it.made()?)));
+    let is_sendable = |sample: &Sample| {
+        Draft::of(&operations.document, operations.operation(sample.operation).0, sample.drawn.clone()).is_sendable()
+    };
+    let candidates = samples
+        .iter()
+        .filter(|sample| sample.reply.status != 202 && is_sendable(sample))
+        .filter_map(|it| Some((*it, it.made()?)));
     let candidates = Vec::from_iter(candidates.filter(|(_, made)| uses(made) > 0 && !is_enumerated(made.resource)));
     let mut chosen: Vec<(&Sample, &Thing)> = Vec::new();
     while chosen.len() < MOST_KINDS {
@@ -97,23 +105,21 @@ fn makers<'a>(operations: &Operations, samples: &[&'a Sample]) -> Vec<&'a Sample
     chosen.into_iter().sorted_by_key(|(sample, _)| sample.operation).map(|(sample, _)| sample).collect()
 }
 
+fn lacks_a_maker(action: &Action, all: &[Action]) -> bool {
+    let is_made = |kind: usize| all.iter().any(|it| it.deed == Deed::Make && it.kind() == Some(kind));
+    let named = action.head.params.iter().filter(|param| matches!(param.part, Part::Named | Part::Picked));
+    !named.map(|param| param.sort).chain(action.head.listed).all(is_made)
+}
+
 impl Plan {
-    fn add_kind(&mut self, operations: &Operations, thing: &Thing) {
+    fn add_kind(&mut self, operations: &Operations, maker: &Role, thing: &Thing) {
         let resource = &operations.resources.all[thing.resource];
         let noun = self.names.claim(&camel(&resource.noun, "Thing"));
         let outer = thing.address.len().saturating_sub(resource.id_names.len());
-        let holders = resource
-            .pattern
-            .iter()
-            .tuple_windows()
-            .filter(|(_, next)| *next == "{}")
-            .map(|(it, _)| crate::openapi::singular(it));
-        let mut parts = Vec::from_iter(holders.enumerate().map(|(place, holder)| match place.checked_sub(outer) {
-            Some(own) => resource.id_names.get(own).and_then(|names| names.first()).cloned().unwrap_or(holder),
-            None if holder.is_empty() => "parent".to_owned(),
-            None => holder,
-        }));
-        parts.resize(thing.address.len().saturating_sub(1), "parent".to_owned());
+        let own = resource.id_names.iter().filter_map(|names| names.first());
+        let parts = Vec::from_iter(
+            maker.path_params.iter().take(outer).chain(own).take(thing.address.len().saturating_sub(1)).cloned(),
+        );
         let address = parts
             .iter()
             .map(String::as_str)
@@ -156,6 +162,9 @@ impl Plan {
     fn arrange(&mut self, operations: &Operations) {
         let depth = |action: &Action| operations.operation(action.operation).0.path.matches('/').count();
         let mut actions = std::mem::take(&mut self.actions);
+        while let Some(place) = actions.iter().position(|action| lacks_a_maker(action, &actions)) {
+            self.left_out.insert(actions.remove(place).operation, UNMODELLED.to_owned());
+        }
         actions.sort_by_key(|it| (it.deed > Deed::Update && it.deed != Deed::Delete, it.deed, depth(it), it.operation));
         for action in actions {
             if self.actions.iter().filter(|other| other.kind() == action.kind()).count() < MOST_OF_A_KIND {

@@ -38,7 +38,7 @@ pub struct Context<'a> {
 
 /// Why an operation cannot be bound.
 type Unbound = &'static str;
-const UNMODELLED: Unbound = "it needs a kind of thing that the model lacks";
+pub const UNMODELLED: &str = "it needs a kind of thing that the model lacks";
 
 struct Binder<'a> {
     context: &'a Context<'a>,
