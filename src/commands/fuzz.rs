@@ -136,7 +136,7 @@ pub fn fuzz(options: &Options, caller: Caller) -> Result<Summary> {
 const DEFAULT_PARENT: &str = "tlafuzz-out";
 
 pub fn fresh_folder() -> PathBuf {
-    let stamp = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace([':', '.', 'T'], "-");
+    let stamp = humantime::format_rfc3339_micros(SystemTime::now()).to_string().replace([':', '.', 'T'], "-");
     Path::new(DEFAULT_PARENT).join(stamp.trim_end_matches('Z'))
 }
 

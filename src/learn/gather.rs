@@ -65,7 +65,7 @@ impl<'a> Gatherer<'a> {
         let mut trimmed = self.trimmed();
         loop {
             self.draft.model.declared.clone_from(&trimmed.model.declared);
-            let experiments = self.draft.experiments(&self.observer.facts, &self.tried);
+            let experiments = self.draft.experiments((&self.observer.facts, &trimmed.kept), &self.tried);
             let (is_last, before) = (experiments.is_empty() && self.round == LONGEST_ROUND, trimmed.text());
             tracing::debug!("{} experiments after {} requests", experiments.len(), runner.target.sent());
             self.run_round(runner, (experiments, &trimmed), is_over)?;

@@ -80,6 +80,7 @@ pub fn is_plain_word(text: &str) -> bool {
 pub fn plural(noun: &str) -> String {
     match noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
         Some(stem) => format!("{stem}ies"),
+        None if let Some(stem) = noun.strip_suffix("helf") => format!("{stem}helves"),
         None if ["s", "x", "ch", "sh"].iter().any(|ending| noun.ends_with(ending)) => format!("{noun}es"),
         None => format!("{noun}s"),
     }

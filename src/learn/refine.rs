@@ -1,7 +1,5 @@
 //! Gathers examples, fuzzes the draft as a user would, and learns from each disagreement until none comes.
 
-use crate::config::EngineKind;
-use crate::results::StoppedBy;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Mutex;
@@ -15,8 +13,10 @@ use super::gather::Gatherer;
 use super::induce::trim::{Retreat, Trimmed};
 use super::observer::Observer;
 use super::rules::tla_module::NAME;
+use crate::config::EngineKind;
 use crate::error::{Error, Result};
 use crate::findings::{Case, Policy};
+use crate::results::StoppedBy;
 use crate::run::{ModelChoice, Runner, Setup};
 use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
 use crate::stop::Stop;

@@ -80,7 +80,8 @@ pub fn plain(name: &str) -> String {
 }
 
 pub fn singular(word: &str) -> String {
-    const ENDINGS: [(&str, &str); 9] = [
+    const ENDINGS: [(&str, &str); 10] = [
+        ("shelves", "shelf"),
         ("ies", "y"),
         ("sses", "ss"),
         ("xes", "x"),

@@ -1,7 +1,6 @@
 //! Runs a campaign's workers, and concludes it when they are done.
 
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 

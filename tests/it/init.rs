@@ -98,7 +98,7 @@ fn notes(bug: &'static str) -> Server {
 fn fuzz_notes(document: &str, server: &Server) -> Ran {
     let project = with_document(document).with_env("API_KEY", "sesame");
     project.run(&format!("init -o api.yaml -u {} --engine embedded", server.url)).exits(0).says("POST /reset");
-    project.edited("Api.cfg", "{n1}", "{n1, n2}").fuzz("--max-requests 600")
+    project.fuzz("--max-requests 600")
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod good_client;
 mod grouping;
 mod init;
 mod laws;
+mod learn;
 mod library;
 mod linearizability;
 mod manual;

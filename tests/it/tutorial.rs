@@ -1,6 +1,7 @@
 //! The pages that teach, followed as a reader would follow them.
 //!
-//! A `tla`, `cfg` or `toml` block is added to the file of that ending which the text last named. In a `console` block,
+//! A block is about the file that the text last named: `toml` is added to it, `markdown` is found in it, and a `diff`
+//! changes it. In a `console` block,
 //! each `$` line is run. It must exit as its comment says, or with 0, and print the lines below it in their order.
 
 use std::net::{TcpListener, TcpStream};
@@ -21,7 +22,7 @@ struct Block<'a> {
 
 impl Block<'_> {
     fn file_name(&self) -> &str {
-        let names = Regex::new(&format!(r"`\w+\.{}`", self.language)).unwrap();
+        let names = Regex::new(r"`[\w/]+\.(toml|md|tla)`").unwrap();
         let last = names.find_iter(self.before).last();
         last.unwrap_or_else(|| panic!("no file is named for:\n{}", self.text)).as_str().trim_matches('`')
     }
@@ -57,7 +58,19 @@ impl Reader {
         }
         let name = block.file_name();
         let so_far = std::fs::read_to_string(self.project.path(name)).unwrap_or_default();
-        self.project.write(name, &(so_far + &text));
+        let side = |other: char| {
+            text.lines().filter(|it| !it.starts_with(other)).map(|it| format!("{}\n", &it[1..])).collect::<String>()
+        };
+        match block.language {
+            "markdown" => text
+                .lines()
+                .for_each(|it| assert!(so_far.lines().any(|line| pattern(it).is_match(line)), "{it}\n{so_far}")),
+            "diff" => {
+                assert!(so_far.contains(&side('+')), "{so_far}");
+                self.project.write(name, &so_far.replace(&side('+'), &side('-')));
+            }
+            _ => self.project.write(name, &(so_far + &text)),
+        }
     }
 
     /// `entry` is a command, and then what the page quotes of its output.
@@ -96,7 +109,7 @@ fn the_tutorial_works_as_written() {
 
     assert_eq!(reader.exits.len(), TUTORIAL.matches("$ tlafuzz").count() - TUTORIAL.matches("--serve").count());
     assert!(reader.exits.contains(&0) && reader.exits.contains(&1));
-    assert!(reader.project.read("explored/report.html").contains("viewOrder"));
+    assert!(reader.project.read("explored/report.html").contains("listOrders"));
 }
 
 #[test]

@@ -35,6 +35,7 @@ const IRREGULAR: [(&str, &str); 22] = [
 ];
 const DOUBLING: &str = "ship stop pin unpin cancel submit resubmit commit drop skip flag unflag star unstar tag ban \
     unban plan transfer refer admit label";
+const EDITS: [&str; 6] = ["edit", "set", "add", "update", "create", "change"];
 /// Paths that end so take the next status in their body.
 const STATUS_PATHS: &str = "status state transition action event";
 
@@ -76,7 +77,11 @@ pub fn name(
     };
     let is_verb = |word: &String| singular(word) == *word && !STATUS_PATHS.split(' ').any(|it| it == word);
     let spelt = words(last);
-    let is_deed = deed == Deed::Verb && *method != Method::DELETE && !spelt.is_empty() && spelt.iter().all(is_verb);
+    // An id such as `editDeadline` says that the last word is what is changed.
+    let is_edit = *operation.name != operation.line()
+        && words(&operation.name).iter().any(|it| EDITS.contains(&&**it) && !spelt.contains(it));
+    let is_deed =
+        deed == Deed::Verb && !is_edit && *method != Method::DELETE && !spelt.is_empty() && spelt.iter().all(is_verb);
     let own =
         |verb: &str, participle: &str| (format!("{verb} {}", noun.unwrap_or_default()), Some(participle.to_owned()));
     let (name, done) = match (deed, noun) {

@@ -1,6 +1,5 @@
 //! Chooses the kinds of thing and the actions of a model from what a survey saw.
 
-use crate::learn::request_draft::Draft;
 use std::cmp::Reverse;
 
 use itertools::Itertools;
@@ -12,10 +11,12 @@ use super::survey::{Sample, Survey};
 use super::variants::variants;
 use crate::learn::disruptive::is_disruptive;
 use crate::learn::names::{camel, pascal, plural, snake};
+use crate::learn::request_draft::Draft;
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{MOST_MEMBERS, Sort};
 use crate::learn::toml_writer::field_of;
 use crate::openapi::{Role, Thing, id_fields, is_revision, plain, unwrapped};
+use crate::oracle::laws::fields::{is_hiding, is_status};
 use crate::target::Operations;
 
 pub const MOST_KINDS: usize = 6;
@@ -165,7 +166,15 @@ impl Plan {
         while let Some(place) = actions.iter().position(|action| lacks_a_maker(action, &actions)) {
             self.left_out.insert(actions.remove(place).operation, UNMODELLED.to_owned());
         }
-        actions.sort_by_key(|it| (it.deed > Deed::Update && it.deed != Deed::Delete, it.deed, depth(it), it.operation));
+        let is_extra =
+            |action: &Action| action.variant.as_ref().is_some_and(|it| !is_status(&it.field) && !is_hiding(&it.field));
+        let order = |it: &Action| match it.deed {
+            Deed::Make | Deed::Read | Deed::Update | Deed::Delete | Deed::List if !is_extra(it) => 0,
+            Deed::Verb if !is_extra(it) => 1,
+            Deed::OtherRead => 3,
+            _ => 2,
+        };
+        actions.sort_by_key(|it| (order(it), depth(it), it.operation));
         for action in actions {
             if self.actions.iter().filter(|other| other.kind() == action.kind()).count() < MOST_OF_A_KIND {
                 self.actions.push(action);
@@ -174,7 +183,7 @@ impl Plan {
                     .insert(action.operation, format!("a model takes {MOST_OF_A_KIND} actions for each kind of thing"));
             }
         }
-        self.actions.sort_by_key(|it| (it.kind().unwrap_or(usize::MAX), it.deed, it.operation));
+        self.actions.sort_by_key(|it| (it.kind().unwrap_or(usize::MAX), it.deed, it.operation, it.variant.is_some()));
         for (place, action) in self.actions.iter_mut().enumerate() {
             action.head.name = self.names.claim(&action.head.name);
             self.left_out.remove(&action.operation);

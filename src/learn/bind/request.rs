@@ -1,6 +1,5 @@
 //! One sample as an action: its things become parameters, and their ids entries of the config's tables.
 
-use crate::text::pattern;
 use std::collections::BTreeMap;
 
 use super::action_names::{name, tail};
@@ -19,6 +18,7 @@ use crate::openapi::{
 };
 use crate::secrets::{is_secret_field, mask};
 use crate::target::Operations;
+use crate::text::pattern;
 use crate::trace::{Input, Json};
 
 pub const CALLER: &str = "caller";

@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use reqwest::Method;
 
 use crate::error::Result;
-use crate::openapi::{DataStyle, Inventory, NEW, Thing, VIA, is_identifying, named_things, unwrapped, unwrapped_mut};
+use crate::openapi::{DataStyle, Inventory, NEW, Thing, VIA, named_things, unwrapped, unwrapped_mut};
 use crate::oracle::laws::fields::is_status;
 use crate::oracle::{Record, Run};
 use crate::run::{Binding, Ids};
@@ -17,7 +17,7 @@ use crate::threads::lock;
 use crate::trace::{Input, Json, Law, Rng, Step, Trace, hash_of};
 
 /// Fields that are just text, the likeliest first.
-const TEXTS: [&str; 8] = ["title", "description", "body", "text", "content", "note", "notes", "summary"];
+const TEXTS: [&str; 9] = ["title", "description", "body", "text", "content", "note", "notes", "summary", "name"];
 
 /// One request of an operation, and what stood around it.
 pub struct Sample {
@@ -73,23 +73,21 @@ impl Surveyor<'_> {
         let draw =
             |style| self.operations.draw(index, &binding, style, &mut Rng::seed_from_u64(hash_of(&operation.name)));
         let mut input = draw(DataStyle::Minimal);
-        if operation.method == Method::PATCH && unwrapped(&input.body, noun).is_empty() {
-            // An update should change something, though nothing that a rule depends on.
-            let Input { media, mut body, .. } = draw(DataStyle::Full);
-            if let Some(fields) = unwrapped_mut(&mut body, noun) {
-                let texts = fields.iter().filter(|(name, value)| value.is_string() && !is_status(name));
-                let rank = |name: &&String| {
-                    (TEXTS.iter().position(|it| it == name).unwrap_or(TEXTS.len()), !is_identifying(name))
-                };
-                let kept = texts
-                    .map(|(name, _)| name)
-                    .filter(|name| TEXTS.contains(&name.as_str()) || *name == "name")
-                    .min_by_key(rank)
-                    .cloned();
-                fields.retain(|name, _| Some(name) == kept.as_ref());
-            }
-            (input.media, input.body) = (media, body);
+        let (Input { media, body: mut full, .. }, required) = (draw(DataStyle::Full), unwrapped(&input.body, noun));
+        let texts = Vec::from_iter(
+            TEXTS.into_iter().filter(|name| unwrapped(&full, noun).get(*name).is_some_and(Json::is_string)),
+        );
+        // A new thing gets all its texts and an update changes one, so that the laws have something to look at.
+        let added = match operation.method {
+            _ if step.args.contains_key(NEW) && !texts.is_empty() => &texts[..],
+            Method::PATCH if required.is_empty() => &texts[..texts.len().min(1)],
+            _ => return input,
+        };
+        if let Some(fields) = unwrapped_mut(&mut full, noun) {
+            fields.retain(|name, _| added.contains(&name.as_str()));
+            fields.extend(required);
         }
+        (input.media, input.body) = (media, full);
         input
     }
 

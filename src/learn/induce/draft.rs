@@ -62,6 +62,14 @@ fn induce(evidence: &Evidence) -> Result<Draft, Restless> {
             rule.shows = evidence.shown(action, known).into_iter().chain(evidence.listing(action, usable)).collect();
         }
     }
+    let actions = &evidence.plan.actions;
+    for (action, own) in actions.iter().enumerate().filter(|(_, it)| it.variant.is_some()) {
+        if let Some(plain) =
+            actions.iter().position(|it| (it.operation, it.deed) == (own.operation, own.deed) && it.variant.is_none())
+        {
+            evidence.share_guard(action, &model.rules[plain].clone(), &mut model.rules[action]);
+        }
+    }
     Ok(draft)
 }
 

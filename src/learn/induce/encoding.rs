@@ -1,10 +1,10 @@
 //! Which observed facts become variables, and each snapshot as a state of those.
 
-use super::literals::DEEPEST;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::literals::DEEPEST;
 use crate::learn::bind::plan::Plan;
 use crate::learn::facts::{Facts, Snapshot, Source, Spread};
 use crate::learn::names::{Names, camel, snake, spoken};

@@ -1,7 +1,7 @@
 //! The cases that would tell a draft from its rivals: where some test has yet to be seen true, or false, while the
 //! guard holds or only one of its clauses fails.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use fixedbitset::FixedBitSet as Rows;
 use itertools::Itertools;
@@ -56,10 +56,12 @@ impl Experiment {
 
 impl Draft {
     /// The simplest come first. `tried` has a hash of each route and call that was sent before.
-    pub fn experiments(&self, facts: &Facts, tried: &HashSet<u64>) -> Vec<Experiment> {
+    pub fn experiments(&self, (facts, kept): (&Facts, &BTreeSet<usize>), tried: &HashSet<u64>) -> Vec<Experiment> {
         let reached = sample(&self.model);
         let mut chosen = BTreeMap::<usize, Vec<(Call, u32, bool)>>::new();
-        for action in 0..self.model.rules.len() {
+        // A variant that has shown nothing of its own is left to chance.
+        let is_wanted = |action: &usize| kept.contains(action) || self.model.rules[*action].successes < WELL_TESTED;
+        for action in (0..self.model.rules.len()).filter(is_wanted) {
             let is_new = |place: usize, call: Call| !tried.contains(&hash_of((route(&reached, place), call)));
             for (place, call, cost, moves) in
                 self.wanted(facts, (action, &reached), &is_new, &|place| chosen.contains_key(&place))
@@ -151,7 +153,7 @@ impl Draft {
                 .filter(|(_, it)| it.as_ref() == Some(class))
                 .map(|((_, times), _)| times)
                 .sum();
-            (times..WELL_TESTED).for_each(|_| choose(&members, DEAREST_EXCEPTION + 2, &mut covered));
+            (times..WELL_TESTED).for_each(|_| choose(&members, 2, &mut covered));
         }
         wanted
     }

@@ -1,23 +1,26 @@
 //! An action's guard: the simplest condition that explains its successes and refusals.
 
+use std::cell::LazyCell;
+
 use fixedbitset::FixedBitSet as Rows;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::evidence::Evidence;
-use super::literals::{Table, rows};
-use super::separate::Separation;
+use super::literals::{Literal, QUANTIFIER_COST, Table, rows};
+use super::separate::{PLAUSIBLE, Separation};
+use crate::learn::facts::Trouble;
 use crate::learn::rules::formula::{Case, Names, Test, merged};
 use crate::learn::rules::model::{Head, Part, Rule};
 use crate::learn::rules::vocabulary::{GONE, State, Vocabulary};
 
 const MOST_DISJUNCTIONS: usize = 2;
 const MOST_CLAUSES: usize = 6;
-/// A clause is claimed once it alone explains so many different refusals, or one if it is among the simplest.
+/// A clause is claimed once it explains so many refusals that simpler ones do not, or one if it is simple itself.
 const LEAST_SUPPORT: usize = 3;
-const SIMPLE: u32 = 3;
+
 /// Where some refusals have no explanation: the most that the chance may be that a clause's are among them.
-const MOST_CHANCE: f64 = 0.000_1;
+const MOST_CHANCE: f64 = 0.000_01;
 
 pub fn scope(head: &Head) -> Vec<(usize, bool)> {
     head.params.iter().map(|param| (param.sort, param.part != Part::Made)).collect()
@@ -51,48 +54,79 @@ impl Evidence<'_> {
         let table = Table { vocabulary, usable, scope: scope(&rule.head), cases };
         let [yes, no] = [0, 1].map(|outcome| rows(outcomes.values().map(|times| times[outcome] > 0)));
         rule.successes = outcomes.values().map(|times| times[0]).sum();
-        let mut separation = Separation::new(&yes, &no);
-        if !no.is_clear() && !yes.is_clear() {
-            let groups = table.groups();
-            let literals = table.all(&groups);
-            separation.add(&literals);
-            // The same case with both outcomes has no explanation.
-            if !separation.is_exact() && yes.is_disjoint(&no) {
-                separation.add(&table.sums(&groups));
-                (0..MOST_DISJUNCTIONS)
-                    .take_while(|_| !separation.is_exact() && separation.add_either(&literals))
-                    .for_each(drop);
+        let groups = if no.is_clear() || yes.is_clear() { Vec::new() } else { table.groups() };
+        let (literals, sums) = (LazyCell::new(|| table.all(&groups)), LazyCell::new(|| table.sums(&groups)));
+        let attempt = |least_gain, dearest: u32| {
+            let mut separation = Separation::new(&yes, &no);
+            separation.least_gain = least_gain;
+            if !separation.is_exact() && !yes.is_clear() {
+                let literals = &literals[..literals.partition_point(|it| it.cost <= dearest)];
+                separation.add(literals);
+                // The same case with both outcomes has no explanation.
+                if !separation.is_exact() && yes.is_disjoint(&no) {
+                    separation.add(if dearest > PLAUSIBLE { &sums } else { &[] });
+                    (0..MOST_DISJUNCTIONS)
+                        .take_while(|_| !separation.is_exact() && separation.add_either(literals))
+                        .for_each(drop);
+                }
             }
+            separation
+        };
+        // An either-or of plain tests may be simpler than the quantifier that would be found before it.
+        let separate = |least_gain| {
+            let (any, modest) = (attempt(least_gain, u32::MAX), LazyCell::new(|| attempt(least_gain, QUANTIFIER_COST)));
+            let is_plain = any.is_exact() && any.clauses.iter().all(|it| it.cost <= QUANTIFIER_COST + 2);
+            if !is_plain && modest.is_exact() && (!any.is_exact() || modest.cost() <= any.cost()) {
+                modest.clone()
+            } else {
+                any
+            }
+        };
+        let is_exact = |separation: &Separation| separation.is_exact() && separation.clauses.len() <= MOST_CLAUSES;
+        let (bold, mut claimed) = (separate([1, 1]), separate([1, LEAST_SUPPORT]));
+        if !is_exact(&claimed) {
+            let unexplained = claimed.unexplained().count_ones(..) as f64;
+            let chance = (unexplained / (unexplained + yes.count_ones(..) as f64 + 1.0)).max(0.3);
+            claimed = separate([MOST_CHANCE.log(chance).ceil() as usize; 2]);
         }
-        let unexplained = separation.unexplained().count_ones(..);
-        let is_exact = unexplained == 0 && separation.clauses.len() <= MOST_CLAUSES;
-        let chance = (unexplained as f64 / (unexplained + yes.count_ones(..)).max(1) as f64).max(0.3);
-        let cost = |test: &Test| separation.clauses.iter().find(|it| it.test == *test).map_or(0, |it| it.cost);
-        let tests = merged(
-            rule.head.premises(vocabulary).into_iter().chain(separation.clauses.iter().map(|it| it.test.clone())),
-        );
         let premises = rule.head.premises(vocabulary);
-        let tests = Vec::from_iter(
-            tests.into_iter().map(|test| if premises.contains(&test) { test } else { narrowed(&table, &yes, test) }),
-        );
-        let refused = Vec::from_iter(table.cases.iter().zip(outcomes.values()).filter(|(_, times)| times[1] > 0));
-        let sole = Vec::from_iter(
-            refused.iter().filter_map(|(case, times)| Some((sole_failure(vocabulary, &tests, **case)?, times[1]))),
-        );
-        for (place, test) in tests.iter().enumerate() {
-            let own = Vec::from_iter(sole.iter().filter(|(failed, _)| *failed == place).map(|(_, times)| *times));
-            let is_claimed = match is_exact {
-                true => own.len() >= LEAST_SUPPORT || cost(test) <= SIMPLE,
-                false => chance.powf(own.len() as f64) <= MOST_CHANCE,
-            };
-            let premise = premises.get(place).cloned();
-            rule.doubts.extend((!is_claimed && premise.as_ref() != Some(test)).then(|| test.clone()));
-            if let Some(claimed) = is_claimed.then(|| test.clone()).or(premise) {
-                rule.guard.push(claimed);
-                rule.refusals.push(own.iter().sum());
-            }
+        // A request for a deleted thing that only ever fails is due a refusal.
+        let has_failed = self.facts.troubles.contains(&(action, Trouble::Failed)) && !yes.is_clear();
+        let tests = merged(premises.iter().chain(claimed.clauses.iter().map(|it| &it.test)).cloned());
+        rule.guard = tests
+            .into_iter()
+            .map(|test| if premises.contains(&test) && !has_failed { test } else { narrowed(&table, &yes, test) })
+            .collect();
+        rule.may_refuse = !is_exact(&claimed);
+        let is_doubt = |it: &Literal| rule.may_refuse && !claimed.unexplained().is_subset(&it.rows);
+        rule.doubts = bold.clauses.into_iter().filter(is_doubt).map(|it| it.test).take(MOST_CLAUSES).collect();
+        self.count_refusals(action, rule);
+    }
+
+    /// Gives a variant the guard of its plain action, unless some example of its own speaks against that.
+    pub fn share_guard(&self, action: usize, plain: &Rule, rule: &mut Rule) {
+        let vocabulary = &self.encoding.vocabulary;
+        let guard = merged(rule.head.premises(vocabulary).into_iter().chain(plain.guard.clone()));
+        let agrees = |(&(state, names), times): (&(&State, Names), &[usize; 2])| match (Case { state, names })
+            .passes(vocabulary, &guard)
+        {
+            true => times[1] == 0 || plain.may_refuse,
+            false => times[0] == 0,
+        };
+        let outcomes = self.outcomes(action);
+        let has_same_slots = rule.head.params.iter().zip(&plain.head.params).all(|(own, other)| own.name == other.name);
+        if has_same_slots && plain.successes > 0 && rule.successes > 0 && outcomes.iter().all(agrees) {
+            (rule.guard, rule.doubts, rule.may_refuse) = (guard, Vec::new(), plain.may_refuse);
+            self.count_refusals(action, rule);
         }
-        rule.may_refuse = !is_exact || !rule.doubts.is_empty();
+    }
+
+    fn count_refusals(&self, action: usize, rule: &mut Rule) {
+        rule.refusals = vec![0; rule.guard.len()];
+        for ((state, names), [_, times]) in self.outcomes(action) {
+            let failed = sole_failure(&self.encoding.vocabulary, &rule.guard, Case { state, names });
+            failed.into_iter().for_each(|place| rule.refusals[place] += times);
+        }
     }
 }
 

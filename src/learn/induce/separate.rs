@@ -10,17 +10,34 @@ use crate::learn::rules::formula::Test;
 
 /// Only so many of the cheapest literals are paired up.
 const MOST_ALTERNATIVES: usize = 250;
+/// The cost of the dearest test that is simple.
+const SIMPLE: u32 = 3;
+/// The same for one that a person would think of.
+pub const PLAUSIBLE: u32 = 8;
 const EITHER_COST: u32 = 2;
 
+#[derive(Clone)]
 pub struct Separation<'a> {
     yes: &'a Rows,
     no: &'a Rows,
     pub clauses: Vec<Literal>,
+    /// How many cases a clause must explain that cheaper ones do not: a simple clause, and any other.
+    pub least_gain: [usize; 2],
 }
 
 impl<'a> Separation<'a> {
     pub fn new(yes: &'a Rows, no: &'a Rows) -> Self {
-        Self { yes, no, clauses: Vec::new() }
+        Self { yes, no, clauses: Vec::new(), least_gain: [1, 1] }
+    }
+
+    fn is_worth(&self, cost: u32, gain: usize) -> bool {
+        let [simple, other] = self.least_gain;
+        // The dearer a clause is, the more of its like there are that could fit by chance.
+        gain >= if cost <= SIMPLE {
+            simple
+        } else {
+            other + (other - 1).min(1) * cost.saturating_sub(PLAUSIBLE) as usize
+        }
     }
 
     /// The cases that ought to fail, and pass all clauses but those at the places `without`.
@@ -39,12 +56,16 @@ impl<'a> Separation<'a> {
         self.unexplained().is_clear()
     }
 
+    pub fn cost(&self) -> u32 {
+        self.clauses.iter().map(|clause| clause.cost).sum()
+    }
+
     /// Adds literals that hold wherever they must, the cheapest first, for as long as they explain more.
     pub fn add(&mut self, literals: &[Literal]) {
         let mut left = self.unexplained();
         let valid = Vec::from_iter(literals.iter().filter(|it| self.yes.is_subset(&it.rows)));
         for literal in valid.iter().sorted_by_cached_key(|it| (it.cost, Reverse(self.no.difference_count(&it.rows)))) {
-            if !left.is_subset(&literal.rows) {
+            if self.is_worth(literal.cost, left.difference_count(&literal.rows)) {
                 left.intersect_with(&literal.rows);
                 self.clauses.push((*literal).clone());
             }
@@ -71,7 +92,9 @@ impl<'a> Separation<'a> {
             open.difference_with(&one.rows);
             for other in useful[place + 1..].iter().filter(|other| lacking.is_subset(&other.rows)) {
                 let score = (open.difference_count(&other.rows), Reverse(one.cost + other.cost));
-                if score.0 > 0 && best.is_none_or(|(most, _)| score > most) {
+                if self.is_worth(one.cost + other.cost + EITHER_COST, score.0)
+                    && best.is_none_or(|(most, _)| score > most)
+                {
                     best = Some((score, [one, other]));
                 }
             }
@@ -107,5 +130,53 @@ impl<'a> Separation<'a> {
                 valid.iter().filter(|it| it.cost <= cost && it.rows.is_disjoint(&theirs)).min_by_key(|it| it.cost)?;
             Some(([one, other], (*better).clone()))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::learn::induce::literals::{complement, rows};
+    use crate::learn::rules::formula::Term;
+    use crate::trace::Rng;
+
+    /// Thirty unrelated tests of 400 cases.
+    fn literals(rng: &mut Rng) -> Vec<Literal> {
+        let literal = |place| Literal {
+            test: Test::AtLeast(Term::Value(place), 0),
+            cost: rng.random_range(1..8),
+            rows: rows((0..400).map(|_| rng.random_ratio(2, 3))),
+        };
+        (0..30).map(literal).collect()
+    }
+
+    #[test]
+    fn a_hidden_conjunction_with_an_either_or_is_found_and_nothing_more() {
+        for seed in 0..50 {
+            let all = literals(&mut Rng::seed_from_u64(seed));
+            let yes = &(&all[3].rows & &all[17].rows) & &(&all[5].rows | &all[9].rows);
+            let no = complement(&yes);
+            let mut separation = Separation::new(&yes, &no);
+            separation.add(&all);
+            assert!(!separation.is_exact() && separation.add_either(&all) && separation.is_exact(), "seed {seed}");
+            let either = Test::Either(Box::new(all[5].test.clone()), Box::new(all[9].test.clone()));
+            let found = Vec::from_iter(separation.clauses.iter().map(|clause| &clause.test));
+            assert!(
+                found.len() == 3 && [&all[3].test, &all[17].test, &either].iter().all(|it| found.contains(it)),
+                "seed {seed}"
+            );
+        }
+    }
+
+    #[test]
+    fn chance_has_no_explanation() {
+        let rng = &mut Rng::seed_from_u64(1);
+        let yes = rows((0..400).map(|_| rng.random()));
+        let (all, no) = (literals(rng), complement(&yes));
+        let mut separation = Separation::new(&yes, &no);
+        separation.add(&all);
+        assert!(separation.clauses.is_empty() && !separation.add_either(&all));
     }
 }

@@ -1,6 +1,5 @@
 //! The model that is written: a draft without what decides nothing, and with bounds where it has no end.
 
-use crate::learn::names::pascal;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
@@ -8,6 +7,7 @@ use itertools::Itertools;
 use super::draft::Draft;
 use crate::learn::bind::plan::{Deed, Plan};
 use crate::learn::facts::{Facts, Source, Trouble};
+use crate::learn::names::pascal;
 use crate::learn::rules::formula::{Term, Test};
 use crate::learn::rules::model::{Model, Part, Rule, Update};
 use crate::learn::rules::reachable::{MOST_COUNTED, sample};

@@ -12,7 +12,7 @@ use crate::learn::names::{plural, snake, spoken};
 use crate::text::printable;
 
 /// A rule is tested this often where the budget allows. Higher counts are not shown, so that two runs read the same.
-pub const WELL_TESTED: usize = 20;
+pub const WELL_TESTED: usize = 10;
 
 /// Of a kind's flags, those that its diagram shows.
 const MOST_FLAGS: usize = 2;

@@ -53,6 +53,13 @@ pub fn mermaid_labels(path: &Path) -> [Vec<String>; 2] {
     serde_json::from_str::<[Vec<String>; 2]>(&printed).unwrap().map(|labels| labels.iter().map(shown).collect())
 }
 
+/// The kind of diagram that Mermaid's parser takes a file for.
+pub fn mermaid_kind(path: &Path) -> String {
+    let script = PARSE_MERMAID.split_once("mermaid.parse").unwrap().0.to_owned()
+        + "mermaid.parse(read(2)).then((it) => console.log(it.diagramType));";
+    output_of(Command::new("node").args(["-e", &script]).arg(installed("mermaid.min.js")).arg(path))
+}
+
 /// The value of an XPath in a file that is valid by Jenkins's schema.
 pub fn junit(path: &Path, xpath: &str) -> String {
     output_of(

@@ -1,4 +1,4 @@
-//! Books on private shelves. It has the habits of real services, and breaks the law that it is told to.
+//! Books on private shelves. It has the habits of real services, and breaks the law or the rule that it is told to.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -30,7 +30,11 @@ impl Shelves {
     }
 
     pub fn mend(&self) {
-        *self.flaw.lock().unwrap() = "";
+        self.get_flaw("");
+    }
+
+    pub fn get_flaw(&self, flaw: &'static str) {
+        *self.flaw.lock().unwrap() = flaw;
     }
 
     /// `config` goes on in `[target]`.
@@ -50,6 +54,8 @@ impl Shelves {
 struct Store {
     flaw: &'static str,
     last_id: u64,
+    /// Over all resets.
+    calls: u64,
     shelves: BTreeMap<u64, Value>,
     books: BTreeMap<u64, Value>,
     /// What each book was made with.
@@ -108,13 +114,15 @@ impl Store {
         let (method, target) = request.line.split_once(' ').unwrap();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         if path == "/reset" {
-            *self = Self::default();
+            *self = Self { calls: self.calls, ..Self::default() };
             return Ok(Response::status(204));
         }
         let user = ["ann", "bob"]
             .into_iter()
             .find(|it| request.header("x-key").starts_with(&format!("key-of-{it}")))
             .ok_or(401_u16)?;
+        self.calls += 1;
+        require(self.flaw != "moody" || !path.ends_with("/lend") || !self.calls.is_multiple_of(3), 409)?;
         let parts = Vec::from_iter(path.split('/').skip(2));
         let Some(shelf) = parts.first() else { return self.all_shelves(method, user, request) };
         let shelf: u64 = shelf.parse().map_err(|_| 404_u16)?;
@@ -208,7 +216,8 @@ impl Store {
             "GET" => json!({"views": book["views"].as_u64().unwrap() + 1}),
             "DELETE" => return Ok(Response::status(self.books.remove(&id).map_or(404, |_| 204))),
             "POST" => {
-                require(book["status"] == "shelved", 409)?;
+                require(book["status"] == "shelved" || flaw == "lends twice", 409)?;
+                require(flaw != "fails twice" || book["version"] != 2, 500)?;
                 self.books.values_mut().filter(|_| flaw == "neighbours").for_each(|it| it["remark"] = "".into());
                 json!({"status": "lent"})
             }

@@ -18,6 +18,9 @@ use crate::trace::mix;
 /// A branch that was planned this often and not taken is given up.
 pub const MOST_MISSES: u32 = 2;
 
+/// A question costs as much as the model has choices. With more than this, a survey asks fewer.
+pub const USUAL_CHOICES: usize = 50;
+
 /// What is counted under a step's hash, besides how often it was taken.
 #[derive(Clone, Copy)]
 pub enum Count {
@@ -126,7 +129,8 @@ impl Planner {
     /// Steers clear of steps like this one, which shows a known bug.
     pub fn avoid(&mut self, model: &Model, finding: &str, (state, choice): (&StateRef, usize), is_slow: bool) {
         if self.hazards.learn(model, finding, (state, choice), is_slow) {
-            self.survey_in = 0;
+            // A large model's survey is dear, and routes are checked for hazards in any case.
+            self.survey_in = self.survey_in.min(model.choices.len().saturating_sub(USUAL_CHOICES));
         }
     }
 }

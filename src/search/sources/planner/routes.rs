@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::goal::{GOALS, Goal};
-use super::memory::{Count, MOST_MISSES, Map};
+use super::memory::{Count, MOST_MISSES, Map, USUAL_CHOICES};
 use crate::error::Result;
 use crate::model::{Edge, Leg, Routes, StateId, is_uncertain};
 use crate::trace::Rng;
@@ -17,6 +17,7 @@ const SUSPECT_COST: u32 = 20;
 /// How many states the model may be asked about: on the way, in a survey, and in a survey's second look.
 const QUESTIONS_NEARBY: usize = 12;
 const QUESTIONS_IN_A_SURVEY: [usize; 2] = [1_000, 3_000];
+
 /// The steps between surveys once no goal is left, and how many more for each state that the last one saw.
 const IDLE_SURVEY_SPACING: (usize, usize) = (50_000, 50);
 /// More than chance and bustle add up to, so that a shard takes its own targets first.
@@ -26,6 +27,10 @@ const BUSTLE_WEIGHT: f32 = 1.5;
 impl Map<'_> {
     pub fn is_internal(&self, edge: Edge) -> bool {
         edge.choice as usize >= self.model.choices.len()
+    }
+
+    fn rationed(&self, questions: usize) -> usize {
+        (questions * USUAL_CHOICES).div_ceil(self.model.choices.len().max(USUAL_CHOICES))
     }
 
     pub fn note_miss(&mut self, from: StateId, edge: Edge) -> Result<()> {
@@ -161,7 +166,7 @@ impl Map<'_> {
         rng: &mut Rng,
     ) -> Result<Option<Vec<Leg>>> {
         const MOST_STATES: usize = 150;
-        let (mut routes, mut questions) = (Routes::from([from]), QUESTIONS_NEARBY);
+        let (mut routes, mut questions) = (Routes::from([from]), self.rationed(QUESTIONS_NEARBY));
         for _ in 0..MOST_STATES {
             match self.advance(&mut routes, &mut questions, true, rng)? {
                 Some((_, cost)) if cost as usize > longest * STEP as usize => break,
@@ -209,7 +214,8 @@ impl Map<'_> {
         const MOST_STATES: usize = 60_000;
         let starts: Vec<_> = self.space.initial().iter().map(|state| self.space.id(state)).collect();
         // The second, longer look is for states that were reached once and that the cache no longer holds.
-        for (mut questions, any_state) in QUESTIONS_IN_A_SURVEY.into_iter().zip([false, true]) {
+        for (questions, any_state) in QUESTIONS_IN_A_SURVEY.into_iter().zip([false, true]) {
+            let mut questions = self.rationed(questions);
             let (mut routes, mut states) = (Routes::from(starts.iter().copied()), Vec::new());
             while let Some(found) = self.advance(&mut routes, &mut questions, any_state, rng)?
                 && states.len() < MOST_STATES

@@ -1,0 +1,160 @@
+//! `learn`, on a service whose rules are known.
+
+use crate::support::readers::mermaid_kind;
+use crate::support::shelves::{Shelves, USERS};
+use crate::support::{Project, Ran};
+
+const RESET: &str = "reset = { request = 'POST /reset' }";
+const ACTORS: &str = "[actors]\nann.headers.X-Key = 'key-of-ann-41f7'\nbob.headers.X-Key = 'key-of-bob-9c2e'";
+const FILES: [&str; 4] = ["rules.md", "Api.tla", "Api.cfg", "tlafuzz.toml"];
+
+fn learn(project: &Project, args: &str) -> Ran {
+    project.run(&format!("learn --max-requests 5000 {args}"))
+}
+
+fn texts(project: &Project, folder: &str) -> [String; 4] {
+    FILES.map(|name| project.read(&format!("{folder}/{name}")))
+}
+
+/// The sentences under an action's heading, without the counts.
+fn rule(project: &Project, action: &str) -> Vec<String> {
+    let page = project.read("model/rules.md");
+    let section =
+        page.split("\n#").find(|it| it.starts_with(&format!("## {action}\n"))).unwrap_or_else(|| panic!("{page}"));
+    let sentences = section.lines().filter_map(|line| line.strip_prefix("- "));
+    sentences.map(|it| it.split(" (refusals").next().unwrap().to_owned()).collect()
+}
+
+const LENDING: [&str; 3] = [
+    "A book can be lent only when it is shelved.",
+    "A book can be lent only when its shelf's owner is the caller.",
+    "Afterwards it is lent.",
+];
+
+#[test]
+fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
+    let service = Shelves::start("");
+    let project = service.project(&format!("{RESET}\n{ACTORS}"));
+    learn(&project, "").exits(0).says("Every guard is exact").says("tlafuzz fuzz -c model/tlafuzz.toml");
+    assert_eq!(rule(&project, "LendBook"), LENDING);
+    assert!(rule(&project, "DeleteShelf").contains(&"Afterwards each of its books is deleted.".to_owned()));
+    assert!(rule(&project, "ListBooks").contains(&"The list shows each book of the shelf that is shelved.".to_owned()));
+    let [page, spec, ..] = &texts(&project, "model");
+    assert!(!texts(&project, "model").concat().contains("key-of-"));
+    assert!(!spec.to_lowercase().contains("genre"), "it decides nothing:\n{spec}");
+    for diagram in page.split("```mermaid\n").skip(1) {
+        project.write("life.mmd", diagram.split("```").next().unwrap());
+        assert!(mermaid_kind(&project.path("life.mmd")).starts_with("state"));
+    }
+
+    learn(&project, "").exits(2).says("--force");
+    learn(&project, "--out again").exits(0);
+    assert_eq!(texts(&project, "again"), texts(&project, "model"));
+
+    let mut tlc = std::process::Command::new("java");
+    tlc.args(["-cp", &std::env::var("TLA2TOOLS_JAR").unwrap(), "tlc2.TLC", "Api"]).current_dir(project.path("model"));
+    let output = String::from_utf8(tlc.output().unwrap().stdout).unwrap();
+    assert!(output.contains("No error has been found"), "{output}");
+
+    let (elsewhere, config) = (Project::empty(), project.path("model/tlafuzz.toml"));
+    let fuzz = |args: &str| elsewhere.fuzz(&format!("-c {} {args}", config.display()));
+    for engine in ["embedded", "tlc"] {
+        fuzz(&format!("--engine {engine} --max-requests 1500")).is_clean();
+    }
+    let until_found = "--engine embedded --max-requests 20000 --max-findings 1";
+    service.get_flaw("lends twice");
+    fuzz(until_found).finds_only("accepted_but_forbidden", "LendBook");
+    service.get_flaw("total");
+    let ran = fuzz(until_found).finds_only("law_violation", "listBooks");
+    let replay = format!(
+        "replay -c {} --engine embedded out/{}",
+        config.display(),
+        ran.findings()[0]["reproducer"].as_str().unwrap()
+    );
+    elsewhere.run(&replay).exits(1);
+    service.mend();
+    elsewhere.run(&replay).exits(0);
+}
+
+#[test]
+fn flags_are_enough_and_with_no_reset_old_data_is_left_alone() {
+    let service = Shelves::start("");
+    let project = service.project("").with_env("ANN", "key-of-ann-41f7");
+    let seeding = "[actions.Old]\nactor = 'ann'\nrequest = 'POST /shelves'\njson = { title = 'old' }";
+    project.write("tlafuzz.toml", &format!("[target]\nbase_url = '{}'\n{ACTORS}\n{seeding}", service.server.url));
+    project.fuzz("--max-requests 5");
+    let (url, earlier) = (&service.server.url, service.server.received("").len());
+    let old_ids = service.server.received("POST /shelves").len() as u64;
+    assert!(old_ids > 0);
+    std::fs::remove_file(project.path("tlafuzz.toml")).unwrap();
+
+    learn(&project, &format!("-o api.yaml -u {url} {USERS}")).exits(0).says("export OTHER_USER_X_KEY=");
+    assert_eq!(rule(&project, "LendBook")[0], LENDING[0]);
+    let config = project.read("model/tlafuzz.toml");
+    assert!(config.contains("{{ env.ANN }}") && !config.contains("key-of-"), "{config}");
+    let fuzz = "-c model/tlafuzz.toml --engine embedded --max-requests 800";
+    project.fuzz(&format!("{fuzz} {USERS}")).is_clean();
+    project.with_env("OTHER_USER_X_KEY", "key-of-bob-9c2e").fuzz(fuzz).is_clean();
+
+    for write in service.server.received("")[earlier..].iter().filter(|it| !it.line.starts_with("GET")) {
+        let ids = write.line.split(['/', '?']).filter_map(|part| part.parse::<u64>().ok());
+        assert!(write.line != "POST /reset" && { ids }.all(|id| id > old_ids), "{}", write.line);
+    }
+}
+
+#[test]
+fn a_broken_law_is_reported_and_not_learnt_as_right() {
+    let service = Shelves::start("access");
+    let project = service.project(&format!("{RESET}\n{ACTORS}"));
+    project.run("learn --max-requests 8000").exits(1).says("lendBook: access");
+    let lending = rule(&project, "LendBook");
+    assert_eq!(lending[..3], LENDING);
+    assert!(lending[3].contains("`access`"), "{lending:?}");
+    service.mend();
+    project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 1000").is_clean();
+}
+
+#[test]
+fn a_5xx_is_reported_and_is_no_refusal() {
+    let service = Shelves::start("fails twice");
+    let project = service.project(&format!("{RESET}\n{ACTORS}"));
+    learn(&project, "").exits(1).says("error_response").says("Every guard is exact");
+    assert_eq!(rule(&project, "LendBook")[..3], LENDING);
+}
+
+#[test]
+fn refusals_with_no_explanation_get_may_refuse_and_no_guess() {
+    let service = Shelves::start("moody");
+    let project = service.project(&format!("{RESET}\n{ACTORS}"));
+    learn(&project, "").exits(0).says("These have `may_refuse`: LendBook.");
+    let claims = rule(&project, "LendBook").into_iter().filter(|it| it.contains("only when"));
+    assert_eq!(Vec::from_iter(claims), LENDING[..2]);
+    project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 1500").is_clean();
+}
+
+#[test]
+fn no_model_is_written_from_a_run_that_tested_nothing() {
+    let service = Shelves::start("");
+    let project = service.project(RESET);
+    project.run("learn --max-requests 500 -H 'X-Key: key-of-nobody-77'").exits(3).says("401");
+    project.run(&format!("learn --max-requests 500 --include GET {USERS}")).exits(3).says("no model");
+    project.run(&format!("learn --out . --force {USERS}")).exits(2).says("would replace tlafuzz.toml");
+    assert!(!project.path("model").exists());
+}
+
+#[test]
+fn an_error_in_an_extended_config_names_its_own_place() {
+    let project = Project::empty();
+    project.write("inner/tlafuzz.toml", "extends = '../base.toml'\n[actions.A]\nrequest = 'GET /'");
+    let doctor = |base: &str| {
+        project.write("base.toml", base);
+        project.run("doctor --offline -c inner/tlafuzz.toml")
+    };
+    project.run("doctor --offline -c inner/tlafuzz.toml").exits(2).says("tlafuzz.toml:1").says("base.toml");
+    doctor("[target]\nbase_url = 'http://127.0.0.1:1'").exits(0);
+    doctor("[target]\n\nbase_ur = ''").exits(2).says("base.toml:3: unknown key");
+    doctor("[target]\nbase_url = '{{ nothing }}'").exits(2).says("base.toml:2").says("`nothing`");
+    doctor("extends = 'inner/tlafuzz.toml'").exits(2).says("cannot extend another");
+    project.write("inner/tlafuzz.toml", "extends = '../base.toml'\ntarget.start = 'true'");
+    doctor("").exits(2).says("`target.start` belongs in the config that is extended");
+}
