@@ -61,6 +61,8 @@ impl Origin {
         let actors = config.flag_actors.iter().map(|actor| (actor.name.clone(), actor.headers.clone())).collect();
         let mut anywhere = Surroundings { extends: None, target, actors, detect: section(&written, "detect") };
         let mut near = anywhere.clone();
+        // The survey has reported those, and shrinking them again would only take time.
+        anywhere.detect.insert("schema_mismatch".to_owned(), false.into());
         if let Some(path) = extended {
             (anywhere.extends, near.extends) =
                 (Some(resolved(path)?.to_string_lossy().into_owned()), Some(relative(path, out)?));

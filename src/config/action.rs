@@ -19,6 +19,7 @@ pub struct Action {
     pub operator: Spanned<Arc<str>>,
     pub params: IndexMap<String, Spanned<Domain>>,
     pub when: Option<Expr>,
+    pub before: Option<Request>,
     pub request: Request,
     pub then: Vec<Request>,
     pub poll: Option<Poll>,
@@ -106,6 +107,7 @@ impl Action {
             operator: Spanned::new(operator.span(), operator.get_ref().as_str().into()),
             params,
             when: compiler.optional_expr(raw.when.as_ref())?,
+            before: raw.before.as_ref().map(|before| Request::compile_short(compiler, before)).transpose()?,
             request: Request { ok, ..Request::compile(compiler, raw.keys(), name.span())? },
             then,
             poll: raw.poll.as_ref().map(|poll| Poll::compile(compiler, poll)).transpose()?,
@@ -127,11 +129,16 @@ impl Action {
     }
 
     pub fn requests(&self) -> impl Iterator<Item = &Request> {
-        std::iter::once(&self.request).chain(&self.then).chain(self.poll.iter().map(|poll| &poll.request))
+        std::iter::once(&self.request)
+            .chain(&self.before)
+            .chain(&self.then)
+            .chain(self.poll.iter().map(|poll| &poll.request))
     }
 
     pub fn saves_anything(&self) -> bool {
-        self.requests().any(|request| !request.saves.is_empty())
+        self.requests()
+            .filter(|it| self.before.as_ref().is_none_or(|before| !std::ptr::eq(before, *it)))
+            .any(|it| !it.saves.is_empty())
     }
 }
 

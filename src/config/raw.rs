@@ -256,6 +256,8 @@ request_table!(Action {
     params: Table<Any>,
     /// If false, the step is passed over.
     when: Option<Text>,
+    /// A request that goes first, for what it saves. It may be refused.
+    before: Option<ShortRequest>,
     /// Further requests after a success.
     then: Option<Spanned<OneOrMany>>,
     /// A request that is repeated after those.

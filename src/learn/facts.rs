@@ -27,6 +27,8 @@ pub enum Source {
     LastBy(usize, usize),
     /// The last of the actions with this topic that was done to it.
     Switch(Option<usize>, String),
+    /// The users for whom this action is the last of its topic that they did to it.
+    Holders(usize, usize),
     /// How often this action was done to it.
     Times(usize, usize),
     /// The thing that the service last picked.

@@ -1,5 +1,6 @@
 //! Gathers examples in rounds: each runs the last draft's experiments, and wanders where nothing has been tried.
 
+use super::rules::reachable::MOST_COUNTED;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use rand::seq::IndexedRandom;
@@ -26,6 +27,7 @@ const WANDERS_IN_A_ROUND: usize = 6;
 /// In tries at a write.
 const WANDER: usize = 25;
 const AFTER_EXPERIMENT: usize = 1;
+const MOST_REPEATS: usize = 12;
 /// In one state.
 const MOST_PROBES: usize = 12;
 
@@ -36,6 +38,8 @@ pub struct Gatherer<'a> {
     /// A trace on which fuzzing found the draft wrong.
     pub disagreement: Option<Vec<Call>>,
     tried: HashSet<u64>,
+    /// By action: how often a success was followed by the same call.
+    repeats: HashMap<usize, usize>,
     round: u64,
     rng: Rng,
 }
@@ -44,6 +48,7 @@ pub struct Gatherer<'a> {
 struct Tally<'a> {
     draft: &'a Draft,
     trimmed: &'a Trimmed,
+    repeats: &'a mut HashMap<usize, usize>,
     situations: HashMap<u64, usize>,
     standings: HashMap<(usize, Standing), usize>,
 }
@@ -51,8 +56,17 @@ struct Tally<'a> {
 impl<'a> Gatherer<'a> {
     pub fn new(mut observer: Observer<'a>, seed: u64) -> Self {
         let draft = Draft::new(observer.plan, &mut observer.facts);
-        let (retreats, disagreement, tried) = Default::default();
-        Self { observer, draft, retreats, disagreement, tried, round: FIRST_ROUND, rng: Rng::seed_from_u64(seed) }
+        let (retreats, disagreement, tried, repeats) = Default::default();
+        Self {
+            observer,
+            draft,
+            retreats,
+            disagreement,
+            tried,
+            repeats,
+            round: FIRST_ROUND,
+            rng: Rng::seed_from_u64(seed),
+        }
     }
 
     pub fn trimmed(&self) -> Trimmed {
@@ -84,8 +98,8 @@ impl<'a> Gatherer<'a> {
         (experiments, trimmed): (Vec<Experiment>, &Trimmed),
         is_over: &mut dyn FnMut(u64) -> bool,
     ) -> Result<()> {
-        let Self { observer, draft, disagreement, tried, rng, .. } = self;
-        let mut tally = Tally { draft, trimmed, situations: HashMap::new(), standings: HashMap::new() };
+        let Self { observer, draft, disagreement, tried, repeats, rng, .. } = self;
+        let mut tally = Tally { draft, trimmed, repeats, situations: HashMap::new(), standings: HashMap::new() };
         observer
             .facts
             .examples
@@ -143,7 +157,18 @@ impl Tally<'_> {
 
     fn send(&mut self, visit: &mut Visit, call: Call) -> Result<bool> {
         self.state(visit).filter(|_| visit.can_send(call)).into_iter().for_each(|state| self.count(&state, call, 1));
-        visit.send(call)
+        let is_accepted = visit.send(call)?;
+        // No field may show that something can be done only once, or a few times.
+        let repeats = self.repeats.entry(call.action).or_default();
+        if is_accepted && visit.observer.plan.actions[call.action].deed == Deed::Verb && *repeats < MOST_REPEATS {
+            *repeats += 1;
+            for _ in 0..if repeats.is_multiple_of(2) { MOST_COUNTED } else { 1 } {
+                if !visit.send(call)? {
+                    break;
+                }
+            }
+        }
+        Ok(is_accepted)
     }
 
     /// In each state it sends what is new there and should change nothing, and then one write, a new one if it can.

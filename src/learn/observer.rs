@@ -266,6 +266,22 @@ impl Visit<'_, '_, '_> {
                 member,
                 action.head.name.as_str(),
             );
+            let first =
+                plan.actions.iter().position(|other| is_kin(&other) && !other.head.request.starts_with("DELETE"));
+            if let Some((((kind, first), caller), users)) = action.kind().zip(first).zip(caller).zip(plan.users) {
+                let (source, name) =
+                    (Source::Holders(kind, first), Json::from(&*plan.sorts[users].members[caller as usize]));
+                let others = facts
+                    .get(&snapshot, &source, member)
+                    .and_then(Json::as_array)
+                    .into_iter()
+                    .flatten()
+                    .filter(|it| **it != name);
+                let holders = Vec::from_iter(
+                    others.cloned().chain((index == first).then(|| name.clone())).sorted_by_key(id_text),
+                );
+                facts.set(&mut snapshot, source, member, holders);
+            }
         }
         let Some((kind, member)) = action.subject(&names) else { return snapshot };
         for (link, slot) in &action.links {

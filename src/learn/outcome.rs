@@ -27,13 +27,11 @@ impl Learnt {
         [model.page(title, &self.left_out(document)), model.module(PREFACE, comments), model.cfg(), config]
     }
 
-    /// Each operation that has no action, and why.
+    /// What the model has no rule for, and why.
     pub fn left_out(&self, document: &Document) -> Vec<(String, String)> {
-        self.trimmed
-            .left_out
-            .iter()
-            .map(|(index, reason)| (document.operations[*index].line(), reason.clone()))
-            .collect()
+        let operations =
+            self.trimmed.left_out.iter().map(|(index, reason)| (document.operations[*index].line(), reason.clone()));
+        self.trimmed.gaps.iter().cloned().chain(operations).collect()
     }
 
     /// How many actions there are, and the names of those with `may_refuse`.

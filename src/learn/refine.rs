@@ -109,8 +109,12 @@ impl Refinery<'_> {
             if let Some(action) = self.plan.actions.iter().position(|it| it.head.name == finding.action) {
                 let count = counts.entry((action, finding.kind)).or_default();
                 *count += 1;
-                let retreat = retreat(finding.kind).filter(|_| !has_learnt || *count >= MOST_DISAGREEMENTS);
-                gatherer.retreats.extend(retreat.map(|retreat| (action, retreat)));
+                let is_last_chance = self.budget.used(SHORTEST_TRIAL) >= LAST_TRIAL;
+                let retreat =
+                    retreat(finding.kind).filter(|_| !has_learnt || *count >= MOST_DISAGREEMENTS || is_last_chance);
+                if retreat.is_some_and(|retreat| !gatherer.retreats.insert((action, retreat))) {
+                    gatherer.retreats.insert((action, Retreat::LeftOut));
+                }
             }
         }
         let (trimmed, Observer { facts, failures, .. }) = (gatherer.trimmed(), gatherer.observer);
@@ -195,7 +199,8 @@ fn retreat(kind: Kind) -> Option<Retreat> {
     match kind {
         Kind::RefusedButAllowed => Some(Retreat::MayRefuse),
         Kind::ObservationMismatch => Some(Retreat::ShowsNothing),
-        Kind::AcceptedButForbidden | Kind::InvariantViolation => Some(Retreat::LeftOut),
+        Kind::AcceptedButForbidden => Some(Retreat::NoGuard),
+        Kind::InvariantViolation => Some(Retreat::LeftOut),
         _ => None,
     }
 }

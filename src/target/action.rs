@@ -23,7 +23,10 @@ impl Target {
         };
         self.client.exchanges.clear();
         let mut scope = self.client.step_scope(step, seed);
-        let sent = self.client.check_when(action, &scope).and_then(|()| self.client.call(&action.request, &scope));
+        let sent = self.client.check_when(action, &scope).and_then(|()| {
+            self.prepare_for(action, &mut scope)?;
+            self.client.call(&action.request, &scope)
+        });
         let result = sent.and_then(|exchange| {
             let reading = self.read(action, &exchange, &mut scope)?;
             let reading = self.follow_up(action, reading, &mut scope)?;
@@ -40,6 +43,20 @@ impl Target {
         self.client.check_when(action, &scope).ok()?;
         let actor = self.client.actor_of(&action.request, &scope).ok()?;
         Some(Outgoing { actor: actor.map(Into::into), ..self.client.render(&action.request, &scope.value()).ok()? })
+    }
+
+    /// Sends `before`. What it does not save stays as it was, and the action's own request is judged alone.
+    fn prepare_for(&mut self, action: &Action, scope: &mut Scope) -> Result<(), Halt> {
+        let Some(request) = &action.before else { return Ok(()) };
+        let own = Scope { reply: self.client.call(request, scope)?.reply.ok(), ..scope.clone() };
+        if own.reply.is_some()
+            && self.client.means_yes(request, &own)
+            && let Err(fatal @ Halt::Fatal(_)) = self.client.save(request, &own)
+        {
+            return Err(fatal);
+        }
+        scope.names = self.client.names.clone();
+        Ok(())
     }
 
     /// Brings the target back, if the step lost it.

@@ -21,7 +21,8 @@ impl ApiClient {
     pub fn can_go_together(&self, steps: &[Step]) -> bool {
         let mut members = Vec::new();
         for step in steps.iter().filter(|step| !step.is_restart()) {
-            match self.config.actions.get(&step.action).filter(|action| !action.has_sequel()) {
+            match self.config.actions.get(&step.action).filter(|action| !action.has_sequel() && action.before.is_none())
+            {
                 Some(action) => members.push((action, self.step_scope(step, 0))),
                 None => return false,
             }

@@ -76,6 +76,8 @@ pub struct Action {
     pub picked: Option<Vec<String>>,
     /// The lines of its table that say what to send.
     pub request: String,
+    /// It gives back its subject's version, which any other write may have changed.
+    pub is_versioned: bool,
     /// Each table's entry, and its expression.
     pub saves: Vec<(String, String)>,
 }

@@ -14,7 +14,7 @@ use crate::learn::names::{camel, pascal, plural, snake};
 use crate::learn::request_draft::Draft;
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{MOST_MEMBERS, Sort};
-use crate::learn::toml_writer::field_of;
+use crate::learn::toml_writer::{Page, field_of};
 use crate::openapi::{Role, Thing, id_fields, is_revision, plain, unwrapped};
 use crate::oracle::laws::fields::{is_hiding, is_status};
 use crate::target::Operations;
@@ -60,13 +60,33 @@ pub fn plan(operations: &Operations, survey: &Survey, has_own_path: bool, pins: 
         }
     }
     plan.arrange(operations);
-    for action in 0..plan.actions.len() {
-        let key = |is_new| (plan.actions[action].operation, is_new);
-        let is_new = plan.actions[action].deed == Deed::Make;
-        let saves = survey.samples.get(&key(is_new)).map(|sample| plan.key_saves(&plan.actions[action], sample));
-        plan.actions[action].saves.extend(saves.unwrap_or_default());
+    let saves = |action: &Action, plan: &Plan| {
+        let sample = survey.samples.get(&(action.operation, action.deed == Deed::Make));
+        sample.map(|sample| plan.key_saves(action, sample)).unwrap_or_default()
+    };
+    for place in 0..plan.actions.len() {
+        let action = &plan.actions[place];
+        let reader = action.kind().and_then(|kind| plan.kinds[kind].reader).map(|reader| &plan.actions[reader]);
+        let before = reader.filter(|_| action.is_versioned).map(|reader| reading(reader, action, saves(reader, &plan)));
+        let own = if action.deed == Deed::Make || reader.is_none() { saves(action, &plan) } else { Vec::new() };
+        plan.actions[place].saves.extend(own);
+        plan.actions[place].request += &before.unwrap_or_default();
     }
     plan
+}
+
+/// The line that has an action's actor read its subject first.
+fn reading(reader: &Action, action: &Action, saves: Vec<(String, String)>) -> String {
+    let [mut read, write] = [reader, action].map(|it| it.request.parse::<toml::Table>().unwrap_or_default());
+    read.remove("refused");
+    read.extend(write.get("actor").map(|actor| ("actor".to_owned(), actor.clone())));
+    read.insert(
+        "save".to_owned(),
+        toml::Table::from_iter(saves.into_iter().map(|(entry, source)| (entry, source.into()))).into(),
+    );
+    let mut page = Page::default();
+    page.set("before", read);
+    page.text
 }
 
 /// A sample for each kind: of those that can be made from the ones chosen, the one that most operations need.
@@ -197,7 +217,7 @@ impl Plan {
         }
     }
 
-    /// A new thing's other keys, and after any write the versions that its response has.
+    /// A new thing's other keys, and otherwise the versions that its response has.
     fn key_saves(&self, action: &Action, sample: &Sample) -> Vec<(String, String)> {
         let Some(param) =
             action.head.subject.map(|slot| &action.head.params[slot]).filter(|it| it.part != Part::Picked)
@@ -216,6 +236,6 @@ impl Plan {
             };
             Some((format!("{table}[{}]", param.name), source?))
         };
-        kind.keys.iter().filter(|_| is_about && !action.head.is_read && sample.is_ok).filter_map(save).collect()
+        kind.keys.iter().filter(|_| is_about && sample.is_ok).filter_map(save).collect()
     }
 }

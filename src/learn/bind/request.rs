@@ -113,8 +113,8 @@ impl Binder<'_> {
         let picked = self.picked(deed);
         if self.role.effect != Effect::Read {
             self.fill_new_values(deed, variant.as_ref())?;
-            self.fill_versions();
         }
+        let is_versioned = self.fill_versions();
         self.fill_pins()?;
         if self.head.params.len() > MOST_PARAMS {
             return Err("it has too many parameters");
@@ -157,6 +157,7 @@ impl Binder<'_> {
                 .map_or_else(String::new, |it| (*it).to_owned()),
             links: if matches!(deed, Deed::Make | Deed::Update) { self.links } else { Vec::new() },
             request: page.text,
+            is_versioned,
             deed,
             variant,
             picked,
@@ -413,24 +414,30 @@ impl Binder<'_> {
         Some(())
     }
 
-    /// Gives back the revision or the ETag that the last write to the thing gave.
-    fn fill_versions(&mut self) {
-        let Some(slot) = self.head.subject.filter(|_| self.sample.step.args.contains_key(VERSION)) else { return };
+    /// Gives back the revision or the ETag that was last seen of the thing. Says whether it has a place for one.
+    fn fill_versions(&mut self) -> bool {
+        let Some(slot) = self.head.subject.filter(|_| self.sample.step.args.contains_key(VERSION)) else {
+            return false;
+        };
         let kind = self.head.params[slot].sort;
-        let Some(history) = self.context.makers[kind].made().map(|thing| thing.history.clone()) else { return };
+        let Some(history) = self.context.makers[kind].made().map(|thing| thing.history.clone()) else { return false };
+        let mut has_place = false;
         let shown = history.shown.keys().find(|name| is_revision(name));
         for (field, shown) in
             self.draft.open_fields().into_iter().filter(|it| is_revision(it.name())).filter_map(|it| Some((it, shown?)))
         {
             let table = self.key_table(kind, shown);
             self.draft.fill(field, self.entry(&table, slot));
+            has_place = true;
         }
         let Input { headers, .. } = &self.draft.input;
         if let Some(header) = headers.keys().find(|name| is_if_match(name)).filter(|_| history.etag.is_some()).cloned()
         {
             let table = self.key_table(kind, ETAG);
             self.draft.fill(Field::Deep(format!("/header/{header}")), self.entry(&table, slot));
+            has_place = true;
         }
+        has_place
     }
 
     fn fill_pins(&mut self) -> Result<(), Unbound> {

@@ -28,6 +28,8 @@ pub struct Encoding {
     pub sources: Vec<usize>,
     /// By kind: the source of its status, if that is more than its life.
     pub statuses: Vec<Option<usize>>,
+    /// The kinds whose status is left out, since it changes in no known way.
+    pub demoted: BTreeSet<usize>,
     /// By snapshot.
     pub states: Vec<State>,
 }
@@ -79,8 +81,11 @@ impl Encoding {
         (0..plan.kinds.len()).for_each(|kind| _ = facts.sources.insert(Source::Life(kind)));
         let (facts, mut names) = (&*facts, plan.names.clone());
         let values = values_by_source(facts);
-        let mut encoding =
-            Self { vocabulary: Vocabulary { sorts: plan.sorts.clone(), variables: Vec::new() }, ..Self::default() };
+        let mut encoding = Self {
+            vocabulary: Vocabulary { sorts: plan.sorts.clone(), variables: Vec::new() },
+            demoted: demoted.clone(),
+            ..Self::default()
+        };
         encoding.add_statuses(facts, &values, demoted);
         for (place, source) in facts.sources.iter().enumerate().sorted_by_key(|(_, source)| *source) {
             let variable = describe(plan, facts, (place, source), &values[place])
@@ -304,8 +309,15 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
             let words = ["none"].into_iter().chain(words(values)?).map(str::to_owned).collect();
             Variable::new(&format!("last {topic} request"), *kind, Type::Word(words), Nature::History)
         }
+        Source::Holders(kind, action) => labelled(
+            format!("set of users who have {} it", deed(action)),
+            Variable::new(&format!("{} by whom", deed(action)), Some(*kind), Type::Set(plan.users?), Nature::History),
+        ),
         Source::Times(kind, action) => labelled(
-            format!("count of successes of {}", head(action).name),
+            head(action).participle.as_ref().map_or_else(
+                || format!("count of {} requests", head(action).name),
+                |done| format!("count of times {done}"),
+            ),
             Variable::new(&format!("times {}", deed(action)), Some(*kind), Type::Count, Nature::History),
         ),
         Source::Picked(kind) => Variable::new(

@@ -1,6 +1,7 @@
 //! The cases that would tell a draft from its rivals: where some test has yet to be seen true, or false, while the
 //! guard holds or only one of its clauses fails.
 
+use crate::learn::rules::vocabulary::Type;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use fixedbitset::FixedBitSet as Rows;
@@ -11,7 +12,7 @@ use super::guards::{scope, sole_failure};
 use super::literals::{Table, rows};
 use super::situation::situation;
 use crate::learn::facts::Facts;
-use crate::learn::rules::formula::Case;
+use crate::learn::rules::formula::{Case, Term};
 use crate::learn::rules::model::{Call, Model, Part, Rule};
 use crate::learn::rules::page::WELL_TESTED;
 use crate::learn::rules::reachable::{Reached, route, sample};
@@ -126,6 +127,7 @@ impl Draft {
         let standings = Vec::from_iter(cases.iter().map(|case| standing(model, rule, *case)));
         let table = Table { vocabulary: &model.vocabulary, usable: &self.usable, scope: scope(&rule.head), cases };
         let literals = if open.is_empty() { Vec::new() } else { table.all(&table.groups()) };
+        let roles = roles(&table, rule);
         let call = |row: usize| Call { action, names: open[row].1.names };
         let mut covered = rows((0..standings.len()).map(|row| row >= open.len()));
         let mut wanted = Vec::new();
@@ -141,6 +143,11 @@ impl Draft {
                 }
             };
             let dearest = if *class == Standing::Allowed { DEAREST_RIVAL } else { DEAREST_EXCEPTION };
+            for among in roles.iter().map(|role| role & &members).filter(|_| *class == Standing::Allowed) {
+                if among.is_disjoint(&covered) {
+                    choose(&among, 1, &mut covered);
+                }
+            }
             for literal in literals.iter().filter(|it| it.cost <= dearest) {
                 let among = &literal.rows & &members;
                 if among.is_disjoint(&covered) {
@@ -157,4 +164,17 @@ impl Draft {
         }
         wanted
     }
+}
+
+/// The cases of each way in which the caller can stand to the things: as the maker of some, of all, or of none.
+fn roles(table: &Table, rule: &Rule) -> Vec<Rows> {
+    let Some(caller) = rule.head.slot_of(Part::Caller) else { return Vec::new() };
+    let users = Type::Member(rule.head.params[caller].sort);
+    let is_holder = |(term, cost): &(Term, u32)| term.kind(table.vocabulary) == users && *cost <= DEAREST_EXCEPTION;
+    let holders = Vec::from_iter(table.terms().into_iter().filter(is_holder));
+    let role = |case: &Case| {
+        Vec::from_iter(holders.iter().map(|(term, _)| term.value(table.vocabulary, *case) == case.names[caller]))
+    };
+    let all = Vec::from_iter(table.cases.iter().map(role));
+    all.iter().unique().map(|own| rows(all.iter().map(|role| role == own))).collect()
 }

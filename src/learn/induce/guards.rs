@@ -11,7 +11,7 @@ use super::literals::{Literal, QUANTIFIER_COST, Table, rows};
 use super::separate::{PLAUSIBLE, Separation};
 use crate::learn::facts::Trouble;
 use crate::learn::rules::formula::{Case, Names, Test, merged};
-use crate::learn::rules::model::{Head, Part, Rule};
+use crate::learn::rules::model::{Head, Param, Part, Rule};
 use crate::learn::rules::vocabulary::{GONE, State, Vocabulary};
 
 const MOST_DISJUNCTIONS: usize = 2;
@@ -73,8 +73,8 @@ impl Evidence<'_> {
             separation
         };
         // An either-or of plain tests may be simpler than the quantifier that would be found before it.
-        let separate = |least_gain| {
-            let (any, modest) = (attempt(least_gain, u32::MAX), LazyCell::new(|| attempt(least_gain, QUANTIFIER_COST)));
+        let separate = |least_gain, dearest| {
+            let (any, modest) = (attempt(least_gain, dearest), LazyCell::new(|| attempt(least_gain, QUANTIFIER_COST)));
             let is_plain = any.is_exact() && any.clauses.iter().all(|it| it.cost <= QUANTIFIER_COST + 2);
             if !is_plain && modest.is_exact() && (!any.is_exact() || modest.cost() <= any.cost()) {
                 modest.clone()
@@ -83,11 +83,18 @@ impl Evidence<'_> {
             }
         };
         let is_exact = |separation: &Separation| separation.is_exact() && separation.clauses.len() <= MOST_CLAUSES;
-        let (bold, mut claimed) = (separate([1, 1]), separate([1, LEAST_SUPPORT]));
+        // What happens to a thing that cannot be read, or moves by itself, is not known, and an elaborate rule would only fit the gaps.
+        let is_blind = |param: &Param| {
+            param.part == Part::Named
+                && (self.plan.kinds[param.sort].reader.is_none() || self.encoding.demoted.contains(&param.sort))
+        };
+        let dearest = if rule.head.params.iter().any(is_blind) { PLAUSIBLE } else { u32::MAX };
+        let (bold, mut claimed) = (separate([1, 1], dearest), separate([1, LEAST_SUPPORT], dearest));
         if !is_exact(&claimed) {
             let unexplained = claimed.unexplained().count_ones(..) as f64;
             let chance = (unexplained / (unexplained + yes.count_ones(..) as f64 + 1.0)).max(0.3);
-            claimed = separate([MOST_CHANCE.log(chance).ceil() as usize; 2]);
+            claimed = attempt([MOST_CHANCE.log(chance).ceil() as usize; 2], QUANTIFIER_COST + 1);
+            claimed.clauses.retain(|clause| clause.cost <= PLAUSIBLE);
         }
         let premises = rule.head.premises(vocabulary);
         // A request for a deleted thing that only ever fails is due a refusal.

@@ -136,7 +136,7 @@ impl Table<'_> {
             Type::Member(sort) => {
                 // Things are alike, so no rule can be about one of them.
                 let is_named = self.vocabulary.sorts[*sort].status.is_none();
-                domain().filter(|value| is_named || *value == NOTHING).flat_map(|value| both(value, 3)).collect()
+                domain().filter(|value| is_named || *value == NOTHING).flat_map(|value| both(value, 4)).collect()
             }
             Type::Set(_) => among(vec![0], 0).with_negation().into(),
             Type::Count => {
@@ -181,7 +181,19 @@ impl Table<'_> {
     pub fn plain(&self) -> Vec<Literal> {
         let columns = self.columns(&self.terms(), &self.cases);
         let ties = columns.iter().array_combinations().filter_map(|[one, other]| Self::tie(one, other));
-        columns.iter().flat_map(|column| self.singles(column)).chain(ties.flat_map(Literal::with_negation)).collect()
+        let counts =
+            columns.iter().filter(|it| it.kind == Type::Count && it.cost <= SUM_COST).permutations(2).map(|pair| {
+                Literal {
+                    test: Test::Reaches(pair[0].term.clone(), pair[1].term.clone()),
+                    cost: pair[0].cost + pair[1].cost + 1,
+                    rows: rows(pair[0].values.iter().zip(&pair[1].values).map(|(one, other)| one >= other)),
+                }
+            });
+        columns
+            .iter()
+            .flat_map(|column| self.singles(column))
+            .chain(ties.chain(counts).flat_map(Literal::with_negation))
+            .collect()
     }
 
     /// Those, and the tests of whether a group has a member.

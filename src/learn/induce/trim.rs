@@ -1,5 +1,6 @@
 //! The model that is written: a draft without what decides nothing, and with bounds where it has no end.
 
+use crate::oracle::laws::fields::is_status;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
@@ -19,6 +20,7 @@ use crate::trace::Law;
 pub enum Retreat {
     MayRefuse,
     ShowsNothing,
+    NoGuard,
     LeftOut,
 }
 
@@ -28,6 +30,8 @@ pub struct Trimmed {
     pub kept: BTreeSet<usize>,
     /// By operation.
     pub left_out: BTreeMap<usize, String>,
+    /// What else the model says nothing of, and why.
+    pub gaps: Vec<(String, String)>,
 }
 
 fn variables<'a>(parts: impl IntoIterator<Item = &'a Term>) -> impl Iterator<Item = usize> {
@@ -42,6 +46,11 @@ impl Draft {
             match retreat {
                 Retreat::MayRefuse => rules[action].may_refuse = true,
                 Retreat::ShowsNothing => rules[action].shows.retain(|_| plan.actions[action].picked.is_some()),
+                Retreat::NoGuard => {
+                    let guard = rules[action].head.premises(&self.model.vocabulary);
+                    rules[action] =
+                        Rule { refusals: vec![0; guard.len()], guard, may_refuse: true, ..rules[action].clone() };
+                }
                 Retreat::LeftOut => {
                     _ = unfit.insert(action, "its answers follow no rule that the model can state".to_owned())
                 }
@@ -87,6 +96,22 @@ impl Draft {
                 kept.insert(action);
             }
         }
+        let is_transition = |action: &usize| {
+            let own = &plan.actions[*action];
+            own.variant.as_ref().is_some_and(|it| is_status(&it.field))
+                && kept.iter().any(|it| plan.actions[*it].operation == own.operation)
+        };
+        let unreached = unfit
+            .iter()
+            .filter(|(action, _)| is_transition(action))
+            .map(|(it, reason)| (rules[*it].head.request.clone(), reason.clone()));
+        let restless = self.encoding.demoted.iter().map(|kind| {
+            (
+                format!("{} status", plan.sorts[*kind].noun),
+                "it changes in no known way, as by background work".to_owned(),
+            )
+        });
+        let gaps = unreached.chain(restless).collect();
         let mut left_out = plan.left_out.clone();
         left_out.extend(unfit.into_iter().rev().map(|(action, reason)| (plan.actions[action].operation, reason)));
         kept.iter().for_each(|action| _ = left_out.remove(&plan.actions[*action].operation));
@@ -101,7 +126,7 @@ impl Draft {
             let name = &mut model.vocabulary.variables[*variable].name;
             *name = plan.names.clone().claim(&pascal(name, ""));
         }
-        Trimmed { model, kept, left_out }
+        Trimmed { model, kept, left_out, gaps }
     }
 
     /// The statuses, what guards and lists depend on, what a delete marks, and whatever those are computed from.

@@ -34,6 +34,8 @@ pub struct Filter {
 pub enum Test {
     In(Term, Vec<Value>),
     AtLeast(Term, Value),
+    /// The first count is at least the second.
+    Reaches(Term, Term),
     Same(Term, Term),
     /// A set and a member.
     Has(Term, Term),
@@ -146,6 +148,7 @@ impl Test {
         match self {
             Self::In(term, values) => values.contains(&of(term)),
             Self::AtLeast(term, least) => of(term) >= *least,
+            Self::Reaches(one, other) => of(one) >= of(other),
             Self::Same(one, other) => of(one) == of(other),
             Self::Has(set, member) => of(set) & bit(of(member)) != 0,
             Self::Not(test) => !test.holds(vocabulary, case),
@@ -172,7 +175,9 @@ impl Test {
     pub fn parts(&self) -> Vec<&Term> {
         match self {
             Self::In(term, _) | Self::AtLeast(term, _) => term.parts(),
-            Self::Same(one, other) | Self::Has(one, other) => [one.parts(), other.parts()].concat(),
+            Self::Reaches(one, other) | Self::Same(one, other) | Self::Has(one, other) => {
+                [one.parts(), other.parts()].concat()
+            }
             Self::Not(test) => test.parts(),
             Self::Either(one, other) => [one.parts(), other.parts()].concat(),
         }

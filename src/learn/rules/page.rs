@@ -22,7 +22,8 @@ This page says what the service **does**, and not what it should do. `tlafuzz le
 so a bug that is already there stands here as a rule. Read each one, and ask whether it is meant. Look for what is
 missing too: a request succeeds whenever all its conditions hold.
 
-The same rules are in `Api.tla`, which `tlafuzz fuzz` holds the service to. They were tried on two things of each kind.
+The same rules are in `Api.tla`, which `tlafuzz fuzz` holds the service to. They were tried on two things of each kind,
+and with one sample of each number and text, so an amount in a rule may be only that sample's.
 After each rule is how often it was tested: the successes of a request, and the refusals that only one condition explains.
 ";
 
@@ -61,7 +62,7 @@ impl Model {
                 .map(|rest| format!("\n## Other requests\n{rest}")),
         );
         if !left_out.is_empty() {
-            text += "\n## Untested\n\nThe model has no rule for these operations.\n\n";
+            text += "\n## Untested\n\nThe model has no rule for these.\n\n";
             text.extend(left_out.iter().map(|(line, reason)| format!("- {}: {}.\n", code(line), escaped(reason))));
         }
         text

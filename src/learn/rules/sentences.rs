@@ -225,6 +225,9 @@ impl Voice<'_> {
             Test::AtLeast(term, least) => {
                 format!("{} is {} {least}", of(term), if is_so { "at least" } else { "below" })
             }
+            Test::Reaches(one, other) => {
+                format!("{} is {} {}", of(one), if is_so { "at least" } else { "below" }, of(other))
+            }
             Test::Same(one, other) => format!("{} {is} {}", of(one), of(other)),
             Test::Has(set, member) => format!("{} {is} in {}", of(member), of(set)),
             Test::Either(one, other) if is_so => format!("{}, or {}", self.test(one), self.test(other)),

@@ -114,6 +114,7 @@ impl<'a> Notation<'a> {
             Test::AtLeast(Term::Count(filter), 1) => format!("{}\\E {}", pick("", "~"), self.filter(filter)),
             Test::AtLeast(term, 1) if is_so => format!("{} > 0", self.term(term)),
             Test::AtLeast(term, least) => format!("{} {} {least}", self.term(term), pick(">=", "<")),
+            Test::Reaches(one, other) => format!("{} {} {}", self.term(one), pick(">=", "<"), self.term(other)),
             Test::Same(one, other) => format!("{} {} {}", self.term(one), pick("=", "#"), self.term(other)),
             Test::Has(set, member) => format!("{} {} {}", self.term(member), pick("\\in", "\\notin"), self.term(set)),
             Test::Either(one, other) if is_so => format!("{} \\/ {}", self.operand(one), self.operand(other)),

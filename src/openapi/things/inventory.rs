@@ -77,6 +77,10 @@ impl Inventory {
                 .as_str()
                 .and_then(|name| self.named(name))
                 .ok_or_else(|| format!("{} has not been made", id_text(name)))?;
+            let heir = self.at(thing.resource, &thing.address).map(|place| &self.things[place]);
+            if let Some(heir) = heir.filter(|heir| !thing.is_alive && heir.name != thing.name) {
+                return Err(format!("{} has the id that {} had", heir.name, thing.name));
+            }
             let need = role.needs.iter().find(|need| role.path_params[need.params.end - 1] == *arg);
             let slot = match (need, arg.split_once('.')) {
                 (Some(Need { resource, params }), _) => {
