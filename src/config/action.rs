@@ -1,6 +1,5 @@
 //! An action: a TLA+ operator bound to a request.
 
-use crate::trace::expression_operator;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +12,7 @@ use super::request::Request;
 use super::template::Expr;
 use super::value_types::{Any, ShortOr, Spanned, Text};
 use crate::error::Result;
-use crate::trace::{Args, Json};
+use crate::trace::{Args, Json, expression_operator};
 
 pub struct Action {
     pub operator: Spanned<Arc<str>>,

@@ -1,6 +1,5 @@
 //! Gathers examples in rounds: each runs the last draft's experiments, and wanders where nothing has been tried.
 
-use super::rules::reachable::MOST_COUNTED;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use rand::seq::IndexedRandom;
@@ -15,6 +14,7 @@ use super::observer::{Observer, Visit};
 use super::rules::formula::Case;
 use super::rules::model::Call;
 use super::rules::page::WELL_TESTED;
+use super::rules::reachable::MOST_COUNTED;
 use super::rules::vocabulary::{Nature, State};
 use crate::error::Result;
 use crate::run::Runner;

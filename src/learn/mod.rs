@@ -15,6 +15,7 @@ mod refine;
 mod request_draft;
 mod rules;
 mod singletons;
+mod snapshots;
 mod toml_writer;
 
 pub use bind::config::Surroundings;

@@ -15,15 +15,11 @@ use super::rules::vocabulary::Value;
 use super::singletons::Singletons;
 use crate::config::to_json;
 use crate::error::Result;
-use crate::openapi::{id_text, unwrapped};
+use crate::openapi::id_text;
 use crate::oracle::Run;
 use crate::run::Runner;
 use crate::target::Reply;
 use crate::trace::{Json, Law, Step, hash_of};
-
-/// The writes that have twice left the same snapshot are trusted to do so again.
-const TRUSTED_AFTER: usize = 2;
-const DENIALS: [u16; 4] = [401, 403, 404, 410];
 
 /// What all traces add to.
 pub struct Observer<'a> {
@@ -32,9 +28,9 @@ pub struct Observer<'a> {
     /// Each law that the service breaks, with the operation at which it does.
     pub breaches: BTreeSet<(Law, usize)>,
     pub failures: Failures,
-    singletons: Singletons,
+    pub singletons: Singletons,
     /// By a hash of the writes from a reset: the snapshot that they left, and how often, or 0 if not always.
-    known: HashMap<u64, (usize, usize)>,
+    pub known: HashMap<u64, (usize, usize)>,
 }
 
 /// A trace under way.
@@ -44,16 +40,16 @@ pub struct Visit<'v, 'a, 'r> {
     run: Run,
     /// The place of the present snapshot. `None` once the trace is over.
     pub now: Option<usize>,
-    writes: u64,
+    pub writes: u64,
     /// What is known while writes go unread.
     unread: Option<Snapshot>,
     /// By thing: the last user who could read it.
-    readers: HashMap<(usize, usize), Value>,
+    pub readers: HashMap<(usize, usize), Value>,
     /// The things whose address another has got since.
-    superseded: BTreeSet<(usize, usize)>,
+    pub superseded: BTreeSet<(usize, usize)>,
 }
 
-enum Answer {
+pub enum Answer {
     Accepted(Arc<Reply>),
     Refused(u16),
     Unknown,
@@ -196,7 +192,7 @@ impl Visit<'_, '_, '_> {
         Ok(false)
     }
 
-    fn ask(&mut self, step: Step) -> Result<Answer> {
+    pub fn ask(&mut self, step: Step) -> Result<Answer> {
         let was_sent = !self.run.is_over() && self.runner.step(&mut self.run, step, 0)?;
         let record = self.run.records.last().filter(|record| was_sent && record.attempt.fault.is_none());
         Ok(match record.and_then(|record| Some((record, record.exchange()?.reply.clone().ok()?))) {
@@ -245,182 +241,5 @@ impl Visit<'_, '_, '_> {
         facts.reused.insert(kind);
         self.superseded.insert((kind, twin));
         facts.get(&facts.snapshots[now], &Source::Life(kind), twin).is_some_and(|is_alive| *is_alive == false)
-    }
-
-    /// A snapshot with what is known of a write without reading anything.
-    fn recorded(&mut self, mut snapshot: Snapshot, Call { action: index, names }: Call, body: &Json) -> Snapshot {
-        let (plan, facts) = (self.observer.plan, &mut self.observer.facts);
-        let action = &plan.actions[index];
-        let caller = action.head.slot_of(Part::Caller).map(|slot| names[slot]);
-        let is_kin = |other: &&Action| {
-            other.deed == Deed::Verb && (other.kind(), &other.topic) == (action.kind(), &action.topic)
-        };
-        if action.deed == Deed::Verb
-            && action.head.slot_of(Part::Choice).is_none()
-            && plan.actions.iter().filter(is_kin).count() > 1
-        {
-            let member = action.subject(&names).map_or(0, |(_, member)| member);
-            facts.set(
-                &mut snapshot,
-                Source::Switch(action.kind(), action.topic.clone()),
-                member,
-                action.head.name.as_str(),
-            );
-            let first =
-                plan.actions.iter().position(|other| is_kin(&other) && !other.head.request.starts_with("DELETE"));
-            if let Some((((kind, first), caller), users)) = action.kind().zip(first).zip(caller).zip(plan.users) {
-                let (source, name) =
-                    (Source::Holders(kind, first), Json::from(&*plan.sorts[users].members[caller as usize]));
-                let others = facts
-                    .get(&snapshot, &source, member)
-                    .and_then(Json::as_array)
-                    .into_iter()
-                    .flatten()
-                    .filter(|it| **it != name);
-                let holders = Vec::from_iter(
-                    others.cloned().chain((index == first).then(|| name.clone())).sorted_by_key(id_text),
-                );
-                facts.set(&mut snapshot, source, member, holders);
-            }
-        }
-        let Some((kind, member)) = action.subject(&names) else { return snapshot };
-        for (link, slot) in &action.links {
-            facts.set(
-                &mut snapshot,
-                Source::Link(kind, link.clone(), action.head.params[*slot].sort),
-                member,
-                names[*slot],
-            );
-        }
-        if action.picked.is_some() {
-            facts.set(&mut snapshot, Source::Picked(kind), 0, member);
-        }
-        match action.deed {
-            Deed::Make => {
-                facts.set(&mut snapshot, Source::Life(kind), member, true);
-                caller.into_iter().for_each(|caller| facts.set(&mut snapshot, Source::Owner(kind), member, caller));
-                self.readers.extend(caller.map(|caller| ((kind, member), caller)));
-            }
-            Deed::Verb => {
-                let times =
-                    facts.get(&snapshot, &Source::Times(kind, index), member).and_then(Json::as_i64).unwrap_or(0);
-                facts.set(&mut snapshot, Source::Times(kind, index), member, times + 1);
-                caller
-                    .into_iter()
-                    .for_each(|caller| facts.set(&mut snapshot, Source::LastBy(kind, index), member, caller));
-            }
-            _ => {}
-        }
-        // With no read, a thing is as its own responses show it.
-        if plan.kinds[kind].reader.is_none() {
-            let shown = unwrapped(body, &plan.kinds[kind].noun);
-            if action.deed == Deed::Delete {
-                facts.set(&mut snapshot, Source::Life(kind), member, false);
-            } else if plan.kinds[kind].id_field.as_ref().is_some_and(|field| shown.contains_key(field)) {
-                facts.see(&mut snapshot, (kind, member), shown);
-            }
-        }
-        snapshot
-    }
-
-    /// Completes a snapshot by reading, unless these writes are known. `None` if a read failed.
-    fn look(&mut self, mut snapshot: Snapshot, call: Option<Call>) -> Result<Option<usize>> {
-        let known = self.observer.known.get(&self.writes).copied();
-        if let Some((place, TRUSTED_AFTER..)) = known {
-            return Ok(Some(place));
-        }
-        let plan = self.observer.plan;
-        for (kind, reader) in plan.kinds.iter().enumerate().filter_map(|(kind, it)| Some((kind, it.reader?))) {
-            for member in 0..plan.sorts[kind].members.len() {
-                if !self.superseded.contains(&(kind, member))
-                    && !self.read(&mut snapshot, (kind, member), reader, call)?
-                {
-                    return Ok(None);
-                }
-            }
-        }
-        if !self.read_singletons(&mut snapshot)? {
-            return Ok(None);
-        }
-        let place = self.observer.facts.snapshots.insert_full(snapshot).0;
-        let times = known.map_or(1, |(old, times)| if old == place && times > 0 { times + 1 } else { 0 });
-        self.observer.known.insert(self.writes, (place, times));
-        Ok(Some(place))
-    }
-
-    /// Says whether the service answered.
-    fn read_singletons(&mut self, snapshot: &mut Snapshot) -> Result<bool> {
-        let plan = self.observer.plan;
-        for (action, users) in self.observer.singletons.due() {
-            let mut bodies = Vec::new();
-            for user in users {
-                match self.ask(plan.step(Call { action, names: [user; _] }))? {
-                    Answer::Accepted(reply) => bodies.push((user, Some(reply.json().clone()))),
-                    Answer::Refused(_) => bodies.push((user, None)),
-                    Answer::Unknown => return Ok(false),
-                }
-            }
-            self.observer.singletons.note((plan, &mut self.observer.facts), snapshot, action, bodies);
-        }
-        Ok(true)
-    }
-
-    /// Reads one thing, if it is there or the call may have brought it back. Says whether the service answered.
-    fn read(
-        &mut self,
-        snapshot: &mut Snapshot,
-        thing: (usize, usize),
-        reader: usize,
-        call: Option<Call>,
-    ) -> Result<bool> {
-        let (plan, (kind, member)) = (self.observer.plan, thing);
-        let Some(was_alive) = self.observer.facts.get(snapshot, &Source::Life(kind), member).and_then(Json::as_bool)
-        else {
-            return Ok(true);
-        };
-        let action = call.map(|call| (&plan.actions[call.action], call.names));
-        let subject = action.and_then(|(action, names)| action.subject(&names));
-        let was_back = |(kind, member): (usize, usize)| {
-            let before = self.now.and_then(|now| {
-                self.observer.facts.get(&self.observer.facts.snapshots[now], &Source::Life(kind), member)
-            });
-            before.is_some_and(|it| *it == false)
-                && self.observer.facts.get(snapshot, &Source::Life(kind), member).is_some_and(|it| *it == true)
-        };
-        if !was_alive && subject != Some(thing) && !subject.is_some_and(was_back) {
-            return Ok(true);
-        }
-        let head = &plan.actions[reader].head;
-        let caller = action.and_then(|(action, names)| Some(names[action.head.slot_of(Part::Caller)?]));
-        let users = head
-            .slot_of(Part::Caller)
-            .map_or(0..1, |slot| 0..plan.sorts[head.params[slot].sort].members.len() as Value);
-        let likely = self.readers.get(&thing).copied().into_iter().chain(caller).filter(|user| users.contains(user));
-        let users = Vec::from_iter(likely.chain(users.clone()).unique());
-        for user in users {
-            let mut names = Names::default();
-            head.params
-                .iter()
-                .zip(&mut names)
-                .for_each(|(it, name)| *name = if it.part == Part::Caller { user } else { member as Value });
-            match self.ask(plan.step(Call { action: reader, names }))? {
-                Answer::Accepted(reply) => {
-                    let facts = &mut self.observer.facts;
-                    facts.set(snapshot, Source::Life(kind), member, true);
-                    facts.see(snapshot, thing, unwrapped(reply.json(), &plan.kinds[kind].noun));
-                    // Whoever brings it back has made it anew.
-                    caller
-                        .filter(|_| !was_alive && subject == Some(thing))
-                        .into_iter()
-                        .for_each(|it| facts.set(snapshot, Source::Owner(kind), member, it));
-                    self.readers.insert(thing, user);
-                    return Ok(true);
-                }
-                Answer::Refused(status) if DENIALS.contains(&status) => {}
-                Answer::Refused(_) | Answer::Unknown => return Ok(false),
-            }
-        }
-        self.observer.facts.set(snapshot, Source::Life(kind), member, false);
-        Ok(true)
     }
 }

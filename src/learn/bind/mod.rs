@@ -5,6 +5,7 @@ pub mod config;
 pub mod plan;
 pub mod planning;
 mod request;
+mod request_values;
 pub mod sources;
 pub mod survey;
 mod variants;

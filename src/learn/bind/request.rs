@@ -13,13 +13,10 @@ use crate::learn::rules::model::{Head, Param, Part};
 use crate::learn::rules::vocabulary::Sort;
 use crate::learn::toml_writer::{Page, verbatim};
 use crate::openapi::{
-    Effect, Key, Operation, Role, Thing, VERSION, Want, id_fields, is_if_match, is_revision, listed, plain, singular,
-    unwrapped, unwrapped_mut,
+    Effect, Key, Operation, Role, Thing, id_fields, listed, plain, singular, unwrapped, unwrapped_mut,
 };
-use crate::secrets::{is_secret_field, mask};
 use crate::target::Operations;
-use crate::text::pattern;
-use crate::trace::{Input, Json};
+use crate::trace::Json;
 
 pub const CALLER: &str = "caller";
 /// The key under which a kind has the table of its ETags.
@@ -37,20 +34,20 @@ pub struct Context<'a> {
 }
 
 /// Why an operation cannot be bound.
-type Unbound = &'static str;
+pub type Unbound = &'static str;
 pub const UNMODELLED: &str = "it needs a kind of thing that the model lacks";
 
-struct Binder<'a> {
-    context: &'a Context<'a>,
-    plan: &'a mut Plan,
-    sample: &'a Sample,
-    operation: &'a Operation,
-    role: &'a Role,
-    draft: Draft<'a>,
-    head: Head,
+pub struct Binder<'a> {
+    pub context: &'a Context<'a>,
+    pub plan: &'a mut Plan,
+    pub sample: &'a Sample,
+    pub operation: &'a Operation,
+    pub role: &'a Role,
+    pub draft: Draft<'a>,
+    pub head: Head,
     /// By the name of a thing in the sample.
-    slots: BTreeMap<String, usize>,
-    links: Vec<(String, usize)>,
+    pub slots: BTreeMap<String, usize>,
+    pub links: Vec<(String, usize)>,
 }
 
 impl Context<'_> {
@@ -172,7 +169,7 @@ impl Binder<'_> {
         self.head.params.len() - 1
     }
 
-    fn thing(&mut self, kind: usize, part: Part) -> usize {
+    pub fn thing(&mut self, kind: usize, part: Part) -> usize {
         self.param(&self.plan.sorts[kind].noun.clone(), kind, part)
     }
 
@@ -184,7 +181,7 @@ impl Binder<'_> {
         Ok(self.slots[&thing.name])
     }
 
-    fn entry(&self, table: &str, slot: usize) -> String {
+    pub fn entry(&self, table: &str, slot: usize) -> String {
         format!("{table}[{}]", self.head.params[slot].name)
     }
 
@@ -241,7 +238,7 @@ impl Binder<'_> {
     }
 
     /// For a field of the body, which may have an envelope.
-    fn pointer_to(&self, field: &str) -> Option<String> {
+    pub fn pointer_to(&self, field: &str) -> Option<String> {
         let (path, _) =
             fields(&self.draft.input.body).into_iter().find(|(path, _)| path.last().is_some_and(|it| it == field))?;
         Some(path.iter().fold("/body".to_owned(), |pointer, step| {
@@ -279,7 +276,7 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn fill_key(&mut self, field: Field, slot: usize, key: &Key) -> Result<(), Unbound> {
+    pub fn fill_key(&mut self, field: Field, slot: usize, key: &Key) -> Result<(), Unbound> {
         let kind = self.head.params[slot].sort;
         let (maker, own) = (self.context.makers[kind], &self.plan.kinds[kind]);
         let made = maker.made().ok_or(UNMODELLED)?;
@@ -301,7 +298,7 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn key_table(&mut self, kind: usize, field: &str) -> String {
+    pub fn key_table(&mut self, kind: usize, field: &str) -> String {
         let Plan { kinds, names, .. } = &mut *self.plan;
         let wanted = snake(&format!("{} {field}", kinds[kind].noun));
         kinds[kind].keys.entry(field.to_owned()).or_insert_with(|| names.claim(&wanted)).clone()
@@ -345,127 +342,6 @@ impl Binder<'_> {
         )?;
         self.head.subject = Some(self.thing(kind, Part::Picked));
         Some(path)
-    }
-
-    /// Keeps what it writes from clashing with other things, and with no reset from reaching old ones.
-    fn fill_new_values(&mut self, deed: Deed, variant: Option<&Variant>) -> Result<(), Unbound> {
-        let (operations, index) = (self.context.operations, self.sample.operation);
-        let subject = self.head.subject.filter(|slot| self.head.params[*slot].part != Part::Picked);
-        let apart = Vec::from_iter(subject.map(|slot| self.head.params[slot].name.clone()));
-        let mut wants = Vec::new();
-        if let Some((writes, write)) = operations.own_write(index).filter(|_| operations.is_confined(index)) {
-            let can_supply = |want: &Want| !matches!(want, Want::Own(of, _) if self.plan.kinds.iter().all(|it| !of.contains(&it.resource)));
-            wants = self
-                .draft
-                .confine((writes, write, &operations.resources), can_supply)
-                .ok_or("it may change what was there before")?;
-        }
-        let (noun, input) = (operations.noun(index), self.draft.input.clone());
-        let (old, new) =
-            (unwrapped(&input.body, noun), unwrapped(&operations.with_new_text(index, &input, 0).body, noun));
-        let id_field = subject
-            .filter(|_| deed == Deed::Update)
-            .and_then(|slot| self.plan.kinds[self.head.params[slot].sort].id_field.clone());
-        for name in old.keys().filter(|name| variant.is_none_or(|it| it.field != **name)) {
-            // An update must not rename its thing.
-            let want = if id_field.as_ref() == Some(name) {
-                Some(Want::Aimed(Key::Address))
-            } else {
-                (old[name] != new[name]).then_some(Want::New)
-            };
-            wants.extend(self.pointer_to(name).map(|pointer| Field::at(&pointer)).zip(want));
-        }
-        for (name, day) in old.iter().filter_map(|(name, value)| Some((name, value.as_str()?))) {
-            self.vary_date(name, day, subject);
-        }
-        let unborn = self.role.path_params.iter().filter(|name| !operations.is_given(self.operation, name));
-        let is_unborn =
-            |name: &&String| !self.sample.step.args.contains_key(*name) && Some(*name) == self.role.path_params.last();
-        wants.extend(unborn.filter(is_unborn).map(|name| (Field::Path(name.clone()), Want::New)));
-        for (field, want) in wants {
-            let slot = match &want {
-                _ if self.draft.expression(&field).is_some() => continue,
-                Want::New | Want::NewIfAble => {
-                    self.draft.freshen(field, &apart);
-                    continue;
-                }
-                Want::Aimed(_) => subject.ok_or(UNMODELLED)?,
-                Want::Own(resources, _) => {
-                    let kind =
-                        self.plan.kinds.iter().position(|it| resources.contains(&it.resource)).ok_or(UNMODELLED)?;
-                    let known = self.head.params.iter().position(|it| it.sort == kind && it.part == Part::Named);
-                    known.unwrap_or_else(|| self.thing(kind, Part::Named))
-                }
-            };
-            if let Want::Aimed(key) | Want::Own(_, key) = &want {
-                self.fill_key(field, slot, key)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Two things at one time could clash, which would be learnt as a rule about any two.
-    fn vary_date(&mut self, name: &str, date: &str, subject: Option<usize>) -> Option<()> {
-        let (param, field) = (&self.head.params[subject?], Field::at(&self.pointer_to(name)?));
-        let (_, [year, rest]) = pattern(r"^([0-9]{4})(-[0-9]{2}-[0-9]{2}[0-9TZ:.+ -]*)$").captures(date)?.extract();
-        // Four years on, a leap day is one still.
-        let (later, first) = (year.parse::<u32>().ok()? + 4, &self.plan.sorts[param.sort].members[0]);
-        self.draft.fill(field, format!("'{date}' if {} == '{first}' else '{later}{rest}'", param.name));
-        Some(())
-    }
-
-    /// Gives back the revision or the ETag that was last seen of the thing. Says whether it has a place for one.
-    fn fill_versions(&mut self) -> bool {
-        let Some(slot) = self.head.subject.filter(|_| self.sample.step.args.contains_key(VERSION)) else {
-            return false;
-        };
-        let kind = self.head.params[slot].sort;
-        let Some(history) = self.context.makers[kind].made().map(|thing| thing.history.clone()) else { return false };
-        let mut has_place = false;
-        let shown = history.shown.keys().find(|name| is_revision(name));
-        for (field, shown) in
-            self.draft.open_fields().into_iter().filter(|it| is_revision(it.name())).filter_map(|it| Some((it, shown?)))
-        {
-            let table = self.key_table(kind, shown);
-            self.draft.fill(field, self.entry(&table, slot));
-            has_place = true;
-        }
-        let Input { headers, .. } = &self.draft.input;
-        if let Some(header) = headers.keys().find(|name| is_if_match(name)).filter(|_| history.etag.is_some()).cloned()
-        {
-            let table = self.key_table(kind, ETAG);
-            self.draft.fill(Field::Deep(format!("/header/{header}")), self.entry(&table, slot));
-            has_place = true;
-        }
-        has_place
-    }
-
-    fn fill_pins(&mut self) -> Result<(), Unbound> {
-        for (key, value) in &self.context.pins {
-            let name = key.strip_prefix(&*self.operation.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(key);
-            let param = self.operation.params.iter().find(|param| param.name == name);
-            let value = serde_json::json!(value);
-            let field = match param {
-                Some(param) => {
-                    self.draft.input.fields(param.place).insert(name.to_owned(), value.clone());
-                    if param.place == crate::openapi::Place::Path {
-                        Field::Path(name.to_owned())
-                    } else {
-                        Field::at(&format!("/{}/{name}", param.place.name()))
-                    }
-                }
-                None if self.draft.input.body.get(name).is_some() => Field::Body(name.to_owned()),
-                None => continue,
-            };
-            match value.as_str().filter(|text| text.contains("{{")) {
-                Some(template) => self.draft.fill_with_template(field, template.to_owned()),
-                None if is_secret_field(name) || Some(value.to_string()).is_some_and(|text| mask(&text) != text) => {
-                    return Err("`target.pin` gives it a secret, which is not written out: take that from a variable");
-                }
-                None => self.draft.set(&field, value),
-            }
-        }
-        Ok(())
     }
 
     /// What the tables of a new thing's address get: the request's own path, and then what the response says.

@@ -1,7 +1,6 @@
 //! The cases that would tell a draft from its rivals: where some test has yet to be seen true, or false, while the
 //! guard holds or only one of its clauses fails.
 
-use crate::learn::rules::vocabulary::Type;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use fixedbitset::FixedBitSet as Rows;
@@ -16,6 +15,7 @@ use crate::learn::rules::formula::{Case, Term};
 use crate::learn::rules::model::{Call, Model, Part, Rule};
 use crate::learn::rules::page::WELL_TESTED;
 use crate::learn::rules::reachable::{Reached, route, sample};
+use crate::learn::rules::vocabulary::Type;
 use crate::trace::hash_of;
 
 /// For one action, in one round.

@@ -83,7 +83,8 @@ impl Evidence<'_> {
             }
         };
         let is_exact = |separation: &Separation| separation.is_exact() && separation.clauses.len() <= MOST_CLAUSES;
-        // What happens to a thing that cannot be read, or moves by itself, is not known, and an elaborate rule would only fit the gaps.
+        // What happens to a thing that cannot be read, or moves by itself, is not known, and an elaborate rule would
+        // only fit the gaps.
         let is_blind = |param: &Param| {
             param.part == Part::Named
                 && (self.plan.kinds[param.sort].reader.is_none() || self.encoding.demoted.contains(&param.sort))

@@ -36,7 +36,7 @@ impl<'a> Separation<'a> {
         gain >= if cost <= SIMPLE {
             simple
         } else {
-            other + (other - 1).min(1) * cost.saturating_sub(PLAUSIBLE) as usize
+            other + (other - 1).min(1) * cost.saturating_sub(PLAUSIBLE).min(4) as usize
         }
     }
 
@@ -60,15 +60,31 @@ impl<'a> Separation<'a> {
         self.clauses.iter().map(|clause| clause.cost).sum()
     }
 
-    /// Adds literals that hold wherever they must, the cheapest first, for as long as they explain more.
+    /// Adds literals that hold wherever they must, for as long as they explain more: the plain ones by their cost, and
+    /// then the others by what they explain for it.
     pub fn add(&mut self, literals: &[Literal]) {
         let mut left = self.unexplained();
         let valid = Vec::from_iter(literals.iter().filter(|it| self.yes.is_subset(&it.rows)));
-        for literal in valid.iter().sorted_by_cached_key(|it| (it.cost, Reverse(self.no.difference_count(&it.rows)))) {
+        let (plain, dear): (Vec<&Literal>, Vec<_>) = valid.iter().partition(|it| it.cost <= QUANTIFIER_COST);
+        for literal in
+            plain.into_iter().sorted_by_cached_key(|it| (it.cost, Reverse(self.no.difference_count(&it.rows))))
+        {
             if self.is_worth(literal.cost, left.difference_count(&literal.rows)) {
                 left.intersect_with(&literal.rows);
-                self.clauses.push((*literal).clone());
+                self.clauses.push(literal.clone());
             }
+        }
+        // Among so many, several that fit by chance would share out what one explains.
+        loop {
+            let gains = dear
+                .iter()
+                .map(|it| (left.difference_count(&it.rows), *it))
+                .filter(|(gain, it)| self.is_worth(it.cost, *gain));
+            let Some((_, best)) = gains.min_by_key(|(gain, it)| Reverse(gain * 1_000 / it.cost as usize)) else {
+                break;
+            };
+            left.intersect_with(&best.rows);
+            self.clauses.push(best.clone());
         }
         self.drop_needless();
         while let Some((pair, better)) = self.replacement(&valid) {

@@ -1,6 +1,5 @@
 //! The model that is written: a draft without what decides nothing, and with bounds where it has no end.
 
-use crate::oracle::laws::fields::is_status;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
@@ -13,6 +12,7 @@ use crate::learn::rules::formula::{Term, Test};
 use crate::learn::rules::model::{Model, Part, Rule, Update};
 use crate::learn::rules::reachable::{MOST_COUNTED, sample};
 use crate::learn::rules::vocabulary::{Nature, Type, Value};
+use crate::oracle::laws::fields::is_status;
 use crate::trace::Law;
 
 /// How far the claims about an action are taken back, where fuzzing has shown one wrong and no example does.
