@@ -29,6 +29,8 @@ use crate::trace::{Law, Trace};
 
 /// The survey gets one part in so many of the requests, and of the time.
 const SURVEY_PART: u32 = 5;
+/// For shrinking what failed after the survey.
+const FOLLOW_UP: Duration = Duration::from_secs(10);
 const LINE_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
@@ -188,7 +190,11 @@ impl Search<'_> {
             return self.report(campaign, Ok(()));
         }
         let results = std::mem::take(&mut campaign.progress().results);
-        let limits = Limits { iterations: Some(results.summary.traces + traces.len() as u64), ..Limits::default() };
+        let limits = Limits {
+            iterations: Some(results.summary.traces + traces.len() as u64),
+            time: Some(Duration::from_secs_f64(results.summary.elapsed_s) + FOLLOW_UP),
+            ..Limits::default()
+        };
         let corpus = StoredTraces::new(traces.into_iter().map(|trace| Ok((PathBuf::new(), trace))));
         let settings = Settings { limits, ..self.run_settings.settings.clone() };
         let again = Campaign::new(

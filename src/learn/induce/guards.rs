@@ -19,6 +19,9 @@ const MOST_CLAUSES: usize = 6;
 /// A clause is claimed once it explains so many refusals that simpler ones do not, or one if it is simple itself.
 const LEAST_SUPPORT: usize = 3;
 
+const SURCHARGE: u32 = 4;
+/// Examples for each distinct case.
+const EXHAUSTED: usize = 3;
 /// Where some refusals have no explanation: the most that the chance may be that a clause's are among them.
 const MOST_CHANCE: f64 = 0.000_01;
 
@@ -56,9 +59,12 @@ impl Evidence<'_> {
         rule.successes = outcomes.values().map(|times| times[0]).sum();
         let groups = if no.is_clear() || yes.is_clear() { Vec::new() } else { table.groups() };
         let (literals, sums) = (LazyCell::new(|| table.all(&groups)), LazyCell::new(|| table.sums(&groups)));
-        let attempt = |least_gain, dearest: u32| {
+        // Where the same few cases keep coming, there are no more with which to put a clause to the test.
+        let is_exhausted = outcomes.values().flatten().sum::<usize>() >= EXHAUSTED * outcomes.len();
+        let attempt = |least_gain: [usize; 2], dearest: u32| {
             let mut separation = Separation::new(&yes, &no);
             separation.least_gain = least_gain;
+            separation.surcharge = if is_exhausted || least_gain == [1, 1] { 0 } else { SURCHARGE };
             if !separation.is_exact() && !yes.is_clear() {
                 let literals = &literals[..literals.partition_point(|it| it.cost <= dearest)];
                 separation.add(literals);

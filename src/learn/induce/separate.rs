@@ -23,11 +23,13 @@ pub struct Separation<'a> {
     pub clauses: Vec<Literal>,
     /// How many cases a clause must explain that cheaper ones do not: a simple clause, and any other.
     pub least_gain: [usize; 2],
+    /// The most that an implausible clause must explain besides.
+    pub surcharge: u32,
 }
 
 impl<'a> Separation<'a> {
     pub fn new(yes: &'a Rows, no: &'a Rows) -> Self {
-        Self { yes, no, clauses: Vec::new(), least_gain: [1, 1] }
+        Self { yes, no, clauses: Vec::new(), least_gain: [1, 1], surcharge: 0 }
     }
 
     fn is_worth(&self, cost: u32, gain: usize) -> bool {
@@ -36,7 +38,7 @@ impl<'a> Separation<'a> {
         gain >= if cost <= SIMPLE {
             simple
         } else {
-            other + (other - 1).min(1) * cost.saturating_sub(PLAUSIBLE).min(4) as usize
+            other + cost.saturating_sub(PLAUSIBLE).min(self.surcharge) as usize
         }
     }
 
