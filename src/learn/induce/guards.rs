@@ -20,8 +20,8 @@ const MOST_CLAUSES: usize = 6;
 const LEAST_SUPPORT: usize = 3;
 
 const SURCHARGE: u32 = 4;
-/// Examples for each distinct case.
-const EXHAUSTED: usize = 3;
+/// Refusals for each distinct case.
+const EXHAUSTED: usize = 2;
 /// Where some refusals have no explanation: the most that the chance may be that a clause's are among them.
 const MOST_CHANCE: f64 = 0.000_01;
 
@@ -59,12 +59,10 @@ impl Evidence<'_> {
         rule.successes = outcomes.values().map(|times| times[0]).sum();
         let groups = if no.is_clear() || yes.is_clear() { Vec::new() } else { table.groups() };
         let (literals, sums) = (LazyCell::new(|| table.all(&groups)), LazyCell::new(|| table.sums(&groups)));
-        // Where the same few cases keep coming, there are no more with which to put a clause to the test.
-        let is_exhausted = outcomes.values().flatten().sum::<usize>() >= EXHAUSTED * outcomes.len();
-        let attempt = |least_gain: [usize; 2], dearest: u32| {
+
+        let attempt = |(least_gain, surcharge), dearest: u32| {
             let mut separation = Separation::new(&yes, &no);
-            separation.least_gain = least_gain;
-            separation.surcharge = if is_exhausted || least_gain == [1, 1] { 0 } else { SURCHARGE };
+            (separation.least_gain, separation.surcharge) = (least_gain, surcharge);
             if !separation.is_exact() && !yes.is_clear() {
                 let literals = &literals[..literals.partition_point(|it| it.cost <= dearest)];
                 separation.add(literals);
@@ -79,8 +77,8 @@ impl Evidence<'_> {
             separation
         };
         // An either-or of plain tests may be simpler than the quantifier that would be found before it.
-        let separate = |least_gain, dearest| {
-            let (any, modest) = (attempt(least_gain, dearest), LazyCell::new(|| attempt(least_gain, QUANTIFIER_COST)));
+        let separate = |demand, dearest| {
+            let (any, modest) = (attempt(demand, dearest), LazyCell::new(|| attempt(demand, QUANTIFIER_COST)));
             let is_plain = any.is_exact() && any.clauses.iter().all(|it| it.cost <= QUANTIFIER_COST + 2);
             if !is_plain && modest.is_exact() && (!any.is_exact() || modest.cost() <= any.cost()) {
                 modest.clone()
@@ -96,11 +94,17 @@ impl Evidence<'_> {
                 && (self.plan.kinds[param.sort].reader.is_none() || self.encoding.demoted.contains(&param.sort))
         };
         let dearest = if rule.head.params.iter().any(is_blind) { PLAUSIBLE } else { u32::MAX };
-        let (bold, mut claimed) = (separate([1, 1], dearest), separate([1, LEAST_SUPPORT], dearest));
+        let (bold, mut claimed) = (separate(([1, 1], 0), dearest), separate(([1, LEAST_SUPPORT], SURCHARGE), dearest));
+        // Where the same few cases keep coming, there are no more with which to put a clause to the test.
+        let left = claimed.unexplained();
+        if !left.is_clear() && left.ones().map(|row| outcomes[row][1]).sum::<usize>() >= EXHAUSTED * left.count_ones(..)
+        {
+            claimed = separate(([1, LEAST_SUPPORT], 0), dearest);
+        }
         if !is_exact(&claimed) {
             let unexplained = claimed.unexplained().count_ones(..) as f64;
             let chance = (unexplained / (unexplained + yes.count_ones(..) as f64 + 1.0)).max(0.3);
-            claimed = attempt([MOST_CHANCE.log(chance).ceil() as usize; 2], QUANTIFIER_COST + 1);
+            claimed = attempt(([MOST_CHANCE.log(chance).ceil() as usize; 2], 0), QUANTIFIER_COST + 1);
             claimed.clauses.retain(|clause| clause.cost <= PLAUSIBLE);
         }
         let premises = rule.head.premises(vocabulary);

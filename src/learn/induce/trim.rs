@@ -44,7 +44,23 @@ impl Draft {
         let mut rules = self.model.rules.clone();
         for &(action, retreat) in retreats {
             match retreat {
-                Retreat::MayRefuse => rules[action].may_refuse = true,
+                // Something is at work that the model does not see, and its subtler clauses may only stand in for that.
+                Retreat::MayRefuse => {
+                    let is_plain = |part: &&Term| {
+                        !matches!(part, Term::Count(_))
+                            && part
+                                .variable()
+                                .is_none_or(|it| self.model.vocabulary.variables[it].nature != Nature::History)
+                    };
+                    let rule = &mut rules[action];
+                    let clauses = rule
+                        .guard
+                        .drain(..)
+                        .zip(rule.refusals.drain(..))
+                        .filter(|(test, _)| test.parts().iter().all(is_plain));
+                    (rule.guard, rule.refusals) = clauses.unzip();
+                    rule.may_refuse = true;
+                }
                 Retreat::ShowsNothing => rules[action].shows.retain(|_| plan.actions[action].picked.is_some()),
                 Retreat::NoGuard => {
                     let guard = rules[action].head.premises(&self.model.vocabulary);
