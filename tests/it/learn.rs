@@ -57,7 +57,7 @@ fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
     assert!(output.contains("No error has been found"), "{output}");
 
     let (elsewhere, config) = (Project::empty(), project.path("model/tlafuzz.toml"));
-    let fuzz = |args: &str| elsewhere.fuzz(&format!("-c {} {args}", config.display()));
+    let fuzz = |args: &str| elsewhere.fuzz(&format!("-c '{}' {args}", config.display()));
     for engine in ["embedded", "tlc"] {
         fuzz(&format!("--engine {engine} --max-requests 1500")).is_clean();
     }
@@ -67,7 +67,7 @@ fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
     service.get_flaw("total");
     let ran = fuzz(until_found).finds_only("law_violation", "listBooks");
     let replay = format!(
-        "replay -c {} --engine embedded out/{}",
+        "replay -c '{}' --engine embedded out/{}",
         config.display(),
         ran.findings()[0]["reproducer"].as_str().unwrap()
     );

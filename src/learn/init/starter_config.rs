@@ -119,7 +119,10 @@ impl Starter<'_> {
         let inner = chain.iter().skip_while(|it| it.param != lifecycle.param).nth(1);
         match inner.zip(inner.and_then(|it| it.parent.as_ref())) {
             Some((inner, (_, table))) if action.params.iter().all(|it| it.name != lifecycle.param) => {
-                format!("{table}[{}]", self.member(action, inner))
+                let holder = format!("{table}[{}]", self.member(action, inner));
+                // A thing that was never made is asked for within the latest that was.
+                let latest = lifecycle.tables.last().filter(|_| action.pick.deed == Deed::Read);
+                holder + &latest.map(|ids| format!(" | default({ids} | list | last)")).unwrap_or_default()
             }
             _ => lifecycle.param.clone(),
         }
@@ -133,7 +136,7 @@ impl Starter<'_> {
     fn is_latest(&self, action: &Action, lifecycle: &Lifecycle) -> String {
         let (entry, param) = (self.id(action, lifecycle), self.member(action, lifecycle));
         let table = lifecycle.tables.last().map_or("", String::as_str);
-        format!("({entry} is undefined or key_of({table}, {entry}) == {param})")
+        format!("({entry} is undefined or key_of({table}, {entry}) == ({param}))")
     }
 
     fn make(&self, action: &Action, own: &Lifecycle, id: Field, draft: &mut Draft, after: &mut Page) {
