@@ -105,7 +105,8 @@ pub fn run(options: &Options) -> Result<Exit> {
     }
 
     let survey = std::mem::take(&mut *lock(&survey));
-    let plan = plan(operations, &survey, origin.has_own_path, origin.pins.clone());
+    let has_own_path = setup.shared.address.get().is_some_and(|base| base.path() != "/");
+    let plan = plan(operations, &survey, has_own_path, origin.pins.clone());
     let is_confirmed = |law: Law| {
         summary
             .findings

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use crate::config::FlagActor;
 use crate::config::{Config, Reset, Template};
 use crate::error::{Error, Result};
 use crate::learn::Surroundings;
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, resolved};
-use crate::secrets::mask_address;
+use crate::secrets::{mask, mask_address};
 
 pub struct Origin {
     /// With paths from the learnt config's folder.
@@ -15,8 +16,7 @@ pub struct Origin {
     pub from_anywhere: Surroundings,
     /// Those that the learnt config reads, and that are not set now.
     pub variables: Vec<String>,
-    /// The base URL has a path, which takes the place of the document's.
-    pub has_own_path: bool,
+
     pub pins: toml::Table,
 }
 
@@ -58,8 +58,25 @@ impl Origin {
                 .map(|(key, _, all)| (key.to_owned(), all.clone().into())),
         );
         let mut variables = Vec::from_iter(config.flag_actors.iter().flat_map(|actor| actor.unset.clone()));
-        let actors = config.flag_actors.iter().map(|actor| (actor.name.clone(), actor.headers.clone())).collect();
-        let mut anywhere = Surroundings { extends: None, target, actors, detect: section(&written, "detect") };
+        let of_flags = |actor: &FlagActor| {
+            let headers =
+                toml::Table::from_iter(actor.headers.iter().map(|(name, it)| (name.clone(), it.as_str().into())));
+            (actor.name.clone(), toml::Table::from_iter([("headers".to_owned(), headers.into())]).into())
+        };
+        // Its own actors and waivers are not in the config that the learnt one will extend.
+        let added = if base.is_some() { written.clone() } else { toml::Table::new() };
+        let mut actors = section(&added, "actors");
+        let is_in_place = own.map(|path| resolved(path)).transpose()? == Some(resolved(&out.join(CONFIG))?);
+        if let Some(base) = base.filter(|_| !is_in_place && mask(&actors.to_string()) != actors.to_string()) {
+            return Err(Error::input(format!(
+                "{} gives an actor a secret, which is not written out",
+                config.file.path.display()
+            ))
+            .mend(format!("take it from a variable, or move the actor to {}", base.path.display())));
+        }
+        actors.extend(config.flag_actors.iter().map(of_flags));
+        let waivers = added.get("waive").and_then(|it| it.as_array().cloned()).unwrap_or_default();
+        let mut anywhere = Surroundings { extends: None, target, actors, waivers, detect: section(&written, "detect") };
         let mut near = anywhere.clone();
         // The survey has reported those, and shrinking them again would only take time.
         anywhere.detect.insert("schema_mismatch".to_owned(), false.into());
@@ -80,15 +97,8 @@ impl Origin {
             anywhere.target.insert("openapi".to_owned(), source.into());
             near.target.insert("openapi".to_owned(), portable.into());
         }
-        let address = near
-            .target
-            .get("base_url")
-            .or(whole.get("target").and_then(|it| it.get("base_url")))
-            .and_then(|it| it.as_str());
-        let has_own_path = address
-            .and_then(|it| it.split_once("://"))
-            .is_some_and(|(_, rest)| rest.trim_end_matches('/').contains('/'));
+
         let pins = section(&section(&whole, "target"), "pin");
-        Ok(Self { from_the_folder: near, from_anywhere: anywhere, variables, has_own_path, pins })
+        Ok(Self { from_the_folder: near, from_anywhere: anywhere, variables, pins })
     }
 }

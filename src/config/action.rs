@@ -127,17 +127,21 @@ impl Action {
         !self.then.is_empty() || self.poll.is_some()
     }
 
+    /// A read before it counts for none, since it changes nothing.
+    pub fn is_one_request(&self) -> bool {
+        !self.has_sequel() && self.before.as_ref().is_none_or(|before| before.method.is_safe())
+    }
+
     pub fn requests(&self) -> impl Iterator<Item = &Request> {
-        std::iter::once(&self.request)
-            .chain(&self.before)
-            .chain(&self.then)
-            .chain(self.poll.iter().map(|poll| &poll.request))
+        self.own_requests().chain(&self.before)
+    }
+
+    fn own_requests(&self) -> impl Iterator<Item = &Request> {
+        std::iter::once(&self.request).chain(&self.then).chain(self.poll.iter().map(|poll| &poll.request))
     }
 
     pub fn saves_anything(&self) -> bool {
-        self.requests()
-            .filter(|it| self.before.as_ref().is_none_or(|before| !std::ptr::eq(before, *it)))
-            .any(|it| !it.saves.is_empty())
+        self.own_requests().any(|it| !it.saves.is_empty())
     }
 }
 

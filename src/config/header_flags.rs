@@ -6,7 +6,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 
 use super::actor::Actor;
 use super::load::{Config, FlagActor};
-use super::template::Template;
+use super::template::{Template, verbatim};
 use crate::error::{Error, Result};
 use crate::{secrets, text};
 
@@ -115,7 +115,7 @@ impl<'a> Held<'a> {
 
     fn template(&self) -> String {
         match self {
-            Self::Openly(value) => value.replace('{', "{{ '{' }}"),
+            Self::Openly(value) => verbatim(value),
             Self::InVariable(scheme, key) => format!("{scheme}{{{{ env.{key} }}}}"),
             Self::Asked(key) => format!("{{{{ env.{key} }}}}"),
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::bind::sources::fields;
 use super::names::is_plain_word;
 use super::rules::model::Call;
 use super::rules::vocabulary::Value;
@@ -129,4 +130,10 @@ pub fn is_small(name: &str, value: &Json) -> bool {
         _ => is_word(value),
     };
     is_small && !is_id && !is_bookkeeping(name) && !is_place(name)
+}
+
+/// The small fields within a body, each with its path.
+pub fn small_fields(body: &Json) -> Shown {
+    let all = fields(body).into_iter().filter(|(path, value)| path.last().is_some_and(|name| is_small(name, value)));
+    all.map(|(path, value)| (path, value.clone())).collect()
 }

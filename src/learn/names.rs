@@ -6,7 +6,7 @@ use heck::{ToPascalCase, ToSnakeCase};
 use itertools::Itertools;
 
 use crate::config::{is_built_in, is_helper};
-use crate::openapi::Operation;
+use crate::openapi::{Operation, is_among};
 
 /// Jinja's keywords, the module's own names, and what an engine knows without an `EXTENDS`.
 const RESERVED: &str = "and or not in is if else true false none loop self super caller \
@@ -26,12 +26,18 @@ impl Names {
         let is_reserved = |name: &str| {
             // TLA+'s keywords are in upper case.
             !name.contains(char::is_lowercase) && !name.contains(|c: char| c.is_ascii_digit())
-                || RESERVED.split(' ').any(|word| word == name)
+                || is_among(RESERVED, name)
                 || is_built_in(name)
                 || is_helper(name)
         };
         let mut candidates = std::iter::once(wanted.to_owned()).chain((2..).map(|number| format!("{wanted}{number}")));
         candidates.find(|name| !is_reserved(name) && self.0.insert(name.clone())).unwrap_or_default()
+    }
+
+    /// For the set of a kind's things. `Users` is the actors'.
+    pub fn claim_set(&mut self, noun: &str) -> String {
+        let set = plural(&pascal(noun, ""));
+        self.claim(if set == "Users" { "Accounts" } else { &set })
     }
 
     /// For a name that must not change. Says whether it is free, and can be an identifier.
@@ -84,11 +90,6 @@ pub fn plural(noun: &str) -> String {
         None if ["s", "x", "ch", "sh"].iter().any(|ending| noun.ends_with(ending)) => format!("{noun}es"),
         None => format!("{noun}s"),
     }
-}
-
-/// `POST /orders`.
-pub fn line(operation: &Operation) -> String {
-    format!("{} {}", operation.method, operation.path)
 }
 
 /// The path's last segment that is no parameter, in lower case.

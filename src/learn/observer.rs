@@ -6,8 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::bind::plan::{Action, Deed, Plan};
-use super::bind::sources::fields;
-use super::facts::{Example, Facts, Snapshot, Source, Success, Trouble, is_small};
+use super::facts::{Example, Facts, Snapshot, Source, Success, Trouble, small_fields};
 use super::failures::Failures;
 use super::rules::formula::Names;
 use super::rules::model::{Call, Part};
@@ -61,6 +60,11 @@ impl<'a> Observer<'a> {
         Self { plan, facts, breaches, failures, singletons: Singletons::new(plan), known }
     }
 
+    /// Whether its operation is known to break a law.
+    fn is_blamed(&self, action: &Action) -> bool {
+        self.breaches.iter().any(|(_, operation)| *operation == action.operation)
+    }
+
     pub fn visit<'v, 'r>(&'v mut self, runner: &'v mut Runner<'r>) -> Result<Visit<'v, 'a, 'r>> {
         let (run, (readers, superseded)) = (runner.begin()?, Default::default());
         let mut visit = Visit { observer: self, runner, run, now: None, writes: 0, unread: None, readers, superseded };
@@ -90,7 +94,7 @@ impl Visit<'_, '_, '_> {
     pub fn travel(&mut self, route: &[Call]) -> Result<()> {
         for &call in route {
             let action = &self.observer.plan.actions[call.action];
-            let is_blamed = self.observer.breaches.iter().any(|(_, operation)| *operation == action.operation);
+            let is_blamed = self.observer.is_blamed(action);
             // To tell a deleted thing's address from a living one's takes a read.
             let may_reuse = action.kind().is_some_and(|kind| self.observer.facts.reused.contains(&kind));
             if is_blamed || may_reuse || action.picked.is_some() || !matches!(action.deed, Deed::Make | Deed::Verb) {
@@ -129,7 +133,7 @@ impl Visit<'_, '_, '_> {
             return Ok(false);
         };
         let action = &plan.actions[call.action];
-        let check = self.observer.breaches.iter().any(|(_, operation)| *operation == action.operation);
+        let check = self.observer.is_blamed(action);
         let (faults, answer) = (self.run.faults.len(), self.ask(Step { check, ..plan.step(call) })?);
         let laws = self.run.faults[faults..].iter().filter_map(|fault| Some(fault.breach.as_ref()?.law));
         let broken = { laws }.find(|law| self.observer.breaches.iter().any(|(known, _)| known == law));
@@ -158,11 +162,7 @@ impl Visit<'_, '_, '_> {
                     let snapshot = self.recorded(self.observer.facts.snapshots[before].clone(), call, reply.json());
                     self.now = self.look(snapshot, Some(call))?;
                 }
-                let small = fields(reply.json())
-                    .into_iter()
-                    .filter(|(path, it)| path.last().is_some_and(|name| is_small(name, it)));
-                let shown =
-                    self.observer.facts.responses.insert_full(small.map(|(path, it)| (path, it.clone())).collect()).0;
+                let shown = self.observer.facts.responses.insert_full(small_fields(reply.json())).0;
                 Some(Success {
                     after: self.now,
                     shown,

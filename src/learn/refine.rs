@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::bind::config::Surroundings;
@@ -106,7 +107,7 @@ impl Refinery<'_> {
             let (before, used) = (gatherer.trimmed().text(), self.budget.used(0));
             self.gather(&mut gatherer, folder.path(), used + (1.0 - used) / 8.0)?;
             let has_learnt = gatherer.trimmed().text() != before;
-            if let Some(action) = self.plan.actions.iter().position(|it| it.head.name == finding.action) {
+            if let Some(action) = self.plan.place(&finding.action) {
                 let count = counts.entry((action, finding.kind)).or_default();
                 *count += 1;
                 let is_last_chance = self.budget.used(SHORTEST_TRIAL) >= LAST_TRIAL;
@@ -124,9 +125,7 @@ impl Refinery<'_> {
     fn gather(&mut self, gatherer: &mut Gatherer, folder: &Path, share: f64) -> Result<()> {
         let choice = ModelChoice { are_actions_alone: true, ..ModelChoice::default() };
         let setup = (self.open)(&folder.join("tlafuzz.toml"), self.plan.bare_config(&self.surroundings), &choice)?;
-        let left = self.budget.until(1.0).time.unwrap_or_default();
-        setup.shared.waits.limit_to(left);
-        Instant::now().checked_add(left).into_iter().for_each(|end| setup.shared.stop.allow_until(end));
+        setup.shared.limit_to(self.budget.until(1.0).time.unwrap_or_default());
         let result = Runner::open(&setup, 0).and_then(|mut runner| {
             let result = gatherer.gather(&mut runner, &mut |sent| {
                 (self.tell)("gathering examples", self.budget.spent + sent);
@@ -162,7 +161,7 @@ impl Refinery<'_> {
         campaign.supplies.push(Box::new(Listener(&failures)));
         // There the service is wrong, and the model right.
         let is_breach = |case: &Case| {
-            let action = self.plan.actions.iter().position(|it| it.head.name == case.finding.action);
+            let action = self.plan.place(&case.finding.action);
             action
                 .is_some_and(|action| gatherer.observer.facts.troubles.contains(&(action, Trouble::Broke(Law::Access))))
         };
@@ -171,7 +170,7 @@ impl Refinery<'_> {
         std::thread::scope(|scope| {
             let search = scope.spawn(|| campaign.run(sender));
             for notice in notices {
-                (self.tell)("fuzzing the draft", self.budget.spent + campaign.summary().requests);
+                (self.tell)("fuzzing the draft", self.budget.spent + campaign.requests.load(Ordering::Relaxed));
                 if let Notice::Found(case) = notice
                     && retreat(case.finding.kind).is_some()
                     && !is_breach(&case)

@@ -6,7 +6,8 @@ use reqwest::Method;
 use toml::Value;
 
 use super::names::is_plain_word;
-use super::toml_writer::{Page, verbatim};
+use super::toml_writer::Page;
+use crate::config::verbatim;
 use crate::openapi::{DataStyle, Document, Operation, Resources, Want, Write, Writes, is_identifying};
 use crate::trace::{Input, Json, Rng, fresh, hash_of};
 

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::bind::plan::{Deed, Plan};
-use super::bind::sources::fields;
-use super::facts::{Facts, Shown, Snapshot, Source, Spread, is_small};
+use super::facts::{Facts, Snapshot, Source, Spread, small_fields};
 use super::rules::model::Part;
 use super::rules::vocabulary::Value;
 use crate::trace::{Json, hash_of};
@@ -65,12 +64,8 @@ impl Singletons {
         bodies: Vec<(Value, Option<Json>)>,
     ) {
         let Some(own) = self.0.iter_mut().find(|it| it.action == action) else { return };
-        let small = |body: &Json| -> Shown {
-            let all =
-                fields(body).into_iter().filter(|(path, value)| path.last().is_some_and(|name| is_small(name, value)));
-            all.map(|(path, value)| (path, value.clone())).collect()
-        };
-        let seen = Vec::from_iter(bodies.into_iter().filter_map(|(user, body)| Some((user, small(&body?)))));
+
+        let seen = Vec::from_iter(bodies.into_iter().filter_map(|(user, body)| Some((user, small_fields(&body?)))));
         own.rounds += 1;
         own.admitted.extend(seen.iter().map(|(user, _)| *user));
         match seen.iter().map(|(_, shown)| shown).all_equal_value() {

@@ -52,11 +52,6 @@ fn key(name: &str) -> String {
     if is_bare { name.to_owned() } else { Value::from(name).to_string() }
 }
 
-/// A template that gives exactly this text.
-pub fn verbatim(text: &str) -> String {
-    if text.contains("{{") || text.contains("{%") { text.replace('{', "{{ '{' }}") } else { text.to_owned() }
-}
-
 /// The expression for a field of `root`.
 pub fn field_of(root: &str, path: &[String]) -> String {
     let step = |name: &String| {

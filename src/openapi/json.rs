@@ -20,3 +20,13 @@ pub fn members(node: &Json) -> &[Json] {
 pub fn entries(node: &Json) -> impl Iterator<Item = (&String, &Json)> {
     node.as_object().into_iter().flatten()
 }
+
+/// A field's name as a step of a JSON pointer.
+pub fn pointer_step(name: &str) -> String {
+    name.replace('~', "~0").replace('/', "~1")
+}
+
+/// The name that a step of a JSON pointer stands for.
+pub fn pointer_name(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
+}

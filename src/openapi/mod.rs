@@ -24,6 +24,7 @@ pub use document::Document;
 pub use encode::Wire;
 pub use envelopes::{listed, unwrapped};
 pub use generate::values::DataStyle;
+pub use json::{pointer_name, pointer_step};
 pub use list_options::{ListOption, Purpose};
 pub use operation::{Operation, Place, Scheme};
 pub use resources::{Effect, Need, Resource, Resources, Role, plain, singular};

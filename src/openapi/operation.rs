@@ -68,6 +68,12 @@ impl Operation {
         format!("{} {}", self.method, self.path)
     }
 
+    /// The field that a key of `target.pin` names here, and the parameter if it is one.
+    pub fn pinned<'a>(&self, key: &'a str) -> (&'a str, Option<&Param>) {
+        let name = key.strip_prefix(&*self.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(key);
+        (name, self.params.iter().find(|param| param.name == name))
+    }
+
     /// Prefers JSON, which is what can be judged. It has no `*/*` of ours, which makes some frameworks answer in HTML.
     pub fn accept(&self) -> Option<String> {
         let (json, others): (Vec<_>, Vec<_>) =

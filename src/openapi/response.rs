@@ -1,7 +1,7 @@
 //! What a document says of responses.
 
 use super::document::Document;
-use super::json::{entries, members};
+use super::json::{entries, members, pointer_name, pointer_step};
 use super::operation::{Media, Operation, essence};
 use super::schema::flatten::{first_branch, flatten, types};
 use super::schema::{HIDDEN, Schema};
@@ -137,7 +137,7 @@ fn stable_place(schema: &Schema, mut value: &Json, pointer: &str) -> String {
     let root = schema.root();
     let (mut flat, mut place) = (flatten(root, schema.json(), &mut first_branch), String::new());
     for step in pointer.split('/').skip(1) {
-        let name = step.replace("~1", "/").replace("~0", "~");
+        let name = pointer_name(step);
         let (shown, schema) = match flat["properties"].get(&name) {
             _ if value.is_array() => ("*", &flat["items"]),
             Some(schema) => (step, schema),
@@ -156,7 +156,7 @@ fn narrow(value: &mut Json, validator: &jsonschema::Validator) -> bool {
     fn longest(value: &Json) -> (usize, String) {
         let own = (members(value).len(), String::new());
         let items = members(value).iter().take(LONGEST_LIST).enumerate().map(|(index, item)| (index.to_string(), item));
-        let fields = entries(value).map(|(name, field)| (name.replace('~', "~0").replace('/', "~1"), field));
+        let fields = entries(value).map(|(name, field)| (pointer_step(name), field));
         let inner = items.chain(fields).map(|(step, inner)| (longest(inner), step));
         inner.map(|((length, rest), step)| (length, format!("/{step}{rest}"))).fold(own, Ord::max)
     }

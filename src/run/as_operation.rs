@@ -1,5 +1,6 @@
 //! Reads an action's request as a step of the document's operation, so that the laws can follow it.
 
+use crate::config::Action;
 use std::sync::Arc;
 
 use reqwest::Method;
@@ -16,22 +17,15 @@ use crate::trace::{ACTOR, Fields, Input, Json, Step};
 impl Runner<'_> {
     /// The step that an action is about to be, if the laws are to read around it.
     pub fn foreseen(&mut self, run: &Run, step: &Step, seed: u64) -> Option<Step> {
-        let operations = self
-            .setup
-            .operations
-            .as_deref()
-            .filter(|_| self.setup.laws_follow_actions && step.check && !run.is_unfollowed)?;
+        let operations = self.setup.followed_operations().filter(|_| step.check && !run.is_unfollowed)?;
         let request = self.target.preview(step, seed)?;
         operations.step_of(&request, self.target.base_url(), &run.inventory).map(|own| Step { check: true, ..own })
     }
 
     /// Adds what an action did to the inventory.
     pub fn follow(&self, run: &mut Run, record: &mut Record) {
-        let Some(operations) = self.setup.operations.as_deref().filter(|_| self.setup.laws_follow_actions) else {
-            return;
-        };
-        let is_one_request =
-            self.setup.config.actions.get(&record.step.action).is_some_and(|action| !action.has_sequel());
+        let Some(operations) = self.setup.followed_operations() else { return };
+        let is_one_request = self.setup.config.actions.get(&record.step.action).is_some_and(Action::is_one_request);
         let request = record.exchange().map(|exchange| &exchange.request).filter(|_| is_one_request);
         let step = request.and_then(|request| operations.step_of(request, self.target.base_url(), &run.inventory));
         // What the laws cannot see would make them blame the next step.

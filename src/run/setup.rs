@@ -121,10 +121,14 @@ impl Setup {
         }
     }
 
+    /// The operations that the laws take the actions for.
+    pub fn followed_operations(&self) -> Option<&Operations> {
+        self.operations.as_deref().filter(|_| self.laws_follow_actions)
+    }
+
     /// The operations that the laws are checked on.
     pub fn lawful_operations(&self) -> Option<&Operations> {
-        let operations = if self.laws_follow_actions { self.operations.as_deref() } else { self.catalog.operations() };
-        operations.filter(|operations| operations.checks_laws())
+        self.followed_operations().or(self.catalog.operations()).filter(|operations| operations.checks_laws())
     }
 
     /// Why a stored trace no longer fits the config, if it does not.

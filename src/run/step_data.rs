@@ -1,5 +1,6 @@
 //! The data of an operation's step: drawn from the document, and pointed at what the trace has made.
 
+use crate::openapi::pointer_step;
 use std::sync::Arc;
 
 use rand::seq::IteratorRandom;
@@ -163,10 +164,6 @@ impl Operations {
         let rules = operation.violations(input);
         input.simpler().into_iter().filter(|simpler| operation.violations(simpler) == rules).collect()
     }
-}
-
-fn pointer_step(name: &str) -> String {
-    name.replace('~', "~0").replace('/', "~1")
 }
 
 /// Adds the fields within a value, each with its pointer. A bare `id` goes by the name of what holds it.

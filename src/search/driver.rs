@@ -1,6 +1,6 @@
 //! Runs a campaign's workers, and concludes it when they are done.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
@@ -23,10 +23,7 @@ impl Campaign<'_> {
     /// Runs the workers until a limit is reached. The channel closes when they are done.
     pub fn run(&self, notices: Sender<Notice>) -> Result<()> {
         self.setup.caveats().into_iter().for_each(|caveat| self.warn(&notices, caveat));
-        if let Some(left) = self.time_left() {
-            self.setup.shared.waits.limit_to(left);
-            Instant::now().checked_add(left).into_iter().for_each(|end| self.setup.shared.stop.allow_until(end));
-        }
+        self.time_left().into_iter().for_each(|left| self.setup.shared.limit_to(left));
         let mut workers = self.settings.workers.max(1);
         if workers > 1 && !self.setup.keeps_workers_apart() {
             workers = 1;

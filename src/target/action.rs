@@ -39,7 +39,7 @@ impl Target {
     /// The request that a step would send first.
     pub fn preview(&mut self, step: &Step, seed: u64) -> Option<Outgoing> {
         let (config, scope) = (self.config.clone(), self.client.step_scope(step, seed));
-        let action = config.actions.get(&step.action).filter(|action| !action.has_sequel())?;
+        let action = config.actions.get(&step.action).filter(|action| action.is_one_request())?;
         self.client.check_when(action, &scope).ok()?;
         let actor = self.client.actor_of(&action.request, &scope).ok()?;
         Some(Outgoing { actor: actor.map(Into::into), ..self.client.render(&action.request, &scope.value()).ok()? })

@@ -24,8 +24,7 @@ impl Target {
     /// Sets the parameters and body fields that the config pins.
     pub fn pin(&self, operation: &Operation, input: &mut Input) -> Result<()> {
         for (key, template) in &self.config.target.pins {
-            let name = key.strip_prefix(&*operation.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(key);
-            let param = operation.params.iter().find(|param| param.name == name);
+            let (name, param) = operation.pinned(key);
             let value =
                 || template.render(&self.client.plain_scope().value()).map_err(|cause| self.client.mistake(cause));
             match (param, input.body.get_mut(name)) {

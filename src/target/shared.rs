@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use url::Url;
+
 use super::waits::Waits;
 use crate::config::Config;
 use crate::openapi::Document;
@@ -22,6 +24,8 @@ pub struct SharedTarget {
     pub is_offline: bool,
     /// It says which media types to ask for.
     pub document: OnceLock<Document>,
+    /// Where the first worker found the target.
+    pub address: OnceLock<Url>,
     pub waits: Waits,
     next_slot: Mutex<Instant>,
     namespaces: AtomicU64,
@@ -37,10 +41,17 @@ impl SharedTarget {
             stop,
             is_offline: false,
             document: OnceLock::new(),
+            address: OnceLock::new(),
             next_slot: Mutex::new(Instant::now()),
             // Not from the seed: a second run with one seed must not meet the first one's data.
             namespaces: AtomicU64::new(rand::random()),
         }
+    }
+
+    /// Ends every wait once this time has passed.
+    pub fn limit_to(&self, time: Duration) {
+        self.waits.limit_to(time);
+        Instant::now().checked_add(time).into_iter().for_each(|end| self.stop.allow_until(end));
     }
 
     /// This program, if it is tlafuzz and not a caller of the library.

@@ -94,7 +94,8 @@ fn flags_are_enough_and_with_no_reset_old_data_is_left_alone() {
     assert!(config.contains("{{ env.ANN }}") && !config.contains("key-of-"), "{config}");
     let fuzz = "-c model/tlafuzz.toml --engine embedded --max-requests 800";
     project.fuzz(&format!("{fuzz} {USERS}")).is_clean();
-    project.with_env("OTHER_USER_X_KEY", "key-of-bob-9c2e").fuzz(fuzz).is_clean();
+    let project = project.with_env("OTHER_USER_X_KEY", "key-of-bob-9c2e");
+    project.fuzz(fuzz).is_clean();
 
     for write in service.server.received("")[earlier..].iter().filter(|it| !it.line.starts_with("GET")) {
         let ids = write.line.split(['/', '?']).filter_map(|part| part.parse::<u64>().ok());
@@ -157,4 +158,20 @@ fn an_error_in_an_extended_config_names_its_own_place() {
     doctor("extends = 'inner/tlafuzz.toml'").exits(2).says("cannot extend another");
     project.write("inner/tlafuzz.toml", "extends = '../base.toml'\ntarget.start = 'true'");
     doctor("").exits(2).says("`target.start` belongs in the config that is extended");
+}
+
+#[test]
+fn learning_from_a_config_that_extends_keeps_what_that_one_adds() {
+    let service = Shelves::start("");
+    let project = service.project(RESET).with_env("BOB", "key-of-bob-9c2e");
+    let own = |key: &str| {
+        let waiver = "[[waive]]\nkind = 'timeout'\nreason = 'the disk is slow'";
+        project.write("own.toml", &format!("extends = 'tlafuzz.toml'\nactors.bob.headers.X-Key = '{key}'\n{waiver}"));
+        project.run("learn -c own.toml --max-requests 2000")
+    };
+    own("key-of-bob-9c2e").exits(2).says("gives an actor a secret");
+    own("{{ env.BOB }}").exits(0);
+    let config = project.read("model/tlafuzz.toml");
+    assert!(config.contains("[[waive]]") && config.contains("the disk is slow"), "{config}");
+    project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 300").is_clean();
 }

@@ -250,6 +250,11 @@ impl JsonTemplate {
     }
 }
 
+/// A template that gives exactly this text.
+pub fn verbatim(text: &str) -> String {
+    if text.contains("{{") || text.contains("{%") { text.replace('{', "{{ '{' }}") } else { text.to_owned() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::convert::from_json;

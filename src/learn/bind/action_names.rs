@@ -5,7 +5,7 @@ use reqwest::Method;
 
 use super::plan::{Deed, Variant};
 use crate::learn::names::{pascal, plural, spoken, words};
-use crate::openapi::{Operation, singular};
+use crate::openapi::{Operation, is_among, singular};
 use crate::oracle::laws::fields::is_status;
 use crate::trace::Json;
 
@@ -44,7 +44,7 @@ fn participle(verb: &str) -> String {
     let is_consonant = |stem: &&str| !stem.ends_with(['a', 'e', 'o', 'u']);
     match IRREGULAR.iter().find(|(own, _)| *own == verb) {
         Some((_, participle)) => (*participle).to_owned(),
-        None if DOUBLING.split(' ').any(|it| it == verb) => format!("{verb}{}ed", &verb[verb.len() - 1..]),
+        None if is_among(DOUBLING, verb) => format!("{verb}{}ed", &verb[verb.len() - 1..]),
         None if let Some(stem) = verb.strip_suffix('y').filter(is_consonant) => format!("{stem}ied"),
         None => format!("{}ed", verb.strip_suffix('e').unwrap_or(verb)),
     }
@@ -75,7 +75,7 @@ pub fn name(
         _ if matches!(deed, Deed::List | Deed::OtherRead) => "query",
         _ => "add",
     };
-    let is_verb = |word: &String| singular(word) == *word && !STATUS_PATHS.split(' ').any(|it| it == word);
+    let is_verb = |word: &String| singular(word) == *word && !is_among(STATUS_PATHS, word);
     let spelt = words(last);
     // An id such as `editDeadline` says that the last word is what is changed.
     let is_edit = *operation.name != operation.line()
@@ -106,7 +106,7 @@ pub fn name(
         (_, None) if is_deed => (format!("{last} {before}"), None),
         (_, None) => (format!("{verb} {}", tail[tail.len().saturating_sub(2)..].join(" ")), None),
     };
-    let is_about_status = STATUS_PATHS.split(' ').any(|it| it == singular(last));
+    let is_about_status = is_among(STATUS_PATHS, &singular(last));
     let (name, done) = match variant {
         Some(Variant { value: Json::String(word), kind: None, .. }) if deed == Deed::Verb && is_about_status => {
             (format!("set {} {word}", noun.unwrap_or_default()), Some(format!("set to {word}")))

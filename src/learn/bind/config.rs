@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::plan::{Action, Plan};
-use crate::learn::rules::model::{Model, Part, Rule};
+use crate::learn::rules::model::{Model, Part};
 use crate::learn::toml_writer::Page;
 
 /// What the config says besides its model and its actions. It holds no secret.
@@ -12,8 +12,9 @@ pub struct Surroundings {
     /// The config that has the target and the actors.
     pub extends: Option<String>,
     pub target: toml::Table,
-    /// The headers of each actor that a flag gave.
-    pub actors: Vec<(String, Vec<(String, String)>)>,
+    /// Those that the extended config lacks.
+    pub actors: toml::Table,
+    pub waivers: Vec<toml::Value>,
     pub detect: toml::Table,
 }
 
@@ -31,9 +32,16 @@ impl Surroundings {
             page.section("target");
             self.target.iter().for_each(|(key, value)| page.set(key, value.clone()));
         }
-        for (name, headers) in &self.actors {
+        let fill = |page: &mut Page, table: &toml::Value| {
+            table.as_table().into_iter().flatten().for_each(|(key, value)| page.set(key, value.clone()));
+        };
+        for (name, actor) in &self.actors {
             page.table("actors", name);
-            page.set_all("headers", headers.clone());
+            fill(&mut page, actor);
+        }
+        for waiver in &self.waivers {
+            page.section("[waive]");
+            fill(&mut page, waiver);
         }
         let mut detect = self.detect.clone();
         detect.entry("law_violation").or_insert(true.into());
@@ -64,8 +72,10 @@ impl Plan {
         let mut page = surroundings.page();
         page.section("model");
         page.set("spec", spec);
-        let bound = |rule: &'_ Rule| self.actions.iter().find(|action| action.head.name == rule.head.name);
-        for (rule, action) in model.rules.iter().filter_map(|rule| Some((rule, bound(rule)?))) {
+
+        for (rule, action) in
+            model.rules.iter().filter_map(|rule| Some((rule, &self.actions[self.place(&rule.head.name)?])))
+        {
             let conditions = action.head.params.iter().filter_map(|param| {
                 let (table, name) = (self.kinds.get(param.sort)?.id_table(), &param.name);
                 match param.part {

@@ -97,9 +97,20 @@ impl Action {
     pub fn kind(&self) -> Option<usize> {
         self.head.subject.map(|slot| self.head.params[slot].sort)
     }
+
+    /// Whether it names or lists a kind of thing that none of these makes.
+    pub fn lacks_a_maker<'a>(&self, all: impl Iterator<Item = &'a Self> + Clone) -> bool {
+        let is_made = |kind: usize| all.clone().any(|it| it.deed == Deed::Make && it.kind() == Some(kind));
+        let named = self.head.params.iter().filter(|param| matches!(param.part, Part::Named | Part::Picked));
+        !named.map(|param| param.sort).chain(self.head.listed).all(is_made)
+    }
 }
 
 impl Plan {
+    pub fn place(&self, action: &str) -> Option<usize> {
+        self.actions.iter().position(|it| it.head.name == action)
+    }
+
     pub fn step(&self, Call { action, names }: Call) -> Step {
         let head = &self.actions[action].head;
         let given = head.params.iter().zip(names).filter(|(param, _)| param.part != Part::Picked);
@@ -110,7 +121,7 @@ impl Plan {
     }
 
     pub fn call(&self, step: &Step) -> Option<Call> {
-        let action = self.actions.iter().position(|it| it.head.name == *step.action)?;
+        let action = self.place(&step.action)?;
         let mut names = Members::default();
         for (name, param) in names.iter_mut().zip(&self.actions[action].head.params) {
             let is_meant = |member: &String| step.args.get(&param.name).is_none_or(|given| given == member);

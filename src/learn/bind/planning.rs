@@ -10,7 +10,7 @@ use super::sources::path_of;
 use super::survey::{Sample, Survey};
 use super::variants::variants;
 use crate::learn::disruptive::is_disruptive;
-use crate::learn::names::{camel, pascal, plural, snake};
+use crate::learn::names::{camel, snake};
 use crate::learn::request_draft::Draft;
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{MOST_MEMBERS, Sort};
@@ -126,12 +126,6 @@ fn makers<'a>(operations: &Operations, samples: &[&'a Sample]) -> Vec<&'a Sample
     chosen.into_iter().sorted_by_key(|(sample, _)| sample.operation).map(|(sample, _)| sample).collect()
 }
 
-fn lacks_a_maker(action: &Action, all: &[Action]) -> bool {
-    let is_made = |kind: usize| all.iter().any(|it| it.deed == Deed::Make && it.kind() == Some(kind));
-    let named = action.head.params.iter().filter(|param| matches!(param.part, Part::Named | Part::Picked));
-    !named.map(|param| param.sort).chain(action.head.listed).all(is_made)
-}
-
 impl Plan {
     fn add_kind(&mut self, operations: &Operations, maker: &Role, thing: &Thing) {
         let resource = &operations.resources.all[thing.resource];
@@ -157,8 +151,7 @@ impl Plan {
             id_field,
             ..Kind::default()
         });
-        let set = plural(&pascal(&noun, ""));
-        let name = self.names.claim(if set == "Users" { "Accounts" } else { &set });
+        let name = self.names.claim_set(&noun);
         let members = (1..=2).map(|number| self.names.claim(&format!("{noun}{number}"))).collect();
         self.sorts.push(Sort { name, noun, members, ..Sort::default() });
     }
@@ -183,7 +176,7 @@ impl Plan {
     fn arrange(&mut self, operations: &Operations) {
         let depth = |action: &Action| operations.operation(action.operation).0.path.matches('/').count();
         let mut actions = std::mem::take(&mut self.actions);
-        while let Some(place) = actions.iter().position(|action| lacks_a_maker(action, &actions)) {
+        while let Some(place) = actions.iter().position(|action| action.lacks_a_maker(actions.iter())) {
             self.left_out.insert(actions.remove(place).operation, UNMODELLED.to_owned());
         }
         let is_extra =

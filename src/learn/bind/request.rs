@@ -1,5 +1,7 @@
 //! One sample as an action: its things become parameters, and their ids entries of the config's tables.
 
+use crate::config::verbatim;
+use crate::openapi::pointer_step;
 use std::collections::BTreeMap;
 
 use super::action_names::{name, tail};
@@ -11,7 +13,7 @@ use crate::learn::request_draft::{Draft, Field};
 use crate::learn::rules::formula::MOST_PARAMS;
 use crate::learn::rules::model::{Head, Param, Part};
 use crate::learn::rules::vocabulary::Sort;
-use crate::learn::toml_writer::{Page, verbatim};
+use crate::learn::toml_writer::Page;
 use crate::openapi::{
     Effect, Key, Operation, Role, Thing, id_fields, listed, plain, singular, unwrapped, unwrapped_mut,
 };
@@ -241,9 +243,7 @@ impl Binder<'_> {
     pub fn pointer_to(&self, field: &str) -> Option<String> {
         let (path, _) =
             fields(&self.draft.input.body).into_iter().find(|(path, _)| path.last().is_some_and(|it| it == field))?;
-        Some(path.iter().fold("/body".to_owned(), |pointer, step| {
-            format!("{pointer}/{}", step.replace('~', "~0").replace('/', "~1"))
-        }))
+        Some(path.iter().fold("/body".to_owned(), |pointer, step| format!("{pointer}/{}", pointer_step(step))))
     }
 
     /// Points a field at the thing in a slot, by the key that the field's name and type ask for.
@@ -260,15 +260,10 @@ impl Binder<'_> {
             pointer += "/0";
         }
         let is_number = self.draft.value(&Field::Deep(pointer.clone())).is_some_and(|it| it.is_number());
-        let shown = self.context.makers[self.head.params[slot].sort].made().map(|it| &it.history.shown);
-        let key = match ["name", "slug", "uuid"]
-            .into_iter()
-            .find(|it| called.ends_with(it) && shown.is_some_and(|all| all.contains_key(*it)))
-        {
-            Some(name) => Key::Sent(name.to_owned()),
-            None if is_id || is_number || called.ends_with("id") => Key::Id,
-            None => Key::Address,
-        };
+        let key = self.context.makers[self.head.params[slot].sort]
+            .made()
+            .ok_or(UNMODELLED)?
+            .key_for(&field, is_id || is_number);
         self.fill_key(Field::at(&pointer), slot, &key)?;
         let noun = &self.plan.sorts[self.head.params[slot].sort].noun;
         let link = if called.starts_with(&plain(noun)) { noun.clone() } else { camel(&called, "Thing") };

@@ -1,5 +1,9 @@
 //! The values of an action's request that name no thing: new ones, versions and pins.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::plan::{Deed, Variant};
 use super::request::{Binder, ETAG, UNMODELLED, Unbound};
 use crate::learn::request_draft::Field;
@@ -8,6 +12,9 @@ use crate::openapi::{Key, Place, VERSION, Want, is_if_match, is_revision, unwrap
 use crate::secrets::{is_secret_field, mask};
 use crate::text::pattern;
 use crate::trace::Input;
+
+/// Its year, and the rest.
+static DATE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]{4})(-[0-9]{2}-[0-9]{2}[0-9TZ:.+ -]*)$"));
 
 impl Binder<'_> {
     /// Keeps what it writes from clashing with other things, and with no reset from reaching old ones.
@@ -70,7 +77,7 @@ impl Binder<'_> {
     /// Two things at one time could clash, which would be learnt as a rule about any two.
     fn vary_date(&mut self, name: &str, date: &str, subject: Option<usize>) -> Option<()> {
         let (param, field) = (&self.head.params[subject?], Field::at(&self.pointer_to(name)?));
-        let (_, [year, rest]) = pattern(r"^([0-9]{4})(-[0-9]{2}-[0-9]{2}[0-9TZ:.+ -]*)$").captures(date)?.extract();
+        let (_, [year, rest]) = DATE.captures(date)?.extract();
         // Four years on, a leap day is one still.
         let (later, first) = (year.parse::<u32>().ok()? + 4, &self.plan.sorts[param.sort].members[0]);
         self.draft.fill(field, format!("'{date}' if {} == '{first}' else '{later}{rest}'", param.name));
@@ -105,8 +112,7 @@ impl Binder<'_> {
 
     pub fn fill_pins(&mut self) -> Result<(), Unbound> {
         for (key, value) in &self.context.pins {
-            let name = key.strip_prefix(&*self.operation.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(key);
-            let param = self.operation.params.iter().find(|param| param.name == name);
+            let (name, param) = self.operation.pinned(key);
             let value = serde_json::json!(value);
             let field = match param {
                 Some(param) => {

@@ -125,9 +125,9 @@ impl Draft {
             }
             if !self.usable[variable] {
                 self.model.rules.iter_mut().for_each(|rule| rule.updates.retain(|update| update.variable != variable));
-                let updates = self.model.rules.iter().flat_map(|rule| &rule.updates);
+
                 let dependent = BTreeSet::from_iter(
-                    updates.filter(|it| it.inputs().any(|it| it == variable)).map(|it| it.variable),
+                    self.model.updates().filter(|it| it.inputs().any(|it| it == variable)).map(|it| it.variable),
                 );
                 open.retain(|other| !dependent.contains(other));
                 open.extend(dependent);

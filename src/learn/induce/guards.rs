@@ -57,36 +57,6 @@ impl Evidence<'_> {
         let table = Table { vocabulary, usable, scope: scope(&rule.head), cases };
         let [yes, no] = [0, 1].map(|outcome| rows(outcomes.values().map(|times| times[outcome] > 0)));
         rule.successes = outcomes.values().map(|times| times[0]).sum();
-        let groups = if no.is_clear() || yes.is_clear() { Vec::new() } else { table.groups() };
-        let (literals, sums) = (LazyCell::new(|| table.all(&groups)), LazyCell::new(|| table.sums(&groups)));
-
-        let attempt = |(least_gain, surcharge), dearest: u32| {
-            let mut separation = Separation::new(&yes, &no);
-            (separation.least_gain, separation.surcharge) = (least_gain, surcharge);
-            if !separation.is_exact() && !yes.is_clear() {
-                let literals = &literals[..literals.partition_point(|it| it.cost <= dearest)];
-                separation.add(literals);
-                // The same case with both outcomes has no explanation.
-                if !separation.is_exact() && yes.is_disjoint(&no) {
-                    separation.add(if dearest > PLAUSIBLE { &sums } else { &[] });
-                    (0..MOST_DISJUNCTIONS)
-                        .take_while(|_| !separation.is_exact() && separation.add_either(literals))
-                        .for_each(drop);
-                }
-            }
-            separation
-        };
-        // An either-or of plain tests may be simpler than the quantifier that would be found before it.
-        let separate = |demand, dearest| {
-            let (any, modest) = (attempt(demand, dearest), LazyCell::new(|| attempt(demand, QUANTIFIER_COST)));
-            let is_plain = any.is_exact() && any.clauses.iter().all(|it| it.cost <= QUANTIFIER_COST + 2);
-            if !is_plain && modest.is_exact() && (!any.is_exact() || modest.cost() <= any.cost()) {
-                modest.clone()
-            } else {
-                any
-            }
-        };
-        let is_exact = |separation: &Separation| separation.is_exact() && separation.clauses.len() <= MOST_CLAUSES;
         // What happens to a thing that cannot be read, or moves by itself, is not known, and an elaborate rule would
         // only fit the gaps.
         let is_blind = |param: &Param| {
@@ -94,19 +64,7 @@ impl Evidence<'_> {
                 && (self.plan.kinds[param.sort].reader.is_none() || self.encoding.demoted.contains(&param.sort))
         };
         let dearest = if rule.head.params.iter().any(is_blind) { PLAUSIBLE } else { u32::MAX };
-        let (bold, mut claimed) = (separate(([1, 1], 0), dearest), separate(([1, LEAST_SUPPORT], SURCHARGE), dearest));
-        // Where the same few cases keep coming, there are no more with which to put a clause to the test.
-        let left = claimed.unexplained();
-        if !left.is_clear() && left.ones().map(|row| outcomes[row][1]).sum::<usize>() >= EXHAUSTED * left.count_ones(..)
-        {
-            claimed = separate(([1, LEAST_SUPPORT], 0), dearest);
-        }
-        if !is_exact(&claimed) {
-            let unexplained = claimed.unexplained().count_ones(..) as f64;
-            let chance = (unexplained / (unexplained + yes.count_ones(..) as f64 + 1.0)).max(0.3);
-            claimed = attempt(([MOST_CHANCE.log(chance).ceil() as usize; 2], 0), QUANTIFIER_COST + 1);
-            claimed.clauses.retain(|clause| clause.cost <= PLAUSIBLE);
-        }
+        let (bold, claimed) = separations(&table, [&yes, &no], dearest, |row| outcomes[row][1]);
         let premises = rule.head.premises(vocabulary);
         // A request for a deleted thing that only ever fails is due a refusal.
         let has_failed = self.facts.troubles.contains(&(action, Trouble::Failed)) && !yes.is_clear();
@@ -146,6 +104,63 @@ impl Evidence<'_> {
             failed.into_iter().for_each(|place| rule.refusals[place] += times);
         }
     }
+}
+
+fn is_exact(separation: &Separation) -> bool {
+    separation.is_exact() && separation.clauses.len() <= MOST_CLAUSES
+}
+
+/// Two ways to tell the accepted rows from the refused: the boldest that fits, and the one that has enough examples to
+/// be claimed. No test costs more than `dearest`, and `refusals` says how often a row was refused.
+fn separations<'a>(
+    table: &Table,
+    [yes, no]: [&'a Rows; 2],
+    dearest: u32,
+    refusals: impl Fn(usize) -> usize,
+) -> (Separation<'a>, Separation<'a>) {
+    let groups = if no.is_clear() || yes.is_clear() { Vec::new() } else { table.groups() };
+    let (literals, sums) = (LazyCell::new(|| table.all(&groups)), LazyCell::new(|| table.sums(&groups)));
+
+    let attempt = |(least_gain, surcharge), dearest: u32| {
+        let mut separation = Separation::new(yes, no);
+        (separation.least_gain, separation.surcharge) = (least_gain, surcharge);
+        if !separation.is_exact() && !yes.is_clear() {
+            let literals = &literals[..literals.partition_point(|it| it.cost <= dearest)];
+            separation.add(literals);
+            // The same case with both outcomes has no explanation.
+            if !separation.is_exact() && yes.is_disjoint(no) {
+                separation.add(if dearest > PLAUSIBLE { &sums } else { &[] });
+                (0..MOST_DISJUNCTIONS)
+                    .take_while(|_| !separation.is_exact() && separation.add_either(literals))
+                    .for_each(drop);
+            }
+        }
+        separation
+    };
+    // An either-or of plain tests may be simpler than the quantifier that would be found before it.
+    let separate = |demand, dearest| {
+        let (any, modest) = (attempt(demand, dearest), LazyCell::new(|| attempt(demand, QUANTIFIER_COST)));
+        let is_plain = any.is_exact() && any.clauses.iter().all(|it| it.cost <= QUANTIFIER_COST + 2);
+        if !is_plain && modest.is_exact() && (!any.is_exact() || modest.cost() <= any.cost()) {
+            modest.clone()
+        } else {
+            any
+        }
+    };
+
+    let (bold, mut claimed) = (separate(([1, 1], 0), dearest), separate(([1, LEAST_SUPPORT], SURCHARGE), dearest));
+    // Where the same few cases keep coming, there are no more with which to put a clause to the test.
+    let left = claimed.unexplained();
+    if !left.is_clear() && left.ones().map(refusals).sum::<usize>() >= EXHAUSTED * left.count_ones(..) {
+        claimed = separate(([1, LEAST_SUPPORT], 0), dearest);
+    }
+    if !is_exact(&claimed) {
+        let unexplained = claimed.unexplained().count_ones(..) as f64;
+        let chance = (unexplained / (unexplained + yes.count_ones(..) as f64 + 1.0)).max(0.3);
+        claimed = attempt(([MOST_CHANCE.log(chance).ceil() as usize; 2], 0), QUANTIFIER_COST + 1);
+        claimed.clauses.retain(|clause| clause.cost <= PLAUSIBLE);
+    }
+    (bold, claimed)
 }
 
 /// The place of the one test that fails.

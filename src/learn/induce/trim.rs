@@ -9,7 +9,7 @@ use crate::learn::bind::plan::{Deed, Plan};
 use crate::learn::facts::{Facts, Source, Trouble};
 use crate::learn::names::pascal;
 use crate::learn::rules::formula::{Term, Test};
-use crate::learn::rules::model::{Model, Part, Rule, Update};
+use crate::learn::rules::model::{Model, Rule, Update};
 use crate::learn::rules::reachable::{MOST_COUNTED, sample};
 use crate::learn::rules::vocabulary::{Nature, Type, Value};
 use crate::oracle::laws::fields::is_status;
@@ -74,20 +74,10 @@ impl Draft {
         }
         // A thing that nothing makes cannot be named.
         loop {
-            let is_made = |kind: usize| {
-                plan.actions
-                    .iter()
-                    .enumerate()
-                    .any(|(place, it)| it.deed == Deed::Make && it.kind() == Some(kind) && !unfit.contains_key(&place))
+            let fit = plan.actions.iter().enumerate().filter(|(place, _)| !unfit.contains_key(place));
+            let Some((action, _)) = fit.clone().find(|(_, it)| it.lacks_a_maker(fit.clone().map(|(_, it)| it))) else {
+                break;
             };
-            let lacks = |place: &usize| {
-                rules[*place]
-                    .head
-                    .params
-                    .iter()
-                    .any(|it| matches!(it.part, Part::Named | Part::Picked) && !is_made(it.sort))
-            };
-            let Some(action) = (0..rules.len()).filter(|it| !unfit.contains_key(it)).find(lacks) else { break };
             unfit.insert(action, "it needs a kind of thing that the model cannot make".to_owned());
         }
         let fit = Vec::from_iter((0..rules.len()).filter(|action| !unfit.contains_key(action)));

@@ -2,7 +2,8 @@
 
 use reqwest::header::HeaderName;
 
-use crate::learn::toml_writer::{Page, verbatim};
+use crate::config::verbatim;
+use crate::learn::toml_writer::Page;
 use crate::openapi::{Document, Place, Scheme};
 
 /// The scheme that is simplest to supply, and those that must be met together with it.

@@ -2,6 +2,7 @@
 
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::toml_writer::field_of;
+use crate::openapi::pointer_name;
 use crate::openapi::{Document, Operation, Resource, id_fields, plain};
 
 const GUESS: &str =
@@ -53,7 +54,7 @@ fn linked(maker: &Operation, resource: &Resource, place: usize) -> Option<IdSour
     let params = maker.links.iter().flat_map(|link| &link.params);
     params.filter(|(name, _)| resource.id_names[place].contains(&plain(name))).find_map(|(_, source)| {
         let pointer = source.trim_matches(['{', '}']).strip_prefix("$response.body#/")?;
-        let path: Vec<_> = pointer.split('/').map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let path: Vec<_> = pointer.split('/').map(pointer_name).collect();
         path.iter().all(|step| step.parse::<usize>().is_err()).then_some(IdSource::Response(path))
     })
 }

@@ -9,14 +9,14 @@ use super::spec_config::{Binding, listed};
 use super::starter_model::Starter;
 use super::starter_rules::PREFACE;
 use super::{actors, spec_actions};
-use crate::config::EngineKind;
+use crate::config::{EngineKind, verbatim};
 use crate::error::{Error, Result};
 use crate::learn::disruptive::is_wipe;
 use crate::learn::files::CONFIG;
 use crate::learn::names;
 use crate::learn::rules::model::Rule;
 use crate::learn::rules::tla_module::NAME;
-use crate::learn::toml_writer::{Page, verbatim};
+use crate::learn::toml_writer::Page;
 use crate::model::ModelSource;
 use crate::text::counted;
 
@@ -75,7 +75,7 @@ pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
     for reasons in selection.left_out.chunk_by(|a, b| a.0 == b.0) {
         page.gap();
         page.note(&format!("Left out, as {}:", why(reasons[0].0)));
-        reasons.iter().for_each(|(_, index)| page.example(&names::line(&api.document.operations[*index])));
+        reasons.iter().for_each(|(_, index)| page.example(&api.document.operations[*index].line()));
     }
     let named = |ending: &str| format!("{}.{ending}", NAME);
     let (model, comments) =
@@ -189,7 +189,7 @@ fn why(omission: Omission) -> String {
 
 fn omissions(api: &Api, selection: &Selection) -> Vec<String> {
     let note = |reasons: &[(Omission, usize)]| {
-        let (count, example) = (reasons.len() as u64, names::line(&api.document.operations[reasons[0].1]));
+        let (count, example) = (reasons.len() as u64, api.document.operations[reasons[0].1].line());
         format!("Left out {}, such as {example}, as {}", counted(count, "operation"), why(reasons[0].0))
     };
     selection.left_out.chunk_by(|a, b| a.0 == b.0).map(note).collect()

@@ -6,7 +6,7 @@ use super::matching::stands_for;
 use super::own_things::{Wants, hold_back, is_saved};
 use super::spec_actions::{Action, Param};
 use super::{id_source, matching};
-use crate::learn::names::{Names, camel, line, words};
+use crate::learn::names::{Names, camel, words};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::toml_writer::Page;
 use crate::openapi::{Effect, Need, Want};
@@ -130,7 +130,7 @@ impl<'a> Binding<'a> {
         notes.extend(listed("See the TODO on the parameters of", &unsure));
         let all = self.api.iter().flat_map(|api| api.document.operations.iter().enumerate());
         let unused: Vec<_> =
-            all.filter(|(it, _)| !self.operations.contains(&Some(*it))).map(|(_, it)| line(it)).collect();
+            all.filter(|(it, _)| !self.operations.contains(&Some(*it))).map(|(_, it)| it.line()).collect();
         notes.extend(listed("No action matches these operations", &unused));
         (notes, held)
     }

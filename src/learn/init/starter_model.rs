@@ -8,7 +8,7 @@ use reqwest::Method;
 use super::api::Api;
 use super::id_source::IdSource;
 use super::selection::{Deed, Kind, Pick, Selection};
-use crate::learn::names::{Names, camel, line, pascal, plural, words};
+use crate::learn::names::{Names, camel, pascal, words};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::rules::model::{Param, Part};
 use crate::learn::rules::vocabulary::Sort;
@@ -84,7 +84,7 @@ impl<'a> Starter<'a> {
 
     fn action(&mut self, pick: &'a Pick, has_user: bool, names: &mut Names) -> Action<'a> {
         let (operation, chain) = (&self.api.document.operations[pick.operation], self.chain(pick.kind));
-        let is_unnamed = *operation.name == line(operation) || words(&operation.name).is_empty();
+        let is_unnamed = *operation.name == operation.line() || words(&operation.name).is_empty();
         let verb = match pick.deed {
             Deed::Make if operation.method == Method::PUT => Some("put new"),
             Deed::Make if is_unnamed => Some("create"),
@@ -93,7 +93,7 @@ impl<'a> Starter<'a> {
         };
         let wanted = match verb.zip(chain.last()) {
             Some((verb, own)) => format!("{verb} {}", own.noun),
-            None if is_unnamed => line(operation).split('/').filter(|part| !part.ends_with('}')).join(" "),
+            None if is_unnamed => operation.line().split('/').filter(|part| !part.ends_with('}')).join(" "),
             None => operation.name.to_string(),
         };
         let param = |name: &str, sort, part| Param { name: name.to_owned(), sort, part };
@@ -183,8 +183,7 @@ fn lifecycle(api: &Api, selection: &Selection, index: usize, names: &mut Names) 
         && doing(Deed::Read).all(documents_absence)
         && !kind.sources.contains(&IdSource::Guess)
         && !selection.picks.iter().any(makes_unseen);
-    let set = plural(&pascal(&noun, ""));
-    let name = names.claim(if set == "Users" { "Accounts" } else { &set });
+    let name = names.claim_set(&noun);
     let parent = kind.chain.iter().rev().nth(1).map(|parent| {
         (
             *parent,

@@ -2,7 +2,6 @@
 
 use super::selection::Deed;
 use super::starter_model::{Action, Starter};
-use crate::learn::names::line;
 use crate::learn::rules::formula::{Term, Test};
 use crate::learn::rules::model::{Change, Entry, Head, Model, Part, Rule, Update};
 use crate::learn::rules::vocabulary::{GONE, Nature, Sort, Type, Value, Variable, Vocabulary};
@@ -65,7 +64,7 @@ impl Starter<'_> {
         let (deed, params) = (action.pick.deed, &action.params);
         let head = Head {
             name: action.name.clone(),
-            request: line(action.operation),
+            request: action.operation.line(),
             params: params.clone(),
             ..Head::default()
         };

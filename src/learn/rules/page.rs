@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::model::{Model, Rule};
-use super::reachable::sample;
+use super::reachable::{Reached, sample};
 use super::sentences::capitalized;
 use super::vocabulary::{GONE, State, Type, UNMADE};
 use crate::learn::names::{plural, snake, spoken};
@@ -44,10 +44,14 @@ impl Model {
     /// `left_out` has each operation that no rule is about, and why.
     pub fn page(&self, title: &str, left_out: &[(String, String)]) -> String {
         let mut text = format!("# The rules of {}\n\n{PREFACE}", escaped(title));
-        let sorts = &self.vocabulary.sorts;
+        let (sorts, states) = (&self.vocabulary.sorts, sample(self));
         let subject = |rule: &Rule| rule.head.listed.or(rule.head.subject.map(|slot| rule.head.params[slot].sort));
         for sort in (0..sorts.len()).filter(|sort| sorts[*sort].status.is_some()) {
-            text += &format!("\n## {}\n\n{}", capitalized(&plural(&spoken(&sorts[sort].noun))), self.lifecycle(sort));
+            text += &format!(
+                "\n## {}\n\n{}",
+                capitalized(&plural(&spoken(&sorts[sort].noun))),
+                self.lifecycle(sort, &states)
+            );
             text.extend(self.derivations(Some(sort)).iter().map(|sentence| format!("\n{}\n", escaped(sentence))));
             text.extend(self.rules.iter().filter(|rule| subject(rule) == Some(sort)).map(|rule| self.section(rule)));
         }
@@ -83,7 +87,7 @@ impl Model {
     }
 
     /// The moves that requests about a thing itself make.
-    fn lifecycle(&self, sort: usize) -> String {
+    fn lifecycle(&self, sort: usize, states: &[Reached]) -> String {
         let Some(status) = self.vocabulary.sorts[sort].status else { return String::new() };
         let (variables, words) = (&self.vocabulary.variables, self.vocabulary.words(status));
         let flags =
@@ -98,7 +102,7 @@ impl Model {
             (word != UNMADE).then(|| [words[word as usize].clone()].into_iter().chain(set).join(", "))
         };
         let mut moves = BTreeSet::new();
-        for before in sample(self).iter().map(|reached| &reached.state) {
+        for before in states.iter().map(|reached| &reached.state) {
             for (call, after) in self.moves(before) {
                 let head = &self.rules[call.action].head;
                 if let Some(slot) = head.subject.filter(|slot| head.params[*slot].sort == sort) {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::values;
 use super::values::{DataStyle, MAX_ITEMS};
-use crate::openapi::json::{entries, members, unquoted};
+use crate::openapi::json::{entries, members, pointer_step, unquoted};
 use crate::openapi::operation::{Media, Operation, Param, Place, Style};
 use crate::openapi::patterns::LONGEST;
 use crate::openapi::schema::flatten::{first_branch, flatten, size, types};
@@ -151,7 +151,7 @@ impl Search<'_> {
         }
         for (name, field) in entries(value) {
             if let Some(schema) = flat["properties"].get(name) {
-                let step = name.replace('~', "~0").replace('/', "~1");
+                let step = pointer_step(name);
                 self.visit(schema, field, &format!("{pointer}/{step}"), &format!("{place}/{step}"), depth + 1);
             }
         }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 
-use crate::openapi::json::{entries, unquoted};
+use crate::openapi::json::{entries, pointer_name, unquoted};
 use crate::openapi::operation::{Link, Operation, Place};
 use crate::trace::Json;
 
@@ -31,7 +31,7 @@ pub fn link(node: &Json) -> Link {
     let by_reference = || {
         let reference = percent_decode_str(node["operationRef"].as_str()?).decode_utf8_lossy();
         let (path, method) = reference.split_once("#/paths/")?.1.rsplit_once('/')?;
-        Some(format!("{} {}", method.to_uppercase(), path.replace("~1", "/").replace("~0", "~")))
+        Some(format!("{} {}", method.to_uppercase(), pointer_name(path)))
     };
     let bare = |name: &str| match name.split_once('.') {
         Some((place, name)) if Place::named(place).is_some() => name.to_owned(),

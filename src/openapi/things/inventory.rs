@@ -1,5 +1,6 @@
 //! The things that one trace has made or come across, under the names that its steps use for them.
 
+use crate::openapi::writes::fields::Key;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -35,6 +36,19 @@ pub struct Thing {
 }
 
 impl Thing {
+    /// The key that a field asks for by its name and its type.
+    pub fn key_for(&self, field: &str, is_number: bool) -> Key {
+        let called = singular(field);
+        match ["name", "slug", "uuid"]
+            .into_iter()
+            .find(|it| called.ends_with(it) && self.history.shown.contains_key(*it))
+        {
+            Some(name) => Key::Sent(name.to_owned()),
+            None if is_number || called.ends_with("id") => Key::Id,
+            None => Key::Address,
+        }
+    }
+
     /// Whether it is the same thing, at another time.
     pub fn is(&self, other: &Self) -> bool {
         (&self.name, &self.address) == (&other.name, &other.address)
@@ -270,12 +284,10 @@ impl Inventory {
 
 /// A reference to the thing, of the type that the generated value has.
 fn shaped_like(generated: &Json, thing: &Thing, field: &str) -> Json {
-    let (called, shown) = (singular(field), &thing.history.shown);
-    let named = ["name", "slug", "uuid"].iter().find(|ending| called.ends_with(*ending)).and_then(|it| shown.get(*it));
-    let key = match named {
-        Some(name) => name,
-        None if called.ends_with("id") || generated.is_number() => &thing.id,
-        None => thing.address.last().unwrap_or(&thing.id),
+    let key = match thing.key_for(field, generated.is_number()) {
+        Key::Sent(name) => &thing.history.shown[&name],
+        Key::Id => &thing.id,
+        Key::Address => thing.address.last().unwrap_or(&thing.id),
     };
     match generated {
         Json::Array(items) => json!([shaped_like(items.first().unwrap_or(key), thing, field)]),

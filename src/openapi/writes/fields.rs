@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::openapi::generate::strings;
-use crate::openapi::json::{entries, members};
+use crate::openapi::json::{entries, members, pointer_step};
 use crate::openapi::operation::Operation;
 use crate::openapi::schema::HIDDEN;
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
@@ -81,7 +81,7 @@ pub fn leaves(value: &Json, pointer: String, position: Position, found: &mut Vec
     };
     match value {
         Json::Object(fields) => {
-            fields.iter().for_each(|(name, inner)| enter(inner, name.replace('~', "~0").replace('/', "~1"), name));
+            fields.iter().for_each(|(name, inner)| enter(inner, pointer_step(name), name));
         }
         Json::Array(items) => items.iter().zip(0..).for_each(|(item, index)| enter(item, format!("{index}"), EACH)),
         _ => found.push((pointer, position)),

@@ -54,6 +54,7 @@ impl Target {
         }
         let client = ApiClient::new(config.clone(), shared.clone(), Arc::new(fixed.clone()))?;
         hide_environment(&config, &client.base);
+        shared.address.get_or_init(|| client.base.clone());
         let service = Service::new(config.clone(), shared.clone(), worker)?;
         let mut target =
             Self { config, shared, client, service, fixed, rewind: Rewind::default(), traces_on_instance: 0 };
