@@ -1,6 +1,7 @@
 """Runs tlafuzz, and reads what it leaves behind."""
 
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -23,17 +24,31 @@ class Campaign:
     timeline: list[Point]
 
 
-def run(binary: Path, args: Sequence[object], watch: Callable[[int, Path], None] | None = None) -> Campaign:
-    """Runs one campaign. `watch` gets its process id and its folder twenty times a second."""
+@dataclass(frozen=True)
+class Subject:
+    """A service that its config starts, and the variable that plants each of its bugs."""
+
+    config: Path
+    variable: str
+    bugs: Sequence[str]
+
+    def fuzz(self, engine: str = "embedded") -> list[object]:
+        return ["fuzz", "-c", self.config, "--engine", engine]
+
+
+def run(
+    binary: Path, args: Sequence[object], watch: Callable[[int, Path], None] | None = None, bug: dict[str, str] | None = None
+) -> Campaign:
+    """Runs one campaign. `watch` gets its process id and its folder twenty times a second. `bug` is a variable to set."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         out = Path(scratch) / "out"
         command = [str(word) for word in (binary, *args, "--out", out)]
-        with subprocess.Popen(command, stdout=log, stderr=log) as process:
+        with subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **(bug or {})}) as process:
             while watch and process.poll() is None:
                 watch(process.pid, out)
                 time.sleep(0.05)
         # A finding is an error unless bugs were planted.
-        has_bugs = "--bugs" in args and "none" not in args
+        has_bugs = bug or "--bugs" in args and "none" not in args
         if process.returncode not in ((0, 1) if has_bugs else (0,)):
             log.seek(0)
             raise SystemExit(f"{' '.join(command)} exited {process.returncode}:\n{log.read()}")
@@ -53,6 +68,15 @@ def megabytes(pid: int, field: str) -> float:
     except OSError:
         return 0
     return sum(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith(f"{field}:"))
+
+
+def cpu_seconds(pid: int) -> float:
+    """Its own, without its children's, or 0 if it has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return 0
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def children(pid: int) -> list[int]:

@@ -1,8 +1,12 @@
 """Runs tlafuzz's benchmarks on Linux, and prints Markdown tables.
 
 parts:
-  states  states against requests on the demo, for each strategy, with a plot
-  bugs    requests to each sequential bug of the demo, for each strategy
+  states  states against requests, for each strategy
+  bugs    requests to each sequential bug, for each strategy
+  learn   what a learnt model passes and catches
+  slow    the cost of resets by restart, with 30 ms added to each request
+  laws    CPU time for each request, with no model
+  wide    request rate against the combinations of arguments, on nginx
   rate    requests a second beside wrk, on nginx
   huge    start-up time and peak memory with a model of 10^10 states, on nginx
   soak    request rate and memory through a long run of the demo
@@ -10,6 +14,8 @@ parts:
   check   time and peak memory of `check` on logs of three lengths
   examples  the embedded engine beside TLC, over the models in --examples
   peer    Schemathesis beside tlafuzz, with and without a model, on the demo and on Kinto
+
+The first five run on the demo shop, or on the service of --config.
 """
 
 import argparse
@@ -17,11 +23,15 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
+import campaign
 import check
 import examples
+import learning
 import peer
 import reports
+import search
 import shop
+import slow
 import speed
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -38,14 +48,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--binary", type=Path, help="default: build a release")
-    parser.add_argument("--engine", choices=ENGINES, help="for rate, huge and check (default: both)")
-    parser.add_argument("--plot", type=Path, default=ROOT / "docs/strategies.svg", help="default: docs/strategies.svg")
+    parser.add_argument("--engine", choices=ENGINES, help="for learn, wide, rate, huge and check (default: both)")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a config that starts another service")
+    parser.add_argument("--bugs", default="", metavar="VARIABLE=A,B", help="the bugs that it can be started with")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="where to draw the states, as SVG")
     parser.add_argument("--examples", type=Path, metavar="DIR", help="a checkout of tlaplus/Examples")
     parser.add_argument("--library", type=Path, action="append", default=[], metavar="DIR", help="modules for them")
     for flag, default, meaning in [
-        ("--seeds", 5, "for states and bugs"),
-        ("--requests", 30_000, "for states and bugs"),
+        ("--seeds", 5, "for states, bugs and learn"),
+        ("--requests", 30_000, "for states, bugs, learn and laws"),
         ("--rate-seconds", 10, "for each client"),
+        ("--rate-rounds", 5, "how many turns each gets"),
+        ("--clean-requests", 100_000, "that a learnt model must pass"),
         ("--huge-requests", 1_000_000, "for each engine"),
         ("--soak-seconds", 1_200, "the length of the soak"),
         ("--soak-every", 60, "the seconds between its samples"),
@@ -59,10 +73,16 @@ def main() -> None:
 
     binary = args.binary.resolve() if args.binary else ROOT / "target/release/tlafuzz"
     seeds, engines = range(1, args.seeds + 1), [args.engine] if args.engine else ENGINES
+    variable, _, bugs = args.bugs.partition("=")
+    subject = campaign.Subject(args.config.resolve(), variable, bugs.split(",") if bugs else []) if args.config else shop.subject()
     parts: dict[str, Callable[[], None]] = {
-        "states": lambda: shop.states(binary, seeds, args.requests, args.plot),
-        "bugs": lambda: shop.bugs(binary, seeds, args.requests),
-        "rate": lambda: speed.rate(binary, engines, args.rate_seconds),
+        "states": lambda: search.states(binary, subject, seeds, args.requests, args.plot),
+        "bugs": lambda: search.bugs(binary, subject, seeds, args.requests),
+        "learn": lambda: learning.learn(binary, subject, seeds, engines, (args.requests, args.clean_requests)),
+        "slow": lambda: slow.restarts(binary, subject),
+        "laws": lambda: speed.laws(binary, subject, args.requests),
+        "wide": lambda: speed.wide(binary, engines, args.rate_seconds),
+        "rate": lambda: speed.rate(binary, engines, args.rate_seconds, args.rate_rounds),
         "huge": lambda: speed.huge(binary, engines, args.huge_requests),
         "soak": lambda: shop.soak(binary, args.soak_seconds, args.soak_every),
         "reports": lambda: reports.large_graph(binary, args.report_states),

@@ -1,4 +1,4 @@
-"""Benchmarks against an nginx that answers at once."""
+"""What tlafuzz itself costs, mostly against an nginx that answers at once."""
 
 import re
 import shutil
@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 import campaign
 
@@ -65,16 +66,56 @@ def warm_rate(timeline: Sequence[campaign.Point]) -> float:
     return (last.requests - half[-1].requests) / (last.elapsed_s - half[-1].elapsed_s)
 
 
-def rate(binary: Path, engines: Sequence[str], seconds: int) -> None:
+def rate(binary: Path, engines: Sequence[str], seconds: int, rounds: int) -> None:
+    """The clients take turns, since the machine's speed drifts."""
+    rates: dict[str, list[float]] = {client: [] for client in ["`wrk -t1 -c1`", *engines]}
     with nginx(is_logged=False) as (url, scratch):
-        report = subprocess.check_output([program("wrk"), "-t1", "-c1", f"-d{seconds}s", f"{url}/counters"], text=True)
-        rates = {"`wrk -t1 -c1`": float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])}
-        for engine in engines:
-            args = [*fuzz_counters(url, scratch, engine, counters=3, modulus=6), "--time", f"{seconds}s"]
-            rates[f"tlafuzz, {engine}"] = warm_rate(campaign.run(binary, args).timeline)
-    ceiling = next(iter(rates.values()))
-    rows = ([client, f"{value:,.0f}", f"{value / ceiling:.0%}"] for client, value in rates.items())
-    campaign.print_table("Request rate", ["client", "requests a second", "share of wrk"], rows)
+        for _ in range(rounds):
+            report = subprocess.check_output([program("wrk"), "-t1", "-c1", f"-d{seconds}s", f"{url}/counters"], text=True)
+            rates["`wrk -t1 -c1`"].append(float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0]))
+            for engine in engines:
+                args = [*fuzz_counters(url, scratch, engine, counters=3, modulus=6), "--time", f"{seconds}s"]
+                rates[engine].append(warm_rate(campaign.run(binary, args).timeline))
+
+    def row(client: str, own: list[float]) -> list[str]:
+        shares = [it / ceiling for it, ceiling in zip(own, rates["`wrk -t1 -c1`"])]
+        return [client, f"{min(own):,.0f} to {max(own):,.0f}", f"{median(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})"]
+
+    head = ["client", "requests a second", "share of wrk in the same round: median (range)"]
+    campaign.print_table("Request rate", head, (row(*it) for it in rates.items()))
+
+
+def first_action(scratch: Path) -> float:
+    """When nginx got its first request that is no reset."""
+    with (scratch / "access.log").open() as log:
+        return next(float(line.split()[0]) for line in log if "/reset" not in line)
+
+
+def wide(binary: Path, engines: Sequence[str], seconds: int) -> None:
+    def row(engine: str, values: int) -> list[str]:
+        with nginx(is_logged=True) as (url, scratch):
+            shutil.copytree(Path(__file__).with_name("registers"), scratch, dirs_exist_ok=True)
+            (scratch / "Registers.cfg").write_text(f"INIT Init\nNEXT Next\nCONSTANT M = {values}\n")
+            started, flags = time.time(), ["--engine", engine, "--seed", 1, "--time", f"{seconds}s"]
+            run = campaign.run(binary, ["fuzz", "-c", scratch / "tlafuzz.toml", "--base-url", url, *flags])
+            return [engine, f"{10 * values:,}", f"{first_action(scratch) - started:.2f}", f"{warm_rate(run.timeline):,.0f}"]
+
+    head = ["engine", "combinations of arguments", "first action, s", "requests a second"]
+    campaign.print_table("A wide model", head, (row(engine, values) for engine in engines for values in (20, 200, 2_000)))
+
+
+def laws(binary: Path, subject: campaign.Subject, budget: int) -> None:
+    spent = 0.0
+
+    def sample(pid: int, _folder: Path) -> None:
+        nonlocal spent
+        spent = max(spent, campaign.cpu_seconds(pid))
+
+    args = ["fuzz", "-c", subject.config, "--no-model", "--seed", 1, "--max-requests", budget]
+    summary = campaign.run(binary, args, sample).summary
+    requests = summary["requests"] + summary["shrink_requests"]
+    row = [f"{requests:,}", f"{1000 * spent / requests:.2f}"]
+    campaign.print_table("With laws and no model", ["requests", "tlafuzz's own CPU time for each, ms"], [row])
 
 
 def huge(binary: Path, engines: Sequence[str], budget: int) -> None:
@@ -89,10 +130,10 @@ def huge(binary: Path, engines: Sequence[str], budget: int) -> None:
             args = [*fuzz_counters(url, scratch, engine, counters=10, modulus=10), "--max-requests", budget]
             started = time.time()
             summary = campaign.run(binary, args, sample).summary
-            with (scratch / "access.log").open() as log:
-                first = next(float(line.split()[0]) for line in log if "/counters" in line)
+            first = first_action(scratch)
         states, elapsed = summary["model"]["states"], summary["elapsed_s"]
-        return [engine, f"{first - started:.2f}", f"{sum(peaks.values()):,.0f}", f"{states:,}", f"{elapsed:.0f}"]
+        own, *others = peaks.values()
+        return [engine, f"{first - started:.2f}", f"{own:,.0f}", f"{sum(others):,.0f}", f"{states:,}", f"{elapsed:.0f}"]
 
-    head = ["engine", "first action, s", "peak RSS with JVMs, MB", "states", "seconds"]
+    head = ["engine", "first action, s", "peak RSS, MB", "and the engines'", "states", "seconds"]
     campaign.print_table(f"A model of 10^10 states, through {budget:,} requests", head, map(row, engines))

@@ -34,6 +34,7 @@ mod run;
 mod search;
 mod secrets;
 mod stop;
+mod stopwatch;
 mod store;
 mod target;
 mod temp_folder;

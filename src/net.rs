@@ -17,6 +17,8 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
 /// A pooled connection is not trusted for longer than the shortest keep-alive that servers commonly allow.
 pub const LONGEST_IDLE: Duration = Duration::from_millis(750);
 
+pub const AGENT: &str = concat!("tlafuzz/", env!("CARGO_PKG_VERSION"));
+
 pub const TRUSTING: &str = "if the certificate is the right one, name it or its issuer in `target.ca_file`";
 
 /// A client that talks to the address it is given and to no other.
@@ -27,7 +29,7 @@ pub fn direct_client(needs_trust_store: bool) -> ClientBuilder {
         .retry(reqwest::retry::never())
         .no_proxy()
         .pool_idle_timeout(LONGEST_IDLE)
-        .user_agent(concat!("tlafuzz/", env!("CARGO_PKG_VERSION")));
+        .user_agent(AGENT);
     // Plain HTTP must work on a machine that has none.
     if needs_trust_store { builder } else { builder.tls_certs_only([]) }
 }

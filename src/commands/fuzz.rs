@@ -100,7 +100,7 @@ pub struct SearchOptions {
     /// Kill the started target now and then, and check that it has kept what it acknowledged
     #[arg(long)]
     pub restarts: bool,
-    /// The steps of a trace, not counting the planner's probes [default: 40]
+    /// The steps of a trace, not counting the planner's probes [default: 40, or 160 where a reset starts a program]
     #[arg(long, value_name = "N")]
     max_steps: Option<NonZeroUsize>,
     /// The random traces that the mutation loop starts from [default: 20]
@@ -168,7 +168,7 @@ impl CampaignOptions {
         }
         earlier.iter().for_each(|(run_settings, _)| config.narrow_as(&run_settings.filters));
         let (flags, search) = (&self.search, &mut config.search);
-        search.max_steps = flags.max_steps.unwrap_or(search.max_steps);
+        search.max_steps = flags.max_steps.or(search.max_steps);
         search.seed_traces = flags.seed_traces.unwrap_or(search.seed_traces);
         search.mutations_per_trace = flags.mutations_per_trace.unwrap_or(search.mutations_per_trace);
         search.reseed_every = flags.reseed_every.unwrap_or(search.reseed_every);

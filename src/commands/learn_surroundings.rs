@@ -7,7 +7,7 @@ use crate::config::{Config, Reset, Template};
 use crate::error::{Error, Result};
 use crate::learn::Surroundings;
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, resolved};
-use crate::secrets::{mask, mask_address};
+use crate::secrets::{is_secret_field, mask_address, mask_header};
 
 pub struct Origin {
     /// With paths from the learnt config's folder.
@@ -18,6 +18,21 @@ pub struct Origin {
     pub variables: Vec<String>,
 
     pub pins: toml::Table,
+}
+
+/// A template only names one.
+fn holds_a_secret(key: &str, value: &toml::Value) -> bool {
+    match value {
+        toml::Value::Table(table) => table.iter().any(|(key, value)| holds_a_secret(key, value)),
+        toml::Value::Array(items) => items.iter().any(|item| holds_a_secret(key, item)),
+        toml::Value::String(text) if text.contains("{{") => false,
+        toml::Value::String(text) => {
+            ["bearer", "basic"].contains(&key)
+                || is_secret_field(key)
+                || mask_header(&key.to_lowercase(), text) != *text
+        }
+        _ => false,
+    }
 }
 
 impl Origin {
@@ -67,7 +82,9 @@ impl Origin {
         let added = if base.is_some() { written.clone() } else { toml::Table::new() };
         let mut actors = section(&added, "actors");
         let is_in_place = own.map(|path| resolved(path)).transpose()? == Some(resolved(&out.join(CONFIG))?);
-        if let Some(base) = base.filter(|_| !is_in_place && mask(&actors.to_string()) != actors.to_string()) {
+        if let Some(base) =
+            base.filter(|_| !is_in_place && actors.iter().any(|(name, actor)| holds_a_secret(name, actor)))
+        {
             return Err(Error::input(format!(
                 "{} gives an actor a secret, which is not written out",
                 config.file.path.display()

@@ -63,7 +63,7 @@ impl<'a> Supervisor<'a> {
     }
 
     fn listen(&mut self, notices: Receiver<Notice>) -> Result<()> {
-        let mut line = ProgressLine::new(&self.campaign.summary());
+        let mut line = ProgressLine::new(&self.campaign.summary(), self.campaign.delays());
         let (mut ticked, mut checkpointed) = (Instant::now(), Instant::now());
         loop {
             match notices.recv_timeout(TICK) {
@@ -86,7 +86,7 @@ impl<'a> Supervisor<'a> {
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
             if ticked.elapsed() >= TICK {
-                line.update(&self.campaign.summary(), self.campaign.is_shrinking());
+                line.update(&self.campaign.summary(), self.campaign.delays());
                 ticked = Instant::now();
             }
             if checkpointed.elapsed() >= CHECKPOINT_EVERY {

@@ -14,8 +14,8 @@ pub struct SearchSettings {
     pub mutations_per_trace: usize,
     /// Traces between new seed traces.
     pub reseed_every: NonZeroU64,
-    /// Steps in a trace, not counting probes.
-    pub max_steps: NonZeroUsize,
+    /// Steps in a trace, not counting probes. By default 40, or 160 where a reset starts a program.
+    pub max_steps: Option<NonZeroUsize>,
     /// Mutants that may wait.
     pub queue_limit: usize,
     /// The requests that shrinking one finding may take.
@@ -30,10 +30,10 @@ impl Default for SearchSettings {
             seed_traces: 20,
             mutations_per_trace: 3,
             reseed_every: const { NonZeroU64::new(200).unwrap() },
-            max_steps: const { NonZeroUsize::new(40).unwrap() },
+            max_steps: None,
             queue_limit: 2_000,
             shrink_budget: 5_000,
-            model_cache_mb: 256,
+            model_cache_mb: 128,
         }
     }
 }

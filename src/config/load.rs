@@ -137,6 +137,12 @@ impl Config {
         self.narrow(own);
     }
 
+    /// The steps in a trace, not counting probes.
+    pub fn max_steps(&self) -> usize {
+        const USUAL_STEPS: usize = 40;
+        self.search.max_steps.map_or(USUAL_STEPS * self.target.reset.dearness(), usize::from)
+    }
+
     /// The id of an action's operation, if the action is held back.
     pub fn hold(&self, action: &str) -> Option<&str> {
         self.actions.get(action)?.held_back.as_deref().filter(|id| !self.target.allows(id))

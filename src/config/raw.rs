@@ -88,6 +88,9 @@ pub struct Target {
     pub rate: Option<Spanned<f64>>,
     /// A fresh instance after this many traces.
     pub recycle_every: Option<NonZeroU64>,
+    /// Start the next instance during a trace, where `port` and `data_dir` keep the two apart.
+    #[schemars(extend("default" = true))]
+    pub spare: Option<bool>,
     /// The largest response that is read.
     pub max_response_bytes: Option<usize>,
     /// PEM certificates, the only ones trusted.

@@ -112,6 +112,11 @@ impl Reset {
         !matches!(self, Self::None | Self::Namespace)
     }
 
+    /// How many times longer a trace should be for its reset. It is not timed, so that one seed gives one run.
+    pub fn dearness(&self) -> usize {
+        if matches!(self, Self::Restart | Self::Command(_)) { 4 } else { 1 }
+    }
+
     pub fn database(&self) -> Option<&DatabaseReset> {
         if let Self::Database(database) = self { Some(database) } else { None }
     }

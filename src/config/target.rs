@@ -30,6 +30,7 @@ pub struct TargetSettings {
     /// The least time between two requests.
     pub spacing: Option<Duration>,
     pub recycle_every: Option<NonZeroU64>,
+    wants_spare: bool,
     pub max_response_bytes: usize,
     pub ca_file: Option<PathBuf>,
     /// A file, a URL, or a path on the target.
@@ -52,6 +53,24 @@ impl TargetSettings {
     /// Whether an operation may change what the run did not make.
     pub fn allows(&self, operation: &str) -> bool {
         self.reset.wipes() || self.allow_writes.iter().any(|id| id == operation)
+    }
+
+    pub fn has_own_port(&self) -> bool {
+        self.base_url.as_ref().is_some_and(|url| url.names().iter().any(|name| name.starts_with("port")))
+    }
+
+    /// Whether the next instance may start while one runs. A command that is not told of `data_dir` may keep its data
+    /// elsewhere, and wipe that of the other.
+    pub fn has_spare(&self) -> bool {
+        let is_apart = |command: &Command| {
+            command
+                .words
+                .iter()
+                .chain(self.env.iter().map(|(_, value)| value))
+                .any(|it| it.names().contains("data_dir"))
+        };
+        let mut commands = self.start.iter().chain(self.prepare.iter().map(|(command, _)| command));
+        self.wants_spare && matches!(self.reset, Reset::Restart) && self.has_own_port() && commands.all(is_apart)
     }
 
     pub(super) fn compile(compiler: &mut Compiler, raw: &raw::Target) -> Result<Self> {
@@ -92,6 +111,7 @@ impl TargetSettings {
             timeout: raw.timeout.map_or(Duration::from_secs(10), |timeout| timeout.0),
             spacing,
             recycle_every: raw.recycle_every,
+            wants_spare: raw.spare.unwrap_or(true),
             max_response_bytes: raw.max_response_bytes.unwrap_or(16 << 20),
             ca_file: raw.ca_file.as_ref().map(|path| compiler.beside_config(path)),
             openapi: raw.openapi.as_ref().map(|source| compiler.text(source)).transpose()?,

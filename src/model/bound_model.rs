@@ -1,6 +1,7 @@
 //! A spec with a config's actions bound to it.
 
 use crate::stop::Stop;
+use crate::stopwatch::Stopwatch;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::binding;
@@ -23,6 +24,7 @@ pub struct Model {
     pub internal: Arc<[Call]>,
     pub restart: Event,
     pub symmetry: Symmetry,
+    pub waits: Arc<Stopwatch>,
     initial: State,
 }
 
@@ -51,6 +53,7 @@ impl Model {
             symmetry: Symmetry::new(config, &outline, &choices),
             initial: space.initial()[0].values(),
             restart: binding::restart(config, &outline)?,
+            waits: space.engine().waits.clone(),
             space: Mutex::new(space),
             origin,
             outline,

@@ -12,6 +12,7 @@ use super::engine;
 use super::engine::interface::{Call, Engine, Outline};
 use super::syntax::sources::ModelSource;
 use crate::error::{Error, Exit, Result};
+use crate::stopwatch::Stopwatch;
 use crate::trace::Value;
 
 /// Recursive operators go deep.
@@ -39,15 +40,17 @@ pub struct EngineHandle {
     jobs: Option<Sender<Job>>,
     thread: Option<JoinHandle<()>>,
     pub outline: Arc<Outline>,
+    /// How long its answers have been waited for.
+    pub waits: Arc<Stopwatch>,
 }
 
 /// An answer that the engine is working on.
-pub struct Promise<T>(Receiver<Result<T>>);
+pub struct Promise<T>(Receiver<Result<T>>, Arc<Stopwatch>);
 
 impl<T> Promise<T> {
     pub fn wait(self) -> Result<T> {
         // Longer than the engine takes to wake, so that the next question finds it awake.
-        let answer = soon(&self.0, Duration::from_millis(1)).map_or_else(|| self.0.recv(), Ok);
+        let answer = self.1.time(|| soon(&self.0, Duration::from_millis(1)).map_or_else(|| self.0.recv(), Ok));
         answer.unwrap_or_else(|_| Err(Error::unusable("the model's engine has stopped")))
     }
 }
@@ -81,7 +84,12 @@ impl EngineHandle {
         };
         let thread = std::thread::Builder::new().name("engine".into()).stack_size(STACK_BYTES).spawn(work);
         let thread = thread.map_err(|cause| Error::unusable(format!("cannot start the model's engine: {cause}")))?;
-        Ok(Self { outline: Arc::new(Promise(outline).wait()?), jobs: Some(jobs), thread: Some(thread) })
+        Ok(Self {
+            outline: Arc::new(Promise(outline, Arc::default()).wait()?),
+            waits: Arc::default(),
+            jobs: Some(jobs),
+            thread: Some(thread),
+        })
     }
 
     /// The value of an operator that no state changes. `None` if the spec has no initial state.
@@ -118,7 +126,7 @@ impl EngineHandle {
         });
         // If the thread is gone, the promise says so.
         let _ = self.jobs.as_ref().map(|jobs| jobs.send(job));
-        Promise(promise)
+        Promise(promise, self.waits.clone())
     }
 }
 

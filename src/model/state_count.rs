@@ -1,5 +1,6 @@
 //! Counts a small model's states in the background, so that coverage can be given as a share.
 
+use super::state_facts::facts_of;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use foldhash::HashSet;
 
 use super::engine::interface::{Call, Engine};
 use super::engine_thread::Origin;
-use super::state_space::{StateRef, facts_of, packed};
+use super::state_space::{StateRef, packed};
 use crate::error::Result;
 use crate::stop::Stop;
 
@@ -78,7 +79,10 @@ fn walk(engine: &mut dyn Engine, choices: &[Call], internal: &[Call], stop: &Sto
     loop {
         found.retain(|state| seen.insert(state.key));
         let keys: Vec<_> = match needs_facts {
-            true => facts_of(engine, &found)?.iter().map(|facts| facts.in_bounds.then_some(facts.cover)).collect(),
+            true => facts_of(engine, &Vec::from_iter(found.iter().map(StateRef::values)))?
+                .iter()
+                .map(|facts| facts.in_bounds.then_some(facts.cover))
+                .collect(),
             false => found.iter().map(|state| Some(state.key)).collect(),
         };
         queue.extend(keys.into_iter().zip(found).filter_map(|(cover, state)| Some((cover?, state))));

@@ -1,6 +1,9 @@
 //! The part of the state space that has been asked about, remembered under a memory cap.
 
+use super::choice_sample::Sampler;
 use super::mapping::Mapping;
+use super::state_facts::Facts;
+use super::state_facts::{fact_calls, facts_of, read_facts};
 use crate::trace::Reason;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -45,26 +48,19 @@ pub struct Edge {
     pub to: StateId,
 }
 
-/// What the cfg says of a state.
-#[derive(Clone, Debug)]
-pub struct Facts {
-    /// The key of the state's `VIEW`, which is what coverage counts.
-    pub cover: u64,
-    pub in_bounds: bool,
-    /// The invariants that are false, by their place in the outline.
-    pub broken: Box<[usize]>,
-}
-
 struct Node {
     state: StateRef,
     facts: Option<Facts>,
     /// Sorted by choice.
     edges: Option<Arc<[Edge]>>,
+    /// The choice that first led here.
+    came_by: Option<u32>,
 }
 
-/// All that the planner will want of one state, found in one trip to the engine.
+/// All that the planner will want of one state, found while it does something else.
 struct Survey {
-    successors: Vec<Vec<StateRef>>,
+    /// For each choice that was asked about, in order.
+    successors: Vec<(u32, Vec<StateRef>)>,
     facts: Facts,
     values: Vec<(Call, Value)>,
 }
@@ -77,6 +73,10 @@ pub struct Space {
     pub mapping: Option<Mapping>,
     choices: Arc<[Choice]>,
     choice_calls: Arc<[Call]>,
+    sampler: Arc<Sampler>,
+    every_choice: Arc<[u32]>,
+    /// For the states whose edges are those of a sample: its choices.
+    sampled: HashMap<StateId, Arc<[u32]>>,
     initial: Arc<[StateRef]>,
     nodes: IndexMap<u64, Node, RandomState>,
     calls: IndexSet<Call, RandomState>,
@@ -97,7 +97,12 @@ pub struct Space {
 impl Space {
     pub fn new(engine: EngineHandle, choices: Arc<[Choice]>, internal: &[Call], byte_limit: usize) -> Result<Self> {
         let initial = engine.ask(|engine| engine.initial()).wait()?;
+        let numbered =
+            choices.iter().map(|choice| (choice.action, &choice.call)).chain((choices.len()..).zip(internal));
         let mut space = Self {
+            sampler: Arc::new(Sampler::new(numbered)),
+            every_choice: (0..(choices.len() + internal.len()) as u32).collect(),
+            sampled: HashMap::default(),
             outline: engine.outline.clone(),
             record_fields: engine.outline.record_fields.clone(),
             engine,
@@ -131,6 +136,7 @@ impl Space {
     pub fn trim(&mut self) {
         if self.bytes > self.byte_limit {
             self.nodes.clear();
+            self.sampled.clear();
             self.calls.clear();
             self.resolved = Resolved::default();
             self.steps.clear();
@@ -156,6 +162,11 @@ impl Space {
         self.initial.clone()
     }
 
+    /// Whether every trace starts there.
+    pub fn is_initial(&self, id: StateId) -> bool {
+        matches!(&*self.initial, [only] if only.key == self.state(id).key)
+    }
+
     pub fn size(&self) -> usize {
         self.nodes.len()
     }
@@ -165,7 +176,7 @@ impl Space {
         let id = entry.index() as StateId;
         entry.or_insert_with(|| {
             self.bytes += state.packed.size() + 240;
-            Node { state: state.clone(), facts: None, edges: None }
+            Node { state: state.clone(), facts: None, edges: None, came_by: None }
         });
         id
     }
@@ -191,20 +202,49 @@ impl Space {
 
     /// Adds the successors of a state under one call to `found`.
     pub fn successors(&mut self, id: StateId, call: CallId, found: &mut Vec<StateId>) -> Result<()> {
+        self.learn_steps(id, &[call])?;
+        match self.surveyed(id, call) {
+            Some(edges) => found.extend(edges.iter().map(|edge| edge.to)),
+            None => found.extend(&self.steps[&(id, call)]),
+        }
+        Ok(())
+    }
+
+    /// The edges of these choices, at the cost of no others.
+    pub fn edges_under(&mut self, id: StateId, choices: &[usize]) -> Result<Vec<Edge>> {
+        let all = self.choice_calls.clone();
+        let calls = Vec::from_iter(choices.iter().map(|choice| self.call_id(&all[*choice])));
+        self.learn_steps(id, &calls)?;
+        let (mut edges, mut found) = (Vec::new(), Vec::new());
+        for (choice, call) in choices.iter().zip(calls) {
+            self.successors(id, call, &mut found)?;
+            edges.extend(found.drain(..).map(|to| Edge { choice: *choice as u32, to }));
+        }
+        Ok(edges)
+    }
+
+    fn surveyed(&self, id: StateId, call: CallId) -> Option<&[Edge]> {
+        let (choice, edges) = (self.choice_of_call.get(call as usize)?, self.known_edges(id)?);
+        let was_asked = self.sampled.get(&id).is_none_or(|asked| asked.binary_search(choice).is_ok());
+        was_asked.then(|| edges_of(edges, *choice as usize))
+    }
+
+    /// Asks about the calls whose successors are not known, in one trip.
+    fn learn_steps(&mut self, id: StateId, calls: &[CallId]) -> Result<()> {
         self.collect_survey(id)?;
-        if let (Some(&choice), Some(edges)) = (self.choice_of_call.get(call as usize), self.known_edges(id)) {
-            found.extend(edges.iter().filter(|edge| edge.choice == choice).map(|edge| edge.to));
-            return Ok(());
-        }
-        if !self.steps.contains_key(&(id, call)) {
-            let (state, asked) = (self.state(id).clone(), [self.call(call).clone()]);
-            let states =
+        let is_new = |call: &CallId| self.surveyed(id, *call).is_none() && !self.steps.contains_key(&(id, *call));
+        let new = Vec::from_iter(calls.iter().copied().filter(is_new));
+        if !new.is_empty() {
+            let (state, asked) =
+                (self.state(id).clone(), Vec::from_iter(new.iter().map(|call| self.call(*call).clone())));
+            let answers =
                 self.engine.ask(move |engine| Ok(packed(engine.successors(&state.values(), &asked)?))).wait()?;
-            let ids: Box<[_]> = states.iter().flatten().map(|state| self.id(state)).collect();
-            self.bytes += 64 + 4 * ids.len();
-            self.steps.insert((id, call), ids);
+            for (call, states) in new.into_iter().zip(answers) {
+                let ids: Box<[_]> = states.iter().map(|state| self.id(state)).collect();
+                self.bytes += 64 + 4 * ids.len();
+                self.steps.insert((id, call), ids);
+            }
         }
-        found.extend(&self.steps[&(id, call)]);
         Ok(())
     }
 
@@ -272,7 +312,7 @@ impl Space {
         ids.iter().try_for_each(|id| self.collect_survey(*id))?;
         let ids: Vec<_> = ids.iter().copied().filter(|id| self.nodes[*id as usize].facts.is_none()).collect();
         if !ids.is_empty() {
-            let states: Vec<_> = ids.iter().map(|id| self.state(*id).clone()).collect();
+            let states: Vec<_> = ids.iter().map(|id| self.state(*id).values()).collect();
             let facts = self.engine.ask(move |engine| facts_of(engine, &states)).wait()?;
             ids.iter().zip(facts).for_each(|(id, facts)| self.nodes[*id as usize].facts = Some(facts));
         }
@@ -291,7 +331,31 @@ impl Space {
         self.nodes[id as usize].edges.as_deref()
     }
 
+    /// The choices whose edges are known in a state that has any, in order.
+    pub fn asked(&self, id: StateId) -> Arc<[u32]> {
+        self.sampled.get(&id).unwrap_or(&self.every_choice).clone()
+    }
+
+    pub fn is_sampled(&self, id: StateId) -> bool {
+        self.sampled.contains_key(&id)
+    }
+
+    /// How many choices a state is first asked about.
+    pub fn sample_size(&self) -> usize {
+        self.sampler.size()
+    }
+
     /// The successors of a state under every choice.
+    pub fn all_edges(&mut self, id: StateId) -> Result<Arc<[Edge]>> {
+        self.collect_survey(id)?;
+        if self.sampled.remove(&id).is_some() {
+            self.nodes[id as usize].edges = None;
+        }
+        self.begin_survey(id, None);
+        self.edges(id)
+    }
+
+    /// The successors of a state under the choices that are `asked`: in a wide model, a sample.
     pub fn edges(&mut self, id: StateId) -> Result<Arc<[Edge]>> {
         self.prefetch(id);
         self.collect_survey(id)?;
@@ -300,10 +364,23 @@ impl Space {
 
     /// Sets the engine to work on a state while a request is on its way there.
     pub fn prefetch(&mut self, id: StateId) {
-        let state = self.state(id);
-        if self.known_edges(id).is_none() && self.surveying.as_ref().is_none_or(|(key, _)| *key != state.key) {
+        if self.known_edges(id).is_none() {
+            self.begin_survey(id, Some(self.sampler.clone()).filter(|sampler| !sampler.is_whole()));
+        }
+    }
+
+    fn begin_survey(&mut self, id: StateId, sampler: Option<Arc<Sampler>>) {
+        let Node { state, edges, came_by, .. } = &self.nodes[id as usize];
+        if edges.is_none() && self.surveying.as_ref().is_none_or(|(key, _)| *key != state.key) {
             let (state, choices, calls) = (state.clone(), self.choices.clone(), self.choice_calls.clone());
-            self.surveying = Some((state.key, self.engine.ask(move |engine| survey(engine, &state, &choices, &calls))));
+            let came_by = *came_by;
+            self.surveying = Some((
+                state.key,
+                self.engine.ask(move |engine| {
+                    let successors = successors_of(engine, (&state, came_by), &calls, sampler.as_deref())?;
+                    survey(engine, &state, &choices, successors)
+                }),
+            ));
         }
     }
 
@@ -314,8 +391,16 @@ impl Space {
         };
         let survey = promise.wait()?;
         let mut edges = Vec::new();
-        for (states, choice) in survey.successors.iter().zip(0..) {
-            edges.extend(states.iter().map(|state| Edge { choice, to: self.id(state) }));
+        for (choice, state) in
+            survey.successors.iter().flat_map(|(choice, states)| states.iter().map(|it| (*choice, it)))
+        {
+            let to = self.id(state);
+            self.nodes[to as usize].came_by.get_or_insert(choice);
+            edges.push(Edge { choice, to });
+        }
+        if survey.successors.len() < self.choice_calls.len() {
+            self.bytes += 48 + 4 * survey.successors.len();
+            self.sampled.insert(id, survey.successors.iter().map(|(choice, _)| *choice).collect());
         }
         for (call, value) in survey.values {
             let call = self.call_id(&call);
@@ -343,46 +428,50 @@ pub(super) fn packed(successors: Vec<Vec<State>>) -> Vec<Vec<StateRef>> {
     successors.into_iter().map(pack).collect()
 }
 
-fn survey(engine: &mut dyn Engine, state: &StateRef, choices: &[Choice], calls: &[Call]) -> Result<Survey> {
+/// Those of one choice, from edges in order.
+pub fn edges_of(edges: &[Edge], choice: usize) -> &[Edge] {
+    let start = edges.partition_point(|edge| (edge.choice as usize) < choice);
+    &edges[start..edges.partition_point(|edge| edge.choice as usize <= choice)]
+}
+
+fn successors_of(
+    engine: &mut dyn Engine,
+    (state, came_by): (&StateRef, Option<u32>),
+    calls: &[Call],
+    sampler: Option<&Sampler>,
+) -> Result<Vec<(u32, Vec<StateRef>)>> {
     let values = state.values();
-    let successors = packed(engine.successors(&values, calls)?);
-    let reads =
-        choices.iter().zip(&successors).filter(|(_, next)| matches!(next.as_slice(), [same] if same.key == state.key));
-    let shown: IndexSet<Call, RandomState> = reads.flat_map(|(choice, _)| choice.shows.iter().cloned()).collect();
-    let shown: Vec<Call> = shown.into_iter().collect();
-    let mut asked = fact_calls(engine.outline());
+    let Some(sampler) = sampler else { return Ok((0..).zip(packed(engine.successors(&values, calls)?)).collect()) };
+    let mut ask = |choices: &[u32]| {
+        let asked = Vec::from_iter(choices.iter().map(|choice| calls[*choice as usize].clone()));
+        engine.successors(&values, &asked).map(|found| Vec::from_iter(choices.iter().copied().zip(packed(found))))
+    };
+    let asked = sampler.sample(state.key, came_by.map(|choice| &calls[choice as usize]));
+    let mut all = ask(&asked)?;
+    let enabled = Vec::from_iter(all.iter().filter(|(_, next)| !next.is_empty()).map(|(choice, _)| *choice));
+    let retried = sampler.retried(state.key, &asked, &enabled);
+    if !retried.is_empty() {
+        all.extend(ask(&retried)?);
+        all.sort_by_key(|(choice, _)| *choice);
+    }
+    Ok(all)
+}
+
+fn survey(
+    engine: &mut dyn Engine,
+    state: &StateRef,
+    choices: &[Choice],
+    successors: Vec<(u32, Vec<StateRef>)>,
+) -> Result<Survey> {
+    let reads = successors.iter().filter(|(_, next)| matches!(next.as_slice(), [same] if same.key == state.key));
+    let reads = reads.filter_map(|(choice, _)| choices.get(*choice as usize));
+    let shown: IndexSet<Call, RandomState> = reads.flat_map(|choice| choice.shows.iter().cloned()).collect();
+    let (mut asked, states) = (fact_calls(engine.outline()), [state.values()]);
     let fact_count = asked.len();
     asked.extend(shown.iter().cloned());
-    let mut answers = engine.evaluate(&[values], &asked)?.swap_remove(0);
+    let mut answers = if asked.is_empty() { Vec::new() } else { engine.evaluate(&states, &asked)?.swap_remove(0) };
     let values = shown.into_iter().zip(answers.split_off(fact_count)).collect();
-    Ok(Survey { successors, facts: read_facts(engine.outline(), state, &answers)?, values })
-}
-
-fn fact_calls(outline: &Outline) -> Vec<Call> {
-    outline.invariants.iter().chain(&outline.constraints).chain(&outline.view).map(|name| Call::plain(name)).collect()
-}
-
-pub(super) fn facts_of(engine: &mut dyn Engine, states: &[StateRef]) -> Result<Vec<Facts>> {
-    let asked = fact_calls(engine.outline());
-    let answers = match asked.is_empty() {
-        true => vec![Vec::new(); states.len()],
-        false => engine.evaluate(&states.iter().map(StateRef::values).collect::<Vec<_>>(), &asked)?,
-    };
-    states.iter().zip(answers).map(|(state, answers)| read_facts(engine.outline(), state, &answers)).collect()
-}
-
-fn read_facts(outline: &Outline, state: &StateRef, answers: &[Value]) -> Result<Facts> {
-    let truths = outline.invariants.iter().chain(&outline.constraints).zip(answers).map(|(name, value)| match value {
-        Value::Bool(truth) => Ok(*truth),
-        _ => Err(Error::input(format!("the cfg needs {name} to be TRUE or FALSE, but it is {value}"))),
-    });
-    let truths = truths.collect::<Result<Vec<_>>>()?;
-    let (invariants, constraints) = truths.split_at(outline.invariants.len());
-    Ok(Facts {
-        cover: if outline.view.is_some() { PackedState::new(&answers[truths.len()..]).key() } else { state.key },
-        in_bounds: !constraints.contains(&false),
-        broken: (0..invariants.len()).filter(|index| !invariants[*index]).collect(),
-    })
+    Ok(Survey { successors, facts: read_facts(engine.outline(), &states[0], &answers)?, values })
 }
 
 /// An action with one combination of arguments.

@@ -4,10 +4,11 @@
 //! its slots. Symbols are then coloured by the atoms that they stand in, and by their neighbours'
 //! colours. Renaming the symbols of one kind changes no hash made from shapes and colours.
 
+use itertools::Itertools;
 use std::collections::BTreeSet;
 
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::engine::interface::Outline;
@@ -17,6 +18,7 @@ use crate::trace::{Value, mix};
 
 const MOST_SYMBOLS: usize = 64;
 const SLOTS: usize = 4;
+const MOST_FEATURES: usize = 24;
 
 #[derive(Clone, Copy)]
 struct Symbol {
@@ -48,6 +50,9 @@ struct Outlined {
     /// The action, which arguments are equal, and the arguments that are no symbols.
     shape: u64,
     symbols: Vec<u8>,
+    action: u64,
+    /// A bit for each argument. Different values share one only where there are over 64.
+    arguments: u64,
 }
 
 pub struct Symmetry {
@@ -66,6 +71,8 @@ pub struct Profile {
     links: Box<[(u8, u8, u32)]>,
     /// For each kind of thing, the part of the state that is about things of that kind, such as all the orders.
     facets: Box<[Profile]>,
+    /// What there is in the state: each thing by itself, with how many are like it, and each value about no thing.
+    features: Box<[u64]>,
 }
 
 impl Profile {
@@ -73,6 +80,7 @@ impl Profile {
         size_of::<Self>()
             + size_of_val(&*self.colours)
             + size_of_val(&*self.links)
+            + size_of_val(&*self.features)
             + 64
             + self.facets.iter().map(Self::size).sum::<usize>()
     }
@@ -94,14 +102,21 @@ impl Symmetry {
                 }
             }
         }
+        let values = IndexSet::<_, RandomState>::from_iter(choices.iter().flat_map(|choice| choice.call.given_args()));
         let outlined = |choice: &Choice| {
             let args = &choice.call.args;
-            let mut shape = xxh3_64(choice.step.action.as_bytes());
+            let action = xxh3_64(choice.step.action.as_bytes());
+            let mut shape = action;
             for arg in args.iter() {
                 let own = symbols.get(arg).map_or_else(|| xxh3_64(arg.to_string().as_bytes()), |symbol| symbol.kind);
                 shape = mix(mix(shape, own), args.iter().take_while(|earlier| *earlier != arg).count() as u64);
             }
             Outlined {
+                action,
+                arguments: args
+                    .iter()
+                    .filter_map(|arg| values.get_index_of(arg))
+                    .fold(0, |bits, place| bits | 1 << (place % 64)),
                 shape,
                 symbols: args.iter().filter_map(|arg| symbols.get_index_of(arg)).map(|index| index as u8).collect(),
             }
@@ -163,7 +178,15 @@ impl Symmetry {
             Vec::from_iter(atoms.iter().filter(is_about).copied())
         };
         let parts = self.kinds.iter().map(facet).filter(|part| part.len() < atoms.len());
-        Profile { facets: parts.map(|part| self.outline(&part)).collect(), ..self.outline(&atoms) }
+        let whole = self.outline(&atoms);
+        let things = whole.colours.iter().map(|(own, _)| *own);
+        let all = things.chain(atoms.iter().filter(|atom| atom.filled == 0).map(|atom| atom.shape));
+        let features = all.sorted_unstable().dedup_with_count().map(|(count, hash)| mix(hash, count.min(3) as u64));
+        Profile {
+            facets: parts.map(|part| self.outline(&part)).collect(),
+            features: features.take(MOST_FEATURES).collect(),
+            ..whole
+        }
     }
 
     fn outline(&self, atoms: &[Atom]) -> Profile {
@@ -189,13 +212,14 @@ impl Symmetry {
             colours: own.into_iter().zip(placed.iter().copied()).collect(),
             links: links.collect(),
             facets: Box::default(),
+            features: Box::default(),
         }
     }
 
     /// A step with what the state says of its arguments and nothing else: "fail a job on its last
     /// attempt, as its owner".
     pub fn local(&self, profile: &Profile, choice: usize) -> u64 {
-        let Outlined { shape, symbols } = &self.choices[choice];
+        let Outlined { shape, symbols, .. } = &self.choices[choice];
         let place = |symbol| symbols.iter().position(|arg| *arg == symbol).map(|index| index as u64);
         let links = profile
             .links
@@ -215,9 +239,15 @@ impl Symmetry {
             .fold(start, |hash, symbol| mix(hash, profile.colours[usize::from(*symbol)].1))
     }
 
-    /// A step in each facet of a state, up to renaming. There are far fewer of these than of whole classes.
-    pub fn facet_classes(&self, profile: &Profile, choice: usize, is_move: bool) -> impl Iterator<Item = u64> {
-        profile.facets.iter().map(move |facet| mix(self.class(facet, choice), 5 + u64::from(is_move)))
+    /// A move in each facet of a state, up to renaming. There are far fewer of these than of whole classes.
+    pub fn facet_classes(&self, profile: &Profile, choice: usize) -> impl Iterator<Item = u64> {
+        profile.facets.iter().map(move |facet| mix(self.class(facet, choice), 6))
+    }
+
+    /// A step as `local` has it, beside each one other thing in the state. A guard seldom looks at more.
+    pub fn neighbourhoods(&self, profile: &Profile, choice: usize, is_allowed: bool) -> impl Iterator<Item = u64> {
+        let own = mix(self.local(profile, choice), is_allowed.into());
+        profile.features.iter().map(move |feature| mix(own, *feature))
     }
 
     /// Two steps' actions, and which of their arguments are the same.
@@ -226,6 +256,13 @@ impl Symmetry {
         let shared =
             |symbol| earlier.symbols.iter().position(|other| other == symbol).map_or(0, |index| index as u64 + 1);
         later.symbols.iter().fold(mix(earlier.shape, later.shape), |hash, symbol| mix(hash, shared(symbol)))
+    }
+
+    /// Two steps' actions, and whether one has all the other's arguments. Wide actions make no more of these.
+    pub fn succession(&self, earlier: usize, later: usize) -> u64 {
+        let (earlier, later) = (&self.choices[earlier], &self.choices[later]);
+        let is_related = [earlier.arguments, later.arguments].contains(&(earlier.arguments & later.arguments));
+        mix(mix(earlier.action, later.action), is_related.into())
     }
 
     /// The state's atoms as a step sees them, sorted: its arguments by their places, other symbols by kind.

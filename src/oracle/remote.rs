@@ -84,12 +84,16 @@ impl Server {
         let reply = self.execute(succeeded.map(bare))?;
         let texts = reply.states.into_iter().flatten().chain(std::iter::repeat(String::new()));
         let keyed = reply.keys.into_iter().flatten().zip(texts);
-        let mut states = keyed.map(|(key, text)| SeenState { key: key.cast_unsigned(), state: Described::Text(text) });
+        let states = keyed.map(|(key, text)| SeenState { key: key.cast_unsigned(), state: Described::Text(text) });
+        let mut states = Vec::from_iter(states).into_iter();
         run.start = states.next().into_iter().collect();
-        // Such a server may leave out or merge states, so the later ones can belong to later steps.
-        let mut now = run.start.clone();
+        // Such a server may leave out a step that changes nothing. Reads are the likeliest.
+        let succeeded = run.records.iter().filter(|record| record.is_ok()).count();
+        let (mut now, mut missing) = (run.start.clone(), succeeded.saturating_sub(states.len()));
         for record in &mut run.records {
-            if record.is_ok()
+            if record.is_ok() && record.is_read() && missing > 0 {
+                missing -= 1;
+            } else if record.is_ok()
                 && let Some(state) = states.next()
             {
                 now = vec![state];

@@ -220,6 +220,29 @@ impl Run {
         }
     }
 
+    /// Of its first records, the steps that it takes to get where they led: no refusal, read, restart or round trip.
+    pub fn route(&self, length: usize) -> Trace {
+        // A signature is too coarse to tell that a trace is back where it was.
+        let exact = |states: &[SeenState]| match states {
+            [SeenState { state: Described::Model(state), .. }] => Some(state.key),
+            _ => None,
+        };
+        let mut legs: Vec<(Option<u64>, &Step)> = Vec::new();
+        for (index, record) in self.records[..length].iter().enumerate().filter(|(_, it)| !it.step.is_restart()) {
+            // Such a server's states may not line up with the steps.
+            let is_unsure = record.after.first().is_some_and(|it| matches!(it.state, Described::Text(_)));
+            if self.moved(index) || is_unsure && record.is_ok() && !record.is_read() {
+                let is_alone = record.step.together.is_none();
+                legs.push((exact(self.before(index)).filter(|_| is_alone), &record.step));
+                let back = exact(&record.after)
+                    .filter(|_| is_alone)
+                    .and_then(|now| legs.iter().position(|(from, _)| *from == Some(now)));
+                legs.truncate(back.unwrap_or(legs.len()));
+            }
+        }
+        legs.into_iter().map(|(_, step)| step.clone()).collect()
+    }
+
     pub fn is_disturbed(&self) -> bool {
         self.records.iter().any(|record| record.step.disturbs())
     }

@@ -14,18 +14,35 @@ pub struct ProgressLine {
     next_plain: Instant,
     /// The time and the count of requests that the rate is measured from.
     since: (f64, u64),
+    /// As they were at the last look, and when that was.
+    delays: (Delays, Instant),
+    delayed_by: Option<&'static str>,
+}
+
+/// Each with the time that it has taken so far.
+type Delays = Vec<(&'static str, Duration)>;
+
+/// The first that has taken most of the time between two looks.
+fn main_delay(before: &Delays, now: &Delays, time: Duration) -> Option<&'static str> {
+    before.iter().zip(now).find(|(before, now)| now.1.saturating_sub(before.1) > time / 2).map(|(it, _)| it.0)
 }
 
 impl ProgressLine {
-    pub fn new(summary: &Summary) -> Self {
+    pub fn new(summary: &Summary, delays: Delays) -> Self {
         Self {
             live: std::io::stderr().is_terminal().then(ProgressBar::new_spinner),
             next_plain: Instant::now() + Duration::from_secs(5),
             since: (summary.elapsed_s, summary.requests),
+            delays: (delays, Instant::now()),
+            delayed_by: None,
         }
     }
 
-    pub fn update(&mut self, summary: &Summary, is_shrinking: bool) {
+    pub fn update(&mut self, summary: &Summary, delays: Delays) {
+        if self.delays.1.elapsed() >= Duration::from_secs(1) {
+            self.delayed_by = main_delay(&self.delays.0, &delays, self.delays.1.elapsed());
+            self.delays = (delays, Instant::now());
+        }
         let (seconds, requests) = (summary.elapsed_s - self.since.0, summary.requests.saturating_sub(self.since.1));
         let line = format!(
             "{}  {} requests ({}/s)  {}  {}  {}{}",
@@ -35,7 +52,7 @@ impl ProgressLine {
             counted(summary.model.states, "state"),
             counted(summary.model.transitions, "transition"),
             counted(summary.findings.len() as u64, "finding"),
-            if is_shrinking { "  (shrinking)" } else { "" },
+            self.delayed_by.map(|cause| format!("  ({cause})")).unwrap_or_default(),
         );
         if seconds > 5.0 {
             self.since = (summary.elapsed_s, summary.requests);
@@ -63,5 +80,20 @@ impl ProgressLine {
 impl Drop for ProgressLine {
     fn drop(&mut self) {
         self.live.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_line_names_the_first_cause_that_took_most_of_the_time() {
+        let delays = |[start, reset]: [u64; 2]| {
+            vec![("start", Duration::from_secs(start)), ("reset", Duration::from_secs(reset))]
+        };
+        for (now, cause) in [([106, 107], Some("start")), ([101, 107], Some("reset")), ([104, 104], None)] {
+            assert_eq!(main_delay(&delays([100, 100]), &delays(now), Duration::from_secs(10)), cause);
+        }
     }
 }

@@ -29,6 +29,8 @@ pub struct Summary {
     pub shrink_requests: u64,
     pub traces: u64,
     pub elapsed_s: f64,
+    /// The part of that in which a worker waited for the target to start.
+    pub start_wait_s: f64,
     pub stopped_by: StoppedBy,
     pub inconclusive: u64,
     pub out_of_bounds: u64,
@@ -108,6 +110,7 @@ impl Default for Summary {
             shrink_requests: 0,
             traces: 0,
             elapsed_s: 0.0,
+            start_wait_s: 0.0,
             stopped_by: StoppedBy::Running,
             inconclusive: 0,
             out_of_bounds: 0,
@@ -133,7 +136,7 @@ impl Default for Summary {
 
 impl Summary {
     pub const VERSION: u32 = 1;
-    pub const MINOR_VERSION: u32 = 1;
+    pub const MINOR_VERSION: u32 = 2;
 
     pub fn has_model(&self) -> bool {
         self.engine != NO_ENGINE

@@ -88,7 +88,8 @@ impl Setup {
 
     pub fn open_target(&self, worker: usize) -> Result<Target> {
         let opened = if worker == 0 { lock(&self.opened).take() } else { None };
-        opened.map_or_else(|| Target::open(self.config.clone(), self.shared.clone(), worker), Ok)
+        let open = || Target::open(self.config.clone(), self.shared.clone(), worker.to_string());
+        opened.map_or_else(|| self.shared.waits.for_start.time(open), Ok)
     }
 
     /// With the steps that the config's actions give.
@@ -192,10 +193,12 @@ impl Setup {
     /// Whether workers can run side by side without seeing each other's data.
     pub fn keeps_workers_apart(&self) -> bool {
         let target = &self.config.target;
-        let has_own_port =
-            target.base_url.as_ref().is_some_and(|url| url.names().iter().any(|name| name.starts_with("port")));
+
         match self.can_restart() {
-            true => has_own_port && target.reset.database().is_none_or(|database| database.is_one_for_each_worker()),
+            true => {
+                target.has_own_port()
+                    && target.reset.database().is_none_or(|database| database.is_one_for_each_worker())
+            }
             false => matches!(target.reset, Reset::Namespace),
         }
     }

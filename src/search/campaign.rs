@@ -25,6 +25,7 @@ use crate::oracle::Run;
 use crate::results::{Results, StoppedBy, Summary, Visit};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
+use crate::stopwatch::Stopwatch;
 use crate::threads::lock;
 use crate::triage::{Access, AlwaysRefused, Cycles, Triage};
 
@@ -65,8 +66,10 @@ pub struct Campaign<'a> {
     stored: Arc<StoredTraces>,
     pub triage: Triage,
     pub requests: AtomicU64,
-    /// How many workers are looking into a fault.
-    pub shrinking: AtomicU64,
+    /// The time in which a worker is looking into a fault.
+    pub shrinking: Stopwatch,
+    /// The wait for the count of states, once the search is over.
+    pub counting: Stopwatch,
     progress: Mutex<Progress>,
     pub stopped_by: OnceLock<StoppedBy>,
     started: Instant,
@@ -129,7 +132,8 @@ impl<'a> Campaign<'a> {
             planner: context.planner,
             stored: context.stored,
             triage: Triage::default(),
-            shrinking: AtomicU64::new(0),
+            shrinking: Stopwatch::default(),
+            counting: Stopwatch::default(),
             requests: AtomicU64::new(results.summary.requests),
             stopped_by: OnceLock::new(),
             started: Instant::now(),
@@ -181,8 +185,19 @@ impl<'a> Campaign<'a> {
         self.settings.limits.time.map(|limit| limit.saturating_sub(self.elapsed()))
     }
 
-    pub fn is_shrinking(&self) -> bool {
-        self.shrinking.load(Ordering::Relaxed) > 0
+    /// What the search may be held up by, with the time that each has taken. An earlier one may hold a later.
+    pub fn delays(&self) -> Vec<(&'static str, Duration)> {
+        let waits = &self.setup.shared.waits;
+        let all = [
+            ("shrinking", Some(&self.shrinking)),
+            ("counting the model's states", Some(&self.counting)),
+            ("waiting for the model", self.setup.model().map(|model| &*model.waits)),
+            ("waiting for the target to start", Some(&waits.for_start)),
+            ("backing off", Some(&waits.for_turn)),
+            ("waiting for a reset", Some(&waits.for_reset)),
+            ("waiting for responses", Some(&waits.for_response)),
+        ];
+        all.into_iter().filter_map(|(cause, watch)| Some((cause, watch?.total()))).collect()
     }
 
     pub fn stop(&self, reason: StoppedBy) {

@@ -89,10 +89,14 @@ impl Campaign<'_> {
         let hindrances =
             Hindrances { locked_out: self.progress().access.locked_out(), ..self.setup.shared.waits.hindrances() };
         summary.throttled += hindrances.throttled;
+        summary.start_wait_s += self.setup.shared.waits.for_start.total().as_secs_f64();
         summary.conclude(end, self.settings.min_states, hindrances);
-        let is_hurried = matches!(summary.stopped_by, StoppedBy::Signal | StoppedBy::Error | StoppedBy::MaxFindings);
-        let count =
-            counting.and_then(|counting| counting.finished(Duration::from_millis(if is_hurried { 0 } else { 1_500 })));
+        let patience = Duration::from_millis(match summary.stopped_by {
+            StoppedBy::Signal | StoppedBy::Error | StoppedBy::MaxFindings => 0,
+            StoppedBy::Time => 200,
+            _ => 1_500,
+        });
+        let count = counting.and_then(|counting| self.counting.time(|| counting.finished(patience)));
         let mut warnings = Vec::new();
         if self.settings.concurrency > 1 && summary.groups == 0 && summary.traces > 0 {
             warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());

@@ -23,7 +23,7 @@ pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
         turn.warnings.into_iter().for_each(|warning| campaign.warn(worker.notices, warning));
         let Some((chosen, offer)) = offered else { break };
 
-        let (sent_before, was_stored) = (worker.runner.target.sent(), offer.is_stored);
+        let (sent_before, was_stored, tag) = (worker.runner.target.sent(), offer.is_stored, offer.tag);
         let source =
             Disturbed::around(offer, (campaign.setup, &campaign.settings), &campaign.races_and_restarts, &mut rng);
         let run = run_trace(campaign, &mut worker.runner, source, &mut rng)?;
@@ -34,7 +34,7 @@ pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
 
         let score = worker.record(&run, 0, was_stored);
         for (place, supply) in campaign.supplies.iter().enumerate() {
-            supply.hear(&News::Trace { run: &run, score, requests, is_own: place == chosen })?;
+            supply.hear(&News::Trace { run: &run, score, requests, tag: (place == chosen).then_some(tag) })?;
         }
         worker.investigate(&run, 0)?;
         previous = run;

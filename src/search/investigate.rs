@@ -115,9 +115,7 @@ impl Worker<'_> {
     /// Runs an experiment whose requests are not the search's.
     fn aside<T>(&mut self, experiment: impl FnOnce(&mut Runner) -> Result<T>) -> Result<T> {
         let (timed_out, start) = (self.runner.timed_out, Instant::now());
-        self.campaign.shrinking.fetch_add(1, Ordering::Relaxed);
-        let result = experiment(&mut self.runner);
-        self.campaign.shrinking.fetch_sub(1, Ordering::Relaxed);
+        let result = self.campaign.shrinking.time(|| experiment(&mut self.runner));
         self.runner.timed_out |= timed_out;
         let mut progress = self.campaign.progress();
         progress.time_shrinking += start.elapsed();

@@ -88,6 +88,7 @@ fn add_counts(sum: &mut Summary, part: Summary, is_first: bool) {
     sum.traces += part.traces;
     sum.laws.absorb(part.laws);
     sum.inconclusive += part.inconclusive;
+    sum.start_wait_s += part.start_wait_s;
     (sum.throttled, sum.lost) = (sum.throttled + part.throttled, sum.lost + part.lost);
     if let Some(cycles) = part.confirmed_cycles {
         sum.confirmed_cycles.get_or_insert_default().extend(cycles);

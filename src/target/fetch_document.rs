@@ -27,7 +27,7 @@ pub fn load_document(config: &Arc<Config>, shared: &Arc<SharedTarget>) -> Result
         _ if shared.is_offline => Ok(None),
         Some(url) if is_url(url) => load(url),
         _ => {
-            let mut target = Target::open(config.clone(), shared.clone(), 0)?;
+            let mut target = Target::open(config.clone(), shared.clone(), "0".to_owned())?;
             Ok(Some((target.fetch_document(source)?, Some(target))))
         }
     }

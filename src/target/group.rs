@@ -131,7 +131,7 @@ impl Target {
         self.client.exchanges.clear();
         for (_, exchange) in &flights {
             self.client.note(exchange);
-            self.client.http.learn_from(exchange, kill_at.is_none() && exchange.is_cut_off())?;
+            self.client.http.learn_from(exchange, kill_at.is_none() && exchange.is_cut_off());
             if exchange.asks_to_wait()
                 && let Err(Halt::Fatal(error)) = self.client.hold_off(exchange, Duration::from_millis(50))
             {

@@ -8,6 +8,7 @@ use super::http::client::ApiClient;
 use super::reset::saved_states::Rewind;
 use super::service::instance::Service;
 use super::shared::SharedTarget;
+use super::spare::Spare;
 use super::template_scope::Names;
 use crate::config::Config;
 
@@ -20,6 +21,7 @@ pub struct Target {
     pub fixed: Names,
     pub rewind: Rewind,
     pub traces_on_instance: u64,
+    pub spare: Spare,
 }
 
 impl Target {

@@ -15,6 +15,7 @@ mod reset;
 mod restart;
 mod service;
 mod shared;
+mod spare;
 mod startup;
 mod step_dependencies;
 mod template_env;

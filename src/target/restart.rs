@@ -22,9 +22,9 @@ impl Target {
     /// Kills the target if it still runs, and starts it again. Actors log in anew.
     pub fn come_back(&mut self) -> Result<Return> {
         // The side that closes first holds the port for a while, and that must not be the target.
-        self.client.http.drop_connections()?;
+        self.client.http.drop_connections();
         self.service.process().iter().for_each(|process| process.kill());
-        let Err(failure) = self.launch() else { return Ok(Return::Back) };
+        let Err(failure) = self.shared.clone().waits.for_start.time(|| self.launch()) else { return Ok(Return::Back) };
         tracing::debug!("{failure}");
         let ending = self.service.exit(Duration::ZERO);
         // If it does not start on fresh data either, the port is to blame.

@@ -56,7 +56,7 @@ impl Target {
         if let Some(start) = config.target.start.as_ref()
             && self.starts_target()
         {
-            self.client.http.drop_connections()?;
+            self.client.http.drop_connections();
             self.service.stop();
             self.check_vacant()?;
             self.service.start(start, &self.client.plain_scope())?;
@@ -78,7 +78,8 @@ impl Target {
                 return Err(error.mend("end it, put {{ port }} into `target.base_url`, or test it with --base-url"));
             }
         }
-        self.client.http.drop_connections()
+        self.client.http.drop_connections();
+        Ok(())
     }
 
     /// A proxy with nothing behind it holds the port too.
@@ -87,7 +88,7 @@ impl Target {
             return Ok(self.probe()?.is_ok());
         }
         let (exchange, _) =
-            self.client.http.send(Outgoing::bare(Method::OPTIONS, self.client.base.clone(), Duration::from_secs(2)))?;
+            self.client.http.send(Outgoing::bare(Method::OPTIONS, self.client.base.clone(), Duration::from_secs(2)));
         Ok(exchange.status().is_some_and(|status| !(502..=504).contains(&status)))
     }
 
@@ -142,7 +143,7 @@ impl Target {
 
     /// Waits for a target that someone else runs.
     pub fn wait_for_return(&mut self) -> Result<()> {
-        self.client.http.drop_connections()?;
+        self.client.http.drop_connections();
         self.client.sessions.clear();
         self.wait_until_ready(self.config.target.ready_within)
     }

@@ -8,6 +8,7 @@ use humantime::format_duration;
 
 use crate::error::{Error, Result};
 use crate::stop::Stop;
+use crate::stopwatch::Stopwatch;
 use crate::threads::lock;
 
 /// The longest wait that a run with no time limit sits out.
@@ -21,6 +22,11 @@ pub struct Waits {
     /// When the run began, and how long it may take.
     limit: OnceLock<(Instant, Duration)>,
     state: Mutex<State>,
+    pub for_start: Stopwatch,
+    pub for_reset: Stopwatch,
+    pub for_response: Stopwatch,
+    /// While the target throttles, or refuses logins.
+    pub for_turn: Stopwatch,
 }
 
 #[derive(Default)]
@@ -48,7 +54,8 @@ pub struct Hindrances {
 
 impl Waits {
     pub fn new(stop: Stop) -> Self {
-        Self { stop, limit: OnceLock::new(), state: Mutex::default() }
+        let (limit, state, for_start, for_reset, for_response, for_turn) = Default::default();
+        Self { stop, limit, state, for_start, for_reset, for_response, for_turn }
     }
 
     pub fn limit_to(&self, time: Duration) {
@@ -62,7 +69,7 @@ impl Waits {
     /// Says whether the whole time passed before the run's end.
     fn pause(&self, time: Duration) -> bool {
         let possible = self.time_left().map_or(time, |left| left.min(time));
-        self.stop.pause(possible) && possible == time
+        self.for_turn.time(|| self.stop.pause(possible)) && possible == time
     }
 
     /// Makes every worker wait. It is an error if most of the run would be lost so.

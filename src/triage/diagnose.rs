@@ -73,9 +73,7 @@ fn culprit(setup: &Setup, run: &Run, fault: &Fault) -> Option<(StateRef, usize)>
     let (state, choice) = situation(setup, run, fault.at)?;
     let mut space = setup.model()?.space();
     let id = space.id(state);
-    let is_read = space
-        .known_edges(id)
-        .is_some_and(|edges| edges.iter().any(|edge| edge.choice as usize == choice && edge.to == id));
+    let is_read = space.edges_under(id, &[choice]).ok()?.iter().any(|edge| edge.to == id);
     let is_messenger = is_read && fault.kind == Kind::ObservationMismatch;
     let last_move = (0..fault.at).rev().find(|index| is_messenger && run.moved(*index));
     situation(setup, run, last_move.unwrap_or(fault.at)).map(|(state, choice)| (state.clone(), choice))

@@ -59,7 +59,7 @@ fn search(runner: &mut Runner, model: &Model, failing: &Run, run: &mut Run) -> R
 fn reads(runner: &Runner, model: &Model, state: &StateRef) -> Result<Vec<Step>> {
     let mut space = model.space();
     let id = space.id(state);
-    let edges = space.edges(id)?;
+    let edges = space.all_edges(id)?;
     let reads = edges.chunk_by(|a, b| a.choice == b.choice).filter(|edges| matches!(edges, [edge] if edge.to == id));
     let reads =
         reads.filter_map(|edges| model.choices.get(edges[0].choice as usize)).filter(|choice| !choice.shows.is_empty());

@@ -32,7 +32,7 @@ impl Guards {
     pub fn remedy(&mut self, model: &Model, state: &StateRef, choice: usize) -> Result<Option<Remedy>> {
         let space = &mut *model.space();
         let id = space.id(state);
-        if space.edges(id)?.iter().any(|edge| edge.choice as usize == choice) {
+        if !space.edges_under(id, &[choice])?.is_empty() {
             return Ok(None);
         }
         if let Some(patches) = self.known.get(&(state.key, choice)) {
@@ -92,7 +92,7 @@ impl Guards {
             let Some(state) = queue.pop_front() else { break };
             *looked_at += 1;
             let id = space.id(&state);
-            for edge in space.edges(id)?.iter() {
+            for edge in space.all_edges(id)?.iter() {
                 self.examples.entry(edge.choice as usize).or_insert_with(|| state.clone());
                 if space.cover_within_bounds(edge.to)?.is_some() && seen.insert(space.state(edge.to).key) {
                     queue.push_back(space.state(edge.to).clone());

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::notes::{self, RESET};
-use crate::support::{Project, Ran, Response, lamp};
+use crate::support::{Project, Ran, Response, Server, lamp};
 
 fn explore(project: &Project, args: &str) -> Ran {
     project.campaign(&format!("explore --seed 1 --max-transitions 250 {args}"))
@@ -51,6 +51,31 @@ fn fields_can_be_ignored() {
         states.iter().any(|(_, text)| text.contains("note1"))
             && !states.iter().any(|(_, text)| text.contains("pinned"))
     );
+}
+
+#[test]
+fn with_no_checkpoint_it_goes_on_from_a_write_and_reaches_the_same() {
+    const SPEC: &str =
+        "VARIABLE n\nInit == n = 0\nUp == n < 6 /\\ n' = n + 1\nDown == n > 0 /\\ n' = n - 1\nNext == Up \\/ Down";
+    const ACTIONS: &str = "target.reset.request = 'POST /reset'\nexplore.max_cycle_visits = 1
+actions = { Up.request = 'POST /up', Down.request = 'POST /down' }";
+    let [back, onward] = ["bfs", "hybrid"].map(|strategy| {
+        let mut n = 0;
+        let server = Server::start(move |request| {
+            let next = match &*request.line {
+                "POST /up" => n + 1,
+                "POST /down" => n - 1,
+                _ => 0,
+            };
+            n = next.clamp(0, 6);
+            Response::status(if n == next { 200 } else { 409 })
+        });
+        let project = Project::empty().with_spec(SPEC, "").with_config(ACTIONS);
+        let ran = explore(&project, &format!("-u {} --strategy {strategy}", server.url)).is_clean();
+        assert_eq!([ran.count("/model/states"), ran.count("/model/transitions")], [7, 14], "{strategy}");
+        ran.count("/requests")
+    });
+    assert!(onward < 2 * 14 && back > 3 * 14, "{onward} against {back}");
 }
 
 #[test]

@@ -9,11 +9,77 @@ fn demo(args: &str) -> Ran {
 }
 
 #[test]
-fn planning_reaches_more_states_than_chance() {
-    let [planned, random] = ["planned", "random"].map(|strategy| {
-        demo(&format!("--bugs none --max-requests 1500 --strategy {strategy}")).is_clean().count("/model/states")
+fn planning_and_mutation_reach_more_states_than_chance() {
+    let [planned, mutated, random] = ["planned", "mutate", "random"].map(|strategy| {
+        let args = format!("--bugs none --max-requests 1500 --seed-traces 3 --strategy {strategy}");
+        demo(&args).is_clean().count("/model/states")
     });
-    assert!(planned > random, "{planned} against {random}");
+    assert!(planned.min(mutated) > random * 13 / 10, "{planned} and {mutated} against {random}");
+}
+
+/// 1,600 ways to write, of which the planner asks about a sample.
+#[test]
+fn in_a_wide_model_a_write_is_soon_read_and_deleted() {
+    const SPEC: &str = "VARIABLE held
+Keys == 1..40
+Init == held = [k \\in Keys |-> 0]
+Put(k, v) == held' = [held EXCEPT ![k] = v]
+Delete(k) == held[k] > 0 /\\ Put(k, 0)
+Get(k) == UNCHANGED held
+Next == \\E k \\in Keys : Delete(k) \\/ Get(k) \\/ \\E v \\in Keys : Put(k, v)";
+    const ACTIONS: &str = "[target]\nreset = { request = 'POST /reset' }\n[actions]
+Put = { params = { k = 'Keys', v = 'Keys' }, request = 'PUT /{{ k }}/{{ v }}' }
+Delete = { params = { k = 'Keys' }, request = 'DELETE /{{ k }}' }
+Get = { params = { k = 'Keys' }, request = 'GET /{{ k }}', expect = { 'held[k]' = 'body' } }";
+    let fuzz = |forgets: bool| {
+        let mut held = std::collections::HashMap::new();
+        let server = Server::start(move |request| match Vec::from_iter(request.line.split([' ', '/']))[..] {
+            ["PUT", _, key, value] => {
+                Response::json(200, json!(held.insert(key.to_owned(), value.parse::<u64>().unwrap())))
+            }
+            ["GET", _, key] => Response::json(200, json!(held.get(key).unwrap_or(&0))),
+            ["DELETE", _, key] if !held.contains_key(key) => Response::status(404),
+            ["DELETE", _, key] => Response::json(200, json!((forgets || held.len() > 1).then(|| held.remove(key)))),
+            _ => Response::json(200, json!(std::mem::take(&mut held))),
+        });
+        let project = Project::empty().with_spec(SPEC, "").with_config(ACTIONS);
+        project.fuzz(&format!("-u {} --max-requests 400 --max-findings 1", server.url))
+    };
+    fuzz(true).is_clean();
+    // Only the deletion of the last key is lost.
+    assert_eq!(lengths(&fuzz(false).exits(1)), [3]);
+}
+
+/// The model lets `Take` give either thing, and the service gives the one that came last.
+#[test]
+fn a_branch_that_goes_by_history_is_reached_after_another_move() {
+    const SPEC: &str = "VARIABLES has, taken
+Init == has = {} /\\ taken = 0
+Add(i) == taken = 0 /\\ i \\notin has /\\ (i = 2 => 1 \\in has) /\\ has' = has \\cup {i} /\\ UNCHANGED taken
+Drop == taken = 0 /\\ has = {1, 2} /\\ has' = {2} /\\ UNCHANGED taken
+Take == taken = 0 /\\ has = {1, 2} /\\ taken' \\in has /\\ UNCHANGED has
+Next == Drop \\/ Take \\/ Add(1) \\/ Add(2)";
+    const ACTIONS: &str = "[target]\nreset = { request = 'POST /reset' }\n[fuzz]\nmutations_per_trace = 0\n[actions]
+Add = { params = { i = [1, 2] }, request = 'POST /add/{{ i }}' }
+Drop.request = 'POST /drop'
+Take = { request = 'POST /take', expect = { taken = 'body' } }";
+    let (mut stack, mut taken) = (Vec::new(), 0);
+    let server = Server::start(move |request| {
+        match (&request.line["POST /".len()..], &stack[..], taken) {
+            ("reset", ..) => (stack, taken) = (Vec::new(), 0),
+            ("add/1", [] | [2], 0) => stack.push(1),
+            ("add/2", [1], 0) => stack.push(2),
+            ("drop", [_, _], 0) => stack = vec![2],
+            ("take", [_, last], 0) => taken = *last,
+            _ => return Response::status(409),
+        }
+        Response::json(200, json!(taken))
+    });
+    let ran = Project::empty()
+        .with_spec(SPEC, "")
+        .with_config(ACTIONS)
+        .fuzz(&format!("-u {} --max-requests 150", server.url));
+    assert_eq!(ran.is_clean().count("/model/states"), 6);
 }
 
 #[test]

@@ -55,6 +55,20 @@ env = { NOTE = "{{ word }}" }"#,
 }
 
 #[test]
+fn the_next_instance_starts_early_only_where_it_has_its_own_data() {
+    let own = "env.NOTE = '{{ data_dir }} {{ port }}'";
+    for (target, ports) in [(own, 2), (&format!("{own}\nspare = false"), 1), ("env.NOTE = '{{ port }}'", 1)] {
+        let project = started(&format!("reset = 'restart'\n{target}"));
+        project.fuzz("--iterations 5 --max-steps 6").is_clean();
+        let text = project.read("starts");
+        let used = std::collections::BTreeSet::from_iter(text.lines().filter_map(|line| line.rsplit(' ').next()));
+        assert_eq!(used.len(), ports, "{target}");
+        starts(&project).into_iter().for_each(wait_for_end);
+        assert_eq!(std::fs::read_dir(project.path("tmp")).unwrap().count(), 0);
+    }
+}
+
+#[test]
 fn env_may_use_what_prepare_saves() {
     let project = started(&format!(
         "{RESET}\nprepare = [{{ command = 'echo s3', save = {{ key = 'stdout' }} }}]\nenv.NOTE = '{{{{ key }}}}'"

@@ -16,7 +16,7 @@ fn route_to(model: &Model, is_wanted: impl Fn(&mut Space, StateId, Edge) -> Resu
     let mut routes = Routes::from(space.initial().iter().map(|state| space.id(state)).collect::<Vec<_>>());
     for _ in 0..MOST_STATES {
         let Some((from, cost)) = routes.nearest() else { break };
-        let edges = space.edges(from)?;
+        let edges = space.all_edges(from)?;
         for (index, &edge) in edges.iter().enumerate() {
             if is_wanted(space, from, edge)? {
                 return Ok(Some([vec![Leg { from, edge }], routes.back_from(from)].concat()));

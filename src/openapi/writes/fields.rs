@@ -71,7 +71,7 @@ pub fn words(text: &str) -> Vec<String> {
 
 /// Whether a list of words, with spaces between, has this one.
 pub fn is_among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+    list.contains(word) && list.split_whitespace().any(|listed| listed == word)
 }
 
 /// The JSON pointer and the position of each scalar in a value.

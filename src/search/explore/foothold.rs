@@ -5,19 +5,20 @@ use crate::error::Result;
 use crate::oracle::{Judge, Run};
 use crate::run::Runner;
 use crate::target::Checkpoint;
+use crate::trace::Step;
 
 /// A worker's hold on one state of the target.
 pub struct Foothold<'a, 'r> {
     pub runner: &'a mut Runner<'r>,
-    state: &'a Waiting,
+
     /// The run up to the state and its judges, while the target is there.
     run: Option<(Run, Vec<Box<dyn Judge>>)>,
     checkpoint: Option<Checkpoint>,
 }
 
 impl<'a, 'r> Foothold<'a, 'r> {
-    pub fn new(runner: &'a mut Runner<'r>, state: &'a Waiting) -> Self {
-        Self { runner, state, run: None, checkpoint: None }
+    pub fn new(runner: &'a mut Runner<'r>) -> Self {
+        Self { runner, run: None, checkpoint: None }
     }
 
     pub fn give_up(&mut self) -> Result<()> {
@@ -25,34 +26,44 @@ impl<'a, 'r> Foothold<'a, 'r> {
         self.leave(&mut last)
     }
 
+    pub fn is_there(&self) -> bool {
+        self.run.is_some()
+    }
+
     /// Gives a run that stands in the state, or else the one that went astray on the way.
-    pub fn reach(&mut self) -> Result<Result<Run, Run>> {
+    pub fn reach(&mut self, state: &mut Waiting) -> Result<Result<Run, Run>> {
         if let Some((run, judges)) = &self.run {
             self.runner.judges = judges.clone();
             return Ok(Ok(Run { is_branch: true, ..run.clone() }));
         }
-        let mut run = self.walk()?;
+        let mut run = self.walk(&state.path)?;
         for _ in 0..3 {
             if run.mishap().is_some() {
                 self.runner.finish(&mut run)?;
-                run = self.walk()?;
+                run = self.walk(&state.path)?;
             }
         }
-        if run.is_over()
-            || run.records.len() < self.state.path.len()
-            || run.now().first().is_none_or(|place| place.key != self.state.key)
-        {
+        let is_there = run.records.len() == state.path.len() && run.now().first().is_some_and(|it| it.key == state.key);
+        if run.is_over() || !is_there {
             self.runner.finish(&mut run)?;
-            return Ok(Err(run));
+            // What the short path leaves out may have mattered, though no signature shows it.
+            let Some(long_path) = state.long_path.take().filter(|_| run.faults.is_empty()) else { return Ok(Err(run)) };
+            state.path = long_path;
+            return self.reach(state);
         }
         self.checkpoint = self.runner.target.can_checkpoint().then(|| self.runner.target.checkpoint()).transpose()?;
-        self.run = Some((run.clone(), self.runner.judges.clone()));
+        self.go_on(&run);
         Ok(Ok(run))
     }
 
-    fn walk(&mut self) -> Result<Run> {
+    /// Holds the state that a run has come to.
+    pub fn go_on(&mut self, run: &Run) {
+        self.run = Some((run.clone(), self.runner.judges.clone()));
+    }
+
+    fn walk(&mut self, path: &[Step]) -> Result<Run> {
         let mut run = self.runner.begin()?;
-        for step in &self.state.path {
+        for step in path {
             if !run.is_over() {
                 self.runner.step(&mut run, step.clone(), 0)?;
             }

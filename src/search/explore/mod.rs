@@ -1,5 +1,7 @@
-//! Tries every step in every state, going back after each one that may have changed something.
+//! Tries every step in every state. After one that has changed something it rolls back, or else goes on from there.
 
+mod agenda;
+mod candidates;
 mod expand;
 mod foothold;
 mod frontier;

@@ -1,12 +1,12 @@
 //! Workers take states in rounds, and their results are added in order, so that one seed gives one
 //! graph however the threads are scheduled.
 
+use super::expand::{Expansion, names};
 use crossbeam_channel::Sender;
 
 use super::expand::Round;
 use super::frontier::{Frontier, Waiting};
 use super::trials_first::make_trials;
-use crate::config::ExploreSettings;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::results::StoppedBy;
@@ -23,26 +23,34 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
     // An operation gets more kinds of data until it has succeeded a few times in the graph.
     let by_trials = campaign.progress().results.summary.actions.clone();
     let start = workers[0].runner.replay(&[], 0)?;
-    let mut frontier = Frontier::new(settings.clone(), start.now().first().map_or(0, |place| place.key));
+    let (key, names) = (start.now().first().map_or(0, |place| place.key), names(&start.inventory));
+    let mut frontier = Frontier::new(settings.clone(), Waiting { key, names, ..Waiting::default() });
 
     while !campaign.is_over() {
-        let states: Vec<_> = std::iter::from_fn(|| frontier.take()).take(workers.len()).collect();
+        let states = frontier.take(workers.len());
         if states.is_empty() {
             campaign.stop(StoppedBy::Finished);
             break;
         }
         let mut counts = campaign.progress().results.summary.actions.clone();
         counts.iter_mut().for_each(|(action, counts)| counts.ok -= by_trials.get(action).map_or(0, |it| it.ok));
-        let round = Round { campaign, settings, counts, steps_each: settings.max_transitions.saturating_sub(tried) };
+        let round = Round {
+            campaign,
+            settings,
+            frontier: &frontier,
+            counts,
+            steps_each: settings.max_transitions.saturating_sub(tried),
+        };
         let expansions = std::thread::scope(|scope| {
             let threads = Vec::from_iter(
-                workers.iter_mut().zip(&states).map(|(worker, state)| scope.spawn(|| round.expand(worker, state))),
+                workers.iter_mut().zip(states).map(|(worker, state)| scope.spawn(|| round.expand(worker, state))),
             );
             threads.into_iter().map(joined).collect::<Result<Vec<_>>>()
         })?;
-        for (state, mut expansion) in states.iter().zip(expansions) {
-            for run in &expansion.runs {
-                let states_known = campaign.progress().results.graph.nodes.len();
+        for Expansion { runs, states, astray } in expansions {
+            let mut is_whole = true;
+            for (run, arrived) in runs {
+                let (states_known, last) = (campaign.progress().results.graph.nodes.len(), run.records.len() - 1);
                 let limit = [
                     (states_known >= settings.max_states, StoppedBy::MaxStates),
                     (tried >= settings.max_transitions, StoppedBy::MaxTransitions),
@@ -50,25 +58,27 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
                 match limit.into_iter().find(|(is_reached, _)| *is_reached) {
                     Some((_, reason)) => {
                         campaign.stop(reason);
-                        expansion.is_whole = false;
+                        is_whole = false;
                     }
                     None => {
                         tried += 1;
-                        workers[0].record(run, state.path.len(), false);
-                        campaign.progress().always_refused.note(campaign.setup, run);
-                        repeat_now_and_then(&mut workers[0], run, &by_trials)?;
-                        offer(&mut frontier, settings, state, run);
+                        workers[0].record(&run, last, false);
+                        campaign.progress().always_refused.note(campaign.setup, &run);
+                        repeat_now_and_then(&mut workers[0], &run, &by_trials)?;
+                        arrived.into_iter().for_each(|it| frontier.offer(it, &run.conditions, run.ends_with_read()));
                     }
                 }
-                workers[0].investigate(run, state.path.len())?;
+                workers[0].investigate(&run, last)?;
             }
-            expansion
-                .astray
-                .iter()
-                .try_for_each(|run| run.faults.iter().try_for_each(|fault| workers[0].look_into(run, fault)))?;
+            if let Some((visit, run)) = astray {
+                frontier.give_up(visit);
+                run.faults.iter().try_for_each(|fault| workers[0].look_into(&run, fault))?;
+            }
             let graph = &mut campaign.progress().results.graph;
-            if expansion.is_whole {
-                graph.expanded.extend(graph.nodes.get_index_of(&state.key).map(|id| id as u32));
+            for (visit @ (key, _), state) in states {
+                if frontier.update(visit, state) && is_whole {
+                    graph.expanded.extend(graph.nodes.get_index_of(&key).map(|id| id as u32));
+                }
             }
         }
         campaign.check_trace_limits();
@@ -101,21 +111,4 @@ fn repeat_now_and_then(worker: &mut Worker, run: &Run, by_trials: &CountsByActio
         }
     }
     Ok(())
-}
-
-fn offer(frontier: &mut Frontier, settings: &ExploreSettings, from: &Waiting, run: &Run) {
-    let (Some(record), false) = (run.records.get(from.path.len()), run.is_over()) else { return };
-    let is_sound = record.is_ok() && record.step.input.as_ref().is_none_or(|input| input.invalid.is_none());
-    if let Some(place) = record.after.first().filter(|place| is_sound && place.key != from.key) {
-        let penalty = if from.path.iter().any(|step| step.action == record.step.action) {
-            settings.repetition_penalty
-        } else {
-            0.0
-        };
-        frontier.offer(
-            Waiting { key: place.key, path: run.trace(), depth: from.depth + 1.0 + penalty },
-            &run.conditions,
-            run.ends_with_read(),
-        );
-    }
 }

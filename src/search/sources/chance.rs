@@ -25,7 +25,7 @@ impl Supply for Chance<'_> {
 
 /// A trace that takes a route, and goes on from there by chance.
 pub fn by_chance(setup: &Setup, mut route: Trace) -> Offer<'_> {
-    let max_steps = setup.config.search.max_steps.get();
+    let max_steps = setup.config.max_steps();
     route.truncate(max_steps);
     Offer::open(RandomSteps { setup, longest: route.len() + max_steps, route: route.into() })
 }
@@ -38,7 +38,7 @@ struct RandomSteps<'a> {
 
 impl StepSource for RandomSteps<'_> {
     fn next(&mut self, &Scene { run, .. }: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
-        let most_skipped = MOST_SKIPPED * self.setup.config.search.max_steps.get();
+        let most_skipped = MOST_SKIPPED * self.setup.config.max_steps();
         let has_room = run.records.len() < self.longest && run.skipped.len() < most_skipped;
         let step = self.route.pop_front().or_else(|| has_room.then(|| self.setup.catalog.random(&run.inventory, rng)));
         Ok(step.map(|step| vec![step]))

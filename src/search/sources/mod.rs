@@ -1,7 +1,9 @@
 mod chance;
 pub mod list;
+mod mutant_tail;
 mod mutation;
 mod mutation_queue;
+mod mutator_credit;
 pub mod mutators;
 mod planned;
 pub mod planner;

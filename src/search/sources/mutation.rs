@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::mutant_tail::{Odds, Tail};
 use super::mutation_queue::Queue;
-use super::mutators::Mutator;
+use super::mutator_credit::Credit;
+use super::mutators::{Material, Mutator};
 use super::planner::memory::Planner;
 use super::step_source::{News, Offer, Supply, Turn};
 use super::supply_context::SupplyContext;
@@ -11,15 +13,15 @@ use crate::error::Result;
 use crate::run::Setup;
 use crate::search::settings::Strategy;
 use crate::threads::lock;
-use crate::trace::tidy;
+use crate::trace::{Step, Trace, tidy};
 
 /// The percentage of the requests that mutation gets while the planner has goals, and after that.
-const SHARE_BESIDE_GOALS: u64 = 8;
+const SHARE_BESIDE_GOALS: u64 = 4;
 const SHARE_AFTER_GOALS: u64 = 70;
 /// About how many of the latest requests that share is taken over.
 const WINDOW: u64 = 4_000;
-/// A planned trace holds probes besides its moves, and so may its mutant.
-const STEPS_FOR_A_PLANNED_MOVE: usize = 3;
+/// The steps that a mutant goes on for, beyond where its parent was new.
+const TAIL: usize = 15;
 
 pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
     let SupplyContext { setup, settings, mutators, planner, .. } = context;
@@ -30,6 +32,8 @@ pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
             mutators: mutators.clone(),
             planner: planner.clone(),
             queue: Mutex::new(Queue::new(setup.config.search.queue_limit)),
+            credit: Mutex::new(Credit::new(mutators.len() + 1)),
+            odds: Mutex::default(),
             recent: Mutex::default(),
         }) as _
     })
@@ -41,40 +45,62 @@ struct Mutation<'a> {
     mutators: Arc<[Box<dyn Mutator>]>,
     planner: Option<Arc<Mutex<Planner>>>,
     queue: Mutex<Queue>,
+    /// The place after the last mutator is that of leaving a route as it is.
+    credit: Mutex<Credit>,
+    odds: Mutex<Odds>,
     /// The requests of recent traces, and of the mutants among them.
     recent: Mutex<(u64, u64)>,
 }
 
+impl Mutation<'_> {
+    /// With the place of the mutator that made it.
+    fn mutant(&self, route: &[Step], material: &mut Material) -> Option<(usize, Trace)> {
+        loop {
+            let (place, mut mutant) = (lock(&self.credit).choose(material.rng)?, route.to_vec());
+            if self.mutators.get(place).is_none_or(|mutator| !route.is_empty() && mutator.mutate(&mut mutant, material))
+            {
+                return Some((place, mutant));
+            }
+        }
+    }
+}
+
 impl Supply for Mutation<'_> {
     fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>> {
-        let mut longest = self.setup.config.search.max_steps.get();
         if let Some(planner) = &self.planner {
             let share = if lock(planner).has_goals() { SHARE_BESIDE_GOALS } else { SHARE_AFTER_GOALS };
             let (all, own) = *lock(&self.recent);
             if own * 100 >= all * share {
                 return None;
             }
-            longest *= STEPS_FOR_A_PLANNED_MOVE;
         }
-        let mut mutant = lock(&self.queue).next_mutant(&self.mutators, &self.setup.catalog, turn.rng)?;
+        let (parent, other) = {
+            let mut queue = lock(&self.queue);
+            (queue.take(turn.rng)?, queue.any(turn.rng))
+        };
+        let (catalog, other) = (&self.setup.catalog, &other.as_ref().unwrap_or(&parent).route);
+        let (tag, mut mutant) =
+            self.mutant(&parent.route, &mut Material { rng: turn.rng, catalog, other, inventory: &parent.inventory })?;
+        // Data that had to be unique would clash in a duplicated or spliced step.
+        mutant.iter_mut().for_each(|step| step.data.clear());
+        mutant.retain(|step| catalog.objection(step).is_none());
         tidy(&mut mutant, self.concurrency);
-        Some(Offer::fixed(&mutant, longest))
+        let most = self.setup.config.max_steps();
+        let route = Offer::fixed(&mutant, most).steps;
+        let left = (TAIL * self.setup.config.target.reset.dearness()).min(most);
+        let steps = Box::new(Tail::new(catalog, &self.odds, route, left));
+        Some(Offer { steps, is_open: false, tag, is_stored: false })
     }
 
     fn hear(&self, news: &News) -> Result<()> {
-        let &News::Trace { run, score, requests, is_own } = news else { return Ok(()) };
+        let &News::Trace { run, score, requests, tag } = news else { return Ok(()) };
         let (all, own) = &mut *lock(&self.recent);
-        (*all, *own) = (*all + requests, *own + if is_own { requests } else { 0 });
+        (*all, *own) = (*all + requests, *own + tag.map_or(0, |_| requests));
         if *all > WINDOW {
             (*all, *own) = (*all / 2, *own / 2);
         }
-        if score.new > 0 {
-            // A mutant of the failing step would only meet the known bug again, and restarts are too slow to repeat.
-            let sound = run.records[..run.sound_length()].iter().map(|record| &record.step);
-            let parent = sound.filter(|step| !step.is_restart()).cloned().collect();
-            let mutants = score.new.saturating_mul(self.setup.config.search.mutations_per_trace);
-            lock(&self.queue).push(parent, run.inventory.clone(), mutants);
-        }
+        tag.into_iter().for_each(|mutator| lock(&self.credit).note(mutator, score.new, requests));
+        lock(&self.queue).note(run, score.new.saturating_mul(self.setup.config.search.mutations_per_trace));
         Ok(())
     }
 }

@@ -1,77 +1,106 @@
-//! The traces that wait to be mutated.
+//! The routes to new states that wait to be mutated.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::mutators::{Material, Mutator};
 use crate::openapi::Inventory;
-use crate::run::Catalog;
+use crate::oracle::Run;
 use crate::trace::{Rng, Trace};
+
+const MOST_COUNTED: usize = 200_000;
+/// Of this many parents, the best is taken.
+const DRAWN: usize = 6;
+/// What a mutant adds to its parent's visits, and to its route.
+const USUAL_VISITS: usize = 4;
+const USUAL_STEPS: usize = 20;
 
 /// A mutant is made only when its turn comes, so a waiting one costs no memory.
 pub struct Queue {
-    /// Each trace with the number of its mutants that are still to run.
-    waiting: VecDeque<(Arc<Parent>, usize)>,
+    /// Each with the number of its mutants that are still to run.
+    waiting: Vec<(Arc<Parent>, usize)>,
     mutants: usize,
     limit: usize,
+    /// By state: how many steps have been sent from it.
+    visits: HashMap<u64, u32>,
 }
 
-struct Parent {
-    trace: Trace,
-    inventory: Inventory,
+pub struct Parent {
+    pub route: Trace,
+    pub inventory: Inventory,
+    /// The state that it ends in.
+    state: u64,
 }
 
 impl Queue {
     pub fn new(limit: usize) -> Self {
-        Self { waiting: VecDeque::new(), mutants: 0, limit }
+        Self { waiting: Vec::new(), mutants: 0, limit, visits: HashMap::default() }
     }
 
-    /// When the queue is full, the oldest mutants give way.
-    pub fn push(&mut self, trace: Trace, inventory: Inventory, mutants: usize) {
+    /// Counts a run's visits, and shares `mutants` among the routes to the states that it was the first to reach.
+    pub fn note(&mut self, run: &Run, mutants: usize) {
+        if self.visits.len() >= MOST_COUNTED {
+            self.visits.clear();
+        }
+        // A mutant of the failing step would only meet the known bug again.
+        let (sound, mut ends) = (run.sound_length(), Vec::new());
+        run.start.iter().for_each(|state| _ = self.visits.entry(state.key).or_insert(1));
+        for (record, length) in run.records[..sound].iter().zip(1..) {
+            if let Some(state) = record.after.first() {
+                let visits = self.visits.entry(state.key).or_default();
+                ends.extend((*visits == 0).then_some(length));
+                *visits = visits.saturating_add(1);
+            }
+        }
+        // The guider counts something else, which may lie anywhere in the trace.
+        let is_whole = ends.is_empty();
+        ends.extend(is_whole.then_some(sound));
         let mutants = mutants.min(self.limit);
-        if mutants > 0 && !trace.is_empty() {
-            self.waiting.push_back((Arc::new(Parent { trace, inventory }), mutants));
-            self.mutants += mutants;
+        for (place, &length) in ends.iter().enumerate() {
+            let share = (mutants + place) / ends.len();
+            let route = match is_whole {
+                _ if share == 0 => continue,
+                true => run.records[..length].iter().map(|it| it.step.clone()).filter(|it| !it.is_restart()).collect(),
+                false => run.route(length),
+            };
+            let state = run.before(length).first().map_or(0, |state| state.key);
+            self.waiting.push((Arc::new(Parent { route, inventory: run.inventory.clone(), state }), share));
+            self.mutants += share;
         }
-        while self.mutants > self.limit {
-            self.take();
+        if self.mutants > self.limit {
+            self.make_room();
         }
     }
 
-    fn take(&mut self) -> Option<Arc<Parent>> {
-        let (trace, left) = self.waiting.pop_front()?;
-        self.mutants -= 1;
-        if left > 1 {
-            self.waiting.push_front((trace.clone(), left - 1));
-        }
-        Some(trace)
+    /// The less, the better: a state that few steps have left, and that a short route reaches.
+    fn cost(&self, parent: &Parent) -> usize {
+        (self.visits.get(&parent.state).copied().unwrap_or(0) as usize + USUAL_VISITS)
+            * (parent.route.len() + USUAL_STEPS)
     }
 
-    pub fn next_mutant(&mut self, mutators: &[Box<dyn Mutator>], catalog: &Catalog, rng: &mut Rng) -> Option<Trace> {
-        const TRIES: usize = 8;
-        let parent = self.take()?;
-        let other =
-            &self.waiting.get(rng.random_range(0..=self.waiting.len())).map_or(&parent, |(other, _)| other).trace;
-        let (mut mutant, mut changes) = (parent.trace.clone(), rng.random_range(1..=3));
-        for _ in 0..TRIES {
-            let mut changed = mutant.clone();
-            if mutators
-                .choose(rng)?
-                .mutate(&mut changed, &mut Material { rng, catalog, other, inventory: &parent.inventory })
-                && !changed.is_empty()
-            {
-                (mutant, changes) = (changed, changes - 1);
-            }
-            if changes == 0 {
-                break;
-            }
+    /// Drops the dearest quarter, so that it is seldom needed.
+    fn make_room(&mut self) {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        waiting.sort_by_cached_key(|(parent, _)| self.cost(parent));
+        while self.mutants > self.limit - self.limit / 4
+            && let Some((_, mutants)) = waiting.pop_if(|(_, mutants)| *mutants < self.mutants)
+        {
+            self.mutants -= mutants;
         }
-        // Data that had to be unique would clash in a duplicated or spliced step.
-        mutant.iter_mut().for_each(|step| step.data.clear());
-        mutant.retain(|step| catalog.objection(step).is_none());
-        Some(mutant)
+        self.waiting = waiting;
+    }
+
+    pub fn take(&mut self, rng: &mut Rng) -> Option<Arc<Parent>> {
+        let drawn = (0..DRAWN.min(self.waiting.len())).map(|_| rng.random_range(0..self.waiting.len()));
+        let place = drawn.min_by_key(|place| self.cost(&self.waiting[*place].0))?;
+        let (parent, left) = &mut self.waiting[place];
+        (*left, self.mutants) = (*left - 1, self.mutants - 1);
+        Some(if *left == 0 { self.waiting.swap_remove(place).0 } else { parent.clone() })
+    }
+
+    pub fn any(&self, rng: &mut Rng) -> Option<Arc<Parent>> {
+        self.waiting.choose(rng).map(|(parent, _)| parent.clone())
     }
 }

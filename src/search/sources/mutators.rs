@@ -54,7 +54,6 @@ pub fn built_in(has_groups: bool) -> Vec<Box<dyn Mutator>> {
         Box::new(change_argument),
         Box::new(change_actor),
         Box::new(splice),
-        Box::new(extend),
     ];
     if has_groups {
         mutators.extend([Box::new(regroup) as Box<dyn Mutator>, Box::new(shift)]);
@@ -112,13 +111,6 @@ fn splice(trace: &mut Vec<Step>, material: &mut Material) -> bool {
     let from = material.below(material.other.len());
     trace.extend_from_slice(&material.other[from..]);
     !material.other.is_empty()
-}
-
-fn extend(trace: &mut Vec<Step>, material: &mut Material) -> bool {
-    for _ in 0..=material.below(16) {
-        trace.push(material.random_step());
-    }
-    true
 }
 
 /// Takes a step out of its group, or sends it together with the next one.

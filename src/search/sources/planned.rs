@@ -30,7 +30,7 @@ impl Supply for Planned<'_> {
 
     fn hear(&self, news: &News) -> Result<()> {
         match *news {
-            News::Trace { run, is_own: false, .. } => lock(&self.planner).observe(self.setup, self.model, run)?,
+            News::Trace { run, tag: None, .. } => lock(&self.planner).observe(self.setup, self.model, run)?,
             News::Bug { id, state, choice, is_slow } => {
                 lock(&self.planner).avoid(self.model, id, (state, choice), is_slow)
             }
@@ -51,13 +51,7 @@ impl StepSource for PlannedSteps<'_> {
         let Planned { setup, model, planner } = self.supply;
         let walk = match &mut self.walk {
             Some(walk) => walk,
-            none => none.insert(Walk::start(
-                &mut lock(planner),
-                model,
-                scene.run,
-                setup.config.search.max_steps.get(),
-                rng,
-            )?),
+            none => none.insert(Walk::start(&mut lock(planner), model, scene.run, setup, rng)?),
         };
         Ok(walk.next(&mut lock(planner), model, rng)?.map(|choice| vec![model.choices[choice].step.clone()]))
     }

@@ -49,6 +49,8 @@ pub struct Offer<'a> {
     pub steps: Box<dyn StepSource + 'a>,
     /// Races and restarts may be put between its steps.
     pub is_open: bool,
+    /// Its supply gets this back with the result.
+    pub tag: usize,
     /// The trace is in the user's corpus already.
     pub is_stored: bool,
 }
@@ -56,21 +58,21 @@ pub struct Offer<'a> {
 pub enum News<'a> {
     /// A step of this run has just been judged.
     Step(&'a Run),
-    /// A trace has ended. `is_own` tells the supply that it came from.
-    Trace { run: &'a Run, score: Score, requests: u64, is_own: bool },
+    /// A trace has ended. The supply that it came from gets its offer's `tag`.
+    Trace { run: &'a Run, score: Score, requests: u64, tag: Option<usize> },
     /// A critical finding is to be blamed on a choice in a state.
     Bug { id: &'a str, state: &'a StateRef, choice: usize, is_slow: bool },
 }
 
 impl<'a> Offer<'a> {
     pub fn open(steps: impl StepSource + 'a) -> Self {
-        Self { steps: Box::new(steps), is_open: true, is_stored: false }
+        Self { steps: Box::new(steps), is_open: true, tag: 0, is_stored: false }
     }
 
     /// The first `longest` groups of a trace, as they are.
     pub fn fixed(trace: &[Step], longest: usize) -> Self {
         let groups = Vec::from_iter(groups(trace).take(longest).map(<[Step]>::to_vec));
-        Self { steps: Box::new(groups.into_iter()), is_open: false, is_stored: false }
+        Self { steps: Box::new(groups.into_iter()), is_open: false, tag: 0, is_stored: false }
     }
 }
 

@@ -25,7 +25,7 @@ fn runs(toy: &Toy, supply: &dyn Supply, turns: u64) -> Vec<Run> {
 }
 
 fn tell(supply: &dyn Supply, run: &Run, new: usize, requests: u64, is_own: bool) {
-    supply.hear(&News::Trace { run, score: Score::of(new, 10), requests, is_own }).unwrap();
+    supply.hear(&News::Trace { run, score: Score::of(new, 10), requests, tag: is_own.then_some(0) }).unwrap();
 }
 
 fn states(runs: &[Run]) -> usize {
@@ -87,7 +87,7 @@ fn mutants_are_in_proportion_to_what_was_new() {
 fn beside_a_planner_mutation_keeps_to_its_share() {
     let toy = Toy::new();
     let (supply, parent) = (mutation::supply(&toy.context(Strategy::Planned)).unwrap(), toy.replay("Up"));
-    for (requests, is_own, takes_a_turn) in [(92, false, true), (7, true, true), (1, true, false), (50, false, true)] {
+    for (requests, is_own, takes_a_turn) in [(96, false, true), (3, true, true), (1, true, false), (50, false, true)] {
         tell(&*supply, &parent, 1, requests, is_own);
         assert_eq!(offer(&*supply, 0).is_some(), takes_a_turn, "{requests}");
     }

@@ -3,6 +3,7 @@
 mod actors;
 pub mod base_url;
 pub mod client;
+mod connection;
 pub mod cookie_jar;
 mod credentials;
 pub mod exchange;

@@ -45,10 +45,19 @@ impl ApiClient {
     /// A whole URL, such as a `Location` header gives, is taken only if it stays on the target.
     pub fn url(&self, target: &str) -> Result<Url, Halt> {
         let url = match target.starts_with('/') {
-            true => Url::parse(&[self.base.as_str().trim_end_matches('/'), target].concat()).ok(),
+            true => Some(self.below_base(target)),
             false => Url::parse(target).ok().filter(|url| url.origin() == self.base.origin()),
         };
         url.ok_or_else(|| Halt::Skip(format!("{target} is not a path on {}", self.base)))
+    }
+
+    /// It leaves the host as it is, which is most of the work of parsing.
+    fn below_base(&self, target: &str) -> Url {
+        let (target, mut url) = (target.split_once('#').map_or(target, |(sent, _)| sent), self.base.clone());
+        let (path, query) = target.split_once('?').map_or((target, None), |(path, query)| (path, Some(query)));
+        url.set_path(&[self.base.path().trim_end_matches('/'), path].concat());
+        url.set_query(query);
+        url
     }
 
     /// Reads it as a browser reads a `Location`. A path that is not under the base's own is put there.

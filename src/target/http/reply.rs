@@ -46,8 +46,8 @@ impl Reply {
 
     /// Whether it is a web page. Some frameworks call any text HTML.
     pub fn is_page(&self) -> bool {
-        self.media().is_some_and(|media| media.subtype() == mime::HTML)
-            && self.bytes.trim_ascii_start().starts_with(b"<")
+        self.bytes.trim_ascii_start().starts_with(b"<")
+            && self.media().is_some_and(|media| media.subtype() == mime::HTML)
     }
 
     /// Such a body is taken as text.

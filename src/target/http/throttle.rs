@@ -29,7 +29,7 @@ impl ApiClient {
 
     /// Only a read is sent again, if it went into a connection that the server had closed.
     fn send_once(&mut self, outgoing: Outgoing) -> Result<Exchange, Halt> {
-        let (exchange, was_stale) = self.http.send(outgoing)?;
+        let (exchange, was_stale) = self.shared.waits.for_response.time(|| self.http.send(outgoing));
         self.note(&exchange);
         match &exchange.reply {
             Err(Failure::Tls(cause)) => {

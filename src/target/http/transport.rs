@@ -4,38 +4,36 @@
 //! sent again, since it may have taken effect. So once that has happened, writes get connections of their own until
 //! reads have shown that reuse is safe.
 
+use super::connection::Connection;
+use rustls::ClientConfig;
+use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::future::{join, join_all};
-use reqwest::{Client, ClientBuilder};
-use rustls::pki_types::CertificateDer;
 use tokio::runtime::Runtime;
-use tower::util::MapRequestLayer;
 
 use super::exchange::{Exchange, Failure, Outgoing};
-use super::reply::Reply;
 use crate::config::TargetSettings;
-use crate::error::{Error, Result};
-use crate::net::{LONGEST_IDLE, client_trusting, direct_client, root_cause, runtime};
-use crate::tls::{is_tls_error, pem};
+use crate::error::Result;
+use crate::net::{LONGEST_IDLE, runtime};
+use crate::tls::{Check, pem, trusting};
 
 /// How many reuses in a row must go well after the first that did not. It doubles with each later one.
 const PROBATION: u32 = 64;
+/// To fall asleep and be woken can take longer than a quick server does. After a response within this time, the next is
+/// waited for awake.
+const QUICK: Duration = Duration::from_micros(200);
 
 pub struct Http {
-    pooled: Client,
-    /// Keeps no connection.
-    single_use: Client,
+    /// Declared before the runtime that they are registered with.
+    idle: RefCell<Vec<Connection>>,
     runtime: Runtime,
-    /// `None` for the system's.
-    certificates: Option<Vec<CertificateDer<'static>>>,
-    /// How many connections `pooled` has begun.
-    connects: Arc<AtomicU64>,
+    tls: Arc<ClientConfig>,
     /// How many reuses must still go well, and how many did not.
     probation: (u32, u32),
     max_response_bytes: usize,
+    was_quick: bool,
     /// How many connections the last group used, and when.
     open: (usize, Instant),
 }
@@ -45,44 +43,50 @@ pub type Timed = (Duration, Exchange);
 
 impl Http {
     pub fn new(target: &TargetSettings, is_https: bool) -> Result<Self> {
-        let certificates = target.ca_file.as_deref().map(pem).transpose()?.or((!is_https).then(Vec::new));
-        let connects = Arc::default();
+        let trusted = match &target.ca_file {
+            Some(path) => pem(path)?,
+            None if is_https => rustls_native_certs::load_native_certs().certs,
+            None => Vec::new(),
+        };
+        let mut tls = trusting(trusted, Check::IssuerAndName)?.with_no_client_auth();
+        tls.alpn_protocols = vec![b"http/1.1".into()];
         Ok(Self {
-            pooled: pooled(certificates.as_deref(), &connects)?,
-            single_use: built(builder(certificates.as_deref())?.pool_max_idle_per_host(0))?,
+            idle: RefCell::default(),
             runtime: runtime()?,
-            certificates,
-            connects,
+            tls: Arc::new(tls),
             probation: (0, 0),
+            was_quick: false,
             max_response_bytes: target.max_response_bytes,
             open: (0, Instant::now()),
         })
     }
 
-    pub fn drop_connections(&mut self) -> Result<()> {
-        self.pooled = pooled(self.certificates.as_deref(), &self.connects)?;
+    pub fn drop_connections(&mut self) {
+        self.idle.get_mut().clear();
         self.open.0 = 0;
-        // The connections close only when their tasks next run.
-        self.runtime.block_on(async {
-            for _ in 0..3 {
-                tokio::task::yield_now().await;
-            }
-        });
-        Ok(())
     }
 
     /// Also says whether the request was lost in a connection that had been kept alive.
-    pub fn send(&mut self, request: Outgoing) -> Result<(Exchange, bool)> {
-        let (is_pooled, connects) = (self.may_pool(&request), self.connects.load(Ordering::Relaxed));
-        let exchange = self.runtime.block_on(async {
-            notice_closed_connections().await;
-            self.exchange(request).await
-        });
-        let was_reused = is_pooled && connects == self.connects.load(Ordering::Relaxed);
+    pub fn send(&mut self, request: Outgoing) -> (Exchange, bool) {
+        let kept = self.kept_for(&request);
+        let was_reused = kept.is_some();
+        let spin = if self.was_quick { QUICK } else { Duration::ZERO };
+        let exchange = self.runtime.block_on(self.exchange(request, kept, spin));
+        self.was_quick = exchange.duration < QUICK;
         let was_stale = was_reused && matches!(exchange.reply, Err(Failure::Lost(_)));
         self.probation.0 = self.probation.0.saturating_sub(was_reused.into());
-        self.learn_from(&exchange, was_stale)?;
-        Ok((exchange, was_stale))
+        self.learn_from(&exchange, was_stale);
+        (exchange, was_stale)
+    }
+
+    fn kept_for(&self, request: &Outgoing) -> Option<Connection> {
+        let mut idle = self.idle.borrow_mut();
+        let take = || {
+            idle.iter()
+                .rposition(|it| self.may_pool(request) && it.leads_to(&request.url))
+                .map(|place| idle.remove(place))
+        };
+        std::iter::from_fn(take).find(Connection::is_usable)
     }
 
     fn may_pool(&self, request: &Outgoing) -> bool {
@@ -90,11 +94,13 @@ impl Http {
     }
 
     /// Many servers close the connection after a 5xx.
-    pub fn learn_from(&mut self, exchange: &Exchange, was_stale: bool) -> Result<()> {
+    pub fn learn_from(&mut self, exchange: &Exchange, was_stale: bool) {
         if was_stale {
             self.probation = (PROBATION << self.probation.1.min(10), self.probation.1 + 1);
         }
-        if was_stale || exchange.status() >= Some(500) { self.drop_connections() } else { Ok(()) }
+        if was_stale || exchange.status() >= Some(500) {
+            self.drop_connections();
+        }
     }
 
     /// Whether a group would gain nothing from connections that are opened for it.
@@ -108,12 +114,12 @@ impl Http {
         requests: Vec<(Duration, Outgoing)>,
         meanwhile: Option<(Duration, impl FnOnce())>,
     ) -> Vec<Timed> {
-        self.runtime.block_on(notice_closed_connections());
         let (count, release, http) = (requests.len(), Instant::now(), &*self);
         let flights = join_all(requests.into_iter().map(async |(delay, request)| {
             wait_until(release + delay).await;
             let start = release.elapsed();
-            let exchange = http.exchange(request).await;
+            let kept = http.kept_for(&request);
+            let exchange = http.exchange(request, kept, Duration::ZERO).await;
             // Measured anew, so that the span surely holds the whole exchange.
             (start, Exchange { duration: release.elapsed() - start, ..exchange })
         }));
@@ -130,32 +136,20 @@ impl Http {
         timed
     }
 
-    async fn exchange(&self, request: Outgoing) -> Exchange {
+    async fn exchange(&self, request: Outgoing, kept: Option<Connection>, spin: Duration) -> Exchange {
         let start = Instant::now();
-        let reply = tokio::time::timeout(request.timeout, self.receive(&request)).await;
-        let reply = reply.unwrap_or(Err(Failure::TimedOut(request.timeout))).map(Arc::new);
+        let receive = async {
+            let mut connection = match kept {
+                Some(connection) => connection,
+                None => Box::pin(Connection::open(&request.url, &self.tls)).await?,
+            };
+            let reply = connection.send(&request, self.max_response_bytes, spin).await?;
+            self.idle.borrow_mut().extend(self.may_pool(&request).then_some(connection));
+            Ok(Arc::new(reply))
+        };
+        let reply =
+            tokio::time::timeout(request.timeout, receive).await.unwrap_or(Err(Failure::TimedOut(request.timeout)));
         Exchange { request, reply, duration: start.elapsed() }
-    }
-
-    async fn receive(&self, outgoing: &Outgoing) -> Result<Reply, Failure> {
-        let mut request = reqwest::Request::new(outgoing.method.clone(), outgoing.url.clone());
-        *request.headers_mut() = outgoing.headers.clone();
-        if !outgoing.body.is_empty() {
-            *request.body_mut() = Some(outgoing.body.clone().into());
-        } else if matches!(outgoing.method.as_str(), "POST" | "PUT" | "PATCH") {
-            // Some servers answer 411 without it.
-            request.headers_mut().insert(reqwest::header::CONTENT_LENGTH, 0.into());
-        }
-        let client = if self.may_pool(outgoing) { &self.pooled } else { &self.single_use };
-        let mut response = client.execute(request).await.map_err(failure)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(failure)? {
-            if body.len() + chunk.len() > self.max_response_bytes {
-                return Err(Failure::TooLarge(self.max_response_bytes));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(Reply::received(response.status().as_u16(), std::mem::take(response.headers_mut()), body.into()))
     }
 }
 
@@ -167,37 +161,5 @@ async fn wait_until(moment: Instant) {
             Some(long) => tokio::time::sleep(long).await,
             None => tokio::task::yield_now().await,
         }
-    }
-}
-
-/// Nothing runs between requests, so the connections' tasks need a turn to see what the server has done meanwhile.
-async fn notice_closed_connections() {
-    tokio::task::yield_now().await;
-    tokio::task::yield_now().await;
-}
-
-fn builder(only_trust: Option<&[CertificateDer<'static>]>) -> Result<ClientBuilder> {
-    only_trust.map_or_else(|| Ok(direct_client(true)), |certificates| client_trusting(certificates.to_vec()))
-}
-
-fn built(builder: ClientBuilder) -> Result<Client> {
-    builder.build().map_err(|cause| Error::unusable(format!("cannot set up HTTP: {}", root_cause(&cause))))
-}
-
-fn pooled(only_trust: Option<&[CertificateDer<'static>]>, connects: &Arc<AtomicU64>) -> Result<Client> {
-    let connects = connects.clone();
-    let counting = MapRequestLayer::new(move |address| {
-        connects.fetch_add(1, Ordering::Relaxed);
-        address
-    });
-    built(builder(only_trust)?.connector_layer(counting))
-}
-
-fn failure(error: reqwest::Error) -> Failure {
-    let cause = root_cause(&error);
-    match error.is_connect() {
-        true if is_tls_error(&error) => Failure::Tls(cause),
-        true => Failure::Unreachable(cause),
-        false => Failure::Lost(cause),
     }
 }

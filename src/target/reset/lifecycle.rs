@@ -16,6 +16,7 @@ use crate::target::service::instance::Service;
 use crate::target::service::ports::choose_ports;
 use crate::target::service::process::DYING_TIME;
 use crate::target::shared::SharedTarget;
+use crate::target::spare::Spare;
 use crate::target::template_env::{environment, hide_environment};
 use crate::target::template_scope::Names;
 use crate::trace::Fault;
@@ -43,8 +44,8 @@ pub struct Start {
 }
 
 impl Target {
-    /// Reaches the target, after starting it if the config says how.
-    pub fn open(config: Arc<Config>, shared: Arc<SharedTarget>, worker: usize) -> Result<Self> {
+    /// Reaches the target, after starting it if the config says how. `name` is that of its log.
+    pub fn open(config: Arc<Config>, shared: Arc<SharedTarget>, name: String) -> Result<Self> {
         let mut fixed = Names::default();
         fixed.set("env", environment(&shared.extra_env));
         fixed.set("tlafuzz", std::env::current_exe().unwrap_or_else(|_| "tlafuzz".into()).to_string_lossy());
@@ -55,9 +56,17 @@ impl Target {
         let client = ApiClient::new(config.clone(), shared.clone(), Arc::new(fixed.clone()))?;
         hide_environment(&config, &client.base);
         shared.address.get_or_init(|| client.base.clone());
-        let service = Service::new(config.clone(), shared.clone(), worker)?;
-        let mut target =
-            Self { config, shared, client, service, fixed, rewind: Rewind::default(), traces_on_instance: 0 };
+        let service = Service::new(config.clone(), shared.clone(), &name)?;
+        let mut target = Self {
+            config,
+            shared,
+            client,
+            service,
+            fixed,
+            rewind: Rewind::default(),
+            traces_on_instance: 0,
+            spare: Spare::Unstarted(name),
+        };
         target.renew()?;
         Ok(target)
     }
@@ -69,7 +78,7 @@ impl Target {
         loop {
             self.client.exchanges.clear();
             self.client.short_timeout = None;
-            let result = self.reset_and_set_up();
+            let result = self.shared.clone().waits.for_reset.time(|| self.reset_and_set_up());
             self.client.short_timeout = patience.short_timeout;
             let reason = match result {
                 Ok(()) => return Ok(Start { late_crash, exchanges: std::mem::take(&mut self.client.exchanges) }),
@@ -110,7 +119,7 @@ impl Target {
         if self.starts_target()
             && (is_worn || matches!(config.target.reset, Reset::Restart) && self.traces_on_instance > 0)
         {
-            self.renew()?;
+            self.shared.clone().waits.for_start.time(|| self.next_instance())?;
         }
         self.traces_on_instance += 1;
         self.back_to_base()?;

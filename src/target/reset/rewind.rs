@@ -119,7 +119,7 @@ impl Target {
 
     fn leave_as_found(&mut self) -> Result<()> {
         // A service that is told to end may wait for its connections.
-        self.client.http.drop_connections()?;
+        self.client.http.drop_connections();
         match self.config.target.reset.database().map(|database| database.is_temporary()) {
             Some(true) => Ok(()),
             Some(false) => {

@@ -34,8 +34,8 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(config: Arc<Config>, shared: Arc<SharedTarget>, worker: usize) -> Result<Self> {
-        let log = TargetLog::new(shared.log_folder.as_ref().map(|folder| folder.join(format!("target-{worker}.log"))));
+    pub fn new(config: Arc<Config>, shared: Arc<SharedTarget>, name: &str) -> Result<Self> {
+        let log = TargetLog::new(shared.log_folder.as_ref().map(|folder| folder.join(format!("target-{name}.log"))));
         Ok(Self {
             config,
             shared,

@@ -1,6 +1,6 @@
 //! What the model says of a candidate, at the cost of no request.
 
-use std::collections::BTreeSet;
+use itertools::Itertools;
 
 use super::shrinker::Shrinker;
 use crate::error::Result;
@@ -63,8 +63,8 @@ impl Shrinker<'_, '_> {
             Vec::from_iter(self.best.before(index).iter().filter_map(|place| Some(space.id(place.model_state()?))))
         });
         // Only the trace's own steps are tried, which keeps the search small in any model.
-        let own: BTreeSet<_> =
-            self.best.records.iter().filter_map(|record| self.runner.setup.catalog.place(&record.step)).collect();
+        let own = self.best.records.iter().filter_map(|record| self.runner.setup.catalog.place(&record.step));
+        let own = Vec::from_iter(own.sorted().dedup());
         let (mut routes, mut questions) = (Routes::from(starts), 0);
         while let Some((from, cost)) = routes.nearest() {
             if ends.contains(&from) {
@@ -79,8 +79,8 @@ impl Shrinker<'_, '_> {
                     continue;
                 }
             }
-            let edges = space.edges(from)?;
-            for (place, edge) in edges.iter().enumerate().filter(|(_, edge)| own.contains(&(edge.choice as usize))) {
+            let edges = space.edges_under(from, &own)?;
+            for (place, edge) in edges.iter().enumerate() {
                 let doubt = if is_uncertain(&edges, place) { if trusts_branches { 1 } else { 400 } } else { 0 };
                 routes.offer(Leg { from, edge: *edge }, cost + 100 + doubt);
             }

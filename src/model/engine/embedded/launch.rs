@@ -29,6 +29,8 @@ impl Launcher for Embedded {
         let own = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
         let mut command = Command::new(own.map_or_else(std::env::current_exe, Ok).map_err(unusable)?);
         command.env(ROLE, limits.patience.as_millis().to_string());
+        // The allocator would set a gigabyte aside at once, which is all that the child may have.
+        command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
         let mut process = Process::start(command, None, death).map_err(unusable)?;
         let mut request = vec![b'L'];
         write_sources(&mut request, sources);

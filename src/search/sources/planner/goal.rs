@@ -3,14 +3,19 @@
 /// In the order in which they are pursued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Goal {
+    /// Two actions, one right after the other.
+    Pair,
     /// A move that is new in what one kind of thing shows, whatever the rest of the state is.
     Facet,
-    /// A read or forbidden step that is new in that way.
-    FacetProbe,
+
+    /// A read or forbidden step that is new beside some one thing in the state.
+    NearProbe,
     /// A move that is new up to renaming.
     Shape,
     /// A move to a new state.
     State,
+    /// A branch to a new state that the API did not take, after another move than then.
+    Branch,
     /// A read or forbidden step that is new up to renaming.
     Probe,
     /// Any move not yet made.
@@ -20,10 +25,28 @@ pub enum Goal {
 }
 
 impl Goal {
+    /// Whether a state has it whenever one that differs only in names does.
+    pub fn is_up_to_renaming(self) -> bool {
+        !matches!(self, Self::State | Self::Branch | Self::Step | Self::Hazard)
+    }
+
+    pub fn takes_two_moves(self) -> bool {
+        matches!(self, Self::Pair | Self::Branch)
+    }
+
     pub fn is_probe(self) -> bool {
-        matches!(self, Self::FacetProbe | Self::Probe)
+        matches!(self, Self::NearProbe | Self::Probe)
     }
 }
 
-pub const GOALS: [Goal; 7] =
-    [Goal::Facet, Goal::FacetProbe, Goal::Shape, Goal::State, Goal::Probe, Goal::Step, Goal::Hazard];
+pub const GOALS: [Goal; 9] = [
+    Goal::Pair,
+    Goal::Facet,
+    Goal::NearProbe,
+    Goal::Shape,
+    Goal::State,
+    Goal::Branch,
+    Goal::Probe,
+    Goal::Step,
+    Goal::Hazard,
+];

@@ -1,5 +1,6 @@
 //! What the planner has learnt of the API: the states and steps that it has shown, and how often.
 
+use crate::model::{Leg, edges_of};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -18,8 +19,11 @@ use crate::trace::mix;
 /// A branch that was planned this often and not taken is given up.
 pub const MOST_MISSES: u32 = 2;
 
-/// A question costs as much as the model has choices. With more than this, a survey asks fewer.
+/// A question costs as many choices as it is about, and at least this many.
 pub const USUAL_CHOICES: usize = 50;
+/// What each step that is sent earns for looking ahead, and how much of that can be saved.
+const CREDIT_FOR_A_STEP: usize = 2 * USUAL_CHOICES;
+const MOST_CREDIT: usize = 4_000 * USUAL_CHOICES;
 
 /// What is counted under a step's hash, besides how often it was taken.
 #[derive(Clone, Copy)]
@@ -31,6 +35,8 @@ pub enum Count {
     Sequence = 3,
     /// It ended its trace.
     Ended = 4,
+    /// The model allowed it.
+    Allowed = 5,
 }
 
 impl Count {
@@ -58,8 +64,17 @@ pub struct Planner {
     pub from_start: Routes,
     /// States that had a goal at the last survey, the next one last.
     pub targets: Vec<StateId>,
+    /// For each branch that the API has taken: the fewest moves with which it did, first leg first.
+    pub histories: HashMap<u64, Box<[Leg]>>,
     /// The steps to take before another survey is worth its cost.
     pub survey_in: usize,
+    /// How many choices the model may be asked about in states that no trace has reached. Steps earn it, so that the
+    /// first leaves at once, and a slow model slows a run evenly.
+    pub credit: usize,
+    /// The last survey lacked credit.
+    pub is_short: bool,
+    /// A survey has seen every state up to renaming. Reaching them all is then a near goal, which others serve on the way.
+    pub is_small: bool,
 }
 
 /// Counts in a fixed space. Now and then all are forgotten, and rare things are tried again.
@@ -95,7 +110,7 @@ pub struct Map<'a> {
 
 impl Planner {
     pub fn new(shard: Shard, done: impl IntoIterator<Item = u64>) -> Self {
-        Self { shard, done: done.into_iter().collect(), goal: Some(Goal::Facet), ..Self::default() }
+        Self { shard, done: done.into_iter().collect(), goal: Some(Goal::Pair), ..Self::default() }
     }
 
     pub fn has_goals(&self) -> bool {
@@ -106,6 +121,7 @@ impl Planner {
         if self.generation != space.generation {
             self.generation = space.generation;
             (self.profiles, self.asked_about, self.targets, self.from_start, self.survey_in) = Default::default();
+            self.histories.clear();
             self.hazards.forget_states();
         }
         Map { planner: self, model, space }
@@ -155,13 +171,19 @@ impl Map<'_> {
         let mut is_new = self.planner.done.insert(self.model.symmetry.class(&profile, choice));
         self.planner.counts.add(self.model.symmetry.local(&profile, choice));
         self.planner.survey_in = self.planner.survey_in.saturating_sub(1);
+        self.planner.credit = MOST_CREDIT.min(self.planner.credit + CREDIT_FOR_A_STEP);
         self.planner.done.extend(after.iter().map(|place| place.key));
-        let edges = self.space.edges(from)?;
-        let is_move = edges.iter().any(|edge| edge.choice as usize == choice && edge.to != from);
-        self.planner.done.extend(self.model.symmetry.facet_classes(&profile, choice, is_move));
-        for (index, edge) in
-            edges.iter().enumerate().filter(|(_, edge)| edge.choice as usize == choice && edge.to != from)
-        {
+        let edges = self.space.edges_under(from, &[choice])?;
+        let is_move = edges.iter().any(|edge| edge.to != from);
+        let symmetry = &self.model.symmetry;
+        if !edges.is_empty() {
+            self.planner.counts.add(Count::Allowed.of(symmetry.local(&profile, choice)));
+        }
+        match is_move {
+            true => self.planner.done.extend(symmetry.facet_classes(&profile, choice)),
+            false => self.planner.done.extend(symmetry.neighbourhoods(&profile, choice, !edges.is_empty())),
+        }
+        for (index, edge) in edges.iter().enumerate().filter(|(_, edge)| edge.to != from) {
             let to = self.space.state(edge.to).key;
             let is_taken = after.iter().any(|place| place.model_state().is_some_and(|state| state.key == to));
             if is_taken || !is_uncertain(&edges, index) {
@@ -181,6 +203,19 @@ impl Map<'_> {
             self.planner.hazards.note_pass(self.model, (from, self.space.state(from)), choice);
         }
         Ok(is_new)
+    }
+
+    /// Remembers the moves of a trace so far, if the last was one of several branches.
+    pub fn note_history(&mut self, legs: &[Leg]) -> Result<()> {
+        const MOST: usize = 20_000;
+        let Some(&Leg { from, edge }) = legs.last() else { return Ok(()) };
+        if edges_of(&self.space.edges(from)?, edge.choice as usize).len() > 1 && self.planner.histories.len() < MOST {
+            let known = self.planner.histories.entry(self.step(from, edge)).or_insert_with(|| legs.into());
+            if legs.len() < known.len() {
+                *known = legs.into();
+            }
+        }
+        Ok(())
     }
 
     /// The hash of one concrete transition.

@@ -3,6 +3,8 @@
 mod goal;
 mod hazards;
 pub mod memory;
+mod pairs;
 mod probes;
 mod routes;
+mod survey;
 pub mod walk;

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::goal::{GOALS, Goal};
+use super::goal::Goal;
 use super::memory::{Count, MOST_MISSES, Map, USUAL_CHOICES};
 use crate::error::Result;
 use crate::model::{Edge, Leg, Routes, StateId, is_uncertain};
@@ -14,23 +14,30 @@ const STEP: u32 = 16;
 /// In requests: what a route pays for an internal action, and for a step that has passed though it looks like a bug's.
 const INTERNAL_COST: u32 = 3;
 const SUSPECT_COST: u32 = 20;
-/// How many states the model may be asked about: on the way, in a survey, and in a survey's second look.
+/// How many states the model may be asked about on the way.
 const QUESTIONS_NEARBY: usize = 12;
-const QUESTIONS_IN_A_SURVEY: [usize; 2] = [1_000, 3_000];
 
-/// The steps between surveys once no goal is left, and how many more for each state that the last one saw.
-const IDLE_SURVEY_SPACING: (usize, usize) = (50_000, 50);
-/// More than chance and bustle add up to, so that a shard takes its own targets first.
-const OWN_SHARD_BONUS: f32 = 8.0;
-const BUSTLE_WEIGHT: f32 = 1.5;
+#[derive(Default)]
+pub struct Route {
+    /// The last first.
+    pub legs: Vec<Leg>,
+    /// Any names will do.
+    pub may_rename: bool,
+}
+
+/// Which states a search asks the model about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Look {
+    /// One of those that differ only in names.
+    Classes,
+    States,
+    /// Each, and about every choice.
+    Wide,
+}
 
 impl Map<'_> {
     pub fn is_internal(&self, edge: Edge) -> bool {
         edge.choice as usize >= self.model.choices.len()
-    }
-
-    fn rationed(&self, questions: usize) -> usize {
-        (questions * USUAL_CHOICES).div_ceil(self.model.choices.len().max(USUAL_CHOICES))
     }
 
     pub fn note_miss(&mut self, from: StateId, edge: Edge) -> Result<()> {
@@ -52,16 +59,15 @@ impl Map<'_> {
         let (step, choice) = (self.step(from, edge), edge.choice as usize);
         let is_new = match (goal, self.space.cover_within_bounds(edge.to)?) {
             // Leaving the bounds ends the trace, so it is done once for each kind of step.
+            (Goal::Pair | Goal::Branch, None) => false,
             (_, None) => {
                 let kind = Count::Ended.of(self.model.symmetry.local(&self.profile(from), choice));
                 self.planner.counts.of(kind) == 0 && !self.is_done(from, edges, index)
             }
+            (Goal::Pair | Goal::Branch, _) => self.opened(goal, from, edge)?.is_some(),
             (Goal::Facet, _) => {
                 let profile = self.profile(from);
-                self.model
-                    .symmetry
-                    .facet_classes(&profile, choice, true)
-                    .any(|class| !self.planner.done.contains(&class))
+                self.model.symmetry.facet_classes(&profile, choice).any(|class| !self.planner.done.contains(&class))
                     && !self.is_done(from, edges, index)
             }
             (Goal::State, Some(cover)) => !self.planner.done.contains(&cover),
@@ -126,25 +132,36 @@ impl Map<'_> {
         Ok(Some(base + (doubt + danger) * STEP + rng.random_range(0..STEP / 4)))
     }
 
-    /// Takes the nearest state off a search and offers its edges. A state that the model has not been
-    /// asked about is passed over once `questions` are used up; or, unless `any_state`, if one like it has been.
-    fn advance(
+    /// Takes the nearest state off a search and offers its edges. A state that the model has not been asked about is
+    /// passed over once `questions` or the planner's credit are used up.
+    pub fn advance(
         &mut self,
         routes: &mut Routes,
         questions: &mut usize,
-        any_state: bool,
+        look: Look,
         rng: &mut Rng,
     ) -> Result<Option<(StateId, u32)>> {
         while let Some((from, so_far)) = routes.nearest() {
-            if self.space.known_edges(from).is_none() {
-                if *questions == 0 {
+            let is_due = self.space.known_edges(from).is_none() || look == Look::Wide && self.space.is_sampled(from);
+            // A trace starts there in any case.
+            if is_due && (so_far > 0 || look == Look::Wide) {
+                let price = if look == Look::Wide { self.model.choices.len() } else { self.space.sample_size() };
+                let price = price.max(USUAL_CHOICES);
+                let is_affordable = *questions > 0 && self.planner.credit >= price;
+                self.planner.is_short |= self.planner.credit < price;
+                if is_affordable
+                    && (look != Look::Classes || {
+                        let class = self.profile(from).class;
+                        self.planner.asked_about.insert(class)
+                    })
+                {
+                    (*questions, self.planner.credit) = (*questions - 1, self.planner.credit - price);
+                    if look == Look::Wide {
+                        self.space.all_edges(from)?;
+                    }
+                } else if self.space.known_edges(from).is_none() {
                     continue;
                 }
-                let class = self.profile(from).class;
-                if !self.planner.asked_about.insert(class) && !any_state {
-                    continue;
-                }
-                *questions -= 1;
             }
             let edges = self.space.edges(from)?;
             for (index, edge) in edges.iter().enumerate() {
@@ -166,9 +183,9 @@ impl Map<'_> {
         rng: &mut Rng,
     ) -> Result<Option<Vec<Leg>>> {
         const MOST_STATES: usize = 150;
-        let (mut routes, mut questions) = (Routes::from([from]), self.rationed(QUESTIONS_NEARBY));
+        let (mut routes, mut questions) = (Routes::from([from]), QUESTIONS_NEARBY);
         for _ in 0..MOST_STATES {
-            match self.advance(&mut routes, &mut questions, true, rng)? {
+            match self.advance(&mut routes, &mut questions, Look::States, rng)? {
                 Some((_, cost)) if cost as usize > longest * STEP as usize => break,
                 Some((id, _)) if self.has(goal, id)? => return Ok(Some(routes.back_from(id))),
                 Some(_) => {}
@@ -179,7 +196,7 @@ impl Map<'_> {
     }
 
     /// The way from an initial state to the next target, last leg first.
-    pub fn route_from_start(&mut self, rng: &mut Rng) -> Result<Vec<Leg>> {
+    pub fn route_from_start(&mut self, rng: &mut Rng) -> Result<Route> {
         let mut has_surveyed = false;
         loop {
             let is_due = self.planner.survey_in == 0 || self.planner.targets.is_empty() && self.planner.goal.is_some();
@@ -188,13 +205,49 @@ impl Map<'_> {
                 has_surveyed = true;
             }
             let (Some(goal), Some(target)) = (self.planner.goal, self.planner.targets.pop()) else {
-                return Ok(Vec::new());
+                return Ok(Route::default());
             };
             let route = self.planner.from_start.back_from(target);
             if self.has(goal, target)? && self.is_passable(&route, rng)? {
-                return Ok(route);
+                return Ok(self.by_history(route, goal));
             }
         }
+    }
+
+    /// A branch that a route has missed is reached in the way in which it has been taken.
+    fn by_history(&self, mut legs: Vec<Leg>, goal: Goal) -> Route {
+        let history = |leg: &Leg| {
+            let step = self.step(leg.from, leg.edge);
+            self.planner.histories.get(&step).filter(|_| self.planner.counts.of(step) > 0)
+        };
+        let Some((place, history)) = legs.iter().enumerate().find_map(|(place, leg)| Some((place, history(leg)?)))
+        else {
+            return Route { legs, may_rename: goal.is_up_to_renaming() };
+        };
+        legs.splice(place.., history.iter().rev().copied());
+        Route { legs, may_rename: false }
+    }
+
+    /// The edge that takes a leg under any names. Those that lead to a new state come first, so that a route finds some.
+    pub fn like(&mut self, at: StateId, Leg { from, edge }: Leg, rng: &mut Rng) -> Result<Option<Edge>> {
+        let (edges, here, symmetry) = (self.space.edges(at)?, self.profile(at), &self.model.symmetry);
+        if self.is_internal(edge) {
+            return Ok((from == at).then_some(edge));
+        }
+        let (step, end) = (symmetry.class(&self.profile(from), edge.choice as usize), self.profile(edge.to).class);
+        let mut best = None;
+        for (index, &other) in edges.iter().enumerate() {
+            if !self.is_internal(other)
+                && symmetry.class(&here, other.choice as usize) == step
+                && self.profile(other.to).class == end
+                && let Some(cost) = self.cost(at, &edges, index, rng)?
+            {
+                let is_known = self.planner.done.contains(&self.space.state(other.to).key);
+                best =
+                    best.into_iter().chain([(cost + u32::from(is_known) * STEP, other)]).min_by_key(|(cost, _)| *cost);
+            }
+        }
+        Ok(best.map(|(_, edge)| edge))
     }
 
     /// Whether a route still avoids what has failed since it was found.
@@ -207,58 +260,5 @@ impl Map<'_> {
             }
         }
         Ok(true)
-    }
-
-    /// Finds the first goal that can still be met, and the known states in which it can.
-    fn survey(&mut self, rng: &mut Rng) -> Result<()> {
-        const MOST_STATES: usize = 60_000;
-        let starts: Vec<_> = self.space.initial().iter().map(|state| self.space.id(state)).collect();
-        // The second, longer look is for states that were reached once and that the cache no longer holds.
-        for (questions, any_state) in QUESTIONS_IN_A_SURVEY.into_iter().zip([false, true]) {
-            let mut questions = self.rationed(questions);
-            let (mut routes, mut states) = (Routes::from(starts.iter().copied()), Vec::new());
-            while let Some(found) = self.advance(&mut routes, &mut questions, any_state, rng)?
-                && states.len() < MOST_STATES
-            {
-                states.push(found);
-            }
-            self.planner.from_start = routes;
-            self.planner.survey_in = states.len() / 2;
-            for goal in &GOALS {
-                let mut targets = Vec::new();
-                for (id, cost) in &states {
-                    if self.has(*goal, *id)? {
-                        targets.push((*id, *cost));
-                    }
-                }
-                if !targets.is_empty() {
-                    (self.planner.goal, self.planner.targets) = (Some(*goal), self.in_order(&targets, rng));
-                    return Ok(());
-                }
-            }
-        }
-        (self.planner.goal, self.planner.targets) = (None, Vec::new());
-        self.planner.survey_in = IDLE_SURVEY_SPACING.0 + IDLE_SURVEY_SPACING.1 * self.planner.survey_in;
-        Ok(())
-    }
-
-    /// Puts targets in order, the next one last. States that are deep and have many moves left are where
-    /// the most is going on, so they get every other turn. The rest go by chance.
-    fn in_order(&self, targets: &[(StateId, u32)], rng: &mut Rng) -> Vec<StateId> {
-        let moves = |id: StateId| {
-            self.space.known_edges(id).map_or(0, |edges| edges.iter().filter(|edge| edge.to != id).count())
-        };
-        let most_moves = targets.iter().map(|(id, _)| moves(*id)).max().unwrap_or(0).max(1) as f32;
-        let deepest = targets.iter().map(|(_, cost)| *cost).max().unwrap_or(0).max(1) as f32;
-        let mut ranked = |weight: f32| {
-            let mut scored = Vec::from_iter(targets.iter().map(|&(id, cost)| {
-                let bustle = 2.0 * moves(id) as f32 / most_moves + cost as f32 / deepest;
-                let own = if self.planner.shard.owns(self.space.state(id).key) { OWN_SHARD_BONUS } else { 0.0 };
-                (id, own + rng.random::<f32>() + weight * bustle)
-            }));
-            scored.sort_by(|a, b| a.1.total_cmp(&b.1));
-            scored.into_iter().map(|(id, _)| id)
-        };
-        ranked(0.0).zip(ranked(BUSTLE_WEIGHT)).flat_map(|(by_chance, by_bustle)| [by_chance, by_bustle]).collect()
     }
 }

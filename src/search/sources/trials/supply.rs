@@ -21,7 +21,7 @@ pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
     // Nothing else makes races and restarts where there is no model.
     let applies = settings.strategy == Strategy::Planned || settings.concurrency > 1 || settings.restarts;
     let operations = setup.catalog.operations().filter(|_| applies)?;
-    Some(Box::new(Trials::new(operations, settings, setup.config.search.max_steps.get())))
+    Some(Box::new(Trials::new(operations, settings, setup.config.max_steps())))
 }
 
 pub struct Trials<'a> {
@@ -59,10 +59,10 @@ impl Supply for Trials<'_> {
     }
 
     fn hear(&self, news: &News) -> Result<()> {
-        if let &News::Trace { requests, is_own, .. } = news {
+        if let &News::Trace { requests, tag, .. } = news {
             // A trace that sends nothing must not keep the turn for ever.
             let ((all, own), cost) = (&mut *lock(&self.spent), requests.max(1));
-            (*all, *own) = (*all + cost, *own + if is_own { cost } else { 0 });
+            (*all, *own) = (*all + cost, *own + if tag.is_some() { cost } else { 0 });
         }
         Ok(())
     }

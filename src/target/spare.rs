@@ -1,0 +1,67 @@
+//! Where a reset is a restart: the next instance starts while a trace runs on this one.
+
+use std::thread::JoinHandle;
+
+use super::handle::Target;
+use crate::error::Result;
+
+#[derive(Default)]
+pub enum Spare {
+    /// With the name of the worker's log. A run of one trace needs no spare.
+    Unstarted(String),
+    Starting(Start),
+    #[default]
+    GivenUp,
+}
+
+/// It waits for its thread when it is dropped, so that the instance ends with the run.
+pub struct Start(Option<JoinHandle<Result<Box<Target>>>>);
+
+impl Start {
+    fn of(start: impl FnOnce() -> Result<Box<Target>> + Send + 'static) -> Self {
+        Self(std::thread::Builder::new().name("spare".into()).spawn(start).ok())
+    }
+
+    fn ready(&mut self) -> Option<Box<Target>> {
+        let started = self.0.take()?.join().ok()?;
+        started.inspect_err(|error| tracing::debug!("a second instance cannot run beside the first: {error}")).ok()
+    }
+}
+
+impl Drop for Start {
+    fn drop(&mut self) {
+        self.ready();
+    }
+}
+
+impl Target {
+    /// Replaces the instance with a fresh one.
+    pub(super) fn next_instance(&mut self) -> Result<()> {
+        match std::mem::take(&mut self.spare) {
+            Spare::Unstarted(name) if self.config.target.has_spare() => {
+                self.renew()?;
+                let (config, shared) = (self.config.clone(), self.shared.clone());
+                self.spare =
+                    Spare::Starting(Start::of(move || Self::open(config, shared, name + "-spare").map(Box::new)));
+            }
+            Spare::Starting(mut start) => {
+                // A service with a port or a lock of its own runs one at a time.
+                let Some(mut other) = start.ready() else { return self.renew() };
+                self.change_places(&mut other);
+                self.spare = Spare::Starting(Start::of(move || other.renew().map(|()| other)));
+            }
+            Spare::Unstarted(_) | Spare::GivenUp => self.renew()?,
+        }
+        Ok(())
+    }
+
+    fn change_places(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.service, &mut other.service);
+        std::mem::swap(&mut self.fixed, &mut other.fixed);
+        std::mem::swap(&mut self.client.base, &mut other.client.base);
+        std::mem::swap(&mut self.client.http, &mut other.client.http);
+        self.client.sessions.clear();
+        self.rewind.instance += 1;
+        self.traces_on_instance = 0;
+    }
+}
