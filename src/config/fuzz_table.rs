@@ -33,7 +33,7 @@ impl Default for SearchSettings {
             max_steps: None,
             queue_limit: 2_000,
             shrink_budget: 5_000,
-            model_cache_mb: 128,
+            model_cache_mb: 96,
         }
     }
 }

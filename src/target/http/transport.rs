@@ -21,9 +21,10 @@ use crate::tls::{Check, pem, trusting};
 
 /// How many reuses in a row must go well after the first that did not. It doubles with each later one.
 const PROBATION: u32 = 64;
-/// To fall asleep and be woken can take longer than a quick server does. After a response within this time, the next is
-/// waited for awake.
-const QUICK: Duration = Duration::from_micros(200);
+/// To fall asleep and be woken can take longer than a quick server does, so a response is waited for awake this long.
+const QUICK: Duration = Duration::from_micros(100);
+/// Where that was in vain, it is tried again after so many requests.
+const QUICK_RETRY: u32 = 16;
 
 pub struct Http {
     /// Declared before the runtime that they are registered with.
@@ -33,7 +34,8 @@ pub struct Http {
     /// How many reuses must still go well, and how many did not.
     probation: (u32, u32),
     max_response_bytes: usize,
-    was_quick: bool,
+    /// How many responses in a row were not quick.
+    slow: u32,
     /// How many connections the last group used, and when.
     open: (usize, Instant),
 }
@@ -55,7 +57,7 @@ impl Http {
             runtime: runtime()?,
             tls: Arc::new(tls),
             probation: (0, 0),
-            was_quick: false,
+            slow: 0,
             max_response_bytes: target.max_response_bytes,
             open: (0, Instant::now()),
         })
@@ -70,9 +72,9 @@ impl Http {
     pub fn send(&mut self, request: Outgoing) -> (Exchange, bool) {
         let kept = self.kept_for(&request);
         let was_reused = kept.is_some();
-        let spin = if self.was_quick { QUICK } else { Duration::ZERO };
+        let spin = if self.slow < 2 || self.slow.is_multiple_of(QUICK_RETRY) { QUICK } else { Duration::ZERO };
         let exchange = self.runtime.block_on(self.exchange(request, kept, spin));
-        self.was_quick = exchange.duration < QUICK;
+        self.slow = if exchange.duration < QUICK { 0 } else { self.slow.wrapping_add(1) };
         let was_stale = was_reused && matches!(exchange.reply, Err(Failure::Lost(_)));
         self.probation.0 = self.probation.0.saturating_sub(was_reused.into());
         self.learn_from(&exchange, was_stale);
