@@ -14,7 +14,7 @@ use crate::error::Complaint;
 use crate::error::{Error, Result, suggest};
 use crate::trace::{Args, Event, Json, Outcome, Step, Value, to_json};
 
-/// Every state is asked about all of them.
+/// A state may be asked about all of them.
 const MOST_CHOICES: usize = 20_000;
 
 pub fn choices(config: &Config, engine: &EngineHandle) -> Result<Arc<[Choice]>> {

@@ -1,6 +1,7 @@
 //! Where a reset is a restart: the next instance starts while a trace runs on this one.
 
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use super::handle::Target;
 use crate::error::Result;
@@ -24,7 +25,9 @@ impl Start {
 
     fn ready(&mut self) -> Option<Box<Target>> {
         let started = self.0.take()?.join().ok()?;
-        started.inspect_err(|error| tracing::debug!("a second instance cannot run beside the first: {error}")).ok()
+        let mut other =
+            started.inspect_err(|error| tracing::debug!("no second instance runs beside the first: {error}")).ok()?;
+        other.service.exit(Duration::ZERO).is_none().then_some(other)
     }
 }
 

@@ -158,7 +158,7 @@ fn separations<'a>(
         let unexplained = claimed.unexplained().count_ones(..) as f64;
         let chance = (unexplained / (unexplained + yes.count_ones(..) as f64 + 1.0)).max(0.3);
         claimed = attempt(([MOST_CHANCE.log(chance).ceil() as usize; 2], 0), QUANTIFIER_COST + 1);
-        claimed.clauses.retain(|clause| clause.cost <= PLAUSIBLE);
+        claimed.clauses.retain(|clause| clause.cost <= PLAUSIBLE && !clause.test.is_either());
     }
     (bold, claimed)
 }

@@ -57,7 +57,7 @@ impl Draft {
                         .guard
                         .drain(..)
                         .zip(rule.refusals.drain(..))
-                        .filter(|(test, _)| test.parts().iter().all(is_plain));
+                        .filter(|(test, _)| !test.is_either() && test.parts().iter().all(is_plain));
                     (rule.guard, rule.refusals) = clauses.unzip();
                     rule.may_refuse = true;
                 }

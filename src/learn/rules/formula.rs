@@ -156,6 +156,11 @@ impl Test {
         }
     }
 
+    /// Of all the pairs of tests, some pair fits a few refusals by chance. So it is claimed only where it leaves none.
+    pub fn is_either(&self) -> bool {
+        matches!(self, Self::Either(..))
+    }
+
     pub fn negated(self) -> Self {
         match self {
             Self::Not(test) => *test,

@@ -10,6 +10,8 @@ use crate::model::{Profile, edges_of};
 use crate::trace::{Rng, mix};
 
 const MOST_READS: usize = 3;
+/// Of the forbidden steps whose like has never been sent.
+const MOST_UNTRIED: usize = 3;
 
 /// A probe scores 1 for a situation that is new, this for a kind of step that is, and this for being untried here.
 const NEW_KIND_SCORE: f32 = 2.0;
@@ -88,6 +90,7 @@ impl Map<'_> {
         let history = symmetry.local(&self.profile(from), moved);
         let is_thorough = is_new || self.planner.goal.is_none();
         let (mut reads, mut forbidden) = (Vec::new(), None::<(f32, Probe)>);
+        let mut untried = Vec::new();
         let mut candidates = Vec::from_iter(self.candidates(to));
         let first = rng.random_range(0..candidates.len());
         candidates.rotate_left(first);
@@ -110,6 +113,9 @@ impl Map<'_> {
                 + NEW_KIND_SCORE * self.planner.counts.rarity(local);
             if is_forbidden {
                 score *= self.nearness(&before, &edges, choice) * rng.random_range(0.5..1.0);
+                if self.planner.counts.of(local) == 0 && !untried.iter().any(|(other, _)| *other == local) {
+                    untried.push((local, (choice, situation)));
+                }
                 forbidden = forbidden.filter(|best| best.0 > score).or(Some((score, (choice, situation))));
             } else {
                 let shows_change =
@@ -125,6 +131,9 @@ impl Map<'_> {
             LEAST_SCORE
         };
         let mut probes = Vec::from_iter(forbidden.filter(|(score, _)| *score > worth).map(|(_, probe)| probe));
+        // Such a state may be hard to come by again, so these do not wait for their turn.
+        let untried = untried.into_iter().map(|(_, probe)| probe).filter(|probe| !probes.contains(probe));
+        probes.extend(Vec::from_iter(untried.take(MOST_UNTRIED)));
         reads.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
         let mut actions = Vec::new();
         for (shows_change, score, (choice, situation)) in reads {
