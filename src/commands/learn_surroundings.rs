@@ -1,9 +1,11 @@
 //! What a learnt config takes over from the config and the flags that it was learnt with.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use crate::config::FlagActor;
-use crate::config::{Config, Reset, Template};
+use regex::Regex;
+
+use crate::config::{Config, FlagActor, Reset, Template};
 use crate::error::{Error, Result};
 use crate::learn::Surroundings;
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, resolved};
@@ -16,16 +18,14 @@ pub struct Origin {
     pub from_anywhere: Surroundings,
     /// Those that the learnt config reads, and that are not set now.
     pub variables: Vec<String>,
-
     pub pins: toml::Table,
 }
 
-/// A template only names one.
 fn holds_a_secret(key: &str, value: &toml::Value) -> bool {
     match value {
         toml::Value::Table(table) => table.iter().any(|(key, value)| holds_a_secret(key, value)),
         toml::Value::Array(items) => items.iter().any(|item| holds_a_secret(key, item)),
-        toml::Value::String(text) if text.contains("{{") => false,
+        toml::Value::String(text) if only_names_values(text) => false,
         toml::Value::String(text) => {
             ["bearer", "basic"].contains(&key)
                 || is_secret_field(key)
@@ -33,6 +33,14 @@ fn holds_a_secret(key: &str, value: &toml::Value) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether a text is made of templates that quote no word, each after a label at most: `Bearer {{ env.TOKEN }}`.
+fn only_names_values(text: &str) -> bool {
+    static TEMPLATES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"^(\W*([A-Za-z_-]{1,16}[ =:])?\s*\{\{([^"'{}]|"\W*"|'\W*')*\}\})+\W*$"#).expect("it is valid")
+    });
+    TEMPLATES.is_match(text)
 }
 
 impl Origin {
@@ -117,5 +125,29 @@ impl Origin {
 
         let pins = section(&section(&whole, "target"), "pin");
         Ok(Self { from_the_folder: near, from_anywhere: anywhere, variables, pins })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_does_not_excuse_the_secret_beside_it() {
+        for (key, text, is_secret) in [
+            ("bearer", "{{ env.TOKEN }}", false),
+            ("Authorization", "Bearer {{ env.TOKEN }}", false),
+            ("Cookie", "session={{ env.A }}; csrf={{ env.B }}", false),
+            ("basic", "alice:{{ env.PASSWORD }}", false),
+            ("basic", "{{ env.USER ~ ':' ~ env.PASSWORD }}", false),
+            ("X-Tenant", "tenant-{{ worker }}", false),
+            ("bearer", "plain", true),
+            ("basic", "{{ env.USER }}:hunter2", true),
+            ("Cookie", "session=5f2c9e; tenant={{ env.B }}", true),
+            ("Authorization", "Bearer 5f2c9e-{{ worker }}", true),
+            ("bearer", "{{ env.TOKEN | default('hunter2') }}", true),
+        ] {
+            assert_eq!(holds_a_secret(key, &text.into()), is_secret, "{key}: {text}");
+        }
     }
 }
