@@ -71,6 +71,8 @@ pub struct Profile {
     links: Box<[(u8, u8, u32)]>,
     /// For each kind of thing, the part of the state that is about things of that kind, such as all the orders.
     facets: Box<[Profile]>,
+    /// In a facet: a bit for each of its things of which it says the same as of another.
+    twins: u64,
     /// What there is in the state: each thing by itself, with how many are like it, and each value about no thing.
     features: Box<[u64]>,
 }
@@ -177,16 +179,24 @@ impl Symmetry {
                 |atom: &&Atom| atom.symbols().first().is_some_and(|it| self.symbols[usize::from(*it)].kind == *kind);
             Vec::from_iter(atoms.iter().filter(is_about).copied())
         };
-        let parts = self.kinds.iter().map(facet).filter(|part| part.len() < atoms.len());
+        let parts = self.kinds.iter().map(|kind| (*kind, facet(kind))).filter(|(_, part)| part.len() < atoms.len());
         let whole = self.outline(&atoms);
         let things = whole.colours.iter().map(|(own, _)| *own);
         let all = things.chain(atoms.iter().filter(|atom| atom.filled == 0).map(|atom| atom.shape));
         let features = all.sorted_unstable().dedup_with_count().map(|(count, hash)| mix(hash, count.min(3) as u64));
         Profile {
-            facets: parts.map(|part| self.outline(&part)).collect(),
+            facets: parts.map(|(kind, part)| self.with_twins(self.outline(&part), kind)).collect(),
             features: features.take(MOST_FEATURES).collect(),
             ..whole
         }
+    }
+
+    fn with_twins(&self, facet: Profile, kind: u64) -> Profile {
+        let has_twin = |symbol: &usize| {
+            self.symbols[*symbol].kind == kind
+                && facet.colours.iter().filter(|(own, _)| *own == facet.colours[*symbol].0).count() > 1
+        };
+        Profile { twins: (0..self.symbols.len()).filter(has_twin).fold(0, |bits, symbol| bits | 1 << symbol), ..facet }
     }
 
     fn outline(&self, atoms: &[Atom]) -> Profile {
@@ -212,6 +222,7 @@ impl Symmetry {
             colours: own.into_iter().zip(placed.iter().copied()).collect(),
             links: links.collect(),
             facets: Box::default(),
+            twins: 0,
             features: Box::default(),
         }
     }
@@ -242,6 +253,19 @@ impl Symmetry {
     /// A move in each facet of a state, up to renaming. There are far fewer of these than of whole classes.
     pub fn facet_classes(&self, profile: &Profile, choice: usize) -> impl Iterator<Item = u64> {
         profile.facets.iter().map(move |facet| mix(self.class(facet, choice), 6))
+    }
+
+    /// Those in which it moves one of two things that have become alike since the `start`.
+    pub fn twin_classes(&self, profile: &Profile, start: &Profile, choice: usize) -> impl Iterator<Item = u64> {
+        let moves_a_twin = move |(facet, first): (&Profile, &Profile)| {
+            let mut symbols = self.choices[choice].symbols.iter().map(|symbol| usize::from(*symbol));
+            symbols.any(|symbol| facet.twins >> symbol & 1 == 1 && facet.colours[symbol].0 != first.colours[symbol].0)
+        };
+        let facets = profile.facets.iter().zip(&start.facets);
+        self.facet_classes(profile, choice)
+            .zip(facets)
+            .filter(move |(_, facets)| moves_a_twin(*facets))
+            .map(|(class, _)| class)
     }
 
     /// A step as `local` has it, beside each one other thing in the state. A guard seldom looks at more.

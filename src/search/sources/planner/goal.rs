@@ -5,6 +5,8 @@
 pub enum Goal {
     /// Two actions, one right after the other.
     Pair,
+    /// A move of one of two things that are alike, where mix-ups between them show. It is new as a `Facet` is.
+    Twin,
     /// A move that is new in what one kind of thing shows, whatever the rest of the state is.
     Facet,
 
@@ -39,8 +41,9 @@ impl Goal {
     }
 }
 
-pub const GOALS: [Goal; 9] = [
+pub const GOALS: [Goal; 10] = [
     Goal::Pair,
+    Goal::Twin,
     Goal::Facet,
     Goal::NearProbe,
     Goal::Shape,

@@ -65,6 +65,15 @@ impl Map<'_> {
                 self.planner.counts.of(kind) == 0 && !self.is_done(from, edges, index)
             }
             (Goal::Pair | Goal::Branch, _) => self.opened(goal, from, edge)?.is_some(),
+            (Goal::Twin, _) => {
+                let start = self.space.id(&self.space.initial()[0]);
+                let (profile, start) = (self.profile(from), self.profile(start));
+                self.model
+                    .symmetry
+                    .twin_classes(&profile, &start, choice)
+                    .any(|class| !self.planner.done.contains(&class))
+                    && !self.is_done(from, edges, index)
+            }
             (Goal::Facet, _) => {
                 let profile = self.profile(from);
                 self.model.symmetry.facet_classes(&profile, choice).any(|class| !self.planner.done.contains(&class))
