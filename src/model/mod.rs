@@ -17,6 +17,7 @@ mod shortest_paths;
 mod state_count;
 mod state_facts;
 mod state_space;
+mod state_survey;
 mod symmetry;
 mod syntax;
 

@@ -3,8 +3,10 @@
 use super::choice_sample::Sampler;
 use super::mapping::Mapping;
 use super::state_facts::Facts;
-use super::state_facts::{fact_calls, facts_of, read_facts};
+use super::state_facts::facts_of;
+use super::state_survey::{Survey, successors_of, survey};
 use crate::trace::Reason;
+use itertools::{Either, Itertools};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
-use super::engine::interface::{Call, Engine, Outline};
+use super::engine::interface::{Call, Outline};
 use super::engine_thread::{EngineHandle, Promise};
 use crate::error::{Error, Result};
 use crate::trace::{Args, Json, PackedState, State, Step, Value, state_text};
@@ -57,14 +59,6 @@ struct Node {
     came_by: Option<u32>,
 }
 
-/// All that the planner will want of one state, found while it does something else.
-struct Survey {
-    /// For each choice that was asked about, in order.
-    successors: Vec<(u32, Vec<StateRef>)>,
-    facts: Facts,
-    values: Vec<(Call, Value)>,
-}
-
 pub struct Space {
     engine: EngineHandle,
     pub outline: Arc<Outline>,
@@ -82,6 +76,7 @@ pub struct Space {
     calls: IndexSet<Call, RandomState>,
     /// For the first calls, the choice that makes each.
     choice_of_call: Vec<u32>,
+    call_of_choice: Vec<CallId>,
     pub(super) resolved: Resolved,
     steps: HashMap<(StateId, CallId), Box<[StateId]>>,
     /// The property that a step breaks. A step from nowhere leads to an initial state.
@@ -114,6 +109,7 @@ impl Space {
             nodes: IndexMap::default(),
             calls: IndexSet::default(),
             choice_of_call: Vec::new(),
+            call_of_choice: Vec::new(),
             resolved: Resolved::default(),
             steps: HashMap::default(),
             values: HashMap::default(),
@@ -128,7 +124,9 @@ impl Space {
     }
 
     fn name_choices(&mut self) {
-        let firsts = self.choice_calls.iter().zip(0..).filter(|(call, _)| self.calls.insert((*call).clone()));
+        self.call_of_choice =
+            self.choice_calls.iter().map(|call| self.calls.insert_full(call.clone()).0 as CallId).collect();
+        let firsts = self.call_of_choice.iter().zip(0..).unique_by(|(call, _)| **call);
         self.choice_of_call = firsts.map(|(_, choice)| choice).collect();
     }
 
@@ -203,24 +201,26 @@ impl Space {
     /// Adds the successors of a state under one call to `found`.
     pub fn successors(&mut self, id: StateId, call: CallId, found: &mut Vec<StateId>) -> Result<()> {
         self.learn_steps(id, &[call])?;
-        match self.surveyed(id, call) {
-            Some(edges) => found.extend(edges.iter().map(|edge| edge.to)),
-            None => found.extend(&self.steps[&(id, call)]),
-        }
+        found.extend(self.known_successors(id, call));
         Ok(())
+    }
+
+    /// After `learn_steps`.
+    fn known_successors(&self, id: StateId, call: CallId) -> impl Iterator<Item = StateId> {
+        match self.surveyed(id, call) {
+            Some(edges) => Either::Left(edges.iter().map(|edge| edge.to)),
+            None => Either::Right(self.steps[&(id, call)].iter().copied()),
+        }
     }
 
     /// The edges of these choices, at the cost of no others.
     pub fn edges_under(&mut self, id: StateId, choices: &[usize]) -> Result<Vec<Edge>> {
-        let all = self.choice_calls.clone();
-        let calls = Vec::from_iter(choices.iter().map(|choice| self.call_id(&all[*choice])));
+        let calls = Vec::from_iter(choices.iter().map(|choice| self.call_of_choice[*choice]));
         self.learn_steps(id, &calls)?;
-        let (mut edges, mut found) = (Vec::new(), Vec::new());
-        for (choice, call) in choices.iter().zip(calls) {
-            self.successors(id, call, &mut found)?;
-            edges.extend(found.drain(..).map(|to| Edge { choice: *choice as u32, to }));
-        }
-        Ok(edges)
+        let edges = choices.iter().zip(calls).flat_map(|(&choice, call)| {
+            self.known_successors(id, call).map(move |to| Edge { choice: choice as u32, to })
+        });
+        Ok(edges.collect())
     }
 
     fn surveyed(&self, id: StateId, call: CallId) -> Option<&[Edge]> {
@@ -432,46 +432,6 @@ pub(super) fn packed(successors: Vec<Vec<State>>) -> Vec<Vec<StateRef>> {
 pub fn edges_of(edges: &[Edge], choice: usize) -> &[Edge] {
     let start = edges.partition_point(|edge| (edge.choice as usize) < choice);
     &edges[start..edges.partition_point(|edge| edge.choice as usize <= choice)]
-}
-
-fn successors_of(
-    engine: &mut dyn Engine,
-    (state, came_by): (&StateRef, Option<u32>),
-    calls: &[Call],
-    sampler: Option<&Sampler>,
-) -> Result<Vec<(u32, Vec<StateRef>)>> {
-    let values = state.values();
-    let Some(sampler) = sampler else { return Ok((0..).zip(packed(engine.successors(&values, calls)?)).collect()) };
-    let mut ask = |choices: &[u32]| {
-        let asked = Vec::from_iter(choices.iter().map(|choice| calls[*choice as usize].clone()));
-        engine.successors(&values, &asked).map(|found| Vec::from_iter(choices.iter().copied().zip(packed(found))))
-    };
-    let asked = sampler.sample(state.key, came_by.map(|choice| &calls[choice as usize]));
-    let mut all = ask(&asked)?;
-    let enabled = Vec::from_iter(all.iter().filter(|(_, next)| !next.is_empty()).map(|(choice, _)| *choice));
-    let retried = sampler.retried(state.key, &asked, &enabled);
-    if !retried.is_empty() {
-        all.extend(ask(&retried)?);
-        all.sort_by_key(|(choice, _)| *choice);
-    }
-    Ok(all)
-}
-
-fn survey(
-    engine: &mut dyn Engine,
-    state: &StateRef,
-    choices: &[Choice],
-    successors: Vec<(u32, Vec<StateRef>)>,
-) -> Result<Survey> {
-    let reads = successors.iter().filter(|(_, next)| matches!(next.as_slice(), [same] if same.key == state.key));
-    let reads = reads.filter_map(|(choice, _)| choices.get(*choice as usize));
-    let shown: IndexSet<Call, RandomState> = reads.flat_map(|choice| choice.shows.iter().cloned()).collect();
-    let (mut asked, states) = (fact_calls(engine.outline()), [state.values()]);
-    let fact_count = asked.len();
-    asked.extend(shown.iter().cloned());
-    let mut answers = if asked.is_empty() { Vec::new() } else { engine.evaluate(&states, &asked)?.swap_remove(0) };
-    let values = shown.into_iter().zip(answers.split_off(fact_count)).collect();
-    Ok(Survey { successors, facts: read_facts(engine.outline(), &states[0], &answers)?, values })
 }
 
 /// An action with one combination of arguments.

@@ -94,6 +94,11 @@ impl Record {
         self.exchange().is_some_and(|exchange| exchange.request.method.is_safe())
     }
 
+    /// Whether it is a write that succeeded.
+    pub fn has_written(&self) -> bool {
+        self.is_ok() && !self.is_read()
+    }
+
     /// Whether it went wrong in a way that the network can bring about.
     pub fn had_mishap(&self) -> bool {
         self.attempt.fault.is_some() && self.exchange().is_some_and(Exchange::is_mishap)
@@ -231,7 +236,7 @@ impl Run {
         for (index, record) in self.records[..length].iter().enumerate().filter(|(_, it)| !it.step.is_restart()) {
             // Such a server's states may not line up with the steps.
             let is_unsure = record.after.first().is_some_and(|it| matches!(it.state, Described::Text(_)));
-            if self.moved(index) || is_unsure && record.is_ok() && !record.is_read() {
+            if self.moved(index) || is_unsure && record.has_written() {
                 let is_alone = record.step.together.is_none();
                 legs.push((exact(self.before(index)).filter(|_| is_alone), &record.step));
                 let back = exact(&record.after)

@@ -42,7 +42,7 @@ impl Cycles {
         (first..run.sound_length()).find_map(|index| {
             let (record, from, to) =
                 (&run.records[index], run.before(index).first()?.key, run.before(index + 1).first()?.key);
-            let is_change = record.is_ok() && !record.is_read() && from != to && !record.step.args.contains_key(NEW);
+            let is_change = record.has_written() && from != to && !record.step.args.contains_key(NEW);
             if !is_change
                 || self.writes.len() == MOST_SIGNATURES
                 || self.writes.entry(from).or_default().insert(to, record.step.clone()).is_some()

@@ -60,7 +60,7 @@ impl Agenda {
         if mishap.is_some_and(|it| !it.has_timed_out()) && !std::mem::replace(&mut self.is_second_try, true) {
             return;
         }
-        self.has_exit |= last.is_some_and(|record| record.is_ok() && !record.is_read());
+        self.has_exit |= last.is_some_and(Record::has_written);
         let is_bad_data = last.and_then(Record::status).is_some_and(|status| BAD_DATA.contains(&status));
         match self.entries.front_mut() {
             Some(others) if is_bad_data && others.len() > 1 => _ = others.remove(0),

@@ -66,8 +66,8 @@ impl Round<'_> {
             let arrived = self.arrival(&state, &run).filter(|_| was_sent);
             let onward = arrived.as_ref().filter(|_| is_open && !run.ends_with_read());
             let stays = onward.is_some_and(|it| (it.key, it.names) == (state.key, state.names));
-            let next =
-                onward.filter(|it| it.key != state.key).and_then(|it| self.onward(it, &expansion, is_revisiting));
+            let leaves = |it: &&Waiting| it.key != state.key && self.settings.strategy != Order::Bfs;
+            let next = onward.filter(leaves).and_then(|it| self.onward(it, &expansion, is_revisiting));
             if stays || next.is_some() {
                 hold.go_on(&run);
             } else if was_sent || run.is_over() {
@@ -78,7 +78,7 @@ impl Round<'_> {
             self.campaign.count_requests(hold.runner);
             if let Some((other, there)) = next {
                 expansion.states.insert(std::mem::replace(&mut visit, other), std::mem::replace(&mut state, there));
-            } else if !hold.is_there() || state.agenda.as_ref().is_some_and(Agenda::is_done) {
+            } else if !hold.is_there() || state.is_done() {
                 break;
             }
         }
@@ -107,11 +107,9 @@ impl Round<'_> {
     /// The work that waits where a trace has arrived. Second visits wait until the first are done.
     fn onward(&self, arrived: &Waiting, expansion: &Expansion, is_revisiting: bool) -> Option<(Visit, Waiting)> {
         let visits = self.frontier.visits_for(arrived).filter(|(visit, _)| visit.1 == 0 || is_revisiting);
-        let latest = visits.map(|(visit, state)| (visit, expansion.states.get(&visit).cloned().unwrap_or(state)));
-        let is_open = |(_, state): &(_, Waiting)| {
-            state.names == arrived.names && !state.agenda.as_ref().is_some_and(Agenda::is_done)
-        };
-        latest.filter(|_| self.settings.strategy != Order::Bfs).find(is_open)
+        let latest = visits.map(|(visit, state)| (visit, expansion.states.get(&visit).unwrap_or(state)));
+        let mut open = latest.filter(|(_, state)| state.names == arrived.names && !state.is_done());
+        open.next().map(|(visit, state)| (visit, state.clone()))
     }
 
     fn agenda(&self, state: &Waiting, inventory: &Inventory, can_roll_back: bool) -> Agenda {

@@ -25,6 +25,12 @@ pub struct Waiting {
     pub agenda: Option<Agenda>,
 }
 
+impl Waiting {
+    pub fn is_done(&self) -> bool {
+        self.agenda.as_ref().is_some_and(Agenda::is_done)
+    }
+}
+
 pub struct Frontier {
     settings: ExploreSettings,
     /// All that have steps left to try.
@@ -74,11 +80,11 @@ impl Frontier {
     }
 
     /// For a trace that has arrived in a state: the visits in which it could go on, the earliest first.
-    pub fn visits_for<'a>(&'a self, arrived: &'a Waiting) -> impl Iterator<Item = (Visit, Waiting)> {
+    pub fn visits_for<'a>(&'a self, arrived: &'a Waiting) -> impl Iterator<Item = (Visit, &'a Waiting)> {
         let visits = self.visits.get(&arrived.key).copied().unwrap_or(0);
         let known = (0..visits).filter_map(|earlier| self.states.get_key_value(&(arrived.key, earlier)));
         let known = known.map(|(visit, state)| (*visit, state));
-        known.chain(self.next_visit(arrived).map(|visit| (visit, arrived))).map(|(visit, state)| (visit, state.clone()))
+        known.chain(self.next_visit(arrived).map(|visit| (visit, arrived)))
     }
 
     /// Takes what a worker has done in a state. Says whether every step has been tried there now.
@@ -86,9 +92,9 @@ impl Frontier {
         let Some(state) = self.states.get_mut(&visit).filter(|state| state.names == worked.names) else { return false };
         state.agenda = state.agenda.take().into_iter().chain(worked.agenda).max_by_key(|it| (it.is_done(), it.tried));
         if worked.depth <= state.depth {
-            (state.path, state.long_path) = (worked.path, worked.long_path);
+            (state.path, state.long_path, state.depth) = (worked.path, worked.long_path, worked.depth);
         }
-        state.agenda.as_ref().is_some_and(Agenda::is_done) && self.states.remove(&visit).is_some()
+        state.is_done() && self.states.remove(&visit).is_some()
     }
 
     pub fn give_up(&mut self, visit: Visit) {

@@ -9,7 +9,7 @@ use rand::RngExt;
 
 use super::step_source::{Scene, StepSource};
 use crate::error::Result;
-use crate::oracle::Run;
+use crate::oracle::{Record, Run};
 use crate::run::Catalog;
 use crate::threads::lock;
 use crate::trace::{Rng, Step, Trace, hash_of, mix};
@@ -47,7 +47,7 @@ impl<'a> Tail<'a> {
 
 /// A step's action, with the last write that had each of its arguments, or else that had none either.
 fn situation(run: &Run, step: &Step) -> u64 {
-    let writes = || run.records.iter().rev().filter(|record| record.is_ok() && !record.is_read());
+    let writes = || run.records.iter().rev().filter(|record| record.has_written());
     let last_of = |arg| writes().find(|record| record.step.args.values().any(|it| it == arg)).map(|it| &it.step.action);
     let own = step.args.values().fold(hash_of(&step.action), |hash, arg| mix(hash, hash_of(last_of(arg))));
     if step.args.is_empty() {
@@ -82,8 +82,7 @@ impl StepSource for Tail<'_> {
 
     fn hear(&mut self, scene: &Scene, was_sent: bool, _: &mut Rng) -> Result<()> {
         let Some((step, situation)) = self.last.take() else { return Ok(()) };
-        let has_written =
-            was_sent && scene.run.records.last().is_some_and(|record| record.is_ok() && !record.is_read());
+        let has_written = was_sent && scene.run.records.last().is_some_and(Record::has_written);
         let mut odds = lock(self.odds);
         if odds.0.len() == MOST_SITUATIONS {
             odds.0.clear();

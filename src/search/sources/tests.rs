@@ -119,3 +119,21 @@ fn races_and_restarts_go_between_open_steps_and_are_read_after() {
         Vec::from_iter(groups.windows(2).filter(|pair| pair[0].len() > 1).map(|pair| pair[1][0].action()));
     assert!(after_races.len() > 3 && after_races.iter().all(|action| *action == "Look"), "{after_races:?}");
 }
+
+#[test]
+fn a_route_leaves_out_what_led_nowhere() {
+    let toy = Toy::new();
+    for (steps, route) in [("Clear Up Look Up", "Up Up"), ("Up Up Clear Up", "Up"), ("Up ! Look", "Up"), ("Look", "")] {
+        let run = toy.replay(steps);
+        assert_eq!(run.route(run.records.len()), trace(route), "{steps}");
+    }
+}
+
+#[test]
+fn the_queue_favours_a_state_that_few_steps_have_left() {
+    let (toy, mut queue) = (Toy::new(), mutation_queue::Queue::new(1_000));
+    queue.note(&toy.replay("Up Look Look Look Look Look Up"), 200);
+    let mut rng = rng(0);
+    let rare = (0..50).filter(|_| queue.take(&mut rng).unwrap().route == trace("Up Up")).count();
+    assert!(rare > 45, "{rare}");
+}

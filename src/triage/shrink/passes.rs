@@ -122,9 +122,7 @@ impl Shrinker<'_, '_> {
         let Some(last) = groups(&trace).next_back().filter(|last| last[0].input.is_some()) else { return Ok(()) };
         for keeps_writes in [false, true] {
             let (mut needed, mut kept) = (BTreeSet::from_iter(last.iter().flat_map(named_things)), last.to_vec());
-            for record in
-                self.best.records[..trace.len() - last.len()].iter().rev().filter(|it| it.is_ok() && !it.is_read())
-            {
+            for record in self.best.records[..trace.len() - last.len()].iter().rev().filter(|it| it.has_written()) {
                 let made = record.step.args.get(NEW).and_then(Json::as_str);
                 if made.is_some_and(|it| needed.contains(it))
                     || keeps_writes && named_things(&record.step).any(|it| needed.contains(it))

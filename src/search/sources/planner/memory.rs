@@ -169,7 +169,8 @@ impl Map<'_> {
     pub fn note_sent(&mut self, from: StateId, choice: usize, after: &[SeenState]) -> Result<bool> {
         let profile = self.profile(from);
         let mut is_new = self.planner.done.insert(self.model.symmetry.class(&profile, choice));
-        self.planner.counts.add(self.model.symmetry.local(&profile, choice));
+        let local = self.model.symmetry.local(&profile, choice);
+        self.planner.counts.add(local);
         self.planner.survey_in = self.planner.survey_in.saturating_sub(1);
         self.planner.credit = MOST_CREDIT.min(self.planner.credit + CREDIT_FOR_A_STEP);
         self.planner.done.extend(after.iter().map(|place| place.key));
@@ -177,7 +178,7 @@ impl Map<'_> {
         let is_move = edges.iter().any(|edge| edge.to != from);
         let symmetry = &self.model.symmetry;
         if !edges.is_empty() {
-            self.planner.counts.add(Count::Allowed.of(symmetry.local(&profile, choice)));
+            self.planner.counts.add(Count::Allowed.of(local));
         }
         match is_move {
             true => self.planner.done.extend(symmetry.facet_classes(&profile, choice)),
@@ -198,7 +199,7 @@ impl Map<'_> {
             }
         }
         if after.is_empty() {
-            self.planner.counts.add(Count::Ended.of(self.model.symmetry.local(&profile, choice)));
+            self.planner.counts.add(Count::Ended.of(local));
         } else {
             self.planner.hazards.note_pass(self.model, (from, self.space.state(from)), choice);
         }

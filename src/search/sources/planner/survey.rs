@@ -14,10 +14,11 @@ use crate::trace::Rng;
 const QUESTIONS_IN_A_SURVEY: [usize; 2] = [1_000, 3_000];
 /// The steps between surveys once no goal is left, and how many more for each state that the last one saw.
 const IDLE_SURVEY_SPACING: (usize, usize) = (50_000, 50);
-/// More than chance and bustle add up to, so that a shard takes its own targets first.
-const OWN_SHARD_BONUS: f32 = 8.0;
+
 const BUSTLE_WEIGHT: f32 = 2.0;
 const NEARNESS_WEIGHT: f32 = 6.0;
+/// More than all else in a score adds up to, so that a shard takes its own targets first.
+const OWN_SHARD_BONUS: f32 = 2.0 + (3.0 * BUSTLE_WEIGHT).max(NEARNESS_WEIGHT);
 
 impl Map<'_> {
     /// Finds the first goal that can still be met, and the known states in which it can.

@@ -35,7 +35,7 @@ pub fn standing(inventory: &Inventory, thing: &Thing) -> u64 {
 /// Whether it is a write that succeeded, and needed no thing.
 pub fn is_ambient(record: &Record) -> bool {
     let needs_none = named_things(&record.step).count() == usize::from(record.step.args.contains_key(NEW));
-    record.is_ok() && !record.is_read() && record.operation.is_some() && needs_none
+    record.has_written() && record.operation.is_some() && needs_none
 }
 
 fn dependents<'a>(inventory: &'a Inventory, thing: &'a Thing) -> impl Iterator<Item = &'a Thing> {
@@ -49,7 +49,7 @@ fn dependents<'a>(inventory: &'a Inventory, thing: &'a Thing) -> impl Iterator<I
 /// Each with its thing, the latest thing first.
 pub fn present(run: &Run) -> Vec<(Condition, Option<&Thing>)> {
     let (inventory, mut all) = (&run.inventory, Vec::new());
-    let last_write = run.records.iter().rfind(|it| it.is_ok() && !it.is_read());
+    let last_write = run.records.iter().rfind(|it| it.has_written());
     let body = last_write.and_then(|it| it.step.input.as_ref()?.body.as_object());
     let only_field = body.and_then(|fields| fields.keys().filter(|name| !is_revision(name)).exactly_one().ok());
     for thing in inventory.things.iter().rev() {
