@@ -3,8 +3,8 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, corpus_minimize, demo, doctor, explore, fuzz, init, learn, leftover_snapshot, merge, replay, report, sample,
-    serve, tlc,
+    check, corpus_minimize, corpus_rename, demo, doctor, explore, fuzz, init, learn, leftover_snapshot, merge, replay,
+    report, sample, serve, tlc,
 };
 use crate::config::schema;
 use crate::error::{Exit, Result};
@@ -52,7 +52,7 @@ enum Command {
     Merge(merge::Options),
     /// Manage a corpus
     #[command(subcommand)]
-    Corpus(corpus_minimize::Options),
+    Corpus(CorpusCommand),
     /// Settle the snapshot of a database that a killed run left
     #[command(subcommand)]
     Snapshot(leftover_snapshot::Options),
@@ -71,6 +71,16 @@ enum Command {
     #[command(after_help = "Example:
   source <(tlafuzz completions bash)")]
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum CorpusCommand {
+    /// Keep a small set of traces with the same coverage, and every reproducer
+    #[command(after_help = "Examples:\n  tlafuzz corpus minimize corpus\n  tlafuzz corpus minimize night --out corpus")]
+    Minimize(Box<corpus_minimize::Options>),
+    /// Follow an action's new name in traces and waivers, and keep the ids of its findings
+    #[command(after_help = "Example, once the config has the new name:\n  tlafuzz corpus rename Pay Settle corpus")]
+    Rename(corpus_rename::Options),
 }
 
 /// Runs the `tlafuzz` command line on this process's arguments.
@@ -99,7 +109,8 @@ fn run(command: Command) -> Result<Exit> {
         Command::Report(args) => report::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Merge(args) => merge::run(&args),
-        Command::Corpus(args) => corpus_minimize::run(&args),
+        Command::Corpus(CorpusCommand::Minimize(args)) => corpus_minimize::run(&args),
+        Command::Corpus(CorpusCommand::Rename(args)) => corpus_rename::run(&args),
         Command::Snapshot(args) => leftover_snapshot::run(&args),
         Command::Sample(args) => sample::run(&args),
         Command::Serve(args) => serve::run(&args),

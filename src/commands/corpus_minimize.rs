@@ -1,4 +1,4 @@
-//! `tlafuzz corpus`.
+//! `tlafuzz corpus minimize`.
 
 use std::path::PathBuf;
 
@@ -13,15 +13,8 @@ use crate::search::{Candidate, GuiderKind, Replayer, Standing, cover};
 use crate::stop::Stop;
 use crate::store::{corpus, write_with};
 
-#[derive(clap::Subcommand)]
-pub enum Options {
-    /// Keep a small set of traces with the same coverage, and every reproducer
-    #[command(after_help = "Examples:\n  tlafuzz corpus minimize corpus\n  tlafuzz corpus minimize night --out corpus")]
-    Minimize(Minimize),
-}
-
 #[derive(clap::Args)]
-pub struct Minimize {
+pub struct Options {
     /// Folders of traces, or campaigns' folders [default: corpus]
     paths: Vec<PathBuf>,
     /// The same as naming the folder
@@ -39,7 +32,7 @@ pub struct Minimize {
     setup: SetupOptions,
 }
 
-pub fn run(Options::Minimize(options): &Options) -> Result<Exit> {
+pub fn run(options: &Options) -> Result<Exit> {
     let named: Vec<_> = options.paths.iter().chain(&options.corpus).cloned().collect();
     let files = trace_files(&if named.is_empty() { vec!["corpus".into()] } else { named })?;
     // One file under two names must not be deleted as its own double.

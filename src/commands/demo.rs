@@ -84,10 +84,11 @@ pub fn run(mut options: Options) -> Result<Exit> {
     let search = &mut options.campaign.search;
     search.concurrency = search.concurrency.or(bugs.contains(&Bug::DoubleCheckout).then_some(2));
     search.restarts |= bugs.contains(&Bug::LostDelivery) && options.campaign.setup.base_url.is_none();
-    let folder = options.campaign.folder()?;
+    let stop = Stop::on_signals()?;
+    let folder = options.campaign.folder(&stop)?;
     let files = folder.path.join("shop");
     demo::write_files(&files)?;
     let env = vec![("SHOP_BUGS".to_owned(), list)];
-    let caller = Caller { stop: Stop::on_signals()?, env, ..Caller::default() };
+    let caller = Caller { stop, env, ..Caller::default() };
     Ok(options.campaign.run(Config::load(&files.join("tlafuzz.toml"))?, folder, caller)?.verdict().exit())
 }

@@ -101,7 +101,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         workers: options
             .workers
             .map_or(if setup.keeps_workers_apart() { setup.config.explore.workers } else { 1 }, usize::from),
-        min_states: options.verdict.min_states,
+        minimums: options.verdict.minimums,
         limits: Limits {
             time: Some(options.time),
             requests: options.max_requests,

@@ -9,7 +9,7 @@ use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, SetupOptions, VerdictOptions, duration};
 use crate::config::Config;
 use crate::error::{Error, Exit, Result};
-use crate::report::say;
+use crate::report::{say, terminal};
 use crate::results::Summary;
 use crate::run::NO_ENGINE;
 use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, Strategy};
@@ -130,7 +130,7 @@ pub fn run(options: &Options) -> Result<Exit> {
 
 pub fn fuzz(options: &Options, caller: Caller) -> Result<Summary> {
     let config = options.config.load()?;
-    options.campaign.run(config, options.campaign.folder()?, caller)
+    options.campaign.run(config, options.campaign.folder(&caller.stop)?, caller)
 }
 
 const DEFAULT_PARENT: &str = "tlafuzz-out";
@@ -141,7 +141,7 @@ pub fn fresh_folder() -> PathBuf {
 }
 
 impl CampaignOptions {
-    pub fn folder(&self) -> Result<Folder> {
+    pub fn folder(&self, stop: &Stop) -> Result<Folder> {
         let fresh = fresh_folder();
         if !self.resume {
             return Folder::claim_unused(self.out.as_ref().unwrap_or(&fresh));
@@ -154,13 +154,24 @@ impl CampaignOptions {
                 .filter(|path| Folder::view(path).is_ok_and(|folder| folder.holds_campaign()))
                 .max()
         };
-        Folder::claim(&self.out.clone().or_else(latest).unwrap_or(fresh))
+        let path = self.out.clone().or_else(latest).unwrap_or(fresh);
+        // A scheduler may start a shard while an earlier try still runs.
+        if self.search.shard.is_some() { resume::claim_in_turn(&path, stop) } else { Folder::claim(&path) }
     }
 
     pub fn run(&self, mut config: Config, folder: Folder, caller: Caller) -> Result<Summary> {
         let Caller { stop, env, guider, mutators } = caller;
         let earlier =
             folder.holds_campaign().then(|| Ok::<_, Error>((folder.run_settings()?, folder.summary()?))).transpose()?;
+        let settings = self.settings(earlier.as_ref());
+        if let Some((before, summary)) = &earlier
+            && resume::is_finished_shard(&settings, &before.settings, summary)
+        {
+            let summary = summary.clone().folded();
+            say(format!("The shard in {} has finished already.", folder.path.display()));
+            say(terminal::findings_table(&summary) + &terminal::verdict(&summary));
+            return Ok(summary);
+        }
         if let Some((run_settings, _)) =
             earlier.as_ref().filter(|(run_settings, _)| run_settings.was_made_from(&config))
         {
@@ -176,7 +187,7 @@ impl CampaignOptions {
         (shared.extra_env, shared.log_folder) = (env, Some(folder.path.join("logs")));
         let setup = self.setup.open(config, shared)?;
         let corpus = self.corpus.clone().or_else(|| earlier.as_ref()?.0.corpus.clone());
-        let run_settings = RunSettings::new(&setup, self.settings(earlier.as_ref()), corpus);
+        let run_settings = RunSettings::new(&setup, settings, corpus);
         run_settings.settings.check(&setup)?;
         let ending = if run_settings.settings.limits.is_open_ended() { ", until Ctrl-C" } else { "" };
         let (seed, engine) = (run_settings.settings.seed, setup.engine_name());
@@ -214,8 +225,14 @@ impl CampaignOptions {
             shard: self.search.shard.unwrap_or(kept.shard),
             concurrency: self.search.concurrency.map_or(kept.concurrency, usize::from),
             restarts: self.search.restarts || kept.restarts,
-            min_states: if self.verdict.min_states == 0 { kept.min_states } else { self.verdict.min_states },
+            minimums: self.verdict.minimums.or(kept.minimums),
             limits: match earlier {
+                // A scheduler may run a shard's command twice.
+                Some(_)
+                    if kept.shard.count > 0 && given == kept.limits && self.seed.is_none_or(|it| it == kept.seed) =>
+                {
+                    given
+                }
                 Some((_, so_far)) if self.limits.has_budget() || max_findings.is_some() => {
                     resume::extended(given, &kept.limits, so_far)
                 }

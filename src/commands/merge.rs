@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::exit_precedence::exit_despite;
 use super::rejudge::RejudgeOptions;
 use crate::error::{Exit, Result};
 use crate::report::{ReportData, files, say, terminal};
+use crate::results::Minimums;
 use crate::store::{Folder, merge};
 
 #[derive(clap::Args)]
@@ -19,11 +22,20 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]
+    minimums: Minimums,
+    #[command(flatten)]
     rejudge: RejudgeOptions,
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let mut folders = options.folders.iter().map(|path| Folder::view(path)).collect::<Result<Vec<_>>>()?;
+    let open = |path: &PathBuf| {
+        Folder::view(path).and_then(|folder| folder.run_settings().and(folder.summary()).map(|_| folder))
+    };
+    let (mut folders, mut unopened): (Vec<_>, Vec<_>) = options.folders.iter().map(open).partition_result();
+    // What the other shards have found is still worth a report.
+    if folders.is_empty() {
+        return Err(unopened.swap_remove(0));
+    }
     // One folder under two names must not be counted twice.
     let mut seen = BTreeSet::new();
     folders.retain(|folder| seen.insert(folder.path.canonicalize().unwrap_or_else(|_| folder.path.clone())));
@@ -31,7 +43,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     let summaries = folders.iter().map(Folder::summary).collect::<Result<Vec<_>>>()?;
     let stored = Vec::from_iter(summaries.into_iter().flat_map(|summary| summary.findings));
     let out = Folder::claim_unused(&options.out)?;
-    let mut results = merge(&folders, &out)?;
+    let mut results = merge(&folders, unopened.iter().map(ToString::to_string).collect(), options.minimums, &out)?;
     let run_settings = out.run_settings()?;
     rejudge.apply(&mut results, &run_settings, &stored);
     out.save_summary(&results.summary)?;

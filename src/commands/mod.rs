@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod corpus_minimize;
+pub mod corpus_rename;
 pub mod demo;
 pub mod doctor;
 mod exit_precedence;

@@ -9,16 +9,15 @@ use crate::error::{Error, Exit, Result};
 use crate::model::Outset;
 use crate::oracle::Run;
 use crate::report::{
-    CaseResult, Exporter, RED, ReplayCounts, Suite, announce, conclude_replay, narrate, say, terminal,
+    CaseResult, Exporter, RED, ReplayCounts, Suite, announce, conclude_replay, narrate, say, tell_failures, terminal,
 };
-use crate::results::{End, Evidence, Reason, StoppedBy, Summary, decide};
+use crate::results::{End, Evidence, Reason, StoppedBy, Summary, decide, uncalled_warning};
 use crate::run::Setup;
 use crate::search::{Replayed, Replayer, Standing};
 use crate::secrets::mask;
 use crate::stop::Stop;
 use crate::store::{Folder, corpus};
 use crate::text::printable;
-
 use crate::triage::finding_of;
 
 #[derive(Default, clap::Args)]
@@ -77,6 +76,9 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
     let setup = options.setup.open(config, shared)?;
     setup.caveats().iter().for_each(|caveat| terminal::warn(caveat));
     let mut replayer = Replayer::open(&setup, options.verdict.policy(&setup)?)?;
+    let named = Vec::from_iter(files.iter().filter_map(|path| Some(corpus::read(path).ok()?.finding?.id)));
+    let is_corpus = named.len() < files.len();
+    replayer.reproduced.extend(named);
     let (mut suite, mut tally) = (Suite::new("replay"), ReplayCounts::default());
     let mut exporter = options.itf.clone().map(Exporter::new);
     if exporter.is_some() && setup.model().is_none() {
@@ -103,6 +105,7 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
         if options.verbose
             && let Some((run, _)) = &replayed.run
         {
+            say(printable(&path.display().to_string()));
             narrate(&setup, run);
         }
         let result = announce(path, &replayed.standing, options.verdict.fail_on, &mut tally);
@@ -125,10 +128,15 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
     let verdict = decide(&Evidence {
         needs_success: false,
         stale: tally.stale,
-        ..summary.evidence(end, options.verdict.min_states, hindrances)
+        ..summary.evidence(end, options.verdict.minimums, hindrances)
     });
     summary.accept(&verdict);
-    let summary = summary.folded();
+    let mut summary = summary.folded();
+    tell_failures(&tally, &summary);
+    // Nobody expects a few reproducers to call everything.
+    if setup.operations.is_some() && (is_corpus || options.verdict.minimums.min_endpoints > 0.0) && replayed.is_ok() {
+        summary.warnings.extend(uncalled_warning(summary.uncalled()).inspect(|warning| terminal::warn(warning)));
+    }
     // Stale traces have cases of their own.
     if let Some(reason) = verdict.reasons.iter().find(|reason| !matches!(reason, Reason::Stale(_))) {
         suite.add("coverage", CaseResult::Broken(reason.to_string()), Duration::ZERO);

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::report::{say, warn};
 use crate::results::{StoppedBy, Summary};
-use crate::search::{Limits, ResumeState, StoredTraces};
+use crate::search::{Limits, ResumeState, Settings, StoredTraces};
+use crate::stop::Stop;
 use crate::store::{Folder, RunSettings, corpus};
 use crate::text::counted;
 use crate::trace::hash_of;
@@ -62,8 +63,7 @@ pub fn inherit(
 /// unless the same command is run again to finish a campaign that was cut short.
 pub fn extended(limits: Limits, earlier: &Limits, so_far: &Summary) -> Limits {
     let ends = |limits: &Limits| (limits.time, limits.iterations, limits.requests, limits.findings);
-    let was_cut_short = matches!(so_far.stopped_by, StoppedBy::Running | StoppedBy::Signal | StoppedBy::Error);
-    if was_cut_short && ends(&limits) == ends(earlier) {
+    if was_cut_short(so_far) && ends(&limits) == ends(earlier) {
         return limits;
     }
     let beyond = |used: u64| move |limit: u64| if limit <= used { used + limit } else { limit };
@@ -75,4 +75,27 @@ pub fn extended(limits: Limits, earlier: &Limits, so_far: &Summary) -> Limits {
         findings: limits.findings.map(|limit| beyond(so_far.failing().count() as u64)(limit as u64) as usize),
         ..limits
     }
+}
+
+fn was_cut_short(so_far: &Summary) -> bool {
+    matches!(so_far.stopped_by, StoppedBy::Running | StoppedBy::Signal | StoppedBy::Error)
+}
+
+/// Whether this is a shard's command again, with nothing left to do.
+pub fn is_finished_shard(now: &Settings, earlier: &Settings, so_far: &Summary) -> bool {
+    let is_same = (now.shard, now.seed, &now.limits) == (earlier.shard, earlier.seed, &earlier.limits);
+    is_same && now.shard.count > 0 && !was_cut_short(so_far)
+}
+
+/// Takes a folder once the campaign that runs in it has ended.
+pub fn claim_in_turn(path: &Path, stop: &Stop) -> Result<Folder> {
+    let mut notice = Some(format!("Waiting for the campaign that is running in {}", path.display()));
+    while !stop.is_requested() {
+        if let Some(folder) = Folder::claim_if_free(path)? {
+            return Ok(folder);
+        }
+        notice.take().into_iter().for_each(say);
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    Err(Error::unusable(format!("stopped while another campaign was running in {}", path.display())))
 }

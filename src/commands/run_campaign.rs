@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::findings::{Case, Finding, Policy, is_one_more_of_many};
 use crate::graph::Graph;
 use crate::report::{ProgressLine, ReportData, files, say, terminal};
-use crate::results::{End, StoppedBy, Summary};
+use crate::results::{End, Minimums, StoppedBy, Summary};
 use crate::run::Setup;
 use crate::search::{Campaign, Notice, ResumeState};
 use crate::secrets::mask;
@@ -163,7 +163,7 @@ pub fn conclude(
         // A finding that could not be saved is not reported: --resume would not know it.
         let saved = folder.summary().unwrap_or_default().findings;
         summary.findings.retain(|finding| saved.iter().any(|it| it.id == finding.id));
-        summary.conclude(End::Failed(mask(&error.to_string())), 0, Hindrances::default());
+        summary.conclude(End::Failed(mask(&error.to_string())), Minimums::default(), Hindrances::default());
     }
     let mut results = std::mem::take(&mut campaign.progress().results);
     results.summary = summary;

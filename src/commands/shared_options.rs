@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::config::{Config, EngineKind, Narrowing, Template};
 use crate::error::{Error, Result};
 use crate::findings::{Finding, Policy, unfold};
-use crate::results::Summary;
+use crate::results::{Minimums, Summary};
 use crate::run::{ModelChoice, Setup};
 use crate::stop::Stop;
 use crate::store::read_json;
@@ -122,14 +122,13 @@ pub struct VerdictOptions {
     /// Fail only on findings that this earlier summary.json lacks
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
-    /// Exit 3 if fewer states are reached
-    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    pub min_states: u64,
+    #[command(flatten)]
+    pub minimums: Minimums,
 }
 
 impl Default for VerdictOptions {
     fn default() -> Self {
-        Self { fail_on: Severity::Critical, baseline: None, min_states: 0 }
+        Self { fail_on: Severity::Critical, baseline: None, minimums: Minimums::default() }
     }
 }
 

@@ -8,6 +8,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize};
 
+use super::renames::Renames;
 use crate::trace::{Kind, Law};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +33,9 @@ pub struct DetectSettings {
     pub max_reportable_cycle_length: usize,
     /// How long a write may take to show in reads and lists before a law counts as broken.
     max_write_delay_ms: u64,
+    /// For each renamed action, its first name, which the ids of its findings keep. `corpus rename` writes it.
+    #[serde(skip_serializing_if = "Renames::is_empty")]
+    pub renamed: Renames,
 }
 
 /// All laws or none, a list of the only ones that are checked, or a table of switches by name.
@@ -86,6 +90,7 @@ impl Default for DetectSettings {
             cycle_detected: None,
             slow_transition_threshold_ms: 5_000,
             max_reportable_cycle_length: 5,
+            renamed: Renames::default(),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The `[fuzz]` table.
 
-use schemars::JsonSchema;
 use std::num::{NonZeroU64, NonZeroUsize};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
+use crate::config::Renames;
 use crate::trace::Kind;
 
 pub enum Cause<'a> {
@@ -40,6 +42,12 @@ impl Cause<'_> {
             Self::Graph(kind, about) => (kind.to_string(), about.to_vec()),
         };
         hex::encode(&Sha256::digest([vec![head.as_str()], rest].concat().join("\n"))[..6])
+    }
+
+    /// The id of a finding in the graph's shape that is about these actions.
+    pub fn graph_id<'a>(kind: Kind, renames: &Renames, actions: impl IntoIterator<Item = &'a str>) -> String {
+        let actions = renames.first_names(actions);
+        Cause::Graph(kind, &Vec::from_iter(actions.iter().map(String::as_str).dedup())).id()
     }
 }
 

@@ -20,8 +20,13 @@ pub struct Account {
     /// Where the last step's operator is defined.
     pub spec_file: Option<String>,
     pub spec_line: usize,
+    /// Its definition.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub spec_text: String,
     /// What the started target wrote around the time.
     pub log: String,
+    /// The log is only what it wrote during the failing step, and not its last lines.
+    pub is_log_of_step: bool,
     /// For steps that were sent together: why each order of them fails.
     pub orders: Vec<Order>,
     /// For a law: the two responses that contradict each other.

@@ -162,6 +162,11 @@ impl Finding {
             || other.grouping.ways.iter().any(|way| way.symptom == own.symptom && is_within(&own.needs, &way.needs))
     }
 
+    /// Whether the target's log is likely to tell more than the responses do.
+    pub fn shows_log(&self) -> bool {
+        !self.kind.is_conformance() && self.law.is_none()
+    }
+
     pub fn ids_in_a_baseline(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.id).chain(self.grouping.shared.iter().filter(|it| it.is_telling).map(|it| &it.id))
     }

@@ -1,13 +1,13 @@
 //! The detectors that look at the shape of the whole graph.
 
-use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::cause::Cause;
 use super::finding::Finding;
-use crate::config::DetectSettings;
+use crate::config::{DetectSettings, Renames};
 use crate::graph::{Graph, NodeId, Queries};
 use crate::openapi::NEW;
 use crate::text::counted;
@@ -23,6 +23,7 @@ pub struct Structure<'a> {
     /// For each of the graph's labels.
     pub is_read: Vec<bool>,
     pub has_model: bool,
+    pub renames: &'a Renames,
     /// If set, only the cycles with these ids count.
     pub confirmed_cycles: Option<&'a BTreeSet<String>>,
 }
@@ -59,7 +60,7 @@ impl Structure<'_> {
             .into_iter()
             .chain(path.iter().map(|edge| self.queries.edge(*edge).to));
         Finding {
-            id: Cause::Graph(kind, cause).id(),
+            id: Cause::graph_id(kind, self.renames, cause.iter().copied()),
             steps: path.len(),
             route: ends.map(|node| self.graph.signature(node)).collect(),
             ..Finding::new(kind, action, message, None)
@@ -131,8 +132,7 @@ impl Structure<'_> {
                 found.entry(cycle.iter().map(|edge| self.action(*edge)).collect()).or_insert((cycle, 0)).1 += 1;
             }
         }
-        let id =
-            |actions: &BTreeSet<&str>| Cause::Graph(Kind::CycleDetected, &Vec::from_iter(actions.iter().copied())).id();
+        let id = |actions: &BTreeSet<&str>| Cause::graph_id(Kind::CycleDetected, self.renames, actions.iter().copied());
         found.retain(|actions, _| self.confirmed_cycles.is_none_or(|confirmed| confirmed.contains(&id(actions))));
         let mut sets = Vec::from_iter(&found);
         sets.sort_by_key(|(actions, _)| actions.len());
@@ -197,6 +197,7 @@ mod tests {
                 queries: &Queries::new(&graph),
                 is_read: vec![false],
                 has_model: false,
+                renames: &Renames::default(),
                 confirmed_cycles: None,
             };
             Vec::from_iter(

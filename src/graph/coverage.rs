@@ -105,7 +105,13 @@ impl Coverage {
                     states as u64 * extent.map_or(graph.labels.len() as u64, |extent| extent.steps),
                 ),
             },
-            paths: Share::estimate(depths.len(), if states == 0 { 0 } else { routes as u64 }),
+            // Each state has a route, so a guess that is no more than the states reached says nothing.
+            paths: match extent.and_then(|extent| extent.states) {
+                None if states == 0 || routes as usize <= depths.len() => {
+                    Share { is_estimate: true, ..Share::exact(depths.len(), None) }
+                }
+                all => Share::estimate(depths.len(), all.unwrap_or(0).max(routes as u64)),
+            },
             max_depth,
             average_depth: (!depths.is_empty())
                 .then(|| depths.iter().copied().map(f64::from).sum::<f64>() / depths.len() as f64),

@@ -1,17 +1,16 @@
 //! Holds a config against a spec, and lists every step that the fuzzer can choose.
 
-use super::syntax::expression_text::Expression;
-use crate::config::Expectation;
-use itertools::Itertools;
 use std::ops::Range;
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::engine::interface::{Call, Outline};
 use super::engine_thread::EngineHandle;
 use super::state_space::Choice;
-use crate::config::{Action, Config, Domain, ExpectedArg, Moment, Spanned};
-use crate::error::Complaint;
-use crate::error::{Error, Result, suggest};
+use super::syntax::expression_text::Expression;
+use crate::config::{Action, Config, Domain, Expectation, ExpectedArg, Moment, Spanned};
+use crate::error::{Complaint, Error, Result, suggest};
 use crate::trace::{Args, Event, Json, Outcome, Step, Value, to_json};
 
 /// A state may be asked about all of them.

@@ -1,7 +1,5 @@
 //! A spec with a config's actions bound to it.
 
-use crate::stop::Stop;
-use crate::stopwatch::Stopwatch;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::binding;
@@ -13,6 +11,8 @@ use super::symmetry::{Symmetry, sift};
 use super::syntax::sources::ModelSource;
 use crate::config::{Config, EngineKind, Spanned};
 use crate::error::Result;
+use crate::stop::Stop;
+use crate::stopwatch::Stopwatch;
 use crate::threads::lock;
 use crate::trace::{Event, State};
 

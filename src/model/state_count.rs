@@ -1,15 +1,16 @@
 //! Counts a small model's states in the background, so that coverage can be given as a share.
 
-use super::state_facts::facts_of;
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::engine::interface::{Call, Engine};
 use super::engine_thread::Origin;
+use super::state_facts::facts_of;
 use super::state_space::{StateRef, packed};
 use crate::error::Result;
 use crate::stop::Stop;
@@ -26,6 +27,19 @@ pub struct StateCount {
     /// For each call, whether any state enables it.
     pub ever_enabled: Vec<bool>,
     pub ever_disabled: Vec<bool>,
+    /// By a state's key: the state and the call that first led to it. An initial state has none.
+    came_by: HashMap<u64, Option<(u64, usize)>>,
+}
+
+impl StateCount {
+    /// The fewest calls that reach a state. The internal ones are numbered after the choices.
+    pub fn route_to(&self, state: &StateRef) -> Vec<usize> {
+        let before = |key: u64| self.came_by.get(&key).copied().flatten();
+        let mut calls =
+            Vec::from_iter(std::iter::successors(before(state.key), |(key, _)| before(*key)).map(|(_, call)| call));
+        calls.reverse();
+        calls
+    }
 }
 
 pub struct Counting {
@@ -72,12 +86,13 @@ fn walk(engine: &mut dyn Engine, choices: &[Call], internal: &[Call], stop: &Sto
         transitions: 0,
         ever_enabled: vec![false; choices.len()],
         ever_disabled: vec![false; choices.len()],
+        came_by: HashMap::default(),
     };
-    let (mut seen, mut covers, mut queue) = (HashSet::default(), HashSet::default(), VecDeque::new());
+    let (mut covers, mut queue) = (HashSet::default(), VecDeque::new());
     let needs_facts = !engine.outline().constraints.is_empty() || engine.outline().view.is_some();
     let mut found = packed(vec![engine.initial()?]).concat();
+    count.came_by.extend(found.iter().map(|state| (state.key, None)));
     loop {
-        found.retain(|state| seen.insert(state.key));
         let keys: Vec<_> = match needs_facts {
             true => facts_of(engine, &Vec::from_iter(found.iter().map(StateRef::values)))?
                 .iter()
@@ -86,7 +101,7 @@ fn walk(engine: &mut dyn Engine, choices: &[Call], internal: &[Call], stop: &Sto
             false => found.iter().map(|state| Some(state.key)).collect(),
         };
         queue.extend(keys.into_iter().zip(found).filter_map(|(cover, state)| Some((cover?, state))));
-        if seen.len() > MOST_STATES || stop.is_requested() {
+        if count.came_by.len() > MOST_STATES || stop.is_requested() {
             return Ok(None);
         }
         let Some((cover, state)) = queue.pop_front() else { return Ok(Some(count)) };
@@ -97,9 +112,17 @@ fn walk(engine: &mut dyn Engine, choices: &[Call], internal: &[Call], stop: &Sto
             count.ever_disabled[index] |= next.is_empty();
             count.transitions += u64::from(is_new && !next.is_empty());
         }
+        found = Vec::new();
+        for (call, next) in
+            successors.into_iter().enumerate().flat_map(|(call, all)| all.into_iter().map(move |it| (call, it)))
+        {
+            if let Entry::Vacant(entry) = count.came_by.entry(next.key) {
+                entry.insert(Some((state.key, call)));
+                found.push(next);
+            }
+        }
         if is_new {
             count.states.push((cover, state));
         }
-        found = successors.concat();
     }
 }

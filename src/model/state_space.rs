@@ -1,23 +1,21 @@
 //! The part of the state space that has been asked about, remembered under a memory cap.
 
-use super::choice_sample::Sampler;
-use super::mapping::Mapping;
-use super::state_facts::Facts;
-use super::state_facts::facts_of;
-use super::state_survey::{Survey, successors_of, survey};
-use crate::trace::Reason;
-use itertools::{Either, Itertools};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
+use itertools::{Either, Itertools};
 
+use super::choice_sample::Sampler;
 use super::engine::interface::{Call, Outline};
 use super::engine_thread::{EngineHandle, Promise};
+use super::mapping::Mapping;
+use super::state_facts::{Facts, facts_of};
+use super::state_survey::{Survey, successors_of, survey};
 use crate::error::{Error, Result};
-use crate::trace::{Args, Json, PackedState, State, Step, Value, state_text};
+use crate::trace::{Args, Json, PackedState, Reason, State, Step, Value, state_text};
 
 /// A state that outlasts the cache.
 #[derive(Clone, Debug)]

@@ -4,11 +4,11 @@
 //! its slots. Symbols are then coloured by the atoms that they stand in, and by their neighbours'
 //! colours. Renaming the symbols of one kind changes no hash made from shapes and colours.
 
-use itertools::Itertools;
 use std::collections::BTreeSet;
 
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::engine::interface::Outline;

@@ -86,20 +86,33 @@ impl Document {
 
     /// The operation for a concrete path that has no base path. Literal segments win.
     pub fn find(&self, method: &Method, path: &str) -> Option<&Operation> {
+        self.find_any(method, path).filter(|(_, is_kept)| *is_kept).map(|(operation, _)| operation)
+    }
+
+    /// With whether the filters have kept it.
+    fn find_any(&self, method: &Method, path: &str) -> Option<(&Operation, bool)> {
         let segments = segments(path);
         let kept = self.operations.iter().map(|operation| (operation, true));
         let all = kept.chain(self.left_out.iter().map(|operation| (operation, false)));
         let fitting = all.filter(|(operation, _)| operation.method == method && operation.route.matches(&segments));
-        let (best, is_kept) = fitting.min_by_key(|(operation, _)| operation.route.vagueness())?;
-        is_kept.then_some(best)
+        fitting.min_by_key(|(operation, _)| operation.route.vagueness())
     }
 
     /// The operation that a URL on the target goes to.
     pub fn called(&self, method: &Method, url: &Url, base: &Url) -> Option<&Operation> {
+        self.bare_paths(url, base).find_map(|path| self.find(method, path))
+    }
+
+    /// The same, even if a filter took it out.
+    pub fn describing(&self, method: &Method, url: &Url, base: &Url) -> Option<&Operation> {
+        self.bare_paths(url, base).find_map(|path| Some(self.find_any(method, path)?.0))
+    }
+
+    /// A URL's path without each base path that it may have.
+    fn bare_paths<'a>(&'a self, url: &'a Url, base: &'a Url) -> impl Iterator<Item = &'a str> {
         let own = self.operations.iter().map(|it| it.base_path.as_str()).filter(|it| *it != self.base_path).dedup();
-        let mut prefixes =
-            [self.base_path.as_str()].into_iter().chain(own).chain([base.path().trim_end_matches('/'), ""]);
-        prefixes.find_map(|prefix| self.find(method, url.path().strip_prefix(prefix)?))
+        let prefixes = [self.base_path.as_str()].into_iter().chain(own).chain([base.path().trim_end_matches('/'), ""]);
+        prefixes.filter_map(|prefix| url.path().strip_prefix(prefix))
     }
 }
 

@@ -12,6 +12,7 @@ mod path_template;
 mod patterns;
 mod read;
 mod read_only;
+mod request_check;
 mod resources;
 mod response;
 mod schema;

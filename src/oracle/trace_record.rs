@@ -143,6 +143,8 @@ pub struct Run {
     pub start: Vec<SeenState>,
     pub records: Vec<Record>,
     pub skipped: Vec<Skipped>,
+    /// The operations that resets, logins and an action's earlier requests went to, each with its outcome.
+    pub side_calls: Vec<(usize, Outcome)>,
     pub faults: Vec<Fault>,
     pub ending: Option<Ending>,
     /// The things that the trace has made or met.

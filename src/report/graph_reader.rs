@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::graph_writer::VERSION;
 use crate::error::{Error, Result};
 use crate::graph::{Edge, Graph, Label, NodeId, Traffic, key_of, signature_text};
-use crate::results::{End, Results, StoppedBy, Summary};
+use crate::results::{End, Minimums, Results, StoppedBy, Summary};
 use crate::run::NO_ENGINE;
 use crate::store::check_version;
 use crate::target::Hindrances;
@@ -184,6 +184,6 @@ fn summary_of(transitions: &[Transition]) -> Summary {
             counts.request = format!("{} {}", transition.method, transition.url);
         }
     }
-    summary.conclude(End::Completed, 0, Hindrances::default());
+    summary.conclude(End::Completed, Minimums::default(), Hindrances::default());
     summary
 }

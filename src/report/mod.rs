@@ -25,5 +25,5 @@ pub use graph_reader::Loaded;
 pub use itf::Exporter;
 pub use junit::{CaseResult, Suite};
 pub use progress::ProgressLine;
-pub use replay::{ReplayCounts, announce, conclude_replay, narrate};
+pub use replay::{ReplayCounts, announce, conclude_replay, narrate, tell_failures};
 pub use terminal::{GREEN, RED, YELLOW, say, show_error, states_reached, warn};

@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
+use itertools::Itertools;
+
 use super::junit::CaseResult;
 use super::terminal;
 use super::terminal::{DIM, GREEN, RED, YELLOW, say};
@@ -17,9 +20,18 @@ use crate::triage::account_step;
 #[derive(Default)]
 pub struct ReplayCounts {
     passed: u64,
-    failed: u64,
     excused: u64,
     pub stale: u64,
+    /// Told at the end, when it is known which share a cause.
+    failures: Vec<Failure>,
+}
+
+struct Failure {
+    file: String,
+    id: String,
+    /// The number of the step that failed.
+    step: usize,
+    story: String,
 }
 
 pub fn announce(path: &Path, standing: &Standing, fail_on: Severity, tally: &mut ReplayCounts) -> CaseResult {
@@ -42,9 +54,9 @@ pub fn announce(path: &Path, standing: &Standing, fail_on: Severity, tally: &mut
         }
         Standing::Fails(cases) => match cases.iter().find(|case| case.finding.fails(fail_on)) {
             Some(case) => {
-                tally.failed += 1;
                 let story = terminal::account(&case.finding, &case.account, None);
-                say(format!("{RED}fails{RED:#}  {name}\n{story}"));
+                let (id, step) = (case.finding.id.clone(), case.trace.len());
+                tally.failures.push(Failure { file: name, id, step, story: story.clone() });
                 CaseResult::Failed(case.finding.kind.to_string(), case.finding.message.clone(), story)
             }
             None => {
@@ -76,8 +88,21 @@ pub fn narrate(setup: &Setup, run: &Run) {
     }
 }
 
+/// For each cause: the account of the shortest trace that fails of it, and the names of the others.
+pub fn tell_failures(tally: &ReplayCounts, summary: &Summary) {
+    let mut causes = IndexMap::<&str, Vec<&Failure>>::new();
+    for failure in tally.failures.iter().sorted_by_key(|failure| failure.step) {
+        let whole = summary.findings.iter().find(|finding| finding.members.iter().any(|it| it.id == failure.id));
+        causes.entry(whole.map_or(&failure.id, |finding| &finding.id)).or_default().push(failure);
+    }
+    for (shortest, others) in causes.values().filter_map(|failures| failures.split_first()) {
+        say(format!("{RED}fails{RED:#}  {}\n{}", shortest.file, shortest.story));
+        others.iter().for_each(|it| say(format!("{RED}fails{RED:#}  {}: likewise, at step {}", it.file, it.step)));
+    }
+}
+
 pub fn conclude_replay(tally: &ReplayCounts, files: usize, summary: &Summary) {
-    let ReplayCounts { passed, failed, excused, stale } = tally;
+    let (ReplayCounts { passed, excused, stale, .. }, failed) = (tally, tally.failures.len());
     let reach = format!("{} reached {}", counted(summary.requests, "request"), terminal::states_reached(summary));
     say(format!(
         "\n{}: {passed} passed, {failed} failed, {excused} excused, {stale} stale. {reach}.",

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::data::{Entry, ReportData};
+use crate::findings::suggestion;
 use crate::text::{printable, url_value};
 use crate::trace::{Kind, Severity};
 
@@ -54,6 +55,8 @@ fn rule(kind: Kind) -> Value {
     json!({
         "id": kind,
         "shortDescription": {"text": kind.to_string().replace('_', " ")},
+        "fullDescription": {"text": kind.meaning()},
+        "help": {"text": suggestion::for_kind(kind, (kind == Kind::ErrorResponse).then_some(500))},
         "defaultConfiguration": {"level": level(kind.severity())},
     })
 }
@@ -71,7 +74,8 @@ fn result(Entry { finding, account, replay, .. }: &Entry, origin: &Path) -> Valu
         "locations": [{
             "physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line.max(1)}},
         }],
-        "partialFingerprints": {"tlafuzz/v1": finding.id},
+        // GitHub reads only the second, and without it takes findings on one line for one alert.
+        "partialFingerprints": {"tlafuzz/v1": finding.id, "primaryLocationLineHash": format!("{}:1", finding.id)},
         "occurrenceCount": finding.count.max(1),
         "suppressions": Vec::from_iter(finding.waived.as_deref().map(suppression)),
         "properties": {

@@ -86,7 +86,7 @@ impl Excerpt {
         edges.truncate(most_edges);
         let cut = is_cut.then(|| {
             let [shown, states, drawn, all] = [nodes.len(), graph.nodes.len(), edges.len(), graph.edges.len()].map(|number| count(number as u64));
-            format!("Cut to {shown} of {states} states and {drawn} of {all} transitions: the routes to findings, and the shallowest states.")
+            format!("Cut to {shown} of {states} states and {drawn} of {all} edges: the routes to findings, and the shallowest states.")
         });
         Self { nodes, edges, cut }
     }

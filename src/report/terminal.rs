@@ -37,7 +37,8 @@ pub(super) fn field(out: &mut String, name: &str, text: &str) {
 }
 
 pub fn response_line(exchange: &Transcript) -> String {
-    let body = clip(exchange.response.trim(), 600);
+    let location = exchange.location.as_ref().map(|it| format!("(Location: {it}) ")).unwrap_or_default();
+    let body = location + &clip(exchange.response.trim(), 600);
     exchange.status.map_or_else(|| body.clone(), |status| format!("{status} {body}"))
 }
 
@@ -123,9 +124,13 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
     if let Some(file) = &account.spec_file {
         field(&mut out, "spec", &format!("{file}:{}", account.spec_line));
     }
-    if !finding.kind.is_conformance() && finding.law.is_none() {
+    if finding.shows_log() {
         let lines: Vec<_> = account.log.lines().collect();
-        field(&mut out, "log", &lines[lines.len().saturating_sub(8)..].join("\n"));
+        field(
+            &mut out,
+            if account.is_log_of_step { "log" } else { "log tail" },
+            &lines[lines.len().saturating_sub(8)..].join("\n"),
+        );
     }
     field(&mut out, "try", &finding.suggestion);
     field(&mut out, "note", &standing(finding).join("\n"));
@@ -203,6 +208,8 @@ pub fn conclusion(summary: &Summary) -> String {
             "nearest",
             &format!("of the states not reached (summary.json lists more):\n{}", clip(state, 800)),
         );
+        let route = summary.model.unreached_routes.first().map(|steps| steps.join(", ")).unwrap_or_default();
+        field(&mut out, "by", &clip(&route, 800));
     }
     out + &findings_table(summary) + &verdict(summary)
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::laws_tested::LawsTested;
+use super::minimums::Minimums;
 use super::verdict::{End, Evidence, Verdict, decide};
 use crate::findings::{Finding, fold};
 use crate::graph::Coverage;
@@ -23,6 +25,10 @@ pub struct Summary {
     pub minor_version: u32,
     pub seed: u64,
     pub engine: String,
+    /// When it first began, in RFC 3339.
+    pub started_at: Option<String>,
+    /// The service that was tested, in words.
+    pub target: Option<String>,
     /// All that the search sent, resets too.
     pub requests: u64,
     /// What shrinking and confirming findings sent.
@@ -93,6 +99,8 @@ pub struct ModelCoverage {
     pub total_allowed: Option<u64>,
     /// The nearest few of the states that were never reached.
     pub unreached_states: Vec<String>,
+    /// For each of those, the fewest steps that would reach it.
+    pub unreached_routes: Vec<Vec<String>>,
     pub never_enabled: Vec<String>,
     pub never_forbidden: Vec<String>,
     /// How many steps there are to choose from, if a model judges them.
@@ -106,6 +114,8 @@ impl Default for Summary {
             minor_version: Self::MINOR_VERSION,
             seed: 0,
             engine: String::new(),
+            started_at: None,
+            target: None,
             requests: 0,
             shrink_requests: 0,
             traces: 0,
@@ -136,7 +146,7 @@ impl Default for Summary {
 
 impl Summary {
     pub const VERSION: u32 = 1;
-    pub const MINOR_VERSION: u32 = 2;
+    pub const MINOR_VERSION: u32 = 3;
 
     pub fn has_model(&self) -> bool {
         self.engine != NO_ENGINE
@@ -146,8 +156,18 @@ impl Summary {
         self.findings.iter().filter(|finding| finding.fails(self.fail_on))
     }
 
+    /// The endpoints that no request went to.
+    pub fn uncalled(&self) -> impl Iterator<Item = &str> {
+        self.endpoints.iter().filter(|(_, counts)| counts.sent() == 0).map(|(line, _)| line.as_str())
+    }
+
+    /// A warning of those among them that are not an action's own, which has a warning by itself.
+    pub fn unbound_warning(&self) -> Option<String> {
+        uncalled_warning(self.uncalled().filter(|line| self.actions.values().all(|counts| counts.request != *line)))
+    }
+
     /// Its counts, as the verdict takes them.
-    pub fn evidence(&self, end: End, min_states: u64, hindrances: Hindrances) -> Evidence<'_> {
+    pub fn evidence(&self, end: End, minimums: Minimums, hindrances: Hindrances) -> Evidence<'_> {
         Evidence {
             failing: self.failing().count() as u64,
             end,
@@ -156,7 +176,8 @@ impl Summary {
             traces: self.traces,
             inconclusive: self.inconclusive,
             states: self.model.states,
-            min_states,
+            endpoints: Some(&self.endpoints),
+            minimums,
             hindrances: Hindrances { throttled: self.throttled, ..hindrances },
             steps: self.actions.values().map(ActionCounts::sent).sum(),
             lost: self.lost,
@@ -166,8 +187,8 @@ impl Summary {
     }
 
     /// Notes why the run is no pass, if it is none.
-    pub fn conclude(&mut self, end: End, min_states: u64, hindrances: Hindrances) {
-        self.accept(&decide(&self.evidence(end, min_states, hindrances)));
+    pub fn conclude(&mut self, end: End, minimums: Minimums, hindrances: Hindrances) {
+        self.accept(&decide(&self.evidence(end, minimums, hindrances)));
     }
 
     pub fn accept(&mut self, verdict: &Verdict) {
@@ -189,4 +210,17 @@ impl Summary {
         let end = self.untested.clone().map_or(End::Completed, End::Failed);
         decide(&Evidence { failing: self.failing().count() as u64, end, ..Evidence::default() })
     }
+}
+
+pub fn uncalled_warning(endpoints: impl Iterator<Item = impl AsRef<str>>) -> Option<String> {
+    const MOST_NAMED: usize = 30;
+    let all = Vec::from_iter(endpoints);
+    let named = all.iter().take(MOST_NAMED).map(AsRef::as_ref).join(", ");
+    let rest = all.len().saturating_sub(MOST_NAMED);
+    let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
+    (!all.is_empty()).then(|| format!("untested, since nothing calls them: {named}{more}"))
+}
+
+pub fn never_succeeded(action: &str, counts: &ActionCounts) -> String {
+    format!("{action} never succeeded{}", counts.obstacle.as_ref().map(|it| format!(": {it}")).unwrap_or_default())
 }

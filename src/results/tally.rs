@@ -1,19 +1,23 @@
 //! What the traces so far add up to: the graph and the counts.
 
+use std::time::SystemTime;
+
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use super::summary::Summary;
 use super::visit::Visit;
 use crate::config::DetectSettings;
 use crate::findings::{Finding, Policy, Structure};
 use crate::graph::{Coverage, Edge, Extent, Graph, Label, NodeId, Queries, Share, Traffic};
-use crate::model::{Model, StateCount};
+use crate::model::{Model, StateCount, StateRef};
 use crate::openapi::Operation;
 use crate::oracle::{Ending, Record, Run, SeenState, Skipped};
 use crate::run::Setup;
 use crate::secrets;
 use crate::target::Exchange;
+use crate::text::clip;
 use crate::trace::{ActionCounts, Outcome, hash_of, mix, state_text};
 
 #[derive(Default)]
@@ -66,6 +70,22 @@ impl Results {
             self.summary.actions.entry(action.to_string()).or_default().request = line;
         }
         operations().for_each(|operation| _ = self.summary.endpoints.entry(operation.line()).or_default());
+    }
+
+    /// Notes that the target is ready. A resumed campaign keeps its date.
+    pub fn note_start(&mut self, setup: &Setup, base: &Url) {
+        let ready = setup
+            .operations
+            .as_ref()
+            .filter(|_| setup.catalog.operations().is_none())
+            .zip(setup.config.target.ready.as_ref());
+        let ready = ready.and_then(|(operations, request)| operations.meant_by(request));
+        ready.and_then(|it| self.summary.endpoints.get_mut(&it.line())).map(|counts| counts.add(Outcome::Ok));
+        let title = setup.operations.as_ref().map(|it| it.document.title.as_str()).filter(|it| !it.is_empty());
+        let title = title.map(|title| format!("{} at ", clip(title, 100))).unwrap_or_default();
+        let origin = if setup.can_restart() { ", started by tlafuzz" } else { "" };
+        self.summary.target = Some(format!("{title}{}{origin}", secrets::mask_address(base.as_str())));
+        self.summary.started_at.get_or_insert_with(|| humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
     }
 
     /// Adds a run's states and transitions from the record `first` on, and counts nothing else.
@@ -128,6 +148,10 @@ impl Results {
                 useful_length = useful_length.max(index + 1);
             }
         }
+        for (operation, outcome) in run.side_calls.iter().filter(|_| first == 0) {
+            let line = setup.operations.as_ref().map(|operations| operations.operation(*operation).0.line());
+            line.and_then(|line| self.summary.endpoints.get_mut(&line)).map(|counts| counts.add(*outcome));
+        }
         for Skipped { step, reason, status } in &run.skipped {
             if let Some(counts) = self.summary.actions.get_mut(&*step.action) {
                 counts.passed_over += 1;
@@ -189,9 +213,20 @@ impl Results {
     pub fn compare(&mut self, model: &Model, count: &StateCount) {
         const LISTED: usize = 20;
         let unreached = count.states.iter().filter(|(cover, _)| !self.graph.nodes.contains_key(cover));
+        let steps = |call: usize| {
+            model.choices.get(call).map_or_else(
+                || model.internal[call - model.choices.len()].to_string(),
+                |choice| choice.step.to_string(),
+            )
+        };
+        let describe = |(_, state): &(u64, StateRef)| {
+            (
+                state_text(&model.outline.variables, &state.values()),
+                count.route_to(state).into_iter().map(steps).collect(),
+            )
+        };
         let coverage = &mut self.summary.model;
-        coverage.unreached_states =
-            unreached.take(LISTED).map(|(_, state)| state_text(&model.outline.variables, &state.values())).collect();
+        (coverage.unreached_states, coverage.unreached_routes) = unreached.take(LISTED).map(describe).unzip();
         (coverage.total_states, coverage.total_allowed) = (Some(count.states.len() as u64), Some(count.transitions));
         let never = |flags: &[bool]| {
             let is_ever = |action: &str| {
@@ -237,6 +272,7 @@ impl Results {
             queries: &queries,
             is_read,
             has_model: summary.has_model(),
+            renames: &settings.renamed,
             confirmed_cycles: summary.confirmed_cycles.as_ref(),
         }
         .findings(settings);

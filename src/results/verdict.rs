@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use super::minimums::Minimums;
 use crate::error::Exit;
 use crate::findings::Finding;
 use crate::target::Hindrances;
@@ -23,7 +24,8 @@ pub struct Evidence<'a> {
     /// The stored traces that could not be run.
     pub stale: u64,
     pub states: u64,
-    pub min_states: u64,
+    pub endpoints: Option<&'a CountsByAction>,
+    pub minimums: Minimums,
     pub log: Option<LogEvidence>,
     pub hindrances: Hindrances,
     /// The steps that were sent, and those of them that the network lost.
@@ -72,6 +74,7 @@ pub enum Reason {
     NoEventJudged,
     Inconclusive { inconclusive: u64, traces: u64 },
     FewStates { states: u64, wanted: u64 },
+    FewEndpoints { working: usize, endpoints: usize, wanted: f64 },
     MostlySkipped { skipped: u64, judged: u64 },
     EmptyFile(String),
     AllDropped,
@@ -84,8 +87,10 @@ pub struct Verdict {
 }
 
 pub fn decide(evidence: &Evidence) -> Verdict {
-    let Evidence { failing, ref end, actions, traces, inconclusive, stale, states, min_states, steps, lost, .. } =
-        *evidence;
+    let Evidence { failing, ref end, actions, traces, inconclusive, stale, states, steps, lost, .. } = *evidence;
+    let Minimums { min_states, min_endpoints } = evidence.minimums;
+    let endpoints = Vec::from_iter(evidence.endpoints.into_iter().flat_map(CountsByAction::values));
+    let (working, endpoints) = (endpoints.iter().filter(|counts| counts.ok > 0).count(), endpoints.len());
     let Hindrances { throttled, waiting_for, failed_login, locked_out } = evidence.hindrances.clone();
     let LogEvidence { judged, skipped, empty_file, is_all_dropped } = evidence.log.clone().unwrap_or_default();
     let needs_success = evidence.needs_success;
@@ -118,6 +123,11 @@ pub fn decide(evidence: &Evidence) -> Verdict {
         (evidence.log.is_some() && judged == 0).then_some(Reason::NoEventJudged),
         (2 * inconclusive > traces).then_some(Reason::Inconclusive { inconclusive, traces }),
         (states < min_states).then_some(Reason::FewStates { states, wanted: min_states }),
+        ((100 * working) as f64 / (endpoints.max(1) as f64) < min_endpoints).then_some(Reason::FewEndpoints {
+            working,
+            endpoints,
+            wanted: min_endpoints,
+        }),
         (skipped > judged).then_some(Reason::MostlySkipped { skipped, judged }),
         empty_file.map(Reason::EmptyFile),
         is_all_dropped.then_some(Reason::AllDropped),
@@ -202,6 +212,9 @@ impl Display for Reason {
             Self::FewStates { states, wanted } => {
                 write!(out, "{states} states were reached, and --min-states asks for {wanted}")
             }
+            Self::FewEndpoints { working, endpoints, wanted } => {
+                write!(out, "{working} of {endpoints} endpoints succeeded, and --min-endpoints asks for {wanted}%")
+            }
             Self::MostlySkipped { skipped, judged } => {
                 let (skipped, judged) = (count(*skipped), count(*judged));
                 write!(out, "{skipped} events came after their trace was cut short, and {judged} were judged")
@@ -240,6 +253,7 @@ mod tests {
         };
         let run = Evidence {
             actions: Some(&sound),
+            endpoints: Some(&half_locked),
             needs_success: true,
             steps: 100,
             elapsed: Duration::from_secs(60),
@@ -247,6 +261,7 @@ mod tests {
             states: 5,
             ..Evidence::default()
         };
+        let least = |min_states, min_endpoints| Minimums { min_states, min_endpoints };
         let log = |judged, skipped| Some(LogEvidence { judged, skipped, ..LogEvidence::default() });
         for (evidence, reason) in [
             (run.clone(), None),
@@ -264,9 +279,14 @@ mod tests {
             (Evidence { actions: Some(&locked), ..run.clone() }, Some(Reason::LockedOut { locked: 2, sent: 3 })),
             (Evidence { inconclusive: 5, ..run.clone() }, None),
             (Evidence { inconclusive: 6, ..run.clone() }, Some(Reason::Inconclusive { inconclusive: 6, traces: 10 })),
-            (Evidence { min_states: 5, ..run.clone() }, None),
-            (Evidence { min_states: 6, ..run.clone() }, Some(Reason::FewStates { states: 5, wanted: 6 })),
-            (Evidence { stale: 1, min_states: 6, ..run.clone() }, Some(Reason::Stale(1))),
+            (Evidence { minimums: least(5, 0.0), ..run.clone() }, None),
+            (Evidence { minimums: least(6, 0.0), ..run.clone() }, Some(Reason::FewStates { states: 5, wanted: 6 })),
+            (Evidence { minimums: least(0, 50.0), ..run.clone() }, None),
+            (
+                Evidence { minimums: least(0, 50.1), ..run.clone() },
+                Some(Reason::FewEndpoints { working: 1, endpoints: 2, wanted: 50.1 }),
+            ),
+            (Evidence { stale: 1, minimums: least(6, 0.0), ..run.clone() }, Some(Reason::Stale(1))),
             (Evidence { end: End::Interrupted("replay"), ..run.clone() }, Some(Reason::Interrupted("replay"))),
             (Evidence { end: End::Failed("gone".into()), ..run.clone() }, Some(Reason::Failed("gone".into()))),
             (Evidence { log: log(0, 0), ..run.clone() }, Some(Reason::NoEventJudged)),

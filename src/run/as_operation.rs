@@ -1,6 +1,5 @@
 //! Reads an action's request as a step of the document's operation, so that the laws can follow it.
 
-use crate::config::Action;
 use std::sync::Arc;
 
 use reqwest::Method;
@@ -9,6 +8,7 @@ use url::Url;
 
 use super::runner::Runner;
 use super::send_operation::take_note;
+use crate::config::Action;
 use crate::openapi::{Effect, Inventory, NEW, Thing, id_text};
 use crate::oracle::{Record, Run};
 use crate::target::{Operations, Outgoing};
@@ -48,7 +48,7 @@ fn field((name, text): (std::borrow::Cow<str>, std::borrow::Cow<str>)) -> (Strin
 
 impl Operations {
     fn step_of(&self, request: &Outgoing, base: &Url, inventory: &Inventory) -> Option<Step> {
-        let index = self.place(&self.document.called(&request.method, &request.url, base)?.name)?;
+        let index = self.reached_by(request, base)?;
         let (operation, role) = self.operation(index);
         let is_declared = |name: &str| operation.params.iter().any(|param| param.name == name);
         let media =

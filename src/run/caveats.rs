@@ -6,10 +6,9 @@ use indexmap::IndexSet;
 
 use super::setup::Setup;
 use crate::config::Reset;
-use crate::openapi::{Hold, Operation};
+use crate::openapi::Hold;
 use crate::oracle::StateSource;
 use crate::target::ALLOWING;
-use crate::text::list_of;
 
 impl Setup {
     pub fn caveats(&self) -> Vec<String> {
@@ -37,11 +36,7 @@ impl Setup {
             let names = operations.document.operations.iter().map(|operation| &*operation.name);
             names.enumerate().filter_map(|(index, name)| Some((operations.hold(index)?.clone(), name)))
         });
-        if let Some(operations) = self.lawful_operations().filter(|_| self.laws_follow_actions) {
-            let lines = Vec::from_iter(operations.unbound().map(Operation::line));
-            let untested = list_of(&Vec::from_iter(lines.iter().map(String::as_str)));
-            caveats.extend((!lines.is_empty()).then(|| format!("untested, since no action calls them: {untested}")));
-        }
+
         let configured = self.catalog.actions().filter_map(|action| Some((Hold::Unaimed, self.config.hold(action)?)));
         let mut held = BTreeMap::<_, IndexSet<_>>::new();
         generated.chain(configured).for_each(|(hold, name)| _ = held.entry(hold).or_default().insert(name));

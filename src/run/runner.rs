@@ -4,7 +4,7 @@ use super::setup::Setup;
 use crate::error::Result;
 use crate::oracle::{Care, Ending, Judge, Record, Run, Skipped};
 use crate::target::{Exchange, Operations, Patience, Sending, Target};
-use crate::trace::{Fault, Kind, Step, groups, mix};
+use crate::trace::{Fault, Kind, Outcome, Step, groups, mix};
 
 pub struct Runner<'a> {
     pub setup: &'a Setup,
@@ -108,6 +108,7 @@ impl<'a> Runner<'a> {
             is_reproducer: self.is_reproducer,
             ..Run::default()
         };
+        run.side_calls = self.side_calls(&run.prelude);
         self.judges = self.setup.start_judges(&mut run)?;
         Ok(run)
     }
@@ -144,6 +145,8 @@ impl<'a> Runner<'a> {
                     .is_some_and(|fault| fault.kind == Kind::Timeout || fault.is_doubtful && fault.kind != Kind::Crash);
                 let called = |operations: &Operations| operations.called(&step, &attempt, self.target.base_url());
                 let operation = self.setup.operations.as_deref().and_then(called);
+                run.side_calls
+                    .extend(self.side_calls(attempt.exchanges.split_last().map_or(&[], |(_, earlier)| earlier)));
                 return Some(Record { operation, ..Record::new(step, *attempt) });
             }
             Sending::Skipped(reason, status) => run.skipped.push(Skipped { step, reason, status }),
@@ -153,6 +156,20 @@ impl<'a> Runner<'a> {
             }
         }
         None
+    }
+
+    /// Where the document's operations are steps, they are counted as those.
+    fn side_calls(&self, exchanges: &[Exchange]) -> Vec<(usize, Outcome)> {
+        let operations = self.setup.operations.as_deref().filter(|_| self.setup.catalog.operations().is_none());
+        let call = |exchange: &Exchange| {
+            let outcome = match exchange.status() {
+                Some(200..400) => Outcome::Ok,
+                Some(400..500) => Outcome::Refused,
+                _ => Outcome::Unknown,
+            };
+            Some((operations?.reached_by(&exchange.request, self.target.base_url())?, outcome))
+        };
+        exchanges.iter().filter_map(call).collect()
     }
 
     pub fn finish(&mut self, run: &mut Run) -> Result<()> {

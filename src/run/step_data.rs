@@ -1,6 +1,5 @@
 //! The data of an operation's step: drawn from the document, and pointed at what the trace has made.
 
-use crate::openapi::pointer_step;
 use std::sync::Arc;
 
 use rand::seq::IteratorRandom;
@@ -9,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use super::operation_steps::{Binding, Ids};
 use crate::openapi::{
     CURRENT, DataStyle, Effect, Inventory, ListOption, NEW, Thing, VERSION, is_identifying, is_if_match, is_revision,
-    unwrapped, unwrapped_mut,
+    pointer_step, unwrapped, unwrapped_mut,
 };
 use crate::target::Operations;
 use crate::trace::{ACTOR, Fields, Input, Json, Rng, Step, fresh};

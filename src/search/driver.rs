@@ -13,7 +13,7 @@ use super::worker::Worker;
 use crate::error::Result;
 use crate::findings::unused_waiver_warning;
 use crate::model::Counting;
-use crate::results::{End, StoppedBy};
+use crate::results::{End, StoppedBy, never_succeeded};
 use crate::secrets::mask;
 use crate::target::Hindrances;
 use crate::text::counted;
@@ -90,7 +90,7 @@ impl Campaign<'_> {
             Hindrances { locked_out: self.progress().access.locked_out(), ..self.setup.shared.waits.hindrances() };
         summary.throttled += hindrances.throttled;
         summary.start_wait_s += self.setup.shared.waits.for_start.total().as_secs_f64();
-        summary.conclude(end, self.settings.min_states, hindrances);
+        summary.conclude(end, self.settings.minimums, hindrances);
         let patience = Duration::from_millis(match summary.stopped_by {
             StoppedBy::Signal | StoppedBy::Error | StoppedBy::MaxFindings => 0,
             StoppedBy::Time => 200,
@@ -110,15 +110,16 @@ impl Campaign<'_> {
         let had_time =
             summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings && !self.settings.is_preliminary;
         let sent = summary.actions.iter().filter(|(action, _)| self.setup.config.hold(action).is_none());
-        for (action, counts) in sent.filter(|(_, counts)| counts.ok == 0 && had_time) {
-            warnings.push(format!(
-                "{action} never succeeded{}",
-                counts.obstacle.as_ref().map(|obstacle| format!(": {obstacle}")).unwrap_or_default()
-            ));
+        let failing = sent.filter(|(_, counts)| counts.ok == 0);
+        if had_time {
+            warnings.extend(
+                failing.map(|(action, counts)| never_succeeded(action, counts)).chain(summary.unbound_warning()),
+            );
         }
         let mut progress = self.progress();
         let results = &mut progress.results;
         results.summary = summary;
+        results.mark_time();
         count.zip(self.setup.model()).iter().for_each(|(count, model)| results.compare(model, count));
         results.assess(&self.setup.config.detect, &self.policy);
         results.summary.unused_waivers = self.policy.unused_waivers(&results.summary.findings);

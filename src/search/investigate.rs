@@ -198,8 +198,7 @@ impl Worker<'_> {
         if setup.model().is_some() || !setup.detects(Kind::CycleDetected) {
             return Ok(());
         }
-        let cycle =
-            self.campaign.progress().cycles.candidate(run, first, setup.config.detect.max_reportable_cycle_length);
+        let cycle = self.campaign.progress().cycles.candidate(run, first, &setup.config.detect);
         if let Some(cycle) = cycle
             && self.aside(|runner| cycle.holds_up(runner))?
         {

@@ -13,7 +13,7 @@ mod replay;
 mod settings;
 mod sources;
 #[cfg(test)]
-mod toy;
+pub mod toy;
 mod worker;
 
 pub use campaign::{Campaign, ResumeState};

@@ -1,5 +1,6 @@
 //! Runs stored traces, and says of each whether it still passes.
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use itertools::Itertools;
@@ -14,7 +15,7 @@ use crate::target::{Hindrances, Patience};
 use crate::trace::{Fault, Kind, Rate, TraceFile};
 use crate::triage::{
     Access, Guards, Symptom, account, actor_of, always_refused, check_access, disturbance_id, failing_in_sequence,
-    finding_of, grouping, is_denied, likely_id, outlasts_wait,
+    finding_of, grouping, is_denied, likely_id, narrow_log, outlasts_wait,
 };
 
 pub enum Standing {
@@ -39,6 +40,8 @@ pub struct Replayer<'a> {
     pub results: Results,
     /// Set when the target turned out to have died of an earlier trace.
     pub late_crash: Option<Finding>,
+    /// The ids of the reproducers among the files, which a longer trace may meet too.
+    pub reproduced: BTreeSet<String>,
 }
 
 impl<'a> Replayer<'a> {
@@ -46,13 +49,16 @@ impl<'a> Replayer<'a> {
         let mut results = Results::default();
         results.prepare(setup);
         results.summary.fail_on = policy.fail_on;
+        let runner = Runner::open(setup, 0)?;
+        results.note_start(setup, runner.target.base_url());
         Ok(Self {
-            runner: Runner::open(setup, 0)?,
+            runner,
             policy,
             guards: Mutex::default(),
             access: Access::default(),
             results,
             late_crash: None,
+            reproduced: BTreeSet::new(),
         })
     }
 
@@ -185,16 +191,21 @@ impl<'a> Replayer<'a> {
         // A search that had seen more of the model may have known better what forbids the step.
         let is_guard_in_doubt = fault.at + 1 == file.steps.len()
             && symptom.guard.as_ref().is_some_and(|guard| guard.is_empty() || fault.violation.is_some());
-        let id = match (disturbance_id(run, fault), named) {
+        let renames = &setup.config.detect.renamed;
+        let id = match (disturbance_id(renames, run, fault), named) {
             (Some(id), _) => id,
             (_, Some(named)) if is_guard_in_doubt => named.clone(),
             _ if fault.kind == Kind::ValidationError
                 && always_refused::ends_in_refusal(run)
                 && fault.at + 1 == run.records.len() =>
             {
-                Cause::AlwaysRefused(&found.action).id()
+                Cause::AlwaysRefused(&renames.first_name(&found.action)).id()
             }
-            _ => likely_id(&self.policy, named, &symptom, run, fault),
+            _ => {
+                let waived = self.policy.waivers.iter().filter_map(|waiver| waiver.id.as_ref());
+                let own = waived.chain(&self.policy.baseline).chain(named).cloned().collect();
+                likely_id(renames, [&own, &self.reproduced], &symptom, run, fault)
+            }
         };
         let grouping = Grouping { ways: Vec::new(), ..grouping(setup, run, fault, &symptom, false) };
         let mut finding = Finding {
@@ -210,7 +221,10 @@ impl<'a> Replayer<'a> {
             Some(known) => known.count += 1,
             None => _ = self.results.put(finding.clone()),
         }
-        let account = Account { log: self.runner.target.log_tail(), ..account(setup, &self.guards, run, fault)? };
+        let mut account = Account { log: self.runner.target.log_tail(), ..account(setup, &self.guards, run, fault)? };
+        if finding.fails(self.policy.fail_on) && finding.shows_log() {
+            narrow_log(&mut self.runner, run, fault, &mut account);
+        }
         Ok(Case { finding, trace: run.trace()[..=fault.at].to_vec(), account })
     }
 }

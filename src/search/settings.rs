@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guider::GuiderKind;
 use crate::error::{Error, Result};
+use crate::results::Minimums;
 use crate::run::Setup;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -60,7 +61,8 @@ pub struct Settings {
     /// The most requests that are sent together.
     pub concurrency: usize,
     pub restarts: bool,
-    pub min_states: u64,
+    #[serde(flatten)]
+    pub minimums: Minimums,
     pub limits: Limits,
     /// Other testing follows, so it is too early to warn of what never succeeded.
     #[serde(skip)]
@@ -68,7 +70,7 @@ pub struct Settings {
 }
 
 /// The counts are for the whole campaign, however often it is resumed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
     #[serde(with = "humantime_serde")]
@@ -81,8 +83,13 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Whether it has a limit that a campaign with no findings would reach.
+    pub fn has_budget(&self) -> bool {
+        self.time.or(self.stall).is_some() || self.iterations.or(self.requests).is_some()
+    }
+
     pub fn is_open_ended(&self) -> bool {
-        self.time.or(self.stall).is_none() && self.iterations.or(self.requests).is_none() && self.findings.is_none()
+        !self.has_budget() && self.findings.is_none()
     }
 }
 

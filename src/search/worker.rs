@@ -23,7 +23,11 @@ pub struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn open(campaign: &'a Campaign<'a>, index: usize, notices: &'a Sender<Notice>) -> Result<Self> {
-        Ok(Self { campaign, notices, runner: Runner::open(campaign.setup, index)? })
+        let runner = Runner::open(campaign.setup, index)?;
+        if index == 0 {
+            campaign.progress().results.note_start(campaign.setup, runner.target.base_url());
+        }
+        Ok(Self { campaign, notices, runner })
     }
 
     /// Scores a run's records from `first` on, and stores the run if they brought news.

@@ -38,12 +38,15 @@ pub struct Folder {
 impl Folder {
     /// Takes a folder to write in.
     pub fn claim(path: &Path) -> Result<Self> {
+        let in_use = || Error::input(format!("another campaign is running in {}", path.display()));
+        Self::claim_if_free(path)?.ok_or_else(|| in_use().mend("choose another --out"))
+    }
+
+    pub fn claim_if_free(path: &Path) -> Result<Option<Self>> {
         let lock =
             fs::create_dir_all(path).and_then(|()| File::create(path.join(".lock"))).map_err(Error::writing(path))?;
         if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            return Err(
-                Error::input(format!("another campaign is running in {}", path.display())).mend("choose another --out")
-            );
+            return Ok(None);
         }
         let drafts = ["", "state", "corpus", "findings", "accounts"]
             .into_iter()
@@ -52,7 +55,7 @@ impl Folder {
             .flatten();
         // What a killed campaign was in the middle of writing.
         drafts.filter(|entry| is_draft(&entry.path())).for_each(|entry| drop(fs::remove_file(entry.path())));
-        Ok(Self { path: path.to_owned(), _lock: Some(lock) })
+        Ok(Some(Self { path: path.to_owned(), _lock: Some(lock) }))
     }
 
     /// Takes a folder that holds no earlier campaign.

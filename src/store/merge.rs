@@ -1,19 +1,25 @@
 //! Joins campaigns into one.
 
+use indexmap::IndexMap;
+
 use super::campaign_folder::Folder;
 use super::corpus;
 use super::graph_journal::Journal;
 use crate::error::{Error, Result};
-use crate::findings::{Case, Finding};
-use crate::results::{End, Results, StoppedBy, Summary};
+use crate::findings::{Case, Finding, unused_waiver_warning};
+use crate::results::shard_set::{self, Part};
+use crate::results::{End, Minimums, Results, Summary, never_succeeded};
+use crate::search::Settings;
 use crate::target::Hindrances;
 
 /// Writes the sum of the campaigns to `out`. Trace files that cannot be read become warnings.
-pub fn merge(folders: &[Folder], out: &Folder) -> Result<Results> {
+/// `flaws` are those of the folders that could not be opened.
+pub fn merge(folders: &[Folder], mut flaws: Vec<String>, minimums: Minimums, out: &Folder) -> Result<Results> {
     let (mut merged, mut planned) = (Results::default(), indexmap::IndexSet::<u64>::new());
-    let (mut run_settings, mut end) = (folders[0].run_settings()?, End::Completed);
-    for (index, folder) in folders.iter().enumerate() {
-        if let Some(changes) = folder.run_settings()?.changes_from(&run_settings) {
+    let (mut run_settings, mut parts, mut summaries) = (folders[0].run_settings()?, Vec::new(), Vec::new());
+    for folder in folders {
+        let own_settings = folder.run_settings()?;
+        if let Some(changes) = own_settings.changes_from(&run_settings) {
             let (this, first) = (folder.path.display(), folders[0].path.display());
             merged.warn(&format!("{this} and {first} differ in {changes}, so their states may not be comparable"));
         }
@@ -30,23 +36,58 @@ pub fn merge(folders: &[Folder], out: &Folder) -> Result<Results> {
                 Err(error) => _ = merged.warn(&error.to_string()),
             }
         }
-        if summary.stopped_by == StoppedBy::Running {
-            merged.warn(&format!("the campaign in {} has not finished", folder.path.display()));
-        }
-        if summary.stopped_by == StoppedBy::Error {
-            let reason = summary.untested.as_deref().unwrap_or_default();
-            end = End::Failed(format!("the campaign in {} failed: {reason}", folder.path.display()));
-        }
-        add_counts(&mut merged.summary, summary, index == 0);
+        parts.push(part(folder, &own_settings.settings, &summary));
+        add_counts(&mut merged.summary, summary.clone(), summaries.is_empty());
+        summaries.push(summary);
         merged.recount();
         merged.mark_time();
     }
-    merged.summary.conclude(end, 0, Hindrances::default());
+    flaws.extend(shard_set::flaws(&parts));
+    flaws.iter().for_each(|flaw| _ = merged.warn(flaw));
+    take_warnings(&mut merged, &summaries);
+    let end = if flaws.is_empty() { End::Completed } else { End::Failed(flaws.join("; ")) };
+    merged.summary.conclude(end, minimums, Hindrances::default());
     run_settings.settings.shard = Default::default();
     out.save_run_settings(&run_settings)?;
     Journal::new(&out.path).write(&(&merged.graph, Vec::from_iter(planned).as_slice()), true)?;
     out.save_timeline(&merged.timeline)?;
     Ok(merged)
+}
+
+fn part(folder: &Folder, settings: &Settings, summary: &Summary) -> Part {
+    Part {
+        folder: folder.path.display().to_string(),
+        shard: (settings.shard.count > 0).then_some((settings.shard.index, settings.shard.count)),
+        seed: summary.seed,
+        work: (summary.requests, summary.elapsed_s),
+        is_open_ended: !settings.limits.has_budget(),
+        stopped_by: summary.stopped_by,
+        untested: summary.untested.clone(),
+    }
+}
+
+/// Keeps the parts' warnings, but for those of a lack that another part has made up for.
+fn take_warnings(merged: &mut Results, parts: &[Summary]) {
+    let is_unused = |reason: &&String| parts.iter().all(|part| part.unused_waivers.contains(reason));
+    let (unused, sum) = (Vec::from_iter(parts[0].unused_waivers.iter().filter(is_unused).cloned()), &merged.summary);
+    let mut warnings =
+        Vec::from_iter(sum.unbound_warning().into_iter().chain(unused.iter().map(|it| unused_waiver_warning(it))));
+    let mut failing = IndexMap::new();
+    for part in parts {
+        let mut own = part.warnings.clone();
+        for (action, counts) in &part.actions {
+            let warning = never_succeeded(action, counts);
+            if own.extract_if(.., |it| *it == warning).count() > 0 && sum.actions[action].ok == 0 {
+                failing.entry(action).or_insert(warning);
+            }
+        }
+        let summed = Vec::from_iter(
+            part.unused_waivers.iter().map(|it| unused_waiver_warning(it)).chain(part.unbound_warning()),
+        );
+        warnings.extend(own.into_iter().filter(|it| !summed.contains(it)));
+    }
+    warnings.iter().chain(failing.values()).for_each(|warning| _ = merged.warn(warning));
+    merged.summary.unused_waivers = unused;
 }
 
 fn read_case(finding: &Finding, from: &Folder) -> Result<Case> {
@@ -82,7 +123,9 @@ fn take_finding(merged: &mut Results, finding: &Finding, from: &Folder, out: &Fo
 fn add_counts(sum: &mut Summary, part: Summary, is_first: bool) {
     if is_first {
         (sum.seed, sum.engine, sum.stopped_by, sum.fail_on) = (part.seed, part.engine, part.stopped_by, part.fail_on);
+        sum.target = part.target;
     }
+    sum.started_at = sum.started_at.take().into_iter().chain(part.started_at).min();
     sum.requests += part.requests;
     sum.shrink_requests += part.shrink_requests;
     sum.traces += part.traces;

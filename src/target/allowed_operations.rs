@@ -6,7 +6,8 @@ use rand::SeedableRng;
 use url::Url;
 
 use super::attempt::Attempt;
-use crate::config::{Action, Actor, Config, Request};
+use super::http::exchange::Outgoing;
+use crate::config::{Action, Actor, Config, Request, Reset};
 use crate::error::{Error, Result, suggest};
 use crate::openapi::{
     DataStyle, Document, Effect, Hold, Inventory, ListOption, Operation, ReadOnlyField, Resources, Role, Thing, Write,
@@ -109,22 +110,28 @@ impl Operations {
         if step.input.is_some() {
             return self.place(&step.action);
         }
-        let request = &attempt.exchanges.last()?.request;
+        self.reached_by(&attempt.exchanges.last()?.request, base)
+    }
+
+    pub fn reached_by(&self, request: &Outgoing, base: &Url) -> Option<usize> {
         self.place(&self.document.called(&request.method, &request.url, base)?.name)
     }
 
-    /// Those that no action of the config calls.
+    /// The operation that a request of the config is written to call.
+    pub fn meant_by(&self, request: &Request) -> Option<&Operation> {
+        let base = Url::parse("http://target/").ok()?;
+        let path = pattern(r"\{\{.*?\}\}").replace_all(request.line.split_once(char::is_whitespace)?.1.trim(), "0");
+        self.document.called(&request.method, &base.join(&path).ok()?, &base)
+    }
+
+    /// Those that no request of the config is written to call.
     pub fn unbound(&self) -> impl Iterator<Item = &Operation> {
-        let (holes, base) = (pattern(r"\{\{.*?\}\}"), Url::parse("http://target/").ok());
-        let called = |request: &Request| {
-            let url = base
-                .as_ref()?
-                .join(&holes.replace_all(request.line.split_once(char::is_whitespace)?.1.trim(), "0"))
-                .ok()?;
-            Some(self.document.called(&request.method, &url, base.as_ref()?)?.name.clone())
-        };
-        let bound = Vec::from_iter(self.config.actions.values().flat_map(Action::requests).filter_map(called));
-        self.document.operations.iter().filter(move |operation| !bound.contains(&operation.name))
+        let Config { target, actors, actions, .. } = &*self.config;
+        let reset = if let Reset::Request(request) = &target.reset { Some(&**request) } else { None };
+        let logins = actors.values().filter_map(|actor| actor.login.as_ref());
+        let requests = actions.values().flat_map(Action::requests).chain(reset).chain(logins).chain(&target.ready);
+        let bound = Vec::from_iter(requests.filter_map(|request| Some(&self.meant_by(request)?.name)));
+        self.document.operations.iter().filter(move |operation| !bound.contains(&&operation.name))
     }
 
     pub fn is_given_by_user(&self, operation: &Operation, name: &str) -> bool {

@@ -56,6 +56,13 @@ impl TraceFile {
         Self { version: Self::VERSION, finding, steps }
     }
 
+    pub fn with_action_renamed(&self, old: &str, new: &str) -> Self {
+        let mut file = self.clone();
+        file.steps.iter_mut().filter(|step| step.action() == old).for_each(|step| step.action = new.into());
+        file.finding.iter_mut().filter(|it| it.action == old).for_each(|it| it.action = new.to_owned());
+        file
+    }
+
     /// One step a line, so that files diff well.
     pub fn text(&self) -> String {
         let finding = self.finding.as_ref().map(|finding| format!("  \"finding\": {},\n", serde_json::json!(finding)));

@@ -42,6 +42,30 @@ impl Kind {
         }
     }
 
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::AcceptedButForbidden => "The API accepted a step that the model forbids.",
+            Self::RefusedButAllowed => "The API refused a step that the model allows.",
+            Self::ObservationMismatch => "A response shows another value than the model has.",
+            Self::InvariantViolation => "The API reached a state in which an invariant of the spec is false.",
+            Self::PropertyViolation => "The API took a step that a property of the spec rules out.",
+            Self::NotLinearizable => "No order of the requests that overlapped explains their responses.",
+            Self::LawViolation => "Two responses break a law that nearly any API obeys.",
+            Self::ErrorResponse => "A request got a server error, or a refusal that the document does not list.",
+            Self::UnexpectedResponse => "A response is neither a success nor a refusal, or is not whole.",
+            Self::Timeout => "A request got no whole response in time.",
+            Self::Crash => "The service's process ended during a trace.",
+            Self::SchemaMismatch => "A response does not fit the document's schema.",
+            Self::AuthenticationFailure => "A secured operation needs no credentials, or refuses good ones.",
+            Self::ValidationError => "Data that breaks the document was taken, or all valid data was refused.",
+            Self::InconsistentState => "The same steps from a reset gave different results.",
+            Self::SlowTransition => "A response took longer than the threshold.",
+            Self::DeadEnd => "No write succeeds in a state that the API can reach.",
+            Self::UnreachableState => "A state was seen that no known steps lead to.",
+            Self::CycleDetected => "Some writes lead back to the state in which they began.",
+        }
+    }
+
     /// How often a trace has to be run to show it at all.
     pub fn least_runs(self) -> u32 {
         if self == Self::InconsistentState { 4 } else { 1 }

@@ -10,6 +10,9 @@ pub struct Transcript {
     pub headers: Vec<(String, String)>,
     pub body: String,
     pub status: Option<u16>,
+    /// The response's `Location`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
     /// The response's body, or what happened in its place.
     pub response: String,
     pub duration_ms: f64,

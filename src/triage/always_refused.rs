@@ -56,7 +56,7 @@ impl AlwaysRefused {
             let record = &run.records[run.records.len() - 1];
             if actions.get(&*record.step.action).is_some_and(|counts| counts.ok == 0) {
                 let fault = refusal(run, &format!("all {count} requests that fit the document were refused, as when"));
-                let id = Cause::AlwaysRefused(&record.step.action).id();
+                let id = Cause::AlwaysRefused(&setup.config.detect.renamed.first_name(&record.step.action)).id();
                 let finding = Finding { id, count: *count, ..finding_of(run, &fault) };
                 cases.push(Case {
                     finding,

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use itertools::Itertools;
 use rand::SeedableRng;
 
+use crate::config::DetectSettings;
 use crate::error::Result;
 use crate::findings::Cause;
 use crate::graph::is_volatile;
@@ -38,7 +38,8 @@ pub struct Cycle {
 
 impl Cycles {
     /// One that a record from `first` on closes, and that is worth a try.
-    pub fn candidate(&mut self, run: &Run, first: usize, longest: usize) -> Option<Cycle> {
+    pub fn candidate(&mut self, run: &Run, first: usize, settings: &DetectSettings) -> Option<Cycle> {
+        let longest = settings.max_reportable_cycle_length;
         (first..run.sound_length()).find_map(|index| {
             let (record, from, to) =
                 (&run.records[index], run.before(index).first()?.key, run.before(index + 1).first()?.key);
@@ -50,9 +51,7 @@ impl Cycles {
                 return None;
             }
             let writes = [vec![record.step.clone()], self.way(to, from, longest.saturating_sub(1))?].concat();
-            let id =
-                Cause::Graph(Kind::CycleDetected, &Vec::from_iter(writes.iter().map(Step::action).sorted().dedup()))
-                    .id();
+            let id = Cause::graph_id(Kind::CycleDetected, &settings.renamed, writes.iter().map(Step::action));
             let has_room = self.tries.len() < MOST_CANDIDATES || self.tries.contains_key(&id);
             *has_room.then(|| self.tries.entry(id.clone()).or_default()).filter(|tries| **tries < TRIES_FOR_EACH)? += 1;
             let approach = (0..index).filter(|index| run.moved(*index)).map(|index| run.records[index].step.clone());

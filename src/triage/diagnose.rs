@@ -11,6 +11,7 @@ use super::known::{Approach, KnownFaults};
 use super::name::id_of;
 use super::network::Network;
 use super::shrink::shrinker::{Budget, Shrinker};
+use super::step_log::narrow_log;
 use super::symptom::{Symptom, moves, situation};
 use crate::error::Result;
 use crate::findings::Case;
@@ -174,7 +175,8 @@ impl Triage {
         {
             Some(Ok(diagnosis)) => diagnosis,
             _ => {
-                let case = explain(setup, &self.guards, &confirmed, id_of(setup, &confirmed))?;
+                let mut case = explain(setup, &self.guards, &confirmed, id_of(setup, &confirmed))?;
+                narrow_log(runner, &confirmed.run, &confirmed.run.faults[0], &mut case.account);
                 tracing::debug!("shrank {} to {} steps", case.finding.id, case.finding.steps);
                 let culprit = if is_flaky { None } else { culprit(setup, &confirmed.run, &confirmed.run.faults[0]) };
                 Diagnosis { id: case.finding.id.clone(), case: Some((case, confirmed.run)), culprit }

@@ -1,5 +1,6 @@
 //! The third stage: puts a failing run into words.
 
+use std::path::Path;
 use std::sync::Mutex;
 
 use super::confirm::Confirmed;
@@ -13,6 +14,7 @@ use crate::graph::signature_text;
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::secrets::mask;
+use crate::text::clip;
 use crate::threads::lock;
 use crate::trace::{Change, Fault, Kind, Law, Outcome, Reason, diff};
 
@@ -182,7 +184,9 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
         spec_file: operator.map(|operator| operator.file.display().to_string()),
         spec_line: operator.map_or(0, |operator| operator.line),
         exhibits: fault.breach.iter().flat_map(|breach| breach.exhibits.clone()).collect(),
+        spec_text: operator.and_then(|it| definition(&it.file, it.line)).unwrap_or_default(),
         log: String::new(),
+        is_log_of_step: false,
         orders: setup.model().map(|model| why_each_fails(model, run, fault)).transpose()?.unwrap_or_default(),
     })
 }
@@ -238,4 +242,17 @@ fn because(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> R
     });
     let reasons: Vec<_> = reasons.collect();
     Ok(if reasons.is_empty() { String::new() } else { format!(", because {}", reasons.join(" and ")) })
+}
+
+/// A line of a spec, with the indented lines that go on from it.
+fn definition(file: &Path, line: usize) -> Option<String> {
+    const MOST_LINES: usize = 60;
+    let text = crate::text::read(file).ok()?;
+    let mut lines = text.lines().skip(line.checked_sub(1)?);
+    let (first, indent) = (lines.next()?, |line: &str| line.len() - line.trim_start().len());
+    let goes_on = |line: &&str| {
+        line.trim().is_empty() || indent(line) > indent(first) || line.trim_start().starts_with(['/', '∧', '∨'])
+    };
+    let all = Vec::from_iter([first].into_iter().chain(lines.take_while(goes_on)).take(MOST_LINES));
+    Some(clip(&mask(all.join("\n").trim_end()), 4_000))
 }

@@ -1,11 +1,11 @@
 //! Finds what disables a step, without reading the spec: the least change to the state that would
 //! enable it.
 
-use itertools::Itertools;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 
 use crate::error::{Exit, Result};
 use crate::model::{Model, Space, StateId, StateRef};

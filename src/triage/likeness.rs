@@ -1,11 +1,11 @@
 //! Says what a finding may have in common with others: the way to it, and a cause that they share.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::symptom::{Symptom, moves};
+use crate::config::Renames;
 use crate::findings::{Cause, Grouping, SharedCause, Way};
 use crate::oracle::{Record, Run};
 use crate::run::Setup;
@@ -44,7 +44,7 @@ pub fn grouping(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom, is_u
     Grouping {
         looks: suspects.iter().map(look).collect(),
         ways,
-        shared: shared_cause(run, fault, symptom),
+        shared: shared_cause(&setup.config.detect.renamed, run, fault, symptom),
         is_waived_by_id: false,
     }
 }
@@ -69,14 +69,14 @@ fn sequential_way(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom) ->
     let text = |step: &Step| call_text(&step.action, step.args.values().filter(|arg| !is_renamable(arg)));
     let moves = (0..fault.at).filter(|index| run.moved(*index)).map(|index| text(&run.records[index].step));
     let record = &run.records[fault.at];
-    let looks = [symptom.id(&BTreeSet::new()), text(&record.step), gist(record).join(" ")];
+    let looks = [symptom.id(&setup.config.detect.renamed, []), text(&record.step), gist(record).join(" ")];
     Way {
         symptom: Cause::Shared(fault.kind, &looks.each_ref().map(String::as_str)).id(),
         needs: moves.sorted().collect(),
     }
 }
 
-fn shared_cause(run: &Run, fault: &Fault, symptom: &Symptom) -> Option<SharedCause> {
+fn shared_cause(renames: &Renames, run: &Run, fault: &Fault, symptom: &Symptom) -> Option<SharedCause> {
     let record = &run.records[fault.at];
     let shared = |parts: &[&str], least, is_telling| {
         Some(SharedCause { id: Cause::Shared(fault.kind, parts).id(), least, is_telling })
@@ -88,13 +88,15 @@ fn shared_cause(run: &Run, fault: &Fault, symptom: &Symptom) -> Option<SharedCau
         (Kind::ObservationMismatch, _) if fault.violation.is_some() && !run.is_disturbed() => {
             let write =
                 (0..=fault.at).rev().find(|index| run.moved(*index) && (*index < fault.at || !record.is_read()))?;
-            shared(&[&run.records[write].step.action, &fault.detail], 2, true)
+            shared(&[&renames.first_name(&run.records[write].step.action), &fault.detail], 2, true)
         }
         (kind, _) if kind.is_conformance() => None,
         // One slip in a handler shows in several fields, and one operation loses many races.
-        _ if let Some(breach) = &fault.breach => {
-            shared(&[&breach.law.to_string(), &breach.operation, &fault.severity.to_string()], 2, false)
-        }
+        _ if let Some(breach) = &fault.breach => shared(
+            &[&breach.law.to_string(), &renames.first_name(&breach.operation), &fault.severity.to_string()],
+            2,
+            false,
+        ),
         _ => {
             let input = record.step.input.as_deref();
             let extras =
@@ -103,7 +105,7 @@ fn shared_cause(run: &Run, fault: &Fault, symptom: &Symptom) -> Option<SharedCau
             let guard = symptom.guard.iter().flatten().join(" ");
             let is_telling = !gist.is_empty() || !extras.is_empty();
             // Where the response says nothing, only the same way there speaks for one cause.
-            let way = if is_telling { String::new() } else { moves(run, fault.at).join(" ") };
+            let way = if is_telling { String::new() } else { renames.first_names(moves(run, fault.at)).join(" ") };
             shared(
                 &[&fault.detail, &gist, &extras, &guard, &way],
                 if is_telling { LEAST_IF_TELLING } else { LEAST_OTHERWISE },

@@ -14,6 +14,7 @@ mod lockout;
 mod name;
 mod network;
 mod shrink;
+mod step_log;
 mod symptom;
 
 pub use always_refused::AlwaysRefused;
@@ -27,4 +28,5 @@ pub use likeness::grouping;
 pub use lockout::{Access, actor_of, check_access, is_denied};
 pub use name::{disturbance_id, likely_id};
 pub use shrink::shrinker::Budget;
+pub use step_log::narrow_log;
 pub use symptom::Symptom;

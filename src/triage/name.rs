@@ -6,7 +6,8 @@ use indexmap::IndexSet;
 
 use super::confirm::Confirmed;
 use super::symptom::{Symptom, moves};
-use crate::findings::{Cause, Policy};
+use crate::config::Renames;
+use crate::findings::Cause;
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::trace::{Fault, Kind};
@@ -23,31 +24,38 @@ pub fn id_of(setup: &Setup, confirmed: &Confirmed) -> String {
         && fault.kind != Kind::AuthenticationFailure
         && setup.catalog.operations().is_none();
     let moves = if are_telling { moves(run, fault.at) } else { Vec::new() };
-    disturbance_id(run, fault).unwrap_or_else(|| symptom.id(&moves.iter().map(|action| &**action).collect()))
+    let renames = &setup.config.detect.renamed;
+    disturbance_id(renames, run, fault).unwrap_or_else(|| symptom.id(renames, moves.iter().map(|action| &**action)))
 }
 
 /// The id of a mismatch that needs a race or a restart. However it comes to light, its cause is the
 /// actions that raced, or the write that was lost.
-pub fn disturbance_id(run: &Run, fault: &Fault) -> Option<String> {
+pub fn disturbance_id(renames: &Renames, run: &Run, fault: &Fault) -> Option<String> {
     fault.violation.as_ref()?;
     Some(match run.last_race(fault.at) {
-        Some(race) => Cause::Race(&run.racers(race)).id(),
-        None => Cause::LostWrite(run.write_before_restart(fault.at)?).id(),
+        Some(race) => {
+            Cause::Race(&Vec::from_iter(renames.first_names(run.racers(race)).into_iter().map(Into::into))).id()
+        }
+        None => Cause::LostWrite(&renames.first_name(run.write_before_restart(fault.at)?)).id(),
     })
 }
 
-/// An id names the moves that shrinking left, and a replay does not shrink. So a fault is the one that
-/// its file, the baseline or a waiver names if some of this trace's moves give that id.
-pub fn likely_id(policy: &Policy, named: Option<&String>, symptom: &Symptom, run: &Run, fault: &Fault) -> String {
+/// An id names the moves that shrinking left, and a replay does not shrink. So a fault has a known id if some of this
+/// trace's moves give it. The `known` ones come in sets, the surest first.
+pub fn likely_id(
+    renames: &Renames,
+    known: [&BTreeSet<String>; 2],
+    symptom: &Symptom,
+    run: &Run,
+    fault: &Fault,
+) -> String {
     const MOST_MOVES: usize = 14;
-    let waived = policy.waivers.iter().filter_map(|waiver| waiver.id.as_ref());
-    let known: BTreeSet<_> = waived.chain(&policy.baseline).chain(named).collect();
-    let moved = (0..fault.at).rev().filter(|index| !known.is_empty() && run.moved(*index));
+    let moved = (0..fault.at).rev().filter(|index| run.moved(*index));
     let mut moves: IndexSet<&str> = moved.map(|index| &*run.records[index].step.action).collect();
     moves.truncate(MOST_MOVES);
-    let id_with = |chosen: u32| {
-        symptom.id(&(0..moves.len()).filter(|bit| chosen >> bit & 1 == 1).map(|bit| moves[bit]).collect())
-    };
+    let id_with =
+        |chosen: u32| symptom.id(renames, (0..moves.len()).filter(|bit| chosen >> bit & 1 == 1).map(|bit| moves[bit]));
     // The file's own finding took all its moves.
-    (0..1 << moves.len()).rev().map(id_with).find(|id| known.contains(id)).unwrap_or_else(|| id_with(0))
+    let find = |known: &BTreeSet<String>| (0..1 << moves.len()).rev().map(id_with).find(|id| known.contains(id));
+    known.into_iter().filter(|known| !known.is_empty()).find_map(find).unwrap_or_else(|| id_with(0))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use super::false_guards::Guards;
+use crate::config::Renames;
 use crate::error::Result;
 use crate::findings::Cause;
 use crate::model::StateRef;
@@ -85,9 +86,11 @@ impl Symptom {
     }
 
     /// The id of the cause: this symptom, after a shortest trace that takes these moves.
-    pub fn id(&self, moves: &BTreeSet<&str>) -> String {
+    pub fn id<'a>(&self, renames: &Renames, moves: impl IntoIterator<Item = &'a str>) -> String {
         let guard = self.guard.iter().flatten().map(String::as_str).collect();
-        Cause::Step { kind: self.kind, action: &self.action, detail: &self.detail, guard, moves }.id()
+        let (action, moves) = (&renames.first_name(&self.action), renames.first_names(moves));
+        let moves = &moves.iter().map(String::as_str).collect();
+        Cause::Step { kind: self.kind, action, detail: &self.detail, guard, moves }.id()
     }
 }
 

@@ -43,7 +43,7 @@ fn twenty_kills_lose_no_printed_finding_and_tear_no_file() {
     let (dials, mut rng) = (Dials::start(true), rand_chacha::ChaCha8Rng::seed_from_u64(4));
     let (project, mut printed, mut counts) = (&dials.project, BTreeSet::new(), [0; 3]);
     for _ in 0..20 {
-        let moment = dials.served() + rng.random_range(0..2_000);
+        let moment = dials.served() + rng.random_range(0..1_000);
         let mut campaign = Background::start(project, "fuzz --seed 1 --out out --resume");
         campaign.until("its moment", |_| (dials.served() >= moment).then_some(()));
         campaign.child.kill().unwrap();
@@ -178,12 +178,38 @@ fn merged_shards_add_up_and_list_each_bug_once() {
 }
 
 #[test]
-fn a_shard_that_failed_makes_the_merge_no_pass() {
-    let Dials { project, .. } = &Dials::start(false);
-    project.run("fuzz --iterations 2 --shard 0/2 --out s0").exits(0);
+fn a_merge_names_each_shard_that_is_missing_doubled_cut_short_or_untested() {
+    let dials = Dials::start(false);
+    let project = &dials.project;
+    let shard = |flags: &str| project.run(&format!("fuzz --seed 1 --iterations 3 {flags}"));
+    shard("--shard 0/2 --out s0").exits(0);
+    shard("--shard 1/2 --out s1").exits(0);
+    assert_eq!(project.campaign("merge s0 s1").exits(0).summary["warnings"], serde_json::json!([]));
+    project.campaign("merge s0 s1 --min-states 9999").exits(3);
+    project.campaign("merge s0").exits(3).says("shard 1/2 is missing");
+    assert!(project.campaign("merge s0 gone").exits(3).says("gone holds no campaign").count("/requests") > 0);
+    project.campaign("merge gone").exits(2);
+    shard("--shard 1/2 --min-states 9999 --out few").exits(3);
+    project.campaign("merge s0 few").exits(3).says("the campaign in few is no pass");
+    project.campaign("merge s0 s1 few").exits(3).says("shard 1/2 is doubled, in s1 and few");
     let failing = crate::support::Server::start(|_| crate::support::Response::status(404));
-    project.run(&format!("fuzz --iterations 2 --shard 1/2 --out s1 --base-url {}", failing.url)).exits(3);
-    project.campaign("merge s0 s1").exits(3).says("the campaign in s1 failed");
+    shard(&format!("--shard 1/2 --out failed --base-url {}", failing.url)).exits(3);
+    project.campaign("merge s0 failed").exits(3).says("the campaign in failed failed");
+    let (before, mut cut) = (dials.served(), Background::start(project, "fuzz --time 1h --shard 1/2 --out cut"));
+    cut.until("some traces", |_| (dials.served() > before + 100).then_some(()));
+    terminate(cut);
+    project.campaign("merge s0 cut").exits(3).says("the campaign in cut was cut short");
+}
+
+#[test]
+fn a_shard_that_is_started_twice_does_its_work_once() {
+    let dials = Dials::start(false);
+    let command = "fuzz --seed 1 --max-requests 600 --min-states 9999 --shard 0/2 --out out --resume";
+    let both = [(); 2].map(|()| Background::start(&dials.project, command)).map(|it| it.wait().exits(3));
+    assert_eq!(both.iter().map(|it| it.mentions("has finished already")).sum::<usize>(), 1);
+    assert!((600..620).contains(&dials.served()), "{}", dials.served());
+    dials.project.run(&command.replace("600", "700")).exits(3).says("Resuming");
+    assert!((700..740).contains(&dials.served()), "{}", dials.served());
 }
 
 /// The fixture is never regenerated: it stands for the folders that users already have.

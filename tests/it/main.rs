@@ -41,3 +41,4 @@ mod secrets;
 mod support;
 mod tutorial;
 mod unruly;
+mod upkeep;

@@ -93,6 +93,19 @@ fn a_crash_is_a_finding_with_the_log_and_the_run_goes_on() {
 }
 
 #[test]
+fn the_log_under_a_finding_is_that_of_its_failing_step() {
+    let project = started(RESET).edited(
+        "lamp.py",
+        "self.answer(409 if",
+        "self.answer(500 if was and self.path == '/off' else 409 if",
+    );
+    let found = project.fuzz(SHORT).finds_only("error_response", "Off");
+    for ran in [found, project.run("replay out/findings")] {
+        assert_eq!([" HTTP/1.1", "POST /off HTTP/1.1\" 500"].map(|it| ran.mentions(it)), [1, 1], "{}", ran.output);
+    }
+}
+
+#[test]
 fn a_target_that_cannot_start_is_explained_by_its_output() {
     started(RESET).edited("lamp.py", "import os", "import osx").fuzz(SHORT).exits(3).says("osx");
     started(RESET).edited("tlafuzz.toml", "python3", "./absent").fuzz(SHORT).exits(3).says("tlafuzz.toml:2");

@@ -65,7 +65,13 @@ fn a_campaign_leaves_files_that_their_readers_accept() {
     assert!(states.len() == 2 && steps.contains(&"POST On".to_owned()), "{states:?} {steps:?}");
     assert_eq!(junit(&project.path("out/junit.xml"), "concat(count(//testcase), //failure/@type)"), "3error_response");
     assert!(junit(&project.path("out/junit.xml"), "string(//failure)").contains("tlafuzz replay"));
-    let result = &sarif(&project.path("out/findings.sarif"))["results"][0];
+    let run = sarif(&project.path("out/findings.sarif"));
+    let (result, rule) = (&run["results"][0], &run["tool"]["driver"]["rules"][0]);
+    assert!(["shortDescription", "fullDescription", "help"].iter().all(|key| rule[key]["text"].is_string()), "{rule}");
+    assert_eq!(
+        result["partialFingerprints"]["primaryLocationLineHash"],
+        format!("{}:1", finding["id"].as_str().unwrap())
+    );
     assert_eq!([&result["ruleId"], &result["partialFingerprints"]["tlafuzz/v1"]], [&finding["kind"], &finding["id"]]);
     assert_eq!(
         result["locations"][0]["physicalLocation"],

@@ -3,11 +3,12 @@
 mod experiments;
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::shared_options::{ConfigOptions, SetupOptions};
 use crate::error::{Exit, Result};
 use crate::findings::Policy;
+use crate::oracle::Record;
 use crate::report::{GREEN, RED, YELLOW, say, terminal};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
@@ -16,6 +17,7 @@ use crate::text::{clip, counted, printable};
 use crate::trace::Step;
 use crate::triage::{account, finding_of};
 use experiments::ResetCheck;
+use indexmap::IndexSet;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tlafuzz doctor\n  tlafuzz doctor --offline -c api/tlafuzz.toml")]
@@ -62,10 +64,39 @@ pub fn run(options: &Options) -> Result<Exit> {
         }
     }
     setup.caveats().iter().for_each(|caveat| doubt(caveat));
-    if options.offline { Ok(Exit::Clean) } else { check_target(&setup) }
+    let mut called = BTreeSet::new();
+    let exit = if options.offline { Exit::Clean } else { check_target(&setup, &mut called)? };
+    if let Some(operations) = setup.operations.as_ref().filter(|_| setup.catalog.operations().is_none()) {
+        let uncalled = operations.unbound().filter(|operation| !called.contains(&operation.name));
+        uncalled.for_each(|operation| doubt(&format!("{} is untested, since nothing calls it", operation.line())));
+    }
+    Ok(exit)
 }
 
-fn check_target(setup: &Setup) -> Result<Exit> {
+/// Holds the requests of an action's step against the document, and notes the operations that they call.
+fn check_requests(runner: &Runner, record: &Record, called: &mut BTreeSet<Arc<str>>) {
+    let Some(operations) = runner.setup.operations.as_ref().filter(|_| record.step.input.is_none()) else { return };
+    let (document, base, mut doubts) = (&operations.document, runner.target.base_url(), IndexSet::new());
+    let has_login = runner.setup.config.actors.values().any(|actor| actor.login.is_some() || actor.oauth2.is_some());
+    for (exchange, number) in record.attempt.exchanges.iter().zip(1..) {
+        let request = &exchange.request;
+        match document.describing(&request.method, &request.url, base) {
+            Some(operation) => {
+                called.insert(operation.name.clone());
+                let misfits = document.check_request(operation, &request.url, &request.headers, &request.body);
+                doubts.extend(misfits.iter().map(|misfit| format!("does not fit {}: {misfit}", operation.line())));
+            }
+            // A login may go to a service of its own.
+            None if has_login && number < record.attempt.exchanges.len() => {}
+            None => {
+                _ = doubts.insert(format!("calls {} {}, which the document lacks", request.method, request.url.path()))
+            }
+        }
+    }
+    doubts.iter().for_each(|it| doubt(&format!("{} {it}", record.step.action)));
+}
+
+fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> {
     let mut runner = Runner::open(setup, 0)?;
     let sign = if setup.config.target.ready.is_some() { "answers" } else { "takes connections" };
     pass(&format!("the target {sign} at {}", runner.target.base_url()));
@@ -89,6 +120,7 @@ fn check_target(setup: &Setup) -> Result<Exit> {
         };
         let is_its = |step: &Step| step.action == *action;
         let last = run.records.iter().rfind(|record| is_its(&record.step));
+        last.into_iter().for_each(|record| check_requests(&runner, record, called));
         let answer = last.and_then(|record| record.exchange()).map(|exchange| exchange.in_a_line());
         let findings = run.faults.iter().map(|fault| {
             let mut finding = finding_of(&run, fault);

@@ -1,13 +1,12 @@
 //! One sample as an action: its things become parameters, and their ids entries of the config's tables.
 
-use crate::config::verbatim;
-use crate::openapi::pointer_step;
 use std::collections::BTreeMap;
 
 use super::action_names::{name, tail};
 use super::plan::{Action, Deed, Plan, Variant};
 use super::sources::{fields, path_of};
 use super::survey::Sample;
+use crate::config::verbatim;
 use crate::learn::names::{camel, pascal, plural, snake};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::rules::formula::MOST_PARAMS;
@@ -15,7 +14,7 @@ use crate::learn::rules::model::{Head, Param, Part};
 use crate::learn::rules::vocabulary::Sort;
 use crate::learn::toml_writer::Page;
 use crate::openapi::{
-    Effect, Key, Operation, Role, Thing, id_fields, listed, plain, singular, unwrapped, unwrapped_mut,
+    Effect, Key, Operation, Role, Thing, id_fields, listed, plain, pointer_step, singular, unwrapped, unwrapped_mut,
 };
 use crate::target::Operations;
 use crate::trace::Json;

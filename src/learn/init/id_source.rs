@@ -2,8 +2,7 @@
 
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::toml_writer::field_of;
-use crate::openapi::pointer_name;
-use crate::openapi::{Document, Operation, Resource, id_fields, plain};
+use crate::openapi::{Document, Operation, Resource, id_fields, plain, pointer_name};
 
 const GUESS: &str =
     "body.id | default(body.data.id) | default(headers.location | split('/') | last if headers.location)";

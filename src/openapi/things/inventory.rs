@@ -1,6 +1,5 @@
 //! The things that one trace has made or come across, under the names that its steps use for them.
 
-use crate::openapi::writes::fields::Key;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -9,6 +8,7 @@ use super::history::History;
 use super::ids::{Success, address_in, field, id_text, located, made, own_objects, same};
 use crate::openapi::envelopes::{listed, unwrapped};
 use crate::openapi::resources::{Effect, Need, Resources, Role, singular};
+use crate::openapi::writes::fields::Key;
 use crate::trace::{ACTOR, Args, Fields, Input, Json};
 
 /// The argument that names what a step makes.

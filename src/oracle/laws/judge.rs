@@ -126,7 +126,7 @@ impl Judge for LawJudge {
     }
 
     fn try_other_ways(&mut self, run: &Run, probe: &mut dyn Probe) -> Option<Fault> {
-        unexplained(run, probe)
+        unexplained(&self.laws.operations.config.detect.renamed, run, probe)
     }
 }
 

@@ -11,6 +11,7 @@ use super::fields::{is_bookkeeping, is_passing, is_reference, is_standing};
 use super::inspection::Inspection;
 use super::values::resembles;
 use super::view::View;
+use crate::config::Renames;
 use crate::openapi::{is_revision, unwrapped};
 use crate::oracle::care::{Aftermath, Care, Sign};
 use crate::oracle::judge::Probe;
@@ -78,7 +79,7 @@ impl Inspection<'_> {
 }
 
 /// Replays the trace up to its group, and then each order of that.
-pub fn unexplained(run: &Run, probe: &mut dyn Probe) -> Option<Fault> {
+pub fn unexplained(renames: &Renames, run: &Run, probe: &mut dyn Probe) -> Option<Fault> {
     let raced = run.aftermath.as_deref()?;
     let (trace, members) = (&run.trace()[..raced.members.end], &run.records[raced.members.clone()]);
     let is_busy = |place: &usize| members[*place].status().is_some_and(|status| BUSY.contains(&status));
@@ -109,7 +110,7 @@ pub fn unexplained(run: &Run, probe: &mut dyn Probe) -> Option<Fault> {
         }
     }
     let (differences, calm) = nearest?;
-    describe(run, raced, &calm, &differences)
+    describe(renames, run, raced, &calm, &differences)
 }
 
 /// What the two do not agree on. A request that the second left out is not asked about.
@@ -123,7 +124,13 @@ fn differences<'a>(raced: &'a Aftermath, calm: &'a Aftermath) -> Vec<&'a String>
     raced.signs.keys().chain(calm.signs.keys()).unique().filter(is_other).collect()
 }
 
-fn describe(run: &Run, raced: &Aftermath, calm: &Aftermath, differences: &[String]) -> Option<Fault> {
+fn describe(
+    renames: &Renames,
+    run: &Run,
+    raced: &Aftermath,
+    calm: &Aftermath,
+    differences: &[String],
+) -> Option<Fault> {
     let members = &run.records[raced.members.clone()];
     let sign = |about: &String| raced.signs.get(about).or(calm.signs.get(about));
     let about = differences.iter().min_by_key(|about| sign(about).map(|it| (it.is_derived, it.is_outcome)))?;
@@ -149,6 +156,10 @@ fn describe(run: &Run, raced: &Aftermath, calm: &Aftermath, differences: &[Strin
     let racers = run.racers(raced.members.clone());
     let breach = Breach { law: Law::Race, operation: racers.first()?.to_string(), exhibits: [overlapped.1, in_turn.1] };
     let severity = if is_habit { Severity::High } else { Severity::Critical };
-    let plain = Fault::doubtful(Kind::LawViolation, format!("{} {} {severity}", Law::Race, racers.join(" ")), message);
+    let plain = Fault::doubtful(
+        Kind::LawViolation,
+        format!("{} {} {severity}", Law::Race, renames.first_names(racers).join(" ")),
+        message,
+    );
     Some(Fault { severity, at: raced.members.end - 1, breach: Some(Arc::new(breach)), ..plain })
 }

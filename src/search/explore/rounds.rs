@@ -1,10 +1,9 @@
 //! Workers take states in rounds, and their results are added in order, so that one seed gives one
 //! graph however the threads are scheduled.
 
-use super::expand::{Expansion, names};
 use crossbeam_channel::Sender;
 
-use super::expand::Round;
+use super::expand::{Expansion, Round, names};
 use super::frontier::{Frontier, Waiting};
 use super::trials_first::make_trials;
 use crate::error::Result;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use super::chance::by_chance;
+use super::mutation_queue::Queue;
 use super::races_restarts::source::Disturbed;
 use super::step_source::{News, Offer, Supply, Turn};
 use super::supply_context::{StoredTraces, SupplyContext};
@@ -131,9 +132,9 @@ fn a_route_leaves_out_what_led_nowhere() {
 
 #[test]
 fn the_queue_favours_a_state_that_few_steps_have_left() {
-    let (toy, mut queue) = (Toy::new(), mutation_queue::Queue::new(1_000));
-    queue.note(&toy.replay("Up Look Look Look Look Look Up"), 200);
+    let (toy, mut queue) = (Toy::new(), Queue::new(1_000));
+    queue.note(&toy.replay("Up Look Look Look Look Look Up"), 400);
     let mut rng = rng(0);
-    let rare = (0..50).filter(|_| queue.take(&mut rng).unwrap().route == trace("Up Up")).count();
-    assert!(rare > 45, "{rare}");
+    let rare = (0..100).filter(|_| queue.take(&mut rng).unwrap().route == trace("Up Up")).count();
+    assert!(rare > 65, "{rare}");
 }

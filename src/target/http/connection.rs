@@ -1,14 +1,16 @@
 //! One HTTP/1.1 connection, which only works while a request waits on it.
 
-use futures_util::FutureExt;
 use std::error::Error as StdError;
+use std::future::poll_fn;
 use std::io::ErrorKind;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures_util::future::{Either, join, select};
+use futures_util::FutureExt;
+use futures_util::future::join;
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::header::{ACCEPT, CONTENT_LENGTH, HOST, HeaderValue, USER_AGENT};
@@ -24,6 +26,8 @@ use super::exchange::{Failure, Outgoing};
 use super::reply::Reply;
 use crate::net::{AGENT, LONGEST_IDLE, root_cause};
 use crate::tls::is_tls_error;
+
+const HANDOVERS: usize = 3;
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
@@ -91,16 +95,28 @@ impl Connection {
                     std::thread::yield_now();
                 }
             };
-            match join(select(&mut reply, running), awake).await.0 {
+            // The head and the body each pass from one to the other. A turn of the runtime between them would cost a system call.
+            let both = poll_fn(|context| {
+                for _ in 0..HANDOVERS {
+                    if let Poll::Ready(reply) = reply.as_mut().poll(context) {
+                        return Poll::Ready(Some(reply));
+                    }
+                    if running.as_mut().poll(context).is_ready() {
+                        return Poll::Ready(None);
+                    }
+                }
+                Poll::Pending
+            });
+            match join(both, awake).await.0 {
                 // One more turn readies it for the next request, or ends it if the server has said too much.
-                Either::Left((reply, running)) => {
+                Some(reply) => {
                     let has_ended = running.now_or_never().is_some();
                     driver.take_if(|_| has_ended);
                     *idle_since = Instant::now();
                     return reply;
                 }
                 // What it has read, or its error, is still to be handed over.
-                Either::Right(_) => *driver = None,
+                None => *driver = None,
             }
         }
         reply.await

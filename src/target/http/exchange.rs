@@ -130,6 +130,7 @@ impl Exchange {
                 .collect(),
             body: text(body),
             status: self.status(),
+            location: self.reply.iter().find_map(|reply| reply.header("location")).map(|it| shown(it.as_bytes(), 500)),
             response: self.reply.as_ref().map_or_else(Failure::to_string, |reply| text(&reply.bytes)),
             duration_ms: self.duration.as_secs_f64() * 1000.0,
         }

@@ -4,15 +4,16 @@
 //! sent again, since it may have taken effect. So once that has happened, writes get connections of their own until
 //! reads have shown that reuse is safe.
 
-use super::connection::Connection;
-use rustls::ClientConfig;
 use std::cell::RefCell;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::{join, join_all};
+use rustls::ClientConfig;
 use tokio::runtime::Runtime;
 
+use super::connection::Connection;
 use super::exchange::{Exchange, Failure, Outgoing};
 use crate::config::TargetSettings;
 use crate::error::Result;
@@ -73,7 +74,7 @@ impl Http {
         let kept = self.kept_for(&request);
         let was_reused = kept.is_some();
         let spin = if self.slow < 2 || self.slow.is_multiple_of(QUICK_RETRY) { QUICK } else { Duration::ZERO };
-        let exchange = self.runtime.block_on(self.exchange(request, kept, spin));
+        let exchange = self.runtime.block_on(pin!(self.exchange(request, kept, spin)));
         self.slow = if exchange.duration < QUICK { 0 } else { self.slow.wrapping_add(1) };
         let was_stale = was_reused && matches!(exchange.reply, Err(Failure::Lost(_)));
         self.probation.0 = self.probation.0.saturating_sub(was_reused.into());
@@ -149,8 +150,9 @@ impl Http {
             self.idle.borrow_mut().extend(self.may_pool(&request).then_some(connection));
             Ok(Arc::new(reply))
         };
-        let reply =
-            tokio::time::timeout(request.timeout, receive).await.unwrap_or(Err(Failure::TimedOut(request.timeout)));
+        let reply = tokio::time::timeout(request.timeout, pin!(receive))
+            .await
+            .unwrap_or(Err(Failure::TimedOut(request.timeout)));
         Exchange { request, reply, duration: start.elapsed() }
     }
 }

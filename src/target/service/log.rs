@@ -54,6 +54,10 @@ impl TargetLog {
         kept.tail.push_back(line.to_owned());
     }
 
+    pub fn clear_tail(&self) {
+        lock(&self.0).tail.clear();
+    }
+
     pub fn tail(&self) -> String {
         // The last lines may still be in the pipe.
         std::thread::sleep(Duration::from_millis(5));

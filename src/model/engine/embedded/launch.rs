@@ -1,5 +1,9 @@
 //! Starts the embedded engine as a child, so that an evaluation can be stopped and its memory bounded.
 
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+
 use super::program::Program;
 use super::server::{ROLE, write_sources};
 use crate::error::{Error, Result};
@@ -8,9 +12,6 @@ use crate::model::engine::child::process::Process;
 use crate::model::engine::child::wire::{read_failure, read_properties};
 use crate::model::engine::interface::Outline;
 use crate::model::syntax::sources::{Sources, TRY_TLC};
-use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
 
 pub struct Embedded;
 

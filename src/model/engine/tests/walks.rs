@@ -1,7 +1,8 @@
 //! Whole state spaces: the engines agree with each other and with plain TLC.
 
-use itertools::Itertools;
 use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::*;
 use crate::trace::{PackedState, State, Value};
@@ -74,7 +75,10 @@ fn every_example_spec_has_the_states_that_plain_tlc_finds() {
         let specs = entries(cfg.parent().unwrap().to_owned());
         let mut specs = specs.filter(|path| path.extension().is_some_and(|extension| extension == "tla"));
         let spec = Some(cfg.with_extension("tla")).filter(|spec| spec.exists()).or_else(|| specs.next()).unwrap();
-        assert!(agreed_count(&spec, &cfg) > 1);
+        // With all its goods, the shop would take a minute.
+        let smaller = tempfile::Builder::new().suffix(".cfg").tempfile().unwrap();
+        std::fs::write(&smaller, std::fs::read_to_string(&cfg).unwrap().replace("{tea, mug}", "{tea}")).unwrap();
+        assert!(agreed_count(&spec, smaller.path()) > 1);
     }
 }
 

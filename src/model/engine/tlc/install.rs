@@ -1,6 +1,8 @@
 //! Downloads the TLC jar into the cache.
 
+use std::fs::Permissions;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -36,7 +38,8 @@ fn install_into(cache: &Path, url: &str, sha256: &str, max_bytes: usize) -> Resu
     }
     let write = || -> std::io::Result<()> {
         std::fs::create_dir_all(cache)?;
-        let mut draft = tempfile::NamedTempFile::new_in(cache)?;
+        // An image may be run by another user than the one who built it.
+        let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(cache)?;
         draft.write_all(&bytes)?;
         draft.as_file().sync_all()?;
         draft.persist(&jar)?;

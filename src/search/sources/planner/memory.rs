@@ -1,6 +1,5 @@
 //! What the planner has learnt of the API: the states and steps that it has shown, and how often.
 
-use crate::model::{Leg, edges_of};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -10,7 +9,7 @@ use indexmap::IndexSet;
 use super::goal::Goal;
 use super::hazards::Hazards;
 use crate::error::Result;
-use crate::model::{Edge, Model, Profile, Routes, Space, StateId, StateRef, is_uncertain};
+use crate::model::{Edge, Leg, Model, Profile, Routes, Space, StateId, StateRef, edges_of, is_uncertain};
 use crate::oracle::{Run, SeenState};
 use crate::run::Setup;
 use crate::search::settings::Shard;

@@ -5,8 +5,7 @@ use rand::RngExt;
 use super::goal::Goal;
 use super::memory::{Count, Map};
 use crate::error::Result;
-use crate::model::{Edge, StateId};
-use crate::model::{Profile, edges_of};
+use crate::model::{Edge, Profile, StateId, edges_of};
 use crate::trace::{Rng, mix};
 
 const MOST_READS: usize = 3;
