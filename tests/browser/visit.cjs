@@ -1,5 +1,5 @@
-// Uses a report as a reader would, and prints what it saw as JSON.
-// Usage: node visit.cjs CHROMIUM REPORT SEARCH
+// Uses reports as a reader would, and prints what it saw as JSON.
+// Usage: node visit.cjs CHROMIUM SEARCH REPORT...
 
 const { pathToFileURL } = require("node:url");
 const { chromium } = require("playwright-core");
@@ -18,7 +18,7 @@ async function readLastFinding(page) {
     text: await shown.textContent(),
     steps: await shown.locator(".step").count(),
     response: await shown.locator(".response").last().textContent(),
-    spec: await shown.locator(".spec").getAttribute("href"),
+    spec: (await shown.locator(".spec").allTextContents()).join(),
     copied: await page.evaluate(() => navigator.clipboard.readText()),
   };
 }
@@ -29,8 +29,21 @@ async function readLastFinding(page) {
  */
 async function useGraph(page, search) {
   await page.locator(".finding:visible .show-route").click();
-  const lit = await page.locator(".state.lit").allTextContents();
+  const route = {
+    lit: await page.locator(".state.lit").allTextContents(),
+    steps: await page.locator("#route-steps li").count(),
+    failure: (await page.locator("#failure:visible").allTextContents()).join(),
+    scale: Number((await page.locator("#world").getAttribute("transform"))?.match(/scale\((.*)\)/)?.[1]),
+    address: new URL(page.url()).hash,
+  };
+  await page.locator(".about:visible button").first().focus();
   await page.keyboard.press("Escape");
+  const focusAfterEscape = await page.evaluate(() => document.activeElement?.id);
+  const scrolledByHeader = await page.evaluate(() => {
+    const before = scrollY;
+    document.getElementById("theme")?.focus();
+    return scrollY - before;
+  });
   await page.locator(".state.start").first().click();
   const details = await page.locator(".about:visible").textContent();
   const views = new Set();
@@ -40,7 +53,28 @@ async function useGraph(page, search) {
   }
   await page.locator("#search").fill(search);
   await page.keyboard.press("Enter");
-  return { lit, details, views: views.size, found: await page.locator(".about:visible").textContent() };
+  const found = (await page.locator(".about:visible").allTextContents()).join();
+  return { ...route, focusAfterEscape, scrolledByHeader, details, views: views.size, found };
+}
+
+/**
+ * Arrives by links to the last finding and to none, and then picks one on a phone.
+ * @param {Page} page
+ * @param {string} address
+ */
+async function followLinks(page, address) {
+  const id = (await page.locator(".finding").last().getAttribute("id"))?.replace("finding-", "");
+  const shown = page.locator(".finding:visible");
+  const arrive = (/** @type {string} */ hash) => page.goto(`${address}#${hash}`).then(() => page.reload());
+  await arrive(`${id}`);
+  const bare = await shown.getAttribute("id");
+  await arrive(`finding-${id}/graph`);
+  const litOnArrival = (await page.locator(".state.lit").count()) > 0;
+  await arrive("finding-0123456789ab");
+  const unknown = [await shown.count(), await page.locator("#unknown-finding").isVisible()];
+  await page.setViewportSize({ width: 390, height: 600 });
+  await page.locator("#finding-list a").first().click();
+  return { bare, litOnArrival, unknown, isPickedInSight: ((await shown.boundingBox())?.y ?? Infinity) < 300 };
 }
 
 /** @param {Page} page */
@@ -51,29 +85,44 @@ async function switchTheme(page) {
   return [before, await background()];
 }
 
+/**
+ * @param {Page} page
+ * @param {string} address
+ * @param {string} search
+ */
+async function visit(page, address, search) {
+  page.setDefaultTimeout(120_000);
+  /** @type {string[]} */
+  const complaints = [];
+  page.on("console", (message) => complaints.push(`console: ${message.text()}`));
+  page.on("pageerror", (error) => complaints.push(`error: ${error.message}`));
+  page.on("request", (request) => request.url() === address || complaints.push(`request: ${request.url()}`));
+  await page.goto(address);
+  const findings = await page.locator("#finding-list a").count();
+  return {
+    verdict: await page.locator("h1").textContent(),
+    subject: await page.locator("#subject").textContent(),
+    text: await page.locator("main").textContent(),
+    findings,
+    finding: findings > 0 && (await readLastFinding(page)),
+    graph: findings > 0 && (await useGraph(page, search)),
+    backgrounds: await switchTheme(page),
+    planted: await page.locator("img, #planted").count(),
+    links: findings > 1 && (await followLinks(page, address)),
+    complaints,
+  };
+}
+
 async function main() {
-  const [executablePath, report, search] = process.argv.slice(2);
+  const [executablePath, search, ...reports] = process.argv.slice(2);
   const args = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
   const browser = await chromium.launch({ executablePath, args: [...args, "--disable-gpu", "--no-first-run"] });
   try {
-    const page = await browser.newPage({ offline: true, permissions: ["clipboard-read", "clipboard-write"] });
-    page.setDefaultTimeout(120_000);
-    const address = pathToFileURL(report).href;
-    /** @type {string[]} */
-    const complaints = [];
-    page.on("console", (message) => complaints.push(`console: ${message.text()}`));
-    page.on("pageerror", (error) => complaints.push(`error: ${error.message}`));
-    page.on("request", (request) => request.url() === address || complaints.push(`request: ${request.url()}`));
-    await page.goto(address);
-    const seen = {
-      verdict: await page.locator("h1").textContent(),
-      findings: await page.locator("#finding-list a").count(),
-      finding: await readLastFinding(page),
-      graph: await useGraph(page, search),
-      backgrounds: await switchTheme(page),
-      planted: await page.locator("img, #planted").count(),
-      complaints,
-    };
+    const seen = [];
+    for (const report of reports) {
+      const page = await browser.newPage({ offline: true, permissions: ["clipboard-read", "clipboard-write"] });
+      seen.push(await visit(page, pathToFileURL(report).href, search));
+    }
     console.log(JSON.stringify(seen));
   } finally {
     await browser.close();

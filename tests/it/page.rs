@@ -8,19 +8,23 @@ use serde_json::{Value, json};
 use crate::support::project::PATIENCE;
 use crate::support::{Project, Response, lamp};
 
-/// What tests/browser/visit.cjs saw of out/report.html, which must make no request and log nothing.
-fn visit(project: &Project, search: &str) -> Value {
+/// What tests/browser/visit.cjs saw of the reports in these folders, which must make no request and log nothing.
+fn visit_all(project: &Project, search: &str, folders: &[&str]) -> Vec<Value> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let folders = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
-    let chromium = folders.iter().map(|folder| folder.join("chromium")).find(|path| path.is_file());
+    let path = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
+    let chromium = path.iter().map(|folder| folder.join("chromium")).find(|path| path.is_file());
     let mut node = Command::new("node");
     node.arg(root.join("tests/browser/visit.cjs")).arg(chromium.expect("chromium, which scripts/test installs"));
-    node.arg(project.path("out/report.html")).arg(search);
+    node.arg(search).args(folders.iter().map(|folder| project.path(folder).join("report.html")));
     node.env("NODE_PATH", root.join("target/tools/browser/node_modules"));
     let ran = assert_cmd::Command::from_std(node).timeout(PATIENCE).assert().success();
-    let seen: Value = serde_json::from_slice(&ran.get_output().stdout).unwrap();
-    assert_eq!(seen["complaints"], json!([]));
-    seen
+    let all: Vec<Value> = serde_json::from_slice(&ran.get_output().stdout).unwrap();
+    all.iter().for_each(|seen| assert_eq!(seen["complaints"], json!([])));
+    all
+}
+
+fn visit(project: &Project, search: &str) -> Value {
+    visit_all(project, search, &["out"]).remove(0)
 }
 
 fn text(value: &Value) -> &str {
@@ -31,7 +35,7 @@ fn text(value: &Value) -> &str {
 fn the_demo_report_shows_a_finding_its_route_and_a_state() {
     let project = Project::empty();
     let ran = project.campaign("demo --seed 1 --engine embedded --max-findings 2 --time 170s").exits(1);
-    let seen = visit(&project, "checkout");
+    let seen = visit(&project, "status[o1] = placed");
     let (shown, graph) = (&seen["finding"], &seen["graph"]);
     assert_eq!(seen["verdict"], format!("{} failing findings", ran.findings().len()));
     assert_eq!(seen["findings"], ran.findings().len());
@@ -40,7 +44,12 @@ fn the_demo_report_shows_a_finding_its_route_and_a_state() {
     assert_eq!(shown["id"], format!("finding-{}", text(&finding["id"])));
     assert_eq!(shown["steps"], finding["steps"]);
     assert!(["message", "suggestion"].iter().all(|key| text(&shown["text"]).contains(text(&finding[key]))), "{shown}");
-    assert!(text(&shown["spec"]).contains("/Shop.tla#L"), "{shown}");
+    let action = text(&finding["action"]);
+    assert!([" Shop.tla:", action, " =="].iter().all(|it| text(&shown["spec"]).contains(it)), "{shown}");
+    assert!(
+        text(&seen["subject"]).contains("at http://127.0.0.1:") && text(&seen["subject"]).ends_with(" UTC"),
+        "{seen}"
+    );
     let (_, replay) = text(&shown["copied"]).split_once("tlafuzz ").unwrap();
     assert!(replay.contains(text(&finding["reproducer"])), "{replay}");
 
@@ -48,7 +57,14 @@ fn the_demo_report_shows_a_finding_its_route_and_a_state() {
     let route = finding["route"].as_array().unwrap();
     assert!(!lit.is_empty() && lit.iter().all(|name| route.iter().any(|it| text(it).starts_with(text(name)))));
     assert!(text(&graph["details"]).contains(text(&route[0])), "{graph}");
-    assert!(text(&graph["found"]).contains("Checkout("), "{graph}");
+    assert!(text(&graph["found"]).contains(r#"status[o1]: "placed""#), "{graph}");
+    assert_eq!(graph["steps"], finding["steps"]);
+    assert!(text(&graph["failure"]).contains(action) && graph["scale"].as_f64().unwrap() >= 0.8, "{graph}");
+    assert_eq!(graph["address"], format!("#{}/graph", text(&shown["id"])));
+    assert_eq!(graph["focusAfterEscape"], "canvas");
+    assert_eq!(graph["scrolledByHeader"], 0);
+    let links = json!({"bare": shown["id"], "litOnArrival": true, "unknown": [0, true], "isPickedInSight": true});
+    assert_eq!(seen["links"], links);
     assert_eq!(graph["views"], 3);
     assert_ne!(seen["backgrounds"][0], seen["backgrounds"][1]);
 }
@@ -71,6 +87,34 @@ fn quotes_markup_and_escape_codes_show_as_typed() {
     project.fuzz("--max-findings 1").finds_only("error_response", "Off");
     let seen = visit(&project, "<img>");
     assert_eq!(seen["finding"]["response"], format!("{MARKUP}\n\t\\u{{1b}}[31mred\\u{{0}}\\u{{202e}}"));
-    assert!(text(&seen["graph"]["found"]).contains(r#"tag = "<img>""#), "{seen}");
+    assert!(text(&seen["graph"]["found"]).contains(r#"tag: "<img>""#), "{seen}");
     assert_eq!(seen["planted"], 0);
+}
+
+#[test]
+fn passing_untested_waived_and_no_model_reports_say_what_they_are() {
+    let server = lamp::server(|request, sound| match (request.line.as_str(), sound.status) {
+        ("POST /off?moved", 200) => Response::status(303).header("Location", "/elsewhere"),
+        _ => sound,
+    });
+    let project = lamp::project(&server, "");
+    let fuzz = |flags: &str| project.run(&format!("fuzz --seed 1 {flags}"));
+    fuzz("--iterations 3 --out passing").exits(0);
+    fuzz("--max-requests 1 --out untested").exits(3);
+    let waiver = "[[waive]]\naction = 'Off'\nreason = 'it has moved'\n";
+    project.write("tlafuzz.toml", &(project.read("tlafuzz.toml").replace("/off'", "/off?moved'") + waiver));
+    fuzz("--iterations 3 --out waived").exits(0).says("Location: /elsewhere");
+    project.run("demo --no-model --bugs stale-list --seed 1 --max-findings 1 --time 170s --out lawful").exits(1);
+
+    let expected: [(&str, &str, &[&str]); 4] = [
+        ("passing", "No findings", &["3 of 3 100.0%", &server.url]),
+        ("untested", "Not a pass", &["Never called: POST /on"]),
+        ("waived", "No failing findings", &["Waived: it has moved", "Location: /elsewhere"]),
+        ("lawful", "1 failing finding", &["no model", "list_agrees"]),
+    ];
+    for (seen, (name, verdict, texts)) in visit_all(&project, "lit", &expected.map(|it| it.0)).iter().zip(expected) {
+        assert_eq!(seen["verdict"], verdict);
+        let words = Vec::from_iter(text(&seen["text"]).split_whitespace()).join(" ");
+        texts.iter().for_each(|it| assert!(words.contains(it), "{name} lacks `{it}`: {words}"));
+    }
 }

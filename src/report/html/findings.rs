@@ -3,7 +3,6 @@
 use minijinja::value::Serde;
 use minijinja::{Error, Value, context};
 use serde::Serialize;
-use url::Url;
 
 use super::graph_drawing::Drawing;
 use super::templates::Templates;
@@ -53,10 +52,11 @@ pub fn section(templates: &Templates, data: &ReportData, drawing: &Drawing, mut 
     let (mut tabs, mut articles) = (Vec::new(), Vec::new());
     for (index, entry) in listed.iter().enumerate() {
         let about = context! {
-            finding => Serde(&entry.finding),
-            fails => entry.finding.fails(data.summary.fail_on),
-            route => Serde(Vec::from_iter(entry.route.iter().filter_map(|node| drawing.place_of(*node)))),
-        };
+                    finding => Serde(&entry.finding),
+                    ends_at_failure => entry.route.last().is_some_and(|node| drawing.place_of(*node).is_some() && entry.finding.route.last() == Some(&data.graph.signature(*node))),
+        fails => entry.finding.fails(data.summary.fail_on),
+                    route => Serde(Vec::from_iter(entry.route.iter().filter_map(|node| drawing.place_of(*node)))),
+                };
         let spare = room.saturating_sub((listed.len() - index) * RESERVED_BYTES);
         // The page opens on the first one, which must not starve for the sake of the last.
         let share = if index == 0 { room / 2 } else { spare };
@@ -75,7 +75,7 @@ fn article(templates: &Templates, entry: &Entry, about: &Value, room: usize) -> 
         let context = context! {
             account => Serde(account),
             groups => Serde(account.map(|account| groups(account, detail)).unwrap_or_default()),
-            spec_url => Serde(account.and_then(spec_url)),
+
             replay => Serde(&entry.replay),
             detail => Serde(detail),
             ..about.clone()
@@ -107,9 +107,4 @@ fn groups(account: &Account, detail: Detail) -> Vec<Group<'_>> {
         groups.push(Group { steps: steps.collect(), span_ms });
     }
     groups
-}
-
-fn spec_url(account: &Account) -> Option<String> {
-    let url = Url::from_file_path(std::path::absolute(account.spec_file.as_ref()?).ok()?).ok()?;
-    Some(format!("{url}#L{}", account.spec_line))
 }

@@ -4,6 +4,7 @@ mod chart;
 mod findings;
 mod graph_drawing;
 mod layout;
+mod plain_state;
 mod templates;
 #[cfg(test)]
 mod tests;
@@ -36,12 +37,12 @@ fn render(data: &ReportData, queries: &Queries) -> Result<String, minijinja::Err
     let (templates, summary) = (Templates::new()?, Value::from(Serde(&data.summary)));
     let charts = [
         Chart::new("States", &data.timeline, |point| point.states),
-        Chart::new("Transitions", &data.timeline, |point| point.transitions),
+        Chart::new("Edges", &data.timeline, |point| point.transitions),
     ];
     let charts = Vec::from_iter(charts.into_iter().flatten());
     let coverage = templates.render(
         "coverage.html",
-        context! { summary => summary.clone(), charts => Serde(charts), laws => Serde(data.summary.laws.by_law()) },
+        context! { summary => summary.clone(), charts => Serde(charts), laws => Serde(data.summary.laws.by_law()), uncalled => Serde(Vec::from_iter(data.summary.uncalled())) },
     )?;
     let drawing = Drawing::new(data, queries);
     let graph = templates.render("graph.html", Serde(&drawing).into())?;

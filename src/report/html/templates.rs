@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use minijinja::{Environment, Error, Value, escape_formatter};
 
+use super::plain_state::plain_state;
 use crate::text::{clip, count, counted, printable};
 
 const SOURCES: [(&str, &str); 7] = [
@@ -31,6 +32,7 @@ impl Templates {
         environment.add_filter("count", count);
         environment.add_filter("counted", |number: u64, noun: &str| counted(number, noun));
         environment.add_filter("duration", duration);
+        environment.add_filter("plain_state", plain_state);
         environment.add_filter("words", |name: &str| name.replace('_', " "));
         for (name, source) in SOURCES {
             environment.add_template(name, source)?;

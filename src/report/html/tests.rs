@@ -1,12 +1,15 @@
 //! Pages of dossiers that no short campaign makes. A browser looks at real ones in tests/it/page.rs.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::page;
 use crate::findings::{Account, AccountStep, Finding, Order, Overlap};
 use crate::graph::{Coverage, Edge, Label, Queries, Traffic};
+use crate::model::Counting;
 use crate::report::data::ReportData;
 use crate::results::{Results, StoppedBy};
+use crate::search::toy::Toy;
 use crate::trace::{Args, Kind, Outcome, Rate, Transcript};
 
 fn finding(number: usize) -> Finding {
@@ -87,4 +90,16 @@ fn a_huge_campaign_makes_a_small_page_that_says_what_it_left_out() {
     assert!(page.len() < 5_000_000, "{} bytes", page.len());
     assert_has(&page, &["Cut to 200 of 100,000 states", "no room for 100 more findings", "12 steps left out"]);
     assert_has(&page, &[&"&lt;".repeat(4_000)]);
+}
+
+#[test]
+fn an_unreached_state_is_shown_with_the_steps_to_it() {
+    let (toy, mut results) = (Toy::new(), Results::default());
+    let model = toy.setup.model().unwrap();
+    let calls = model.choices.iter().map(|choice| choice.call.clone()).collect();
+    let count = Counting::start(model.origin.clone(), calls, model.internal.clone()).finished(Duration::MAX);
+    results.add(&toy.setup, &toy.replay("Up Look"), 0);
+    results.compare(model, &count.unwrap());
+    let page = page_of(results, &Account::default());
+    assert_has(&page, &["After <code>Up → Up</code></p><pre>n: 2</pre>", "Up → Up → Up</code></p><pre>n: 3<"]);
 }

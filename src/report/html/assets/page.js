@@ -50,6 +50,15 @@ async function copyNext(button) {
   setTimeout(() => (button.textContent = label), 1500);
 }
 
+/** The finding that the address names: `#finding-ID` or the bare `#ID`, with `/graph` after it for its route. */
+function linkedFinding() {
+  const [name, view] = location.hash.slice(1).split("/");
+  const id = name.replace(/^finding-/, "");
+  const article = all(".finding", HTMLElement).find((it) => it.dataset.ids?.split(" ").includes(id));
+  const isUnknown = !article && name !== "" && !document.getElementById(name);
+  return { id, article, isUnknown, isInGraph: view === "graph" };
+}
+
 /** Shows one finding at a time, and keeps it in the address so that it can be linked to. */
 function setUpFindings() {
   const [tabs, articles] = [all("#finding-list a", HTMLAnchorElement), all(".finding", HTMLElement)];
@@ -58,21 +67,31 @@ function setUpFindings() {
     articles.forEach((article, index) => article.classList.toggle("shown", index === chosen));
     tabs.forEach((tab, index) => {
       tab.ariaCurrent = String(index === chosen);
-      tab.tabIndex = index === chosen ? 0 : -1;
+      tab.tabIndex = index === Math.max(chosen, 0) ? 0 : -1;
     });
   };
   const followAddress = () => {
-    const linked = tabs.findIndex((tab) => tab.hash === location.hash);
-    if (linked < 0) return;
-    show(linked);
-    one("#findings", HTMLElement).scrollIntoView();
+    const [{ id, article, isUnknown, isInGraph }, notice] = [linkedFinding(), one("#unknown-finding", HTMLElement)];
+    notice.hidden = !isUnknown;
+    if (isUnknown) {
+      notice.textContent = `This report has no finding ${id}. It may be another run's.`;
+      show(-1);
+      notice.scrollIntoView();
+    } else if (article) {
+      show(articles.indexOf(article));
+      if (!isInGraph) article.scrollIntoView();
+    }
   };
   tabs.forEach((tab, index) => {
     tab.addEventListener("click", (event) => {
       event.preventDefault();
       history.replaceState(null, "", tab.hash);
+      one("#unknown-finding", HTMLElement).hidden = true;
       show(index);
-      if (articles[index].getBoundingClientRect().top < 0) articles[index].scrollIntoView();
+      const [list, { top }] = [one("#finding-list", HTMLElement), articles[index].getBoundingClientRect()];
+      // On a narrow screen it stands below the list. The arrow keys, which click from here, stay in the list.
+      const isBelow = top >= list.getBoundingClientRect().bottom && event.isTrusted;
+      if (top < 0 || isBelow) articles[index].scrollIntoView();
     });
     tab.addEventListener("keydown", (event) => {
       const next = tabs[{ ArrowDown: index + 1, ArrowUp: index - 1, Home: 0, End: tabs.length - 1 }[event.key] ?? -1];

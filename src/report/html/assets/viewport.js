@@ -51,6 +51,18 @@ class Viewport {
     this.pan(0, 0);
   }
 
+  /**
+   * Shows as many of the last shapes as can still be read.
+   * @param {SVGGraphicsElement[]} shapes
+   */
+  fitLegibly(shapes) {
+    const LEGIBLE = 0.8;
+    for (let first = 0; first < shapes.length; first++) {
+      this.fit(shapes.slice(first));
+      if (this.scale >= LEGIBLE) return;
+    }
+  }
+
   /** @param {PointerEvent} start */
   drag(start) {
     if (start.button !== 0) return;
