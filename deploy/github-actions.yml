@@ -1,5 +1,6 @@
-# Copy to .github/workflows/tlafuzz.yml in a repository that has a tlafuzz.toml and a corpus/.
-# Set the repository variable TLAFUZZ_GIT to the address of tlafuzz's source, and TLAFUZZ_REV to a commit of it.
+# Copy to .github/workflows/tlafuzz.yml in a repository that has a config and a corpus/.
+# Set the repository variable TLAFUZZ_WHEEL to the address of a wheel of tlafuzz, with #sha256=… at its end, and let
+# Actions create pull requests.
 name: tlafuzz
 
 on:
@@ -11,37 +12,19 @@ on:
 permissions:
   contents: read
 
-jobs:
-  build:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/cache@v4
-        id: cache
-        with:
-          path: tool
-          key: tlafuzz-${{ vars.TLAFUZZ_REV }}
-      - if: steps.cache.outputs.cache-hit != 'true'
-        env:
-          SOURCE: ${{ vars.TLAFUZZ_GIT }}
-          REV: ${{ vars.TLAFUZZ_REV }}
-        run: cargo install --locked --git "$SOURCE" --rev "$REV" --root tool tlafuzz
-      - uses: actions/upload-artifact@v4
-        with:
-          name: tlafuzz
-          path: tool/bin/tlafuzz
+env:
+  WHEEL: ${{ vars.TLAFUZZ_WHEEL }}
+  CONFIG: model/tlafuzz.toml
 
+jobs:
   replay:
     if: github.event_name == 'pull_request'
-    needs: build
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
-        with:
-          name: tlafuzz
-      - run: sudo install tlafuzz /usr/local/bin && tlafuzz tlc install
-      # Build your service here. Set --min-states a little under what the corpus reaches today.
-      - run: tlafuzz replay corpus --junit replay.xml --min-states 1
+      - run: pipx install "tlafuzz @ $WHEEL"
+      # Build or start your service here. Set the two minimums just under what the corpus reaches today.
+      - run: tlafuzz replay -c "$CONFIG" corpus --junit replay.xml --min-states 1 --min-endpoints 1
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
@@ -50,7 +33,6 @@ jobs:
 
   fuzz:
     if: github.event_name != 'pull_request'
-    needs: build
     runs-on: ubuntu-24.04
     timeout-minutes: 330
     strategy:
@@ -59,15 +41,14 @@ jobs:
         shard: [0, 1, 2, 3]
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
-        with:
-          name: tlafuzz
-      - run: sudo install tlafuzz /usr/local/bin && tlafuzz tlc install
-      # Build your service here.
+      - run: pipx install "tlafuzz @ $WHEEL"
+      # Build or start your service here.
       - name: Fuzz, and leave findings for the merge to report
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
-        run: tlafuzz fuzz --time 5h --seed "$GITHUB_RUN_NUMBER" --shard "$SHARD" --corpus corpus --out out || [ $? = 1 ]
+        run: |
+          tlafuzz fuzz -c "$CONFIG" --time 5h --seed "$GITHUB_RUN_NUMBER" --shard "$SHARD" --corpus corpus --out out ||
+            [ $? = 1 ]
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
@@ -78,17 +59,61 @@ jobs:
     if: ${{ !cancelled() && needs.fuzz.result != 'skipped' }}
     needs: fuzz
     runs-on: ubuntu-24.04
+    permissions:
+      actions: read
+      contents: read
+      security-events: write
     steps:
-      - uses: actions/download-artifact@v4
-        with:
-          name: tlafuzz
+      - uses: actions/checkout@v4
+      - run: pipx install "tlafuzz @ $WHEEL"
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-*
           path: shards
-      - run: sudo install tlafuzz /usr/local/bin && tlafuzz merge shards/* --out night
+      - run: tlafuzz merge shards/* --out night
+      - if: ${{ !cancelled() && hashFiles('night/summary.json') != '' }}
+        run: tlafuzz report night --markdown >>"$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: night
           path: night
+      # Code scanning closes the alerts that an upload lacks, so a night that tested too little uploads nothing.
+      - if: ${{ !cancelled() }}
+        id: night
+        run: echo "is_whole=$(jq '.untested == null' night/summary.json)" >>"$GITHUB_OUTPUT"
+      - if: ${{ !cancelled() && steps.night.outputs.is_whole == 'true' }}
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: night/findings.sarif
+          category: tlafuzz
+
+  corpus:
+    if: ${{ !cancelled() && needs.merge.result != 'skipped' }}
+    needs: merge
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v4
+      - run: pipx install "tlafuzz @ $WHEEL"
+      - uses: actions/download-artifact@v4
+        with:
+          name: night
+          path: night
+      # Build or start your service here.
+      - name: Bring the night's traces back as a pull request
+        env:
+          GH_TOKEN: ${{ github.token }}
+          BRANCH: tlafuzz-corpus
+        run: |
+          cp -r night/corpus/. corpus
+          tlafuzz corpus minimize -c "$CONFIG" corpus
+          git add --all corpus
+          if git diff --cached --quiet; then exit 0; fi
+          git -c user.name=github-actions -c user.email=github-actions@github.com commit -m "Update the tlafuzz corpus"
+          git push --force origin "HEAD:refs/heads/$BRANCH"
+          if [ -z "$(gh pr list --head "$BRANCH")" ]; then
+            gh pr create --head "$BRANCH" --title "Update the tlafuzz corpus" --body "The last night's traces, minimized."
+          fi
