@@ -53,7 +53,7 @@ pub use search::{Guider, Material, Mutator, Score};
 pub use trace::Step;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/library.md")]
+#[doc = include_str!("library/README.md")]
 struct ManualExamples;
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ from . import arena
 from .arena import Report, Result, Service
 
 VERSION = "4.32.5"
-# docs/comparison.md gives the reason for each.
+# docs/results/comparison.md gives the reason for each.
 FLAGS = "--continue-on-failure --no-shrink --suppress-health-check all --max-redirects 0 --max-examples 5".split()
 UNICODE_TABLES = ".hypothesis/unicode_data"
 CUSTOMERS = ["alice", "bob"]

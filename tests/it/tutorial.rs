@@ -7,8 +7,9 @@
 use std::net::{TcpListener, TcpStream};
 
 use regex::Regex;
+use serde_json::json;
 
-use crate::support::{Background, Project};
+use crate::support::{Background, Project, Response, Server};
 
 const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
 const MODELLING: &str = include_str!("../../docs/modelling.md");
@@ -125,7 +126,40 @@ fn the_pieces_of_the_modelling_page_make_one_project() {
         &format!("[target]\nstart = 'true'\nbase_url = 'http://127.0.0.1:{{{{ port }}}}'\n{}", pieces("toml")),
     );
     for engine in ["embedded", "tlc"] {
-        let ran = project.run(&format!("doctor --offline --engine {engine}")).exits(0).says("the config has 5 actions");
+        let ran = project.run(&format!("doctor --offline --engine {engine}")).exits(0).says("the config has 7 actions");
         assert_eq!(ran.mentions("warning"), 0, "{}", ran.output);
+    }
+}
+
+#[test]
+fn the_lists_of_the_modelling_page_hold_on_a_service_that_is_never_wiped() {
+    let of = |language: &str, words: &[&str]| -> String {
+        let is_wanted = |block: &&Block| block.language == language && words.iter().any(|it| block.text.contains(it));
+        blocks(MODELLING).iter().filter(is_wanted).map(|block| block.text).collect()
+    };
+    for ignores_offset in [false, true] {
+        let mut jobs = vec![json!({"id": 0, "title": "old"})];
+        let server = Server::start(move |request| {
+            if request.line == "POST /jobs" {
+                jobs.push(json!({"id": jobs.len(), "title": request.json()["title"]}));
+                return Response::json(201, jobs[jobs.len() - 1].clone());
+            }
+            let Some((_, query)) = request.line.split_once("?title=") else {
+                return Response::json(200, json!({"items": jobs}));
+            };
+            let own = jobs.iter().filter(|job| query.starts_with(job["title"].as_str().unwrap()));
+            let skipped = usize::from(query.ends_with("offset=1") && !ignores_offset);
+            Response::json(200, json!({"items": Vec::from_iter(own.skip(skipped).take(1))}))
+        });
+        let project = Project::empty().with_config(&format!(
+            "[target]\nbase_url = '{}'\nreset = 'namespace'\n{}",
+            server.url,
+            of("toml", &["actions.Submit", "Listed"])
+        ));
+        let spec = of("tla", &["Init ==", "Listed"]) + "Next == List \\/ \\E j \\in Jobs : Submit(j)";
+        let ran =
+            project.with_spec(&spec.replace("EXTENDS Naturals", ""), "CONSTANT Jobs = {j1, j2}").fuzz("--iterations 4");
+        let ran = if ignores_offset { ran.finds_only("observation_mismatch", "Pages") } else { ran.is_clean() };
+        assert!(ran.count("/actions/List/ok") > 0 && ran.count("/actions/Pages/ok") > 0);
     }
 }
