@@ -15,6 +15,7 @@ permissions:
 env:
   WHEEL: ${{ vars.TLAFUZZ_WHEEL }}
   CONFIG: model/tlafuzz.toml
+  # Add the variables that the config reads, such as ANN_TOKEN: ${{ secrets.ANN_TOKEN }}
 
 jobs:
   replay:
@@ -23,8 +24,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: pipx install "tlafuzz @ $WHEEL"
-      # Build or start your service here. Set the two minimums just under what the corpus reaches today.
-      - run: tlafuzz replay -c "$CONFIG" corpus --junit replay.xml --min-states 1 --min-endpoints 1
+      # Build or start your service here. Set the percentage to what the corpus reaches today.
+      - run: tlafuzz replay -c "$CONFIG" corpus --junit replay.xml --min-endpoints 100
+      - run: tlafuzz explore --time 1m --seed 1
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

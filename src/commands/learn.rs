@@ -241,12 +241,13 @@ fn say_what_is_next(options: &Options, origin: &Origin, summary: &Summary) {
         path(FILES[0])
     ));
     say(format!("  2. Where a rule is wrong, mend the service, or write the right one in {}.", path(FILES[1])));
-    say("  3. Hold the service to the model, now and in CI:");
+    say("  3. Hold the service to the model, and keep the traces:");
     if !origin.variables.is_empty() {
         say(format!("       export {}=…", origin.variables.join("=… ")));
     }
-    say(format!("       tlafuzz fuzz -c {} --time 1m", path(CONFIG)));
+    say(format!("       tlafuzz fuzz -c {} --time 1m --corpus corpus", path(CONFIG)));
+    say(format!("  4. In CI:\n       tlafuzz replay -c {} corpus", path(CONFIG)));
     if summary.failing().next().is_some() {
-        say("  That run will meet the findings above too. Once they are mended, learn again.");
+        say("  Those runs may meet the findings above too. Once they are mended, learn again.");
     }
 }

@@ -19,10 +19,7 @@ pub fn rename_action(config: &Config, old: &str, new: &str) -> Result<Vec<(PathB
             let table = child(document.as_table_mut(), "detect").and_then(|detect| child(detect, "renamed"));
             let table = table.ok_or_else(|| unfit("`detect.renamed` is no table".to_owned()))?;
             table.remove(old);
-            let first = renames.first_name(old);
-            if first != new {
-                table.insert(new, toml_edit::value(first));
-            }
+            table.insert(new, toml_edit::value(renames.first_name(old)));
         }
         let text = document.to_string();
         if text != file.text {

@@ -12,6 +12,7 @@ mod junit;
 pub mod markdown;
 mod mermaid;
 pub mod paths_to_state;
+mod plain_state;
 mod progress;
 mod replay;
 mod sarif;

@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::plain_state::plain_state;
 use crate::error::{Error, Exit};
 use crate::findings::{Account, AccountStep, Finding};
 use crate::results::{StoppedBy, Summary};
@@ -34,6 +35,16 @@ pub(super) fn field(out: &mut String, name: &str, text: &str) {
     for (index, line) in text.lines().enumerate() {
         let _ = writeln!(out, "  {BOLD}{:<9}{BOLD:#} {}", if index == 0 { name } else { "" }, printable(line));
     }
+}
+
+/// Several values to a line, and none broken over two.
+fn state_lines(state: &str, characters: usize) -> String {
+    const WIDTH: usize = 100;
+    let values = clip(&plain_state(state), characters);
+    let join = |line: String, next: String| {
+        if line.len() + next.len() < WIDTH { Ok(format!("{line}; {next}")) } else { Err((line, next)) }
+    };
+    values.lines().map(str::to_owned).coalesce(join).join("\n")
 }
 
 pub fn response_line(exchange: &Transcript) -> String {
@@ -117,7 +128,7 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
         let steps = Vec::from_iter(order.steps.iter().map(|index| (index + 1).to_string()));
         field(&mut out, "in order", &format!("{}: {}", steps.join(", "), order.reason));
     }
-    field(&mut out, "state", &clip(&account.state, 2_000));
+    field(&mut out, "state", &state_lines(&account.state, 2_000));
     if account.other_states > 0 {
         field(&mut out, "", &format!("or one of {} others", account.other_states));
     }
@@ -178,6 +189,11 @@ pub fn conclusion(summary: &Summary) -> String {
             &format!("{} called, and {} succeeded", coverage.endpoints, coverage.endpoints_succeeded.reached),
         );
     }
+    match summary.stopped_by {
+        StoppedBy::MaxStates => field(&mut out, "stopped", "at --max-states"),
+        StoppedBy::MaxTransitions => field(&mut out, "stopped", "at --max-transitions"),
+        _ => {}
+    }
     if summary.groups + summary.restarts > 0 {
         field(
             &mut out,
@@ -206,7 +222,7 @@ pub fn conclusion(summary: &Summary) -> String {
         field(
             &mut out,
             "nearest",
-            &format!("of the states not reached (summary.json lists more):\n{}", clip(state, 800)),
+            &format!("of the states not reached (summary.json lists more):\n{}", state_lines(state, 800)),
         );
         let route = summary.model.unreached_routes.first().map(|steps| steps.join(", ")).unwrap_or_default();
         field(&mut out, "by", &clip(&route, 800));

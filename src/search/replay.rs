@@ -217,12 +217,16 @@ impl<'a> Replayer<'a> {
             ..found
         };
         self.policy.mark(&mut finding);
+        let mut is_shortest = true;
         match self.results.finding(&finding.id) {
-            Some(known) => known.count += 1,
+            Some(known) => {
+                is_shortest = finding.steps < known.steps;
+                (known.count, known.steps) = (known.count + 1, known.steps.min(finding.steps));
+            }
             None => _ = self.results.put(finding.clone()),
         }
         let mut account = Account { log: self.runner.target.log_tail(), ..account(setup, &self.guards, run, fault)? };
-        if finding.fails(self.policy.fail_on) && finding.shows_log() {
+        if is_shortest && finding.fails(self.policy.fail_on) && finding.shows_log() {
             narrow_log(&mut self.runner, run, fault, &mut account);
         }
         Ok(Case { finding, trace: run.trace()[..=fault.at].to_vec(), account })

@@ -62,7 +62,7 @@ impl Folder {
     pub fn claim_unused(path: &Path) -> Result<Self> {
         let folder = Self::claim(path)?;
         if folder.holds_campaign() {
-            let mend = "choose another --out, or go on with it with `fuzz --resume`";
+            let mend = "choose another --out, or remove it. `fuzz --resume` goes on with it";
             return Err(Error::input(format!("{} holds an earlier campaign", path.display())).mend(mend));
         }
         Ok(folder)

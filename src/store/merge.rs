@@ -23,7 +23,11 @@ pub fn merge(folders: &[Folder], mut flaws: Vec<String>, minimums: Minimums, out
             let (this, first) = (folder.path.display(), folders[0].path.display());
             merged.warn(&format!("{this} and {first} differ in {changes}, so their states may not be comparable"));
         }
-        let (Results { graph, summary, .. }, its_planned) = folder.results()?;
+        // Its findings count even if its graph is lost.
+        let (Results { graph, summary, .. }, its_planned) = folder.results().or_else(|damage| {
+            flaws.push(damage.to_string());
+            folder.summary().map(|summary| (Results::new(Default::default(), summary, Vec::new()), Vec::new()))
+        })?;
         merged.graph.absorb(&graph);
         planned.extend(its_planned);
         for finding in summary.findings.iter().filter(|finding| !finding.kind.is_structural()) {

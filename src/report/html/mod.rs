@@ -4,7 +4,7 @@ mod chart;
 mod findings;
 mod graph_drawing;
 mod layout;
-mod plain_state;
+
 mod templates;
 #[cfg(test)]
 mod tests;

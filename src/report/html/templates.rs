@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use minijinja::{Environment, Error, Value, escape_formatter};
 
-use super::plain_state::plain_state;
+use crate::report::plain_state::plain_state;
 use crate::text::{clip, count, counted, printable};
 
 const SOURCES: [(&str, &str); 7] = [
