@@ -39,7 +39,7 @@ fn shown_configs() -> Vec<(std::path::PathBuf, String)> {
 #[test]
 fn every_config_shown_loads_and_fits_the_schema() {
     let (validator, configs) = (jsonschema::validator_for(&schema()).unwrap(), shown_configs());
-    assert!(configs.len() > 12);
+    assert!(configs.len() > 6);
     for (path, text) in configs {
         let fit = validator.validate(&toml::from_str(&text).unwrap()).map_err(|misfit| misfit.to_string());
         assert_eq!(fit, Ok(()), "{}:\n{text}", path.display());

@@ -75,9 +75,17 @@ fn every_example_spec_has_the_states_that_plain_tlc_finds() {
         let specs = entries(cfg.parent().unwrap().to_owned());
         let mut specs = specs.filter(|path| path.extension().is_some_and(|extension| extension == "tla"));
         let spec = Some(cfg.with_extension("tla")).filter(|spec| spec.exists()).or_else(|| specs.next()).unwrap();
-        // With all its goods, the shop would take a minute.
+        // At their full size they take minutes in a debug build.
         let smaller = tempfile::Builder::new().suffix(".cfg").tempfile().unwrap();
-        std::fs::write(&smaller, std::fs::read_to_string(&cfg).unwrap().replace("{tea, mug}", "{tea}")).unwrap();
+        std::fs::write(
+            &smaller,
+            std::fs::read_to_string(&cfg)
+                .unwrap()
+                .replace("{tea, mug}", "{tea}")
+                .replace("MaxVersion = 5", "MaxVersion = 2")
+                .replace("{c1, c2}", "{c1}"),
+        )
+        .unwrap();
         assert!(agreed_count(&spec, smaller.path()) > 1);
     }
 }
