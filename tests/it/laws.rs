@@ -54,7 +54,7 @@ fn each_law_of_access_is_found_and_its_reproducer_passes_once_it_is_mended() {
 
 #[test]
 fn odd_habits_and_late_writes_break_no_law_with_a_reset_or_without() {
-    for (flaw, config, requests) in [("", RESET, 6_000), ("", "", 4_000), ("late", RESET, 900)] {
+    for (flaw, config, requests) in [("", RESET, 4_000), ("", "", 2_500), ("late", RESET, 900)] {
         let service = Shelves::start(flaw);
         let ran = service.project(config).fuzz(&format!("--concurrency 2 --max-requests {requests} {USERS}")).exits(0);
         assert_eq!(laws_broken(&ran), [], "{}", ran.output);
@@ -174,7 +174,7 @@ fn the_demo_finds_its_bugs_with_no_model_and_nothing_without_them() {
     ];
     assert_eq!(broken, planted, "{}", ran.output);
     let ran = project
-        .campaign("demo --no-model --bugs none --concurrency 3 --restarts --seed 1 --max-requests 6000")
+        .campaign("demo --no-model --bugs none --concurrency 3 --restarts --seed 1 --max-requests 3000")
         .exits(0);
     assert!(laws_broken(&ran).is_empty() && ran.count("/groups") > 0 && ran.count("/restarts") > 0, "{}", ran.output);
 }

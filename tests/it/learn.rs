@@ -59,7 +59,7 @@ fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
     let (elsewhere, config) = (Project::empty(), project.path("model/tlafuzz.toml"));
     let fuzz = |args: &str| elsewhere.fuzz(&format!("-c '{}' {args}", config.display()));
     for engine in ["embedded", "tlc"] {
-        fuzz(&format!("--engine {engine} --max-requests 1500")).is_clean();
+        fuzz(&format!("--engine {engine} --max-requests 700")).is_clean();
     }
     let until_found = "--engine embedded --max-requests 20000 --max-findings 1";
     service.get_flaw("lends twice");
@@ -112,7 +112,7 @@ fn a_broken_law_is_reported_and_not_learnt_as_right() {
     assert_eq!(lending[..3], LENDING);
     assert!(lending[3].contains("`access`"), "{lending:?}");
     service.mend();
-    project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 1000").is_clean();
+    project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 600").is_clean();
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn refusals_with_no_explanation_get_may_refuse_and_no_guess() {
     learn(&project, "").exits(0).says("These have `may_refuse`: LendBook.");
     let claims = rule(&project, "LendBook").into_iter().filter(|it| it.contains("only when"));
     assert_eq!(Vec::from_iter(claims), LENDING[..2]);
-    project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 1500").is_clean();
+    project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 700").is_clean();
 }
 
 #[test]

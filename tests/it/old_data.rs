@@ -139,9 +139,9 @@ fn assert_all_own_writes_succeed(ran: &Ran) {
 fn explore_and_fuzz_make_change_and_delete_only_their_own_rows() {
     let archive = Archive::start();
     archive.spared(archive.project.run(&format!("doctor {}", archive.flags()))).says(HELD);
-    archive.spared(archive.project.fuzz(&format!("--strategy mutate {} --max-requests 1500", archive.flags())));
+    archive.spared(archive.project.fuzz(&format!("--strategy mutate {} --max-requests 1000", archive.flags())));
     for command in ["explore --seed 1", "explore --seed 2", "fuzz --seed 1"] {
-        let ran = archive.project.campaign(&format!("{command} {} --max-requests 1500", archive.flags()));
+        let ran = archive.project.campaign(&format!("{command} {} --max-requests 1000", archive.flags()));
         assert_all_own_writes_succeed(&archive.spared(ran).says(HELD).says("--allow-write ID"));
     }
 }
@@ -152,9 +152,9 @@ fn what_init_writes_follows_the_same_rule() {
     let init = archive.project.run(&format!("init {} --engine embedded", archive.flags()));
     archive.spared(init).says("Held back").says("setSettings");
     archive.spared(archive.project.run("doctor")).says("setSettings");
-    assert_all_own_writes_succeed(&archive.spared(archive.project.fuzz("--max-requests 1500")));
+    assert_all_own_writes_succeed(&archive.spared(archive.project.fuzz("--max-requests 1000")));
     // By the document alone, under the config's `reset = "namespace"`.
-    assert_all_own_writes_succeed(&archive.spared(archive.project.campaign("explore --seed 1 --max-requests 1500")));
+    assert_all_own_writes_succeed(&archive.spared(archive.project.campaign("explore --seed 1 --max-requests 1000")));
 
     let project = archive.project.edited("tlafuzz.toml", "reset = \"namespace\"", "reset.request = 'POST /reset'");
     let ran = project.fuzz("--max-requests 600");

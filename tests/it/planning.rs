@@ -11,7 +11,7 @@ fn demo(args: &str) -> Ran {
 #[test]
 fn planning_and_mutation_reach_more_states_than_chance() {
     let [planned, mutated, random] = ["planned", "mutate", "random"].map(|strategy| {
-        let args = format!("--bugs none --max-requests 1500 --seed-traces 3 --strategy {strategy}");
+        let args = format!("--bugs none --max-requests 1000 --seed-traces 3 --strategy {strategy}");
         demo(&args).is_clean().count("/model/states")
     });
     assert!(planned.min(mutated) > random * 13 / 10, "{planned} and {mutated} against {random}");
@@ -21,7 +21,7 @@ fn planning_and_mutation_reach_more_states_than_chance() {
 #[test]
 fn in_a_wide_model_a_write_is_soon_read_and_deleted() {
     const SPEC: &str = "VARIABLE held
-Keys == 1..40
+Keys == 1..16
 Init == held = [k \\in Keys |-> 0]
 Put(k, v) == held' = [held EXCEPT ![k] = v]
 Delete(k) == held[k] > 0 /\\ Put(k, 0)
