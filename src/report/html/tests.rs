@@ -103,3 +103,12 @@ fn an_unreached_state_is_shown_with_the_steps_to_it() {
     let page = page_of(results, &Account::default());
     assert_has(&page, &["After <code>Up → Up</code></p><pre>n: 2</pre>", "Up → Up → Up</code></p><pre>n: 3<"]);
 }
+
+#[test]
+fn each_reason_for_a_refusal_has_its_own_line() {
+    let mut results = Results::default();
+    results.summary.findings.push(finding(0));
+    let because = vec!["x is false".to_owned(), "where x = 1".to_owned()];
+    let page = page_of(results, &Account { expected: "a refusal".to_owned(), because, ..Account::default() });
+    assert!(page.contains("a refusal\nx is false\nwhere x = 1"));
+}
