@@ -69,8 +69,11 @@ pub fn pattern(source: &str) -> regex::Regex {
 
 /// `a, b, c, d, e and 3 more`.
 pub fn list_of(names: &[&str]) -> String {
-    const MOST_NAMED: usize = 5;
-    match names.split_at_checked(MOST_NAMED) {
+    list_of_at_most(names, 5)
+}
+
+pub fn list_of_at_most(names: &[&str], most: usize) -> String {
+    match names.split_at_checked(most) {
         Some((named, rest)) if !rest.is_empty() => format!("{} and {} more", named.join(", "), rest.len()),
         _ => names.join(", "),
     }

@@ -74,8 +74,13 @@ pub struct LimitOptions {
 }
 
 impl LimitOptions {
+    fn given(&self) -> Limits {
+        let Self { time, stall, iterations, max_requests, max_findings } = *self;
+        Limits { time, stall, iterations, requests: max_requests, findings: max_findings.map(NonZeroUsize::get) }
+    }
+
     pub fn has_budget(&self) -> bool {
-        self.time.or(self.stall).is_some() || self.iterations.or(self.max_requests).is_some()
+        self.given().has_budget()
     }
 }
 
@@ -213,9 +218,7 @@ impl CampaignOptions {
         // A seed small enough to type, and for any JSON reader to hold.
         let fresh = || Settings { seed: rand::random::<u32>().into(), workers: 1, ..Settings::default() };
         let kept = earlier.map_or_else(fresh, |(run_settings, _)| run_settings.settings.clone());
-        let LimitOptions { time, stall, iterations, max_requests, max_findings } = self.limits;
-        let given =
-            Limits { time, stall, iterations, requests: max_requests, findings: max_findings.map(NonZeroUsize::get) };
+        let given = self.limits.given();
         Settings {
             is_preliminary: false,
             seed: self.seed.unwrap_or(kept.seed),
@@ -233,9 +236,7 @@ impl CampaignOptions {
                 {
                     given
                 }
-                Some((_, so_far)) if self.limits.has_budget() || max_findings.is_some() => {
-                    resume::extended(given, &kept.limits, so_far)
-                }
+                Some((_, so_far)) if !given.is_open_ended() => resume::extended(given, &kept.limits, so_far),
                 Some(_) => kept.limits,
                 None => given,
             },

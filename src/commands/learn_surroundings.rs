@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::learn::Surroundings;
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, resolved};
 use crate::secrets::{is_secret_field, mask_address, mask_header};
+use crate::text::pattern;
 
 pub struct Origin {
     /// With paths from the learnt config's folder.
@@ -37,9 +38,8 @@ fn holds_a_secret(key: &str, value: &toml::Value) -> bool {
 
 /// Whether a text is made of templates that quote no word, each after a label at most: `Bearer {{ env.TOKEN }}`.
 fn only_names_values(text: &str) -> bool {
-    static TEMPLATES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"^(\W*([A-Za-z_-]{1,16}[ =:])?\s*\{\{([^"'{}]|"\W*"|'\W*')*\}\})+\W*$"#).expect("it is valid")
-    });
+    static TEMPLATES: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"^(\W*([A-Za-z_-]{1,16}[ =:])?\s*\{\{([^"'{}]|"\W*"|'\W*')*\}\})+\W*$"#));
     TEMPLATES.is_match(text)
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::laws_tested::LawsTested;
@@ -14,6 +13,7 @@ use crate::findings::{Finding, fold};
 use crate::graph::Coverage;
 use crate::run::NO_ENGINE;
 use crate::target::Hindrances;
+use crate::text::list_of_at_most;
 use crate::trace::{ActionCounts, CountsByAction, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -212,13 +212,10 @@ impl Summary {
     }
 }
 
-pub fn uncalled_warning(endpoints: impl Iterator<Item = impl AsRef<str>>) -> Option<String> {
+pub fn uncalled_warning<'a>(endpoints: impl Iterator<Item = &'a str>) -> Option<String> {
     const MOST_NAMED: usize = 30;
     let all = Vec::from_iter(endpoints);
-    let named = all.iter().take(MOST_NAMED).map(AsRef::as_ref).join(", ");
-    let rest = all.len().saturating_sub(MOST_NAMED);
-    let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
-    (!all.is_empty()).then(|| format!("untested, since nothing calls them: {named}{more}"))
+    (!all.is_empty()).then(|| format!("untested, since nothing calls them: {}", list_of_at_most(&all, MOST_NAMED)))
 }
 
 pub fn never_succeeded(action: &str, counts: &ActionCounts) -> String {

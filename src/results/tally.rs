@@ -74,11 +74,7 @@ impl Results {
 
     /// Notes that the target is ready. A resumed campaign keeps its date.
     pub fn note_start(&mut self, setup: &Setup, base: &Url) {
-        let ready = setup
-            .operations
-            .as_ref()
-            .filter(|_| setup.catalog.operations().is_none())
-            .zip(setup.config.target.ready.as_ref());
+        let ready = setup.bound_operations().zip(setup.config.target.ready.as_ref());
         let ready = ready.and_then(|(operations, request)| operations.meant_by(request));
         ready.and_then(|it| self.summary.endpoints.get_mut(&it.line())).map(|counts| counts.add(Outcome::Ok));
         let title = setup.operations.as_ref().map(|it| it.document.title.as_str()).filter(|it| !it.is_empty());

@@ -160,7 +160,7 @@ impl<'a> Runner<'a> {
 
     /// Where the document's operations are steps, they are counted as those.
     fn side_calls(&self, exchanges: &[Exchange]) -> Vec<(usize, Outcome)> {
-        let operations = self.setup.operations.as_deref().filter(|_| self.setup.catalog.operations().is_none());
+        let operations = self.setup.bound_operations();
         let call = |exchange: &Exchange| {
             let outcome = match exchange.status() {
                 Some(200..400) => Outcome::Ok,

@@ -122,6 +122,11 @@ impl Setup {
         }
     }
 
+    /// The document's operations, where the steps are the config's actions and not those operations themselves.
+    pub fn bound_operations(&self) -> Option<&Operations> {
+        self.operations.as_deref().filter(|_| self.catalog.operations().is_none())
+    }
+
     /// The operations that the laws take the actions for.
     pub fn followed_operations(&self) -> Option<&Operations> {
         self.operations.as_deref().filter(|_| self.laws_follow_actions)

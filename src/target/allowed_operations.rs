@@ -1,8 +1,9 @@
 //! The document's operations: which may be called, and which one a request went to.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use rand::SeedableRng;
+use regex::Regex;
 use url::Url;
 
 use super::attempt::Attempt;
@@ -119,8 +120,9 @@ impl Operations {
 
     /// The operation that a request of the config is written to call.
     pub fn meant_by(&self, request: &Request) -> Option<&Operation> {
+        static HOLES: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{.*?\}\}"));
         let base = Url::parse("http://target/").ok()?;
-        let path = pattern(r"\{\{.*?\}\}").replace_all(request.line.split_once(char::is_whitespace)?.1.trim(), "0");
+        let path = HOLES.replace_all(request.line.split_once(char::is_whitespace)?.1.trim(), "0");
         self.document.called(&request.method, &base.join(&path).ok()?, &base)
     }
 

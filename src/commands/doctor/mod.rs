@@ -66,7 +66,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     setup.caveats().iter().for_each(|caveat| doubt(caveat));
     let mut called = BTreeSet::new();
     let exit = if options.offline { Exit::Clean } else { check_target(&setup, &mut called)? };
-    if let Some(operations) = setup.operations.as_ref().filter(|_| setup.catalog.operations().is_none()) {
+    if let Some(operations) = setup.bound_operations() {
         let uncalled = operations.unbound().filter(|operation| !called.contains(&operation.name));
         uncalled.for_each(|operation| doubt(&format!("{} is untested, since nothing calls it", operation.line())));
     }
