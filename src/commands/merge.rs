@@ -10,7 +10,7 @@ use super::rejudge::RejudgeOptions;
 use crate::error::{Exit, Result};
 use crate::report::{ReportData, files, say, terminal};
 use crate::results::Minimums;
-use crate::store::{Folder, merge};
+use crate::store::{Folder, Stored, merge};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tlafuzz merge shard-0 shard-1 shard-2 --out night")]
@@ -28,23 +28,22 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let open = |path: &PathBuf| {
-        Folder::view(path).and_then(|folder| folder.run_settings().and(folder.summary()).map(|_| folder))
-    };
-    let (mut folders, mut unopened): (Vec<_>, Vec<_>) = options.folders.iter().map(open).partition_result();
-    // What the other shards have found is still worth a report.
-    if folders.is_empty() {
+    let (mut campaigns, mut unopened): (Vec<_>, Vec<_>) =
+        options.folders.iter().map(|it| Stored::open(it)).partition_result();
+    // What the other shards have found is still worth a report, if one of them says how it was run.
+    if campaigns.iter().all(|it| it.run_settings.is_err()) {
+        unopened.extend(campaigns.into_iter().filter_map(|it| it.run_settings.err()));
         return Err(unopened.swap_remove(0));
     }
     // One folder under two names must not be counted twice.
     let mut seen = BTreeSet::new();
-    folders.retain(|folder| seen.insert(folder.path.canonicalize().unwrap_or_else(|_| folder.path.clone())));
-    let rejudge = options.rejudge.load()?;
-    let summaries = folders.iter().map(Folder::summary).collect::<Result<Vec<_>>>()?;
-    let stored = Vec::from_iter(summaries.into_iter().flat_map(|summary| summary.findings));
-    let out = Folder::claim_unused(&options.out)?;
-    let mut results = merge(&folders, unopened.iter().map(ToString::to_string).collect(), options.minimums, &out)?;
-    let run_settings = out.run_settings()?;
+    campaigns.retain(|Stored { folder, .. }| {
+        seen.insert(folder.path.canonicalize().unwrap_or_else(|_| folder.path.clone()))
+    });
+    let (rejudge, out) = (options.rejudge.load()?, Folder::claim_unused(&options.out)?);
+    let flaws = unopened.iter().map(ToString::to_string).collect();
+    let (mut results, run_settings) = merge(&campaigns, flaws, options.minimums, &out)?;
+    let stored = Vec::from_iter(campaigns.into_iter().flat_map(|it| it.summary.findings));
     rejudge.apply(&mut results, &run_settings, &stored);
     out.save_summary(&results.summary)?;
     results.summary = results.summary.folded();

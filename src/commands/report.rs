@@ -62,7 +62,7 @@ pub fn run(options: &Options) -> Result<Exit> {
 
 fn of_campaign(options: &Options, rejudge: &Rejudge) -> Result<ReportData> {
     let folder = Folder::view(&options.source)?;
-    let (run_settings, (mut results, _)) = (folder.run_settings()?, folder.results()?);
+    let (run_settings, (mut results, _)) = (folder.run_settings()?, folder.results(&folder.summary()?)?);
     let stored = results.summary.findings.clone();
     rejudge.apply(&mut results, &run_settings, &stored);
     Ok(ReportData::new(results, &folder, &run_settings))

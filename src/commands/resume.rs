@@ -38,7 +38,7 @@ pub fn inherit(
         let kept = match run_settings.changes_from(earlier) {
             Some(changes) => Err(format!("{changes} changed since this campaign last ran")),
             None if summary.has_model() != has_model => Err("this campaign last ran with other states".to_owned()),
-            None => folder.results().map_err(|damage| damage.to_string()),
+            None => folder.results(&summary).map_err(|damage| damage.to_string()),
         };
         match kept {
             Ok(kept) => (resumed.results, resumed.planned) = kept,

@@ -99,10 +99,10 @@ impl Folder {
     }
 
     /// All that the campaign has found and counted, and what its planner has done.
-    pub fn results(&self) -> Result<(Results, Vec<u64>)> {
-        let (summary, (graph, planned)) = (self.summary()?, Journal::new(&self.path).read()?);
+    pub fn results(&self, summary: &Summary) -> Result<(Results, Vec<u64>)> {
+        let (graph, planned) = Journal::new(&self.path).read()?;
         let timeline: Timeline = read_json(&self.path.join("timeline.json"), "a timeline", TIMELINE_VERSION)?;
-        let mut results = Results::new(graph, summary, timeline.points);
+        let mut results = Results::new(graph, summary.clone(), timeline.points);
         results.recount();
         Ok((results, planned))
     }

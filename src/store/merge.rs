@@ -1,77 +1,112 @@
 //! Joins campaigns into one.
 
+use std::path::Path;
+
 use indexmap::IndexMap;
 
 use super::campaign_folder::Folder;
 use super::corpus;
 use super::graph_journal::Journal;
+use super::run_settings::RunSettings;
 use crate::error::{Error, Result};
 use crate::findings::{Case, Finding, unused_waiver_warning};
 use crate::results::shard_set::{self, Part};
 use crate::results::{End, Minimums, Results, Summary, never_succeeded};
-use crate::search::Settings;
 use crate::target::Hindrances;
 
-/// Writes the sum of the campaigns to `out`. Trace files that cannot be read become warnings.
-/// `flaws` are those of the folders that could not be opened.
-pub fn merge(folders: &[Folder], mut flaws: Vec<String>, minimums: Minimums, out: &Folder) -> Result<Results> {
-    let (mut merged, mut planned) = (Results::default(), indexmap::IndexSet::<u64>::new());
-    let (mut run_settings, mut parts, mut summaries) = (folders[0].run_settings()?, Vec::new(), Vec::new());
-    for folder in folders {
-        let own_settings = folder.run_settings()?;
-        if let Some(changes) = own_settings.changes_from(&run_settings) {
-            let (this, first) = (folder.path.display(), folders[0].path.display());
-            merged.warn(&format!("{this} and {first} differ in {changes}, so their states may not be comparable"));
+/// One of the campaigns to merge.
+pub struct Stored {
+    pub folder: Folder,
+    pub summary: Summary,
+    pub run_settings: Result<RunSettings>,
+}
+
+impl Stored {
+    pub fn open(path: &Path) -> Result<Self> {
+        let folder = Folder::view(path)?;
+        Ok(Self { summary: folder.summary()?, run_settings: folder.run_settings(), folder })
+    }
+
+    fn part(&self) -> Part {
+        let (settings, summary) = (self.run_settings.as_ref().ok().map(|it| &it.settings), &self.summary);
+        Part {
+            folder: self.folder.path.display().to_string(),
+            shard: settings.map(|it| (it.shard.index, it.shard.count)).filter(|(_, count)| *count > 0),
+            seed: summary.seed,
+            work: (summary.requests, summary.elapsed_s),
+            is_open_ended: settings.is_some_and(|it| !it.limits.has_budget()),
+            stopped_by: summary.stopped_by,
+            untested: summary.untested.clone(),
         }
-        // Its findings count even if its graph is lost.
-        let (Results { graph, summary, .. }, its_planned) = folder.results().or_else(|damage| {
-            flaws.push(damage.to_string());
-            folder.summary().map(|summary| (Results::new(Default::default(), summary, Vec::new()), Vec::new()))
-        })?;
-        merged.graph.absorb(&graph);
-        planned.extend(its_planned);
+    }
+}
+
+/// Writes the sum of the campaigns to `out`, and gives it with its settings. Trace files that cannot be read become
+/// warnings. `flaws` are those of the folders that could not be opened.
+pub fn merge(
+    campaigns: &[Stored],
+    mut flaws: Vec<String>,
+    minimums: Minimums,
+    out: &Folder,
+) -> Result<(Results, RunSettings)> {
+    let (mut merged, mut planned) = (Results::default(), indexmap::IndexSet::<u64>::new());
+    let mut first = None::<(&Folder, &RunSettings)>;
+    for (place, Stored { folder, summary, run_settings }) in campaigns.iter().enumerate() {
+        // Its findings count even if its settings or its graph are lost.
+        match run_settings {
+            Ok(own) => {
+                let (other, theirs) = *first.get_or_insert((folder, own));
+                if let Some(changes) = own.changes_from(theirs) {
+                    let (this, other) = (folder.path.display(), other.path.display());
+                    merged.warn(&format!(
+                        "{this} and {other} differ in {changes}, so their states may not be comparable"
+                    ));
+                }
+            }
+            Err(damage) => flaws.push(damage.to_string()),
+        }
+        match folder.results(summary) {
+            Ok((results, its_planned)) => {
+                merged.graph.absorb(&results.graph);
+                planned.extend(its_planned);
+            }
+            Err(damage) => flaws.push(damage.to_string()),
+        }
         for finding in summary.findings.iter().filter(|finding| !finding.kind.is_structural()) {
             take_finding(&mut merged, finding, folder, out)?;
         }
-        let traces = folder.path.join("corpus");
-        for path in if traces.exists() { corpus::list(&traces)? } else { Vec::new() } {
-            match corpus::read(&path) {
-                Ok(file) => corpus::save(&out.path.join("corpus"), &file).map(drop)?,
-                Err(error) => _ = merged.warn(&error.to_string()),
-            }
-        }
-        parts.push(part(folder, &own_settings.settings, &summary));
-        add_counts(&mut merged.summary, summary.clone(), summaries.is_empty());
-        summaries.push(summary);
+        take_corpus(&mut merged, folder, out)?;
+        add_counts(&mut merged.summary, summary.clone(), place == 0);
         merged.recount();
         merged.mark_time();
     }
+    let parts = Vec::from_iter(campaigns.iter().map(Stored::part));
     flaws.extend(shard_set::flaws(&parts));
     flaws.iter().for_each(|flaw| _ = merged.warn(flaw));
-    take_warnings(&mut merged, &summaries);
+    take_warnings(&mut merged, &Vec::from_iter(campaigns.iter().map(|it| &it.summary)));
     let end = if flaws.is_empty() { End::Completed } else { End::Failed(flaws.join("; ")) };
     merged.summary.conclude(end, minimums, Hindrances::default());
+    let mut run_settings = first.map(|(_, it)| it.clone()).unwrap_or_default();
     run_settings.settings.shard = Default::default();
     out.save_run_settings(&run_settings)?;
     Journal::new(&out.path).write(&(&merged.graph, Vec::from_iter(planned).as_slice()), true)?;
     out.save_timeline(&merged.timeline)?;
-    Ok(merged)
+    Ok((merged, run_settings))
 }
 
-fn part(folder: &Folder, settings: &Settings, summary: &Summary) -> Part {
-    Part {
-        folder: folder.path.display().to_string(),
-        shard: (settings.shard.count > 0).then_some((settings.shard.index, settings.shard.count)),
-        seed: summary.seed,
-        work: (summary.requests, summary.elapsed_s),
-        is_open_ended: !settings.limits.has_budget(),
-        stopped_by: summary.stopped_by,
-        untested: summary.untested.clone(),
+fn take_corpus(merged: &mut Results, from: &Folder, out: &Folder) -> Result<()> {
+    let traces = from.path.join("corpus");
+    for path in if traces.exists() { corpus::list(&traces)? } else { Vec::new() } {
+        match corpus::read(&path) {
+            Ok(file) => corpus::save(&out.path.join("corpus"), &file).map(drop)?,
+            Err(error) => _ = merged.warn(&error.to_string()),
+        }
     }
+    Ok(())
 }
 
 /// Keeps the parts' warnings, but for those of a lack that another part has made up for.
-fn take_warnings(merged: &mut Results, parts: &[Summary]) {
+fn take_warnings(merged: &mut Results, parts: &[&Summary]) {
     let is_unused = |reason: &&String| parts.iter().all(|part| part.unused_waivers.contains(reason));
     let (unused, sum) = (Vec::from_iter(parts[0].unused_waivers.iter().filter(is_unused).cloned()), &merged.summary);
     let mut warnings =

@@ -11,6 +11,6 @@ mod run_settings;
 pub use atomic_files::{check_version, read_json, write_atomically, write_with};
 pub use campaign_folder::Folder;
 pub use graph_journal::{Journal, Journaled};
-pub use merge::merge;
+pub use merge::{Stored, merge};
 pub use recording_reader::read_recording;
 pub use run_settings::RunSettings;

@@ -175,6 +175,13 @@ fn merged_shards_add_up_and_list_each_bug_once() {
     let reproducer = of_findings(&shards[0], "reproducer").pop_first().unwrap();
     project.write(&format!("s0/{reproducer}"), "{");
     assert_eq!(project.campaign("merge s0 s1").exits(1).says(&reproducer).findings().len(), actions.len());
+
+    // Nor does a shard that has lost its settings lose its findings.
+    let met = |ran: &Ran| ran.findings().iter().map(|finding| number(finding, "/count")).sum::<u64>();
+    project.write("s0/settings.json", "{");
+    let damaged = project.campaign("merge s0 s1").says("s0/settings.json");
+    assert_eq!((damaged.count("/requests"), met(&damaged)), (merged.count("/requests"), met(&merged)));
+    project.campaign("merge s0").exits(2).says("s0/settings.json");
 }
 
 #[test]
