@@ -168,14 +168,18 @@ impl CampaignOptions {
         let Caller { stop, env, guider, mutators } = caller;
         let earlier =
             folder.holds_campaign().then(|| Ok::<_, Error>((folder.run_settings()?, folder.summary()?))).transpose()?;
-        let settings = self.settings(earlier.as_ref());
-        if let Some((before, summary)) = &earlier
-            && resume::is_finished_shard(&settings, &before.settings, summary)
-        {
-            let summary = summary.clone().folded();
-            say(format!("The shard in {} has finished already.", folder.path.display()));
-            say(terminal::findings_table(&summary) + &terminal::verdict(&summary));
-            return Ok(summary);
+        let mut settings = self.settings(earlier.as_ref().map(|(run_settings, _)| run_settings));
+        if let Some((before, so_far)) = &earlier {
+            // A scheduler may run a shard's command twice.
+            if resume::is_finished_shard(&settings, &before.settings, so_far) {
+                let summary = so_far.clone().folded();
+                say(format!("The shard in {} has finished already.", folder.path.display()));
+                say(terminal::findings_table(&summary) + &terminal::verdict(&summary));
+                return Ok(summary);
+            }
+            if !self.limits.given().is_open_ended() {
+                settings.limits = resume::extended(settings.limits, &before.settings.limits, so_far);
+            }
         }
         if let Some((run_settings, _)) =
             earlier.as_ref().filter(|(run_settings, _)| run_settings.was_made_from(&config))
@@ -214,10 +218,10 @@ impl CampaignOptions {
     }
 
     /// A resumed campaign keeps the settings that no flag changes.
-    fn settings(&self, earlier: Option<&(RunSettings, Summary)>) -> Settings {
+    fn settings(&self, earlier: Option<&RunSettings>) -> Settings {
         // A seed small enough to type, and for any JSON reader to hold.
         let fresh = || Settings { seed: rand::random::<u32>().into(), workers: 1, ..Settings::default() };
-        let kept = earlier.map_or_else(fresh, |(run_settings, _)| run_settings.settings.clone());
+        let kept = earlier.map_or_else(fresh, |run_settings| run_settings.settings.clone());
         let given = self.limits.given();
         Settings {
             is_preliminary: false,
@@ -229,17 +233,7 @@ impl CampaignOptions {
             concurrency: self.search.concurrency.map_or(kept.concurrency, usize::from),
             restarts: self.search.restarts || kept.restarts,
             minimums: self.verdict.minimums.or(kept.minimums),
-            limits: match earlier {
-                // A scheduler may run a shard's command twice.
-                Some(_)
-                    if kept.shard.count > 0 && given == kept.limits && self.seed.is_none_or(|it| it == kept.seed) =>
-                {
-                    given
-                }
-                Some((_, so_far)) if !given.is_open_ended() => resume::extended(given, &kept.limits, so_far),
-                Some(_) => kept.limits,
-                None => given,
-            },
+            limits: if given.is_open_ended() && earlier.is_some() { kept.limits } else { given },
         }
     }
 }
