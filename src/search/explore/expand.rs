@@ -62,12 +62,11 @@ impl Round<'_> {
             let agenda = state.agenda.insert(agenda);
             let Some(step) = agenda.next(self.campaign.setup.catalog.operations(), &run.inventory) else { break };
             let was_sent = hold.runner.step(&mut run, step, agenda.rng.random())?;
-            let is_open = was_sent && !can_roll_back && run.records.len() < LONGEST_TRACE * self.settings.max_depth;
             let arrived = self.arrival(&state, &run).filter(|_| was_sent);
-            let onward = arrived.as_ref().filter(|_| is_open && !run.ends_with_read());
+            let onward = arrived.as_ref().filter(|_| !can_roll_back && self.may_go_on(&run));
             let stays = onward.is_some_and(|it| (it.key, it.names) == (state.key, state.names));
-            let leaves = |it: &&Waiting| it.key != state.key && self.settings.strategy != Order::Bfs;
-            let next = onward.filter(leaves).and_then(|it| self.onward(it, &expansion, is_revisiting));
+            let next =
+                onward.filter(|it| it.key != state.key).and_then(|it| self.onward(it, &expansion, is_revisiting));
             if stays || next.is_some() {
                 hold.go_on(&run);
             } else if was_sent || run.is_over() {
@@ -88,6 +87,11 @@ impl Round<'_> {
         Ok(expansion)
     }
 
+    /// Whether the next step may follow this run's last write, with no way back between.
+    fn may_go_on(&self, run: &Run) -> bool {
+        !run.ends_with_read() && run.records.len() < LONGEST_TRACE * self.settings.max_depth
+    }
+
     /// The state that a run's last step has led to, if steps may be tried from there.
     fn arrival(&self, from: &Waiting, run: &Run) -> Option<Waiting> {
         let is_valid = |step: &Step| step.input.as_ref().is_none_or(|input| input.invalid.is_none());
@@ -106,6 +110,9 @@ impl Round<'_> {
 
     /// The work that waits where a trace has arrived. Second visits wait until the first are done.
     fn onward(&self, arrived: &Waiting, expansion: &Expansion, is_revisiting: bool) -> Option<(Visit, Waiting)> {
+        if self.settings.strategy == Order::Bfs {
+            return None;
+        }
         let visits = self.frontier.visits_for(arrived).filter(|(visit, _)| visit.1 == 0 || is_revisiting);
         let latest = visits.map(|(visit, state)| (visit, expansion.states.get(&visit).unwrap_or(state)));
         let mut open = latest.filter(|(_, state)| state.names == arrived.names && !state.is_done());

@@ -2,6 +2,7 @@
 
 mod goal;
 mod hazards;
+mod look_ahead;
 pub mod memory;
 mod pairs;
 mod probes;

@@ -3,7 +3,8 @@
 use rand::RngExt;
 
 use super::goal::Goal;
-use super::memory::{Count, MOST_MISSES, Map, USUAL_CHOICES};
+use super::look_ahead::Look;
+use super::memory::{Count, MOST_MISSES, Map};
 use crate::error::Result;
 use crate::model::{Edge, Leg, Routes, StateId, is_uncertain};
 use crate::trace::Rng;
@@ -23,16 +24,6 @@ pub struct Route {
     pub legs: Vec<Leg>,
     /// Any names will do.
     pub may_rename: bool,
-}
-
-/// Which states a search asks the model about.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Look {
-    /// One of those that differ only in names.
-    Classes,
-    States,
-    /// Each, and about every choice.
-    Wide,
 }
 
 impl Map<'_> {
@@ -116,7 +107,7 @@ impl Map<'_> {
     }
 
     /// `None` for an edge that no route should use.
-    fn cost(&mut self, from: StateId, edges: &[Edge], index: usize, rng: &mut Rng) -> Result<Option<u32>> {
+    pub fn cost(&mut self, from: StateId, edges: &[Edge], index: usize, rng: &mut Rng) -> Result<Option<u32>> {
         let edge = edges[index];
         if edge.to == from || self.space.cover_within_bounds(edge.to)?.is_none() {
             return Ok(None);
@@ -139,48 +130,6 @@ impl Map<'_> {
             };
         let base = if was_taken { STEP } else { STEP * 3 / 4 };
         Ok(Some(base + (doubt + danger) * STEP + rng.random_range(0..STEP / 4)))
-    }
-
-    /// Takes the nearest state off a search and offers its edges. A state that the model has not been asked about is
-    /// passed over once `questions` or the planner's credit are used up.
-    pub fn advance(
-        &mut self,
-        routes: &mut Routes,
-        questions: &mut usize,
-        look: Look,
-        rng: &mut Rng,
-    ) -> Result<Option<(StateId, u32)>> {
-        while let Some((from, so_far)) = routes.nearest() {
-            let is_due = self.space.known_edges(from).is_none() || look == Look::Wide && self.space.is_sampled(from);
-            // A trace starts there in any case.
-            if is_due && (so_far > 0 || look == Look::Wide) {
-                let price = if look == Look::Wide { self.model.choices.len() } else { self.space.sample_size() };
-                let price = price.max(USUAL_CHOICES);
-                let is_affordable = *questions > 0 && self.planner.credit >= price;
-                self.planner.is_short |= self.planner.credit < price;
-                if is_affordable
-                    && (look != Look::Classes || {
-                        let class = self.profile(from).class;
-                        self.planner.asked_about.insert(class)
-                    })
-                {
-                    (*questions, self.planner.credit) = (*questions - 1, self.planner.credit - price);
-                    if look == Look::Wide {
-                        self.space.all_edges(from)?;
-                    }
-                } else if self.space.known_edges(from).is_none() {
-                    continue;
-                }
-            }
-            let edges = self.space.edges(from)?;
-            for (index, edge) in edges.iter().enumerate() {
-                if let Some(cost) = self.cost(from, &edges, index, rng)? {
-                    routes.offer(Leg { from, edge: *edge }, so_far + cost);
-                }
-            }
-            return Ok(Some((from, so_far)));
-        }
-        Ok(None)
     }
 
     /// A short way on from where the trace stands, last leg first. `longest` is in steps.

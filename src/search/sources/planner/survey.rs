@@ -4,8 +4,8 @@ use itertools::Itertools;
 use rand::RngExt;
 
 use super::goal::{GOALS, Goal};
+use super::look_ahead::Look;
 use super::memory::Map;
-use super::routes::Look;
 use crate::error::Result;
 use crate::model::{Routes, StateId};
 use crate::trace::Rng;
