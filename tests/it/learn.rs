@@ -1,8 +1,10 @@
 //! `learn`, on a service whose rules are known.
 
+use serde_json::json;
+
 use crate::support::readers::mermaid_kind;
 use crate::support::shelves::{Shelves, USERS};
-use crate::support::{Project, Ran};
+use crate::support::{Project, Ran, Response, Server};
 
 const RESET: &str = "reset = { request = 'POST /reset' }";
 const ACTORS: &str = "[actors]\nann.headers.X-Key = 'key-of-ann-41f7'\nbob.headers.X-Key = 'key-of-bob-9c2e'";
@@ -174,4 +176,52 @@ fn learning_from_a_config_that_extends_keeps_what_that_one_adds() {
     let config = project.read("model/tlafuzz.toml");
     assert!(config.contains("[[waive]]") && config.contains("the disk is slow"), "{config}");
     project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 300").is_clean();
+}
+
+/// Jars of coins, from which none can be taken when they are empty.
+fn jars(capacity: u64) -> (Server, Project) {
+    const DOCUMENT: &str = "openapi: 3.0.3
+info: { title: Jars, version: '1' }
+paths:
+  /jars: { post: { responses: { 201: { description: made } } } }
+  /jars/{id}:
+    parameters: &id [{ name: id, in: path, required: true, schema: { type: integer } }]
+    get: &answers { responses: { 200: { description: the jar } } }
+  /jars/{id}/fill: { parameters: *id, post: *answers }
+  /jars/{id}/tap: { parameters: *id, post: *answers }";
+    let mut jars = Vec::new();
+    let server = Server::start(move |request| {
+        let parts = Vec::from_iter(request.line.split('/').skip(1));
+        let id = parts.get(1).and_then(|id| id.parse::<usize>().ok()).filter(|id| (1..=jars.len()).contains(id));
+        match (&parts[..], id) {
+            (["reset"], _) => jars.clear(),
+            (["jars"], _) => {
+                jars.push(0);
+                return Response::json(201, json!({"id": jars.len(), "coins": 0}));
+            }
+            (_, None) => return Response::status(404),
+            ([_, _], _) => {}
+            ([.., "fill"], Some(id)) if jars[id - 1] < capacity => jars[id - 1] += 1,
+            ([.., "tap"], Some(id)) if jars[id - 1] > 0 => jars[id - 1] -= 1,
+            _ => return Response::status(409),
+        }
+        Response::json(200, json!({"id": id, "coins": id.map(|id| jars[id - 1])}))
+    });
+    let project = Project::empty();
+    project.write("api.yaml", DOCUMENT);
+    project.write("tlafuzz.toml", &format!("[target]\nbase_url = '{}'\nopenapi = 'api.yaml'\n{RESET}", server.url));
+    (server, project)
+}
+
+#[test]
+fn a_limit_of_the_service_is_a_guard_and_a_count_with_no_end_is_a_constraint() {
+    for (capacity, is_limited) in [(2, true), (u64::MAX, false)] {
+        let (_server, project) = jars(capacity);
+        learn(&project, "").exits(0).says("Every guard is exact");
+        let [page, _, cfg, _] = texts(&project, "model");
+        let is_about_coins =
+            |action| rule(&project, action).iter().any(|it| it.contains("only when") && it.contains("coins"));
+        assert_eq!([is_about_coins("TapJar"), is_about_coins("FillJar")], [true, is_limited], "{page}");
+        assert_eq!(cfg.contains("CONSTRAINT"), !is_limited, "{cfg}");
+    }
 }
