@@ -282,6 +282,11 @@ impl Run {
         Some(start..(midway..).find(|index| !self.is_midway(*index))? + 1)
     }
 
+    /// The records of the group of several requests that ends with a record.
+    pub fn race_ending_at(&self, index: usize) -> Option<Range<usize>> {
+        (self.is_midway(index.checked_sub(1)?) && !self.is_midway(index)).then(|| self.last_race(index))?
+    }
+
     /// The action of the last write before the last restart, up to a record.
     pub fn write_before_restart(&self, index: usize) -> Option<&Arc<str>> {
         let restart = self.records[..=index].iter().rposition(|record| record.step.is_restart())?;
@@ -303,7 +308,7 @@ impl Run {
             let step = &self.records[index].step;
             let kind = match step.is_restart() {
                 true => hash_of((self.write_before_restart(index), step.together.is_some())),
-                false => hash_of(self.racers(self.last_race(index).filter(|race| race.end == index + 1)?)),
+                false => hash_of(self.racers(self.race_ending_at(index)?)),
             };
             Some((index, kind))
         })

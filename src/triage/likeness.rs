@@ -54,7 +54,7 @@ const RACE: &str = "race";
 fn disturbance_at(run: &Run, index: usize) -> Option<Way> {
     let (symptom, actions) = match run.records[index].step.is_restart() {
         true => ("restart", vec![run.write_before_restart(index)?.clone()]),
-        false => (RACE, run.racers(run.last_race(index).filter(|race| race.end == index + 1)?)),
+        false => (RACE, run.racers(run.race_ending_at(index)?)),
     };
     Some(Way { symptom: symptom.to_owned(), needs: actions.iter().map(ToString::to_string).collect() })
 }
