@@ -15,6 +15,7 @@ use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 use crate::text::url_value;
 use crate::trace::Json;
 use convert::{plain_text, to_json};
+use environment_names::lacking_variables;
 use length_limit::check_length;
 
 /// For conditions and observations: absent fields chain, and are false.
@@ -104,6 +105,18 @@ impl Unrendered {
         );
         Self { span: span.clone(), reason, is_mistake }
     }
+
+    /// No step can set a variable, so one that is lacking would keep a request back for the whole run.
+    fn blaming(self, variables: Vec<String>) -> Self {
+        match variables.is_empty() {
+            true => self,
+            false => Self {
+                reason: format!("{} is not set in the environment", variables.join(" or ")),
+                is_mistake: true,
+                ..self
+            },
+        }
+    }
 }
 
 pub struct Expr {
@@ -144,6 +157,7 @@ impl Expr {
     /// Like `defined`, for all that is in the result too.
     fn whole(&self, scope: &Value) -> Result<Value, Unrendered> {
         self.unless(scope, undefined::has_hole)
+            .map_err(|cause| cause.blaming(lacking_variables(&self.source, true, &self.names, scope)))
     }
 
     fn unless(&self, scope: &Value, is_lacking: fn(&Value) -> bool) -> Result<Value, Unrendered> {
@@ -174,7 +188,8 @@ pub struct Text {
 impl Text {
     fn render(&self, scope: &Value) -> Result<String, Unrendered> {
         let unrendered = |cause| Unrendered::new(&self.source, &self.span, &cause);
-        let text = self.compiled.render(scope).map_err(unrendered)?;
+        let lacking = || lacking_variables(&self.source, false, &self.names, scope);
+        let text = self.compiled.render(scope).map_err(|cause| unrendered(cause).blaming(lacking()))?;
         if self.compiled.name() != Escape::Url.name() || !text.contains(HOLE) {
             return Ok(text);
         }

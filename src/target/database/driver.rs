@@ -27,10 +27,7 @@ impl Address {
     /// The address of the config's database, if it resets by one.
     pub fn of(config: &Config, scope: &minijinja::Value) -> Result<Option<Self>> {
         let Some(database) = config.target.reset.database() else { return Ok(None) };
-        let text = database.address.text(scope).map_err(|cause| {
-            let error = config.file.error(cause.span, "the database's address uses a value that is not set");
-            error.mend("set the variables that it names")
-        })?;
+        let text = database.address.text(scope).map_err(|cause| config.file.error(cause.span, cause.reason))?;
         let (folder, patience) = (config.file.folder.clone(), config.target.timeout);
         Ok(Some(Self { kind: database.kind, text, folder, patience }))
     }
