@@ -1,11 +1,12 @@
 //! The laws of deletes: a thing goes with its children, or is marked as deleted.
 
-use super::fields::{is_bookkeeping, is_marked_deleted, is_reference};
+use super::fields::{is_bookkeeping, is_marked_deleted, is_reference, is_status};
 use super::inspection::{Deed, Inspection};
 use super::values::agree;
 use super::view::View;
+
 use crate::openapi::{Effect, Thing, id_text, is_among};
-use crate::trace::Law;
+use crate::trace::{Json, Law};
 
 /// These tell of what has happened, and so rightly outlive what they refer to.
 const RECORDS: &str =
@@ -36,7 +37,7 @@ impl Inspection<'_> {
 
     /// Any change will do, but for one that every write makes.
     fn is_marked(&mut self, thing: &Thing, before: &View, after: &View) -> bool {
-        let mark = |(name, value): (&String, &crate::trace::Json)| (thing.resource, name.clone(), value.to_string());
+        let mark = |(name, value): (&String, &Json)| (thing.resource, name.clone(), value.to_string());
         let changed =
             after.fields.iter().filter(|(name, value)| !is_bookkeeping(name) && !agree(before.value(name), value));
         let (changed, mut habits) = (Vec::from_iter(changed.map(mark)), self.habits());
@@ -57,8 +58,8 @@ impl Inspection<'_> {
                     && self.is_required(child, field)
                     && id_text(before.value(field)) == id_text(&parent.id)
             };
-            let is_child =
-                is_within || child.history.references.iter().any(needs_it) && !is_among(RECORDS, self.noun(child));
+            let is_record = is_among(RECORDS, self.noun(child)) || has_moved_on(child, before);
+            let is_child = is_within || child.history.references.iter().any(needs_it) && !is_record;
             let Some(after) =
                 (is_child && self.tests(Law::Orphans, child.resource)).then(|| self.view(child)).flatten()
             else {
@@ -93,4 +94,15 @@ impl Inspection<'_> {
         makers.peek().is_some()
             && makers.all(|(_, maker)| maker.list_options().iter().any(|it| it.name == field && it.is_required))
     }
+}
+
+/// Whether a thing has another status than the service gives a new one. A trip that is over may outlive its vehicle.
+fn has_moved_on(thing: &Thing, view: &View) -> bool {
+    let history = &thing.history;
+    let is_changed = |(name, value): (&String, &Json)| {
+        history.sent.contains_key(name)
+            || history.former.contains_key(name)
+            || history.shown.get(name).is_some_and(|known| known != value)
+    };
+    view.fields.iter().filter(|(name, _)| is_status(name)).any(is_changed)
 }
