@@ -200,16 +200,17 @@ impl ResponseFacts {
             }
         };
         describe("service", "service", None);
-        let (mut so_far, mut ids) = (BTreeMap::new(), BTreeSet::new());
+        let (mut so_far, mut ids, mut trace_names) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
         for (thing, index) in inventory.things.iter().zip(0..) {
             let Some(noun) = resources.map(|resources| &resources.all[thing.resource].noun) else { break };
             let number = so_far.entry(noun).and_modify(|number| *number += 1).or_insert(1);
             let id = format!("{noun}{number}");
             // A deleted thing that still answers, as a cancelled order does, keeps its status.
             describe(noun, &id, Some(index));
+            trace_names.extend((id != thing.name).then(|| (id.clone(), thing.name.clone())));
             ids.extend(thing.is_alive.then(|| (noun.clone(), id)));
         }
-        Components { entity_ids: ids, ..components }
+        Components { entity_ids: ids, trace_names, ..components }
     }
 
     /// Forgets the fields of what has just been deleted.

@@ -1,6 +1,6 @@
 //! A state without a model: a digest of six components.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -16,6 +16,9 @@ pub struct Components {
     pub permissions: BTreeSet<String>,
     pub resource_counts: BTreeSet<(String, u64)>,
     pub user_id: Option<String>,
+    /// Ids count things in the order of their making. By id: the name that the trace has, where that is another.
+    #[serde(skip)]
+    pub trace_names: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -38,6 +41,20 @@ impl Components {
         let json = serde_json::json!(self).to_string();
         let digest = Sha256::digest(if json.is_ascii() { json } else { json.chars().map(escape).collect() });
         digest[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
+    }
+
+    /// With each thing under the name that the trace's steps have for it.
+    pub fn as_in_trace(&self) -> Self {
+        let name = |id: &String| self.trace_names.get(id).unwrap_or(id).clone();
+        Self {
+            entity_ids: self.entity_ids.iter().map(|(kind, id)| (kind.clone(), name(id))).collect(),
+            entity_statuses: self
+                .entity_statuses
+                .iter()
+                .map(|(kind, id, it)| (kind.clone(), name(id), it.clone()))
+                .collect(),
+            ..self.clone()
+        }
     }
 
     /// A line for each entity, and for each other component that is not empty.
@@ -77,6 +94,7 @@ mod tests {
             entity_statuses: [("user".into(), "user_456".into(), "active".into())].into(),
             resource_counts: [].into(),
             permissions: ["read:users", "write:users", "delete:users"].map(String::from).into(),
+            trace_names: [("user_456".into(), "ann".into())].into(),
         };
         assert_eq!(format!("{:016x}", components.signature()), "bbffb385d3142f83");
     }

@@ -11,7 +11,8 @@ use super::symptom::situation;
 use crate::error::Result;
 use crate::findings::{Account, AccountStep, Case, Finding, Overlap, suggestion};
 use crate::graph::signature_text;
-use crate::oracle::Run;
+
+use crate::oracle::{Described, Run, SeenState};
 use crate::run::Setup;
 use crate::secrets::mask;
 use crate::text::clip;
@@ -92,6 +93,14 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
     }
 }
 
+/// A state beside its trace's steps, whose names it has to use.
+fn describe(setup: &Setup, place: &SeenState) -> String {
+    match &place.state {
+        Described::Inferred(components) => mask(&components.as_in_trace().text()),
+        _ => setup.describe(place),
+    }
+}
+
 fn last_unknown(run: &Run, before: usize) -> Option<usize> {
     run.records[..before].iter().rposition(|record| record.attempt.event.outcome == Some(Outcome::Unknown))
 }
@@ -106,7 +115,7 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
         }
         _ => {
             let [before, after] = [run.before(index), &record.after]
-                .map(|places| places.first().map(|place| setup.describe(place)).unwrap_or_default());
+                .map(|places| places.first().map(|place| describe(setup, place)).unwrap_or_default());
             let added = after.lines().filter(|line| !before.lines().any(|old| old == *line)).map(str::to_owned);
             let subject = |line: &str| line.split(':').next().unwrap_or_default().to_owned();
             let gone = before
@@ -176,7 +185,7 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
     };
     Ok(Account {
         steps: (0..=fault.at).map(|index| account_step(setup, run, index)).collect(),
-        state: before.first().map(|place| setup.describe(place)).unwrap_or_default(),
+        state: before.first().map(|place| describe(setup, place)).unwrap_or_default(),
         other_states: before.len().saturating_sub(1),
         expected,
         observed: mask(&observed),
