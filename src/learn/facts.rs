@@ -7,8 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 use super::bind::sources::fields;
 use super::names::is_plain_word;
 use super::rules::model::Call;
-use super::rules::vocabulary::Value;
-use crate::openapi::words;
+use super::rules::vocabulary::{PRESENCE, Value};
+use crate::config::from_json;
+use crate::openapi::{is_among, words};
 use crate::oracle::laws::fields::{is_bookkeeping, is_place};
 use crate::trace::{Fields, Json, Law};
 
@@ -105,8 +106,8 @@ impl Facts {
     pub fn see(&mut self, snapshot: &mut Snapshot, (kind, member): (usize, usize), fields: Fields) {
         let is_own = |source: usize| matches!(self.sources[source], Source::Field(own, _) if own == kind);
         snapshot.retain(|(source, own), _| *own != member || !is_own(*source));
-        for (name, value) in fields.into_iter().filter(|(name, value)| is_small(name, value)) {
-            self.set(snapshot, Source::Field(kind, name), member, value);
+        for (name, value) in fields.iter().filter_map(|(name, value)| Some((name, small(name, value)?))) {
+            self.set(snapshot, Source::Field(kind, name.clone()), member, value);
         }
     }
 
@@ -115,25 +116,31 @@ impl Facts {
     }
 }
 
-/// Whether a field may say where a thing stands: a flag, a count, a word or a few of them, and no id or time.
-pub fn is_small(name: &str, value: &Json) -> bool {
-    let is_id = words(name)
-        .last()
-        .is_some_and(|word| ["id", "ids", "number", "at", "time", "date", "key", "code"].contains(&&**word));
+/// Whether a field holds an id or a time, of which only counts whether it is set.
+pub fn is_opaque(name: &str) -> bool {
+    words(name).last().is_some_and(|word| is_among("id ids number at on time date key code", word))
+}
+
+/// What a field may say of where a thing stands: a flag, a count, a word or a few of them, or that it is set.
+fn small(name: &str, value: &Json) -> Option<Json> {
     let is_word = |value: &Json| {
         value.as_str().is_some_and(|text| is_plain_word(text) && !text.contains(|it: char| it.is_ascii_digit()))
     };
     let is_small = match value {
+        _ if is_bookkeeping(name) || is_place(name) => false,
         Json::Bool(_) => true,
+        _ if is_opaque(name) => {
+            return Some(PRESENCE[usize::from(from_json(value).is_true())].into());
+        }
         Json::Number(number) => number.as_i64().is_some_and(|it| it.abs() < 1_000_000),
         Json::Array(items) => items.iter().all(is_word),
         _ => is_word(value),
     };
-    is_small && !is_id && !is_bookkeeping(name) && !is_place(name)
+    is_small.then(|| value.clone())
 }
 
 /// The small fields within a body, each with its path.
 pub fn small_fields(body: &Json) -> Shown {
-    let all = fields(body).into_iter().filter(|(path, value)| path.last().is_some_and(|name| is_small(name, value)));
-    all.map(|(path, value)| (path, value.clone())).collect()
+    let small = |(path, value): (Vec<String>, &Json)| small(path.last()?, value).map(|value| (path, value));
+    fields(body).into_iter().filter_map(small).collect()
 }

@@ -5,7 +5,7 @@ use reqwest::Method;
 
 use super::plan::{Deed, Variant};
 use crate::learn::names::{pascal, plural, spoken, words};
-use crate::openapi::{Operation, is_among, singular};
+use crate::openapi::{Operation, id_text, is_among, singular};
 use crate::oracle::laws::fields::is_status;
 use crate::trace::Json;
 
@@ -138,11 +138,14 @@ fn varied(
             (word.to_owned(), format!("set to {word}"))
         }
         value => {
-            let word = value.as_str().unwrap_or_default();
+            let word = id_text(value);
             (format!("{field} {word}"), format!("given the {field} {word}"))
         }
     };
     match deed {
+        Deed::Make if !variant.value.is_boolean() && !is_status(&variant.field) => {
+            (format!("create {noun} with {word}"), Some(format!("created and {phrase}")))
+        }
         Deed::Make => (format!("create {word} {noun}"), Some(format!("created and {phrase}"))),
         Deed::Update if name.starts_with("update") => (format!("set {noun} {word}"), Some(phrase)),
         _ => (format!("{name} {word}"), done.map(|done| format!("{done} and {phrase}"))),

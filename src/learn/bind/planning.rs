@@ -168,6 +168,7 @@ impl Plan {
                 members,
                 is_quoted,
                 status: None,
+                mark: None,
             });
         }
     }

@@ -75,8 +75,13 @@ impl Context<'_> {
             if input.media.is_none() {
                 (input.media, input.body) = (operation.body.as_ref().map(|it| it.media.clone()), serde_json::json!({}));
             }
-            unwrapped_mut(&mut input.body, operations.noun(sample.operation))
-                .map(|it| it.insert(field.clone(), value.clone()));
+            if let Some(fields) = unwrapped_mut(&mut input.body, operations.noun(sample.operation)) {
+                // The rules for changing a text would pass for those of the variant.
+                if sample.has_only_filler(operations) {
+                    fields.clear();
+                }
+                fields.insert(field.clone(), value.clone());
+            }
         }
         let draft = Draft::of(&operations.document, operation, input);
         if !draft.is_sendable() {
@@ -312,7 +317,7 @@ impl Binder<'_> {
                 let noun = self.plan.names.claim(&camel(field.name(), "Choice"));
                 is_own.then(|| {
                     let name = self.plan.names.claim(&plural(&pascal(&noun, "")));
-                    self.plan.sorts.push(Sort { name, noun, members, is_quoted: true, status: None });
+                    self.plan.sorts.push(Sort { name, noun, members, is_quoted: true, status: None, mark: None });
                     self.plan.sorts.len() - 1
                 })
             });

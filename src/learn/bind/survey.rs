@@ -53,6 +53,16 @@ pub struct Surveyor<'a> {
 }
 
 impl Sample {
+    /// Whether it is a PATCH whose whole body is a text that is there only so that something changes.
+    pub fn has_only_filler(&self, operations: &Operations) -> bool {
+        let (operation, noun) = (operations.operation(self.operation).0, operations.noun(self.operation));
+        let least = operations.document.generate(operation, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
+        let is_text = |name: &String| TEXTS.contains(&name.as_str());
+        operation.method == Method::PATCH
+            && unwrapped(&least.body, noun).is_empty()
+            && unwrapped(&self.drawn.body, noun).keys().all(is_text)
+    }
+
     pub fn made(&self) -> Option<&Thing> {
         self.inventory.named(self.step.args.get(NEW)?.as_str()?).filter(|_| self.is_ok)
     }

@@ -6,15 +6,15 @@ use rand::SeedableRng;
 use super::plan::{Deed, Plan, Variant};
 use super::survey::{Sample, Survey};
 use crate::learn::names::is_plain_word;
-use crate::openapi::{DataStyle, unwrapped};
-use crate::oracle::laws::fields::{is_bookkeeping, is_hiding, is_sharing, is_status};
+use crate::openapi::{DataStyle, unwrapped, unwrapped_mut};
+use crate::oracle::laws::fields::{is_bookkeeping, is_hiding, is_limit, is_sharing, is_status};
 use crate::target::Operations;
 use crate::trace::{Json, Rng};
 
 const MOST_FIELDS: usize = 3;
 const MOST_VALUES: usize = 8;
 
-/// Statuses come first, then what may hide a thing, then references, and then other choices.
+/// Statuses come first, then what may hide a thing, then references and limits, and then other choices.
 pub fn variants(
     operations: &Operations,
     (survey, plan): (&Survey, &Plan),
@@ -39,6 +39,16 @@ pub fn variants(
                 let rank = if is_hiding(&field) || is_sharing(&field) { 1 } else { 4 };
                 let is_set = plain.get(&field).is_some_and(|value| *value == true);
                 (rank, if deed == Deed::Make { vec![(!is_set).into()] } else { vec![true.into(), false.into()] })
+            }
+            // Two things of a kind reach no higher limit.
+            Json::Number(_) if deed == Deed::Make && is_limit(&field) => {
+                let allows = |limit: &u64| {
+                    let mut input = full.clone();
+                    unwrapped_mut(&mut input.body, noun).map(|fields| fields.insert(field.clone(), (*limit).into()));
+                    plain.get(&field).is_none_or(|own| own != limit)
+                        && operation.violations(&input).is_subset(&operation.violations(&full))
+                };
+                (2, Vec::from_iter([1, 2].into_iter().find(allows).map(Json::from)))
             }
             Json::String(_) => {
                 let mut words = listed(index, &field);

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::literals::DEEPEST;
-use crate::learn::bind::plan::Plan;
-use crate::learn::facts::{Facts, Snapshot, Source, Spread};
-use crate::learn::names::{Names, camel, snake, spoken};
+use crate::learn::bind::plan::{Deed, Plan};
+use crate::learn::facts::{Example, Facts, Snapshot, Source, Spread};
+use crate::learn::names::{Names, camel, is_plain_word, snake, spoken};
 use crate::learn::rules::vocabulary::{
     GONE, MOST_MEMBERS, NOTHING, Nature, State, Type, UNMADE, Value, Variable, Vocabulary,
 };
@@ -95,6 +95,7 @@ impl Encoding {
         }
         encoding.states = facts.snapshots.iter().map(|snapshot| encoding.state(facts, snapshot)).collect();
         encoding.drop_useless(facts);
+        encoding.find_marks(plan, facts);
         encoding.name(&mut names);
         encoding
     }
@@ -228,6 +229,23 @@ impl Encoding {
         }
     }
 
+    fn find_marks(&mut self, plan: &Plan, facts: &Facts) {
+        let Vocabulary { sorts, variables } = &mut self.vocabulary;
+        for Example { before, call, success } in facts.examples.keys() {
+            let action = Some(&plan.actions[call.action]).filter(|it| it.deed == Deed::Delete);
+            let Some(((kind, member), after)) =
+                action.and_then(|it| it.subject(&call.names).zip(success.as_ref()?.after))
+            else {
+                continue;
+            };
+            let mark = |(place, own): (usize, &Variable)| {
+                let [old, new] = [*before, after].map(|state| self.states[state].0[place][member]);
+                (own.index == Some(kind) && own.kind.is_switch() && old != new).then_some((place, old))
+            };
+            sorts[kind].mark = sorts[kind].mark.or_else(|| variables.iter().enumerate().find_map(mark));
+        }
+    }
+
     /// The chains of links from a sort, each with the sort that it leads to.
     fn ways(&self, from: Option<usize>, among: &[usize]) -> Vec<(Vec<usize>, Option<usize>)> {
         let (mut all, mut next) = (vec![(Vec::new(), from)], 0);
@@ -279,10 +297,10 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
         }
         Source::Field(kind, name) => match type_of(plan, values)? {
             member @ Type::Member(_) => {
-                let label = if spoken(name).ends_with(" by") { format!("`{}`", snake(name)) } else { spoken(name) };
+                let label = if spoken(name).ends_with(" by") { quoted_field(name) } else { spoken(name) };
                 labelled(label, Variable::new(name, Some(*kind), member, nature(*kind, Nature::Shown)))
             }
-            other => labelled(format!("`{}`", snake(name)), Variable::new(name, Some(*kind), other, Nature::Shown)),
+            other => labelled(quoted_field(name), Variable::new(name, Some(*kind), other, Nature::Shown)),
         },
         Source::Single(action, path, spread) => {
             let is_alike = |it: &Snapshot| it.range((place, 0)..(place + 1, 0)).map(|(_, value)| value).all_equal();
@@ -298,7 +316,7 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
                 .unwrap_or_default()
                 .to_owned();
             let name = own.cloned().unwrap_or(whole);
-            labelled(format!("`{}`", snake(&name)), Variable::new(&name, index, type_of(plan, values)?, Nature::Shown))
+            labelled(quoted_field(&name), Variable::new(&name, index, type_of(plan, values)?, Nature::Shown))
         }
         Source::Owner(kind) => Variable::new("creator", Some(*kind), users()?, nature(*kind, Nature::History)),
         Source::LastBy(kind, action) => labelled(
@@ -327,4 +345,9 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
             Nature::History,
         ),
     })
+}
+
+/// A field's name for a sentence: as the service spells it, if that is plain.
+fn quoted_field(name: &str) -> String {
+    format!("`{}`", if is_plain_word(name) { name.to_owned() } else { snake(name) })
 }

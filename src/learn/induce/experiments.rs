@@ -127,7 +127,7 @@ impl Draft {
         let standings = Vec::from_iter(cases.iter().map(|case| standing(model, rule, *case)));
         let table = Table { vocabulary: &model.vocabulary, usable: &self.usable, scope: scope(&rule.head), cases };
         let literals = if open.is_empty() { Vec::new() } else { table.all(&table.groups()) };
-        let roles = roles(&table, rule);
+        let (roles, callers) = (roles(&table, rule), callers(&table, rule));
         let call = |row: usize| Call { action, names: open[row].1.names };
         let mut covered = rows((0..standings.len()).map(|row| row >= open.len()));
         let mut wanted = Vec::new();
@@ -136,10 +136,11 @@ impl Draft {
             let mut choose = |among: &Rows, cost: u32, covered: &mut Rows| {
                 let fresh = among.ones().filter(|row| !covered[*row] && is_new(open[*row].0, call(*row)));
                 if let Some(row) = fresh.take(12).min_by_key(|row| !is_visited(open[*row].0))
-                    && wanted.len() - before < MOST_EXPERIMENTS
+                    && wanted.len() - before < MOST_EXPERIMENTS * callers.len()
                 {
                     covered.insert(row);
-                    wanted.push((open[row].0, call(row), cost, *class == Standing::Allowed && !rule.head.is_read));
+                    let moves = *class == Standing::Allowed && !rule.head.is_read && rule.successes > 0;
+                    wanted.push((open[row].0, call(row), cost, moves));
                 }
             };
             let dearest = if *class == Standing::Allowed { DEAREST_RIVAL } else { DEAREST_EXCEPTION };
@@ -148,8 +149,8 @@ impl Draft {
                     choose(&among, 1, &mut covered);
                 }
             }
-            for literal in literals.iter().filter(|it| it.cost <= dearest) {
-                let among = &literal.rows & &members;
+            for (literal, caller) in literals.iter().filter(|it| it.cost <= dearest).cartesian_product(&callers) {
+                let among = &(&literal.rows & &members) & caller;
                 if among.is_disjoint(&covered) {
                     choose(&among, literal.cost, &mut covered);
                 }
@@ -164,6 +165,15 @@ impl Draft {
         }
         wanted
     }
+}
+
+/// All cases as one, or those of each user where the action has yet to succeed: it may be for one of them alone.
+fn callers(table: &Table, rule: &Rule) -> Vec<Rows> {
+    let Some(slot) = rule.head.slot_of(Part::Caller).filter(|_| rule.successes == 0) else {
+        return vec![rows(table.cases.iter().map(|_| true))];
+    };
+    let users = table.vocabulary.members(rule.head.params[slot].sort);
+    users.map(|user| rows(table.cases.iter().map(|case| case.names[slot] == user))).collect()
 }
 
 /// The cases of each way in which the caller can stand to the things: as the maker of some, of all, or of none.

@@ -26,6 +26,8 @@ pub struct Group {
     pub filter: Filter,
     pub cost: u32,
     pub at_least: [Rows; 2],
+    /// Its filter has two tests at most, but for that of a delete's mark.
+    is_plain: bool,
 }
 
 /// Some cases, and what may be said of them.
@@ -56,6 +58,12 @@ pub fn complement(rows: &Rows) -> Rows {
     let mut others = rows.clone();
     others.toggle_range(..);
     others
+}
+
+impl Group {
+    fn size(&self, row: usize) -> Value {
+        self.at_least.iter().filter(|rows| rows[row]).count() as Value
+    }
 }
 
 impl Literal {
@@ -140,20 +148,21 @@ impl Table<'_> {
             }
             Type::Set(_) => among(vec![0], 0).with_negation().into(),
             Type::Count => {
-                let at_least = |(rank, least): (usize, &Value)| Literal {
-                    test: Test::AtLeast(term.clone(), *least),
-                    cost: cost + rank.min(2) as u32,
-                    rows: rows(values.iter().map(|value| value >= least)),
+                // A limit has only the values that were sent, so of what lies between them each test claims the least.
+                let is_limit = term.variable().is_some_and(|it| self.vocabulary.variables[it].is_limit());
+                let both = |(rank, (below, least)): (usize, (&Value, &Value))| {
+                    let [negation, mut at_least] = Literal {
+                        test: Test::AtLeast(term.clone(), *least),
+                        cost: cost + rank.min(2) as u32,
+                        rows: rows(values.iter().map(|value| value >= least)),
+                    }
+                    .with_negation();
+                    if is_limit {
+                        at_least.test = Test::AtLeast(term.clone(), below + 1);
+                    }
+                    [negation, at_least]
                 };
-                values
-                    .iter()
-                    .sorted()
-                    .dedup()
-                    .skip(1)
-                    .enumerate()
-                    .map(at_least)
-                    .flat_map(Literal::with_negation)
-                    .collect()
+                values.iter().sorted().dedup().tuple_windows().enumerate().flat_map(both).collect()
             }
         }
     }
@@ -196,22 +205,38 @@ impl Table<'_> {
             .collect()
     }
 
-    /// Those, and the tests of whether a group has a member.
+    /// Those, and the tests of how many members a group has.
     pub fn all(&self, groups: &[Group]) -> Vec<Literal> {
-        let some = groups.iter().map(|Group { filter, cost, at_least }| Literal {
+        let some = groups.iter().map(|Group { filter, cost, at_least, .. }| Literal {
             test: Test::AtLeast(Term::Count(filter.clone()), 1),
             cost: *cost,
             rows: at_least[0].clone(),
         });
-        let two =
-            groups.iter().filter(|group| group.filter.tests.len() <= 2 && !group.at_least[1].is_clear()).map(|group| {
-                Literal {
-                    test: Test::AtLeast(Term::Count(group.filter.clone()), 2),
-                    cost: group.cost + 2,
-                    rows: group.at_least[1].clone(),
-                }
-            });
-        cheapest(self.plain().into_iter().chain(some.chain(two).flat_map(Literal::with_negation)).collect())
+        let two = groups.iter().filter(|group| group.is_plain && !group.at_least[1].is_clear()).map(|group| Literal {
+            test: Test::AtLeast(Term::Count(group.filter.clone()), 2),
+            cost: group.cost + 2,
+            rows: group.at_least[1].clone(),
+        });
+        let counted = some.chain(two).chain(self.rooms(groups));
+        cheapest(self.plain().into_iter().chain(counted.flat_map(Literal::with_negation)).collect())
+    }
+
+    /// That a group is smaller than a thing's limit. Where that may be 0, it stands for no limit.
+    fn rooms(&self, groups: &[Group]) -> Vec<Literal> {
+        let is_limit = |(term, cost): &(Term, u32)| {
+            *cost <= SUM_COST && term.variable().is_some_and(|it| self.vocabulary.variables[it].is_limit())
+        };
+        let limits = self.columns(&Vec::from_iter(self.terms().into_iter().filter(is_limit)), &self.cases);
+        let room = |(limit, group): (&Column, &Group)| {
+            let below = Test::Reaches(Term::Count(group.filter.clone()), limit.term.clone()).negated();
+            let unlimited = Test::AtLeast(limit.term.clone(), 1).negated();
+            Literal {
+                test: if limit.values.contains(&0) { Test::Either(unlimited.into(), below.into()) } else { below },
+                cost: group.cost + limit.cost - 1,
+                rows: rows(limit.values.iter().enumerate().map(|(row, limit)| *limit == 0 || group.size(row) < *limit)),
+            }
+        };
+        limits.iter().cartesian_product(groups).map(room).collect()
     }
 
     /// The tests of a count plus the size of a group, as where what is held and what is free share one room.
@@ -221,9 +246,8 @@ impl Table<'_> {
             .into_iter()
             .filter(|(term, cost)| term.kind(self.vocabulary) == Type::Count && *cost <= SUM_COST);
         let (columns, mut all) = (self.columns(&Vec::from_iter(terms), &self.cases), Vec::new());
-        for (column, group) in columns.iter().cartesian_product(groups.iter().filter(|it| it.filter.tests.len() <= 2)) {
-            let size = |row: usize| group.at_least.iter().filter(|rows| rows[row]).count() as Value;
-            let values = column.values.iter().enumerate().map(|(row, value)| value + size(row)).collect();
+        for (column, group) in columns.iter().cartesian_product(groups.iter().filter(|it| it.is_plain)) {
+            let values = column.values.iter().enumerate().map(|(row, value)| value + group.size(row)).collect();
             let term = Term::Sum(Box::new(column.term.clone()), Box::new(Term::Count(group.filter.clone())));
             all.extend(self.singles(&Column {
                 term,
@@ -283,20 +307,37 @@ impl Table<'_> {
             .flat_map(|(place, tie)| ties[place + 1..].iter().chain(&others).map(move |other| vec![tie, other]));
         let rests =
             Vec::from_iter([Vec::new()].into_iter().chain(ties.iter().chain(&others).map(|it| vec![it])).chain(pairs));
-        let starts = if statuses.is_empty() { vec![None] } else { statuses.iter().map(Some).collect() };
-        let group = |(status, rest): (Option<&Literal>, &Vec<&Literal>)| {
-            let parts = Vec::from_iter(status.into_iter().chain(rest.iter().copied()));
+        let unmarked = self.unmarked(sort, &own);
+        let mut starts = Vec::from_iter(statuses.iter().map(|status| vec![status]).pad_using(1, |_| Vec::new()));
+        starts.extend(statuses.iter().cartesian_product(&unmarked).map(|(status, unmarked)| vec![status, unmarked]));
+        let group = |(start, rest): (Vec<&Literal>, &Vec<&Literal>)| {
+            let parts = [&start[..], rest].concat();
             let mut passing = parts.first()?.rows.clone();
             parts[1..].iter().for_each(|part| passing.intersect_with(&part.rows));
             (!passing.is_clear()).then_some(())?;
             let is_loose = rest.first().is_none_or(|first| ties.iter().all(|tie| !std::ptr::eq(tie, *first)));
             Some(Group {
                 filter: Filter { sort, slot, tests: parts.iter().map(|part| part.test.clone()).collect() },
-                cost: QUANTIFIER_COST + parts.iter().map(|part| part.cost).sum::<u32>() + 2 * u32::from(is_loose),
+                cost: QUANTIFIER_COST
+                    + parts.iter().map(|part| part.cost).sum::<u32>()
+                    + 2 * u32::from(is_loose)
+                    + u32::from(unmarked.is_some() && start.len() == 1),
                 at_least: tallied(&passing, count),
+                is_plain: start.len().min(1) + rest.len() <= 2,
             })
         };
         starts.into_iter().cartesian_product(&rests).filter_map(group).collect()
+    }
+
+    /// That a thing lacks the mark which its delete leaves. To most rules such a thing is as good as gone.
+    fn unmarked(&self, sort: usize, own: &[Column]) -> Option<Literal> {
+        let (variable, live) = self.vocabulary.sorts[sort].mark?;
+        let Column { term, values, .. } = own.iter().find(|it| it.term.variable() == Some(variable))?;
+        Some(Literal {
+            test: Test::In(term.clone(), vec![live]),
+            cost: 0,
+            rows: rows(values.iter().map(|it| *it == live)),
+        })
     }
 
     /// That a thing exists, is deleted, has one status, or any but one.

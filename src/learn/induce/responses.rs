@@ -6,10 +6,10 @@ use super::effects::{condition, guarded, presumed_tie};
 use super::evidence::Evidence;
 use super::guards::scope;
 use super::literals::{Table, rows};
-use crate::learn::facts::{Source, Spread};
+use crate::learn::facts::{Source, Spread, is_opaque};
 use crate::learn::rules::formula::{Case, Filter, Names, Term, Test};
 use crate::learn::rules::model::Part;
-use crate::learn::rules::vocabulary::{GONE, Nature, Type, Value};
+use crate::learn::rules::vocabulary::{GONE, Nature, PRESENCE, Type, Value};
 use crate::learn::toml_writer::field_of;
 
 /// Fewer responses could agree by chance.
@@ -81,7 +81,13 @@ impl Evidence<'_> {
             };
             let paths = self.facts.responses[first.shown].iter().map(|(path, _)| path);
             let path = paths.filter(|path| path.last().is_some_and(|last| last == name)).find(agrees)?;
-            Some((term, field_of("body", path)))
+            let shown = match field_of("body", path) {
+                field if is_opaque(name) && term.kind(vocabulary).is_presence() => {
+                    format!("'{}' if {field} else '{}'", PRESENCE[1], PRESENCE[0])
+                }
+                field => field,
+            };
+            Some((term, shown))
         };
         let picked = |variable: usize| match &self.facts.sources[self.encoding.sources[variable]] {
             Source::Picked(kind) if own.kind() == Some(*kind) => {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::learn::rules::formula::Case;
 use crate::learn::rules::model::{Model, Part};
-use crate::learn::rules::vocabulary::{GONE, Nature, Type, UNMADE, Value};
+use crate::learn::rules::vocabulary::{GONE, Nature, Type, Value, Variable};
 use crate::trace::hash_of;
 
 /// A hash of the call's things, those around them and within them, and whatever belongs to no thing. `counts` says
@@ -42,11 +42,21 @@ pub fn situation(model: &Model, (action, case): (usize, Case), counts: &dyn Fn(u
             {
                 let is_own =
                     |member: &Value| around[..own].contains(&(*sort, case.state.0[variable][*member as usize]));
-                let statuses = vocabulary
-                    .members(holder)
-                    .filter(is_own)
-                    .filter_map(|member| vocabulary.status(case.state, holder, member));
-                signs.extend(statuses.filter(|it| ![UNMADE, GONE].contains(it)).sorted().dedup().chain([-1]));
+                let exists =
+                    |member: &Value| vocabulary.status(case.state, holder, *member).is_some_and(|it| it > GONE);
+                let is_telling = |about: &Variable| {
+                    about.nature == Nature::Status
+                        || about.nature == Nature::Shown
+                            && about.kind != Type::Count
+                            && !matches!(about.kind, Type::Member(_))
+                };
+                let condition = |member: Value| {
+                    Vec::from_iter(
+                        of(holder).filter(|(_, it)| is_telling(it)).map(|(it, _)| case.state.0[it][member as usize]),
+                    )
+                };
+                let conditions = vocabulary.members(holder).filter(is_own).filter(exists).map(condition);
+                signs.extend(conditions.sorted().dedup().flatten().chain([-1]));
             }
             (index, _)
                 if !index.is_some_and(is_thing)

@@ -148,7 +148,7 @@ impl Draft {
                 rule.shows.iter().filter(|(it, _)| matches!(it, Term::Those(_))).flat_map(|(it, _)| it.parts()),
             ));
             let is_mark =
-                |it: &&Update| all[it.variable].kind == Type::Flag && plan.actions[*action].deed == Deed::Delete;
+                |it: &&Update| all[it.variable].kind.is_switch() && plan.actions[*action].deed == Deed::Delete;
             needed.extend(rule.updates.iter().filter(is_mark).map(|update| update.variable));
         }
         loop {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::model::{Model, Rule};
 use super::reachable::{Reached, sample};
 use super::sentences::capitalized;
-use super::vocabulary::{GONE, State, Type, UNMADE};
+use super::vocabulary::{GONE, State, UNMADE};
 use crate::learn::names::{plural, snake, spoken};
 use crate::text::printable;
 
@@ -86,27 +86,30 @@ impl Model {
         text + &self.consequences(rule).iter().chain(&rule.remarks).map(|it| format!("- {}\n", escaped(it))).join("")
     }
 
-    /// The moves that requests about a thing itself make.
+    /// Every move of a thing, but for its going with another that is deleted.
     fn lifecycle(&self, sort: usize, states: &[Reached]) -> String {
         let Some(status) = self.vocabulary.sorts[sort].status else { return String::new() };
         let (variables, words) = (&self.vocabulary.variables, self.vocabulary.words(status));
         let flags =
-            self.declared.iter().filter(|it| variables[**it].index == Some(sort) && variables[**it].kind == Type::Flag);
+            self.declared.iter().filter(|it| variables[**it].index == Some(sort) && variables[**it].kind.is_switch());
         let flags = Vec::from_iter(flags.take(MOST_FLAGS));
         let stage = |state: &State, member: usize| {
             let word = state.0[status][member];
-            let set = flags
-                .iter()
-                .filter(|it| word > GONE && state.0[***it][member] == 1)
-                .map(|it| spoken(&variables[**it].label));
+            let set = flags.iter().filter(|it| word > GONE && state.0[***it][member] == 1).map(|it| {
+                spoken(&variables[**it].label) + if variables[**it].kind.is_presence() { " set" } else { "" }
+            });
             (word != UNMADE).then(|| [words[word as usize].clone()].into_iter().chain(set).join(", "))
         };
         let mut moves = BTreeSet::new();
         for before in states.iter().map(|reached| &reached.state) {
             for (call, after) in self.moves(before) {
                 let head = &self.rules[call.action].head;
-                if let Some(slot) = head.subject.filter(|slot| head.params[*slot].sort == sort) {
-                    let [from, to] = [before, &after].map(|state| stage(state, call.names[slot] as usize));
+                let own =
+                    head.subject.filter(|slot| head.params[*slot].sort == sort).map(|slot| call.names[slot] as usize);
+                for member in
+                    self.vocabulary.entries(status).filter(|it| own == Some(*it) || after.0[status][*it] != GONE)
+                {
+                    let [from, to] = [before, &after].map(|state| stage(state, member));
                     moves.extend((from != to).then_some((call.action, from, to)));
                 }
             }

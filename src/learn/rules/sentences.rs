@@ -16,6 +16,8 @@ struct Voice<'a> {
     model: &'a Model,
     /// By slot.
     names: Vec<String>,
+    /// What the slot that is "it" is called where that could be taken for another thing.
+    subject: String,
 }
 
 pub fn with_article(noun: &str) -> String {
@@ -40,9 +42,14 @@ impl Model {
                 IT.to_owned()
             }
             Part::Made => format!("the new {}", spoken(&param.name)),
+            // Its subject may have one of that kind already.
+            Part::Named if head.subject.is_some_and(|own| own != slot && head.params[own].part == Part::Named) => {
+                format!("the given {}", spoken(&param.name))
+            }
             _ => format!("the {}", spoken(&param.name)),
         };
-        Voice { model: self, names: head.params.iter().enumerate().map(name).collect() }
+        let subject = head.subject.map(|slot| format!("the {}", spoken(&head.params[slot].name))).unwrap_or_default();
+        Voice { model: self, names: head.params.iter().enumerate().map(name).collect(), subject }
     }
 
     /// "A ticket can be closed".
@@ -97,7 +104,11 @@ impl Model {
         let sentence = |(variable, term): &(usize, Term)| {
             let noun = sort.map(|sort| spoken(&self.vocabulary.sorts[sort].noun));
             let holder = noun.as_ref().map_or("the count".to_owned(), |noun| format!("{}'s", with_article(noun)));
-            let voice = Voice { model: self, names: Vec::from_iter(noun.map(|noun| format!("the {noun}"))) };
+            let voice = Voice {
+                model: self,
+                names: Vec::from_iter(noun.map(|noun| format!("the {noun}"))),
+                subject: String::new(),
+            };
             let label = &self.vocabulary.variables[*variable].label;
             capitalized(&format!("{holder} {label} is {}.", voice.term(term, &Type::Count)))
         };
@@ -107,13 +118,19 @@ impl Model {
 
 impl Voice<'_> {
     fn naming(&self, name: String) -> Self {
-        Self { names: self.names.iter().cloned().chain([name]).collect(), ..*self }
+        Self { names: self.names.iter().cloned().chain([name]).collect(), ..self.clone() }
+    }
+
+    fn without_pronoun(&self) -> Self {
+        let spelt = |name: &String| if name == IT { self.subject.clone() } else { name.clone() };
+        Self { names: self.names.iter().map(spelt).collect(), ..self.clone() }
     }
 
     fn value(&self, kind: &Type, value: Value) -> String {
         match kind {
             Type::Set(_) if value == 0 => "empty".to_owned(),
             Type::Member(_) if value == NOTHING => "not set".to_owned(),
+            _ if kind.is_presence() && value == 0 => "not set".to_owned(),
             Type::Flag => (value != 0).to_string(),
             _ => Notation::new(self.model, None).value(kind, value).replace('"', ""),
         }
@@ -144,7 +161,7 @@ impl Voice<'_> {
     fn group(&self, Filter { sort, slot, tests }: &Filter, are_many: bool) -> String {
         let (vocabulary, member) = (&self.model.vocabulary, Term::Name(*slot, *sort));
         let noun = spoken(&vocabulary.sorts[*sort].noun);
-        let voice = Self { names: self.names[..*slot].to_vec(), ..*self }.naming(format!("that {noun}"));
+        let voice = Self { names: self.names[..*slot].to_vec(), ..self.clone() }.naming(format!("that {noun}"));
         let (mut text, mut clauses) = (if are_many { plural(&noun) } else { noun }, Vec::new());
         let is_own = |term: &Term| matches!(term, Term::Cell(_, Some(at)) if **at == member);
         for test in tests {
@@ -282,11 +299,14 @@ impl Voice<'_> {
                 _ if tests.is_empty() => {
                     format!("{} {predicate}{}", subject(), if place > 0 { " otherwise" } else { "" })
                 }
-                _ => format!(
-                    "{} {predicate}, if beforehand {}",
-                    subject(),
-                    tests.iter().map(|it| self.test(it)).join(" and ")
-                ),
+                _ => {
+                    let voice = if matches!(at, Some(Term::Name(..))) { self.clone() } else { self.without_pronoun() };
+                    format!(
+                        "{} {predicate}, if beforehand {}",
+                        subject(),
+                        tests.iter().map(|it| voice.test(it)).join(" and ")
+                    )
+                }
             }
         };
         cases.iter().enumerate().map(sentence).collect()

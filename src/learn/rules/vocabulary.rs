@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::learn::names::spoken;
+use crate::oracle::laws::fields::is_limit;
 
 /// A number, a flag as 0 or 1, the place of a word or a member, or a set as a mask of its members.
 pub type Value = i32;
@@ -13,6 +14,8 @@ pub const NOTHING: Value = -1;
 pub const UNMADE: Value = 0;
 pub const GONE: Value = 1;
 pub const MOST_MEMBERS: usize = 4;
+/// The words of a variable that says only whether a field has a value.
+pub const PRESENCE: [&str; 2] = ["none", "set"];
 
 /// A constant set: the users, the things of a kind, or the values of an enum.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +27,8 @@ pub struct Sort {
     pub is_quoted: bool,
     /// For things: the variable that says where each is in its life.
     pub status: Option<usize>,
+    /// Where a delete only marks a thing: that variable, and its value before.
+    pub mark: Option<(usize, Value)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,7 +115,23 @@ impl Vocabulary {
     }
 }
 
+impl Type {
+    pub fn is_presence(&self) -> bool {
+        matches!(self, Self::Word(words) if *words == PRESENCE)
+    }
+
+    /// Whether it is off or on, as 0 or 1.
+    pub fn is_switch(&self) -> bool {
+        *self == Self::Flag || self.is_presence()
+    }
+}
+
 impl Variable {
+    /// Whether it may be the most that its thing holds of others.
+    pub fn is_limit(&self) -> bool {
+        self.kind == Type::Count && self.nature == Nature::Shown && is_limit(&self.label)
+    }
+
     /// It starts as nothing, zero or its first word.
     pub fn new(name: &str, index: Option<usize>, kind: Type, nature: Nature) -> Self {
         let initial = [if matches!(kind, Type::Member(_)) { NOTHING } else { 0 }; MOST_MEMBERS];

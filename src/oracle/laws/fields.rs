@@ -18,6 +18,7 @@ deactivated discarded retired hidden void voided terminated closed deleting expi
 const LIVE: &str = "active enabled visible published listed live alive";
 /// A service may rightly change other fields along with one of these.
 const SWITCHES: &str = "type kind mode reset clear unset remove";
+const LIMITS: &str = "capacity limit max maximum quota slot seat spot copy cap";
 const SHARING: &str = "public private visibility visible shared share permission acl published access";
 
 fn has_word(name: &str, list: &str) -> bool {
@@ -54,6 +55,11 @@ pub fn is_passing(value: &Json) -> bool {
 
 pub fn is_hiding(name: &str) -> bool {
     has_word(name, GONE) || has_word(name, "private draft template fork internal")
+}
+
+/// Whether a number may be the most that a thing holds of others.
+pub fn is_limit(name: &str) -> bool {
+    has_word(name, LIMITS)
 }
 
 pub fn is_sharing(name: &str) -> bool {
