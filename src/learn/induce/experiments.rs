@@ -25,6 +25,8 @@ const MOST_CASES: usize = 500;
 const DEAREST_RIVAL: u32 = 11;
 /// For a clause that fails, only simple exceptions are looked for.
 const DEAREST_EXCEPTION: u32 = 5;
+/// Beside refusals that have no explanation, a clause needs many to be claimed.
+const CASES_FOR_A_DOUBT: usize = 4 * WELL_TESTED;
 
 pub struct Experiment {
     pub route: Vec<Call>,
@@ -161,7 +163,9 @@ impl Draft {
                 .filter(|(_, it)| it.as_ref() == Some(class))
                 .map(|((_, times), _)| times)
                 .sum();
-            (times..WELL_TESTED).for_each(|_| choose(&members, 2, &mut covered));
+            let is_doubt = matches!(class, Standing::NearMiss(place) if *place >= rule.guard.len());
+            (times..if is_doubt { CASES_FOR_A_DOUBT } else { WELL_TESTED })
+                .for_each(|_| choose(&members, 2, &mut covered));
         }
         wanted
     }
