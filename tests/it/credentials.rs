@@ -159,3 +159,13 @@ fn a_misshapen_actor_is_refused_without_showing_its_secret() {
     }
     assert!(server.received("").is_empty());
 }
+
+#[test]
+fn a_variable_that_one_actor_lacks_ends_the_run_though_another_succeeds() {
+    let server = Server::start(|_| Response::status(200));
+    let other = "[actors.bob]\nheaders.Authorization = 'Bearer {{ env.NO_SUCH_TOKEN }}'\n";
+    let send = "[actions.Send]\nparams = { v = ['ann', 'bob'] }\nactor = '{{ v }}'\nrequest = 'POST /send'";
+    let config = actor("bearer = 'SECRET'") + other + send;
+    free_project(&server, &config).fuzz(FEW).exits(2).says("NO_SUCH_TOKEN is not set");
+    free_project(&server, &config).with_env("NO_SUCH_TOKEN", "outer-28f4").fuzz(FEW).exits(0);
+}

@@ -254,7 +254,7 @@ fn a_wrong_postgres_address_is_explained_without_its_password() {
         (format!("'{}'", url.replace("owner:", "owner:x")), 3, "password authentication failed"),
         (format!("'postgres://owner:{PASSWORD_IN_URL}@127.0.0.1:{{{{ port2 }}}}/a'"), 3, "Connection refused"),
         (format!("'{server}x/a'"), 2, "is not a PostgreSQL address"),
-        (format!("'{server}/{{{{ env.NOT_SET }}}}'"), 2, "uses a value that is not set"),
+        (format!("'{server}/{{{{ env.NOT_SET }}}}'"), 2, "NOT_SET is not set"),
         (format!("'{url}', timeout = '1s'"), 2, "takes no other key"),
     ] {
         binder = binder.with(&format!("reset = {{ postgres = {reset} }}"));

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::courses::courses;
 use crate::support::shelves::{Shelves, USERS};
 use crate::support::{Project, Ran};
 
@@ -177,4 +178,31 @@ fn the_demo_finds_its_bugs_with_no_model_and_nothing_without_them() {
         .campaign("demo --no-model --bugs none --concurrency 3 --restarts --seed 1 --max-requests 3000")
         .exits(0);
     assert!(laws_broken(&ran).is_empty() && ran.count("/groups") > 0 && ran.count("/restarts") > 0, "{}", ran.output);
+}
+
+#[test]
+fn a_thing_that_has_moved_on_may_outlive_what_it_refers_to() {
+    let (_server, project) = courses();
+    let step = |action: &str, mut args: Value, body: Value| {
+        args["@actor"] = "ann".into();
+        let media = body.is_object().then_some("application/json");
+        json!({"action": action, "args": args, "input": {"path": {}, "media": media, "body": body}, "check": true})
+    };
+    let mut steps = vec![
+        step("createCourse", json!({"@new": "course2"}), json!({"title": "first-1", "capacity": 3})),
+        step(
+            "createPupil",
+            json!({"@new": "pupil1", "body.courseId": "course2"}),
+            json!({"courseId": 0, "level": "novice"}),
+        ),
+        step("deleteCourse", json!({"id": "course2"}), Value::Null),
+    ];
+    let replay = |steps: &[Value]| {
+        project.write("trace.json", &json!({"version": 1, "steps": steps}).to_string());
+        project.run("replay --fail-on high trace.json")
+    };
+    let orphaned = replay(&steps).exits(1).says("pupil1 can still be read").says("course2 is gone");
+    assert_eq!(orphaned.mentions("course1"), 0, "{}", orphaned.output);
+    steps.insert(2, step("graduatePupil", json!({"id": "pupil1"}), Value::Null));
+    replay(&steps).exits(0);
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::courses::courses;
 use crate::support::readers::mermaid_kind;
 use crate::support::shelves::{Shelves, USERS};
 use crate::support::{Project, Ran, Response, Server};
@@ -224,4 +225,21 @@ fn a_limit_of_the_service_is_a_guard_and_a_count_with_no_end_is_a_constraint() {
         assert_eq!([is_about_coins("TapJar"), is_about_coins("FillJar")], [true, is_limited], "{page}");
         assert_eq!(cfg.contains("CONSTRAINT"), !is_limited, "{cfg}");
     }
+}
+
+#[test]
+fn it_learns_a_soft_delete_a_limit_in_a_field_and_a_move_that_few_cases_allow() {
+    let (_server, project) = courses();
+    project.run("learn --max-requests 12000").exits(0).says("Every guard is exact");
+    let says = |action: &str, words: &str| {
+        let sentences = rule(&project, action);
+        assert!(sentences.iter().any(|it| it.contains(words)), "{words}: {sentences:#?}");
+    };
+    says("DeletePupil", "Afterwards its `deletedAt` is set.");
+    says("GraduatePupil", "only when its `deletedAt` is not set.");
+    says("CreatePupil", "pupils of the course whose `deletedAt` is not set is below the course's `capacity`.");
+    // Its title can change only in a draft.
+    says("SetCourseClosed", "only when it is open.");
+    says("SetCourseClosed", "`level` is expert");
+    project.fuzz("-c model/tlafuzz.toml --engine tlc --max-requests 1000").is_clean();
 }

@@ -284,6 +284,24 @@ mod tests {
     }
 
     #[test]
+    fn a_variable_is_blamed_only_where_nothing_else_can_be_the_cause() {
+        let scope = from_json(&json!({"env": {"SET": "s"}, "id": {}}));
+        for (source, blamed) in [
+            ("{{ env.A }}", Some("A is not set")),
+            ("Bearer {{ env['A'] | trim }}", Some("A is not set")),
+            ("{{ env.A | default(env.B) }}", Some("A or B is not set")),
+            ("/{{ env.A }}/{{ id.x }}", Some("A is not set")),
+            ("/{{ env.SET }}/{{ id.x }}", None),
+            ("/{{ env.A | default('a') }}/{{ id.x }}", None),
+            ("{{ 'a' if env.A is defined else id.x }}", None),
+        ] {
+            let cause = Template::compile(source, 0..0, Escape::None).unwrap().text(&scope).unwrap_err();
+            assert_eq!(cause.is_mistake, blamed.is_some(), "{source}");
+            assert!(cause.reason.starts_with(blamed.unwrap_or("`")), "{source}: {}", cause.reason);
+        }
+    }
+
+    #[test]
     fn a_missing_value_fails_its_template_whatever_else_the_text_holds() {
         for hole in [
             "id[n] | lower",
