@@ -39,6 +39,8 @@ pub struct Param {
     pub is_enum: bool,
     /// Its description says that it makes no difference.
     pub is_ignored: bool,
+    /// Its description calls it a name, and no id.
+    pub is_name: bool,
     pub schema: Schema,
     pub style: Style,
     /// Swagger gives each list within a list its own, outermost first.

@@ -21,6 +21,8 @@ pub struct Resource {
     pub pattern: Vec<String>,
     /// What operations call the parameters that pick one out of its collection.
     pub id_names: Vec<BTreeSet<String>>,
+    /// A parameter that is only its noun, as in `/contacts/{contact}`, takes its id and not its name.
+    pub goes_by_id: bool,
     /// Some operation has it in its path.
     pub is_addressed: bool,
     /// The operation that reads one.
@@ -226,6 +228,9 @@ fn addressing(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>
             seen = params.end;
             let (index, resource) = resource_at(found, &pattern[..end], run.len());
             resource.is_addressed = true;
+            resource.goes_by_id |= end == pattern.len()
+                && run.len() == 1
+                && operation.takes_an_id(&path_params[params.start], &resource.noun);
             resource
                 .id_names
                 .iter_mut()
@@ -253,6 +258,7 @@ fn resource_at<'a>(
         noun: noun_of(pattern),
         pattern: pattern.to_vec(),
         id_names: vec![BTreeSet::new(); ids],
+        goes_by_id: false,
         is_addressed: false,
         read: None,
         lists: Vec::new(),

@@ -190,6 +190,8 @@ impl Reader<'_> {
         let is_json = content.is_some_and(|(media, _)| Media::of(media) == Media::Json);
         let lists_within =
             std::iter::successors(node.get("items"), |it| it.get("items")).take_while(|it| it["type"] == "array");
+        let description = unquoted(&node["description"]).to_lowercase();
+        let says = |word: &str| description.split(|it: char| !it.is_alphabetic()).any(|own| own == word);
         Param {
             name,
             place,
@@ -197,9 +199,8 @@ impl Reader<'_> {
             is_enum: [resolved, self.tree.follow(&resolved["allOf"][0])]
                 .iter()
                 .any(|schema| schema["enum"].is_array() || schema.get("const").is_some()),
-            is_ignored: ["ignored", "unused", "not used"]
-                .iter()
-                .any(|it| unquoted(&node["description"]).to_lowercase().contains(it)),
+            is_ignored: ["ignored", "unused", "not used"].iter().any(|it| description.contains(it)),
+            is_name: (says("name") || says("slug")) && !says("id"),
             schema: self.request_schema(schema, holder),
             style: if is_json { Style::Json } else { self.style(node, place) },
             inner_styles: lists_within.map(|items| self.style(items, place)).collect(),

@@ -1,8 +1,33 @@
 //! Reads out of a success which thing it made, and by which id.
 
-use crate::openapi::operation::Operation;
+use crate::openapi::operation::{Operation, Reply};
 use crate::openapi::resources::{Resource, Resources, Role, plain, singular};
+use crate::openapi::schema::flatten::{first_branch, flatten, types};
 use crate::trace::{Args, Fields, Input, Json};
+
+impl Operation {
+    /// Whether a path parameter with only a noun for its name is an id: by its own type, or since the thing's id is text.
+    /// Beside a numeric id, a parameter that is text is a name.
+    pub fn takes_an_id(&self, name: &str, noun: &str) -> bool {
+        let Some(param) = self.params.iter().find(|it| it.name == name && !it.is_name && plain(name) == noun) else {
+            return false;
+        };
+        let flat = |root: &Json, schema: &Json| flatten(root, schema, &mut first_branch);
+        let has_text_id = |reply: &Reply| {
+            let root = reply.schema.root();
+            let body = flat(root, reply.schema.json());
+            let holders = [flat(root, &body["properties"]["data"]), flat(root, &body["properties"][noun]), body];
+            holders
+                .iter()
+                .filter_map(|it| it["properties"].get("id"))
+                .any(|id| types(&flat(root, id)).first() == Some(&"string"))
+        };
+        let own = flat(param.schema.root(), param.schema.json());
+        types(&own).first() == Some(&"integer")
+            || own["format"] == "uuid"
+            || self.replies.iter().filter(|reply| reply.status.starts_with('2')).any(has_text_id)
+    }
+}
 
 impl Resource {
     /// What picks a thing with these fields out of its collection.
@@ -154,6 +179,7 @@ pub fn id_fields(resource: &Resource, place: usize) -> Vec<String> {
     const COMMON: [&str; 10] = ["id", "uuid", "uid", "slug", "name", "key", "number", "login", "username", "code"];
     let (names, noun) = (&resource.id_names[place], &resource.noun);
     let meant = names.iter().flat_map(|name| match name.strip_prefix(noun.as_str()).unwrap_or(name) {
+        "" if resource.goes_by_id => vec!["slug", "login", "username", "id"],
         "" | "username" => vec!["slug", "login", "username", "name"],
         "index" | "num" | "no" => vec!["number"],
         ending => vec![ending],
