@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 
 use super::bind::sources::fields;
-use super::names::is_plain_word;
+use super::names::{holds_link, is_plain_word};
 use super::rules::model::Call;
 use super::rules::vocabulary::{PRESENCE, Value};
 use crate::config::from_json;
@@ -95,6 +96,8 @@ pub struct Facts {
     pub troubles: BTreeSet<(usize, Trouble)>,
     /// The kinds in which a new thing has got the address of a deleted one.
     pub reused: BTreeSet<usize>,
+    /// The places of the links that a field of their thing shows.
+    pub shown_links: BTreeSet<usize>,
 }
 
 impl Facts {
@@ -102,13 +105,26 @@ impl Facts {
         snapshot.insert((self.sources.insert_full(source).0, member), self.values.insert_full(value.into()).0);
     }
 
-    /// Takes a thing's fields as they are now. One that is no longer small has no value.
+    /// Takes a thing's fields as they are now. One that is no longer small has no value, nor has a link that is null.
     pub fn see(&mut self, snapshot: &mut Snapshot, (kind, member): (usize, usize), fields: Fields) {
         let is_own = |source: usize| matches!(self.sources[source], Source::Field(own, _) if own == kind);
         snapshot.retain(|(source, own), _| *own != member || !is_own(*source));
         for (name, value) in fields.iter().filter_map(|(name, value)| Some((name, small(name, value)?))) {
             self.set(snapshot, Source::Field(kind, name.clone()), member, value);
         }
+        for (name, value) in &fields {
+            for link in Vec::from_iter(self.links_in(kind, name)) {
+                self.shown_links.insert(link);
+                snapshot.retain(|cell, _| *cell != (link, member) || !value.is_null());
+            }
+        }
+    }
+
+    /// The places of the links that a field of a kind holds.
+    pub fn links_in(&self, kind: usize, field: &str) -> impl Iterator<Item = usize> {
+        self.sources
+            .iter()
+            .positions(move |it| matches!(it, Source::Link(own, link, _) if *own == kind && holds_link(field, link)))
     }
 
     pub fn get(&self, snapshot: &Snapshot, source: &Source, member: usize) -> Option<&Json> {

@@ -6,7 +6,7 @@ use heck::{ToPascalCase, ToSnakeCase};
 use itertools::Itertools;
 
 use crate::config::{is_built_in, is_helper};
-use crate::openapi::{Operation, is_among};
+use crate::openapi::{Operation, is_among, plain};
 
 /// Jinja's keywords, the module's own names, and what an engine knows without an `EXTENDS`.
 const RESERVED: &str = "and or not in is if else true false none loop self super caller \
@@ -96,4 +96,14 @@ pub fn plural(noun: &str) -> String {
 pub fn last_word(operation: &Operation) -> String {
     let last = operation.path.rsplit('/').find(|segment| !segment.is_empty() && !segment.ends_with('}'));
     words(last.and_then(|segment| segment.rsplit('}').next()).unwrap_or_default()).concat()
+}
+
+/// Whether a field is the one for a link, as `agent` and `agent_id` are for `agent`.
+pub fn holds_link(field: &str, link: &str) -> bool {
+    plain(field).strip_prefix(&plain(link)).is_some_and(|rest| ["", "id"].contains(&rest))
+}
+
+pub fn with_article(noun: &str) -> String {
+    let has_vowel = noun.starts_with(['a', 'e', 'i', 'o', 'u']) && !noun.starts_with("us") && !noun.starts_with("uni");
+    format!("{} {noun}", if has_vowel { "an" } else { "a" })
 }

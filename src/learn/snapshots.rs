@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::bind::plan::{Action, Deed};
-use super::facts::{Snapshot, Source};
+use super::bind::plan::{Action, Deed, Plan};
+use super::facts::{Facts, Snapshot, Source};
 use super::observer::{Answer, Visit};
 use super::rules::formula::Names;
 use super::rules::model::{Call, Part};
@@ -23,36 +23,8 @@ impl Visit<'_, '_, '_> {
         let (plan, facts) = (self.observer.plan, &mut self.observer.facts);
         let action = &plan.actions[index];
         let caller = action.head.slot_of(Part::Caller).map(|slot| names[slot]);
-        let is_kin = |other: &&Action| {
-            other.deed == Deed::Verb && (other.kind(), &other.topic) == (action.kind(), &action.topic)
-        };
-        if action.deed == Deed::Verb
-            && action.head.slot_of(Part::Choice).is_none()
-            && plan.actions.iter().filter(is_kin).count() > 1
-        {
-            let member = action.subject(&names).map_or(0, |(_, member)| member);
-            facts.set(
-                &mut snapshot,
-                Source::Switch(action.kind(), action.topic.clone()),
-                member,
-                action.head.name.as_str(),
-            );
-            let first =
-                plan.actions.iter().position(|other| is_kin(&other) && !other.head.request.starts_with("DELETE"));
-            if let Some((((kind, first), caller), users)) = action.kind().zip(first).zip(caller).zip(plan.users) {
-                let (source, name) =
-                    (Source::Holders(kind, first), Json::from(&*plan.sorts[users].members[caller as usize]));
-                let others = facts
-                    .get(&snapshot, &source, member)
-                    .and_then(Json::as_array)
-                    .into_iter()
-                    .flatten()
-                    .filter(|it| **it != name);
-                let holders = Vec::from_iter(
-                    others.cloned().chain((index == first).then(|| name.clone())).sorted_by_key(id_text),
-                );
-                facts.set(&mut snapshot, source, member, holders);
-            }
+        if action.deed == Deed::Verb {
+            record_topic((plan, facts), &mut snapshot, Call { action: index, names });
         }
         let Some((kind, member)) = action.subject(&names) else { return snapshot };
         for (link, slot) in &action.links {
@@ -194,4 +166,26 @@ impl Visit<'_, '_, '_> {
         self.observer.facts.set(snapshot, Source::Life(kind), member, false);
         Ok(true)
     }
+}
+
+/// Notes which of the verbs with one topic came last, and for which users the first of them holds.
+fn record_topic((plan, facts): (&Plan, &mut Facts), snapshot: &mut Snapshot, call: Call) -> Option<()> {
+    let (action, head) = (&plan.actions[call.action], &plan.actions[call.action].head);
+    let is_kin =
+        |other: &Action| other.deed == Deed::Verb && (other.kind(), &other.topic) == (action.kind(), &action.topic);
+    let (member, choice) = (action.subject(&call.names).map_or(0, |(_, member)| member), head.slot_of(Part::Choice));
+    if choice.is_none() && plan.actions.iter().filter(|it| is_kin(it)).count() > 1 {
+        facts.set(snapshot, Source::Switch(action.kind(), action.topic.clone()), member, head.name.as_str());
+    }
+    let first = plan.actions.iter().position(|other| is_kin(other) && !other.head.request.starts_with("DELETE"))?;
+    let slot = choice.or(head.slot_of(Part::Caller)).filter(|slot| Some(head.params[*slot].sort) == plan.users)?;
+    let (source, user) =
+        (Source::Holders(action.kind()?, first), &plan.sorts[plan.users?].members[call.names[slot] as usize]);
+    let holds =
+        call.action == first || plan.actions[first].operation == action.operation && head.request.starts_with("POST");
+    let others =
+        facts.get(snapshot, &source, member).and_then(Json::as_array).into_iter().flatten().filter(|it| *it != user);
+    let holders = Vec::from_iter(others.cloned().chain(holds.then(|| user.as_str().into())).sorted_by_key(id_text));
+    facts.set(snapshot, source, member, holders);
+    Some(())
 }

@@ -4,8 +4,9 @@ use itertools::Itertools;
 use reqwest::Method;
 
 use super::plan::{Deed, Variant};
-use crate::learn::names::{pascal, plural, spoken, words};
-use crate::openapi::{Operation, id_text, is_among, singular};
+use crate::learn::names::{pascal, plural, spoken, with_article, words};
+
+use crate::openapi::{Operation, id_text, is_among, plain, singular};
 use crate::oracle::laws::fields::is_status;
 use crate::trace::Json;
 
@@ -36,6 +37,7 @@ const IRREGULAR: [(&str, &str); 22] = [
 const DOUBLING: &str = "ship stop pin unpin cancel submit resubmit commit drop skip flag unflag star unstar tag ban \
     unban plan transfer refer admit label";
 const EDITS: [&str; 6] = ["edit", "set", "add", "update", "create", "change"];
+const NOUN_ENDINGS: [&str; 5] = ["sion", "tion", "ment", "ance", "ship"];
 /// Paths that end so take the next status in their body.
 const STATUS_PATHS: &str = "status state transition action event";
 
@@ -58,6 +60,16 @@ pub fn tail(operation: &Operation) -> Vec<&str> {
     segments[segments[..end].iter().rposition(|it| it.contains('{')).map_or(0, |last| last + 1)..end].to_vec()
 }
 
+/// The verb of an id such as `suspendGardener`, where the path has only a noun for it.
+fn verb_in_id(operation: &Operation, noun: &str) -> Option<String> {
+    // FastAPI's ids end with the path and the method.
+    let (mut id, ending) = (words(&operation.name), words(&format!("{} {}", operation.path, operation.method)));
+    id.truncate(id.len() - if id.ends_with(&ending) { ending.len() } else { 0 });
+    let (verb, rest) = id.split_first()?;
+    let is_telling = !EDITS.contains(&verb.as_str()) && !is_among("get post put patch delete remove destroy", verb);
+    (is_telling && rest.concat() == plain(noun)).then(|| verb.clone())
+}
+
 /// An action's name, and what it does to its subject, whose noun is `noun`.
 pub fn name(
     operation: &Operation,
@@ -75,7 +87,11 @@ pub fn name(
         _ if matches!(deed, Deed::List | Deed::OtherRead) => "query",
         _ => "add",
     };
-    let is_verb = |word: &String| singular(word) == *word && !is_among(STATUS_PATHS, word);
+    let is_verb = |word: &String| {
+        singular(word) == *word
+            && !is_among(STATUS_PATHS, word)
+            && !NOUN_ENDINGS.iter().any(|it| word.ends_with(it) && word.len() > it.len() + 3)
+    };
     let spelt = words(last);
     // An id such as `editDeadline` says that the last word is what is changed.
     let is_edit = *operation.name != operation.line()
@@ -99,6 +115,7 @@ pub fn name(
             let done = [participle(&spelt[0])].into_iter().chain(spelt[1..].iter().cloned()).join(" ");
             (format!("{last} {noun} {before}"), before.is_empty().then_some(done))
         }
+        (Deed::Verb, Some(noun)) if let Some(verb) = verb_in_id(operation, noun) => own(&verb, &participle(&verb)),
         (_, Some(noun)) => (format!("{verb} {noun} {}", tail.join(" ")), None),
         (Deed::Verb, None) if *operation.name != operation.line() && words(&operation.name).len() <= 3 => {
             (operation.name.to_string(), None)
@@ -127,7 +144,11 @@ fn varied(
     let (word, phrase) = match &variant.value {
         _ if variant.kind.is_some() => {
             let field = field.trim_end_matches(" id");
-            (field.to_owned(), format!("given a {field}"))
+            (field.to_owned(), format!("given {}", with_article(field)))
+        }
+        Json::Null => {
+            let field = field.trim_end_matches(" id");
+            (format!("no {field}"), format!("given no {field}"))
         }
         Json::Bool(is_so) => {
             let word = format!("{}{}", if *is_so { "" } else { "not " }, field.trim_start_matches("is "));

@@ -8,4 +8,5 @@ mod request;
 mod request_values;
 pub mod sources;
 pub mod survey;
+mod users;
 mod variants;

@@ -33,7 +33,10 @@ pub fn plan(operations: &Operations, survey: &Survey, has_own_path: bool, pins: 
                 "it may wipe or move what is there, or end a session".to_owned()
             }
             None => {
-                samples.extend([true, false].into_iter().filter_map(|is_new| survey.samples.get(&(index, is_new))));
+                let [new, old] = [true, false].map(|is_new| survey.samples.get(&(index, is_new)));
+                // A member is put there in one way, whether or not they are there.
+                let is_membership = new.and_then(Sample::made).is_some_and(|made| operations.is_membership(made));
+                samples.extend(new.into_iter().chain(old.filter(|_| !is_membership)));
                 "it never succeeded".to_owned()
             }
         };
@@ -59,7 +62,7 @@ pub fn plan(operations: &Operations, survey: &Survey, has_own_path: bool, pins: 
             }
         }
     }
-    plan.arrange(operations);
+    plan.arrange(operations, survey);
     let saves = |action: &Action, plan: &Plan| {
         let sample = survey.samples.get(&(action.operation, action.deed == Deed::Make));
         sample.map(|sample| plan.key_saves(action, sample)).unwrap_or_default()
@@ -115,7 +118,10 @@ fn makers<'a>(operations: &Operations, samples: &[&'a Sample]) -> Vec<&'a Sample
         .iter()
         .filter(|sample| sample.reply.status != 202 && is_sendable(sample))
         .filter_map(|it| Some((*it, it.made()?)));
-    let candidates = Vec::from_iter(candidates.filter(|(_, made)| uses(made) > 0 && !is_enumerated(made.resource)));
+    let candidates = Vec::from_iter(
+        candidates
+            .filter(|(_, made)| uses(made) > 0 && !is_enumerated(made.resource) && !operations.is_membership(made)),
+    );
     let mut chosen: Vec<(&Sample, &Thing)> = Vec::new();
     while chosen.len() < MOST_KINDS {
         let has = |thing: &Thing| chosen.iter().any(|(_, made)| made.resource == thing.resource);
@@ -174,7 +180,7 @@ impl Plan {
     }
 
     /// Puts each kind's actions together, keeps the plainest of them, and names them.
-    fn arrange(&mut self, operations: &Operations) {
+    fn arrange(&mut self, operations: &Operations, survey: &Survey) {
         let depth = |action: &Action| operations.operation(action.operation).0.path.matches('/').count();
         let mut actions = std::mem::take(&mut self.actions);
         while let Some(place) = actions.iter().position(|action| action.lacks_a_maker(actions.iter())) {
@@ -205,8 +211,10 @@ impl Plan {
             if let Some(kind) =
                 kind.filter(|kind| operations.resources.all[kind.resource].read == Some(action.operation))
             {
-                kind.reader =
-                    Some(place).filter(|_| action.head.params.iter().filter(|it| it.part != Part::Caller).count() == 1);
+                // A read that never finds a thing would have each taken for deleted.
+                let works = survey.samples.get(&(action.operation, false)).is_some_and(|sample| sample.is_ok);
+                let is_plain = action.head.params.iter().filter(|it| it.part != Part::Caller).count() == 1;
+                kind.reader = Some(place).filter(|_| works && is_plain);
             }
         }
     }

@@ -7,7 +7,7 @@ use super::plan::{Action, Deed, Plan, Variant};
 use super::sources::{fields, path_of};
 use super::survey::Sample;
 use crate::config::verbatim;
-use crate::learn::names::{camel, pascal, plural, snake};
+use crate::learn::names::{camel, holds_link, pascal, plural, snake};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::rules::formula::MOST_PARAMS;
 use crate::learn::rules::model::{Head, Param, Part};
@@ -112,6 +112,7 @@ impl Binder<'_> {
             self.head.subject = Some(self.thing(kind, Part::Made));
         }
         self.head.subject = self.head.subject.or(self.head.slot_of(Part::Named));
+        self.fill_user();
         self.fill_choices(variant.as_ref());
         let picked = self.picked(deed);
         if self.role.effect != Effect::Read {
@@ -143,6 +144,7 @@ impl Binder<'_> {
             None => format!(" {}", serde_json::json!({&it.field: it.value})),
         });
         let request = [self.operation.line()].into_iter().chain(with).collect();
+        let links = self.lasting_links(deed);
         Ok(Action {
             listing: listed_kind.and_then(|kind| Some((kind, self.items(kind)?))),
             head: Head {
@@ -158,7 +160,7 @@ impl Binder<'_> {
                 .first()
                 .filter(|_| subject.is_some())
                 .map_or_else(String::new, |it| (*it).to_owned()),
-            links: if matches!(deed, Deed::Make | Deed::Update) { self.links } else { Vec::new() },
+            links,
             request: page.text,
             is_versioned,
             deed,
@@ -168,7 +170,19 @@ impl Binder<'_> {
         })
     }
 
-    fn param(&mut self, name: &str, sort: usize, part: Part) -> usize {
+    /// What a verb names stays with its subject only if that has a field for it.
+    fn lasting_links(&self, deed: Deed) -> Vec<(String, usize)> {
+        let made = self.head.subject.and_then(|slot| self.context.makers[self.head.params[slot].sort].made());
+        let is_shown = |link: &str| made.is_some_and(|it| it.history.shown.keys().any(|field| holds_link(field, link)));
+        let lasts = |(link, slot): &&(String, usize)| match deed {
+            Deed::Make | Deed::Update => true,
+            Deed::Verb => self.head.params[*slot].part == Part::Named && is_shown(link),
+            _ => false,
+        };
+        self.links.iter().filter(lasts).cloned().collect()
+    }
+
+    pub fn param(&mut self, name: &str, sort: usize, part: Part) -> usize {
         let is_taken = self.head.params.iter().any(|param| param.name == name);
         let name = if is_taken { format!("other{}", pascal(name, "")) } else { name.to_owned() };
         self.head.params.push(Param { name, sort, part });
@@ -194,10 +208,16 @@ impl Binder<'_> {
     /// The innermost thing is the subject, and those around it need no parameter: its address has theirs.
     fn fill_path(&mut self) -> Result<(), Unbound> {
         let (sample, role) = (self.sample, self.role);
-        let mut inner: Option<&Thing> = None;
+        let (mut inner, mut group): (Option<&Thing>, Option<&str>) = (None, None);
         for need in role.needs.iter().rev() {
-            let named = sample.step.args.get(&role.path_params[need.params.end - 1]).and_then(Json::as_str);
+            let last = &role.path_params[need.params.end - 1];
+            let named = sample.step.args.get(last).and_then(Json::as_str).or(group.take());
             let Some(thing) = named.and_then(|name| sample.inventory.named(name)) else { continue };
+            if self.context.operations.is_membership(thing) {
+                self.draft.keep(&Field::Path(last.clone()), &sample.sent);
+                group = thing.history.parent.as_deref();
+                continue;
+            }
             let start = if need.resource == thing.resource { 0 } else { need.params.start };
             let places = role.path_params[start..need.params.end].iter().rev().zip((0..thing.address.len()).rev());
             let is_around =

@@ -19,6 +19,9 @@ use crate::trace::{Input, Json, Law, Rng, Step, Trace, hash_of};
 /// Fields that are just text, the likeliest first.
 const TEXTS: [&str; 9] = ["title", "description", "body", "text", "content", "note", "notes", "summary", "name"];
 
+/// Of a refused request with an actor for its user. The first may be by the wrong caller, or at the wrong time.
+const MOST_TRIES: usize = 24;
+
 /// One request of an operation, and what stood around it.
 pub struct Sample {
     pub operation: usize,
@@ -39,12 +42,14 @@ pub struct Sample {
 pub struct Survey {
     /// By operation, and by whether the step was to make a thing.
     pub samples: BTreeMap<(usize, bool), Sample>,
-    /// By a field's name, the statuses that responses have shown.
-    pub statuses: BTreeMap<String, BTreeSet<String>>,
+    /// By a noun and a field's name, the statuses that responses have shown.
+    pub statuses: BTreeMap<(String, String), BTreeSet<String>>,
     /// Each law that seemed broken, with the operation at which it did.
     pub breaches: BTreeSet<(Law, usize)>,
     /// Traces that end with an operation's plainest request.
     retries: VecDeque<Trace>,
+    /// By operation.
+    tries_with_an_actor: BTreeMap<usize, usize>,
 }
 
 pub struct Surveyor<'a> {
@@ -75,9 +80,24 @@ impl Sample {
     }
 }
 
+impl Survey {
+    /// Queues a run's successes, and then its last step with other data.
+    fn retry(&mut self, run: &Run, input: Input) {
+        let Some((last, earlier)) = run.records.split_last() else { return };
+        let again = Step { input: Some(Arc::new(input)), ..last.step.clone() };
+        let steps = earlier.iter().filter(|it| it.is_ok()).map(|it| it.step.clone()).chain([again]);
+        self.retries.push_back(steps.map(|step| Step { check: false, ..step }).collect());
+    }
+}
+
 impl Surveyor<'_> {
     /// The same for every run, so that what is written does not depend on the way that the search took.
     fn plainest(&self, index: usize, step: &Step) -> Input {
+        let input = self.with_texts(index, step);
+        self.operations.naming_an_actor(index, step, input.clone()).unwrap_or(input)
+    }
+
+    fn with_texts(&self, index: usize, step: &Step) -> Input {
         let (operation, noun) = (self.operations.operation(index).0, self.operations.noun(index));
         let binding = Binding { args: (*step.args).clone(), ids: Ids::Live };
         let draw =
@@ -101,12 +121,26 @@ impl Surveyor<'_> {
         input
     }
 
+    fn retry_with_an_actor(&self, survey: &mut Survey, run: &Run, index: usize) -> Option<()> {
+        let step = &run.records.last()?.step;
+        let has_worked = survey.samples.get(&(index, step.args.contains_key(NEW))).is_some_and(|it| it.is_ok);
+        let tries =
+            Some(survey.tries_with_an_actor.entry(index).or_default()).filter(|it| !has_worked && **it < MOST_TRIES)?;
+        *tries += 1;
+        let input = self.operations.naming_an_actor(index, step, self.with_texts(index, step));
+        input.filter(|it| Some(it) != step.input.as_deref()).map(|input| survey.retry(run, input))
+    }
+
     fn note(&self, run: &Run, record: &Record) -> Option<()> {
         let (index, step, survey) = (record.operation?, &record.step, &mut *lock(self.survey));
         let drawn = step.input.as_deref().filter(|it| it.invalid.is_none() && !step.args.contains_key(VIA))?;
         let (reply, (_, role)) = (record.exchange()?.reply.as_ref().ok()?, self.operations.operation(index));
         let things = Vec::from_iter(named_things(step).filter_map(|name| run.inventory.named(name)));
         let is_ok = record.is_ok() && reply.is_success();
+        // A made-up user is refused by any service that has users.
+        if record.is_refused() && things.iter().all(|it| it.is_alive && it.is_ours) {
+            self.retry_with_an_actor(survey, run, index);
+        }
         // A refusal shows how to send a request whose time the search never reached.
         let is_aimed = run.inventory.aimed_at(role, &step.args).is_some_and(|thing| thing.is_alive && thing.is_ours);
         (is_ok || record.is_refused() && is_aimed && !step.args.contains_key(NEW)).then_some(())?;
@@ -114,7 +148,7 @@ impl Surveyor<'_> {
             if let Json::String(word) = value
                 && is_status(&name)
             {
-                survey.statuses.entry(name).or_default().insert(word);
+                survey.statuses.entry((self.operations.noun(index).to_owned(), name)).or_default().insert(word);
             }
         }
         let key = (index, step.args.contains_key(NEW));
@@ -125,9 +159,7 @@ impl Surveyor<'_> {
         let plainest = self.plainest(index, step);
         let rank = (!is_ok, found, *drawn != plainest, drawn.size());
         if known.is_none_or(|it| (rank.0, rank.1) < (it.0, it.1)) && is_ok && rank.2 {
-            let earlier = run.records[..run.records.len() - 1].iter().filter(|it| it.is_ok()).map(|it| it.step.clone());
-            let again = Step { input: Some(Arc::new(plainest)), ..step.clone() };
-            survey.retries.push_back(earlier.chain([again]).map(|step| Step { check: false, ..step }).collect());
+            survey.retry(run, plainest);
         }
         if known.is_none_or(|known| rank < known) {
             let (step, drawn, sent, inventory) =

@@ -89,7 +89,7 @@ fn unfit(evidence: &Evidence) -> BTreeMap<usize, String> {
             Trouble::Failed if is_unseen => Some("it only failed, or was refused".to_owned()),
             Trouble::Broke(_) | Trouble::Failed => None,
         });
-        told.next_back().or_else(|| is_unseen.then(|| "it was never seen to succeed".to_owned()))
+        told.next_back().or_else(|| is_unseen.then(|| "it never succeeded".to_owned()))
     };
     (0..evidence.plan.actions.len()).filter_map(|action| Some((action, reason(action)?))).collect()
 }

@@ -11,7 +11,7 @@ use super::literals::{Table, cheapest, rows};
 use super::separate::Separation;
 use crate::learn::rules::formula::{Case, Term, Test, is_made, merged};
 use crate::learn::rules::model::{Change, Entry, Part, Update};
-use crate::learn::rules::vocabulary::{Nature, State, Type, Value};
+use crate::learn::rules::vocabulary::{NOTHING, Nature, State, Type, Value};
 
 const MOST_CASES: usize = 3;
 const MOST_TESTS: usize = 4;
@@ -150,7 +150,9 @@ fn candidates(table: &Table, cell: &Term, changes: &[(Value, Value)], is_new: bo
             [Term::Value(0)].into_iter().chain(steps).chain(values).chain(of_kind(kind)).collect()
         }
         // Things are alike, so no rule can be about one of them.
-        Type::Member(sort) if table.vocabulary.sorts[sort].status.is_some() => of_kind(kind).collect(),
+        Type::Member(sort) if table.vocabulary.sorts[sort].status.is_some() => {
+            of_kind(kind).chain([Term::Value(NOTHING)]).collect()
+        }
         Type::Member(_) => of_kind(kind).chain(values).collect(),
         Type::Set(sort) => {
             let edits = of_kind(Type::Member(sort)).flat_map(|member| {

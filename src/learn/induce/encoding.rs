@@ -8,6 +8,7 @@ use super::literals::DEEPEST;
 use crate::learn::bind::plan::{Deed, Plan};
 use crate::learn::facts::{Example, Facts, Snapshot, Source, Spread};
 use crate::learn::names::{Names, camel, is_plain_word, snake, spoken};
+use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{
     GONE, MOST_MEMBERS, NOTHING, Nature, State, Type, UNMADE, Value, Variable, Vocabulary,
 };
@@ -293,7 +294,13 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
     Some(match source {
         Source::Life(_) => return None,
         Source::Link(kind, name, other) => {
-            Variable::new(name, Some(*kind), Type::Member(*other), nature(*kind, Nature::History))
+            let otherwise = if facts.shown_links.contains(&place) { Nature::Shown } else { Nature::History };
+            Variable::new(name, Some(*kind), Type::Member(*other), nature(*kind, otherwise))
+        }
+        Source::Field(kind, name)
+            if facts.links_in(*kind, name).next().is_some() && type_of(plan, values)?.is_presence() =>
+        {
+            return None;
         }
         Source::Field(kind, name) => match type_of(plan, values)? {
             member @ Type::Member(_) => {
@@ -327,10 +334,20 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
             let words = ["none"].into_iter().chain(words(values)?).map(str::to_owned).collect();
             Variable::new(&format!("last {topic} request"), *kind, Type::Word(words), Nature::History)
         }
-        Source::Holders(kind, action) => labelled(
-            format!("set of users who have {} it", deed(action)),
-            Variable::new(&format!("{} by whom", deed(action)), Some(*kind), Type::Set(plan.users?), Nature::History),
-        ),
+        Source::Holders(kind, action) => {
+            let topic = spoken(&plan.actions[*action].topic);
+            let (name, label) = match &head(action).participle {
+                _ if head(action).slot_of(Part::Choice).is_some() => {
+                    (format!("{topic} users"), format!("set of {topic} users"))
+                }
+                Some(done) => (format!("{done} by whom"), format!("set of users who have {done} it")),
+                None if head(action).request.starts_with("POST") => {
+                    (format!("{topic} by whom"), format!("set of users who have added {topic}"))
+                }
+                None => (format!("{topic} by whom"), format!("set of callers of {}", head(action).name)),
+            };
+            labelled(label, Variable::new(&name, Some(*kind), Type::Set(plan.users?), Nature::History))
+        }
         Source::Times(kind, action) => labelled(
             head(action).participle.as_ref().map_or_else(
                 || format!("count of {} requests", head(action).name),

@@ -6,7 +6,7 @@ use super::formula::{Filter, Term, Test, is_made};
 use super::model::{Change, Entry, Model, Param, Part, Rule, Update};
 use super::tla_formula::Notation;
 use super::vocabulary::{GONE, NOTHING, Nature, Type, UNMADE, Value, Variable};
-use crate::learn::names::{plural, spoken};
+use crate::learn::names::{plural, spoken, with_article};
 
 const IT: &str = "it";
 
@@ -18,11 +18,6 @@ struct Voice<'a> {
     names: Vec<String>,
     /// What the slot that is "it" is called where that could be taken for another thing.
     subject: String,
-}
-
-pub fn with_article(noun: &str) -> String {
-    let has_vowel = noun.starts_with(['a', 'e', 'i', 'o', 'u']) && !noun.starts_with("us") && !noun.starts_with("uni");
-    format!("{} {noun}", if has_vowel { "an" } else { "a" })
 }
 
 pub fn capitalized(text: &str) -> String {
@@ -48,7 +43,7 @@ impl Model {
             }
             _ => format!("the {}", spoken(&param.name)),
         };
-        let subject = head.subject.map(|slot| format!("the {}", spoken(&head.params[slot].name))).unwrap_or_default();
+        let subject = head.subject.map(|slot| format!("this {}", spoken(&head.params[slot].name))).unwrap_or_default();
         Voice { model: self, names: head.params.iter().enumerate().map(name).collect(), subject }
     }
 
@@ -183,6 +178,8 @@ impl Voice<'_> {
                 }
                 _ => {
                     let claim = voice.test(test);
+                    let claim =
+                        if claim.ends_with(&format!(" {IT}")) { voice.without_pronoun().test(test) } else { claim };
                     let own =
                         claim.strip_prefix(&format!("{}'s ", voice.names[*slot])).map(|rest| format!("whose {rest}"));
                     let own = own.or_else(|| {
@@ -223,6 +220,12 @@ impl Voice<'_> {
                     true => format!("{} exists", of(thing)),
                     false => format!("{} {is} {}", of(thing), self.statuses(status, values)),
                 }
+            }
+            Test::In(term, values)
+                if let Type::Member(sort) = term.kind(vocabulary)
+                    && vocabulary.members(sort).eq(values.iter().copied()) =>
+            {
+                format!("{} {is} set", of(term))
             }
             Test::In(term, values) => {
                 let kind = term.kind(vocabulary);
