@@ -1,5 +1,6 @@
 """What tlafuzz itself costs, mostly against an nginx that answers at once."""
 
+import os
 import re
 import shutil
 import socket
@@ -67,6 +68,15 @@ def warm_rate(timeline: Sequence[campaign.Point]) -> float:
 
 
 def rate(binary: Path, engines: Sequence[str], seconds: int, rounds: int) -> None:
+    """On one core no request has to wake another core, which is what differs most between machines."""
+    cores = os.sched_getaffinity(0)
+    for title, allowed in [("Request rate", cores), ("Request rate on one core", {min(cores)})]:
+        os.sched_setaffinity(0, allowed)
+        take_turns(title, binary, engines, seconds, rounds)
+    os.sched_setaffinity(0, cores)
+
+
+def take_turns(title: str, binary: Path, engines: Sequence[str], seconds: int, rounds: int) -> None:
     """The clients take turns, since the machine's speed drifts."""
     rates: dict[str, list[float]] = {client: [] for client in ["`wrk -t1 -c1`", *engines]}
     with nginx(is_logged=False) as (url, scratch):
@@ -82,7 +92,7 @@ def rate(binary: Path, engines: Sequence[str], seconds: int, rounds: int) -> Non
         return [client, f"{min(own):,.0f} to {max(own):,.0f}", f"{median(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})"]
 
     head = ["client", "requests a second", "share of wrk in the same round: median (range)"]
-    campaign.print_table("Request rate", head, (row(*it) for it in rates.items()))
+    campaign.print_table(title, head, (row(*it) for it in rates.items()))
 
 
 def first_action(scratch: Path) -> float:

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::clubs::clubs;
 use crate::support::courses::courses;
 use crate::support::readers::mermaid_kind;
 use crate::support::shelves::{Shelves, USERS};
@@ -26,6 +27,11 @@ fn rule(project: &Project, action: &str) -> Vec<String> {
         page.split("\n#").find(|it| it.starts_with(&format!("## {action}\n"))).unwrap_or_else(|| panic!("{page}"));
     let sentences = section.lines().filter_map(|line| line.strip_prefix("- "));
     sentences.map(|it| it.split(" (refusals").next().unwrap().to_owned()).collect()
+}
+
+fn states(project: &Project, action: &str, words: &str) {
+    let sentences = rule(project, action);
+    assert!(sentences.iter().any(|it| it.contains(words)), "{words}: {sentences:#?}");
 }
 
 const LENDING: [&str; 3] = [
@@ -231,15 +237,29 @@ fn a_limit_of_the_service_is_a_guard_and_a_count_with_no_end_is_a_constraint() {
 fn it_learns_a_soft_delete_a_limit_in_a_field_and_a_move_that_few_cases_allow() {
     let (_server, project) = courses();
     project.run("learn --max-requests 12000").exits(0).says("Every guard is exact");
-    let says = |action: &str, words: &str| {
-        let sentences = rule(&project, action);
-        assert!(sentences.iter().any(|it| it.contains(words)), "{words}: {sentences:#?}");
-    };
-    says("DeletePupil", "Afterwards its `deletedAt` is set.");
-    says("GraduatePupil", "only when its `deletedAt` is not set.");
-    says("CreatePupil", "pupils of the course whose `deletedAt` is not set is below the course's `capacity`.");
+
+    states(&project, "DeletePupil", "Afterwards its `deletedAt` is set.");
+    states(&project, "GraduatePupil", "only when its `deletedAt` is not set.");
+    states(
+        &project,
+        "CreatePupil",
+        "pupils of the course whose `deletedAt` is not set is below the course's `capacity`.",
+    );
     // Its title can change only in a draft.
-    says("SetCourseClosed", "only when it is open.");
-    says("SetCourseClosed", "`level` is expert");
+    states(&project, "SetCourseClosed", "only when it is open.");
+    states(&project, "SetCourseClosed", "`level` is expert");
+    project.fuzz("-c model/tlafuzz.toml --engine tlc --max-requests 1000").is_clean();
+}
+
+#[test]
+fn it_learns_memberships_a_step_for_each_user_once_and_a_reference_that_is_cleared() {
+    let (_server, project) = clubs();
+    project.run("learn --max-requests 8000").exits(0).says("Every guard is exact");
+    let page = project.read("model/rules.md");
+    assert!(!page.contains("Untested"), "{page}");
+    states(&project, "EndorseClub", "only when the caller is in its set of members.");
+    states(&project, "EndorseClub", "only when the caller is not in its set of users who have endorsed it.");
+    states(&project, "SetRoomNoClub", "Afterwards its club is not set.");
+    states(&project, "DeleteClub", "only when there is no room whose club is this club.");
     project.fuzz("-c model/tlafuzz.toml --engine tlc --max-requests 1000").is_clean();
 }

@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
+use itertools::Itertools;
 use rand::SeedableRng;
 use reqwest::Method;
 
 use crate::error::Result;
-use crate::openapi::{DataStyle, Inventory, NEW, Thing, VIA, named_things, unwrapped, unwrapped_mut};
+use crate::openapi::{DataStyle, Effect, Inventory, NEW, Thing, VIA, named_things, unwrapped, unwrapped_mut};
 use crate::oracle::laws::fields::is_status;
 use crate::oracle::{Record, Run};
 use crate::run::{Binding, Ids};
 use crate::search::{News, Offer, Supply, Turn};
 use crate::target::{Operations, Reply};
 use crate::threads::lock;
-use crate::trace::{Input, Json, Law, Rng, Step, Trace, hash_of};
+use crate::trace::{ACTOR, Fields, Input, Json, Law, Rng, Step, Trace, hash_of};
 
 /// Fields that are just text, the likeliest first.
 const TEXTS: [&str; 9] = ["title", "description", "body", "text", "content", "note", "notes", "summary", "name"];
@@ -81,11 +82,11 @@ impl Sample {
 }
 
 impl Survey {
-    /// Queues a run's successes, and then its last step with other data.
-    fn retry(&mut self, run: &Run, input: Input) {
+    /// Queues a run's successes, its last step with other data, and `more`.
+    fn retry(&mut self, run: &Run, input: Input, more: Trace) {
         let Some((last, earlier)) = run.records.split_last() else { return };
         let again = Step { input: Some(Arc::new(input)), ..last.step.clone() };
-        let steps = earlier.iter().filter(|it| it.is_ok()).map(|it| it.step.clone()).chain([again]);
+        let steps = earlier.iter().filter(|it| it.is_ok()).map(|it| it.step.clone()).chain([again]).chain(more);
         self.retries.push_back(steps.map(|step| Step { check: false, ..step }).collect());
     }
 }
@@ -128,7 +129,27 @@ impl Surveyor<'_> {
             Some(survey.tries_with_an_actor.entry(index).or_default()).filter(|it| !has_worked && **it < MOST_TRIES)?;
         *tries += 1;
         let input = self.operations.naming_an_actor(index, step, self.with_texts(index, step));
-        input.filter(|it| Some(it) != step.input.as_deref()).map(|input| survey.retry(run, input))
+        input
+            .filter(|it| Some(it) != step.input.as_deref())
+            .map(|input| survey.retry(run, input, self.uses_of_new(index, step)))
+    }
+
+    /// A step of each operation on what a step makes, the deletes last. No other trace may have such a thing.
+    fn uses_of_new(&self, index: usize, step: &Step) -> Trace {
+        let (maker, mut steps) = (self.operations.operation(index).1, Trace::new());
+        let is_delete = |other: &usize| self.operations.operation(*other).1.effect == Effect::Delete;
+        for other in self.operations.offered.iter().copied().sorted_by_key(is_delete) {
+            let (operation, role) = self.operations.operation(other);
+            let param =
+                role.path_params.last().filter(|_| role.needs.last().is_some_and(|it| maker.makes(it.resource)));
+            let (Some(param), Some(new), Some(actor)) = (param, step.args.get(NEW), step.args.get(ACTOR)) else {
+                continue;
+            };
+            let args = Fields::from_iter([(ACTOR.to_owned(), actor.clone()), (param.clone(), new.clone())]);
+            let step = Step::new(operation.name.clone(), Arc::new(args));
+            steps.push(Step { input: Some(Arc::new(self.plainest(other, &step))), ..step });
+        }
+        steps
     }
 
     fn note(&self, run: &Run, record: &Record) -> Option<()> {
@@ -159,7 +180,7 @@ impl Surveyor<'_> {
         let plainest = self.plainest(index, step);
         let rank = (!is_ok, found, *drawn != plainest, drawn.size());
         if known.is_none_or(|it| (rank.0, rank.1) < (it.0, it.1)) && is_ok && rank.2 {
-            survey.retry(run, plainest);
+            survey.retry(run, plainest, Trace::new());
         }
         if known.is_none_or(|known| rank < known) {
             let (step, drawn, sent, inventory) =

@@ -337,9 +337,7 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
         Source::Holders(kind, action) => {
             let topic = spoken(&plan.actions[*action].topic);
             let (name, label) = match &head(action).participle {
-                _ if head(action).slot_of(Part::Choice).is_some() => {
-                    (format!("{topic} users"), format!("set of {topic} users"))
-                }
+                _ if head(action).slot_of(Part::Choice).is_some() => (topic.clone(), format!("set of {topic}")),
                 Some(done) => (format!("{done} by whom"), format!("set of users who have {done} it")),
                 None if head(action).request.starts_with("POST") => {
                     (format!("{topic} by whom"), format!("set of users who have added {topic}"))

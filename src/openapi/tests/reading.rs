@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{bodies, document, inputs, names, taking, valid_bodies};
 use crate::openapi::generate::values::DataStyle;
+use crate::openapi::resources::Resources;
 
 #[test]
 fn one_api_in_each_version_gives_the_same_requests() {
@@ -175,4 +176,22 @@ paths: {/a: {get: {parameters: [
   {name: api_key, in: query, required: true}, {name: X-Trace, in: header, required: true}]}}}",
     );
     assert_eq!(Vec::from_iter(document.operations[0].params.iter().map(|param| &param.name)), ["X-Trace"]);
+}
+
+#[test]
+fn a_parameter_that_is_only_a_noun_takes_the_id_where_the_document_says_so() {
+    for (param, id_type, expected) in [
+        ("schema: {type: string}", "string", "id"),
+        ("schema: {type: integer}", "integer", "id"),
+        ("schema: {type: string}", "integer", "name"),
+        ("schema: {type: string}, description: Name of the tag", "string", "name"),
+    ] {
+        let reply =
+            format!("{{content: {{application/json: {{schema: {{properties: {{id: {{type: {id_type}}}}}}}}}}}}}");
+        let read = format!("{{parameters: [{{name: tag, in: path, {param}}}], responses: {{200: {reply}}}}}");
+        let document = document(&format!("openapi: 3.0.3\npaths: {{'/tags/{{tag}}': {{get: {read}}}}}"));
+        let fields = json!({"name": "name", "id": "id"});
+        let key = Resources::new(&document.operations).all[0].key_in(fields.as_object().unwrap());
+        assert_eq!(key, Some(vec![json!(expected)]), "{param}, {id_type}");
+    }
 }

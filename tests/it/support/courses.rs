@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Project;
-use super::server::{Request, Response, Server};
+use super::server::{Request, Response, Server, require};
 
 pub fn courses() -> (Server, Project) {
     let mut things = Vec::new();
@@ -11,16 +11,8 @@ pub fn courses() -> (Server, Project) {
         Ok((status, thing)) => Response::json(status, thing),
         Err(status) => Response::status(status),
     });
-    let project = Project::empty();
-    project.write("api.yaml", include_str!("courses.yaml"));
-    let target = format!("base_url = '{}'\nopenapi = 'api.yaml'\nreset = {{ request = 'POST /reset' }}", server.url);
-    let actors = "ann.headers.X-Key = 'key-of-ann-41f7'\ndean.headers.X-Key = 'key-of-dean-9c2e'";
-    project.write("tlafuzz.toml", &format!("[target]\n{target}\n[actors]\n{actors}"));
+    let project = Project::of_two_users(&server, include_str!("courses.yaml"));
     (server, project)
-}
-
-fn require(condition: bool, status: u16) -> Result<(), u16> {
-    if condition { Ok(()) } else { Err(status) }
 }
 
 fn find(things: &[Value], kind: &str, id: Option<u64>) -> Result<usize, u16> {

@@ -2,6 +2,7 @@
 
 pub mod binder;
 pub mod child;
+pub mod clubs;
 pub mod courses;
 pub mod gitea;
 pub mod lamp;

@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::Server;
+
 /// Only a hung run takes this long.
 pub const PATIENCE: Duration = Duration::from_secs(180);
 
@@ -16,6 +18,17 @@ pub struct Project {
 }
 
 impl Project {
+    /// For a service with this document and a reset, whose users are ann and dean.
+    pub fn of_two_users(server: &Server, document: &str) -> Self {
+        let project = Self::empty();
+        project.write("api.yaml", document);
+        let target =
+            format!("base_url = '{}'\nopenapi = 'api.yaml'\nreset = {{ request = 'POST /reset' }}", server.url);
+        let actors = "ann.headers.X-Key = 'key-of-ann-41f7'\ndean.headers.X-Key = 'key-of-dean-9c2e'";
+        project.write("tlafuzz.toml", &format!("[target]\n{target}\n[actors]\n{actors}"));
+        project
+    }
+
     /// The folder's name has a space and an accent, as users' folders do.
     pub fn empty() -> Self {
         let folder = tempfile::Builder::new().prefix("projet é ").tempdir().unwrap();

@@ -136,3 +136,8 @@ impl Server {
         self.requests.lock().unwrap().iter().filter(|request| request.line.starts_with(prefix)).cloned().collect()
     }
 }
+
+/// For a handler that gives a refusal as its status.
+pub fn require(condition: bool, status: u16) -> Result<(), u16> {
+    if condition { Ok(()) } else { Err(status) }
+}

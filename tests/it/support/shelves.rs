@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::Project;
-use super::server::{Request, Response, Server};
+use super::server::{Request, Response, Server, require};
 
 pub const USERS: &str = "-H 'X-Key: key-of-ann-41f7' --other-user 'X-Key: key-of-bob-9c2e'";
 /// With the flaw `late`, a PATCH takes this long to show.
@@ -64,10 +64,6 @@ struct Store {
 }
 
 type Answer = Result<Response, u16>;
-
-fn require(condition: bool, status: u16) -> Result<(), u16> {
-    if condition { Ok(()) } else { Err(status) }
-}
 
 fn wrapped(status: u16, thing: &Value) -> Answer {
     Ok(Response::json(status, json!({"data": thing})).header("etag", &format!("\"{}\"", thing["version"])))
