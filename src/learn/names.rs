@@ -107,3 +107,8 @@ pub fn with_article(noun: &str) -> String {
     let has_vowel = noun.starts_with(['a', 'e', 'i', 'o', 'u']) && !noun.starts_with("us") && !noun.starts_with("uni");
     format!("{} {noun}", if has_vowel { "an" } else { "a" })
 }
+
+/// A field's name for a sentence: as the service spells it, if that is plain.
+pub fn quoted_field(name: &str) -> String {
+    format!("`{}`", if is_plain_word(name) { name.to_owned() } else { snake(name) })
+}

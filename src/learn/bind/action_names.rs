@@ -4,7 +4,7 @@ use itertools::Itertools;
 use reqwest::Method;
 
 use super::plan::{Deed, Variant};
-use crate::learn::names::{pascal, plural, spoken, with_article, words};
+use crate::learn::names::{pascal, plural, quoted_field, spoken, with_article, words};
 
 use crate::openapi::{Operation, id_text, is_among, plain, singular};
 use crate::oracle::laws::fields::is_status;
@@ -93,9 +93,9 @@ pub fn name(
             && !NOUN_ENDINGS.iter().any(|it| word.ends_with(it) && word.len() > it.len() + 3)
     };
     let spelt = words(last);
-    // An id such as `editDeadline` says that the last word is what is changed.
+    // An id such as `editDeadline` says that the last word is what is changed. Django ends each with its method's word.
     let is_edit = *operation.name != operation.line()
-        && words(&operation.name).iter().any(|it| EDITS.contains(&&**it) && !spelt.contains(it));
+        && words(&operation.name).iter().dropping_back(1).any(|it| EDITS.contains(&&**it) && !spelt.contains(it));
     let is_deed =
         deed == Deed::Verb && !is_edit && *method != Method::DELETE && !spelt.is_empty() && spelt.iter().all(is_verb);
     let own =
@@ -152,7 +152,7 @@ fn varied(
         }
         Json::Bool(is_so) => {
             let word = format!("{}{}", if *is_so { "" } else { "not " }, field.trim_start_matches("is "));
-            (word, format!("given {field} = {is_so}"))
+            (word, format!("given {} = {is_so}", quoted_field(&variant.field)))
         }
         value if is_status(&variant.field) => {
             let word = value.as_str().unwrap_or_default();

@@ -159,7 +159,7 @@ fn candidates(table: &Table, cell: &Term, changes: &[(Value, Value)], is_new: bo
                 let [(set, more), (none, only)] = [cell, &Term::Value(0)].map(|set| pair(set, member.clone()));
                 [Term::With(set.clone(), more.clone()), Term::Without(set, more), Term::With(none, only)]
             });
-            [Term::Value(0)].into_iter().chain(of_kind(kind)).chain(edits).chain(values).collect()
+            edits.chain([Term::Value(0)]).chain(of_kind(kind)).chain(values).collect()
         }
         _ => values.into_iter().chain(of_kind(kind)).collect(),
     }

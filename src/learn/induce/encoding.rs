@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::literals::DEEPEST;
 use crate::learn::bind::plan::{Deed, Plan};
 use crate::learn::facts::{Example, Facts, Snapshot, Source, Spread};
-use crate::learn::names::{Names, camel, is_plain_word, snake, spoken};
+use crate::learn::names::{Names, camel, quoted_field, spoken};
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{
     GONE, MOST_MEMBERS, NOTHING, Nature, State, Type, UNMADE, Value, Variable, Vocabulary,
@@ -360,9 +360,4 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
             Nature::History,
         ),
     })
-}
-
-/// A field's name for a sentence: as the service spells it, if that is plain.
-fn quoted_field(name: &str) -> String {
-    format!("`{}`", if is_plain_word(name) { name.to_owned() } else { snake(name) })
 }

@@ -10,7 +10,7 @@ use super::evidence::Evidence;
 use super::literals::{Literal, QUANTIFIER_COST, Table, rows};
 use super::separate::{PLAUSIBLE, Separation};
 use crate::learn::facts::Trouble;
-use crate::learn::rules::formula::{Case, Names, Test, merged};
+use crate::learn::rules::formula::{Case, Names, Term, Test, merged};
 use crate::learn::rules::model::{Head, Param, Part, Rule};
 use crate::learn::rules::vocabulary::{GONE, State, Vocabulary};
 
@@ -59,11 +59,11 @@ impl Evidence<'_> {
         rule.successes = outcomes.values().map(|times| times[0]).sum();
         // What happens to a thing that cannot be read, or moves by itself, is not known, and an elaborate rule would
         // only fit the gaps.
-        let is_blind = |param: &Param| {
-            param.part == Part::Named
-                && (self.plan.kinds[param.sort].reader.is_none() || self.encoding.demoted.contains(&param.sort))
+        let is_blind = |(slot, param): (usize, &Param)| {
+            let is_unread = || rule.head.subject == Some(slot) && self.plan.kinds[param.sort].reader.is_none();
+            param.part == Part::Named && (is_unread() || self.encoding.demoted.contains(&param.sort))
         };
-        let dearest = if rule.head.params.iter().any(is_blind) { PLAUSIBLE } else { u32::MAX };
+        let dearest = if rule.head.params.iter().enumerate().any(is_blind) { PLAUSIBLE } else { u32::MAX };
         let (bold, claimed) = separations(&table, [&yes, &no], dearest, |row| outcomes[row][1]);
         let premises = rule.head.premises(vocabulary);
         // A request for a deleted thing that only ever fails is due a refusal.
@@ -74,6 +74,7 @@ impl Evidence<'_> {
             .map(|test| if premises.contains(&test) && !has_failed { test } else { narrowed(&table, &yes, test) })
             .collect();
         rule.may_refuse = !is_exact(&claimed);
+        rule.untried = untried(&table, &rule.head);
         let is_doubt = |it: &Literal| rule.may_refuse && !claimed.unexplained().is_subset(&it.rows);
         rule.doubts = bold.clauses.into_iter().filter(is_doubt).map(|it| it.test).take(MOST_CLAUSES).collect();
         self.count_refusals(action, rule);
@@ -104,6 +105,18 @@ impl Evidence<'_> {
             failed.into_iter().for_each(|place| rule.refusals[place] += times);
         }
     }
+}
+
+/// For each thing that a request names, the statuses that it had in no example.
+fn untried(table: &Table, head: &Head) -> Vec<Test> {
+    let of_slot = |slot: usize| {
+        let (vocabulary, sort) = (table.vocabulary, head.params[slot].sort);
+        let status = vocabulary.sorts[sort].status?;
+        let (term, mut values) = (Term::cell(status, Some(Term::Name(slot, sort))), vocabulary.living(status));
+        values.retain(|value| table.cases.iter().all(|case| term.value(vocabulary, *case) != *value));
+        (!values.is_empty()).then_some(Test::In(term, values))
+    };
+    head.params.iter().positions(|param| param.part == Part::Named).filter_map(of_slot).collect()
 }
 
 fn is_exact(separation: &Separation) -> bool {

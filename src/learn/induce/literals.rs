@@ -146,7 +146,8 @@ impl Table<'_> {
                 let is_named = self.vocabulary.sorts[*sort].status.is_none();
                 domain().filter(|value| is_named || *value == NOTHING).flat_map(|value| both(value, 4)).collect()
             }
-            Type::Set(_) => among(vec![0], 0).with_negation().into(),
+            // Among two users, that a set is not empty often only stands for who is in it.
+            Type::Set(_) => among(vec![0], 1).with_negation().into(),
             Type::Count => {
                 // A limit has only the values that were sent, so of what lies between them each test claims the least.
                 let is_limit = term.variable().is_some_and(|it| self.vocabulary.variables[it].is_limit());
@@ -189,7 +190,11 @@ impl Table<'_> {
     /// Those with no quantifier.
     pub fn plain(&self) -> Vec<Literal> {
         let columns = self.columns(&self.terms(), &self.cases);
-        let ties = columns.iter().array_combinations().filter_map(|[one, other]| Self::tie(one, other));
+        // Among two users, that two parameters differ often only stands for what one of them is to a thing.
+        let tie = |[one, other]: [&Column; 2]| {
+            Self::tie(one, other).map(|it| Literal { cost: it.cost + u32::from(one.cost + other.cost == 0), ..it })
+        };
+        let ties = columns.iter().array_combinations().filter_map(tie);
         let counts =
             columns.iter().filter(|it| it.kind == Type::Count && it.cost <= SUM_COST).permutations(2).map(|pair| {
                 Literal {

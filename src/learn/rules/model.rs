@@ -72,6 +72,8 @@ pub struct Rule {
     pub guard: Vec<Test>,
     /// Tests that held at every success, and have been false too seldom to be claimed.
     pub doubts: Vec<Test>,
+    /// Where one of these holds, the guard is a guess.
+    pub untried: Vec<Test>,
     pub may_refuse: bool,
     pub updates: Vec<Update>,
     /// Each term, and the expression over the response that equals it.

@@ -73,6 +73,11 @@ impl Model {
             (false, true) => all.push((None, format!("{lead} at any time."))),
             (false, false) => {}
         }
+        all.extend(
+            rule.untried
+                .iter()
+                .map(|it| (None, format!("It was never tried when {}.", voice.without_pronoun().test(it)))),
+        );
         all
     }
 
@@ -148,7 +153,7 @@ impl Voice<'_> {
             Term::With(set, member) => format!("{} and {}", of(set), of(member)),
             Term::Without(set, member) => format!("{} without {}", of(set), of(member)),
             Term::Those(filter) => format!("each {}", self.group(filter, false)),
-            Term::Count(filter) => format!("the number of {}", self.group(filter, true)),
+            Term::Count(filter) => format!("the number of {}", self.without_pronoun().group(filter, true)),
         }
     }
 
