@@ -5,6 +5,7 @@ mod effects;
 mod encoding;
 mod evidence;
 pub mod experiments;
+mod groups;
 mod guards;
 mod literals;
 mod responses;
