@@ -236,7 +236,7 @@ fn a_limit_of_the_service_is_a_guard_and_a_count_with_no_end_is_a_constraint() {
 #[test]
 fn it_learns_a_soft_delete_a_limit_in_a_field_and_a_move_that_few_cases_allow() {
     let (_server, project) = courses();
-    project.run("learn --max-requests 12000").exits(0).says("Every guard is exact");
+    project.run("learn --max-requests 7000").exits(0).says("Every guard is exact");
 
     states(&project, "DeletePupil", "Afterwards its `deletedAt` is set.");
     states(&project, "GraduatePupil", "only when its `deletedAt` is not set.");
@@ -254,7 +254,7 @@ fn it_learns_a_soft_delete_a_limit_in_a_field_and_a_move_that_few_cases_allow() 
 #[test]
 fn it_learns_memberships_a_step_for_each_user_once_and_a_reference_that_is_cleared() {
     let (_server, project) = clubs();
-    project.run("learn --max-requests 8000").exits(0).says("Every guard is exact");
+    project.run("learn --max-requests 5000").exits(0).says("Every guard is exact");
     let page = project.read("model/rules.md");
     assert!(!page.contains("Untested"), "{page}");
     states(&project, "EndorseClub", "only when the caller is in its set of members.");
