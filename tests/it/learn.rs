@@ -236,7 +236,7 @@ fn a_limit_of_the_service_is_a_guard_and_a_count_with_no_end_is_a_constraint() {
 #[test]
 fn it_learns_a_soft_delete_a_limit_in_a_field_and_a_move_that_few_cases_allow() {
     let (_server, project) = courses();
-    project.run("learn --max-requests 7000").exits(0).says("Every guard is exact");
+    project.run("learn --max-requests 10000").exits(0).says("Every guard is exact");
 
     states(&project, "DeletePupil", "Afterwards its `deletedAt` is set.");
     states(&project, "GraduatePupil", "only when its `deletedAt` is not set.");

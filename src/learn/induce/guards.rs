@@ -22,8 +22,8 @@ const LEAST_SUPPORT: usize = 3;
 const SURCHARGE: u32 = 4;
 /// Refusals for each distinct case.
 const EXHAUSTED: usize = 2;
-/// Where some refusals have no explanation: the most that the chance may be that a clause's are among them.
-const MOST_CHANCE: f64 = 0.000_01;
+/// Where some refusals have no explanation, every clause must explain so many.
+const LEAST_SUPPORT_IF_INEXACT: usize = 10;
 
 pub fn scope(head: &Head) -> Vec<(usize, bool)> {
     head.params.iter().map(|param| (param.sort, param.part != Part::Made)).collect()
@@ -168,12 +168,16 @@ fn separations<'a>(
         claimed = separate(([1, LEAST_SUPPORT], 0), dearest);
     }
     if !is_exact(&claimed) {
-        let unexplained = claimed.unexplained().count_ones(..) as f64;
-        let chance = (unexplained / (unexplained + yes.count_ones(..) as f64 + 1.0)).max(0.3);
-        claimed = attempt(([MOST_CHANCE.log(chance).ceil() as usize; 2], 0), QUANTIFIER_COST + 1);
+        claimed = attempt(([LEAST_SUPPORT_IF_INEXACT; 2], 0), QUANTIFIER_COST + 1);
         claimed.clauses.retain(|clause| clause.cost <= PLAUSIBLE && !clause.test.is_either());
+        claimed.drop_coincidences(|test| asks_only_to_exist(table.vocabulary, test));
     }
     (bold, claimed)
+}
+
+fn asks_only_to_exist(vocabulary: &Vocabulary, test: &Test) -> bool {
+    let Test::In(term, values) = test else { return false };
+    term.status_of(vocabulary).is_some_and(|(_, status)| vocabulary.living(status).iter().all(|it| values.contains(it)))
 }
 
 /// The place of the one test that fails.

@@ -15,6 +15,8 @@ const SIMPLE: u32 = 3;
 /// The same for one that a person would think of.
 pub const PLAUSIBLE: u32 = 8;
 const EITHER_COST: u32 = 2;
+/// It is small because each clause is the best fit among hundreds.
+const MOST_CHANCE: f64 = 0.000_01;
 
 #[derive(Clone)]
 pub struct Separation<'a> {
@@ -124,6 +126,24 @@ impl<'a> Separation<'a> {
         true
     }
 
+    /// Where successes are rare, many tests hold in all of them by chance. Drops those, but for the ones to be expected.
+    pub fn drop_coincidences(&mut self, is_expected: impl Fn(&Test) -> bool) {
+        while let Some(place) = (0..self.clauses.len())
+            .filter(|place| !is_expected(&self.clauses[*place].test) && self.chance(*place) > MOST_CHANCE)
+            .max_by(|one, other| self.chance(*one).total_cmp(&self.chance(*other)))
+        {
+            self.clauses.remove(place);
+        }
+    }
+
+    /// Fisher's exact test: how likely it is that no success breaks this clause, if successes fall at random among the
+    /// cases that pass the other clauses.
+    fn chance(&self, place: usize) -> f64 {
+        let [successes, unexplained, refusals] =
+            [self.yes, &self.unexplained(), &self.passing(&[place])].map(|rows| rows.count_ones(..));
+        (unexplained + 1..=refusals).map(|count| count as f64 / (count + successes) as f64).product()
+    }
+
     /// The dearest go first.
     fn drop_needless(&mut self) {
         self.clauses.sort_by_key(|clause| clause.cost);
@@ -186,6 +206,26 @@ mod tests {
                 "seed {seed}"
             );
         }
+    }
+
+    #[test]
+    fn where_successes_are_rare_only_the_clause_that_is_no_coincidence_stays() {
+        let mut coincidences = 0;
+        for seed in 0..50 {
+            let rng = &mut Rng::seed_from_u64(seed);
+            let mut all = literals(rng);
+            all[0].rows = rows((0..400).map(|row| row < 100));
+            all[0].cost = 1;
+            all[1..].iter_mut().for_each(|it| it.rows = rows((0..400).map(|_| rng.random_ratio(5, 6))));
+            let yes = rows((0..400).map(|row| row < 12));
+            let no = complement(&yes);
+            let mut separation = Separation::new(&yes, &no);
+            separation.add(&all);
+            coincidences += separation.clauses.len() - 1;
+            separation.drop_coincidences(|_| false);
+            assert_eq!(Vec::from_iter(separation.clauses.iter().map(|it| &it.test)), [&all[0].test], "seed {seed}");
+        }
+        assert!(coincidences > 50);
     }
 
     #[test]
