@@ -11,7 +11,7 @@ use super::guards::{scope, sole_failure};
 use super::literals::{Table, rows};
 use super::situation::situation;
 use crate::learn::facts::Facts;
-use crate::learn::rules::formula::{Case, Term};
+use crate::learn::rules::formula::{Case, Term, Test};
 use crate::learn::rules::model::{Call, Model, Part, Rule};
 use crate::learn::rules::page::WELL_TESTED;
 use crate::learn::rules::reachable::{Reached, route, sample};
@@ -130,6 +130,7 @@ impl Draft {
         let table = Table { vocabulary: &model.vocabulary, usable: &self.usable, scope: scope(&rule.head), cases };
         let literals = if open.is_empty() { Vec::new() } else { table.all(&table.groups()) };
         let (roles, callers) = (roles(&table, rule), callers(&table, rule));
+        let exceptions = Vec::from_iter(literals.iter().filter(|it| is_about_an_exception(model, &it.test)));
         let call = |row: usize| Call { action, names: open[row].1.names };
         let mut covered = rows((0..standings.len()).map(|row| row >= open.len()));
         let mut wanted = Vec::new();
@@ -146,7 +147,12 @@ impl Draft {
                 }
             };
             let dearest = if *class == Standing::Allowed { DEAREST_RIVAL } else { DEAREST_EXCEPTION };
-            for among in roles.iter().map(|role| role & &members).filter(|_| *class == Standing::Allowed) {
+            // What shuts some callers out of one action may do so here, and would show first in the weakest role.
+            let weakest = exceptions.iter().filter_map(|literal| {
+                roles.iter().map(|role| &(role & &members) & &literal.rows).find(|among| !among.is_clear())
+            });
+            for among in roles.iter().map(|role| role & &members).chain(weakest).filter(|_| *class == Standing::Allowed)
+            {
                 if among.is_disjoint(&covered) {
                     choose(&among, 1, &mut covered);
                 }
@@ -171,6 +177,14 @@ impl Draft {
     }
 }
 
+/// Whether it tests the value of a variable that is in some guard's either-or.
+fn is_about_an_exception(model: &Model, test: &Test) -> bool {
+    let Test::In(Term::Cell(variable, _), _) = test else { return false };
+    let eithers = model.rules.iter().flat_map(Rule::clauses).filter(|it| it.is_either());
+    !matches!(model.vocabulary.variables[*variable].kind, Type::Member(_))
+        && eithers.flat_map(Test::parts).any(|part| part.variable() == Some(*variable))
+}
+
 /// All cases as one, or those of each user where the action has yet to succeed: it may be for one of them alone.
 fn callers(table: &Table, rule: &Rule) -> Vec<Rows> {
     let Some(slot) = rule.head.slot_of(Part::Caller).filter(|_| rule.successes == 0) else {
@@ -180,7 +194,7 @@ fn callers(table: &Table, rule: &Rule) -> Vec<Rows> {
     users.map(|user| rows(table.cases.iter().map(|case| case.names[slot] == user))).collect()
 }
 
-/// The cases of each way in which the caller can stand to the things: as the maker of some, of all, or of none.
+/// The cases of each way in which the caller can stand to the things: as the maker of none, of some, or of all.
 fn roles(table: &Table, rule: &Rule) -> Vec<Rows> {
     let Some(caller) = rule.head.slot_of(Part::Caller) else { return Vec::new() };
     let users = Type::Member(rule.head.params[caller].sort);
@@ -190,5 +204,6 @@ fn roles(table: &Table, rule: &Rule) -> Vec<Rows> {
         Vec::from_iter(holders.iter().map(|(term, _)| term.value(table.vocabulary, *case) == case.names[caller]))
     };
     let all = Vec::from_iter(table.cases.iter().map(role));
-    all.iter().unique().map(|own| rows(all.iter().map(|role| role == own))).collect()
+    let weakest_first = all.iter().unique().sorted_by_key(|role| role.iter().filter(|holds| **holds).count());
+    weakest_first.map(|own| rows(all.iter().map(|role| role == own))).collect()
 }
