@@ -6,6 +6,7 @@ use crate::support::clubs::clubs;
 use crate::support::courses::courses;
 use crate::support::readers::mermaid_kind;
 use crate::support::shelves::{Shelves, USERS};
+use crate::support::timesheets::timesheets;
 use crate::support::{Project, Ran, Response, Server};
 
 const RESET: &str = "reset = { request = 'POST /reset' }";
@@ -262,4 +263,16 @@ fn it_learns_memberships_a_step_for_each_user_once_and_a_reference_that_is_clear
     states(&project, "SetRoomNoClub", "Afterwards its club is not set.");
     states(&project, "DeleteClub", "only when there is no room whose club is this club.");
     project.fuzz("-c model/tlafuzz.toml --engine tlc --max-requests 1000").is_clean();
+}
+
+#[test]
+fn no_guard_rests_on_things_that_come_and_go_unseen() {
+    let (_server, project) = timesheets();
+    project.run("learn --max-requests 2000").exits(0).says("These have `may_refuse`: RemoveTaskEntries, DeleteEntry.");
+    states(&project, "DeleteEntry", "only when it exists.");
+    assert_eq!(
+        rule(&project, "RemoveTaskEntries"),
+        ["It may also be refused for a reason that the model does not know."]
+    );
+    project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 700").is_clean();
 }

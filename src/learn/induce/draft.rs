@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::encoding::Encoding;
 use super::evidence::Evidence;
+use super::unsure::drop_unsure_guards;
 use crate::learn::bind::plan::Plan;
 use crate::learn::facts::{Facts, Trouble};
 use crate::learn::rules::model::{Model, Rule};
@@ -62,6 +63,7 @@ fn induce(evidence: &Evidence) -> Result<Draft, Restless> {
             rule.shows = evidence.shown(action, known).into_iter().chain(evidence.listing(action, usable)).collect();
         }
     }
+    drop_unsure_guards(evidence, usable, &mut model.rules);
     let actions = &evidence.plan.actions;
     for (action, own) in actions.iter().enumerate().filter(|(_, it)| it.variant.is_some()) {
         if let Some(plain) =

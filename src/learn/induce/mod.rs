@@ -12,3 +12,4 @@ mod responses;
 mod separate;
 pub mod situation;
 pub mod trim;
+mod unsure;

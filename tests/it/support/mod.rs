@@ -13,6 +13,7 @@ pub mod proxy;
 pub mod readers;
 pub mod server;
 pub mod shelves;
+pub mod timesheets;
 
 pub use child::{Background, Served, eventually};
 pub use project::{Project, Ran};
