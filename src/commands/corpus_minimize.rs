@@ -73,6 +73,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     if setup.shared.stop.is_requested() {
         return Err(unchanged("interrupted"));
     }
+    let summary = setup.shared.unless_unrestored(Ok(replayer.finish()))?;
     let kept = cover(&candidates);
     for (path, is_kept) in files.iter().zip(&kept) {
         match (&options.out, is_kept) {
@@ -90,7 +91,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         "Kept {} of {} traces, which reach {}.",
         kept.iter().filter(|kept| **kept).count(),
         files.len(),
-        states_reached(&replayer.results.summary)
+        states_reached(&summary)
     ));
     Ok(Exit::Clean)
 }

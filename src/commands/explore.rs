@@ -34,10 +34,10 @@ pub struct Options {
     /// The most steps from a reset [default: 10]
     #[arg(short = 'd', long, value_name = "N")]
     max_depth: Option<usize>,
-    /// Stop at this many states [default: 1000]
+    /// Stop at this many states [default: 1000, or none with --max-requests]
     #[arg(short = 's', long, value_name = "N")]
     max_states: Option<usize>,
-    /// Stop after trying this many steps [default: 5000]
+    /// Stop after trying this many steps [default: 5000 after the laws, or none with --max-requests]
     #[arg(long, value_name = "N")]
     max_transitions: Option<usize>,
     /// Stop after this long
@@ -88,8 +88,8 @@ pub fn run(options: &Options) -> Result<Exit> {
     let limits = &mut config.explore;
     limits.strategy = options.strategy.unwrap_or(limits.strategy);
     limits.max_depth = options.max_depth.unwrap_or(limits.max_depth);
-    limits.max_states = options.max_states.unwrap_or(limits.max_states);
-    limits.max_transitions = options.max_transitions.unwrap_or(limits.max_transitions);
+    limits.max_states = options.max_states.or(limits.max_states);
+    limits.max_transitions = options.max_transitions.or(limits.max_transitions);
     let folder = Folder::claim_unused(&options.out.clone().unwrap_or_else(fresh_folder))?;
     let mut shared = SharedTarget::new(Stop::on_signals()?);
     (shared.base_url, shared.log_folder) = (options.base_url.clone(), Some(folder.path.join("logs")));

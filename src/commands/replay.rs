@@ -117,7 +117,8 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
     });
     let replayed = replayed.and_then(|()| replayer.check_access(true));
     let hindrances = replayer.hindrances();
-    let mut summary = replayer.results.summary;
+    let mut summary = replayer.finish();
+    let replayed = setup.shared.unless_unrestored(replayed);
     summary.throttled = hindrances.throttled;
     (summary.elapsed_s, summary.stopped_by) = (started.elapsed().as_secs_f64(), StoppedBy::Finished);
     let end = match &replayed {

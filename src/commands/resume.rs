@@ -28,7 +28,10 @@ pub fn inherit(
     files.retain(|path| run_settings.settings.shard.owns(hash_of(path.file_name())));
     let mut resumed = ResumeState::default();
     if let Some(earlier) = earlier {
-        let summary = folder.summary()?;
+        let mut summary = folder.summary()?;
+        // Their traces run first, and bring back those that are real.
+        let unconfirmed = summary.findings.extract_if(.., |finding| finding.unconfirmed);
+        let unconfirmed = Vec::from_iter(unconfirmed.filter_map(|finding| Some(folder.path.join(finding.reproducer?))));
         say(format!(
             "Resuming after {}, with {}",
             counted(summary.requests, "request"),
@@ -52,6 +55,7 @@ pub fn inherit(
         } else if run_settings.corpus == earlier.corpus {
             files.clear();
         }
+        files.splice(..0, unconfirmed);
     }
 
     resumed.corpus =

@@ -141,7 +141,7 @@ impl VerdictOptions {
 
 pub fn baseline_ids(path: &Path) -> Result<BTreeSet<String>> {
     let summary: Summary = read_json(path, "a summary", Summary::VERSION)?;
-    Ok(unfold(summary.findings).iter().flat_map(Finding::ids_in_a_baseline).cloned().collect())
+    Ok(unfold(summary.findings).iter().flat_map(Finding::ids_in_a_baseline).collect())
 }
 
 /// A length of time. A bare number is seconds.

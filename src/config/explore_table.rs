@@ -21,10 +21,10 @@ pub struct ExploreSettings {
     pub strategy: Order,
     /// Steps from a reset.
     pub max_depth: usize,
-    /// States to find.
-    pub max_states: usize,
-    /// Steps to try.
-    pub max_transitions: usize,
+    /// States to find. By default 1,000, or no limit with --max-requests.
+    pub max_states: Option<usize>,
+    /// Steps to try. By default 5,000 after the tests of the laws, or no limit with --max-requests.
+    pub max_transitions: Option<usize>,
     /// Where hybrid turns depth first.
     pub bfs_switch_depth: usize,
     /// Used only where they can be kept apart.
@@ -62,8 +62,8 @@ impl Default for ExploreSettings {
         Self {
             strategy: Order::Hybrid,
             max_depth: 10,
-            max_states: 1_000,
-            max_transitions: 5_000,
+            max_states: None,
+            max_transitions: None,
             bfs_switch_depth: 3,
             workers: 4,
             max_cycle_visits: 2,

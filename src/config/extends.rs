@@ -39,9 +39,8 @@ pub fn extend(file: &mut ConfigFile, own: &mut raw::Config) -> Result<()> {
         *slot = value.or(slot.take());
     }
     target.reset = reset.or(target.reset.take());
-    for (slot, list) in
-        [(&mut target.include, include), (&mut target.exclude, exclude), (&mut target.allow_writes, allow_writes)]
-    {
+    target.exclude.extend(exclude);
+    for (slot, list) in [(&mut target.include, include), (&mut target.allow_writes, allow_writes)] {
         if !list.is_empty() {
             *slot = list;
         }

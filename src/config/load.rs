@@ -1,5 +1,6 @@
 //! Reads tlafuzz.toml into a whole `Config`.
 
+use super::literal_secrets::keep_literal_secrets;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -40,6 +41,7 @@ pub struct Config {
     pub environment_names: BTreeSet<String>,
     /// A flag has named the OpenAPI document.
     pub is_document_replaced: bool,
+    pub own_writes_only: bool,
     pub search: SearchSettings,
     pub explore: ExploreSettings,
     pub detect: DetectSettings,
@@ -85,6 +87,7 @@ impl Config {
         let mut file = ConfigFile::new(path, text)?;
         let mut raw: raw::Config = toml::from_str(&file.text).map_err(|cause| raw::explain(&file, &cause))?;
         extend(&mut file, &mut raw)?;
+        [&file].into_iter().chain(file.base.as_deref()).for_each(|it| keep_literal_secrets(&it.text));
         let mut compiler = Compiler::new(&file, &raw);
         let target = TargetSettings::compile(&mut compiler, &raw.target)?;
         let actors = raw.actors.iter().map(|(name, actor)| Ok((name.clone(), Actor::compile(&mut compiler, actor)?)));
@@ -96,8 +99,12 @@ impl Config {
         let waivers = raw.waive.iter().map(|waiver| Waiver::compile(&mut compiler, waiver)).collect::<Result<_>>()?;
         let environment_names = std::mem::take(&mut compiler.environment_names);
         let tables = compiler.finish()?;
+        // What `learn` wrote before there was such a key has only its first line to tell.
+        let own_writes_only =
+            raw.own_writes_only.unwrap_or_else(|| file.text.starts_with("# Written by `tlafuzz learn`"));
         Ok(Self {
             file,
+            own_writes_only,
             target,
             model: raw.model,
             actors,
@@ -143,9 +150,9 @@ impl Config {
         self.search.max_steps.map_or(USUAL_STEPS * self.target.reset.dearness(), usize::from)
     }
 
-    /// The id of an action's operation, if the action is held back.
-    pub fn hold(&self, action: &str) -> Option<&str> {
-        self.actions.get(action)?.held_back.as_deref().filter(|id| !self.target.allows(id))
+    /// Whether the actions are held to the rule for no reset.
+    pub fn confines_actions(&self) -> bool {
+        self.own_writes_only && !self.target.reset.wipes()
     }
 
     pub fn is_saved_by_actions(&self, name: &str) -> bool {

@@ -22,6 +22,8 @@ use crate::trace::Kind;
 pub struct Config {
     /// Another config, which gives the target, the actors and the waivers.
     pub extends: Option<Text>,
+    /// With no reset, an action is passed over unless it writes only to what its trace made.
+    pub own_writes_only: Option<bool>,
     /// The service under test.
     #[serde(default)]
     pub target: Target,

@@ -12,6 +12,8 @@ use crate::trace::Kind;
 pub enum Cause<'a> {
     /// A step fails in this way, after a shortest trace that takes these moves.
     Step { kind: Kind, action: &'a str, detail: &'a str, guard: Vec<&'a str>, moves: &'a BTreeSet<&'a str> },
+    /// A server error with this id says these words.
+    Worded(&'a str, &'a BTreeSet<String>),
     /// These actions overlapped. They are sorted.
     Race(&'a [Arc<str>]),
     /// A restart lost this action's write.
@@ -34,6 +36,8 @@ impl Cause<'_> {
                 let parts = [*action, *detail].into_iter().chain(guard.iter().copied()).chain([""]);
                 (kind.to_string(), parts.chain(moves.iter().copied()).collect())
             }
+            Self::Worded(id, words) if words.is_empty() => return (*id).to_owned(),
+            Self::Worded(id, words) => (format!("worded {id}"), words.iter().map(String::as_str).collect()),
             Self::Race(actions) => ("race".to_owned(), actions.iter().map(|action| &**action).collect()),
             Self::LostWrite(action) => ("restart".to_owned(), vec![*action]),
             Self::LateCrash(ending) => ("late crash".to_owned(), vec![*ending]),

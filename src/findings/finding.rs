@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cause::Cause;
 use super::explanation::Account;
-use super::suggestion;
+use super::{suggestion, wording};
 use crate::model::is_within;
 use crate::trace::{Args, Kind, Law, Rate, Reproduces, Severity, Trace, TraceFile};
 
@@ -50,6 +51,9 @@ pub struct Finding {
     /// Shrinking did not get to its end, so the reproducer may hold steps that have nothing to do with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unshrunk: bool,
+    /// The run ended before it was seen again, so it may be the network's doing or a write that was late.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
     #[serde(default)]
     pub grouping: Grouping,
     /// Where it stands for several with one cause, each of them.
@@ -66,6 +70,9 @@ pub struct Grouping {
     /// Hashes of how it looks whatever the state. One that is unshrunk has these only if its step was in a group.
     pub looks: Vec<String>,
     pub shared: Option<SharedCause>,
+    /// In a server error: the id that it has whatever its response says. A waiver of that covers them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub family: Option<String>,
     /// A waiver names its very id.
     pub is_waived_by_id: bool,
 }
@@ -143,6 +150,7 @@ impl Finding {
             suggestion: suggestion::for_kind(kind, status).to_owned(),
             route: Vec::new(),
             unshrunk: false,
+            unconfirmed: false,
             grouping: Grouping::default(),
             members: Vec::new(),
         }
@@ -150,7 +158,7 @@ impl Finding {
 
     /// Whether this one's reproducer is the better one to keep.
     pub fn improves_on(&self, other: &Self) -> bool {
-        let rank = |it: &Self| (it.rate.failed == 0, it.unshrunk, it.flaky, it.steps);
+        let rank = |it: &Self| (it.unconfirmed, it.rate.failed == 0, it.unshrunk, it.flaky, it.steps);
         rank(self) < rank(other)
     }
 
@@ -167,7 +175,11 @@ impl Finding {
         !self.kind.is_conformance() && self.law.is_none()
     }
 
-    pub fn ids_in_a_baseline(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.id).chain(self.grouping.shared.iter().filter(|it| it.is_telling).map(|it| &it.id))
+    pub fn ids_in_a_baseline(&self) -> impl Iterator<Item = String> {
+        // Before minor version 4 of a summary, a server error went by the id of its family.
+        let is_bare = self.kind == Kind::ErrorResponse && self.status >= Some(500) && self.grouping.family.is_none();
+        let worded = is_bare.then(|| Cause::Worded(&self.id, &wording(&self.response, self.args.values())).id());
+        let shared = self.grouping.shared.iter().filter(|it| it.is_telling).map(|it| it.id.clone());
+        [self.id.clone()].into_iter().chain(worded).chain(shared)
     }
 }

@@ -1,6 +1,7 @@
 //! Findings: what they hold, how they are named, and which of them count.
 
 mod cause;
+mod error_text;
 mod explanation;
 mod finding;
 pub mod from_imported_graph;
@@ -15,3 +16,5 @@ pub use finding::{Case, Finding, Grouping, SharedCause, Way};
 pub use graph_shape::Structure;
 pub use shared_causes::{fold, is_one_more_of_many, unfold};
 pub use waivers::{Policy, unused_waiver_warning};
+
+pub use error_text::{EMPTY_WORDS, texts, wording};

@@ -28,7 +28,7 @@ impl Policy {
         finding.waived = self.waivers.iter().find(|waiver| covers(waiver, finding)).map(|waiver| waiver.reason.clone());
         finding.grouping.is_waived_by_id =
             self.waivers.iter().any(|waiver| waiver.id.is_some() && covers(waiver, finding));
-        let in_baseline = finding.ids_in_a_baseline().any(|id| self.baseline.contains(id));
+        let in_baseline = finding.ids_in_a_baseline().any(|id| self.baseline.contains(&id));
         finding.in_baseline = in_baseline;
     }
 
@@ -41,6 +41,11 @@ impl Policy {
 
 impl Finding {
     pub fn fails(&self, fail_on: Severity) -> bool {
+        self.counts(fail_on) && !self.unconfirmed
+    }
+
+    /// Whether it would fail the run, had it been confirmed.
+    pub fn counts(&self, fail_on: Severity) -> bool {
         self.severity >= fail_on && self.waived.is_none() && !self.in_baseline
     }
 }
@@ -60,11 +65,11 @@ fn covers(waiver: &Waiver, finding: &Finding) -> bool {
         );
         when.eval(&from_json(&Json::Object(scope))).is_ok_and(|truth| truth.is_true())
     };
-    waiver
-        .id
-        .as_ref()
-        .is_none_or(|id| *id == finding.id || finding.grouping.shared.as_ref().is_some_and(|it| it.id == *id))
-        && waiver.kind.is_none_or(|kind| kind == finding.kind)
+    waiver.id.as_ref().is_none_or(|id| {
+        *id == finding.id
+            || finding.grouping.family.as_ref() == Some(id)
+            || finding.grouping.shared.as_ref().is_some_and(|it| it.id == *id)
+    }) && waiver.kind.is_none_or(|kind| kind == finding.kind)
         && waiver.action.as_ref().is_none_or(|action| *action == finding.action)
         && waiver.when.as_ref().is_none_or(condition_holds)
 }

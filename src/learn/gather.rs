@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
-use itertools::Itertools;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
@@ -13,10 +12,10 @@ use super::induce::situation::situation;
 use super::induce::trim::{Retreat, Trimmed};
 use super::observer::{Observer, Visit};
 use super::rules::formula::Case;
-use super::rules::model::{Call, Model};
+use super::rules::model::Call;
 use super::rules::page::WELL_TESTED;
 use super::rules::reachable::MOST_COUNTED;
-use super::rules::vocabulary::{Nature, State, Variable};
+use super::rules::vocabulary::{Nature, State};
 use crate::error::Result;
 use crate::run::Runner;
 use crate::trace::Rng;
@@ -79,10 +78,7 @@ impl<'a> Gatherer<'a> {
     pub fn gather(&mut self, runner: &mut Runner, is_over: &mut dyn FnMut(u64) -> bool) -> Result<()> {
         let mut trimmed = self.trimmed();
         loop {
-            // A limit is seen to decide something only once it has been reached.
-            let Model { vocabulary, declared, .. } = &mut self.draft.model;
-            let limits = vocabulary.variables.iter().positions(Variable::is_limit).filter(|it| self.draft.usable[*it]);
-            *declared = trimmed.model.declared.iter().copied().chain(limits).collect();
+            self.draft.model.declared = trimmed.model.declared.iter().copied().chain(self.draft.suspects()).collect();
             let experiments = self.draft.experiments((&self.observer.facts, &trimmed.kept), &self.tried);
             let (is_last, before) = (experiments.is_empty() && self.round == LONGEST_ROUND, trimmed.text());
             tracing::debug!("{} experiments after {} requests", experiments.len(), runner.target.sent());

@@ -52,6 +52,8 @@ pub enum Answer {
     Accepted(Arc<Reply>),
     Refused(u16),
     Unknown,
+    /// It was not sent, as a write to a deleted thing is not where there is no reset.
+    Held,
 }
 
 impl<'a> Observer<'a> {
@@ -109,7 +111,7 @@ impl Visit<'_, '_, '_> {
                         self.writes = hash_of((self.writes, call));
                         self.recorded(before, call, reply.json())
                     }
-                    Answer::Refused(_) => before,
+                    Answer::Refused(_) | Answer::Held => before,
                     Answer::Accepted(_) | Answer::Unknown => {
                         self.now = None;
                         break;
@@ -169,7 +171,7 @@ impl Visit<'_, '_, '_> {
                     listed: self.listed(action, reply.json()).filter(|_| broken.is_none()),
                 })
             }
-            Answer::Accepted(_) | Answer::Unknown => return Ok(false),
+            Answer::Accepted(_) | Answer::Unknown | Answer::Held => return Ok(false),
         };
         *self.observer.facts.examples.entry(Example { before, call, success }).or_default() += 1;
         Ok(success.is_some())
@@ -194,6 +196,9 @@ impl Visit<'_, '_, '_> {
 
     pub fn ask(&mut self, step: Step) -> Result<Answer> {
         let was_sent = !self.run.is_over() && self.runner.step(&mut self.run, step, 0)?;
+        if !was_sent && !self.run.is_over() && self.runner.setup.config.confines_actions() {
+            return Ok(Answer::Held);
+        }
         let record = self.run.records.last().filter(|record| was_sent && record.attempt.fault.is_none());
         Ok(match record.and_then(|record| Some((record, record.exchange()?.reply.clone().ok()?))) {
             Some((record, reply)) if record.is_ok() => Answer::Accepted(reply),

@@ -21,6 +21,7 @@ use crate::results::StoppedBy;
 use crate::run::{ModelChoice, Runner, Setup};
 use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
 use crate::stop::Stop;
+use crate::temp_folder::TempFolder;
 use crate::threads::{joined, lock};
 use crate::trace::{Kind, Law};
 
@@ -93,7 +94,7 @@ impl Budget {
 impl Refinery<'_> {
     /// `breaches` are the laws that the service breaks, each with an operation at which it does.
     pub fn run(&mut self, breaches: BTreeSet<(Law, usize)>) -> Result<Learnt> {
-        let folder = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
+        let folder = TempFolder::new()?;
         let mut gatherer = Gatherer::new(Observer::new(self.plan, breaches), self.seed);
         let (mut counts, mut passed, mut untested) = (BTreeMap::<_, usize>::new(), None, None);
         self.gather(&mut gatherer, folder.path(), FIRST_DRAFT)?;
@@ -134,8 +135,11 @@ impl Refinery<'_> {
             self.budget.spent += runner.target.sent();
             result
         });
-        result
-            .or_else(|error| if error.is_abandoned() || self.budget.stop.is_requested() { Ok(()) } else { Err(error) })
+        setup.shared.unless_unrestored(
+            result.or_else(
+                |error| if error.is_abandoned() || self.budget.stop.is_requested() { Ok(()) } else { Err(error) },
+            ),
+        )
     }
 
     /// `None` if there is no budget for one, or nothing to try.

@@ -70,8 +70,6 @@ pub struct Draft<'a> {
     pub operation: &'a Operation,
     pub input: Input,
     expressions: Vec<(Field, String)>,
-    /// Fields that are whole templates.
-    templates: Vec<(Field, String)>,
 }
 
 impl<'a> Draft<'a> {
@@ -89,7 +87,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn of(document: &'a Document, operation: &'a Operation, input: Input) -> Self {
-        Self { document, operation, input, expressions: Vec::new(), templates: Vec::new() }
+        Self { document, operation, input, expressions: Vec::new() }
     }
 
     /// A config has only JSON and form bodies.
@@ -125,11 +123,6 @@ impl<'a> Draft<'a> {
     pub fn fill(&mut self, field: Field, expression: String) {
         self.expressions.retain(|(filled, _)| *filled != field);
         self.expressions.push((field, expression));
-    }
-
-    pub fn fill_with_template(&mut self, field: Field, template: String) {
-        self.expressions.retain(|(filled, _)| *filled != field);
-        self.templates.push((field, template));
     }
 
     /// Gives a field a value in place of any expression.
@@ -236,7 +229,7 @@ impl<'a> Draft<'a> {
         let marker = |index: usize| format!("tlafuzz{index}marker");
         let mut input = self.input.clone();
         let expressions = self.expressions.iter().map(|(field, it)| (field.clone(), format!("{{{{ {it} }}}}")));
-        let filled = Vec::from_iter(expressions.chain(self.templates.clone()));
+        let filled = Vec::from_iter(expressions);
         for (index, (field, _)) in filled.iter().enumerate() {
             field.put(&mut input, marker(index).into());
         }

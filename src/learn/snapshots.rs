@@ -100,7 +100,7 @@ impl Visit<'_, '_, '_> {
                 match self.ask(plan.step(Call { action, names: [user; _] }))? {
                     Answer::Accepted(reply) => bodies.push((user, Some(reply.json().clone()))),
                     Answer::Refused(_) => bodies.push((user, None)),
-                    Answer::Unknown => return Ok(false),
+                    Answer::Unknown | Answer::Held => return Ok(false),
                 }
             }
             self.observer.singletons.note((plan, &mut self.observer.facts), snapshot, action, bodies);
@@ -160,6 +160,8 @@ impl Visit<'_, '_, '_> {
                     return Ok(true);
                 }
                 Answer::Refused(status) if DENIALS.contains(&status) => {}
+                // Another client has got its id.
+                Answer::Held => break,
                 Answer::Refused(_) | Answer::Unknown => return Ok(false),
             }
         }

@@ -1,5 +1,6 @@
 //! The conformance rules: the set of model states that explain the responses so far.
 
+use super::beyond_bounds::{Leeway, SinceLoss};
 use super::engine::interface::Outline;
 use super::state_space::PropertyId;
 use crate::trace::Reason;
@@ -28,6 +29,8 @@ pub(super) struct Explanation {
     pub taken: u64,
     /// The first property that it has broken.
     pub broke: Option<PropertyId>,
+    /// Its internal steps outside the bounds, where there is leeway.
+    pub strayed: u8,
 }
 
 /// A state that remains.
@@ -38,6 +41,7 @@ pub struct Remaining {
     /// The pending steps that have taken effect in it, one bit each.
     pub taken: u64,
     broke: Option<PropertyId>,
+    strayed: u8,
 }
 
 #[derive(Clone)]
@@ -49,6 +53,9 @@ pub struct Checker {
     pub(super) pending: Vec<Call>,
     /// Some explanations left the constraints, so a mismatch may be the bound's doing.
     pub(super) lost_some: bool,
+    since_loss: Option<Arc<SinceLoss>>,
+    /// Set while events are judged again, with the explanations outside the constraints kept.
+    leeway: Option<Leeway>,
     /// The invariants and properties that fail in some explanations, though not in all, as `the invariant Name`.
     pub doubted: Vec<String>,
 }
@@ -93,13 +100,24 @@ impl Checker {
         are_initial: bool,
     ) -> Result<(Self, Ruling)> {
         space.trim();
-        let mut checker =
-            Self { remaining: Vec::new(), internal, pending: Vec::new(), lost_some: false, doubted: Vec::new() };
+        let mut checker = Self {
+            remaining: Vec::new(),
+            internal,
+            pending: Vec::new(),
+            lost_some: false,
+            since_loss: None,
+            leeway: None,
+            doubted: Vec::new(),
+        };
         let states = Vec::from_iter(states.iter().map(|state| space.id(state)));
         let broken = if are_initial { space.broken_properties(None, &states)? } else { vec![None; states.len()] };
-        let explanations =
-            states.into_iter().zip(broken).map(|(state, broke)| Explanation { state, taken: 0, broke }).collect();
+        let explanations = states
+            .into_iter()
+            .zip(broken)
+            .map(|(state, broke)| Explanation { state, taken: 0, broke, strayed: 0 })
+            .collect();
         let ruling = checker.settle(space, explanations)?;
+        checker.since_loss = checker.lost_some.then(|| Arc::new(SinceLoss::new(checker.clone())));
         Ok((checker, ruling))
     }
 
@@ -120,6 +138,47 @@ impl Checker {
     /// After any ruling but `Fine` and `PassedOver` the trace is over. The states stay as they
     /// were before the event, unless it broke an invariant or a property.
     pub fn judge(&mut self, space: &mut Space, event: &Event) -> Result<Ruling> {
+        self.minding_bounds(space, std::slice::from_ref(event), |checker, space| checker.judge_alone(space, event))
+    }
+
+    /// Takes back a violation that an explanation outside the constraints may have avoided.
+    pub(super) fn minding_bounds(
+        &mut self,
+        space: &mut Space,
+        events: &[Event],
+        judge: impl FnOnce(&mut Self, &mut Space) -> Result<Ruling>,
+    ) -> Result<Ruling> {
+        if self.leeway.is_some() || space.outline.constraints.is_empty() {
+            return judge(self, space);
+        }
+        let before = self.since_loss.is_none().then(|| self.clone());
+        let ruling = judge(self, space)?;
+        if let Some(before) = before.filter(|_| self.lost_some) {
+            self.since_loss = Some(Arc::new(SinceLoss::new(before)));
+        }
+        let Some(since_loss) = self.since_loss.as_mut().map(Arc::make_mut) else { return Ok(ruling) };
+        since_loss.add(space, events)?;
+        Ok(match ruling {
+            Ruling::Violation(violation) if since_loss.may_explain(space, &violation)? => {
+                Ruling::Inconclusive(format!("a state outside the constraints may explain this: {}", violation.message))
+            }
+            ruling => ruling,
+        })
+    }
+
+    /// From here on it keeps the explanations that leave the constraints.
+    pub(super) fn widen(&mut self, space: &mut Space, leeway: Leeway) -> Result<Ruling> {
+        self.leeway = Some(leeway);
+        let now = self.explanations(space);
+        self.settle(space, now)
+    }
+
+    /// Whether an explanation in this state is followed.
+    pub(super) fn keeps(&self, space: &mut Space, state: StateId) -> Result<bool> {
+        Ok(self.leeway.is_some() || space.cover_within_bounds(state)?.is_some())
+    }
+
+    fn judge_alone(&mut self, space: &mut Space, event: &Event) -> Result<Ruling> {
         let now = self.explanations(space);
         let explained = match &event.internal {
             Some(names) => {
@@ -166,7 +225,7 @@ impl Checker {
         };
         let mut inside = Vec::new();
         for explanation in prepared {
-            if space.cover_within_bounds(explanation.state)?.is_some() {
+            if self.keeps(space, explanation.state)? {
                 inside.push(explanation);
             } else {
                 self.lost_some = true;
@@ -223,22 +282,12 @@ impl Checker {
         space.trim();
         self.remaining
             .iter()
-            .map(|it| Explanation { state: space.id(&it.state), taken: it.taken, broke: it.broke })
+            .map(|it| Explanation { state: space.id(&it.state), taken: it.taken, broke: it.broke, strayed: it.strayed })
             .collect()
     }
 
     pub(super) fn conclude(&mut self, space: &mut Space, explained: Explained) -> Result<Ruling> {
-        let lost_before = self.lost_some;
-        let ruling = match explained {
-            Ok(next) => self.settle(space, next)?,
-            Err(ruling) => ruling,
-        };
-        Ok(match ruling {
-            Ruling::Violation(violation) if lost_before => {
-                Ruling::Inconclusive(format!("some states had left the constraints before this: {}", violation.message))
-            }
-            ruling => ruling,
-        })
+        explained.map_or_else(Ok, |next| self.settle(space, next))
     }
 
     pub(super) fn explain(&mut self, space: &mut Space, now: Vec<Explanation>, event: &Event) -> Result<Explained> {
@@ -320,22 +369,29 @@ impl Checker {
         !self.internal.is_empty() || !self.pending.is_empty()
     }
 
-    /// Adds what internal actions and pending steps lead to. States outside the constraints lead nowhere.
+    /// Adds what internal actions and pending steps lead to. With no leeway, states outside the constraints lead nowhere.
     pub(super) fn closure(&self, space: &mut Space, mut all: Vec<Explanation>) -> Result<Explained> {
         if all.len() == 1 && !self.can_drift() {
             return Ok(Ok(all));
         }
         let mut seen = HashSet::default();
-        all.retain(|explanation| seen.insert(*explanation));
+        let mut is_new = |explanation: &Explanation| seen.insert(Explanation { strayed: 0, ..*explanation });
+        all.sort_by_key(|explanation| explanation.strayed);
+        all.retain(&mut is_new);
         let internal: Vec<_> = self.internal.iter().map(|call| space.call_id(call)).collect();
         let pending: Vec<_> = self.pending.iter().map(|call| space.call_id(call)).collect();
         let mut position = 0;
-        while let Some(&from @ Explanation { state, taken, .. }) = all.get(position) {
+        while let Some(&from @ Explanation { state, taken, strayed, .. }) = all.get(position) {
             position += 1;
             if all.len() > MOST_STATES {
                 return Ok(Err(Ruling::Inconclusive(format!("more than {MOST_STATES} states explain the responses"))));
             }
-            if !self.can_drift() || !space.facts(state)?.in_bounds {
+            if !self.can_drift() {
+                continue;
+            }
+            let is_outside = !space.facts(state)?.in_bounds;
+            let leeway = self.leeway.filter(|leeway| is_outside && strayed < leeway.steps);
+            if is_outside && leeway.is_none() {
                 continue;
             }
             // Of equal pending steps, it is enough to take the earliest that is left.
@@ -346,10 +402,15 @@ impl Checker {
             for (call, bit) in
                 internal.iter().map(|call| (*call, 0)).chain(earliest.map(|index| (pending[index], 1 << index)))
             {
-                let moved = after(space, &[Explanation { taken: taken | bit, ..from }], call)?
-                    .into_iter()
-                    .filter(|next| next.state != state);
-                all.extend(moved.filter(|next| seen.insert(*next)));
+                let mut moved = after(
+                    space,
+                    &[Explanation { taken: taken | bit, strayed: strayed + u8::from(is_outside), ..from }],
+                    call,
+                )?;
+                moved.retain(|next| next.state != state && is_new(next));
+
+                let leaps = Vec::from_iter(moved.iter().filter_map(|next| leeway?.leap(space, from, *next)));
+                all.extend(moved.into_iter().chain(leaps.into_iter().filter(&mut is_new)));
             }
         }
         Ok(Ok(all))
@@ -366,11 +427,11 @@ impl Checker {
         }
         let mut inside = Vec::new();
         let mut broken_in = vec![0; space.outline.invariants.len()];
-        for &Explanation { state, taken, broke } in &all {
+        for &Explanation { state, taken, broke, strayed } in &all {
             let facts = space.facts(state)?;
             facts.broken.iter().for_each(|invariant| broken_in[*invariant] += 1);
-            if facts.in_bounds {
-                inside.push(Remaining { cover: facts.cover, state: space.state(state).clone(), taken, broke });
+            if facts.in_bounds || self.leeway.is_some() {
+                inside.push(Remaining { cover: facts.cover, state: space.state(state).clone(), taken, broke, strayed });
             }
         }
         inside.sort_by_key(|it| (it.cover.cast_signed(), it.state.key));

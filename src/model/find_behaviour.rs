@@ -52,12 +52,17 @@ pub fn find(space: &mut Space, outset: Outset, events: &[Event]) -> Result<Optio
     let (mut rules, _) = Checker::from_states(space, Arc::default(), &[])?;
     let (starts, internal, pending): (Vec<_>, _, &[Call]) = match outset {
         Outset::Initial(internal) => (
-            space.initial().iter().map(|it| Explanation { state: space.id(it), taken: 0, broke: None }).collect(),
+            space
+                .initial()
+                .iter()
+                .map(|it| Explanation { state: space.id(it), taken: 0, broke: None, strayed: 0 })
+                .collect(),
             internal,
             &[],
         ),
         Outset::Midway(checker) => {
             let held = checker.remaining.iter().map(|it| Explanation {
+                strayed: 0,
                 state: space.id(&it.state),
                 taken: it.taken,
                 broke: None,

@@ -47,27 +47,30 @@ impl Checker {
             return Err(Error::input(format!("{event} is in a group, so it needs an `Outcome`")));
         }
         let (mut visits, all) = (Visits::default(), (1 << events.len()) - 1);
-        let gave_up = self.search(space, events, &mut visits)?;
+        let ruling =
+            self.minding_bounds(space, events, |checker, space| checker.judge_orders(space, events, &mut visits))?;
+        // The true order may be one that left the bounds on the way.
+        let has_left = matches!(ruling, Ruling::Inconclusive(_)) && has_left_bounds(space, &visits, all)?;
+        let ruling = if has_left { Ruling::OutOfBounds } else { ruling };
+        let order = if matches!(ruling, Ruling::Fine) { self.order(space, &visits, all)? } else { Vec::new() };
+        Ok(Judged { ruling, order })
+    }
+
+    fn judge_orders(&mut self, space: &mut Space, events: &[Event], visits: &mut Visits) -> Result<Ruling> {
+        let (gave_up, all) = (self.search(space, events, visits)?, (1 << events.len()) - 1);
         let ends = Vec::from_iter(visits.keys().filter(|(finished, _)| *finished == all).map(|(_, end)| *end));
-        let has_left = has_left_bounds(space, &visits, all)?;
+        self.lost_some |= has_left_bounds(space, visits, all)?;
         let explained = match gave_up {
             Some(ruling) => Err(ruling),
             None if !ends.is_empty() => Ok(ends),
-            None if has_left => Err(Ruling::OutOfBounds),
+
             None => {
                 let names = Vec::from_iter(events.iter().map(Event::to_string)).join(" and ");
                 let message = format!("{names} overlapped, and the model allows their responses in no order");
                 Err(Ruling::Violation(Box::new(Violation::new(Kind::NotLinearizable, message))))
             }
         };
-        let ruling = match self.conclude(space, explained)? {
-            // The true order may be one that left the bounds on the way.
-            Ruling::Violation(_) if has_left => Ruling::OutOfBounds,
-            ruling => ruling,
-        };
-        self.lost_some |= has_left;
-        let order = if matches!(ruling, Ruling::Fine) { self.order(space, &visits, all)? } else { Vec::new() };
-        Ok(Judged { ruling, order })
+        self.conclude(space, explained)
     }
 
     /// Fills in every visit that some start of an order leads to, or gives the ruling that cut it short.
@@ -94,7 +97,7 @@ impl Checker {
             if visits.len() > MOST_VISITS {
                 return Ok(Some(Ruling::Inconclusive(format!("a group has more than {MOST_VISITS} partial orders"))));
             }
-            let is_inside = space.cover_within_bounds(from.state)?.is_some();
+            let is_inside = self.keeps(space, from.state)?;
             let is_due = |index: &usize| is_inside && finished & 1 << index == 0 && needs[*index] & !finished == 0;
             for index in (0..events.len()).filter(is_due) {
                 let next = match holds[index] {

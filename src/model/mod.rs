@@ -1,5 +1,6 @@
 //! The model: its engines, the conformance rules over them, and the TLC server's protocol.
 
+mod beyond_bounds;
 pub mod binding;
 mod bound_model;
 mod checker;

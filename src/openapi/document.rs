@@ -30,6 +30,8 @@ pub struct Document {
     pub warnings: Vec<String>,
     /// What filters took out. Their paths must not pass for those of other operations.
     pub left_out: Vec<Operation>,
+    /// The names of those among them that an `exclude` matches.
+    pub excluded: Vec<Arc<str>>,
 }
 
 impl Document {
@@ -76,7 +78,17 @@ impl Document {
             .flat_map(|it| entries(it))
             .filter(|(name, _)| matches!(named(name), Some(Scheme::OAuth2 { .. })));
         let scopes = of_tokens.flat_map(|(_, scopes)| members(scopes)).map(unquoted).unique().collect();
-        Ok(Self { title, base_path, operations, security, requirements, scopes, warnings, left_out: Vec::new() })
+        Ok(Self {
+            title,
+            base_path,
+            operations,
+            security,
+            requirements,
+            scopes,
+            warnings,
+            left_out: Vec::new(),
+            excluded: Vec::new(),
+        })
     }
 
     /// Those that filters took out too.

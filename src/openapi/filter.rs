@@ -22,12 +22,20 @@ impl Document {
         if !self.operations.iter().any(is_kept) {
             return Err(Error::input("the filters leave no operation").mend("include more, or exclude less"));
         }
+        let excluded =
+            self.operations.iter().filter(|operation| exclude.iter().any(|filter| filter.matches(operation)));
+        self.excluded.extend(excluded.map(|operation| operation.name.clone()));
         self.left_out.extend(self.operations.extract_if(.., |operation| !is_kept(operation)));
         let names: HashSet<_> = self.operations.iter().map(|operation| operation.name.clone()).collect();
         for operation in &mut self.operations {
             operation.links.retain(|link| names.contains(&link.operation));
         }
         Ok(())
+    }
+
+    /// Whether an `exclude` names it, as against no `include`.
+    pub fn is_excluded(&self, operation: &Operation) -> bool {
+        self.excluded.contains(&operation.name)
     }
 
     fn filter(&self, text: &str) -> Result<Filter> {

@@ -29,12 +29,13 @@ pub use json::{pointer_name, pointer_step};
 pub use list_options::{ListOption, Purpose};
 pub use operation::{Operation, Place, Scheme};
 pub use resources::{Effect, Need, Resource, Resources, Role, plain, singular};
+pub use things::claims::{Claim, Confinement, Sighting};
 pub use things::echoes::{CURRENT, STALE, VERSION, is_if_match, is_revision};
-pub use things::ids::{Novelty, Success, id_fields, id_text, is_identifying, objects};
+pub use things::ids::{Success, id_fields, id_text, is_identifying, objects, same};
 pub use things::inventory::{Inventory, NEW, Thing, VIA};
 pub use writes::classify::{Aim, Hold, Write, Writes};
 pub use writes::confine::Want;
-pub use writes::fields::{Key, is_among, words};
+pub use writes::fields::{EACH, Key, Position, is_among, leaves, name_in, words};
 
 pub use envelopes::unwrapped_mut;
 pub use read_only::ReadOnlyField;

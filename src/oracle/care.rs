@@ -12,6 +12,7 @@ pub enum Care {
     Quick,
     /// Waits at one record for as long as a write may take, to confirm that a law is broken there.
     Patient { at: usize, law: Law },
+
     /// Of its last group, these members are sent one after another.
     InTurn(Vec<usize>),
 }

@@ -163,6 +163,8 @@ pub struct Run {
     pub is_reproducer: bool,
     /// Each law that was put to the test, after its record and resource.
     pub laws_tested: Vec<(usize, usize, Law)>,
+    /// The first delete that left as it was a thing which looked deleted already, and that thing.
+    pub deleted_when_marked: Option<(usize, String)>,
     /// Of its first checked group.
     pub aftermath: Option<Arc<Aftermath>>,
 }
@@ -314,10 +316,12 @@ impl Run {
         })
     }
 
-    /// The run as it was just after a record.
+    /// The run as it was just after a fault's record. If that raced, it becomes the last of its group, which stays whole.
     pub fn up_to(mut self, fault: Fault) -> Self {
-        self.records.truncate(fault.at + 1);
-        self.faults = vec![fault];
+        let at = (fault.at..).find(|index| !self.is_midway(*index)).unwrap_or(fault.at);
+        self.records.truncate(at + 1);
+        self.records[fault.at..].rotate_left(1);
+        self.faults = vec![Fault { at, ..fault }];
         self
     }
 
@@ -325,6 +329,12 @@ impl Run {
     pub fn abridge_last(&mut self, count: usize) {
         let records = self.records.iter_mut().rev().take(count);
         records.flat_map(|record| &mut record.attempt.exchanges).for_each(Exchange::abridge);
+    }
+
+    /// The model takes the entity for a new one, so nothing that it says from here on counts.
+    pub fn end_at_old_entity(&mut self, record: &Record) {
+        let reason = format!("{} answered with an entity that was there before", record.step.action);
+        self.ending = Some(Ending::Inconclusive(reason));
     }
 
     pub fn add_fault(&mut self, fault: Fault) {

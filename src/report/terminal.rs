@@ -1,5 +1,6 @@
 //! Findings and figures as text for a terminal.
 
+use crate::results::NO_LAW_TESTED;
 use std::fmt::Write;
 use std::io::Write as _;
 
@@ -261,12 +262,15 @@ fn actions_of(finding: &Finding) -> String {
 
 pub fn verdict(summary: &Summary) -> String {
     let verdict = summary.verdict();
+    let none = if summary.findings.is_empty() { "No findings" } else { "No failing findings" };
     match (verdict.failing, verdict.untested()) {
         (0, Some(reason)) => {
             format!("\n{YELLOW}Not a pass{YELLOW:#}: {}", printable(reason.lines().next().unwrap_or_default()))
         }
-        (0, None) if summary.findings.is_empty() => format!("\n{GREEN}No findings.{GREEN:#}"),
-        (0, None) => format!("\n{GREEN}No failing findings.{GREEN:#}"),
+        (0, None) if summary.warnings.iter().any(|warning| warning == NO_LAW_TESTED) => {
+            format!("\n{YELLOW}{none}, but no law was tested.{YELLOW:#}")
+        }
+        (0, None) => format!("\n{GREEN}{none}.{GREEN:#}"),
         (1, _) => format!("\n{RED}1 failing finding.{RED:#}"),
         (failing, _) => format!("\n{RED}{failing} failing findings.{RED:#}"),
     }

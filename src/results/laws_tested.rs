@@ -84,6 +84,16 @@ impl LawsTested {
         })
     }
 
+    pub fn has_tested_any(&self) -> bool {
+        self.0.values().any(|line| !line.tested.is_empty())
+    }
+
+    /// Whether none was tested, though nothing stood in the way of some.
+    pub fn is_all_missed(&self) -> bool {
+        !self.has_tested_any()
+            && self.0.values().flat_map(|line| &line.untested).any(|(law, reason)| reason == unreached(*law))
+    }
+
     pub fn absorb(&mut self, other: Self) {
         for (path, part) in other.0 {
             let line = self.0.entry(path).or_default();

@@ -10,7 +10,7 @@ mod verdict;
 mod visit;
 
 pub use minimums::Minimums;
-pub use summary::{StoppedBy, Summary, never_succeeded, uncalled_warning};
+pub use summary::{NO_LAW_TESTED, StoppedBy, Summary, never_succeeded, uncalled_warning};
 pub use tally::{Gain, Point, Results};
 pub use verdict::{End, Evidence, LogEvidence, Reason, Verdict, decide};
 pub use visit::Visit;

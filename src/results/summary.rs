@@ -146,7 +146,7 @@ impl Default for Summary {
 
 impl Summary {
     pub const VERSION: u32 = 1;
-    pub const MINOR_VERSION: u32 = 3;
+    pub const MINOR_VERSION: u32 = 4;
 
     pub fn has_model(&self) -> bool {
         self.engine != NO_ENGINE
@@ -171,8 +171,10 @@ impl Summary {
         Evidence {
             failing: self.failing().count() as u64,
             end,
+            unconfirmed: self.findings.iter().filter(|it| it.unconfirmed && it.counts(self.fail_on)).count() as u64,
             actions: Some(&self.actions),
             needs_success: true,
+            has_missed_laws: !self.has_model() && self.laws.is_all_missed(),
             traces: self.traces,
             inconclusive: self.inconclusive,
             states: self.model.states,
@@ -211,6 +213,9 @@ impl Summary {
         decide(&Evidence { failing: self.failing().count() as u64, end, ..Evidence::default() })
     }
 }
+
+pub const NO_LAW_TESTED: &str =
+    "no law was tested: they need an entity that one operation makes, and another reads or lists";
 
 pub fn uncalled_warning<'a>(endpoints: impl Iterator<Item = &'a str>) -> Option<String> {
     const MOST_NAMED: usize = 30;

@@ -15,10 +15,14 @@ use crate::trace::{ActionCounts, CountsByAction, Kind};
 pub struct Evidence<'a> {
     /// The findings that fail the run, or the recorded traces that do.
     pub failing: u64,
+    /// Those that would fail it, had they been confirmed.
+    pub unconfirmed: u64,
     pub end: End,
     pub actions: Option<&'a CountsByAction>,
     /// Stored traces may rightly hold only refusals, and a search may not.
     pub needs_success: bool,
+    /// Some law could have been tested, and none was.
+    pub has_missed_laws: bool,
     pub traces: u64,
     pub inconclusive: u64,
     /// The stored traces that could not be run.
@@ -60,6 +64,7 @@ pub enum End {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
     Stale(u64),
+    Unconfirmed(u64),
     Failed(String),
     Interrupted(&'static str),
     Throttled { responses: u64 },
@@ -69,6 +74,8 @@ pub enum Reason {
     OnlyProbes,
     ActorLockedOut { actor: String, status: u16 },
     MostlyDenied { denied: usize, sent: usize },
+    WritesDenied { denied: usize, sent: usize },
+    NoWrite,
     MostlyLost { lost: u64, steps: u64 },
     LockedOut { locked: usize, sent: usize },
     NoEventJudged,
@@ -103,6 +110,9 @@ pub fn decide(evidence: &Evidence) -> Verdict {
     let is_front_page = 10 * pages > 9 * successes
         && work().filter(|counts| counts.pages > 0).count() >= work().filter(|counts| counts.sent() > 0).count().min(2);
     let is_throttled = throttled > 4 * steps || 2 * waiting_for > evidence.elapsed;
+    let writes = Vec::from_iter(all().filter(|counts| !counts.is_read() && counts.sent() > 0));
+    let denied_writes = writes.iter().filter(|counts| counts.is_denied()).count();
+    let has_written = writes.iter().any(|counts| counts.ok > 0);
     let reasons = [
         match end {
             End::Completed => None,
@@ -119,6 +129,10 @@ pub fn decide(evidence: &Evidence) -> Verdict {
         (needs_success && successes == 0 && work().any(|counts| counts.sent() + counts.passed_over > 0))
             .then_some(Reason::OnlyProbes),
         (needs_success && 5 * denied > 4 * sent).then_some(Reason::MostlyDenied { denied, sent }),
+        (needs_success && 5 * denied_writes > if has_written { 4 } else { 2 } * writes.len())
+            .then_some(Reason::WritesDenied { denied: denied_writes, sent: writes.len() }),
+        (evidence.has_missed_laws && !writes.is_empty() && !has_written).then_some(Reason::NoWrite),
+        (evidence.unconfirmed > 0).then_some(Reason::Unconfirmed(evidence.unconfirmed)),
         (2 * lost > steps).then_some(Reason::MostlyLost { lost, steps }),
         (evidence.log.is_some() && judged == 0).then_some(Reason::NoEventJudged),
         (2 * inconclusive > traces).then_some(Reason::Inconclusive { inconclusive, traces }),
@@ -195,6 +209,16 @@ impl Display for Reason {
             Self::MostlyDenied { denied, sent } => {
                 write!(out, "{denied} of {sent} actions never succeeded and got a 401 or 403: check the actors' rights")
             }
+            Self::WritesDenied { denied, sent } => write!(
+                out,
+                "{denied} of {sent} writes never succeeded and got a 401 or 403: check the actors' rights, and whether writes need a CSRF token"
+            ),
+            Self::NoWrite => out.write_str("no write succeeded, so no law could be tested"),
+            Self::Unconfirmed(findings) => write!(
+                out,
+                "it was stopped before it could confirm {}: go on with --resume, or replay the findings",
+                counted(*findings, "finding")
+            ),
             Self::MostlyLost { lost, steps } => {
                 write!(out, "the network lost {} of {} steps", count(*lost), count(*steps))
             }

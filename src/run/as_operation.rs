@@ -1,5 +1,8 @@
 //! Reads an action's request as a step of the document's operation, so that the laws can follow it.
 
+use super::confined_actions::Admitted;
+use super::ownership::Origin;
+use crate::error::Result;
 use std::sync::Arc;
 
 use reqwest::Method;
@@ -23,8 +26,15 @@ impl Runner<'_> {
     }
 
     /// Adds what an action did to the inventory.
-    pub fn follow(&self, run: &mut Run, record: &mut Record) {
-        let Some(operations) = self.setup.followed_operations() else { return };
+    pub fn follow(
+        &mut self,
+        run: &mut Run,
+        record: &mut Record,
+        admitted: Option<&Admitted>,
+    ) -> Result<Option<Origin>> {
+        let Some(operations) = self.setup.followed_operations().or(self.setup.confining_operations()) else {
+            return Ok(None);
+        };
         let is_one_request = self.setup.config.actions.get(&record.step.action).is_some_and(Action::is_one_request);
         let request = record.exchange().map(|exchange| &exchange.request).filter(|_| is_one_request);
         let step = request.and_then(|request| operations.step_of(request, self.target.base_url(), &run.inventory));
@@ -33,8 +43,9 @@ impl Runner<'_> {
         if let Some(step) = step {
             record.input.clone_from(&step.input);
             record.as_operation = Some(Step { check: record.step.check, ..step });
-            take_note(operations, &mut run.inventory, record, None);
+            take_note(operations, &mut run.inventory, record, admitted.map(|it| &it.confinement));
         }
+        admitted.map_or(Ok(None), |admitted| self.note_admitted(run, record, admitted))
     }
 }
 
@@ -47,7 +58,7 @@ fn field((name, text): (std::borrow::Cow<str>, std::borrow::Cow<str>)) -> (Strin
 }
 
 impl Operations {
-    fn step_of(&self, request: &Outgoing, base: &Url, inventory: &Inventory) -> Option<Step> {
+    pub fn step_of(&self, request: &Outgoing, base: &Url, inventory: &Inventory) -> Option<Step> {
         let index = self.reached_by(request, base)?;
         let (operation, role) = self.operation(index);
         let is_declared = |name: &str| operation.params.iter().any(|param| param.name == name);

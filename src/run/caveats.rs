@@ -28,6 +28,9 @@ impl Setup {
                 StateSource::Signatures => {
                     "traces work on fresh resources and leave them behind: only what they made is written to, and totals and service-wide flags are no part of a state"
                 }
+                _ if self.config.own_writes_only => {
+                    "each trace makes its own things and leaves them behind, and writes to no others"
+                }
                 _ => "each trace starts from what the last one left",
             };
             caveats.push(format!("there is no `target.reset`, so {consequence}"));
@@ -37,13 +40,14 @@ impl Setup {
             names.enumerate().filter_map(|(index, name)| Some((operations.hold(index)?.clone(), name)))
         });
 
-        let configured = self.catalog.actions().filter_map(|action| Some((Hold::Unaimed, self.config.hold(action)?)));
         let mut held = BTreeMap::<_, IndexSet<_>>::new();
-        generated.chain(configured).for_each(|(hold, name)| _ = held.entry(hold).or_default().insert(name));
+        generated.chain(self.held_actions()).for_each(|(hold, name)| _ = held.entry(hold).or_default().insert(name));
         let lines =
             held.iter().map(|(hold, names)| format!("as each {hold}: {}", Vec::from_iter(names.clone()).join(", ")));
         caveats.extend(lines.map(|line| format!("held back, {line}")));
-        caveats.extend((!held.is_empty()).then(|| format!("to send what is held back, {ALLOWING}")));
+        caveats.extend(
+            held.keys().any(|hold| *hold != Hold::Filtered).then(|| format!("to send what is held back, {ALLOWING}")),
+        );
         caveats
     }
 }

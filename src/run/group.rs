@@ -1,9 +1,10 @@
 //! Runs a group of a trace: a step alone, steps together, or a restart.
 
+use super::ownership::{ENDANGERED, Origin, endanger_each_other};
 use super::runner::Runner;
 use crate::error::Result;
 use crate::oracle::{Care, Ending, Record, Run};
-use crate::target::{Attempt, Operations, Return};
+use crate::target::{Attempt, Operations, Return, Sending};
 use crate::trace::{Event, Fault, Flight, Outcome, Step, Together, mix};
 
 impl Runner<'_> {
@@ -33,7 +34,12 @@ impl Runner<'_> {
     fn operations_together(&mut self, run: &mut Run, operations: &Operations, group: &[Step]) -> Result<()> {
         let mut members = Vec::new();
         for step in numbered(run, group) {
-            members.extend(self.resolve(operations, run, step)?);
+            members.extend(self.resolve(operations, run, self.target.with_references(step), self.target.salt())?);
+        }
+        let writes = Vec::from_iter(members.iter().filter_map(|it| Some((it.index, it.confinement.as_ref()?))));
+        if endanger_each_other(operations, &run.inventory, &writes) {
+            self.pass_over(run, group, ENDANGERED);
+            return Ok(());
         }
         let is_first_checked = run.aftermath.is_none() && group.iter().any(|step| step.check);
         let (mut records, mut expected) = (Vec::new(), members.len());
@@ -45,7 +51,7 @@ impl Runner<'_> {
             expected = order.len();
             for place in order {
                 let Some(member) = members.get_mut(place).and_then(Option::take) else { continue };
-                records.extend(self.send_resolved(operations, run, member)?.map(|record| placed(place, record)));
+                records.extend(self.send_resolved(operations, run, member)?.map(|(record, _)| placed(place, record)));
             }
         } else {
             let calls = members
@@ -54,7 +60,9 @@ impl Runner<'_> {
             let calls = calls.collect::<Result<Vec<_>>>()?;
             let sendings = self.target.send_operations_together(&calls)?;
             for (place, (member, sending)) in members.into_iter().zip(sendings).enumerate() {
-                records.extend(self.learn_from(operations, run, member, sending).map(|record| placed(place, record)));
+                records.extend(
+                    self.learn_from(operations, run, member, sending)?.map(|(record, _)| placed(place, record)),
+                );
             }
         }
         let count = records.len();
@@ -69,10 +77,22 @@ impl Runner<'_> {
 
     fn together(&mut self, run: &mut Run, group: &[Step], seed: u64) -> Result<()> {
         let (kills, mut steps): (Vec<_>, Vec<_>) = numbered(run, group).into_iter().partition(Step::is_restart);
+        let admitted = match self.admit_all(run, &steps, seed)? {
+            Ok(admitted) => admitted,
+            Err(reason) => {
+                self.pass_over(run, &steps, &reason);
+                return Ok(());
+            }
+        };
         run.is_unfollowed = true;
-        let sendings = self.target.perform_together(&mut steps, kills.first(), seed)?;
-        let members = steps.into_iter().zip(sendings).filter_map(|(step, sending)| self.record_of(run, step, sending));
-        let members = Vec::from_iter(members);
+        let (sendings, mut members) = (self.target.perform_together(&mut steps, kills.first(), seed)?, Vec::new());
+        for ((step, sending), admitted) in steps.into_iter().zip(sendings).zip(admitted) {
+            let Some(mut record) = self.record_of(run, step, sending) else { continue };
+            if admitted.is_some() && self.follow(run, &mut record, admitted.as_ref())? == Some(Origin::Old) {
+                run.end_at_old_entity(&record);
+            }
+            members.push(record);
+        }
         if !members.is_empty() && !run.is_over() {
             self.setup.judge(&mut self.judges, run, members)?;
         }
@@ -80,6 +100,12 @@ impl Runner<'_> {
             Some(_) if run.is_over() => self.target.come_back().map(drop),
             Some(kill) => self.restart(run, kill),
             None => Ok(()),
+        }
+    }
+
+    fn pass_over(&mut self, run: &mut Run, steps: &[Step], reason: &str) {
+        for step in steps {
+            self.record_of(run, step.clone(), Sending::Skipped(reason.to_owned(), None));
         }
     }
 

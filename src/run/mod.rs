@@ -1,11 +1,14 @@
 //! One trace, from a reset to its end.
 
+mod action_holds;
 mod as_operation;
 mod caveats;
+mod confined_actions;
 mod group;
 mod judge_recording;
 mod judging;
 mod operation_steps;
+mod ownership;
 mod probing;
 mod runner;
 mod send_operation;

@@ -1,5 +1,6 @@
 //! The steps that an OpenAPI document offers, given what a trace has made so far.
 
+use itertools::Itertools;
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -41,14 +42,17 @@ fn tried<'a>(things: &[&'a Thing]) -> impl Iterator<Item = &'a Thing> {
 }
 
 impl Operations {
-    /// Who tries an operation: every actor if it is secured, else the default one.
+    /// Who tries an operation. A document may leave out that one is secured, so every actor tries each.
     pub fn actors(&self, index: usize) -> Vec<Option<&str>> {
-        let mut all = self.config.actors.keys().map(|name| Some(name.as_str()));
+        let all = self.config.actors.keys().map(|name| Some(name.as_str()));
         let is_silent = || !self.document.operations.iter().any(|operation| operation.is_secured);
-        match self.config.target.actor.as_ref().and_then(|actor| actor.literal()) {
-            _ if all.len() > 0 && (self.document.operations[index].is_secured || is_silent()) => all.collect(),
-            Some(default) => vec![Some(default).filter(|name| !name.is_empty())],
-            None => vec![all.next().flatten()],
+        let default = self.config.target.actor.as_ref().and_then(|actor| actor.literal());
+        match default.map(|name| Some(name).filter(|name| !name.is_empty())) {
+            _ if all.len() == 0 => vec![None],
+            Some(default) if !self.document.operations[index].is_secured && !is_silent() => {
+                [default].into_iter().chain(all).unique().collect()
+            }
+            _ => all.collect(),
         }
     }
 
@@ -59,7 +63,7 @@ impl Operations {
     /// What a need can be met by: its own resource's things, or else those of one with its name.
     fn things<'a>(&self, index: usize, need: &Need, inventory: &'a Inventory) -> Vec<&'a Thing> {
         let role = &self.resources.roles[index];
-        let usable = || inventory.things.iter().rev().filter(|thing| thing.is_ours || !self.is_confined(index));
+        let usable = || inventory.things.iter().rev().filter(|thing| thing.is_writable() || !self.is_confined(index));
         let own: Vec<_> = usable().filter(|thing| thing.resource == need.resource).collect();
         let nouns = [
             Some(self.resources.all[need.resource].noun.as_str()),
@@ -102,7 +106,11 @@ impl Operations {
         let makes = write.is_some_and(|write| write.makes.is_some());
         if let Some(Ok(Aim::Field(position, resource))) = write.map(|write| &write.aim) {
             let things = Vec::from_iter(
-                inventory.things.iter().rev().filter(|it| it.is_ours && it.resource == *resource && is_wanted(it)),
+                inventory
+                    .things
+                    .iter()
+                    .rev()
+                    .filter(|it| it.is_writable() && it.resource == *resource && is_wanted(it)),
             );
             let binding =
                 |thing: &Thing| Binding::to(thing, [(argument(position), thing.name.clone().into())].into_iter());

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::openapi::Effect;
 use crate::oracle::{Care, Judge, Probe, Run};
 use crate::target::{Exchange, Operations, Sending};
-use crate::trace::{Fault, Input, Kind, Step};
+use crate::trace::{Fault, Input, Kind, Law, Step};
 
 struct Prober<'a, 'r> {
     runner: &'a mut Runner<'r>,
@@ -35,7 +35,12 @@ impl Runner<'_> {
     }
 
     pub fn try_other_ways(&mut self, run: &mut Run) -> Result<()> {
-        if run.aftermath.is_some() && run.care == Care::Quick {
+        let is_due = match run.care {
+            Care::Quick => run.aftermath.is_some() || run.deleted_when_marked.is_some(),
+            Care::Patient { law, .. } => law == Law::Deleted && run.deleted_when_marked.is_some(),
+            Care::InTurn(_) => false,
+        };
+        if is_due {
             let faults: Vec<Option<Fault>> = self.ask_judges(|judge, probe| judge.try_other_ways(run, probe))?;
             run.faults.extend(faults.into_iter().flatten());
             run.faults.sort_by_key(|fault| fault.at);
@@ -64,7 +69,7 @@ impl Runner<'_> {
 
 impl Prober<'_, '_> {
     fn attempt<T>(&mut self, work: impl FnOnce(&mut Runner) -> Result<T>) -> Option<T> {
-        let is_open = !self.has_given_up && self.failure.is_none() && !self.runner.setup.shared.stop.is_requested();
+        let is_open = !self.has_given_up && self.failure.is_none();
         is_open.then(|| work(self.runner))?.map_err(|error| self.failure = Some(error)).ok()
     }
 }
@@ -94,6 +99,9 @@ impl Probe for Prober<'_, '_> {
     }
 
     fn replay(&mut self, trace: &[Step], care: Care) -> Option<Run> {
+        if self.runner.setup.shared.stop.is_requested() {
+            return None;
+        }
         self.attempt(|runner| runner.replay_with_care(trace, care))
     }
 

@@ -1,5 +1,6 @@
 //! Runs a trace: the API and the judges advance together, one step at a time.
 
+use super::ownership::Origin;
 use super::setup::Setup;
 use crate::error::Result;
 use crate::oracle::{Care, Ending, Judge, Record, Run, Skipped};
@@ -115,6 +116,10 @@ impl<'a> Runner<'a> {
 
     /// Sends a step and judges it. Says whether it was sent. `seed` is for data that the step lacks.
     pub fn step(&mut self, run: &mut Run, mut step: Step, seed: u64) -> Result<bool> {
+        let admitted = match if step.input.is_none() { self.admit(run, &step, seed)? } else { Ok(None) } {
+            Ok(admitted) => admitted,
+            Err(reason) => return Ok(self.record_of(run, step, Sending::Skipped(reason, None)).is_some()),
+        };
         let foreseen = self.foreseen(run, &step, seed);
         let checked = foreseen.as_ref().or(Some(&step).filter(|it| it.input.is_some() && it.check));
         let is_checked = checked.map(|checked| self.read_before(run, checked)).transpose()?.is_some();
@@ -123,7 +128,18 @@ impl<'a> Runner<'a> {
             _ => {
                 let sending = self.target.perform(&mut step, seed)?;
                 let mut record = self.record_of(run, step, sending);
-                record.iter_mut().for_each(|record| self.follow(run, record));
+                if let Some(read) = &record
+                    && self.met_a_successor(run, read)?
+                {
+                    let reason = "what it names was deleted, and another client has got its id".to_owned();
+                    return Ok(self.record_of(run, read.step.clone(), Sending::Skipped(reason, None)).is_some());
+                }
+                if let Some(record) = &mut record
+                    && self.follow(run, record, admitted.as_ref())? == Some(Origin::Old)
+                {
+                    run.end_at_old_entity(record);
+                    return Ok(false);
+                }
                 record
             }
         };

@@ -1,13 +1,15 @@
 //! Sends a step of an OpenAPI operation with the trace's real ids, and adds what it made to the inventory.
 
+use super::ownership::{Origin, list_beside, made_by};
+use crate::target::Values;
 use std::sync::Arc;
 
 use super::runner::Runner;
 use crate::error::Result;
-use crate::openapi::{Inventory, NEW, Novelty, STALE, Success, Thing, VERSION, unwrapped, unwrapped_mut};
+use crate::openapi::{Claim, Confinement, Inventory, NEW, STALE, Success, VERSION, same, unwrapped_mut};
 use crate::oracle::{Record, Run};
 use crate::target::{OperationCall, Operations, OwnWrite, Sending};
-use crate::trace::{Input, Step};
+use crate::trace::{Input, Step, mix};
 
 /// How a create is refused whose name or the like is taken.
 const MAY_BE_TAKEN: [u16; 3] = [400, 409, 422];
@@ -17,64 +19,110 @@ pub struct Resolved {
     pub step: Step,
     pub index: usize,
     pub input: Input,
-    novelty: Option<Novelty>,
+    pub confinement: Option<Confinement>,
 }
+
+/// With the origin of what it made, where there is no reset.
+type Sent = (Record, Option<Origin>);
 
 impl Runner<'_> {
     /// `None` if it was not sent.
     pub fn send_operation(&mut self, operations: &Operations, run: &mut Run, step: Step) -> Result<Option<Record>> {
-        let Some(resolved) = self.resolve(operations, run, step.clone())? else { return Ok(None) };
-        let Some(record) = self.send_resolved(operations, run, resolved)? else { return Ok(None) };
+        let step = self.target.with_references(step);
+        let Some(mut sent) = self.send_step(operations, run, step.clone(), self.target.salt())? else {
+            return Ok(None);
+        };
         // With no reset, an earlier trace has left a thing with these very values.
         let may_clash = !self.setup.config.target.reset.wipes()
             && step.args.contains_key(NEW)
-            && record.status().is_some_and(|status| MAY_BE_TAKEN.contains(&status));
+            && sent.0.status().is_some_and(|status| MAY_BE_TAKEN.contains(&status));
         if may_clash
             && let Some(fresh) = operations.freshened(&step, self.target.salt())
-            && let Some(resolved) = self.resolve(operations, run, fresh)?
-            && let Some(mut second) = self.send_resolved(operations, run, resolved)?
+            && let Some((second, origin)) = self.send_step(operations, run, fresh, self.target.salt())?
         {
-            second.attempt.exchanges.splice(..0, record.attempt.exchanges);
-            return Ok(Some(Record { step, ..second }));
+            sent = (after(sent.0, second), origin);
         }
-        Ok(Some(record))
+        let (record, origin) = sent;
+        let record = if origin == Some(Origin::Unknown) { self.create_again(operations, run, record)? } else { record };
+        Ok(Some(Record { step, ..record }))
     }
 
-    /// A step that cannot be sent is only noted.
-    pub fn resolve(&mut self, operations: &Operations, run: &mut Run, step: Step) -> Result<Option<Resolved>> {
-        let mut input = step.input.as_deref().cloned().unwrap_or_default();
-        let (index, novelty) = match put_ids(operations, &run.inventory, &step, &mut input, self.target.salt()) {
-            Ok(resolved) => resolved,
-            Err(reason) => {
-                self.record_of(run, step, Sending::Skipped(reason, None));
-                return Ok(None);
+    /// For a create whose entity carries no marker. A get-or-create gives the same one again. If this gives another, which
+    /// the list lacked just before, that one is the trace's. With no list to ask, two 201s have to do.
+    fn create_again(&mut self, operations: &Operations, run: &mut Run, first: Record) -> Result<Record> {
+        let makes = first.operation.and_then(|index| operations.own_write(index)?.1.makes);
+        let (Some(place), Some(input), Some(_)) = (made_by(&run.inventory, &first), &first.input, makes) else {
+            return Ok(first);
+        };
+        let (kept, control) = (run.inventory.clone(), run.inventory.things[place].clone());
+        let before = self.keys_beside(operations, &kept, &first.step, input)?;
+        let can_tell = match &before {
+            Some(keys) => keys.contains(&control.key(&operations.resources.all[control.resource])),
+            None => first.status() == Some(201) && list_beside(operations, &kept, &first.step, input).is_none(),
+        };
+        if !can_tell {
+            return Ok(first);
+        }
+        run.inventory.things.truncate(place);
+        run.inventory.unlink_from(place);
+        let (step, salt) = (first.step.clone(), mix(self.target.salt(), place as u64));
+        let second = self.send_step(operations, run, step, salt)?.filter(|(second, _)| !second.is_refused());
+        let Some((second, origin)) = second else {
+            run.inventory = kept;
+            return Ok(first);
+        };
+        let is_another = |place: &usize| !same(&run.inventory.things[*place].address, &control.address);
+        match (made_by(&run.inventory, &second).filter(is_another), &before) {
+            _ if origin != Some(Origin::Unknown) => {}
+            (Some(_), Some(before)) => _ = self.origin_by_list(operations, &mut run.inventory, &second, before)?,
+            (Some(place), None) if second.status() == Some(201) => run.inventory.things[place].claim = Claim::Proven,
+            _ => {}
+        }
+        Ok(after(first, second))
+    }
+
+    fn send_step(&mut self, operations: &Operations, run: &mut Run, step: Step, salt: u64) -> Result<Option<Sent>> {
+        let resolved = self.resolve(operations, run, step, salt)?;
+        resolved.map_or(Ok(None), |resolved| self.send_resolved(operations, run, resolved))
+    }
+
+    /// A step that cannot be sent is only noted. `salt` is for its unique values.
+    pub fn resolve(
+        &mut self,
+        operations: &Operations,
+        run: &mut Run,
+        step: Step,
+        salt: u64,
+    ) -> Result<Option<Resolved>> {
+        let (index, mut input, confinement) = loop {
+            let mut input = step.input.as_deref().cloned().unwrap_or_default();
+            match self
+                .target
+                .follow_references(&mut input)
+                .and_then(|()| put_ids(operations, &run.inventory, &step, &mut input, salt))
+            {
+                Ok((index, Some(confinement)))
+                    if operations.is_confined(index)
+                        && self.settle_doubts(operations, &mut run.inventory, &confinement)? => {}
+                Ok((index, confinement)) => break (index, input, confinement),
+                Err(reason) => {
+                    self.record_of(run, step, Sending::Skipped(reason, None));
+                    return Ok(None);
+                }
             }
         };
+        let inventory = &mut run.inventory;
         if let Some(version) = step.args.get(VERSION)
-            && let Some(mut thing) = run.inventory.aimed_at(operations.operation(index).1, &step.args).cloned()
+            && let Some(place) =
+                inventory.aimed_at(operations.operation(index).1, &step.args).and_then(|it| inventory.place_of(it))
         {
-            let history = &thing.history;
-            let is_known =
-                history.seen_at == Some(run.inventory.writes) && (history.etag.is_some() || input.if_match().is_none());
-            if !is_known {
-                self.read_again(operations, &run.inventory, &mut thing)?;
+            let history = &inventory.things[place].history;
+            if history.seen_at != Some(inventory.writes) || history.etag.is_none() && input.if_match().is_some() {
+                self.read_entity(operations, inventory, place)?;
             }
-            input.echo(&thing, version == STALE);
+            input.echo(&inventory.things[place], version == STALE);
         }
-        Ok(Some(Resolved { step, index, input, novelty }))
-    }
-
-    fn read_again(&mut self, operations: &Operations, inventory: &Inventory, thing: &mut Thing) -> Result<()> {
-        let resource = &operations.resources.all[thing.resource];
-        if let Some(read) = resource.read
-            && let Some(input) = operations.plainest(read, inventory, Some(thing))
-            && let Some(exchange) = self.send_aside(read, thing.history.owner.as_deref(), &input)?
-            && let Some(reply) = exchange.reply.ok().filter(|reply| reply.is_success())
-        {
-            let shown = unwrapped(reply.json(), &resource.noun);
-            Arc::make_mut(&mut thing.history).see(shown, reply.header("etag"), inventory.writes);
-        }
-        Ok(())
+        Ok(Some(Resolved { step, index, input, confinement }))
     }
 
     /// Adds what the config pins to the input.
@@ -95,11 +143,11 @@ impl Runner<'_> {
         operations: &Operations,
         run: &mut Run,
         mut resolved: Resolved,
-    ) -> Result<Option<Record>> {
+    ) -> Result<Option<Sent>> {
         let call =
             self.call(operations, resolved.index, (&resolved.step, resolved.step.actor()), &mut resolved.input)?;
         let sending = self.target.send_operation(&call)?;
-        Ok(self.learn_from(operations, run, resolved, sending))
+        self.learn_from(operations, run, resolved, sending)
     }
 
     pub fn learn_from(
@@ -108,16 +156,30 @@ impl Runner<'_> {
         run: &mut Run,
         resolved: Resolved,
         sending: Sending,
-    ) -> Option<Record> {
-        let Resolved { step, input, novelty, .. } = resolved;
-        let mut record = Record { input: Some(Arc::new(input)), ..self.record_of(run, step, sending)? };
-        take_note(operations, &mut run.inventory, &mut record, novelty.as_ref());
-        Some(record)
+    ) -> Result<Option<Sent>> {
+        let Resolved { step, input, confinement, .. } = resolved;
+        let Some(record) = self.record_of(run, step, sending) else { return Ok(None) };
+        let mut record = Record { input: Some(Arc::new(input)), ..record };
+        take_note(operations, &mut run.inventory, &mut record, confinement.as_ref());
+        let origin =
+            confinement.map(|it| self.note_confined_write(operations, &mut run.inventory, &record, &it)).transpose()?;
+        Ok(Some((record, origin.flatten())))
     }
 }
 
+/// The record of a step that took two requests.
+fn after(first: Record, mut second: Record) -> Record {
+    second.attempt.exchanges.splice(..0, first.attempt.exchanges);
+    second
+}
+
 /// Adds what a success made, showed or removed to the inventory.
-pub fn take_note(operations: &Operations, inventory: &mut Inventory, record: &mut Record, novelty: Option<&Novelty>) {
+pub fn take_note(
+    operations: &Operations,
+    inventory: &mut Inventory,
+    record: &mut Record,
+    confinement: Option<&Confinement>,
+) {
     let Some(((index, input), reply)) =
         record.operation.zip(record.input.as_deref()).zip(record.reply()).filter(|_| record.is_ok())
     else {
@@ -138,13 +200,13 @@ pub fn take_note(operations: &Operations, inventory: &mut Inventory, record: &mu
         location: reply.header("location"),
         etag: reply.header("etag"),
         body: reply.json(),
-        novelty,
+        markers: confinement.map(|it| &it.markers),
     };
     record.subject = inventory.learn(&operations.resources, &success);
     if !operations.config.target.reset.wipes() {
         // The next trace will list other leftovers.
         let is_repeatable = |resource| operations.resources.roles.iter().all(|role| !role.makes(resource));
-        inventory.things.retain(|thing| thing.is_ours || is_repeatable(thing.resource));
+        inventory.things.retain(|thing| thing.claim != Claim::Found || is_repeatable(thing.resource));
     }
 }
 
@@ -155,13 +217,14 @@ fn put_ids(
     step: &Step,
     input: &mut Input,
     salt: u64,
-) -> Result<(usize, Option<Novelty>), String> {
+) -> Result<(usize, Option<Confinement>), String> {
     let index = operations.place(&step.action).ok_or_else(|| format!("there is no operation {}", step.action))?;
-    let novelty = match operations.own_write(index) {
-        Some((writes, write)) => {
-            Some(OwnWrite { operations, writes, write, index, step, inventory, salt }.resolve(input)?)
-        }
+    let confinement = match operations.own_write(index) {
+        Some((writes, write)) => Some(
+            OwnWrite { operations, writes, write, index, step, inventory, values: Values::Drawn(salt) }
+                .resolve(input)?,
+        ),
         None => inventory.resolve(operations.operation(index).1, &step.args, input).map(|()| None)?,
     };
-    Ok((index, novelty))
+    Ok((index, confinement))
 }

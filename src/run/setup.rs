@@ -1,11 +1,14 @@
 //! A config joined to its model: all that is settled before the first request.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use super::action_holds::action_holds;
 use super::step_catalog::Catalog;
 use crate::config::{Config, EngineKind, Reset};
 use crate::error::{Error, Result};
 use crate::model::{Client, EngineHandle, Model, Origin, binding, model_source, parse_url};
+use crate::openapi::Hold;
 use crate::oracle::{Basis, Described, Oracle, SeenState, StateSource, oracles};
 use crate::secrets;
 use crate::stop::Stop;
@@ -37,6 +40,7 @@ pub struct Setup {
     pub oracles: Vec<Box<dyn Oracle>>,
     /// The steps are actions, and the laws are checked on the operations that those call.
     pub laws_follow_actions: bool,
+    holds: HashMap<Arc<str>, (Hold, String)>,
     /// The target that served the document, until the first worker takes it.
     opened: Mutex<Option<Target>>,
 }
@@ -52,6 +56,12 @@ impl Setup {
             return Err(Error::input(format!("{} has no actions", config.file.path.display()))
                 .mend("add an [actions.NAME] table, or set `target.openapi`"));
         }
+        if config.confines_actions() && config.target.openapi.is_none() {
+            return Err(Error::input(
+                "with no reset, `own_writes_only` needs an OpenAPI document to tell what an action writes to",
+            )
+            .mend("set `target.openapi`, or a `target.reset`"));
+        }
         let (states, steps) = if choice.is_unwanted {
             (StateSource::Signatures, Vec::new())
         } else {
@@ -62,13 +72,17 @@ impl Setup {
             || matches!(states, StateSource::Model(_)) && config.detect.is_on(Kind::LawViolation, true);
         let (document, opened) = load_document(&config, &shared)?.unzip();
         let operations = document
-            .map(|document| Operations::new(&config, document, is_offered || laws_follow_actions).map(Arc::new))
+            .map(|document| {
+                Operations::new(&config, document, is_offered || laws_follow_actions || config.confines_actions())
+                    .map(Arc::new)
+            })
             .transpose()?;
         operations.iter().for_each(|operations| _ = shared.document.set(operations.document.clone()));
         let offered = if is_offered { operations.clone() } else { None };
         let oracles = oracles(&Basis { config: &config, states: &states, operations: operations.as_ref() });
         let setup = Self {
             laws_follow_actions: laws_follow_actions && operations.is_some(),
+            holds: action_holds(&config, operations.as_deref()),
             catalog: Catalog::new(&config, steps, offered),
             config,
             shared,
@@ -130,6 +144,24 @@ impl Setup {
     /// The operations that the laws take the actions for.
     pub fn followed_operations(&self) -> Option<&Operations> {
         self.operations.as_deref().filter(|_| self.laws_follow_actions)
+    }
+
+    /// The operations by which the actions are kept to the trace's own things.
+    pub fn confining_operations(&self) -> Option<&Operations> {
+        self.operations.as_deref().filter(|_| self.config.confines_actions())
+    }
+
+    /// Why an action of the config is never sent, if it is not.
+    pub fn hold(&self, action: &str) -> Option<&Hold> {
+        self.holds.get(action).map(|(hold, _)| hold)
+    }
+
+    /// Each with the name that the user knows it by.
+    pub fn held_actions(&self) -> impl Iterator<Item = (Hold, &str)> {
+        self.catalog
+            .actions()
+            .filter_map(|action| self.holds.get(action))
+            .map(|(hold, name)| (hold.clone(), name.as_str()))
     }
 
     /// The operations that the laws are checked on.

@@ -7,9 +7,10 @@ use rand::{RngExt, SeedableRng};
 
 use super::operation_steps::{Binding, Ids};
 use crate::openapi::{
-    CURRENT, DataStyle, Effect, Inventory, ListOption, NEW, Thing, VERSION, is_identifying, is_if_match, is_revision,
-    pointer_step, unwrapped, unwrapped_mut,
+    CURRENT, DataStyle, Effect, Inventory, ListOption, NEW, Thing, VERSION, id_text, is_identifying, is_if_match,
+    is_revision, pointer_step, unwrapped, unwrapped_mut,
 };
+use crate::secrets::MASK;
 use crate::target::Operations;
 use crate::trace::{ACTOR, Fields, Input, Json, Rng, Step, fresh};
 
@@ -119,7 +120,10 @@ impl Operations {
                 .filter_map(|it| it.schema["examples"].as_array());
             !is_identifying(name) && name != "title" && examples.flatten().any(|it| it == value)
         };
-        for (name, value) in fields.iter().filter(|(name, value)| !is_revision(name) && !is_example(name, value)) {
+        for (name, value) in fields
+            .iter()
+            .filter(|(name, value)| !is_revision(name) && !is_example(name, value) && !id_text(value).contains(MASK))
+        {
             // A date, a number or an address would no longer be one.
             let is_free = |text: &str| {
                 !text.contains("://") && (is_identifying(name) || !text.starts_with(|it: char| it.is_ascii_digit()))

@@ -1,5 +1,6 @@
 //! Runs a campaign's workers, and concludes it when they are done.
 
+use crate::results::NO_LAW_TESTED;
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
@@ -15,7 +16,7 @@ use crate::findings::unused_waiver_warning;
 use crate::model::Counting;
 use crate::results::{End, StoppedBy, never_succeeded};
 use crate::secrets::mask;
-use crate::target::Hindrances;
+use crate::target::{Hindrances, Operations};
 use crate::text::counted;
 use crate::threads::joined;
 
@@ -47,7 +48,7 @@ impl Campaign<'_> {
             }
             if error.is_abandoned() || self.setup.shared.stop.is_requested() { Ok(()) } else { Err(error) }
         });
-        let result = result.and_then(|()| self.report_always_refused(&notices));
+        let result = self.setup.shared.unless_unrestored(result).and_then(|()| self.report_always_refused(&notices));
         self.conclude(counting, &result, &notices);
         result
     }
@@ -101,6 +102,11 @@ impl Campaign<'_> {
         if self.settings.concurrency > 1 && summary.groups == 0 && summary.traces > 0 {
             warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());
         }
+        let is_for_laws =
+            self.setup.catalog.operations().is_some_and(Operations::checks_laws) && !self.settings.is_preliminary;
+        if is_for_laws && !summary.laws.has_tested_any() && summary.stopped_by != StoppedBy::MaxFindings {
+            warnings.push(NO_LAW_TESTED.to_owned());
+        }
         if summary.lost > 0 {
             warnings.push(format!(
                 "{} got no answer, which did not come back and is taken to be the network's doing",
@@ -109,7 +115,7 @@ impl Campaign<'_> {
         }
         let had_time =
             summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings && !self.settings.is_preliminary;
-        let sent = summary.actions.iter().filter(|(action, _)| self.setup.config.hold(action).is_none());
+        let sent = summary.actions.iter().filter(|(action, _)| self.setup.hold(action).is_none());
         let failing = sent.filter(|(_, counts)| counts.ok == 0);
         if had_time {
             warnings.extend(

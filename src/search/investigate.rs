@@ -7,7 +7,7 @@ use super::campaign::SetAside;
 use super::notice::Notice;
 use super::sources::step_source::News;
 use super::worker::Worker;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::findings::Case;
 use crate::oracle::Run;
 use crate::run::Runner;
@@ -47,9 +47,18 @@ impl Worker<'_> {
         let (shrinking, requests) = self.requests();
         let is_thrifty = shrinking > self.campaign.setup.config.search.shrink_budget.saturating_add(requests / 2);
         let later_steps = run.records[fault.at + 1..].iter().map(|record| record.attempt.exchanges.len() as u64).sum();
-        match self.diagnose(run, fault, if is_thrifty { Effort::Thrifty } else { Effort::Usual })? {
+        let (setup, met) = (self.campaign.setup, (1, requests.saturating_sub(later_steps)));
+        let diagnosis = self.diagnose(run, fault, if is_thrifty { Effort::Thrifty } else { Effort::Usual });
+        // A fault has not stayed away if the tries for it were cut short.
+        if !matches!(diagnosis, Ok(Ok(_)))
+            && (setup.shared.stop.is_requested() || diagnosis.as_ref().is_err_and(Error::is_abandoned))
+        {
+            self.report(self.campaign.triage.as_it_was_met(setup, run, fault)?, met, MOST_ROUNDS);
+            return diagnosis.map(drop);
+        }
+        match diagnosis? {
             Ok(diagnosis) => {
-                self.report(diagnosis, (1, requests.saturating_sub(later_steps)), 0);
+                self.report(diagnosis, met, 0);
                 Ok(())
             }
             Err(dismissal) => {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::error::Result;
 use crate::findings::{Account, Case, Cause, Finding, Grouping, Policy};
 use crate::oracle::{Ending, Run};
-use crate::results::{Gain, Results};
+use crate::results::{Gain, Results, Summary};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
 use crate::target::{Hindrances, Patience};
@@ -133,6 +133,11 @@ impl<'a> Replayer<'a> {
         Ok(())
     }
 
+    /// Lets go of the target.
+    pub fn finish(self) -> Summary {
+        self.results.summary
+    }
+
     pub fn hindrances(&self) -> Hindrances {
         Hindrances { locked_out: self.access.locked_out(), ..self.runner.setup.shared.waits.hindrances() }
     }
@@ -181,6 +186,8 @@ impl<'a> Replayer<'a> {
     }
 
     fn case(&mut self, file: &TraceFile, run: &Run, fault: &Fault, tried: u32) -> Result<Case> {
+        let run = &run.clone().up_to(fault.clone());
+        let fault = &run.faults[0];
         let (setup, found) = (self.runner.setup, finding_of(run, fault));
         let symptom = Symptom::of(setup, &self.guards, run, fault)?;
         let named = file
@@ -195,10 +202,7 @@ impl<'a> Replayer<'a> {
         let id = match (disturbance_id(renames, run, fault), named) {
             (Some(id), _) => id,
             (_, Some(named)) if is_guard_in_doubt => named.clone(),
-            _ if fault.kind == Kind::ValidationError
-                && always_refused::ends_in_refusal(run)
-                && fault.at + 1 == run.records.len() =>
-            {
+            _ if fault.kind == Kind::ValidationError && fault.detail == always_refused::REFUSED => {
                 Cause::AlwaysRefused(&renames.first_name(&found.action)).id()
             }
             _ => {
@@ -207,7 +211,9 @@ impl<'a> Replayer<'a> {
                 likely_id(renames, [&own, &self.reproduced], &symptom, run, fault)
             }
         };
-        let grouping = Grouping { ways: Vec::new(), ..grouping(setup, run, fault, &symptom, false) };
+        let family = symptom.is_server_error().then(|| id.clone());
+        let id = if named == Some(&id) { id } else { symptom.worded(&id) };
+        let grouping = Grouping { ways: Vec::new(), family, ..grouping(setup, run, fault, &symptom, false) };
         let mut finding = Finding {
             id,
             grouping,
@@ -229,6 +235,6 @@ impl<'a> Replayer<'a> {
         if is_shortest && finding.fails(self.policy.fail_on) && finding.shows_log() {
             narrow_log(&mut self.runner, run, fault, &mut account);
         }
-        Ok(Case { finding, trace: run.trace()[..=fault.at].to_vec(), account })
+        Ok(Case { finding, trace: run.trace(), account })
     }
 }

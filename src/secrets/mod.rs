@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::text::url_value;
 
-const MASK: &str = "***";
+pub const MASK: &str = "***";
 /// A target may hand out a token for every trace, and only recent ones can still be shown.
 const MOST_PASSING: usize = 512;
 const FIELD_HINTS: &str = "password passwd passphrase pwd secret token apikey accesskey privatekey accountkey \
@@ -42,7 +42,7 @@ fn known_mut() -> RwLockWriteGuard<'static, Known> {
     KNOWN.write().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn is_distinctive(secret: &str) -> bool {
+pub fn is_distinctive(secret: &str) -> bool {
     let is_mixed = secret.contains(char::is_alphabetic) && secret.contains(|c: char| !c.is_alphabetic());
     secret.len() >= if is_mixed { 6 } else { 12 }
 }
@@ -72,15 +72,19 @@ pub fn keep_field(name: &str) {
     known_mut().fields.insert(name.to_lowercase());
 }
 
+pub fn values_of_secret_fields(text: &str) -> Vec<&str> {
+    scan::secrets_in(text, is_secret_field).into_iter().map(|secret| &text[secret]).collect()
+}
+
 /// Learns the values of the credential fields in a login's request or response.
 pub fn keep_fields_of(text: &str) {
-    scan::secrets_in(text, is_secret_field).into_iter().for_each(|secret| keep(&text[secret]));
+    values_of_secret_fields(text).into_iter().for_each(keep);
 }
 
 /// Learns the secrets in any other body, which a message or a later request may repeat under no name. Words are
 /// left out, since there a credential field often holds a complaint.
 pub fn keep_tokens_of(text: &str) {
-    let values = scan::secrets_in(text, is_secret_field).into_iter().map(|secret| &text[secret]);
+    let values = values_of_secret_fields(text).into_iter();
     values.filter(|value| value.contains(|c: char| c.is_ascii_digit()) && !value.contains(' ')).for_each(keep);
 }
 
@@ -132,7 +136,7 @@ pub fn is_secret_field(name: &str) -> bool {
     FIELD_HINTS.split_whitespace().any(|hint| letters.contains(hint)) || known().fields.contains(&name)
 }
 
-fn is_secret_header(name: &str) -> bool {
+pub fn is_secret_header(name: &str) -> bool {
     name != "content-type" && (HEADER_HINTS.iter().any(|hint| name.contains(hint)) || is_secret_field(name))
 }
 

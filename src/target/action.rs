@@ -1,5 +1,6 @@
 //! Sending one step, and saying what it did in the model's terms.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::attempt::{Attempt, Sending};
@@ -43,6 +44,28 @@ impl Target {
         self.client.check_when(action, &scope).ok()?;
         let actor = self.client.actor_of(&action.request, &scope).ok()?;
         Some(Outgoing { actor: actor.map(Into::into), ..self.client.render(&action.request, &scope.value()).ok()? })
+    }
+
+    /// The request of a step as it would go out now, and as it would in another trace.
+    pub fn rehearse(&mut self, step: &Step, seed: u64) -> Result<[Outgoing; 2], Halt> {
+        let (config, mut scope) = (self.config.clone(), self.client.step_scope(step, seed));
+        let action = &config.actions[&step.action];
+        self.client.exchanges.clear();
+        self.client.check_when(action, &scope)?;
+        if self.client.render(&action.request, &self.client.step_scope(step, seed).value()).is_err() {
+            self.prepare_for(action, &mut scope)?;
+        }
+        let actor = self.client.actor_of(&action.request, &scope)?;
+        let own = self.client.as_actor(actor.as_deref(), &scope)?;
+        let mut other = Scope { tape: self.client.step_scope(step, seed).tape, ..own.clone() };
+        Arc::make_mut(&mut other.names).set("ns", self.shared.fresh_namespace());
+        let render = |scope: Scope| {
+            Ok::<_, Halt>(Outgoing {
+                actor: actor.as_deref().map(Into::into),
+                ..self.client.render(&action.request, &scope.value())?
+            })
+        };
+        Ok([render(own)?, render(other)?])
     }
 
     /// Sends `before`. What it does not save stays as it was, and the action's own request is judged alone.

@@ -120,10 +120,19 @@ impl Operations {
 
     /// The operation that a request of the config is written to call.
     pub fn meant_by(&self, request: &Request) -> Option<&Operation> {
+        self.described_by(request).filter(|operation| self.place(&operation.name).is_some())
+    }
+
+    /// The same, if a filter has left it out.
+    pub fn left_out_in(&self, request: &Request) -> Option<&Operation> {
+        self.described_by(request).filter(|operation| self.place(&operation.name).is_none())
+    }
+
+    fn described_by(&self, request: &Request) -> Option<&Operation> {
         static HOLES: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{.*?\}\}"));
         let base = Url::parse("http://target/").ok()?;
         let path = HOLES.replace_all(request.line.split_once(char::is_whitespace)?.1.trim(), "0");
-        self.document.called(&request.method, &base.join(&path).ok()?, &base)
+        self.document.describing(&request.method, &base.join(&path).ok()?, &base)
     }
 
     /// Those that no request of the config is written to call.
@@ -162,12 +171,18 @@ impl Operations {
 
     /// The plainest request to an operation that may be called, at the path that it has for a thing.
     pub fn plainest(&self, index: usize, inventory: &Inventory, thing: Option<&Thing>) -> Option<Input> {
-        let (operation, role) = self.operation(index);
+        let role = self.operation(index).1;
         let path = match thing {
             Some(thing) => inventory.path_to(&self.resources, role, thing)?,
             None => role.needs.is_empty().then(Fields::new)?,
         };
-        let plain = || self.document.generate(operation, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
-        self.hold(index).is_none().then(|| Input { path, ..plain() })
+        Some(Input { path, ..self.least_input(index)? })
+    }
+
+    /// With a made-up path. `None` for an operation that is held back.
+    pub fn least_input(&self, index: usize) -> Option<Input> {
+        let generate =
+            || self.document.generate(self.operation(index).0, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
+        self.hold(index).is_none().then(generate)
     }
 }

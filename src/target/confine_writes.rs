@@ -1,8 +1,11 @@
 //! Keeps a step's write to the things that its trace made, where no reset would undo it.
 
 use super::allowed_operations::Operations;
-use crate::openapi::{Aim, Hold, Inventory, Key, NEW, Need, Novelty, Role, Thing, Want, Write, Writes, id_text};
-use crate::trace::{Input, Json, Step, fresh};
+use crate::openapi::{Aim, Hold, Inventory, Key, NEW, Need, Role, Thing, Want, Write, Writes, id_text};
+use crate::openapi::{Claim, Confinement, EACH, VIA, name_in, named_things, pointer_step};
+use crate::trace::{Args, Input, Json, Step, fresh};
+use itertools::Itertools;
+use std::sync::Arc;
 
 /// The argument that names the thing in a field.
 pub fn argument(position: &[String]) -> String {
@@ -17,43 +20,114 @@ pub struct OwnWrite<'a> {
     pub index: usize,
     pub step: &'a Step,
     pub inventory: &'a Inventory,
-    /// New for each trace.
-    pub salt: u64,
+    pub values: Values<'a>,
+}
+
+/// Where a write's unique values come from.
+#[derive(Clone, Copy)]
+pub enum Values<'a> {
+    /// They are drawn from this number, which is new for each trace.
+    Drawn(u64),
+    /// The request is the config's, and has these.
+    Given(&'a [Json]),
 }
 
 impl OwnWrite<'_> {
-    /// Puts real ids into the input. The error says why the step cannot be sent.
-    pub fn resolve(&self, input: &mut Input) -> Result<Novelty, String> {
-        let (operation, role) = self.operations.operation(self.index);
-        let (mut confined, mut novelty) = (input.clone(), Novelty::default());
-        let has_fresh_path = self.freshen_path(&mut confined, &mut novelty);
-        self.inventory.resolve(role, &self.step.args, &mut confined)?;
-        let resolved = confined.clone();
-        let aimed =
-            self.aimed_thing(role).and_then(|thing| if has_fresh_path { Ok(thing) } else { Err(Hold::StaleKey) });
-        let result = aimed.and_then(|aimed| {
-            let supply = |want: &Want, position: &Vec<String>, old: &Json| match (want, aimed) {
-                (Want::New | Want::NewIfAble, _) => fresh(old, self.salt),
-                (Want::Aimed(key), Some(thing)) if role.is_item || self.write.aim != Ok(Aim::Path) => {
-                    key_of(thing, key)
-                }
-                (Want::Aimed(_), _) => resolved.path.get(role.path_params.last()?).cloned(),
-                (Want::Own(resources, key), _) => key_of(self.referred(resources, position, &resolved)?, key),
-            };
-            self.writes.confine((operation, &self.operations.resources), self.write, &mut confined, supply)
-        });
+    /// Puts real ids and unique values into the input. The error says why the step cannot be sent.
+    pub fn resolve(&self, input: &mut Input) -> Result<Confinement, String> {
+        let (mut resolved, mut confinement) = (input.clone(), Confinement::default());
+        let has_fresh_path = self.freshen_path(&mut resolved, &mut confinement);
+        self.inventory.resolve(self.operations.operation(self.index).1, &self.usable_args(), &mut resolved)?;
+        let mut confined = resolved.clone();
+        let result = if has_fresh_path { self.confine(&mut confined, &mut confinement) } else { Err(Hold::StaleKey) };
+        *input = if result.is_ok() { confined } else { resolved };
+        self.conclude(result, confinement)
+    }
+
+    /// The same for a request that must keep to the rule as it is.
+    pub fn check(&self, input: &Input) -> Result<Confinement, String> {
+        let (mut confined, mut confinement) = (input.clone(), Confinement::default());
+        let has_fresh_path = self.freshen_path(&mut confined, &mut confinement);
+        let result = if has_fresh_path { self.confine(&mut confined, &mut confinement) } else { Err(Hold::Unaimed) };
+        self.conclude(result.and(if confined == *input { Ok(()) } else { Err(Hold::Unaimed) }), confinement)
+    }
+
+    fn conclude(&self, result: Result<(), Hold>, mut confinement: Confinement) -> Result<Confinement, String> {
         match result {
-            Ok(done) => {
-                let new = done.filled.into_iter().filter(|(_, _, want, _)| matches!(want, Want::New | Want::NewIfAble));
-                novelty.fresh.extend(new.map(|(_, name, _, value)| (name, value)));
-                novelty.is_likely = self.write.makes.is_some() && !done.has_old_name;
-                *input = confined;
+            Ok(()) => Ok(confinement),
+            Err(_) if self.operations.is_allowed(self.index) => {
+                if matches!(self.values, Values::Drawn(_)) {
+                    confinement.markers.retain(|name, _| name.starts_with('/'));
+                }
+                let named =
+                    named_things(self.step).filter_map(|name| self.inventory.place_of(self.inventory.named(name)?));
+                Ok(Confinement { targets: named.collect(), holders: Vec::new(), ..confinement })
             }
-            Err(_) if self.operations.is_allowed(self.index) => *input = resolved,
-            Err(Hold::Unmade(noun)) => return Err(format!("it needs some {noun} that this trace made")),
-            Err(hold) => return Err(format!("it {hold}")),
+            Err(Hold::Unmade(noun)) => Err(format!("it needs some {noun} that this trace made")),
+            Err(hold) => Err(format!("it {hold}")),
         }
-        Ok(novelty)
+    }
+
+    fn confine(&self, input: &mut Input, confinement: &mut Confinement) -> Result<(), Hold> {
+        let ((operation, role), resolved) = (self.operations.operation(self.index), input.clone());
+        let aimed = self.aimed_thing(role, input)?;
+        let mut targets = Vec::from_iter(aimed);
+        let supply = |want: &Want, position: &Vec<String>, old: &Json| match (want, aimed) {
+            (Want::New | Want::NewIfAble, _) => self.unique(old),
+            (Want::Aimed(key), Some(thing)) if role.is_item || self.write.aim != Ok(Aim::Path) => key_of(thing, key),
+            (Want::Aimed(_), _) => resolved.path.get(role.path_params.last()?).cloned(),
+            (Want::Own(resources, key), _) => {
+                let thing =
+                    self.referred(resources, position, &resolved, |thing| self.agrees(key_of(thing, key), old))?;
+                targets.push(thing);
+                key_of(thing, key)
+            }
+        };
+        let done = self.writes.confine((operation, &self.operations.resources), self.write, input, supply)?;
+        let new = done.filled.into_iter().filter(|(_, _, want, _)| matches!(want, Want::New | Want::NewIfAble));
+        confinement.markers.extend(new.map(|(_, name, _, value)| (name, value)));
+
+        let in_path = role.needs.iter().filter_map(|need| self.named_for(role, need)).chain(self.named(VIA));
+        let holders = targets.iter().copied().chain(in_path).flat_map(|thing| self.inventory.lineage(thing));
+        let holders = Vec::from_iter(holders.filter(|thing| thing.claim != Claim::Found));
+        if !holders.iter().all(|thing| thing.is_writable()) {
+            return Err(Hold::Unaimed);
+        }
+        [confinement.targets, confinement.holders] = [targets, holders]
+            .map(|things| things.into_iter().filter_map(|it| self.inventory.place_of(it)).unique().collect());
+        Ok(())
+    }
+
+    /// A value like this one that names nothing yet.
+    fn unique(&self, old: &Json) -> Option<Json> {
+        match self.values {
+            Values::Drawn(salt) => fresh(old, salt),
+            Values::Given(unique) => unique.contains(old).then(|| old.clone()),
+        }
+    }
+
+    /// Whether a field that holds `old` can be given a key.
+    fn agrees(&self, key: Option<Json>, old: &Json) -> bool {
+        matches!(self.values, Values::Drawn(_)) || key.is_some_and(|key| id_text(&key) == id_text(old))
+    }
+
+    /// Without the fields that name a thing which may be another's, unless no operation writes to such things.
+    fn usable_args(&self) -> Args {
+        let is_usable = |arg: &str| {
+            let is_field = arg.starts_with("body") || arg.starts_with("query.");
+            let is_harmless = |thing: &Thing| {
+                thing.is_writable() || !self.writes.written.contains(&self.writes.nouns[thing.resource])
+            };
+            !is_field || self.operations.is_allowed(self.index) || self.named(arg).is_none_or(is_harmless)
+        };
+        Arc::new(
+            self.step
+                .args
+                .iter()
+                .filter(|(arg, _)| is_usable(arg))
+                .map(|(arg, name)| (arg.clone(), name.clone()))
+                .collect(),
+        )
     }
 
     fn named(&self, argument: &str) -> Option<&Thing> {
@@ -65,7 +139,7 @@ impl OwnWrite<'_> {
     }
 
     /// A generated id must not happen to name an old thing. Says whether the document allows all the new ones.
-    fn freshen_path(&self, input: &mut Input, novelty: &mut Novelty) -> bool {
+    fn freshen_path(&self, input: &mut Input, confinement: &mut Confinement) -> bool {
         let ((operation, role), generated) = (self.operations.operation(self.index), input.clone());
         let is_named = |place: &usize| {
             role.needs.iter().any(|need| match self.named_for(role, need) {
@@ -77,8 +151,8 @@ impl OwnWrite<'_> {
             if let Some(slot) = input.path.get_mut(name)
                 && !self.operations.is_given(operation, name)
             {
-                let Some(new) = fresh(slot, self.salt) else { return false };
-                novelty.fresh.insert(format!("/{name}"), new.clone());
+                let Some(new) = self.unique(slot) else { return false };
+                confinement.markers.insert(format!("/{name}"), new.clone());
                 *slot = new;
             }
         }
@@ -86,7 +160,7 @@ impl OwnWrite<'_> {
     }
 
     /// The trace's thing that the write is aimed at, unless it makes that thing.
-    fn aimed_thing(&self, role: &Role) -> Result<Option<&Thing>, Hold> {
+    fn aimed_thing(&self, role: &Role, input: &Input) -> Result<Option<&Thing>, Hold> {
         let (operation, aim) = (self.operations.operation(self.index).0, self.write.aim.clone()?);
         let is_open = |need: &&Need| !self.operations.is_given(operation, &role.path_params[need.params.end - 1]);
         let mut open = role.needs.iter().rev().filter(is_open).peekable();
@@ -96,8 +170,24 @@ impl OwnWrite<'_> {
         let holder = open.next().map(|need| own(need).ok_or(Hold::Unaimed)).transpose()?;
         match aim {
             Aim::Field(position, resource) => {
-                let thing = self.named(&argument(&position)).filter(|it| it.is_ours && it.resource == resource);
-                thing.map(Some).ok_or(Hold::Unaimed)
+                let key = self
+                    .writes
+                    .own_key(&self.operations.resources, resource, name_in(&position))
+                    .ok_or(Hold::Unaimed)?;
+                let (request, steps) = (
+                    input.to_json(),
+                    position.iter().map(|it| if it == EACH { "0".to_owned() } else { pointer_step(it) }),
+                );
+                let given = request.pointer(&steps.map(|step| format!("/{step}")).join("")).unwrap_or(&Json::Null);
+                let thing = match self.values {
+                    Values::Drawn(_) => self.named(&argument(&position)),
+                    Values::Given(_) => self
+                        .inventory
+                        .things
+                        .iter()
+                        .rfind(|it| it.resource == resource && self.agrees(key_of(it, &key), given)),
+                };
+                thing.filter(|it| it.is_writable() && it.resource == resource).map(Some).ok_or(Hold::Unaimed)
             }
             Aim::New | Aim::Path => Ok(if is_unborn { None } else { holder }),
         }
@@ -107,19 +197,33 @@ impl OwnWrite<'_> {
         // A number that counts within a parent would name another thing outside it.
         let is_global = thing.address.last().is_some_and(|last| id_text(last) == id_text(&thing.id));
         let is_in_place = thing.resource == need.resource || need.params.start > 0 || is_global;
-        thing.is_ours && is_in_place && self.writes.fits(role, need, thing.resource)
+        thing.is_writable() && is_in_place && self.writes.fits(role, need, thing.resource)
     }
 
     /// The thing that the step names for a field, or else the latest that would do.
-    fn referred(&self, resources: &[usize], position: &[String], input: &Input) -> Option<&Thing> {
+    fn referred(
+        &self,
+        resources: &[usize],
+        position: &[String],
+        input: &Input,
+        fits: impl Fn(&Thing) -> bool,
+    ) -> Option<&Thing> {
         // Two resources with one noun may count their ids apart, so then only a thing of the same parent will do.
         let is_near = |thing: &Thing| {
             let parents = &thing.address[..thing.address.len().saturating_sub(1)];
             resources.len() == 1
                 || !parents.is_empty() && parents.iter().all(|it| input.path.values().any(|own| own == it))
         };
-        let is_usable = |thing: &&Thing| thing.is_ours && resources.contains(&thing.resource) && is_near(thing);
-        let latest = || self.inventory.things.iter().rev().filter(|thing| thing.is_alive).find(is_usable);
+        // If the guess is wrong, the id names a thing of another resource.
+        let is_sure = |thing: &Thing| !self.writes.is_guessed(position) || !thing.has_reusable_id();
+        let is_usable = |thing: &&Thing| {
+            thing.is_writable()
+                && resources.contains(&thing.resource)
+                && is_near(thing)
+                && is_sure(thing)
+                && fits(thing)
+        };
+        let latest = || self.inventory.things.iter().rfind(is_usable);
         self.named(&argument(position)).filter(is_usable).or_else(latest)
     }
 }

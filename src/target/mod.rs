@@ -13,6 +13,7 @@ mod operation_request;
 mod reply_outcome;
 mod reset;
 mod restart;
+mod secret_references;
 mod service;
 mod shared;
 mod spare;
@@ -24,7 +25,7 @@ mod waits;
 
 pub use allowed_operations::{ALLOWING, Operations, check_allowed};
 pub use attempt::{Attempt, Sending};
-pub use confine_writes::{OwnWrite, argument};
+pub use confine_writes::{OwnWrite, Values, argument};
 pub use database::backup::Backup;
 pub use database::digest_after_kill::watch;
 pub use database::driver::{Address, Database};
@@ -41,3 +42,5 @@ pub use template_env::environment;
 pub use waits::Hindrances;
 
 pub use operation_request::OperationCall;
+
+pub use http::unsent_reason::Halt;

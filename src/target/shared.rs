@@ -1,5 +1,6 @@
 //! What all the workers of a run share about the target.
 
+use crate::error::Result;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -9,7 +10,9 @@ use url::Url;
 
 use super::waits::Waits;
 use crate::config::Config;
+use crate::error::Error;
 use crate::openapi::Document;
+use crate::secrets::mask;
 use crate::stop::Stop;
 use crate::threads::lock;
 
@@ -27,6 +30,8 @@ pub struct SharedTarget {
     /// Where the first worker found the target.
     pub address: OnceLock<Url>,
     pub waits: Waits,
+    /// Why a worker could not put the target back when it let go of it.
+    unrestored: Mutex<Option<Error>>,
     next_slot: Mutex<Instant>,
     namespaces: AtomicU64,
 }
@@ -42,6 +47,7 @@ impl SharedTarget {
             is_offline: false,
             document: OnceLock::new(),
             address: OnceLock::new(),
+            unrestored: Mutex::default(),
             next_slot: Mutex::new(Instant::now()),
             // Not from the seed: a second run with one seed must not meet the first one's data.
             namespaces: AtomicU64::new(rand::random()),
@@ -52,6 +58,17 @@ impl SharedTarget {
     pub fn limit_to(&self, time: Duration) {
         self.waits.limit_to(time);
         Instant::now().checked_add(time).into_iter().for_each(|end| self.stop.allow_until(end));
+    }
+
+    pub fn note_unrestored(&self, error: Error) {
+        lock(&self.unrestored).get_or_insert(error);
+    }
+
+    /// For when every worker has let go of the target. Data that is not back outweighs what else went wrong.
+    pub fn unless_unrestored<T>(&self, result: Result<T>) -> Result<T> {
+        let Some(error) = lock(&self.unrestored).take() else { return result };
+        result.err().into_iter().for_each(|earlier| tracing::error!("{}", mask(&earlier.to_string())));
+        Err(error)
     }
 
     /// This program, if it is tlafuzz and not a caller of the library.
@@ -83,5 +100,12 @@ impl SharedTarget {
             slot
         };
         self.stop.pause(slot - now);
+    }
+}
+
+impl Drop for SharedTarget {
+    /// A command that failed for another reason has not asked.
+    fn drop(&mut self) {
+        lock(&self.unrestored).iter().for_each(|error| tracing::error!("{}", mask(&error.to_string())));
     }
 }

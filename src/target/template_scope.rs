@@ -1,5 +1,6 @@
 //! The names that a template sees, and saving into them.
 
+use crate::config::{Config, PINS};
 use std::sync::Arc;
 
 use minijinja::Value;
@@ -78,6 +79,16 @@ pub fn hide(writes: &[Write], keep: fn(&str)) {
     writes.iter().filter(|(path, _)| !is_id(path)).filter_map(|(_, value)| value.as_str()).for_each(keep);
 }
 
+/// The config, for its `target.pin`.
+#[derive(Clone)]
+pub struct Pins(pub Arc<Config>);
+
+impl std::fmt::Debug for Pins {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(PINS)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub args: Option<Args>,
@@ -89,6 +100,7 @@ pub struct Scope {
     pub first: Option<Arc<Reply>>,
     pub sent: Option<bytes::Bytes>,
     pub tape: Option<Arc<Tape>>,
+    pub pins: Option<Pins>,
 }
 
 impl Scope {
@@ -118,6 +130,12 @@ impl Object for Scope {
             }
             "old" => Some(Value::from_dyn_object(self.old.as_ref().unwrap_or(&self.names).clone())),
             "sent" => self.sent.as_deref().map(parse_body),
+            PINS => Some(Value::from_pairs(self.pins.as_ref()?.0.target.pins.iter().filter_map(|(key, template)| {
+                Some((
+                    key.as_str(),
+                    from_json(&template.render(&Self { pins: None, ..Self::clone(self) }.value()).ok()?),
+                ))
+            }))),
             Tape::NAME => self.tape.clone().map(Value::from_dyn_object),
             name => match self.args.as_ref().and_then(|args| args.get(name)) {
                 Some(serde_json::Value::String(text)) => Some(text.into()),

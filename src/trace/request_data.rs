@@ -25,6 +25,9 @@ pub struct Input {
     /// How it breaks the document's schema, if it does so on purpose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invalid: Option<String>,
+    /// For each `***` that stands for a secret: its JSON pointer, and `pin.KEY` or `env.NAME`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<(String, String)>,
 }
 
 impl Input {

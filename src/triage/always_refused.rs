@@ -13,6 +13,9 @@ use crate::trace::{CountsByAction, Fault, Kind};
 /// Fewer may be bad luck with the data.
 const ENOUGH_REFUSALS: u64 = 4;
 
+/// The detail of such a fault.
+pub const REFUSED: &str = "refused";
+
 /// By operation: how often valid data was called bad, and the shortest run in which it was.
 #[derive(Default)]
 pub struct AlwaysRefused(BTreeMap<usize, (u64, Run)>);
@@ -29,7 +32,7 @@ pub fn ends_in_refusal(run: &Run) -> bool {
 pub fn refusal(run: &Run, lead: &str) -> Fault {
     let at = run.records.len() - 1;
     let answer = run.records[at].exchange().map(|exchange| exchange.in_a_line()).unwrap_or_default();
-    Fault { at, ..Fault::new(Kind::ValidationError, "refused", format!("{lead} {answer}")) }
+    Fault { at, ..Fault::new(Kind::ValidationError, REFUSED, format!("{lead} {answer}")) }
 }
 
 impl AlwaysRefused {
@@ -39,6 +42,7 @@ impl AlwaysRefused {
             && let Some(call) = setup.catalog.operations().and_then(|operations| Call::last(operations, run))
             && let (Some(index), Some(input)) = (call.record.operation, &call.record.step.input)
             && call.is_well_aimed(input)
+            && call.operation.violations(input).is_empty()
         {
             let (count, shortest) = self.0.entry(index).or_insert_with(|| (0, run.clone()));
             *count += 1;

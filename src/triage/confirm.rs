@@ -32,7 +32,10 @@ pub fn confirm(
         Some(rate) => (rate, log),
         None => (shrinker.rate()?, shrinker.runner.target.log_tail()),
     };
-    if rate.failed > 0 && outlasts_wait(shrinker.runner, &shrinker.best, &shrinker.best.faults[0])? == Some(false) {
+    let outlasts =
+        if rate.failed > 0 { outlasts_wait(shrinker.runner, &shrinker.best, &shrinker.best.faults[0])? } else { None };
+    // The wait may have been cut short.
+    if outlasts == Some(false) || outlasts.is_some() && shrinker.runner.setup.shared.stop.is_requested() {
         return Ok(None);
     }
     let (run, symptom) = (shrinker.best.clone(), shrinker.symptom.clone());

@@ -3,7 +3,7 @@
 
 use std::sync::Mutex;
 
-use super::confirm::confirm;
+use super::confirm::{Confirmed, confirm};
 use super::explain::explain;
 use super::false_guards::Guards;
 use super::interleavings::{failing_against_itself, failing_alike, failing_in_sequence};
@@ -20,7 +20,7 @@ use crate::oracle::{Record, Run};
 use crate::run::{Runner, Setup};
 use crate::target::Patience;
 use crate::threads::lock;
-use crate::trace::{Fault, Kind, Outcome, calmed};
+use crate::trace::{Fault, Kind, Outcome, Rate, calmed};
 
 #[derive(Default)]
 pub struct Triage {
@@ -111,6 +111,23 @@ fn failing_more_calmly(runner: &mut Runner, run: &Run) -> Result<Option<(Run, Fa
 }
 
 impl Triage {
+    /// For a fault that could not be looked into, since the run is ending: it is listed as it was met.
+    pub fn as_it_was_met(&self, setup: &Setup, run: &Run, fault: &Fault) -> Result<Diagnosis> {
+        let run = run.clone().up_to(fault.clone());
+        let symptom = Symptom::of(setup, &self.guards, &run, &run.faults[0])?;
+        let met = Confirmed {
+            run,
+            symptom,
+            rate: Rate::default(),
+            severity: fault.severity,
+            is_unshrunk: true,
+            log: String::new(),
+        };
+        let mut case = explain(setup, &self.guards, &met, id_of(setup, &met))?;
+        case.finding.unconfirmed = fault.is_doubtful;
+        Ok(Diagnosis { id: case.finding.id.clone(), case: Some((case, met.run)), culprit: None })
+    }
+
     pub fn diagnose(
         &self,
         runner: &mut Runner,

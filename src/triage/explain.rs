@@ -9,7 +9,7 @@ use super::interleavings::why_each_fails;
 use super::likeness::grouping;
 use super::symptom::situation;
 use crate::error::Result;
-use crate::findings::{Account, AccountStep, Case, Finding, Overlap, suggestion};
+use crate::findings::{Account, AccountStep, Case, Finding, Grouping, Overlap, suggestion};
 use crate::graph::signature_text;
 
 use crate::oracle::{Described, Run, SeenState};
@@ -21,7 +21,10 @@ use crate::trace::{Change, Fault, Kind, Law, Outcome, Reason, diff};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
     let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;
-    let grouping = grouping(setup, run, &run.faults[0], symptom, is_unshrunk);
+    let family = symptom.is_server_error().then(|| id.clone());
+    let grouping = Grouping { family, ..grouping(setup, run, &run.faults[0], symptom, is_unshrunk) };
+    // Words that never came again may be new each time.
+    let id = if rate.failed == 0 && rate.tried > 0 { id } else { symptom.worded(&id) };
     let finding = Finding {
         id,
         severity,

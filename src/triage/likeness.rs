@@ -1,5 +1,6 @@
 //! Says what a finding may have in common with others: the way to it, and a cause that they share.
 
+use crate::findings::{EMPTY_WORDS, texts};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -10,13 +11,6 @@ use crate::findings::{Cause, Grouping, SharedCause, Way};
 use crate::oracle::{Record, Run};
 use crate::run::Setup;
 use crate::trace::{Fault, Json, Kind, Step, call_text, from_json};
-
-/// What error pages say whatever has happened.
-const EMPTY_WORDS: &str = "a an the and or to of in on at for is was be been has have had your our we you it this that there \
-    internal server service error errors exception unexpected unknown unhandled occurred occured encountered something went \
-    wrong oops sorry please try again later contact support administrator admin developers informed programmatic unable \
-    complete process processing request failed failure fail while problem bad gateway unavailable not found allowed method \
-    implemented ok true false";
 
 /// How many findings must share a cause that says much, and one that says little.
 const LEAST_IF_TELLING: usize = 3;
@@ -45,6 +39,7 @@ pub fn grouping(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom, is_u
         looks: suspects.iter().map(look).collect(),
         ways,
         shared: shared_cause(&setup.config.detect.renamed, run, fault, symptom),
+        family: None,
         is_waived_by_id: false,
     }
 }
@@ -118,13 +113,7 @@ fn shared_cause(renames: &Renames, run: &Run, fault: &Fault, symptom: &Symptom) 
 /// The words of an error response that say what happened: not its field names, nor what the request held.
 fn gist(record: &Record) -> Vec<String> {
     const MOST_WORDS: usize = 16;
-    fn texts(json: &Json) -> Vec<&str> {
-        match json {
-            Json::Object(fields) => fields.values().flat_map(texts).collect(),
-            Json::Array(items) => items.iter().flat_map(texts).collect(),
-            _ => json.as_str().into_iter().collect(),
-        }
-    }
+
     let Some(reply) = record.reply().filter(|reply| reply.status >= 400 && !reply.is_page()) else { return Vec::new() };
     let plain = String::from_utf8_lossy(&reply.bytes).into_owned();
     let said = if reply.json().is_null() { plain } else { texts(reply.json()).join(" ") };

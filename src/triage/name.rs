@@ -12,7 +12,7 @@ use crate::oracle::Run;
 use crate::run::Setup;
 use crate::trace::{Fault, Kind};
 
-/// The id of a fault that has been shrunk and confirmed.
+/// The id of a fault that has been shrunk and confirmed, whatever its response says.
 pub fn id_of(setup: &Setup, confirmed: &Confirmed) -> String {
     let Confirmed { run, symptom, rate, is_unshrunk, .. } = confirmed;
     let fault = &run.faults[0];
@@ -56,6 +56,8 @@ pub fn likely_id(
     let id_with =
         |chosen: u32| symptom.id(renames, (0..moves.len()).filter(|bit| chosen >> bit & 1 == 1).map(|bit| moves[bit]));
     // The file's own finding took all its moves.
-    let find = |known: &BTreeSet<String>| (0..1 << moves.len()).rev().map(id_with).find(|id| known.contains(id));
+    let find = |known: &BTreeSet<String>| {
+        (0..1 << moves.len()).rev().map(id_with).find(|id| known.contains(id) || known.contains(&symptom.worded(id)))
+    };
     known.into_iter().filter(|known| !known.is_empty()).find_map(find).unwrap_or_else(|| id_with(0))
 }

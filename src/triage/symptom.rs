@@ -1,5 +1,6 @@
 //! What a fault looks like, apart from the trace that led to it.
 
+use crate::findings::wording;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -8,7 +9,7 @@ use crate::config::Renames;
 use crate::error::Result;
 use crate::findings::Cause;
 use crate::model::StateRef;
-use crate::oracle::Run;
+use crate::oracle::{Record, Run};
 use crate::run::Setup;
 use crate::threads::lock;
 use crate::trace::{Fault, Kind, Law};
@@ -54,7 +55,7 @@ impl Symptom {
                 fault.detail.clone()
             },
             wording: if matches!(kind, Kind::RefusedButAllowed | Kind::ErrorResponse) && fault.is_critical() {
-                wording(run, fault.at)
+                wording_at(run, fault.at)
             } else {
                 BTreeSet::new()
             },
@@ -70,8 +71,11 @@ impl Symptom {
             (Some(own), Some(other)) if !own.is_empty() => own.is_subset(other),
             (own, other) => own == other,
         };
-        // Generated data may by chance hold a word of the message, which is then left out of one of the two.
-        let words_agree = self.wording.is_subset(&other.wording) || self.wording.is_superset(&other.wording);
+        // Generated data may by chance hold a word of a refusal, which is then left out of one of the two.
+        let words_agree = match self.kind {
+            Kind::ErrorResponse => self.wording == other.wording,
+            _ => self.wording.is_subset(&other.wording) || self.wording.is_superset(&other.wording),
+        };
         // A race may do without some of those who took part in it.
         let actions_agree = match self.kind {
             Kind::NotLinearizable => self.action.split(' ').all(|own| other.action.split(' ').any(|it| it == own)),
@@ -83,6 +87,15 @@ impl Symptom {
 
     pub fn is_lost_write(&self) -> bool {
         self.kind == Kind::LawViolation && self.detail == Law::Durable.to_string()
+    }
+
+    /// Tells a server error from the others that have this `id`, which is that of their family.
+    pub fn worded(&self, id: &str) -> String {
+        if self.is_server_error() { Cause::Worded(id, &self.wording).id() } else { id.to_owned() }
+    }
+
+    pub fn is_server_error(&self) -> bool {
+        self.kind == Kind::ErrorResponse && self.detail.starts_with('5')
     }
 
     /// The id of the cause: this symptom, after a shortest trace that takes these moves.
@@ -99,25 +112,12 @@ pub fn situation<'a>(setup: &Setup, run: &'a Run, index: usize) -> Option<(&'a S
     run.before(index).first()?.model_state().zip(setup.catalog.place(&run.records[index].step))
 }
 
-fn wording(run: &Run, index: usize) -> BTreeSet<String> {
-    const MOST_WORDS: usize = 16;
-    let words = |bytes: &[u8]| {
-        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(2_000)]).to_lowercase();
-        let tokens = text.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
-        tokens
-            .filter(|word| word.len() > 1 && !word.contains(|c: char| c.is_ascii_digit()))
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
+fn wording_at(run: &Run, index: usize) -> BTreeSet<String> {
+    let response = run.records[index].exchange().map(|exchange| exchange.transcript().response).unwrap_or_default();
+    let sent = |record: &'_ Record| {
+        Vec::from_iter(record.step.values().chain(record.input.iter().flat_map(|input| input.values())).cloned())
     };
-    let Some(Ok(reply)) = run.records[index].exchange().map(|exchange| &exchange.reply) else {
-        return BTreeSet::new();
-    };
-    let own = run.records[..=index]
-        .iter()
-        .flat_map(|record| record.step.values())
-        .flat_map(|value| words(value.to_string().as_bytes()));
-    let own: BTreeSet<_> = own.collect();
-    words(&reply.bytes).into_iter().filter(|word| !own.contains(word)).take(MOST_WORDS).collect()
+    wording(&response, Vec::from_iter(run.records[..=index].iter().flat_map(sent)).iter())
 }
 
 /// The actions that may have changed the state before a record, sorted.

@@ -148,7 +148,7 @@ fn judging_too_little_is_not_a_pass() {
     check(&project, &[ADD; 4], "").exits(0).says("log.jsonl:3: this event leaves the model's bounds");
     check(&project, &[ADD; 7], "").exits(3).says("4 events came after");
     let unsure = [ADD, ROLL, RESET, ROLL, ADD, &read(9)];
-    check(&project, &unsure, "").exits(0).says("log.jsonl:6: some states had left");
+    check(&project, &unsure, "").exits(0).says("log.jsonl:6: a state outside the constraints");
     check(&project, &unsure[3..], "").exits(3).says("1 of 1 traces were inconclusive");
     project.write("empty.jsonl", "");
     check(&project, &[ADD], "empty.jsonl").exits(3).says("empty.jsonl holds no trace");

@@ -178,6 +178,27 @@ fn a_mismatch_after_some_states_left_a_constraint_is_inconclusive() {
     assert_eq!(verdict(&served, &[ok("Roll"), read(1)]), "fine");
     assert_eq!(verdict(&served, &[ok("Roll"), read(2)]), "inconclusive");
     assert_eq!(verdict(&served, &[internal("Inc"), read(5)]), "inconclusive");
+    assert_eq!(verdict(&served, &[internal("Inc"), read(5_000)]), "inconclusive");
+}
+
+#[test]
+fn a_bounded_clock_excuses_only_what_depends_on_it() {
+    let spec = r"VARIABLES n, now, stamp
+Init == n = 0 /\ now = 0 /\ stamp = 0
+Inc == n < 2 /\ n' = n + 1 /\ stamp' = now /\ UNCHANGED now
+Collect == n > 0 /\ now > stamp + 3600 /\ n' = 0 /\ UNCHANGED <<now, stamp>>
+Read == UNCHANGED <<n, now, stamp>>
+Tick == now' = now + 1 /\ UNCHANGED <<n, stamp>>
+Next == Inc \/ Collect \/ Tick
+Early == now < 3";
+    let (_project, served) = serve(spec, "CONSTRAINT Early", "--engine embedded --internal Tick");
+    assert_eq!(verdict(&served, &[ok("Inc"), ok("Inc"), ok("Inc")]), "accepted_but_forbidden at 2");
+    assert_eq!(verdict(&served, &[event("Inc", "refused")]), "refused_but_allowed at 0");
+    assert_eq!(verdict(&served, &[ok("Inc"), read(2)]), "observation_mismatch at 1");
+    assert_eq!(verdict(&served, &[ok("Collect")]), "accepted_but_forbidden at 0");
+    assert_eq!(verdict(&served, &[ok("Inc"), ok("Collect")]), "inconclusive");
+    let long = [vec![read(0); 2_100], vec![read(1)]].concat();
+    assert_eq!(verdict(&served, &long), "observation_mismatch at 2100");
 }
 
 #[test]

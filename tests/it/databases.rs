@@ -1,7 +1,11 @@
 //! Going back by snapshots of PostgreSQL and SQLite, under an application that stays connected.
 
+use crate::support::{Project, lamp};
+use itertools::Itertools;
+use rusqlite::Connection;
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -228,6 +232,80 @@ fn an_awkward_schema_is_restored_by_a_superuser_and_by_its_owner() {
     for role in ["admin", "owner"] {
         run_script(Binder::on_postgres(role, include_str!("fixtures/awkward.sql")), script).is_clean();
     }
+}
+
+/// What a dump holds besides the rows of tables.
+const BESIDES_ROWS: &str = r"
+CREATE TABLE scans (id int PRIMARY KEY, scan oid, note text DEFAULT 'none');
+INSERT INTO scans VALUES (1, lo_from_bytea(7001, 'signed')), (2, lo_from_bytea(7002, '\x00ff'));
+GRANT SELECT ON LARGE OBJECT 7001 TO guest; GRANT SELECT ON scans TO guest; COMMENT ON COLUMN scans.note IS 'free';
+CREATE INDEX by_note ON scans (note); CREATE POLICY own ON parents USING (a > 0);
+CREATE MATERIALIZED VIEW late AS SELECT 1 WITH NO DATA; CREATE VIEW midway AS SELECT 1 AS id;
+CREATE MATERIALIZED VIEW above AS TABLE midway; CREATE MATERIALIZED VIEW register AS SELECT id FROM scans;
+CREATE OR REPLACE VIEW midway AS TABLE register; REFRESH MATERIALIZED VIEW above;";
+
+#[test]
+fn large_objects_materialized_views_and_the_schema_are_restored() {
+    let scripts = [
+"SELECT lo_unlink(7001), lo_put(7002, 0, 'x'), lo_from_bytea(7003, 'new'); DELETE FROM scans;
+REFRESH MATERIALIZED VIEW register; REFRESH MATERIALIZED VIEW above; REFRESH MATERIALIZED VIEW late",
+"CREATE TABLE added (id serial REFERENCES scans); ALTER TABLE scans ADD more int, DROP note; ALTER TYPE mood ADD VALUE 'glad';
+ALTER TABLE hens RENAME TO fowl; DROP TABLE old_events CASCADE; ALTER TABLE eggs OWNER TO owner",
+r#"DROP SCHEMA "Odd ""one""" CASCADE; DROP TABLE scans, kinds, hens, eggs, events, parents, audit, s0 CASCADE;
+DROP TYPE mood, pair; DROP DOMAIN positive; DROP FUNCTION tell CASCADE"#,
+];
+    for (role, script) in ["admin", "owner"].into_iter().cartesian_product(scripts) {
+        let binder = Binder::on_postgres(role, &[include_str!("fixtures/awkward.sql"), BESIDES_ROWS].concat());
+        let url = binder.postgres.as_ref().unwrap().url("owner");
+        run_script(binder, script).is_clean();
+        assert_eq!(psql(&url, "SELECT sum(id) FROM above").trim(), "3");
+    }
+}
+
+#[test]
+fn what_the_role_could_not_put_back_is_refused_before_any_request() {
+    for (object, named) in [
+        ("SELECT lo_from_bytea(7001, 'signed')", "large object 7001"),
+        ("CREATE MATERIALIZED VIEW late AS SELECT 1", "view public.late"),
+    ] {
+        let grants =
+            "GRANT ALL ON ALL TABLES IN SCHEMA public TO guest; GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO guest;";
+        let binder = Binder::on_postgres("guest", &format!("{grants} {object}"));
+        binder.leaves_no_mark(FUZZ).exits(3).says(named);
+        assert!(binder.journal().is_empty());
+    }
+}
+
+#[test]
+fn a_snapshot_of_version_1_is_restored_by_the_next_run() {
+    let binder = Binder::on_postgres("owner", "").with_env("ON_PIN", "wait");
+    let found = killed(&binder);
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/fixtures/release-2b17ed8/snapshot");
+    for name in ["about.json", "data", "last-seen"] {
+        std::fs::copy(stored.join(name), kept(&binder).into_iter().find(|path| path.ends_with(name)).unwrap()).unwrap();
+    }
+    // As the run that took it left the database.
+    binder.execute(
+        "DELETE FROM notes; DELETE FROM folders; SELECT setval('folders_id_seq', 2), setval('notes_id_seq', 1)",
+    );
+    binder.project.campaign(FUZZ).says("is now restored");
+    assert_eq!(binder.dump(), found);
+}
+
+#[test]
+fn a_last_restore_that_fails_is_no_pass() {
+    let project = Project::empty();
+    Connection::open(project.path("app.db")).unwrap().execute_batch("CREATE TABLE rows (id)").unwrap();
+    let database = Connection::open(project.path("app.db")).unwrap();
+    let server = lamp::server(move |request, sound| {
+        database.execute_batch(if request.line == "POST /on" { "BEGIN IMMEDIATE" } else { "" }).unwrap();
+        sound
+    });
+    let target = format!("[target]\nbase_url = '{}'\ntimeout = '200ms'\nreset.sqlite = 'app.db'", server.url);
+    let project = project.with_spec(lamp::SPEC, "").with_config(&format!("{target}\n{}", lamp::ACTIONS));
+    project.write("trace.json", r#"{"version": 1, "steps": [{"action": "On"}]}"#);
+    let ran = project.campaign("replay trace.json").exits(3).says("snapshot restore");
+    assert!(ran.summary["untested"].as_str().unwrap().contains("NOT left"), "{}", ran.output);
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn the_demos_document_is_fuzzed_with_only_an_address_and_credentials() {
         project.run("doctor -c 'my api/tlafuzz.toml'").exits(0);
         // Nothing resets this shop, and `doctor` has filled its warehouse.
         let (_fresh, url) = shop(&project, "none");
-        let ran = project.fuzz(&format!("-c 'my api/tlafuzz.toml' -u {url} --max-requests 800")).is_clean();
+        let ran = project.fuzz(&format!("-c 'my api/tlafuzz.toml' -u {url} --max-requests 1500")).is_clean();
         assert!(successes(&ran) >= least, "{}", ran.output);
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::courses::courses;
 use crate::support::shelves::{Shelves, USERS};
-use crate::support::{Project, Ran};
+use crate::support::{Project, Ran, Response, Server};
 
 const RESET: &str = "reset = { request = 'POST /reset' }";
 
@@ -55,7 +55,7 @@ fn each_law_of_access_is_found_and_its_reproducer_passes_once_it_is_mended() {
 
 #[test]
 fn odd_habits_and_late_writes_break_no_law_with_a_reset_or_without() {
-    for (flaw, config, requests) in [("", RESET, 4_000), ("", "", 2_500), ("late", RESET, 900)] {
+    for (flaw, config, requests) in [("", RESET, 6_000), ("", "", 4_000), ("late", RESET, 900)] {
         let service = Shelves::start(flaw);
         let ran = service.project(config).fuzz(&format!("--concurrency 2 --max-requests {requests} {USERS}")).exits(0);
         assert_eq!(laws_broken(&ran), [], "{}", ran.output);
@@ -175,7 +175,7 @@ fn the_demo_finds_its_bugs_with_no_model_and_nothing_without_them() {
     ];
     assert_eq!(broken, planted, "{}", ran.output);
     let ran = project
-        .campaign("demo --no-model --bugs none --concurrency 3 --restarts --seed 1 --max-requests 3000")
+        .campaign("demo --no-model --bugs none --concurrency 3 --restarts --seed 1 --max-requests 6000")
         .exits(0);
     assert!(laws_broken(&ran).is_empty() && ran.count("/groups") > 0 && ran.count("/restarts") > 0, "{}", ran.output);
 }
@@ -205,4 +205,35 @@ fn a_thing_that_has_moved_on_may_outlive_what_it_refers_to() {
     assert_eq!(orphaned.mentions("course1"), 0, "{}", orphaned.output);
     steps.insert(2, step("graduatePupil", json!({"id": "pupil1"}), Value::Null));
     replay(&steps).exits(0);
+}
+
+#[test]
+fn a_status_that_sounds_like_a_deletes_mark_excuses_only_a_delete_that_sets_it() {
+    for (does_delete_close, code) in [(true, 0), (false, 1)] {
+        let mut status = "";
+        let server = Server::start(move |request| {
+            status = match &*request.line {
+                "POST /cases" => "open",
+                "POST /cases/7/close" => "closed",
+                "DELETE /cases/7" if does_delete_close => "closed",
+                _ => status,
+            };
+            Response::json(if request.line == "POST /cases" { 201 } else { 200 }, json!({"id": 7, "status": status}))
+        });
+        let parameters = json!([{"name": "id", "in": "path", "required": true}]);
+        let paths = json!({
+        "/cases": {"post": {"operationId": "open"}},
+        "/cases/{id}": {"parameters": parameters, "get": {}, "delete": {"operationId": "drop"}},
+        "/cases/{id}/close": {"parameters": parameters, "post": {"operationId": "close"}},
+        });
+        let steps = [("open", "@new"), ("close", "id"), ("drop", "id")].map(
+            |(action, arg)| json!({"action": action, "args": {arg: "case1"}, "input": {}, "check": action == "drop"}),
+        );
+        let project = Project::empty();
+        project.write("api.json", &json!({"openapi": "3.1.0", "paths": paths}).to_string());
+        project.write("tlafuzz.toml", &format!("[target]\nbase_url = '{}'\nopenapi = 'api.json'\n{RESET}", server.url));
+        project.write("trace.json", &json!({"version": 1, "steps": steps}).to_string());
+        let ran = project.run("replay trace.json").exits(code);
+        assert_eq!(ran.output.contains("can still be read"), !does_delete_close, "{}", ran.output);
+    }
 }

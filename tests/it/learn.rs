@@ -69,7 +69,7 @@ fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
     let (elsewhere, config) = (Project::empty(), project.path("model/tlafuzz.toml"));
     let fuzz = |args: &str| elsewhere.fuzz(&format!("-c '{}' {args}", config.display()));
     for engine in ["embedded", "tlc"] {
-        fuzz(&format!("--engine {engine} --max-requests 700")).is_clean();
+        fuzz(&format!("--engine {engine} --max-requests 1500")).is_clean();
     }
     let until_found = "--engine embedded --max-requests 20000 --max-findings 1";
     service.get_flaw("lends twice");
@@ -236,20 +236,22 @@ fn a_limit_of_the_service_is_a_guard_and_a_count_with_no_end_is_a_constraint() {
 
 #[test]
 fn it_learns_a_soft_delete_a_limit_in_a_field_and_a_move_that_few_cases_allow() {
-    let (_server, project) = courses();
-    project.run("learn --max-requests 10000").exits(0).says("Every guard is exact");
+    for seed in 1..=3 {
+        let (_server, project) = courses();
+        project.run(&format!("learn --max-requests 10000 --seed {seed}")).exits(0).says("Every guard is exact");
 
-    states(&project, "DeletePupil", "Afterwards its `deletedAt` is set.");
-    states(&project, "GraduatePupil", "only when its `deletedAt` is not set.");
-    states(
-        &project,
-        "CreatePupil",
-        "pupils of the course whose `deletedAt` is not set is below the course's `capacity`.",
-    );
-    // Its title can change only in a draft.
-    states(&project, "SetCourseClosed", "only when it is open.");
-    states(&project, "SetCourseClosed", "`level` is expert");
-    project.fuzz("-c model/tlafuzz.toml --engine tlc --max-requests 1000").is_clean();
+        states(&project, "DeletePupil", "Afterwards its `deletedAt` is set.");
+        states(&project, "GraduatePupil", "only when its `deletedAt` is not set.");
+        states(
+            &project,
+            "CreatePupil",
+            "pupils of the course whose `deletedAt` is not set is below the course's `capacity`.",
+        );
+        // Its title can change only in a draft.
+        states(&project, "SetCourseClosed", "only when it is open.");
+        states(&project, "SetCourseClosed", "`level` is expert");
+        project.fuzz("-c model/tlafuzz.toml --engine tlc --max-requests 1000").is_clean();
+    }
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod no_false_pass;
 mod old_data;
 mod openapi;
 mod ordinary_specs;
+mod ownership;
 mod page;
 mod planning;
 mod processes;

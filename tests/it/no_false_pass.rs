@@ -1,6 +1,10 @@
 //! A run that did not reach the operations is no pass, and blames no step for that.
 
+use crate::support::Background;
+use crate::support::server::Barrier;
 use serde_json::json;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use crate::support::notes::{self, RESET};
 use crate::support::{Project, Ran, Request, Response, Server, lamp};
@@ -147,4 +151,115 @@ fn a_campaign_that_is_resumed_without_its_model_does_not_mix_its_states() {
     project.write("lamp.yaml", "openapi: 3.1.0\npaths: {/lamp: {get: {}}}");
     project.fuzz("--max-requests 30").is_clean();
     project.run("fuzz --resume --no-model --out out --max-requests 60").exits(0).says("coverage is rebuilt");
+}
+
+#[test]
+fn a_run_whose_every_write_is_denied_is_no_pass() {
+    let server = Server::start(|request| match &*request.line {
+        "POST /reset" => Response::status(204),
+        _ if !request.headers.contains_key("authorization") => Response::status(401),
+        "GET /folders" => Response::json(200, json!([])),
+        line => Response::status(if line.starts_with("GET") { 404 } else { 403 }),
+    });
+    let project = notes::project(&server, &format!("{RESET}\n[detect]\nerror_response = false"));
+    is_no_pass(project.campaign("explore --seed 1 --max-transitions 60"), "writes never succeeded");
+}
+
+#[test]
+fn a_run_that_could_test_no_law_says_so() {
+    let server = lamp::server(|_, sound| sound);
+    let project = Project::empty();
+    project.write("lamp.yaml", "openapi: 3.1.0\npaths: {/lamp: {get: {}}}");
+    project.campaign(&format!("explore -o lamp.yaml -u {}", server.url)).exits(0).says("but no law was tested");
+}
+
+/// To make a note fails in the words that `cause` gives for the request.
+fn crashing(cause: fn(&Request) -> Option<&'static str>) -> Server {
+    notes::server(move |request, sound| {
+        match cause(request).filter(|_| request.line.ends_with("/notes") && sound.status != 404) {
+            Some(cause) => {
+                Response::json(500, json!({"error": cause, "request": format!("r{}", rand::random::<u32>())}))
+            }
+            None => sound,
+        }
+    })
+}
+
+#[test]
+fn a_second_crash_of_one_operation_is_a_finding_that_the_first_does_not_excuse() {
+    let first = |request: &Request| (request.json()["stars"] == 5).then_some("the rating overflows");
+    let both = |request: &Request| match request.json() {
+        body if body["stars"] == 5 => Some("the rating overflows"),
+        body => (!body["text"].is_string()).then_some("KeyError in the text index"),
+    };
+    let (old, new) = (crashing(first), crashing(both));
+    let project = notes::project(&old, RESET);
+    let known = project.fuzz("--max-requests 1500").finds_only("error_response", "makeNote").summary;
+    project.write("known.json", &known.to_string());
+    project.fuzz("--max-requests 1500 --baseline known.json").exits(0);
+    let failing = |flags: &str| {
+        let ran = project.fuzz(&format!("--max-requests 1500 -u {} {flags}", new.url));
+        let open = ran
+            .findings()
+            .iter()
+            .filter(|it| it["kind"] == "error_response" && it["in_baseline"] == false && it["waived"].is_null());
+        Vec::from_iter(open.map(|it| it["response"].as_str().unwrap().contains("KeyError")))
+    };
+    assert_eq!(failing("--baseline known.json"), [true]);
+
+    // A summary from before ids had the words of an error.
+    let mut earlier = known.clone();
+    earlier["findings"][0]["id"] = earlier["findings"][0]["grouping"]["family"].take();
+    project.write("earlier.json", &earlier.to_string());
+    assert_eq!(failing("--baseline earlier.json"), [true]);
+
+    let config = project.read("tlafuzz.toml");
+    for (id, left) in [(&known["findings"][0]["id"], &[true][..]), (&earlier["findings"][0]["id"], &[])] {
+        project.write("tlafuzz.toml", &format!("{config}\n[[waive]]\nid = {id}\nreason = 'known'"));
+        assert_eq!(failing(""), left);
+    }
+}
+
+#[test]
+fn a_breach_that_a_signal_keeps_from_being_confirmed_is_kept_for_the_next_sitting() {
+    let (pid, mut has_lost_a_pin) = (Arc::new(OnceLock::new()), false);
+    let (own, mut is_signalled) = (pid.clone(), false);
+    let server = notes::server(move |request, sound| {
+        if request.line == "POST /reset" && has_lost_a_pin && !std::mem::replace(&mut is_signalled, true) {
+            rustix::process::kill_process(*own.wait(), rustix::process::Signal::TERM).unwrap();
+            return sound.after(Duration::from_millis(200));
+        }
+        let is_pinned = request.line.starts_with("GET") && sound.body.contains(r#""pinned":true"#);
+        has_lost_a_pin |= is_pinned;
+        Response { body: if is_pinned { sound.body.replace("true", "false") } else { sound.body.clone() }, ..sound }
+    });
+    let project = notes::project(&server, &format!("{RESET}\n[detect]\nmax_write_delay_ms = 50"));
+    let running = Background::start(&project, "fuzz --seed 1 --max-requests 600 --out out");
+    pid.set(rustix::process::Pid::from_child(&running.child)).unwrap();
+    running.wait().exits(3).says("before it could confirm 1 finding").says("read_your_write");
+    project.run("fuzz --resume --out out --max-findings 1").exits(1).says("read_your_write");
+}
+
+#[test]
+fn a_races_reproducer_keeps_the_request_that_the_failing_one_lost_to() {
+    let mut last_pin: Option<(String, Arc<Barrier>)> = None;
+    let server = notes::server(move |request, sound| match &last_pin {
+        _ if !request.line.ends_with("/pin") || sound.status == 404 => sound,
+        Some((line, barrier)) if *line == request.line && !barrier.is_passed() => {
+            Response::status(500).behind(barrier.clone())
+        }
+        _ => sound.behind(last_pin.insert((request.line.clone(), Barrier::new())).1.clone()),
+    });
+    let project = notes::project(&server, RESET);
+    let pin = |delay_us| json!({"action": "pinNote", "args": {"@actor": "ann", "note": "note1"}, "input": {}, "together": {"group": 1, "delay_us": delay_us}});
+    let steps = json!([
+    {"action": "makeFolder", "args": {"@actor": "ann", "@new": "folder1"}, "input": {}},
+    {"action": "makeNote", "args": {"@actor": "ann", "folder": "folder1", "@new": "note1"}, "input": {"media": "application/json", "body": {"text": "a"}}},
+    pin(20_000),
+    pin(0),
+    ]);
+    project.write("seeds/race.json", &json!({"version": 1, "steps": steps}).to_string());
+    let ran = project.fuzz("--corpus seeds --iterations 1").finds_only("error_response", "pinNote");
+    assert_eq!((ran.count("/findings/0/steps"), ran.count("/findings/0/rate/failed") > 0), (4, true), "{}", ran.output);
+    project.run("replay out/findings").exits(1);
 }

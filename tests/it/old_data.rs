@@ -31,7 +31,7 @@ impl Store {
         self.last_id += 1;
         let id = id.as_u64().unwrap_or(self.last_id);
         self.rows.insert((table, id.to_string()), key(text));
-        Response::json(200, json!({"id": id}))
+        Response::json(200, json!({"id": id, "shown": text}))
     }
 
     fn edit(&mut self, id: &Value, text: &Value) -> bool {
@@ -54,7 +54,10 @@ impl Store {
             ("GET", ["notes" | "tags"]) => return Response::json(200, json!([{"id": 1}, {"id": 2}])),
             ("POST", ["notes", "search"]) => return Response::json(200, json!({"id": 1})),
             ("GET", ["settings"]) => true,
-            ("GET", [table, id]) => self.rows.keys().any(|key| (&key.0, &&*key.1) == (table, id)),
+            ("GET", [table, id]) => {
+                let row = self.rows.iter().find(|(key, _)| (&key.0, &&*key.1) == (table, id));
+                return row.map_or(Response::status(404), |(_, text)| Response::json(200, json!({"shown": text})));
+            }
             ("POST", ["notes"]) => {
                 self.drop_where("notes", |id, _| id == key(&body["replaces"]));
                 return self.add("notes", &body["id"], &body["text"]);
@@ -139,9 +142,9 @@ fn assert_all_own_writes_succeed(ran: &Ran) {
 fn explore_and_fuzz_make_change_and_delete_only_their_own_rows() {
     let archive = Archive::start();
     archive.spared(archive.project.run(&format!("doctor {}", archive.flags()))).says(HELD);
-    archive.spared(archive.project.fuzz(&format!("--strategy mutate {} --max-requests 1000", archive.flags())));
+    archive.spared(archive.project.fuzz(&format!("--strategy mutate {} --max-requests 1500", archive.flags())));
     for command in ["explore --seed 1", "explore --seed 2", "fuzz --seed 1"] {
-        let ran = archive.project.campaign(&format!("{command} {} --max-requests 1000", archive.flags()));
+        let ran = archive.project.campaign(&format!("{command} {} --max-requests 1500", archive.flags()));
         assert_all_own_writes_succeed(&archive.spared(ran).says(HELD).says("--allow-write ID"));
     }
 }
@@ -152,9 +155,9 @@ fn what_init_writes_follows_the_same_rule() {
     let init = archive.project.run(&format!("init {} --engine embedded", archive.flags()));
     archive.spared(init).says("Held back").says("setSettings");
     archive.spared(archive.project.run("doctor")).says("setSettings");
-    assert_all_own_writes_succeed(&archive.spared(archive.project.fuzz("--max-requests 1000")));
+    assert_all_own_writes_succeed(&archive.spared(archive.project.fuzz("--max-requests 1500")));
     // By the document alone, under the config's `reset = "namespace"`.
-    assert_all_own_writes_succeed(&archive.spared(archive.project.campaign("explore --seed 1 --max-requests 1000")));
+    assert_all_own_writes_succeed(&archive.spared(archive.project.campaign("explore --seed 1 --max-requests 1500")));
 
     let project = archive.project.edited("tlafuzz.toml", "reset = \"namespace\"", "reset.request = 'POST /reset'");
     let ran = project.fuzz("--max-requests 600");

@@ -65,7 +65,7 @@ fn a_sound_shop_survives_groups_and_restarts_through_a_server_and_its_corpus_rep
     let project = shop("none");
     let served = Served::start(&project, "--spec Shop.tla --engine embedded");
     let ran =
-        project.fuzz(&format!("--tlc-url {} --concurrency 3 --restarts --max-requests 450", served.url)).is_clean();
+        project.fuzz(&format!("--tlc-url {} --concurrency 3 --restarts --max-requests 700", served.url)).is_clean();
     assert!(ran.count("/groups") > 5 && ran.count("/restarts") > 5, "{}", ran.output);
     let corpus = String::from_iter(crate::dials::files(&project, "out/corpus").into_values());
     assert!(corpus.contains("together") && corpus.contains("@restart"));

@@ -59,13 +59,17 @@ pub fn run(options: &Options) -> Result<Exit> {
         ));
         if let Some(action) = experiments::drifts_out_of_bounds(model)? {
             doubt(&format!(
-                "the internal action {action} can leave the constraints by itself, which makes later mismatches inconclusive: give it a guard"
+                "the internal action {action} can leave the constraints by itself, which makes the mismatches that depend on it inconclusive: give it a guard"
             ));
         }
     }
     setup.caveats().iter().for_each(|caveat| doubt(caveat));
     let mut called = BTreeSet::new();
-    let exit = if options.offline { Exit::Clean } else { check_target(&setup, &mut called)? };
+    let exit = if options.offline {
+        Exit::Clean
+    } else {
+        setup.shared.unless_unrestored(check_target(&setup, &mut called))?
+    };
     if let Some(operations) = setup.bound_operations() {
         let uncalled = operations.unbound().filter(|operation| !called.contains(&operation.name));
         uncalled.for_each(|operation| doubt(&format!("{} is untested, since nothing calls it", operation.line())));
@@ -113,7 +117,7 @@ fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> 
     }
     let policy = Policy::of(&setup.config);
     let (mut failed, mut successes) = (BTreeSet::new(), 0);
-    for action in setup.catalog.actions().filter(|action| setup.config.hold(action).is_none()) {
+    for action in setup.catalog.actions().filter(|action| setup.hold(action).is_none()) {
         let Some(run) = experiments::try_action(&mut runner, action)? else {
             doubt(&format!("{action} was not tried: no nearby state of the model allows it"));
             continue;

@@ -20,7 +20,7 @@ pub fn install(environment: &mut Environment<'static>) {
             environment.add_filter(stringify!($helper), $helper);
         )*};
     }
-    add!(fake, fresh, key_of, keys_of, b64encode, b64decode, each);
+    add!(fake, fresh, pinned, key_of, keys_of, b64encode, b64decode, each);
 }
 
 pub fn invalid(detail: String) -> Error {
@@ -113,6 +113,14 @@ fn fresh(state: &State, value: Value, apart: Rest<Value>) -> Result<Value, Error
     new.as_ref().map(from_json).ok_or_else(|| invalid("`fresh` takes a string or a number".to_owned()))
 }
 
+/// The name under which a scope holds the values of `target.pin`. No template can spell it.
+pub const PINS: &str = "<pins>";
+
+fn pinned(state: &State, key: &str) -> Result<Value, Error> {
+    let value = state.lookup(PINS).and_then(|pins| pins.get_item(&key.into()).ok()).filter(|it| !it.is_undefined());
+    value.ok_or_else(|| Error::new(ErrorKind::UnknownFunction, format!("`target.pin` gives no `{key}`")))
+}
+
 /// The key last saved with this value: a service may give a deleted thing's id to a new one.
 fn key_of(table: Value, value: Value) -> Result<Value, Error> {
     if value.is_undefined() || value.is_none() {
@@ -147,7 +155,7 @@ fn b64decode(value: Value) -> Result<Value, Error> {
 
 /// What an expression that is evaluated within a template needs of that template's scope.
 pub fn variables(state: &State, expression: &Expression) -> Vec<(String, Value)> {
-    let names = expression.undeclared_variables(false).into_iter().chain([Tape::NAME, "ns"].map(str::to_owned));
+    let names = expression.undeclared_variables(false).into_iter().chain([Tape::NAME, PINS, "ns"].map(str::to_owned));
     names.filter_map(|name| state.lookup(&name).map(|value| (name, value))).collect()
 }
 

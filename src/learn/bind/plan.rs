@@ -19,6 +19,8 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// By operation: why it has no action.
     pub left_out: BTreeMap<usize, String>,
+    /// There is no reset, so no write is sent to a deleted thing.
+    pub is_confined: bool,
     /// All that have been given out.
     pub names: Names,
 }

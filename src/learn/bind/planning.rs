@@ -26,6 +26,7 @@ const MOST_OF_A_KIND: usize = 24;
 pub fn plan(operations: &Operations, survey: &Survey, has_own_path: bool, pins: toml::Table) -> Plan {
     let (mut plan, mut samples) = (Plan::default(), Vec::new());
     plan.names.claim(CALLER);
+    plan.is_confined = !operations.config.target.reset.wipes();
     for index in 0..operations.document.operations.len() {
         let reason = match operations.hold(index) {
             Some(hold) => format!("with no reset it is held back, as it {hold}"),

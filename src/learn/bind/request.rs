@@ -54,7 +54,7 @@ pub struct Binder<'a> {
 impl Context<'_> {
     pub fn deed(&self, plan: &Plan, sample: &Sample) -> Deed {
         let (role, resources) = (self.operations.operation(sample.operation).1, &self.operations.resources);
-        let aimed = sample.inventory.aimed_at(role, &sample.step.args).filter(|thing| thing.is_ours);
+        let aimed = sample.inventory.aimed_at(role, &sample.step.args).filter(|thing| thing.is_ours());
         let is_itself =
             aimed.is_some_and(|thing| plan.kind_of(thing).is_some() && resources.is_about(role, thing.resource));
         match role.effect {
@@ -94,7 +94,7 @@ impl Context<'_> {
 
 impl Plan {
     pub fn kind_of(&self, thing: &Thing) -> Option<usize> {
-        self.kinds.iter().position(|kind| kind.resource == thing.resource).filter(|_| thing.is_ours)
+        self.kinds.iter().position(|kind| kind.resource == thing.resource).filter(|_| thing.is_ours())
     }
 }
 
@@ -119,7 +119,7 @@ impl Binder<'_> {
             self.fill_new_values(deed, variant.as_ref())?;
         }
         let is_versioned = self.fill_versions();
-        self.fill_pins()?;
+        self.fill_pins();
         if self.head.params.len() > MOST_PARAMS {
             return Err("it has too many parameters");
         }
@@ -225,7 +225,7 @@ impl Binder<'_> {
             let holder = inner.filter(is_around).unwrap_or(thing);
             for (name, place) in places {
                 let field = Field::Path(name.clone());
-                if !thing.is_ours || self.context.operations.is_given(self.operation, name) {
+                if !thing.is_ours() || self.context.operations.is_given(self.operation, name) {
                     self.draft.input.path.extend(sample.sent.path.get(name).map(|value| (name.clone(), value.clone())));
                 } else if self.draft.expression(&field).is_none() {
                     let slot = self.slot_for(holder)?;
@@ -248,7 +248,7 @@ impl Binder<'_> {
             let thing = name.as_str().and_then(|name| sample.inventory.named(name));
             let is_varied = variant.is_some_and(|it| pointer.ends_with(&format!("/{}", it.field)));
             match thing.filter(|_| !is_varied && self.draft.value(&Field::Deep(pointer.clone())).is_some()) {
-                Some(thing) if thing.is_ours => {
+                Some(thing) if thing.is_ours() => {
                     let slot = self.slot_for(thing)?;
                     self.refer(pointer, slot)?;
                 }

@@ -9,7 +9,6 @@ use super::request::{Binder, ETAG, UNMODELLED, Unbound};
 use crate::learn::request_draft::Field;
 use crate::learn::rules::model::Part;
 use crate::openapi::{Key, Place, VERSION, Want, is_if_match, is_revision, unwrapped};
-use crate::secrets::{is_secret_field, mask};
 use crate::text::pattern;
 use crate::trace::Input;
 
@@ -110,7 +109,7 @@ impl Binder<'_> {
         has_place
     }
 
-    pub fn fill_pins(&mut self) -> Result<(), Unbound> {
+    pub fn fill_pins(&mut self) {
         for (key, value) in &self.context.pins {
             let (name, param) = self.operation.pinned(key);
             let value = serde_json::json!(value);
@@ -126,14 +125,12 @@ impl Binder<'_> {
                 None if self.draft.input.body.get(name).is_some() => Field::Body(name.to_owned()),
                 None => continue,
             };
-            match value.as_str().filter(|text| text.contains("{{")) {
-                Some(template) => self.draft.fill_with_template(field, template.to_owned()),
-                None if is_secret_field(name) || Some(value.to_string()).is_some_and(|text| mask(&text) != text) => {
-                    return Err("`target.pin` gives it a secret, which is not written out: take that from a variable");
-                }
-                None => self.draft.set(&field, value),
+            // It may be a secret.
+            if value.is_array() && param.is_some() {
+                self.draft.set(&field, value);
+            } else {
+                self.draft.fill(field, format!("pinned({})", serde_json::json!(key)));
             }
         }
-        Ok(())
     }
 }

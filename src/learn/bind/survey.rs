@@ -70,14 +70,14 @@ impl Sample {
     }
 
     pub fn made(&self) -> Option<&Thing> {
-        self.inventory.named(self.step.args.get(NEW)?.as_str()?).filter(|_| self.is_ok)
+        self.inventory.named(self.step.args.get(NEW)?.as_str()?).filter(|thing| self.is_ok && thing.is_ours())
     }
 
     /// The things of the trace's own that it names.
     pub fn named(&self) -> impl Iterator<Item = &Thing> {
         let names =
             self.step.args.iter().filter(|(arg, _)| !arg.starts_with('@')).filter_map(|(_, name)| name.as_str());
-        names.filter_map(|name| self.inventory.named(name)).filter(|thing| thing.is_ours)
+        names.filter_map(|name| self.inventory.named(name)).filter(|thing| thing.is_ours())
     }
 }
 
@@ -159,11 +159,11 @@ impl Surveyor<'_> {
         let things = Vec::from_iter(named_things(step).filter_map(|name| run.inventory.named(name)));
         let is_ok = record.is_ok() && reply.is_success();
         // A made-up user is refused by any service that has users.
-        if record.is_refused() && things.iter().all(|it| it.is_alive && it.is_ours) {
+        if record.is_refused() && things.iter().all(|it| it.is_alive && it.is_ours()) {
             self.retry_with_an_actor(survey, run, index);
         }
         // A refusal shows how to send a request whose time the search never reached.
-        let is_aimed = run.inventory.aimed_at(role, &step.args).is_some_and(|thing| thing.is_alive && thing.is_ours);
+        let is_aimed = run.inventory.aimed_at(role, &step.args).is_some_and(|thing| thing.is_alive && thing.is_ours());
         (is_ok || record.is_refused() && is_aimed && !step.args.contains_key(NEW)).then_some(())?;
         for (name, value) in unwrapped(reply.json(), self.operations.noun(index)).into_iter().filter(|_| is_ok) {
             if let Json::String(word) = value
@@ -175,7 +175,7 @@ impl Surveyor<'_> {
         let key = (index, step.args.contains_key(NEW));
         let known = survey.samples.get(&key).map(|it| it.rank);
         let is_made = step.args.get(NEW).is_some_and(|name| things.iter().any(|it| *name == *it.name));
-        let found = things.iter().filter(|it| !it.is_ours).count() + usize::from(key.1 && !is_made);
+        let found = things.iter().filter(|it| !it.is_ours()).count() + usize::from(key.1 && !is_made);
         (known.is_none_or(|it| (!is_ok, found, false) < (it.0, it.1, it.2))).then_some(())?;
         let plainest = self.plainest(index, step);
         let rank = (!is_ok, found, *drawn != plainest, drawn.size());

@@ -15,7 +15,7 @@ use crate::learn::rules::formula::{Case, Term, Test};
 use crate::learn::rules::model::{Call, Model, Part, Rule};
 use crate::learn::rules::page::WELL_TESTED;
 use crate::learn::rules::reachable::{Reached, route, sample};
-use crate::learn::rules::vocabulary::Type;
+use crate::learn::rules::vocabulary::{Nature, Type, Variable};
 use crate::trace::hash_of;
 
 /// For one action, in one round.
@@ -58,6 +58,24 @@ impl Experiment {
 }
 
 impl Draft {
+    /// The variables that may decide something, which shows only in states that differ in them: limits, what a doubt
+    /// tests, and the fields of the things that a guard counts.
+    pub fn suspects(&self) -> Vec<usize> {
+        let Model { vocabulary, rules, .. } = &self.model;
+        let doubted = rules.iter().flat_map(|rule| &rule.doubts).flat_map(Test::parts).filter_map(Term::variable);
+        let counted = rules.iter().flat_map(|rule| &rule.guard).flat_map(Test::parts);
+        let counted = Vec::from_iter(
+            counted.filter_map(|part| if let Term::Count(filter) = part { Some(Some(filter.sort)) } else { None }),
+        );
+        let is_suspect = |it: &Variable| {
+            it.is_limit()
+                || it.nature == Nature::Shown
+                    && matches!(it.kind, Type::Flag | Type::Word(_))
+                    && counted.contains(&it.index)
+        };
+        vocabulary.variables.iter().positions(is_suspect).filter(|it| self.usable[*it]).chain(doubted).collect()
+    }
+
     /// The simplest come first. `tried` has a hash of each route and call that was sent before.
     pub fn experiments(&self, (facts, kept): (&Facts, &BTreeSet<usize>), tried: &HashSet<u64>) -> Vec<Experiment> {
         let reached = sample(&self.model);

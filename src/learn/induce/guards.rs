@@ -66,8 +66,9 @@ impl Evidence<'_> {
         let dearest = if rule.head.params.iter().enumerate().any(is_blind) { PLAUSIBLE } else { u32::MAX };
         let (bold, claimed) = separations(&table, [&yes, &no], dearest, |row| outcomes[row][1]);
         let premises = rule.head.premises(vocabulary);
-        // A request for a deleted thing that only ever fails is due a refusal.
-        let has_failed = self.facts.troubles.contains(&(action, Trouble::Failed)) && !yes.is_clear();
+        // A request for a deleted thing that only ever fails, or is never sent, is due a refusal.
+        let is_unsent = self.plan.is_confined && !rule.head.is_read;
+        let has_failed = (is_unsent || self.facts.troubles.contains(&(action, Trouble::Failed))) && !yes.is_clear();
         let tests = merged(premises.iter().chain(claimed.clauses.iter().map(|it| &it.test)).cloned());
         rule.guard = tests
             .into_iter()

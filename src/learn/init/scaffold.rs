@@ -16,7 +16,7 @@ use crate::learn::files::CONFIG;
 use crate::learn::names;
 use crate::learn::rules::model::Rule;
 use crate::learn::rules::tla_module::NAME;
-use crate::learn::toml_writer::Page;
+use crate::learn::toml_writer::{OWN_WRITES_ONLY, Page};
 use crate::model::ModelSource;
 use crate::text::counted;
 
@@ -55,7 +55,10 @@ pub fn from_document(api: &Api, settings: &Settings) -> Result<Scaffold> {
             .mend("include an operation that makes a resource, or use `tlafuzz explore`"));
     }
     let (starter, mut scaffold) = (Starter::new(api, &selection, credentials.is_some()), Scaffold::default());
-    let mut page = target(settings, Some(api), credentials.as_ref().map(|_| "user1"));
+    let mut page = heading(Some(api));
+    page.note(OWN_WRITES_ONLY);
+    page.set("own_writes_only", true);
+    target(settings, Some(api), credentials.as_ref().map(|_| "user1"), &mut page);
     page.note(
         "With this, each trace makes things of its own under new names, writes only to those, and leaves them behind.",
     );
@@ -95,7 +98,8 @@ pub fn from_spec(source: &ModelSource, api: Option<&Api>, settings: &Settings) -
     callers.iter().for_each(|caller| drop(names.claim(caller)));
     let has_default = credentials.is_some() && (callers.is_empty() || binding.needs_default_actor());
     let default = has_default.then(|| names.claim("default"));
-    let mut page = target(settings, api, default.as_deref());
+    let mut page = heading(api);
+    target(settings, api, default.as_deref(), &mut page);
     suggest_reset(api, &mut page);
     model(settings, settings.spec.as_deref().unwrap_or_default(), &mut page);
     page.note("Name here the actions that the service takes by itself, and remove their tables:");
@@ -125,12 +129,16 @@ impl Scaffold {
     }
 }
 
-fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>) -> Page {
+fn heading(api: Option<&Api>) -> Page {
     let mut page = Page::default();
     page.note("Binds each action of the model to a request. `tlafuzz doctor` checks it, and `tlafuzz fuzz` runs it.");
     api.iter()
         .filter(|it| !it.document.title.is_empty())
         .for_each(|it| page.note(&format!("The API: {}", it.document.title)));
+    page
+}
+
+fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>, page: &mut Page) {
     page.section("target");
     page.note("The only address that is called. Fuzzing makes and deletes data, so use an instance meant for tests.");
     if let Some(api) = api.filter(|api| !api.prefix(None).is_empty()) {
@@ -152,7 +160,6 @@ fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>) -> Page {
         }
     }
     actor.into_iter().for_each(|actor| page.set("actor", actor));
-    page
 }
 
 fn suggest_reset(api: Option<&Api>, page: &mut Page) {

@@ -180,3 +180,8 @@ pub fn realistic(kind: &str, rng: &mut Rng) -> String {
         kind => unquoted(&fake_value(kind, rng).unwrap_or_default()),
     }
 }
+
+/// Whether a value is a text that a service has no reason to parse, and long enough to be no test of a bound.
+pub fn is_free_text(name: &str, value: &Json) -> bool {
+    value.as_str().is_some_and(|text| text.len() >= 6) && ["slug", "words", "sentence"].contains(&kind_by_name(name))
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::trace::Fields;
+use crate::trace::{Fields, Json};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -26,6 +26,10 @@ pub struct History {
     pub etag: Option<String>,
     /// How many writes the trace had made when it was last seen.
     pub seen_at: Option<u64>,
+    /// With no reset: the unique values that were written to it, unless the service does not show them.
+    pub markers: Vec<Json>,
+    /// With no reset: the places of the things that a write has named along with it.
+    pub linked: Vec<usize>,
 }
 
 impl History {

@@ -1,9 +1,11 @@
 //! Reads out of a success which thing it made, and by which id.
 
+use crate::openapi::envelopes::{listed, unwrapped};
 use crate::openapi::operation::{Operation, Reply};
 use crate::openapi::resources::{Resource, Resources, Role, plain, singular};
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
 use crate::trace::{Args, Fields, Input, Json};
+use itertools::Itertools;
 
 impl Operation {
     /// Whether a path parameter with only a noun for its name is an id: by its own type, or since the thing's id is text.
@@ -34,36 +36,22 @@ impl Resource {
     pub fn key_in(&self, fields: &Fields) -> Option<Vec<Json>> {
         (0..self.id_names.len()).map(|place| field(&[fields], &id_fields(self, place))).collect()
     }
-}
 
-/// Where there is no reset: what may show that a success made a thing, and did not just find an old one.
-#[derive(Clone, Debug, Default)]
-pub struct Novelty {
-    /// The values in the request that named nothing before.
-    pub fresh: Fields,
-    /// The operation is one that makes things, and the request holds no name that an old one could have.
-    pub is_likely: bool,
-}
-
-impl Novelty {
-    pub fn shows_new(&self, success: &Success, address: &[Json]) -> bool {
-        let is_fresh = |value: &Json| self.fresh.values().any(|fresh| id_text(fresh) == id_text(value));
-        let is_echoed = objects(success.body).iter().flat_map(|fields| fields.values()).any(is_fresh);
-        // `POST /orders/7/items` may answer with the order.
-        let is_parent =
-            success.input.path.values().any(|id| address.last().is_some_and(|it| id_text(it) == id_text(id)));
-        let tells_apart = success.operation.statuses.iter().any(|status| status == "201");
-        match success.status {
-            _ if address.last().is_some_and(is_fresh) => true,
-            201 => true,
-            // The id in the body may be that of a task.
-            202 => {
-                is_echoed
-                    || success
-                        .location
-                        .is_some_and(|location| address.last().is_some_and(|id| location.ends_with(&id_text(id))))
-            }
-            _ => is_echoed || self.is_likely && !tells_apart && !is_parent,
+    /// The items of a list, each after its key as text.
+    pub fn entries(&self, bytes: &[u8], body: &Json) -> Option<Vec<(String, Fields)>> {
+        let entry = |item: &Json| {
+            let fields = if item.is_object() {
+                unwrapped(item, &self.noun)
+            } else {
+                Fields::from_iter([("id".to_owned(), item.clone())])
+            };
+            Some((self.key_in(&fields)?.iter().map(id_text).join("/"), fields))
+        };
+        // Go writes an empty list as null.
+        if bytes.trim_ascii() == b"null" {
+            Some(Vec::new())
+        } else {
+            listed(body, &self.noun)?.iter().map(entry).collect()
         }
     }
 }
@@ -79,7 +67,8 @@ pub struct Success<'a> {
     pub location: Option<&'a str>,
     pub etag: Option<&'a str>,
     pub body: &'a Json,
-    pub novelty: Option<&'a Novelty>,
+    /// The unique values in the request, where there is no reset.
+    pub markers: Option<&'a Fields>,
 }
 
 pub fn id_text(id: &Json) -> String {

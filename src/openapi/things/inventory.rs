@@ -1,13 +1,15 @@
 //! The things that one trace has made or come across, under the names that its steps use for them.
 
+use itertools::Itertools;
 use std::sync::Arc;
 
 use serde_json::json;
 
+use super::claims::Claim;
 use super::history::History;
 use super::ids::{Success, address_in, field, id_text, located, made, own_objects, same};
 use crate::openapi::envelopes::{listed, unwrapped};
-use crate::openapi::resources::{Effect, Need, Resources, Role, singular};
+use crate::openapi::resources::{Effect, Need, Resource, Resources, Role, singular};
 use crate::openapi::writes::fields::Key;
 use crate::trace::{ACTOR, Args, Fields, Input, Json};
 
@@ -29,7 +31,7 @@ pub struct Thing {
     /// What other things refer to it by, which need not be what its path has.
     pub id: Json,
     pub is_alive: bool,
-    pub is_ours: bool,
+    pub claim: Claim,
     /// The new values that it was made with, by their fields' names, where there is no reset.
     pub names: Arc<Fields>,
     pub history: Arc<History>,
@@ -47,6 +49,11 @@ impl Thing {
             None if is_number || called.ends_with("id") => Key::Id,
             None => Key::Address,
         }
+    }
+
+    /// As `Resource::entries` gives it.
+    pub fn key(&self, resource: &Resource) -> String {
+        self.address[self.address.len().saturating_sub(resource.id_names.len())..].iter().map(id_text).join("/")
     }
 
     /// Whether it is the same thing, at another time.
@@ -76,6 +83,10 @@ pub struct Inventory {
 impl Inventory {
     pub fn named(&self, name: &str) -> Option<&Thing> {
         self.things.iter().rfind(|thing| thing.name == name)
+    }
+
+    pub fn place_of(&self, thing: &Thing) -> Option<usize> {
+        self.things.iter().rposition(|own| own.name == thing.name)
     }
 
     /// The name for the next thing made of a resource.
@@ -115,7 +126,7 @@ impl Inventory {
             }
         }
         if let Some(name) = args.get(VIA) {
-            let via = self.named(&id_text(name)).filter(|it| it.is_ours);
+            let via = self.named(&id_text(name)).filter(|it| it.is_ours());
             let via = via.ok_or_else(|| format!("{} has not been made", id_text(name)))?;
             let need = role.needs.iter().rev().skip(1).find(|need| need.resource == via.resource);
             let need = need.ok_or_else(|| format!("{} has no place in the path", via.name))?;
@@ -197,10 +208,10 @@ impl Inventory {
                     let id = field(&own_objects(resources, success), &["id"])
                         .or(address.last().cloned())
                         .unwrap_or_default();
-                    let is_news = match success.novelty {
-                        Some(novelty) => novelty.shows_new(success, &address),
-                        None => resources.all[resource].is_addressed || success.status == 201,
-                    };
+                    let is_news = resources.all[resource].is_addressed
+                        || success.status == 201
+                        || success.markers.is_some_and(|it| !it.is_empty());
+                    let markers = success.markers.cloned().unwrap_or_default();
                     if is_news && self.at(resource, &address).is_none_or(|index| !self.things[index].is_alive) {
                         self.free(&id_text(name));
                         self.things.push(Thing {
@@ -209,9 +220,12 @@ impl Inventory {
                             address,
                             id,
                             is_alive: true,
-                            is_ours: true,
-                            names: success.novelty.map(|novelty| novelty.fresh.clone().into()).unwrap_or_default(),
-                            history: Arc::default(),
+                            claim: if success.markers.is_some() { Claim::Unproven } else { Claim::Proven },
+                            history: Arc::new(History {
+                                markers: markers.values().cloned().collect(),
+                                ..History::default()
+                            }),
+                            names: markers.into(),
                         });
                         let made = self.things.len() - 1;
                         // The task that is making it can be read too.
@@ -265,7 +279,8 @@ impl Inventory {
 
     /// Says whether there was room for it.
     fn take_found(&mut self, resources: &Resources, resource: usize, address: Vec<Json>, id: Option<&Json>) -> bool {
-        let found = self.things.iter().filter(|thing| thing.resource == resource && !thing.is_ours).count();
+        let found =
+            self.things.iter().filter(|thing| thing.resource == resource && thing.claim == Claim::Found).count();
         if found < MOST_FOUND && self.at(resource, &address).is_none() {
             self.things.push(Thing {
                 name: format!("{}~{}", resources.all[resource].noun, found + 1),
@@ -273,7 +288,7 @@ impl Inventory {
                 id: id.or(address.last()).cloned().unwrap_or_default(),
                 address,
                 is_alive: true,
-                is_ours: false,
+                claim: Claim::Found,
                 names: Arc::default(),
                 history: Arc::default(),
             });

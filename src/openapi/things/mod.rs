@@ -1,5 +1,6 @@
 //! The things of one trace.
 
+pub mod claims;
 pub mod echoes;
 pub mod family;
 mod history;

@@ -48,12 +48,15 @@ pub enum Hold {
     StaleKey,
     /// It may end credentials that cannot be had again.
     Logout,
+    /// It is an action, and calls an operation that a filter leaves out.
+    Filtered,
 }
 
 impl std::fmt::Display for Hold {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Logout => write!(out, "may end credentials that no login renews"),
+            Self::Filtered => write!(out, "calls an operation that the filters leave out"),
             Self::Unaimed => write!(out, "may change what was there before"),
             Self::Unmade(noun) => write!(out, "needs some {noun} that this run cannot make"),
             Self::StaleKey => write!(out, "cannot be given a key that is surely new"),

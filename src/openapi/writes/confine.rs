@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::classify::{Aim, Hold, Subject, WIDENING, Write, Writes};
 use super::fields::{EACH, Field, Key, Position, is_among, leaves, name_in, words};
+use crate::openapi::generate::strings::is_free_text;
 use crate::openapi::generate::values::DataStyle;
 use crate::openapi::operation::Operation;
 use crate::openapi::resources::{Resources, plain, singular};
@@ -39,8 +40,6 @@ pub enum Want {
 pub struct Confined {
     /// Each with its JSON pointer into `Input::to_json`, its name, and its value.
     pub filled: Vec<(String, String, Want, Json)>,
-    /// A name is as it was generated or pinned, so a success may be about an old thing.
-    pub has_old_name: bool,
 }
 
 impl Writes {
@@ -57,23 +56,52 @@ impl Writes {
         }
     }
 
+    /// Whether a field is one of the subject's own: only envelopes are around it, and no list.
+    fn is_at_top(&self, write: &Write, position: &[String]) -> bool {
+        let subject = write.subject.map(|resource| self.nouns[resource].as_str());
+        let aimed = if let Ok(Aim::Field(aimed, _)) = &write.aim { &aimed[..] } else { &[] };
+        let name = position.iter().rposition(|name| name != EACH).unwrap_or(0);
+        (1..name).all(|place| {
+            let (outer, noun) = (&position[..place], singular(&position[place]));
+            // Beside fields of the subject, an object is something that the subject has.
+            let is_alone = || {
+                !write.fields.iter().any(|(other, field)| {
+                    field.is_open && other[..other.len() - 1] == *outer && other[..] != position[..=place]
+                })
+            };
+            let is_envelope =
+                Some(&*noun) == subject || is_among("data item attribute", &noun) && self.noun_of(&noun).is_none();
+            aimed.starts_with(&position[..=place]) || is_envelope && (noun == "attribute" || is_alone())
+        })
+    }
+
+    /// Whether the resource that a field refers to is only guessed from a word such as `source`. To lie within an old
+    /// thing does that no harm, so `parent` is no risk.
+    pub fn is_guessed(&self, position: &[String]) -> bool {
+        let mut names = [name_in(position)].into_iter().chain(holder_in(position));
+        !names.any(|name| self.noun_of(name).is_some() || starts_with_one_of("parent", name))
+    }
+
     fn want(&self, resources: &Resources, write: &Write, position: &Position, value: &Json) -> Option<Want> {
         let unknown = Field { is_open: true, is_text: value.is_string(), ..Field::default() };
         let (field, name) = (write.fields.get(position).unwrap_or(&unknown), name_in(position));
         let is_member = position.last().is_some_and(|last| last == EACH);
-        // `{"folder": {"id": 1}}` is as `folder_id`.
-        let holder = position[1..].iter().take_while(|outer| *outer != name).filter(|outer| *outer != EACH).last();
         let is_subject = |noun: &str| write.subject.is_some_and(|resource| self.nouns[resource] == noun);
+        let is_top = self.is_at_top(write, position);
         let last_word = singular(&words(name).pop().unwrap_or_default());
-        let is_id = is_among(ID_WORDS, &last_word) || field.format.as_deref() == Some("uuid");
-        let held_by = holder.and_then(|holder| self.noun_of(holder)).filter(|it| is_id && !is_subject(it));
-        let is_top = holder.is_none_or(|it| is_among("data item", &singular(it)) || is_subject(&singular(it)));
+        // `{"folder": {"id": 1}}` is as `folder_id`, and so is JSON:API's `{"folder": {"data": {"id": 1}}}`.
+        let holder = holder_in(position).filter(|_| !is_top);
+        let is_key = value.is_number() && (is_identifying(name) || is_among(NAMING, &last_word));
+        let is_id =
+            is_among(ID_WORDS, &last_word) || field.format.as_deref() == Some("uuid") || is_key && holder.is_some();
+        let held_by = holder.and_then(|holder| self.noun_of(holder)).filter(|_| is_id && words(name).len() == 1);
         let own_key = write.subject.and_then(|it| self.own_key(resources, it, name)).filter(|_| is_top);
-        let is_nameless = name.is_empty() && !is_member;
-        if !field.is_open || !(value.is_string() || value.is_i64() || value.is_u64()) || is_nameless {
+        // A service may read `true` or 1.0 as the id 1.
+        let may_name = value.is_string() || value.is_i64() || value.is_u64() || is_id && !value.is_null();
+        if !field.is_open || !may_name || name.is_empty() && !is_member {
             return None;
         }
-        let is_relative = words(name).first().is_some_and(|first| is_among(RELATIVES, first));
+        let is_relative = is_relative(position) && !is_top || starts_with_one_of(RELATIVES, name);
         let relative = write.subject.or(write.holder).filter(|_| is_relative && (is_id || value.is_number()));
         let noun = self.noun_of(name).or(held_by).or(relative.map(|resource| &*self.nouns[resource]));
         let is_plain = field.format.as_deref().is_none_or(|format| ["email", "uuid"].contains(&format));
@@ -103,7 +131,11 @@ impl Writes {
                 let texts = write.fields.iter().filter(|(it, field)| field.is_text && write.is_always_sent(it));
                 let may_be_key = field.is_required && (!field.has_example || texts.count() == 1);
                 let is_name = is_identifying(name) || is_among(NAMING, &last_word) || is_member || is_relative;
-                (is_name || may_be_key && write.makes.is_some()).then_some(Want::NewIfAble)
+                // A marker, which an update has to leave in the place of the one that it overwrites.
+                let is_sole = || write.fields.values().filter(|field| field.is_text && field.is_open).count() == 1;
+                let can_mark =
+                    position[0] == "body" && is_top && is_free_text(name, value) && (!field.has_example || is_sole());
+                (is_name || may_be_key && write.makes.is_some() || can_mark).then_some(Want::NewIfAble)
             }
         }
     }
@@ -142,7 +174,6 @@ impl Writes {
             let want = want.map(|want| if is_unborn && matches!(want, Want::Aimed(_)) { Want::New } else { want });
             let Some(mut want) = want else { continue };
             if position.get(1).is_some_and(|top| write.pinned.contains(top)) {
-                confined.has_old_name |= want == Want::NewIfAble;
                 if want == Want::New && is_unborn {
                     return Err(Hold::StaleKey);
                 }
@@ -160,7 +191,7 @@ impl Writes {
                     request.pointer_mut(&pointer).into_iter().for_each(|slot| *slot = new.clone());
                     confined.filled.push((pointer, plain(name), want, new));
                 }
-                None if want == Want::NewIfAble => confined.has_old_name = true,
+                None if want == Want::NewIfAble => {}
                 None if Some(&position) == aimed => return Err(Hold::Unaimed),
                 None if drop_optional(write, &mut request, &pointer, &position) => {}
                 None if !is_fresh && is_as_valid(operation, input, &request, (&pointer, &Json::Null)) => {
@@ -200,6 +231,20 @@ impl Writes {
         };
         (1..TRIES).fold(attempt(0), |result, seed| result.or_else(|_| attempt(seed)))
     }
+}
+
+/// The nearest name around a field that is no mere envelope.
+fn holder_in(position: &[String]) -> Option<&str> {
+    position[1..].iter().rev().filter(|name| *name != EACH).skip(1).map(String::as_str).find(|name| *name != "data")
+}
+
+fn starts_with_one_of(list: &str, name: &str) -> bool {
+    words(name).first().is_some_and(|first| is_among(list, first))
+}
+
+/// Whether what holds a field is named for a relation, as in `{"parent": {"id": 1}}`.
+fn is_relative(position: &[String]) -> bool {
+    holder_in(position).is_some_and(|holder| starts_with_one_of(RELATIVES, holder))
 }
 
 /// Whether a request breaks no further rule of the document with one value changed.

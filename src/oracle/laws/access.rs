@@ -17,7 +17,8 @@ const MOST_WITHIN: usize = 2;
 impl Inspection<'_> {
     /// The thing, or the one around it, that its owner can read and this actor cannot.
     pub fn hidden_from(&mut self, actor: Option<&str>, thing: &Thing) -> Option<(Thing, Arc<View>)> {
-        for around in self.inventory.lineage(thing).take_while(|it| it.is_ours && it.history.owner.as_deref() != actor)
+        for around in
+            self.inventory.lineage(thing).take_while(|it| it.is_ours() && it.history.owner.as_deref() != actor)
         {
             if let Some(refusal) = self.view_as(around, actor).filter(|view| view.is_denied() && actor.is_some())
                 && self.view(around)?.is_shown()

@@ -4,6 +4,9 @@ use super::fields::{is_bookkeeping, is_marked_deleted, is_reference, is_status};
 use super::inspection::{Deed, Inspection};
 use super::values::agree;
 use super::view::View;
+use crate::openapi::NEW;
+use crate::oracle::{Care, Probe, Run};
+use crate::trace::{Fault, Step};
 
 use crate::openapi::{Effect, Thing, id_text, is_among};
 use crate::trace::{Json, Law};
@@ -23,6 +26,8 @@ impl Inspection<'_> {
             let reply = self.view_of(deed.exchange, self.noun(thing));
             let exhibits = [reply.exhibit("the delete", ""), after.exhibit("the next read", "")];
             self.breach(Law::Deleted, (deed.index, ""), message, exhibits);
+        } else if after.is_shown() && self.is_marked_only_by_name(thing, before, &after) {
+            self.deleted_when_marked = Some(thing.name.clone());
         }
         if after.is_gone() {
             self.orphans(deed, thing, &after);
@@ -46,6 +51,21 @@ impl Inspection<'_> {
         is_changed
             || is_marked_deleted(&after.fields)
             || after.fields.iter().any(|it| habits.delete_marks.contains(&mark(it)))
+    }
+
+    /// Whether another write gave it a status such as `closed`, which only by its name is what a delete would leave.
+    fn is_marked_only_by_name(&self, thing: &Thing, before: &View, after: &View) -> bool {
+        let first = after
+            .fields
+            .iter()
+            .map(|(name, now)| (name.clone(), thing.history.former.get(name).unwrap_or(now).clone()));
+        let is_unchanged =
+            after.fields.iter().all(|(name, value)| is_bookkeeping(name) || agree(before.value(name), value));
+        let knows_marks = self.habits().delete_marks.iter().any(|(resource, ..)| *resource == thing.resource);
+        self.operations.config.detect.checks(Law::Deleted)
+            && is_unchanged
+            && !knows_marks
+            && !is_marked_deleted(&first.collect())
     }
 
     fn orphans(&mut self, deed: &Deed, parent: &Thing, gone: &View) {
@@ -94,6 +114,28 @@ impl Inspection<'_> {
         makers.peek().is_some()
             && makers.all(|(_, maker)| maker.list_options().iter().any(|it| it.name == field && it.is_required))
     }
+}
+
+/// Asks the service what its name cannot tell: runs the delete of a marked thing again on one that is as it was made.
+pub fn ignored_delete(run: &Run, probe: &mut dyn Probe) -> Option<Fault> {
+    let (at, thing) = run.deleted_when_marked.as_ref()?;
+    let (delete, earlier) = run.records[..=*at].split_last()?;
+    let is_to_it = |step: &Step| step.args.iter().any(|(arg, name)| arg != NEW && name == thing);
+    let steps = earlier.iter().map(|it| Step { check: false, ..it.step.clone() }).filter(|step| !is_to_it(step));
+    let steps = Vec::from_iter(steps.chain([delete.step.clone()]));
+    // Each control is shorter than its trace, so they come to an end.
+    if steps.len() > *at {
+        return None;
+    }
+    let care = match run.care {
+        Care::Patient { law, .. } => Care::Patient { at: steps.len() - 1, law },
+        _ => Care::Quick,
+    };
+    let control = probe.replay(&steps, care)?;
+    let is_ignored = |fault: &Fault| {
+        fault.breach.as_ref().is_some_and(|it| it.law == Law::Deleted && *it.operation == *delete.step.action)
+    };
+    control.faults.into_iter().find(is_ignored).map(|fault| Fault { at: *at, ..fault })
 }
 
 /// Whether a thing has another status than the service gives a new one. A trip that is over may outlive its vehicle.

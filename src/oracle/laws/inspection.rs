@@ -8,7 +8,7 @@ use super::habits::Habits;
 use super::listing::Listing;
 use super::values::{agree, is_telling, resembles};
 use super::view::View;
-use crate::openapi::{Inventory, NEW, Operation, Resources, Role, Thing, VERSION, unwrapped};
+use crate::openapi::{Claim, Inventory, NEW, Operation, Resources, Role, Thing, VERSION, unwrapped};
 use crate::oracle::judge::Probe;
 use crate::oracle::trace_record::Record;
 use crate::target::{Exchange, Operations};
@@ -71,6 +71,8 @@ pub struct Inspection<'a> {
     pub views: Views,
     pub tested: Vec<(usize, Law)>,
     pub suspicions: Vec<Suspicion>,
+    /// A thing that looked deleted before its delete, which left it as it was.
+    pub deleted_when_marked: Option<String>,
 }
 
 impl Before {
@@ -114,8 +116,8 @@ impl<'a> Deed<'a> {
             input: record.input.as_deref()?,
             exchange: record.exchange()?,
             is_ok: record.is_ok(),
-            aimed: inventory.aimed_at(role, &step.args).filter(|thing| thing.is_ours),
-            made: made.filter(|thing| step.args.get(NEW).is_some_and(|name| *name == *thing.name)),
+            aimed: inventory.aimed_at(role, &step.args).filter(|thing| thing.is_ours()),
+            made: made.filter(|thing| thing.is_ours() && step.args.get(NEW).is_some_and(|name| *name == *thing.name)),
             before,
         })
     }
@@ -135,6 +137,7 @@ impl<'a> Inspection<'a> {
             views,
             tested,
             suspicions,
+            deleted_when_marked: None,
         }
     }
 
@@ -147,7 +150,7 @@ impl<'a> Inspection<'a> {
     }
 
     pub fn own_things(&self) -> impl Iterator<Item = &'a Thing> + use<'a> {
-        self.inventory.things.iter().rev().filter(|thing| thing.is_ours)
+        self.inventory.things.iter().rev().filter(|thing| thing.is_ours())
     }
 
     pub fn request(&self, index: usize, thing: Option<&Thing>) -> Option<Input> {
@@ -183,6 +186,10 @@ impl<'a> Inspection<'a> {
 
     /// Sends a step's write once more, with this body. It names only what the step named.
     pub fn resend(&mut self, deed: &Deed, body: Json, thing: Option<&Thing>) -> Option<Exchange> {
+        if self.operations.is_confined(deed.index) && thing.is_some_and(|it| it.claim != Claim::Proven || !it.is_alive)
+        {
+            return None;
+        }
         let mut input = Input { body, ..deed.input.clone() };
         if let Some(thing) = thing.filter(|_| deed.step.args.contains_key(VERSION)) {
             let (view, mut thing) = (self.view(thing)?, thing.clone());

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::deletes::ignored_delete;
 use super::inspection::{Before, Deed, Inspection, Laws, Suspicion, Views};
 use super::races::{MOST_RACERS, unexplained};
 use crate::error::Result;
@@ -120,13 +121,16 @@ impl Judge for LawJudge {
                 Arc::make_mut(&mut thing.history).see(view.fields.clone(), etag, inventory.writes);
             }
         }
+        if run.deleted_when_marked.is_none() && run.records[first].as_operation.is_none() {
+            run.deleted_when_marked = look.deleted_when_marked.map(|thing| (first, thing));
+        }
         self.views = (run.records.len(), look.views);
         let faults = suspicions.into_iter().map(|it| Fault { at: first, ..it.fault });
         faults.unique_by(|fault| (fault.detail.clone(), fault.breach.as_ref().map(|it| it.operation.clone()))).collect()
     }
 
     fn try_other_ways(&mut self, run: &Run, probe: &mut dyn Probe) -> Option<Fault> {
-        unexplained(&self.laws.operations.config.detect.renamed, run, probe)
+        unexplained(&self.laws.operations.config.detect.renamed, run, probe).or_else(|| ignored_delete(run, probe))
     }
 }
 
@@ -191,7 +195,7 @@ impl<'a> Inspection<'a> {
     /// The things that a step may touch. Adds what else it takes to judge the step.
     fn around(&mut self, index: usize, step: &Step, before: &mut Before) -> Vec<&'a Thing> {
         let (role, actor, inventory) = (&self.resources.roles[index], step.actor(), self.inventory);
-        let aimed = inventory.aimed_at(role, &step.args).filter(|thing| thing.is_ours);
+        let aimed = inventory.aimed_at(role, &step.args).filter(|thing| thing.is_ours());
         before.hidden = aimed.and_then(|thing| self.hidden_from(actor, thing));
         let is_astray = step.args.contains_key(VIA) || before.hidden.is_some();
         if role.effect == Effect::Read {
@@ -231,7 +235,7 @@ impl<'a> Inspection<'a> {
     fn last_written(&self) -> Vec<&'a Thing> {
         let latest =
             self.own_things().sorted_by_key(|thing| std::cmp::Reverse(thing.history.written_at)).take(MOST_OF_A_KIND);
-        let around = latest.flat_map(|thing| self.inventory.lineage(thing)).filter(|thing| thing.is_ours);
+        let around = latest.flat_map(|thing| self.inventory.lineage(thing)).filter(|thing| thing.is_ours());
         around.unique_by(|thing| &thing.name).sorted_by_key(|thing| self.inventory.lineage(thing).count()).collect()
     }
 }

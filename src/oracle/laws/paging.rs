@@ -8,9 +8,9 @@ use url::Url;
 use super::inspection::Inspection;
 use super::listing::{Entry, Listing};
 use super::view::View;
-use crate::openapi::{ListOption, Purpose, Thing, id_text, is_among, listed, plain, unwrapped};
+use crate::openapi::{ListOption, Purpose, Thing, is_among, plain};
 use crate::target::{Exchange, Reply};
-use crate::trace::{Fields, Input, Json};
+use crate::trace::{Input, Json};
 
 /// What is asked for where the whole list is wanted, and how many such pages are read.
 const LARGE_PAGE: u64 = 50;
@@ -147,22 +147,8 @@ impl Inspection<'_> {
     fn entries(&mut self, operation: usize, exchange: &Exchange) -> Option<Vec<Entry>> {
         let resource = &self.resources.all[self.resources.roles[operation].collection?];
         let reply = exchange.reply.as_ref().ok().filter(|reply| reply.is_success())?;
-        let entry = |item: &Json| {
-            let fields = if item.is_object() {
-                unwrapped(item, &resource.noun)
-            } else {
-                Fields::from_iter([("id".to_owned(), item.clone())])
-            };
-            let key = resource.key_in(&fields)?.iter().map(id_text).join("/");
-            Some(Entry { key, view: View { exchange: exchange.clone(), fields } })
-        };
-        // Go writes an empty list as null.
-        let is_null = reply.bytes.trim_ascii() == b"null";
-        let entries = if is_null {
-            Vec::new()
-        } else {
-            listed(reply.json(), &resource.noun)?.iter().map(entry).collect::<Option<_>>()?
-        };
+        let entry = |(key, fields)| Entry { key, view: View { exchange: exchange.clone(), fields } };
+        let entries = Vec::from_iter(resource.entries(&reply.bytes, reply.json())?.into_iter().map(entry));
         let mut habits = self.habits();
         let longest = habits.longest_page.entry(operation).or_default();
         *longest = entries.len().max(*longest);

@@ -80,6 +80,9 @@ impl Inspection<'_> {
         if !after.is_shown() {
             return after.is_gone().then(|| vec![String::new()]);
         }
+        if self.inventory.named(&thing.name)?.may_be_replaced_by(after.reply()?.json(), self.noun(thing)) {
+            return None;
+        }
         let (sent, written) = (unwrapped(&deed.input.body, self.noun(thing)), deed.before.written(thing));
         let counts = |field: &str| {
             let is_taken =
@@ -217,7 +220,12 @@ impl Inspection<'_> {
                 .find_map(|it| it.history.shown.get(field).filter(|it| !agree(it, value)))
         };
         let stepped = || value.as_bool().map(|it| Json::from(!it)).or_else(|| Some((value.as_i64()? ^ 1).into()));
-        let other = old.filter(|old| !old.is_null()).or_else(sibling).cloned().or_else(stepped)?;
+        let old = old.filter(|old| !old.is_null());
+        // With no reset, an id that is not the thing's own must name nothing.
+        let other = match self.operations.is_confined(deed.index) && is_reference(self.resources, field) {
+            true => old.cloned().or_else(|| fresh(value, self.probe.sent())),
+            false => old.or_else(sibling).cloned().or_else(stepped),
+        }?;
         let mut body = deed.input.body.clone();
         let fields = unwrapped_mut(&mut body, self.noun(thing))?;
         let is_create = deed.made.is_some() && !deed.role.is_item;
@@ -273,7 +281,9 @@ impl Inspection<'_> {
             if is_named || is_mentioned || !before.is_shown() || !self.tests(Law::Neighbours, thing.resource) {
                 continue;
             }
-            let is_kin = self.inventory.depends_on(other, thing) || self.inventory.depends_on(thing, other);
+            let is_kin = self.inventory.depends_on(other, thing)
+                || self.inventory.depends_on(thing, other)
+                || self.inventory.is_in_reach(other, thing);
             let is_sibling = other.resource == thing.resource && !is_kin;
             let written = deed.before.written(other);
             for field in self.changes(deed, other).unwrap_or_default() {

@@ -3,7 +3,7 @@
 use heck::ToSnakeCase;
 
 use super::call::Call;
-use crate::openapi::{Effect, NEW, Operation, Role, VIA, is_identifying, objects, singular};
+use crate::openapi::{Claim, Effect, NEW, Operation, Role, VIA, is_identifying, objects, singular};
 use crate::oracle::trace_record::Record;
 use crate::secrets::is_secret_field;
 use crate::trace::{ACTOR, Input, Json};
@@ -58,7 +58,9 @@ impl Call<'_> {
     pub fn is_well_aimed(&self, input: &Input) -> bool {
         let args = &self.record.step.args;
         let is_alive = |name: &Json| {
-            name.as_str().and_then(|name| self.run.inventory.named(name)).is_some_and(|thing| thing.is_alive)
+            name.as_str()
+                .and_then(|name| self.run.inventory.named(name))
+                .is_some_and(|thing| thing.is_alive && thing.claim != Claim::Unproven)
         };
         let is_met = self.role.needs.last().map(|need| &self.role.path_params[need.params.end - 1]).is_none_or(
             |param| match args.get(param) {

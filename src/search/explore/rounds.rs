@@ -15,10 +15,17 @@ use crate::search::worker::Worker;
 use crate::threads::joined;
 use crate::trace::{CountsByAction, Kind};
 
+const USUAL_STATES: usize = 1_000;
+const USUAL_TRANSITIONS: usize = 5_000;
+
 pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Sender<Notice>) -> Result<()> {
     let settings = &campaign.setup.config.explore;
     let mut workers = (0..workers).map(|index| Worker::open(campaign, index, notices)).collect::<Result<Vec<_>>>()?;
     let mut tried = make_trials(&mut workers[0])?;
+    // A budget of requests is there to be used.
+    let unless_budgeted = |usual| if campaign.settings.limits.requests.is_some() { usize::MAX } else { usual };
+    let max_states = settings.max_states.unwrap_or(unless_budgeted(USUAL_STATES));
+    let max_transitions = settings.max_transitions.unwrap_or(unless_budgeted(tried + USUAL_TRANSITIONS));
     // An operation gets more kinds of data until it has succeeded a few times in the graph.
     let by_trials = campaign.progress().results.summary.actions.clone();
     let start = workers[0].runner.replay(&[], 0)?;
@@ -38,7 +45,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
             settings,
             frontier: &frontier,
             counts,
-            steps_each: settings.max_transitions.saturating_sub(tried),
+            steps_each: max_transitions.saturating_sub(tried),
         };
         let expansions = std::thread::scope(|scope| {
             let threads = Vec::from_iter(
@@ -51,8 +58,8 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
             for (run, arrived) in runs {
                 let (states_known, last) = (campaign.progress().results.graph.nodes.len(), run.records.len() - 1);
                 let limit = [
-                    (states_known >= settings.max_states, StoppedBy::MaxStates),
-                    (tried >= settings.max_transitions, StoppedBy::MaxTransitions),
+                    (states_known >= max_states, StoppedBy::MaxStates),
+                    (tried >= max_transitions, StoppedBy::MaxTransitions),
                 ];
                 match limit.into_iter().find(|(is_reached, _)| *is_reached) {
                     Some((_, reason)) => {
@@ -81,7 +88,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
             }
         }
         campaign.check_trace_limits();
-        if tried >= settings.max_transitions {
+        if tried >= max_transitions {
             campaign.stop(StoppedBy::MaxTransitions);
         }
     }

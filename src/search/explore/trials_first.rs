@@ -1,9 +1,10 @@
-//! Before the graph: gets each operation to succeed, and puts the laws to the test. It takes at most half of each limit.
+//! Before the graph: gets each operation to succeed, and puts the laws to the test.
 
 use std::sync::atomic::Ordering;
 
 use rand::SeedableRng;
 
+use crate::config::ExploreSettings;
 use crate::error::Result;
 use crate::search::fuzz_loop::run_trace;
 use crate::search::sources::trials::Trials;
@@ -21,9 +22,14 @@ pub fn make_trials(worker: &mut Worker) -> Result<usize> {
     let trials = Trials::new(operations, &campaign.settings, setup.config.explore.max_depth);
     let (mut rng, mut tried) = (Rng::seed_from_u64(campaign.settings.seed), 0);
     let has_room = |tried: usize| {
-        2 * (tried + setup.config.explore.max_depth) <= setup.config.explore.max_transitions
-            && limits.time.is_none_or(|limit| 2 * campaign.elapsed() < limit)
-            && limits.requests.is_none_or(|limit| 2 * campaign.requests.load(Ordering::Relaxed) < limit)
+        // They get half of each limit, and nearly all of the time and the requests until each has been made once.
+        let share = if trials.rounds() == 0 { 0.9 } else { 0.5 };
+        let ExploreSettings { max_depth, max_transitions, .. } = setup.config.explore;
+        max_transitions.is_none_or(|limit| 2 * (tried + max_depth) <= limit)
+            && limits.time.is_none_or(|limit| campaign.elapsed() < limit.mul_f64(share))
+            && limits
+                .requests
+                .is_none_or(|limit| (campaign.requests.load(Ordering::Relaxed) as f64) < limit as f64 * share)
     };
     while !campaign.is_over()
         && has_room(tried)
@@ -36,6 +42,12 @@ pub fn make_trials(worker: &mut Worker) -> Result<usize> {
         worker.check_suspects(false)?;
         run.faults.iter().try_for_each(|fault| worker.look_into(&run, fault))?;
         campaign.check_trace_limits();
+    }
+    if trials.rounds() == 0 && !campaign.is_over() && operations.checks_laws() {
+        campaign.warn(
+            worker.notices,
+            "a limit cut the tests of the laws short: raise --time, --max-requests or --max-transitions".to_owned(),
+        );
     }
     Ok(tried)
 }

@@ -15,7 +15,8 @@ use super::driver::{Database, Snapshot};
 use crate::error::{Error, Result};
 use crate::text::shell_word;
 
-const VERSION: u32 = 1;
+/// Version 1 holds only the rows and sequences of PostgreSQL.
+const VERSION: u32 = 2;
 /// Written last, so a folder without it holds nothing.
 const ABOUT: &str = "about.json";
 const DATA: &str = "data";
@@ -172,7 +173,11 @@ impl Backup {
     /// Restores it if the database is just as its run left it. Otherwise the user has to choose.
     pub fn recover(self, database: &mut Database, config: &Path) -> Result<()> {
         let (about, last_seen) = (self.about()?, self.last_seen(2 * database.address.patience));
-        let (now, label) = (database.snapshot()?.digest()?, database.label());
+        let mut now = database.snapshot()?;
+        if let (1, Snapshot::Postgres(snapshot)) = (about.version, &mut now) {
+            snapshot.keep_only_own_rows();
+        }
+        let (now, label) = (now.digest()?, database.label());
         if now == about.digest {
             return self.remove();
         }

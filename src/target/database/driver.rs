@@ -44,7 +44,7 @@ enum Driver {
 }
 
 pub enum Snapshot {
-    Postgres(postgres::Snapshot),
+    Postgres(Box<postgres::Snapshot>),
     Sqlite(sqlite::Snapshot),
 }
 
@@ -77,7 +77,7 @@ impl Database {
 
     pub fn snapshot(&mut self) -> Result<Snapshot> {
         match &mut self.driver {
-            Driver::Postgres(postgres) => postgres.snapshot().map(Snapshot::Postgres),
+            Driver::Postgres(postgres) => postgres.snapshot().map(|it| Snapshot::Postgres(it.into())),
             Driver::Sqlite(sqlite) => sqlite.snapshot().map(Snapshot::Sqlite),
         }
     }

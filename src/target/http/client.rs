@@ -17,7 +17,7 @@ use crate::config::{Action, Config, Expr, Request, Tape, Unrendered};
 use crate::error::{Error, Result};
 use crate::target::database::digest_after_kill::Watcher;
 use crate::target::shared::SharedTarget;
-use crate::target::template_scope::{self, Names, Scope};
+use crate::target::template_scope::{self, Names, Pins, Scope};
 use crate::trace::{Step, hash_of};
 
 pub struct ApiClient {
@@ -86,6 +86,7 @@ impl ApiClient {
             names: self.names.clone(),
             old: Some(self.names.clone()),
             tape,
+            pins: Some(Pins(self.config.clone())),
             ..Scope::default()
         }
     }
@@ -118,9 +119,6 @@ impl ApiClient {
     }
 
     pub fn check_when(&self, action: &Action, scope: &Scope) -> Result<(), Halt> {
-        if let Some(id) = action.held_back.as_ref().filter(|id| !self.config.target.allows(id)) {
-            return Err(Halt::Skip(format!("{id} is held back")));
-        }
         match &action.when {
             Some(when) if !self.holds(when, &scope.value())? => Err(Halt::Skip(format!("`{}` is false", when.source))),
             _ => Ok(()),

@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::saved_states::{Checkpoint, Rewind, SavedState};
 use crate::config::{Hook, Hooks, Reset};
 use crate::error::{Error, Result};
-use crate::secrets;
 use crate::target::database::backup::Backup;
 use crate::target::database::digest_after_kill::Watcher;
 use crate::target::database::driver::{Address, Database, Snapshot};
@@ -222,11 +221,14 @@ impl Drop for Target {
             self.rewind.backup.take().map_or(Ok(()), Backup::remove)
         });
         if let Err(error) = left {
-            tracing::error!("the target's data was NOT left as it was found: {}", secrets::mask(&error.to_string()));
+            let mut error = error.reworded(|cause| format!("the target's data was NOT left as it was found: {cause}"));
             if let Some(backup) = &self.rewind.backup {
-                let folder = backup.folder.display();
-                tracing::error!("its rows are kept in {folder}: `tlafuzz snapshot restore` puts them back");
+                error = error.mend(format!(
+                    "its rows are kept in {}: `tlafuzz snapshot restore` puts them back",
+                    backup.folder.display()
+                ));
             }
+            self.shared.note_unrestored(error);
         }
     }
 }

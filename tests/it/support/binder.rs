@@ -118,20 +118,27 @@ impl Binder {
     /// Explores, and checks that this went by rollbacks and met what it meets by resets and replays.
     #[track_caller]
     pub fn assert_branches(&self) {
-        static BY_REPLAY: LazyLock<(serde_json::Value, BTreeSet<String>, usize)> = LazyLock::new(|| {
+        static BY_REPLAY: LazyLock<(BTreeSet<String>, BTreeSet<String>, usize)> = LazyLock::new(|| {
             let binder =
                 Binder::on_sqlite("").with("reset.command = 'cp seed.db binder.db'").with_env("RECONNECT", "1");
             std::fs::copy(binder.project.path("binder.db"), binder.project.path("seed.db")).unwrap();
-            let ran = binder.project.campaign(EXPLORE).is_clean();
-            (ran.summary["model"].clone(), binder.shapes(), binder.count("POST /begin"))
+            binder.project.campaign(EXPLORE).is_clean();
+            (binder.successes(), binder.shapes(), binder.count("POST /begin"))
         });
         let ran = self.leaves_no_mark(EXPLORE).is_clean();
         for action in ["listFolders", "createFolder", "deleteFolder", "createNote", "pinNote"] {
             assert!(ran.count(&format!("/actions/{action}/ok")) > 0, "{}", ran.output);
         }
-        assert_eq!((&ran.summary["model"], &self.shapes()), (&BY_REPLAY.0, &BY_REPLAY.1));
+        assert_eq!((&self.successes(), &self.shapes()), (&BY_REPLAY.0, &BY_REPLAY.1));
         // The trials for the laws begin from a reset either way.
         assert!(self.count("POST /begin") * 3 < BY_REPLAY.2 * 2);
+    }
+
+    /// The graph's transitions, but for refusals: the steps on ids that name nothing are drawn by chance.
+    fn successes(&self) -> BTreeSet<String> {
+        let graph: serde_json::Value = serde_json::from_str(&self.project.read("out/graph.json")).unwrap();
+        let successes = graph["transitions"].as_array().unwrap().iter().filter(|it| it["outcome"] == "ok");
+        successes.map(|it| format!("{} {} {} {}", it["from_state"], it["action"], it["args"], it["to_state"])).collect()
     }
 
     /// Every content of the database in which a step arrived.

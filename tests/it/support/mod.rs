@@ -3,6 +3,7 @@
 pub mod binder;
 pub mod child;
 pub mod clubs;
+pub mod commons;
 pub mod courses;
 pub mod gitea;
 pub mod lamp;

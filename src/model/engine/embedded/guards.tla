@@ -84,7 +84,8 @@ Choose(set) ==
     ELSE Fail("only TLC knows which of {} a CHOOSE takes", <<set>>)
 
 Text(v) ==
-    IF (Kind(v) \in {"integer", "boolean", "model"}) THEN ToString(v)
+    IF (Kind(v) = "boolean") THEN (IF v THEN "TRUE" ELSE "FALSE")
+    ELSE IF (Kind(v) \in {"integer", "model"}) THEN ToString(v)
     ELSE Fail("only TLC knows how ToString writes {}", <<v>>)
 
 Bijections(set) ==

@@ -45,6 +45,7 @@ impl Program {
             (Some(Meaning::Term(operator)), ..) => self.apply_term(operator, args),
             (Some(Meaning::Shared(shared)), ..) => Head::Shared(shared.clone()),
             (Some(Meaning::Code(code)), ..) => Head::Code(code.clone()),
+            (Some(Meaning::Passed(code, is_primed)), ..) => Head::Passed(code.clone(), *is_primed),
             (_, Some(Ok(value)), _) => Head::Value(value.clone()),
             (_, Some(Err(other)), _) => self.apply(other, &Scope::default(), args),
             (.., Role::Builtin(Builtin::Lacking)) => Head::Unsupported(format!("`{}`", symbol.name)),

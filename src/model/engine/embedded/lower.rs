@@ -62,6 +62,8 @@ impl<'a> Lowering<'a> {
             Head::Value(value) => Code::Lit(to_native(&value)),
             Head::Variable(index) => Code::Var(self.evaluator.variables[usize::from(self.is_primed)][index].clone()),
             Head::Code(code) => code,
+            Head::Passed(code, is_primed) if is_primed == self.is_primed => code,
+            Head::Passed(..) => self.refusal(term, "a prime on the argument of a recursive operator"),
             Head::Same(inner) => self.lower(&inner),
             Head::Shared(shared) if shared.is_primed == self.is_primed => {
                 shared.is_used.set(true);
@@ -148,7 +150,7 @@ impl<'a> Lowering<'a> {
     fn share(&mut self, term: Term, all: &mut Vec<Rc<Shared>>) -> Meaning {
         let is_simple = matches!(
             self.program.head(term.passed()),
-            Head::Value(_) | Head::Variable(_) | Head::Code(_) | Head::Shared(_)
+            Head::Value(_) | Head::Variable(_) | Head::Code(_) | Head::Passed(..) | Head::Shared(_)
         );
         if self.manner == Manner::WhereUsed || is_simple {
             return Meaning::Term(term);
@@ -234,10 +236,13 @@ impl<'a> Lowering<'a> {
         scope =
             operators.into_iter().fold(scope, |scope, (param, operator)| scope.with(param, Meaning::Term(operator)));
         let mut names = Vec::from_iter(params.iter().map(|_| self.evaluator.fresh_name()));
+        // A function's argument is a value. An operator's is an expression, which a prime would change.
+        let meaning =
+            |code| if call.args.is_empty() { Meaning::Code(code) } else { Meaning::Passed(code, self.is_primed) };
         scope = params
             .iter()
             .zip(&names)
-            .fold(scope, |scope, (param, name)| scope.with(*param, Meaning::Code(Code::Var(name.clone()))));
+            .fold(scope, |scope, (param, name)| scope.with(*param, meaning(Code::Var(name.clone()))));
         let is_too_deep = two(Code::Gt, Code::Var(depth.clone()), number(DEEPEST_RECURSION));
         let body = choice(is_too_deep, failure("the recursion is too deep, or never ends", []), body(self, scope));
         names.push(depth);

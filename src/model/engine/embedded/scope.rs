@@ -20,6 +20,8 @@ pub enum Meaning {
     /// One that may be evaluated once, beforehand.
     Shared(Rc<Shared>),
     Code(Code),
+    /// The value of a recursive definition's argument, and whether that was worked out under a prime.
+    Passed(Code, bool),
     /// A recursive definition, within its own body.
     Recursion(Rc<Recursion>),
 }
@@ -60,6 +62,7 @@ pub enum Head<'p> {
     Value(Value),
     Variable(usize),
     Code(Code),
+    Passed(Code, bool),
     /// It means the same as this one.
     Same(Term),
     Shared(Rc<Shared>),

@@ -168,6 +168,13 @@ fn what_tlc_does_not_load_is_refused_at_its_line() {
 }
 
 #[test]
+fn a_prime_on_the_argument_of_a_recursion_is_not_dropped() {
+    let text = "LET RECURSIVE Kept(_, _) Kept(n, v) == IF n = 0 THEN v' = v ELSE Kept(n - 1, v) IN Kept(1, x)";
+    let error = value_of_e(&toy_with(text, ""), EngineKind::Embedded).unwrap_err();
+    assert!(error.contains("a prime on the argument of a recursive operator"), "{error}");
+}
+
+#[test]
 fn what_only_tlc_can_answer_is_refused_with_the_way_to_tlc() {
     for text in [r#"CHOOSE s \in {"b", "a"} : TRUE"#, "RandomElement({x})", "<<ENABLED Next>>", "ToString({x})"] {
         let error = value_of_e(&toy_with(text, ""), EngineKind::Embedded).unwrap_err();

@@ -57,7 +57,7 @@ B 5-5 $Q \in UNION {[1..n5 -> $D] : n5 \in 0..2} | B 5-5 $Q \in Nat \X Int | B 5
 B 0 \E %I \in $S : ~$B | B 0 \A %I \in $S : ~$B | B 0 \E %S \in $T, %W \in $U : ~$B | B 0 \A <<%I, %I>> \in $P : ~$B
 B 0 \A %I, %I \in $S : ~$B | B 0 \E %M \in $N : ~$B | B 0 LET %B == $B IN ~$B | B 0 IF $B THEN $B ELSE $B | B . IsFiniteSet($S)
 B . IsABag($F) | B . Assert($B, "no") | B . PrintT($I) | B 0 /\ $B;/\ $B | B 0 \/ $B;\/ $B;\/ $B
-W . "u" | W . "v" | W . "w" | W . z.b | W . "a\"b\\" | W 13-13L $W \o $W | W 16-16L $R.b | W . ToString($I)
+W . "u" | W . "v" | W . "w" | W . z.b | W . "a\"b\\" | W 13-13L $W \o $W | W 16-16L $R.b | W . ToString($I) | W . ToString($B)
 W 0 CHOOSE %W \in Words : ~$B | W 0 IF $B THEN $W ELSE $W
 M . Nil | M 0 CHOOSE %M \in $N : ~$B | M 0 CHOOSE %M \in Ms : TRUE | M . Pick($B, $M, $M)
 N . Ms | N . {Nil} | N 8-8L $N \cup $N | N 8-8 $N \ {$M} | N . {%M \in $N : ~$B} | N . {$M, $M}

@@ -178,7 +178,7 @@ impl<'a> Agenda<'a> {
         if is_plain || is_first {
             self.successes.insert(index, step.clone());
             let made = step.args.get(NEW).and_then(|name| run.inventory.named(name.as_str()?));
-            self.makers.extend(made.map(|thing| (thing.resource, index)));
+            self.makers.extend(made.filter(|thing| thing.is_ours()).map(|thing| (thing.resource, index)));
         }
     }
 

@@ -43,7 +43,12 @@ fn dependents<'a>(inventory: &'a Inventory, thing: &'a Thing) -> impl Iterator<I
         let history = &other.history;
         history.parent.as_ref() == Some(&thing.name) || history.references.iter().any(|(_, name)| *name == thing.name)
     };
-    inventory.things.iter().filter(|other| other.is_alive && other.is_ours).filter(hangs_on).unique_by(|it| it.resource)
+    inventory
+        .things
+        .iter()
+        .filter(|other| other.is_alive && other.is_ours())
+        .filter(hangs_on)
+        .unique_by(|it| it.resource)
 }
 
 /// Each with its thing, the latest thing first.

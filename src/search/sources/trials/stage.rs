@@ -47,7 +47,7 @@ impl<'a> Stage<'a> {
             Way::Clash => (self.thing, 1),
             _ => (None, 0),
         };
-        if let Some(model) = model.filter(|it| it.is_ours)
+        if let Some(model) = model.filter(|it| it.is_ours())
             && self.siblings(model).count() < count
             && self.inventory.things.iter().filter(|it| it.resource == model.resource).count() < MOST_COMPANY
         {
@@ -142,7 +142,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn latest(&self, resource: usize) -> Option<&'a Thing> {
-        self.inventory.things.iter().rfind(|it| it.resource == resource && it.is_alive && it.is_ours)
+        self.inventory.things.iter().rfind(|it| it.resource == resource && it.is_alive && it.is_ours())
     }
 
     pub fn siblings(&self, thing: &'a Thing) -> impl Iterator<Item = &'a Thing> {
@@ -151,7 +151,7 @@ impl<'a> Stage<'a> {
             .things
             .iter()
             .rev()
-            .filter(move |it| it.is_alive && it.is_ours && it.name != thing.name && place(it) == place(thing))
+            .filter(move |it| it.is_alive && it.is_ours() && it.name != thing.name && place(it) == place(thing))
     }
 
     /// A field's name, and the thing that the stage's thing now refers to by it.

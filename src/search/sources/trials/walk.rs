@@ -167,7 +167,7 @@ impl StepSource for Walk<'_, '_> {
             let names = Vec::from_iter(things.map(|it| it.name.clone()));
             self.moved.resize(run.records.len(), Vec::new());
             // A read only shows what the write before it did, though it may be what finds a thing.
-            let is_found = |name: &String| run.inventory.named(name).is_some_and(|it| !it.is_ours);
+            let is_found = |name: &String| run.inventory.named(name).is_some_and(|it| !it.is_ours());
             let write = run.records.iter().rposition(|it| it.has_written() && !it.step.is_restart());
             for name in names {
                 self.moved[write.filter(|_| !is_found(&name)).unwrap_or(run.records.len() - 1)].push(name);
