@@ -8,9 +8,20 @@ use crate::support::Project;
 
 const FINDINGS: [&str; 2] = ["afacef8abd4f", "bd0161234690"];
 
+const LAW_FINDINGS: [&str; 5] = ["3bfc190f173e", "c07529db8f55", "3aa13742908a", "5edd4b73c5dd", "deb303e63496"];
+
 /// A project with a corpus, a graph and three campaigns on the shop.
 fn stored_by_2ba2015(bugs: &str) -> Project {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/fixtures/release-2ba2015");
+    stored_by("2ba2015", bugs)
+}
+
+/// A project with a campaign that found broken laws in the shop, and a learnt model with its corpus.
+fn stored_by_2b17ed8(bugs: &str) -> Project {
+    stored_by("2b17ed8", bugs)
+}
+
+fn stored_by(release: &str, bugs: &str) -> Project {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/it/fixtures/release-{release}"));
     let project = Project::empty().with_env("SHOP_BUGS", bugs);
     for file in walkdir::WalkDir::new(&fixture).into_iter().map(Result::unwrap).filter(|it| it.path().is_file()) {
         let copy = project.path(file.path().strip_prefix(&fixture).unwrap());
@@ -83,4 +94,31 @@ fn traces_replay_as_they_did() {
     let mended = stored_by_2ba2015("none");
     mended.run("replay --engine embedded corpus").exits(0).says("9 passed");
     mended.run("replay --no-model explored/corpus").exits(0).says("0 stale");
+}
+
+#[test]
+fn broken_laws_are_reported_resumed_and_replayed_under_their_ids() {
+    let project = stored_by_2b17ed8("laws");
+    let has_all = |summary: &Value| LAW_FINDINGS.iter().all(|id| ids(summary).contains(id));
+    project.run("report laws --fail-on critical --out reported").exits(1);
+    let graph = json(&project, "reported/graph.json");
+    assert_eq!((size_of(&graph), has_all(&graph["metadata"]["summary"])), ([198, 1_218], true));
+
+    let replayed = project.campaign("replay laws/findings").exits(1);
+    assert!(has_all(&replayed.summary), "{}", replayed.output);
+    stored_by_2b17ed8("none").run("replay laws/findings laws/corpus").exits(0).says("0 failed, 0 excused, 0 stale");
+
+    let resumed = project.run("fuzz --out laws --resume --max-requests 3200").exits(1);
+    assert_eq!(resumed.says("Resuming after 3,000 requests").mentions("rebuilt"), 0);
+    assert!(has_all(&json(&project, "laws/summary.json")));
+}
+
+#[test]
+fn a_learnt_model_replays_its_corpus_and_still_tells_a_bug() {
+    let model = "-c model/tlafuzz.toml --engine embedded";
+    stored_by_2b17ed8("none").run(&format!("replay {model} corpus")).exits(0).says("7 passed");
+    stored_by_2b17ed8("late-cancel")
+        .fuzz(&format!("{model} --max-findings 1"))
+        .exits(1)
+        .says("accepted_but_forbidden in Cancel");
 }
