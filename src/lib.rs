@@ -15,10 +15,12 @@
 //! # }
 //! ```
 
+mod api;
 mod cli;
 mod commands;
 mod config;
 mod demo;
+mod drivers;
 mod error;
 mod findings;
 mod graph;
@@ -36,7 +38,6 @@ mod secrets;
 mod stop;
 mod stopwatch;
 mod store;
-mod target;
 mod temp_folder;
 mod text;
 mod threads;

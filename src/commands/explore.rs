@@ -10,13 +10,13 @@ use super::fuzz::fresh_folder;
 use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, VerdictOptions, duration};
 use crate::config::Order;
+use crate::drivers::SharedTarget;
 use crate::error::{Error, Exit, Result};
 use crate::report::{Format, say};
 use crate::run::{ModelChoice, Setup};
 use crate::search::{Limits, ResumeState, Settings, Strategy};
 use crate::stop::Stop;
 use crate::store::{Folder, RunSettings, write_with};
-use crate::target::SharedTarget;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

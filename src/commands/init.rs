@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use crate::config::{Config, EngineKind};
+use crate::drivers::{check_allowed, parse_base_url};
 use crate::error::{Error, Exit, Result};
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, write_all};
 use crate::learn::init::{Api, Scaffold, Settings, from_document, from_spec};
@@ -13,7 +14,6 @@ use crate::openapi::Document;
 use crate::report::{say, terminal};
 use crate::secrets::mask_address;
 use crate::stop::Stop;
-use crate::target::{check_allowed, parse_base_url};
 use crate::text::{printable, shell_word};
 
 #[derive(clap::Args)]

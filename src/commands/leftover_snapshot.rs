@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use crate::config::Config;
+use crate::drivers::{Address, Backup, Database, environment, watch};
 use crate::error::{Error, Exit, Result};
 use crate::report::say;
-use crate::target::{Address, Backup, Database, environment, watch};
 use crate::text::printable;
 
 #[derive(clap::Subcommand)]

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use super::exit_precedence::exit_despite;
+use crate::drivers::Hindrances;
 use crate::error::Result;
 use crate::findings::{Case, Finding, Policy, is_one_more_of_many};
 use crate::graph::Graph;
@@ -16,7 +17,6 @@ use crate::run::Setup;
 use crate::search::{Campaign, Notice, ResumeState};
 use crate::secrets::mask;
 use crate::store::{Folder, Journal, Journaled, RunSettings, corpus};
-use crate::target::Hindrances;
 use crate::threads::joined;
 use crate::trace::TraceFile;
 

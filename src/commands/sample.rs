@@ -3,8 +3,9 @@
 use rand::SeedableRng;
 use serde_json::json;
 
+use crate::api::DataStyle;
 use crate::error::{Exit, Result};
-use crate::openapi::{DataStyle, Document, Operation};
+use crate::openapi::{Document, Operation};
 use crate::report::{say, terminal};
 use crate::trace::{Fields, Json, Rng, hash_of};
 

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::config::{Config, EngineKind, Narrowing, Template};
+use crate::drivers::SharedTarget;
 use crate::error::{Error, Result};
 use crate::findings::{Finding, Policy, unfold};
 use crate::results::{Minimums, Summary};
 use crate::run::{ModelChoice, Setup};
 use crate::stop::Stop;
 use crate::store::read_json;
-use crate::target::SharedTarget;
 use crate::trace::Severity;
 
 #[derive(Default, clap::Args)]

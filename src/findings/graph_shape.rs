@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use super::cause::Cause;
 use super::finding::Finding;
+use crate::api::NEW;
 use crate::config::{DetectSettings, Renames};
 use crate::graph::{Graph, NodeId, Queries};
-use crate::openapi::NEW;
 use crate::text::counted;
 use crate::trace::{Kind, Outcome};
 

@@ -10,6 +10,6 @@ mod state_graph;
 pub use coverage::{Coverage, Extent, Share};
 pub use distinct_count::Distinct;
 pub use query::Queries;
-pub use response_facts::{ResponseFacts, Sight, is_volatile};
+pub use response_facts::{ResponseFacts, Sight};
 pub use signature::Components;
 pub use state_graph::{Edge, Graph, Label, Node, NodeId, Traffic, key_of, signature_text};

@@ -4,44 +4,16 @@ use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::signature::{AuthStatus, Components};
+use crate::api::field_roles::is_volatile;
+use crate::api::spelling::plain;
+use crate::api::{Inventory, Resources, id_text, names, objects};
 use crate::config::SignatureSettings;
-use crate::openapi::{Inventory, Resources, id_text, objects, plain};
 use crate::text::clip;
 use crate::trace::{Fields, Json, hash_of};
 
 /// Counters and lengths above this are all alike.
 const MANY: u64 = 4;
 const DEEPEST: usize = 3;
-const STATUS_FIELDS: [&str; 4] = ["status", "state", "phase", "stage"];
-/// Words in the names of fields that change by themselves, or only name something.
-const VOLATILE_WORDS: [&str; 26] = [
-    "id",
-    "ids",
-    "uid",
-    "uuid",
-    "at",
-    "time",
-    "timestamp",
-    "date",
-    "modified",
-    "updated",
-    "created",
-    "expires",
-    "ttl",
-    "age",
-    "uptime",
-    "duration",
-    "elapsed",
-    "ms",
-    "seconds",
-    "etag",
-    "revision",
-    "nonce",
-    "page",
-    "offset",
-    "limit",
-    "number",
-];
 
 #[derive(Clone, Debug, Default)]
 pub struct ResponseFacts {
@@ -73,18 +45,9 @@ pub struct Sight<'a> {
     pub is_shared: bool,
 }
 
-pub fn is_volatile(name: &str) -> bool {
-    let spaced: String =
-        name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
-    [spaced, name.to_lowercase()]
-        .iter()
-        .flat_map(|name| name.split(['_', '-']))
-        .any(|word| VOLATILE_WORDS.contains(&word))
-}
-
 /// The thing that an object's id names. Small ids recur across resources, so the likely one comes first.
 fn identify(inventory: &Inventory, fields: &Fields, likely: Option<usize>) -> Option<usize> {
-    let id = id_text(["id", "uuid", "uid"].iter().find_map(|name| fields.get(*name))?);
+    let id = id_text(names::OWN_IDS.iter().find_map(|name| fields.get(name))?);
     let things = &inventory.things;
     let bearers = (0..things.len()).filter(|index| id_text(&things[*index].id) == id);
     likely.filter(|index| id_text(&things[*index].id) == id).or_else(|| bearers.exactly_one().ok())
@@ -132,7 +95,7 @@ impl ResponseFacts {
     }
 
     fn see_user(&mut self, sight: &Sight, fields: &Fields) {
-        let is_own_profile = ["me", "user", "whoami", "profile", "session", "login"].contains(&sight.topic);
+        let is_own_profile = names::OWN_PROFILES.has(sight.topic);
         let named = |wanted: &str| fields.iter().find(|(name, _)| plain(name) == wanted).map(|(_, value)| value);
         if let Some(id) = named("userid").or(named("id").filter(|_| is_own_profile)).map(id_text) {
             if !self.users_seen.contains(&id) {
@@ -174,7 +137,7 @@ impl ResponseFacts {
         };
         let is_telling = is_added
             || value.is_boolean()
-            || value.is_string() && STATUS_FIELDS.iter().any(|ending| plain(name).ends_with(ending));
+            || value.is_string() && names::STATUSES.iter().any(|ending| plain(name).ends_with(ending));
         let fact = match (about, count) {
             (None, _) if sight.is_shared && !is_added => return,
             (None, Some(count)) => return self.counts.extend([(name.to_owned(), count.min(MANY))]),

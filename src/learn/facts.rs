@@ -9,9 +9,10 @@ use super::bind::sources::fields;
 use super::names::{holds_link, is_plain_word};
 use super::rules::model::Call;
 use super::rules::vocabulary::{PRESENCE, Value};
+use crate::api::field_roles::{is_bookkeeping, is_place};
+use crate::api::names;
+use crate::api::spelling::words;
 use crate::config::from_json;
-use crate::openapi::{is_among, words};
-use crate::oracle::laws::fields::{is_bookkeeping, is_place};
 use crate::trace::{Fields, Json, Law};
 
 /// Something that has a value for each thing of a kind, which comes first, or for the whole service.
@@ -134,7 +135,7 @@ impl Facts {
 
 /// Whether a field holds an id or a time, of which only counts whether it is set.
 pub fn is_opaque(name: &str) -> bool {
-    words(name).last().is_some_and(|word| is_among("id ids number at on time date key code", word))
+    words(name).last().is_some_and(|word| names::OPAQUE.has(word))
 }
 
 /// What a field may say of where a thing stands: a flag, a count, a word or a few of them, or that it is set.

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use heck::{ToPascalCase, ToSnakeCase};
 use itertools::Itertools;
 
+use crate::api::spelling::plain;
 use crate::config::{is_built_in, is_helper};
-use crate::openapi::{Operation, is_among, plain};
+use crate::openapi::Operation;
 
 /// Jinja's keywords, the module's own names, and what an engine knows without an `EXTENDS`.
 const RESERVED: &str = "and or not in is if else true false none loop self super caller \
@@ -26,7 +27,7 @@ impl Names {
         let is_reserved = |name: &str| {
             // TLA+'s keywords are in upper case.
             !name.contains(char::is_lowercase) && !name.contains(|c: char| c.is_ascii_digit())
-                || is_among(RESERVED, name)
+                || RESERVED.split_whitespace().any(|word| word == name)
                 || is_built_in(name)
                 || is_helper(name)
         };

@@ -12,12 +12,12 @@ use super::rules::formula::Names;
 use super::rules::model::{Call, Part};
 use super::rules::vocabulary::Value;
 use super::singletons::Singletons;
+use crate::api::id_text;
 use crate::config::to_json;
+use crate::drivers::Reply;
 use crate::error::Result;
-use crate::openapi::id_text;
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::target::Reply;
 use crate::trace::{Json, Law, Step, hash_of};
 
 /// What all traces add to.

@@ -7,8 +7,10 @@ use toml::Value;
 
 use super::names::is_plain_word;
 use super::toml_writer::Page;
+use crate::api::field_roles::is_identifying;
+use crate::api::{DataStyle, Resources, Want, Write, Writes};
 use crate::config::verbatim;
-use crate::openapi::{DataStyle, Document, Operation, Resources, Want, Write, Writes, is_identifying};
+use crate::openapi::{Document, Operation};
 use crate::trace::{Input, Json, Rng, fresh, hash_of};
 
 const SAMPLES: usize = 40;

@@ -8,8 +8,8 @@ use super::observer::{Answer, Visit};
 use super::rules::formula::Names;
 use super::rules::model::{Call, Part};
 use super::rules::vocabulary::Value;
+use crate::api::{id_text, unwrapped};
 use crate::error::Result;
-use crate::openapi::{id_text, unwrapped};
 use crate::trace::Json;
 
 /// The writes that have twice left the same snapshot are trusted to do so again.

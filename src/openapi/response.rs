@@ -85,19 +85,6 @@ impl Document {
         mismatches.min_by(|one, other| one.detail.cmp(&other.detail))
     }
 
-    /// Whether its first successful response is a list, bare or in an envelope. Nothing if no schema says.
-    pub fn answers_with_list(&self, operation: &Operation) -> Option<bool> {
-        const LISTS: [&str; 7] = ["items", "data", "results", "content", "records", "entries", "value"];
-        let schema = &operation.replies.iter().find(|reply| reply.status.starts_with('2'))?.schema;
-        let (root, whole) = (schema.root(), schema.json());
-        let is_list = |schema: &Json| types(&flatten(root, schema, &mut first_branch)).first() == Some(&"array");
-        let (flat, own) = (flatten(root, whole, &mut first_branch), operation.path.trim_end_matches('/'));
-        let is_envelope = |name: &str| LISTS.contains(&name) || own.rsplit('/').next() == Some(name);
-        let mut fields = entries(&flat["properties"]).peekable();
-        let is_described = is_list(whole) || fields.peek().is_some();
-        is_described.then(|| is_list(whole) || fields.any(|(name, field)| is_envelope(name) && is_list(field)))
-    }
-
     /// The paths of the scalar properties of its first successful response, two levels deep.
     pub fn response_fields(&self, operation: &Operation) -> Vec<Vec<String>> {
         let Some(reply) = operation.replies.iter().find(|reply| reply.status.starts_with('2')) else {

@@ -9,9 +9,9 @@ use url::Url;
 use super::care::Care;
 use super::trace_record::{Record, Run};
 use crate::config::Config;
+use crate::drivers::{Exchange, Operations};
 use crate::error::Result;
 use crate::model::{Model, Ruling};
-use crate::target::{Exchange, Operations};
 use crate::trace::{Fault, Input, Step};
 
 /// What says which state the API is in.

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
 use super::trace_record::{Described, Record, Run, SeenState};
+use crate::api::Inventory;
 use crate::config::Config;
+use crate::drivers::Operations;
 use crate::error::Result;
 use crate::graph::{ResponseFacts, Sight};
 use crate::model::Ruling;
-use crate::openapi::Inventory;
-use crate::target::Operations;
 use crate::trace::{ACTOR, Json};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {

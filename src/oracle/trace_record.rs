@@ -7,10 +7,10 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::care::{Aftermath, Care};
+use crate::api::Inventory;
+use crate::drivers::{Attempt, Exchange, Reply};
 use crate::graph::Components;
 use crate::model::StateRef;
-use crate::openapi::Inventory;
-use crate::target::{Attempt, Exchange, Reply};
 use crate::trace::{Fault, Input, Kind, Law, Outcome, Step, Trace, hash_of};
 
 /// A state that explains the responses so far.

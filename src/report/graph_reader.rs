@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::graph_writer::VERSION;
+use crate::drivers::Hindrances;
 use crate::error::{Error, Result};
 use crate::graph::{Edge, Graph, Label, NodeId, Traffic, key_of, signature_text};
 use crate::results::{End, Minimums, Results, StoppedBy, Summary};
 use crate::run::NO_ENGINE;
 use crate::store::check_version;
-use crate::target::Hindrances;
 use crate::text::{clip, printable};
 use crate::trace::{Args, Json, Outcome};
 

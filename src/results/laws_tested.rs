@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::drivers::Operations;
 use crate::oracle::laws::obstacles;
-use crate::target::Operations;
 use crate::trace::Law;
 
 /// Why a law may go untested though nothing in the document stands in its way.

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::laws_tested::LawsTested;
 use super::minimums::Minimums;
 use super::verdict::{End, Evidence, Verdict, decide};
+use crate::drivers::Hindrances;
 use crate::findings::{Finding, fold};
 use crate::graph::Coverage;
 use crate::run::NO_ENGINE;
-use crate::target::Hindrances;
 use crate::text::list_of_at_most;
 use crate::trace::{ActionCounts, CountsByAction, Severity};
 

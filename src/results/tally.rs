@@ -9,6 +9,7 @@ use url::Url;
 use super::summary::Summary;
 use super::visit::Visit;
 use crate::config::DetectSettings;
+use crate::drivers::Exchange;
 use crate::findings::{Finding, Policy, Structure};
 use crate::graph::{Coverage, Edge, Extent, Graph, Label, NodeId, Queries, Share, Traffic};
 use crate::model::{Model, StateCount, StateRef};
@@ -16,7 +17,6 @@ use crate::openapi::Operation;
 use crate::oracle::{Ending, Record, Run, SeenState, Skipped};
 use crate::run::Setup;
 use crate::secrets;
-use crate::target::Exchange;
 use crate::text::clip;
 use crate::trace::{ActionCounts, Outcome, hash_of, mix, state_text};
 

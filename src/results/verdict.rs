@@ -4,9 +4,10 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use super::minimums::Minimums;
+use crate::api::field_roles::is_probe_path;
+use crate::drivers::Hindrances;
 use crate::error::Exit;
 use crate::findings::Finding;
-use crate::target::Hindrances;
 use crate::text::{count, counted};
 use crate::trace::{ActionCounts, CountsByAction, Kind};
 
@@ -105,7 +106,11 @@ pub fn decide(evidence: &Evidence) -> Verdict {
     let [locked, denied, sent] =
         [ActionCounts::is_locked_out, ActionCounts::is_denied, |it: &ActionCounts| it.sent() > 0]
             .map(|test| all().filter(|counts| test(counts)).count());
-    let work = || all().filter(|counts| !counts.is_probe());
+    let work = || {
+        all().filter(|counts| {
+            !counts.is_read() || !counts.request.split_once(' ').is_some_and(|(_, path)| is_probe_path(path))
+        })
+    };
     let (successes, pages) = work().fold((0, 0), |(ok, pages), counts| (ok + counts.ok, pages + counts.pages));
     let is_front_page = 10 * pages > 9 * successes
         && work().filter(|counts| counts.pages > 0).count() >= work().filter(|counts| counts.sent() > 0).count().min(2);

@@ -1,8 +1,8 @@
 //! The config's actions that are never sent, and why.
 
+use crate::api::Hold;
 use crate::config::{Action, Config};
-use crate::openapi::Hold;
-use crate::target::Operations;
+use crate::drivers::Operations;
 use std::collections::HashMap;
 use std::sync::Arc;
 

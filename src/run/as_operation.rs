@@ -11,10 +11,10 @@ use url::Url;
 
 use super::runner::Runner;
 use super::send_operation::take_note;
+use crate::api::{Effect, Inventory, NEW, Thing, id_text};
 use crate::config::Action;
-use crate::openapi::{Effect, Inventory, NEW, Thing, id_text};
+use crate::drivers::{Operations, Outgoing};
 use crate::oracle::{Record, Run};
-use crate::target::{Operations, Outgoing};
 use crate::trace::{ACTOR, Fields, Input, Json, Step};
 
 impl Runner<'_> {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::setup::Setup;
+use crate::api::Hold;
 use crate::config::Reset;
-use crate::openapi::Hold;
+use crate::drivers::ALLOWING;
 use crate::oracle::StateSource;
-use crate::target::ALLOWING;
 
 impl Setup {
     pub fn caveats(&self) -> Vec<String> {

@@ -3,10 +3,10 @@
 
 use super::ownership::{ENDANGERED, Keys, Origin, endanger_each_other, made_by};
 use super::runner::Runner;
+use crate::api::{Claim, Confinement, NEW, Position, Sighting, leaves};
+use crate::drivers::{Halt, OwnWrite, Values};
 use crate::error::Result;
-use crate::openapi::{Claim, Confinement, NEW, Position, Sighting, leaves};
 use crate::oracle::{Record, Run};
-use crate::target::{Halt, OwnWrite, Values};
 use crate::trace::{Input, Step, mix};
 use serde_json::Value as Json;
 

@@ -2,9 +2,9 @@
 
 use super::ownership::{ENDANGERED, Origin, endanger_each_other};
 use super::runner::Runner;
+use crate::drivers::{Attempt, Operations, Return, Sending};
 use crate::error::Result;
 use crate::oracle::{Care, Ending, Record, Run};
-use crate::target::{Attempt, Operations, Return, Sending};
 use crate::trace::{Event, Fault, Flight, Outcome, Step, Together, mix};
 
 impl Runner<'_> {

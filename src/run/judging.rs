@@ -1,10 +1,10 @@
 //! Puts what was sent before the judges, and turns what they say into a run's faults and its ending.
 
 use super::setup::Setup;
+use crate::drivers::Reply;
 use crate::error::Result;
 use crate::model::Ruling;
 use crate::oracle::{Ending, Judge, Record, Run};
-use crate::target::Reply;
 use crate::trace::{Fault, Kind};
 
 impl Setup {

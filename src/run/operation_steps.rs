@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
-use crate::openapi::{Aim, DataStyle, Effect, Inventory, NEW, Need, Thing};
-use crate::target::{Operations, argument};
+use crate::api::{Aim, DataStyle, Effect, Inventory, NEW, Need, Thing};
+use crate::drivers::{Operations, argument};
 use crate::trace::{ACTOR, Fields, Json, Kind, Rng, Step};
 
 /// How many live things of a resource are tried in one state, the latest first.

@@ -1,8 +1,8 @@
 //! Asks the service which entities are the trace's own, where there is no reset.
 
-use crate::openapi::{Claim, Confinement, Inventory, NEW, Sighting, Thing, unwrapped};
+use crate::api::{Claim, Confinement, Inventory, NEW, Sighting, Thing, unwrapped};
+use crate::drivers::{Operations, Reply};
 use crate::oracle::Record;
-use crate::target::{Operations, Reply};
 use crate::trace::{Fields, Input, Step};
 use itertools::Itertools;
 use serde_json::Value as Json;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::runner::Runner;
+use crate::api::Effect;
+use crate::drivers::{Exchange, Operations, Sending};
 use crate::error::{Error, Result};
-use crate::openapi::Effect;
 use crate::oracle::{Care, Judge, Probe, Run};
-use crate::target::{Exchange, Operations, Sending};
 use crate::trace::{Fault, Input, Kind, Law, Step};
 
 struct Prober<'a, 'r> {

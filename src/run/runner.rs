@@ -2,9 +2,9 @@
 
 use super::ownership::Origin;
 use super::setup::Setup;
+use crate::drivers::{Exchange, Operations, Patience, Sending, Target};
 use crate::error::Result;
 use crate::oracle::{Care, Ending, Judge, Record, Run, Skipped};
-use crate::target::{Exchange, Operations, Patience, Sending, Target};
 use crate::trace::{Fault, Kind, Outcome, Step, groups, mix};
 
 pub struct Runner<'a> {

@@ -1,14 +1,14 @@
 //! Sends a step of an OpenAPI operation with the trace's real ids, and adds what it made to the inventory.
 
 use super::ownership::{Origin, list_beside, made_by};
-use crate::target::Values;
+use crate::drivers::Values;
 use std::sync::Arc;
 
 use super::runner::Runner;
+use crate::api::{Claim, Confinement, Inventory, NEW, STALE, Success, VERSION, same, unwrapped_mut};
+use crate::drivers::{OperationCall, Operations, OwnWrite, Sending};
 use crate::error::Result;
-use crate::openapi::{Claim, Confinement, Inventory, NEW, STALE, Success, VERSION, same, unwrapped_mut};
 use crate::oracle::{Record, Run};
-use crate::target::{OperationCall, Operations, OwnWrite, Sending};
 use crate::trace::{Input, Step, mix};
 
 /// How a create is refused whose name or the like is taken.

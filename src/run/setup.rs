@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use super::action_holds::action_holds;
 use super::step_catalog::Catalog;
+use crate::api::Hold;
 use crate::config::{Config, EngineKind, Reset};
+use crate::drivers::{Operations, SharedTarget, Target, check_allowed, load_document};
 use crate::error::{Error, Result};
 use crate::model::{Client, EngineHandle, Model, Origin, binding, model_source, parse_url};
-use crate::openapi::Hold;
 use crate::oracle::{Basis, Described, Oracle, SeenState, StateSource, oracles};
 use crate::secrets;
 use crate::stop::Stop;
-use crate::target::{Operations, SharedTarget, Target, check_allowed, load_document};
 use crate::threads::lock;
 use crate::trace::{Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, groups, state_text};
 

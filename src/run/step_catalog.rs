@@ -10,9 +10,9 @@ use itertools::Itertools;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
+use crate::api::{Inventory, id_text};
 use crate::config::Config;
-use crate::openapi::{Inventory, id_text};
-use crate::target::{ALLOWING, Operations};
+use crate::drivers::{ALLOWING, Operations};
 use crate::trace::{ACTOR, Args, Rng, Step};
 
 pub struct Catalog {

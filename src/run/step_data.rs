@@ -6,12 +6,14 @@ use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::operation_steps::{Binding, Ids};
-use crate::openapi::{
-    CURRENT, DataStyle, Effect, Inventory, ListOption, NEW, Thing, VERSION, id_text, is_identifying, is_if_match,
-    is_revision, pointer_step, unwrapped, unwrapped_mut,
+use crate::api::field_roles::{is_identifying, is_revision};
+use crate::api::{
+    CURRENT, DataStyle, Effect, Inventory, ListOption, NEW, Thing, VERSION, id_text, is_if_match, unwrapped,
+    unwrapped_mut,
 };
+use crate::drivers::Operations;
+use crate::openapi::pointer_step;
 use crate::secrets::MASK;
-use crate::target::Operations;
 use crate::trace::{ACTOR, Fields, Input, Json, Rng, Step, fresh};
 
 /// How deep in a body a field may refer to a thing.

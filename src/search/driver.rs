@@ -11,12 +11,12 @@ use super::fuzz_loop::fuzz_loop;
 use super::notice::Notice;
 use super::settings::Strategy;
 use super::worker::Worker;
+use crate::drivers::{Hindrances, Operations};
 use crate::error::Result;
 use crate::findings::unused_waiver_warning;
 use crate::model::Counting;
 use crate::results::{End, StoppedBy, never_succeeded};
 use crate::secrets::mask;
-use crate::target::{Hindrances, Operations};
 use crate::text::counted;
 use crate::threads::joined;
 

@@ -5,13 +5,13 @@ use std::sync::Mutex;
 
 use itertools::Itertools;
 
+use crate::drivers::{Hindrances, Patience};
 use crate::error::Result;
 use crate::findings::{Account, Case, Cause, Finding, Grouping, Policy};
 use crate::oracle::{Ending, Run};
 use crate::results::{Gain, Results, Summary};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
-use crate::target::{Hindrances, Patience};
 use crate::trace::{Fault, Kind, Rate, TraceFile};
 use crate::triage::{
     Access, Guards, Symptom, account, actor_of, always_refused, check_access, disturbance_id, failing_in_sequence,

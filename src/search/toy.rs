@@ -10,10 +10,10 @@ use super::sources::planner::memory::Planner;
 use super::sources::step_source::{Offer, Scene, StepSource};
 use super::sources::supply_context::SupplyContext;
 use crate::config::Config;
+use crate::drivers::{Attempt, SharedTarget};
 use crate::oracle::{Record, Run};
 use crate::run::{ModelChoice, Setup};
 use crate::stop::Stop;
-use crate::target::{Attempt, SharedTarget};
 use crate::trace::{Args, Event, Flight, MOST_TOGETHER, Outcome, Rng, Step, Together, Trace, tidy};
 
 const SPEC: &str = "---- MODULE Toy ----

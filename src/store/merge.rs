@@ -8,11 +8,11 @@ use super::campaign_folder::Folder;
 use super::corpus;
 use super::graph_journal::Journal;
 use super::run_settings::RunSettings;
+use crate::drivers::Hindrances;
 use crate::error::{Error, Result};
 use crate::findings::{Case, Finding, unused_waiver_warning};
 use crate::results::shard_set::{self, Part};
 use crate::results::{End, Minimums, Results, Summary, never_succeeded};
-use crate::target::Hindrances;
 
 /// One of the campaigns to merge.
 pub struct Stored {

@@ -54,10 +54,6 @@ impl ActionCounts {
         matches!(self.obstacle_status, Some(401 | 403))
     }
 
-    pub fn is_probe(&self) -> bool {
-        self.is_read() && self.request.split_once(' ').is_some_and(|(_, path)| is_probe_path(path))
-    }
-
     /// Adds the counts of another campaign.
     pub fn absorb(&mut self, other: Self) {
         self.request = other.request;
@@ -77,18 +73,4 @@ impl ActionCounts {
 
 fn is_zero(count: &u64) -> bool {
     *count == 0
-}
-
-/// Whether a path is one that only says that a service is up, or what it is.
-pub fn is_probe_path(path: &str) -> bool {
-    const NAMES: &str = "health healthz healthy healthcheck heartbeat lbheartbeat ping up alive live livez liveness ready readyz \
-        readiness status version info about metrics docs openapi openapijson openapiyaml swagger swaggerjson";
-    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
-    let last = segments.next_back().unwrap_or("health").replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
-    // `/jobs/7/status` is about a job.
-    let is_prefix = |segment: &str| {
-        !segment.contains('{')
-            && (segment.len() <= 3 && segment.starts_with('v') || !segment.contains(|c: char| c.is_ascii_digit()))
-    };
-    NAMES.split(' ').any(|name| name == last) && segments.all(is_prefix)
 }

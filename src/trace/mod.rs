@@ -21,7 +21,7 @@ pub mod value;
 pub mod value_json;
 mod violation;
 
-pub use action_counts::{ActionCounts, CountsByAction, is_probe_path};
+pub use action_counts::{ActionCounts, CountsByAction};
 pub use event::{Event, Flight, Observation, Outcome, expression_operator, expression_parts};
 pub use fault::Fault;
 pub use file::{MOST_STEPS, Rate, Reproduces, TraceFile};

@@ -6,11 +6,11 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use rand::SeedableRng;
 
+use crate::api::field_roles::is_volatile;
+use crate::api::{DataStyle, Inventory, NEW};
 use crate::config::DetectSettings;
 use crate::error::Result;
 use crate::findings::Cause;
-use crate::graph::is_volatile;
-use crate::openapi::{DataStyle, Inventory, NEW};
 use crate::oracle::{Record, Run};
 use crate::run::{Ids, Runner, Setup};
 use crate::trace::{ACTOR, Fields, Json, Kind, Rng, Step, Trace};

@@ -13,12 +13,12 @@ use super::network::Network;
 use super::shrink::shrinker::{Budget, Shrinker};
 use super::step_log::narrow_log;
 use super::symptom::{Symptom, moves, situation};
+use crate::drivers::Patience;
 use crate::error::Result;
 use crate::findings::Case;
 use crate::model::{StateRef, sift};
 use crate::oracle::{Record, Run};
 use crate::run::{Runner, Setup};
-use crate::target::Patience;
 use crate::threads::lock;
 use crate::trace::{Fault, Kind, Outcome, Rate, calmed};
 

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use crate::api::field_roles::is_probe_path;
+use crate::drivers::Operations;
 use crate::error::{Error, Result};
 use crate::oracle::{Record, Run};
 use crate::run::{Runner, Setup};
-use crate::target::Operations;
-use crate::trace::{Trace, calmed, is_probe_path};
+use crate::trace::{Trace, calmed};
 
 /// An action that has succeeded may be denied this often in a row before the first check. It doubles with each.
 const FIRST_PATIENCE: u32 = 8;

@@ -4,10 +4,12 @@ use itertools::Itertools;
 use reqwest::Method;
 
 use super::plan::{Deed, Variant};
+use crate::api::{id_text, names};
 use crate::learn::names::{pascal, plural, quoted_field, spoken, with_article, words};
 
-use crate::openapi::{Operation, id_text, is_among, plain, singular};
-use crate::oracle::laws::fields::is_status;
+use crate::api::field_roles::is_status;
+use crate::api::spelling::{plain, singular};
+use crate::openapi::Operation;
 use crate::trace::Json;
 
 const IRREGULAR: [(&str, &str); 22] = [
@@ -38,15 +40,13 @@ const DOUBLING: &str = "ship stop pin unpin cancel submit resubmit commit drop s
     unban plan transfer refer admit label";
 const EDITS: [&str; 6] = ["edit", "set", "add", "update", "create", "change"];
 const NOUN_ENDINGS: [&str; 5] = ["sion", "tion", "ment", "ance", "ship"];
-/// Paths that end so take the next status in their body.
-const STATUS_PATHS: &str = "status state transition action event";
 
 /// `closed` for `close`.
 fn participle(verb: &str) -> String {
     let is_consonant = |stem: &&str| !stem.ends_with(['a', 'e', 'o', 'u']);
     match IRREGULAR.iter().find(|(own, _)| *own == verb) {
         Some((_, participle)) => (*participle).to_owned(),
-        None if is_among(DOUBLING, verb) => format!("{verb}{}ed", &verb[verb.len() - 1..]),
+        None if DOUBLING.split_whitespace().contains(verb) => format!("{verb}{}ed", &verb[verb.len() - 1..]),
         None if let Some(stem) = verb.strip_suffix('y').filter(is_consonant) => format!("{stem}ied"),
         None => format!("{}ed", verb.strip_suffix('e').unwrap_or(verb)),
     }
@@ -66,7 +66,7 @@ fn verb_in_id(operation: &Operation, noun: &str) -> Option<String> {
     let (mut id, ending) = (words(&operation.name), words(&format!("{} {}", operation.path, operation.method)));
     id.truncate(id.len() - if id.ends_with(&ending) { ending.len() } else { 0 });
     let (verb, rest) = id.split_first()?;
-    let is_telling = !EDITS.contains(&verb.as_str()) && !is_among("get post put patch delete remove destroy", verb);
+    let is_telling = !EDITS.contains(&verb.as_str()) && !names::METHOD_VERBS.has(verb);
     (is_telling && rest.concat() == plain(noun)).then(|| verb.clone())
 }
 
@@ -89,7 +89,7 @@ pub fn name(
     };
     let is_verb = |word: &String| {
         singular(word) == *word
-            && !is_among(STATUS_PATHS, word)
+            && !names::STATUS_PATHS.has(word)
             && !NOUN_ENDINGS.iter().any(|it| word.ends_with(it) && word.len() > it.len() + 3)
     };
     let spelt = words(last);
@@ -123,7 +123,7 @@ pub fn name(
         (_, None) if is_deed => (format!("{last} {before}"), None),
         (_, None) => (format!("{verb} {}", tail[tail.len().saturating_sub(2)..].join(" ")), None),
     };
-    let is_about_status = is_among(STATUS_PATHS, &singular(last));
+    let is_about_status = names::STATUS_PATHS.has(&singular(last));
     let (name, done) = match variant {
         Some(Variant { value: Json::String(word), kind: None, .. }) if deed == Deed::Verb && is_about_status => {
             (format!("set {} {word}", noun.unwrap_or_default()), Some(format!("set to {word}")))

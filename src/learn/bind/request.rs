@@ -6,17 +6,17 @@ use super::action_names::{name, tail};
 use super::plan::{Action, Deed, Plan, Variant};
 use super::sources::{fields, path_of};
 use super::survey::Sample;
+use crate::api::spelling::{plain, singular};
+use crate::api::{Effect, Key, Role, Thing, id_fields, listed, unwrapped, unwrapped_mut};
 use crate::config::verbatim;
+use crate::drivers::Operations;
 use crate::learn::names::{camel, holds_link, pascal, plural, snake};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::rules::formula::MOST_PARAMS;
 use crate::learn::rules::model::{Head, Param, Part};
 use crate::learn::rules::vocabulary::Sort;
 use crate::learn::toml_writer::Page;
-use crate::openapi::{
-    Effect, Key, Operation, Role, Thing, id_fields, listed, plain, pointer_step, singular, unwrapped, unwrapped_mut,
-};
-use crate::target::Operations;
+use crate::openapi::{Operation, pointer_step};
 use crate::trace::Json;
 
 pub const CALLER: &str = "caller";

@@ -6,9 +6,11 @@ use regex::Regex;
 
 use super::plan::{Deed, Variant};
 use super::request::{Binder, ETAG, UNMODELLED, Unbound};
+use crate::api::field_roles::is_revision;
+use crate::api::{Key, VERSION, Want, is_if_match, unwrapped};
 use crate::learn::request_draft::Field;
 use crate::learn::rules::model::Part;
-use crate::openapi::{Key, Place, VERSION, Want, is_if_match, is_revision, unwrapped};
+use crate::openapi::Place;
 use crate::text::pattern;
 use crate::trace::Input;
 

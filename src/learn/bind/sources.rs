@@ -1,8 +1,9 @@
 //! Where a response has the values that later requests need.
 
 use super::survey::Sample;
+use crate::api::id_text;
+use crate::api::spelling::plain;
 use crate::learn::toml_writer::field_of;
-use crate::openapi::{id_text, plain};
 use crate::trace::Json;
 
 const DEEPEST: usize = 3;

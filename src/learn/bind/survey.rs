@@ -7,18 +7,15 @@ use itertools::Itertools;
 use rand::SeedableRng;
 use reqwest::Method;
 
+use crate::api::field_roles::is_status;
+use crate::api::{DataStyle, Effect, Inventory, NEW, Thing, VIA, named_things, names, unwrapped, unwrapped_mut};
+use crate::drivers::{Operations, Reply};
 use crate::error::Result;
-use crate::openapi::{DataStyle, Effect, Inventory, NEW, Thing, VIA, named_things, unwrapped, unwrapped_mut};
-use crate::oracle::laws::fields::is_status;
 use crate::oracle::{Record, Run};
 use crate::run::{Binding, Ids};
 use crate::search::{News, Offer, Supply, Turn};
-use crate::target::{Operations, Reply};
 use crate::threads::lock;
 use crate::trace::{ACTOR, Fields, Input, Json, Law, Rng, Step, Trace, hash_of};
-
-/// Fields that are just text, the likeliest first.
-const TEXTS: [&str; 9] = ["title", "description", "body", "text", "content", "note", "notes", "summary", "name"];
 
 /// Of a refused request with an actor for its user. The first may be by the wrong caller, or at the wrong time.
 const MOST_TRIES: usize = 24;
@@ -63,7 +60,7 @@ impl Sample {
     pub fn has_only_filler(&self, operations: &Operations) -> bool {
         let (operation, noun) = (operations.operation(self.operation).0, operations.noun(self.operation));
         let least = operations.document.generate(operation, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
-        let is_text = |name: &String| TEXTS.contains(&name.as_str());
+        let is_text = |name: &String| names::TEXTS.has(name);
         operation.method == Method::PATCH
             && unwrapped(&least.body, noun).is_empty()
             && unwrapped(&self.drawn.body, noun).keys().all(is_text)
@@ -106,7 +103,7 @@ impl Surveyor<'_> {
         let mut input = draw(DataStyle::Minimal);
         let (Input { media, body: mut full, .. }, required) = (draw(DataStyle::Full), unwrapped(&input.body, noun));
         let texts = Vec::from_iter(
-            TEXTS.into_iter().filter(|name| unwrapped(&full, noun).get(*name).is_some_and(Json::is_string)),
+            names::TEXTS.iter().filter(|name| unwrapped(&full, noun).get(*name).is_some_and(Json::is_string)),
         );
         // A new thing gets all its texts and an update changes one, so that the laws have something to look at.
         let added = match operation.method {

@@ -1,19 +1,20 @@
 //! The fields of a request that name a user, as when a member is added. They get the actors' names.
 
 use super::request::Binder;
+use crate::api::spelling::plain;
+use crate::api::{NEW, Thing, names, unwrapped, unwrapped_mut};
+use crate::drivers::Operations;
 use crate::learn::request_draft::Field;
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::MOST_MEMBERS;
-use crate::openapi::{NEW, Thing, is_among, plain, unwrapped, unwrapped_mut};
-use crate::target::Operations;
 use crate::trace::{ACTOR, Input, Json, Step};
 
 const USER: &str = "user";
 
 fn names_a_user(field: &str) -> bool {
     let field = plain(field);
-    let stem = ["name", "id", "login"].iter().find_map(|ending| field.strip_suffix(ending)).filter(|it| !it.is_empty());
-    is_among("user login member assignee reviewer collaborator approver participant", stem.unwrap_or(&field))
+    let stem = names::USER_KEYS.iter().find_map(|ending| field.strip_suffix(ending)).filter(|it| !it.is_empty());
+    names::USERS.has(stem.unwrap_or(&field))
 }
 
 impl Operations {

@@ -7,10 +7,10 @@ use rand::SeedableRng;
 
 use super::plan::{Deed, Plan, Variant};
 use super::survey::{Sample, Survey};
+use crate::api::field_roles::{is_bookkeeping, is_hiding, is_limit, is_sharing, is_status};
+use crate::api::{DataStyle, names, unwrapped, unwrapped_mut};
+use crate::drivers::Operations;
 use crate::learn::names::is_plain_word;
-use crate::openapi::{DataStyle, unwrapped, unwrapped_mut};
-use crate::oracle::laws::fields::{is_bookkeeping, is_hiding, is_limit, is_sharing, is_status};
-use crate::target::Operations;
 use crate::trace::{Json, Rng};
 
 const MOST_FIELDS: usize = 3;
@@ -77,7 +77,7 @@ pub fn variants(
                 if words.is_empty() && is_status(&field) {
                     let lists = operations.resources.all.iter().filter(|it| it.noun == noun).flat_map(|it| &it.lists);
                     words.extend(
-                        lists.flat_map(|list| listed(*list, &field)).filter(|word| !["all", "any"].contains(word)),
+                        lists.flat_map(|list| listed(*list, &field)).filter(|word| !names::WILDCARDS.has(word)),
                     );
                     words.extend(
                         survey

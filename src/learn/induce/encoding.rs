@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::literals::DEEPEST;
+use crate::api::field_roles::is_status;
+use crate::api::names;
 use crate::learn::bind::plan::{Deed, Plan};
 use crate::learn::facts::{Example, Facts, Snapshot, Source, Spread};
 use crate::learn::names::{Names, camel, quoted_field, spoken};
@@ -12,7 +14,6 @@ use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{
     GONE, MOST_MEMBERS, NOTHING, Nature, State, Type, UNMADE, Value, Variable, Vocabulary,
 };
-use crate::oracle::laws::fields::is_status;
 use crate::trace::Json;
 
 const MOST_WORDS: usize = 12;
@@ -315,7 +316,7 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
                 Spread::Members(sort) => Some(*sort),
                 Spread::Readers => plan.users.filter(|_| !facts.snapshots.iter().all(is_alike)),
             };
-            let own = path.last().filter(|name| !["items", "data", "count", "total", "value"].contains(&name.as_str()));
+            let own = path.last().filter(|name| !names::FILLERS.has(name));
             let whole = head(action)
                 .request
                 .rsplit('/')

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::draft::Draft;
+use crate::api::field_roles::is_status;
 use crate::learn::bind::plan::{Deed, Plan};
 use crate::learn::facts::{Facts, Source, Trouble};
 use crate::learn::names::pascal;
@@ -12,7 +13,6 @@ use crate::learn::rules::formula::{Term, Test};
 use crate::learn::rules::model::{Model, Rule, Update};
 use crate::learn::rules::reachable::{MOST_COUNTED, sample};
 use crate::learn::rules::vocabulary::{Nature, Type, Value};
-use crate::oracle::laws::fields::is_status;
 use crate::trace::Law;
 
 /// How far the claims about an action are taken back, where fuzzing has shown one wrong and no example does.

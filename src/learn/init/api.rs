@@ -2,7 +2,8 @@
 
 use url::Url;
 
-use crate::openapi::{Aim, Document, Need, Operation, Resources, Role, Writes};
+use crate::api::{Aim, Need, Resources, Role, Writes};
+use crate::openapi::{Document, Operation};
 
 pub struct Api {
     pub document: Document,

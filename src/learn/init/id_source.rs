@@ -1,8 +1,10 @@
 //! Where the id of a new thing is found.
 
+use crate::api::spelling::plain;
+use crate::api::{Resource, id_fields, names};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::toml_writer::field_of;
-use crate::openapi::{Document, Operation, Resource, id_fields, plain, pointer_name};
+use crate::openapi::{Document, Operation, pointer_name};
 
 const GUESS: &str =
     "body.id | default(body.data.id) | default(headers.location | split('/') | last if headers.location)";
@@ -62,7 +64,7 @@ fn linked(maker: &Operation, resource: &Resource, place: usize) -> Option<IdSour
 fn holds(path: &[String], name: &str, noun: &str) -> bool {
     match path.iter().map(|step| plain(step)).collect::<Vec<_>>().as_slice() {
         [field] => field == name,
-        [outer, inner] if ["data", "result", "item", noun].contains(&outer.as_str()) => inner == name,
+        [outer, inner] if names::AROUND_ONE.has(outer) || outer == noun => inner == name,
         [outer, inner] => outer == name && ["login", "username", "slug"].contains(&inner.as_str()),
         _ => false,
     }

@@ -5,8 +5,9 @@ use reqwest::Method;
 
 use super::api::Api;
 use super::spec_actions::{Action, Param};
+use crate::api::Effect;
+use crate::api::spelling::{plain, singular};
 use crate::learn::names::{last_word, words};
-use crate::openapi::{Effect, plain, singular};
 
 /// For each action, its operation: by id, or else by verb and noun if only one fits.
 pub fn operations(api: &Api, actions: &[Action]) -> Vec<Option<usize>> {

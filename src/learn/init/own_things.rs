@@ -1,9 +1,9 @@
 //! Keeps the writes of a new config to the things that a trace makes, by the rule that `explore` follows.
 
 use super::api::Api;
+use crate::api::{Key, Want};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::toml_writer::Page;
-use crate::openapi::{Key, Want};
 
 /// What the fields of a write must hold.
 pub struct Wants(Vec<(Field, Want)>);

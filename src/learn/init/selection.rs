@@ -5,10 +5,10 @@ use reqwest::Method;
 use super::api::Api;
 use super::id_source;
 use super::id_source::IdSource;
+use crate::api::{Effect, Need};
 use crate::learn::disruptive::is_disruptive;
 use crate::learn::names::last_word;
 use crate::learn::request_draft::{Draft, Field};
-use crate::openapi::{Effect, Need};
 
 pub const MOST_KINDS: usize = 4;
 /// For each resource, and for the operations that name none.

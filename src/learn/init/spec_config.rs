@@ -6,12 +6,10 @@ use super::matching::stands_for;
 use super::own_things::{Wants, hold_back, is_saved};
 use super::spec_actions::{Action, Param};
 use super::{id_source, matching};
+use crate::api::{Effect, Need, Want, names};
 use crate::learn::names::{Names, camel, words};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::toml_writer::Page;
-use crate::openapi::{Effect, Need, Want};
-
-const CALLERS: [&str; 8] = ["user", "actor", "client", "caller", "customer", "worker", "account", "principal"];
 
 /// A resource whose ids an action saves.
 struct Saved {
@@ -214,7 +212,7 @@ impl<'a> Binding<'a> {
 }
 
 fn is_caller(param: &Param) -> bool {
-    CALLERS.iter().any(|noun| stands_for(param, noun))
+    names::CALLERS.iter().any(|noun| stands_for(param, noun))
         && !param.values.is_empty()
         && param.values.iter().all(|value| value.as_str().is_some_and(|name| !name.is_empty()))
 }

@@ -6,9 +6,10 @@ use super::id_source::IdSource;
 use super::own_things::{Wants, hold_back, is_saved, latest};
 use super::selection::Deed;
 use super::starter_model::{Action, Lifecycle, Starter, documents_absence};
+use crate::api::spelling::plain;
+use crate::api::{Effect, Want, id_fields};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::toml_writer::Page;
-use crate::openapi::{Effect, Want, id_fields, plain};
 
 impl Starter<'_> {
     /// Gives the ids of the operations that are held back.

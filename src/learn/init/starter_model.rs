@@ -8,11 +8,12 @@ use reqwest::Method;
 use super::api::Api;
 use super::id_source::IdSource;
 use super::selection::{Deed, Kind, Pick, Selection};
+use crate::api::Effect;
 use crate::learn::names::{Names, camel, pascal, words};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::rules::model::{Param, Part};
 use crate::learn::rules::vocabulary::Sort;
-use crate::openapi::{Effect, Operation};
+use crate::openapi::Operation;
 
 /// Verbs become states of their things while the model stays this small.
 const MOST_STATES: usize = 20_000;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use crate::api::field_roles::is_limit;
 use crate::learn::names::spoken;
-use crate::oracle::laws::fields::is_limit;
 
 /// A number, a flag as 0 or 1, the place of a word or a member, or a set as a mask of its members.
 pub type Value = i32;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{bodies, document, inputs, taking, valid_bodies};
-use crate::openapi::generate::values::DataStyle;
+use crate::api::generate::values::DataStyle;
 use crate::trace::Json;
 
 fn distinct(values: impl IntoIterator<Item = Json>) -> Vec<String> {

@@ -4,7 +4,8 @@ use reqwest::Url;
 use serde_json::json;
 
 use super::{bodies, document, inputs, taking, valid_bodies};
-use crate::openapi::{DataStyle, Document};
+use crate::api::DataStyle;
+use crate::openapi::Document;
 use crate::trace::Input;
 
 fn wire(document: &Document) -> (String, String) {

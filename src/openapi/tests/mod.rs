@@ -12,7 +12,7 @@ use rand::SeedableRng;
 use url::Url;
 
 use super::document::Document;
-use super::generate::values::DataStyle;
+use crate::api::generate::values::DataStyle;
 use crate::trace::{Input, Json, Rng};
 
 const VALID_MOODS: [DataStyle; 4] = [DataStyle::Minimal, DataStyle::Typical, DataStyle::Full, DataStyle::Boundary];

@@ -4,8 +4,8 @@ use regex::Regex;
 use serde_json::json;
 
 use super::{bodies, document, inputs, names, taking, valid_bodies};
-use crate::openapi::generate::values::DataStyle;
-use crate::openapi::resources::Resources;
+use crate::api::Resources;
+use crate::api::generate::values::DataStyle;
 
 #[test]
 fn one_api_in_each_version_gives_the_same_requests() {

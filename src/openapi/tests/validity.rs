@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::{VALID_MOODS, inputs, taking};
-use crate::openapi::generate::values::DataStyle;
+use crate::api::generate::values::DataStyle;
 use crate::trace::{Fields, Json};
 
 /// The schema without the keywords that are null.

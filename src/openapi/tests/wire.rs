@@ -1,8 +1,8 @@
 //! Parameter styles and bodies, as they are sent.
 
 use super::{document, inputs};
+use crate::api::generate::values::DataStyle;
 use crate::openapi::encode::Wire;
-use crate::openapi::generate::values::DataStyle;
 
 const LIST: &str = "{const: [a, b c]}";
 const OBJECT: &str = "{const: {r: 1, g: 2}}";

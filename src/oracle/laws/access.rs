@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::fields::is_sharing;
 use super::filters::{asking, field_for, values_in};
 use super::inspection::{Deed, Inspection, written};
 use super::listing::Listing;
-use super::values::{is_telling, is_zero};
+use super::values::is_telling;
 use super::view::View;
-use crate::openapi::{Effect, Purpose, Thing, VIA, id_text};
+use crate::api::field_roles::{is_sharing, is_zero};
+use crate::api::{Effect, Purpose, Thing, VIA, id_text};
 use crate::trace::{Fields, Json, Law};
 
 /// How many of the things within a hidden one are tried.

@@ -1,19 +1,14 @@
 //! The laws of deletes: a thing goes with its children, or is marked as deleted.
 
-use super::fields::{is_bookkeeping, is_marked_deleted, is_reference, is_status};
 use super::inspection::{Deed, Inspection};
 use super::values::agree;
 use super::view::View;
-use crate::openapi::NEW;
+use crate::api::field_roles::{is_bookkeeping, is_marked_deleted, is_reference, is_status};
+use crate::api::{Effect, NEW, Thing, id_text, names};
 use crate::oracle::{Care, Probe, Run};
 use crate::trace::{Fault, Step};
 
-use crate::openapi::{Effect, Thing, id_text, is_among};
 use crate::trace::{Json, Law};
-
-/// These tell of what has happened, and so rightly outlive what they refer to.
-const RECORDS: &str =
-    "order invoice payment transaction receipt line log event audit history activity report notification";
 
 impl Inspection<'_> {
     pub fn check_delete(&mut self, deed: &Deed, thing: &Thing) -> Option<()> {
@@ -78,7 +73,7 @@ impl Inspection<'_> {
                     && self.is_required(child, field)
                     && id_text(before.value(field)) == id_text(&parent.id)
             };
-            let is_record = is_among(RECORDS, self.noun(child)) || has_moved_on(child, before);
+            let is_record = names::RECORDS.has(self.noun(child)) || has_moved_on(child, before);
             let is_child = is_within || child.history.references.iter().any(needs_it) && !is_record;
             let Some(after) =
                 (is_child && self.tests(Law::Orphans, child.resource)).then(|| self.view(child)).flatten()

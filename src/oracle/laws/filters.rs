@@ -2,18 +2,17 @@
 
 use itertools::Itertools;
 
-use super::fields::is_hiding;
 use super::inspection::Inspection;
 use super::listing::Listing;
-use super::values::{day, is_blank};
+use super::values::day;
 use super::view::quoted;
-use crate::openapi::{ListOption, Purpose, id_text, is_among, plain, singular};
+use crate::api::field_roles::{is_blank, is_hiding};
+use crate::api::spelling::{plain, singular};
+use crate::api::{ListOption, Purpose, id_text, names};
 use crate::trace::{Fields, Json, Law};
 
 const MOST_FILTERS: usize = 4;
 const MOST_VALUES: usize = 4;
-/// A filter by one of these may mean "at least".
-const SCALES: &str = "level severity";
 
 /// The field that an option is named after: `status` for `filter[status]`, `tags` for `tag`, `pet_id` for `pet`.
 pub fn field_for<'a>(option: &ListOption, fields: &'a Fields) -> Option<&'a String> {
@@ -112,7 +111,7 @@ impl Inspection<'_> {
         match kept
             .entries
             .iter()
-            .find(|it| is_stray(&it.view.fields) && !is_widening && !is_among(SCALES, &plain(field)))
+            .find(|it| is_stray(&it.view.fields) && !is_widening && !names::SCALES.has(&plain(field)))
         {
             Some(stray) => {
                 let message = format!(

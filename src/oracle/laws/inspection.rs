@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::fields::is_bookkeeping;
 use super::habits::Habits;
 use super::listing::Listing;
 use super::values::{agree, is_telling, resembles};
 use super::view::View;
-use crate::openapi::{Claim, Inventory, NEW, Operation, Resources, Role, Thing, VERSION, unwrapped};
+use crate::api::field_roles::is_bookkeeping;
+use crate::api::{Claim, Inventory, NEW, Resources, Role, Thing, VERSION, unwrapped};
+use crate::drivers::{Exchange, Operations};
+use crate::openapi::Operation;
 use crate::oracle::judge::Probe;
 use crate::oracle::trace_record::Record;
-use crate::target::{Exchange, Operations};
 use crate::threads::lock;
 use crate::trace::{Breach, Exhibit, Fault, Fields, Input, Json, Kind, Law, Severity, Step};
 

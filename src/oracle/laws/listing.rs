@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::view::{View, exhibit};
-use crate::openapi::id_text;
-use crate::target::Exchange;
+use crate::api::id_text;
+use crate::drivers::Exchange;
 use crate::trace::{Exhibit, Input};
 
 #[derive(Clone, Debug)]

@@ -2,19 +2,19 @@
 
 use itertools::Itertools;
 
-use super::fields::{is_bookkeeping, is_marked_deleted, is_passing, is_standing};
 use super::inspection::{Deed, Inspection, written};
 use super::listing::{Entry, Listing};
 use super::paging::{Paging, pagings, remarks};
-use super::values::{agree, class_of, is_start_of, is_telling, is_zero, resembles};
+use super::values::{agree, class_of, is_start_of, is_telling, resembles};
 use super::view::{exhibit, quoted};
-use crate::openapi::{Purpose, Thing, id_text, is_among, unwrapped};
+use crate::api::field_roles::{is_bookkeeping, is_marked_deleted, is_passing, is_standing, is_zero};
+use crate::api::{Purpose, Thing, id_text, names, unwrapped};
+
 use crate::trace::{Input, Json, Law};
 
 /// How many of a list's things are read to compare them, and the longest list that is read in small pages.
 const MOST_COMPARED: usize = 4;
 const LONGEST_PAGED: usize = 12;
-const TOTALS: &str = "total totalcount totalitems totalelements totalresults totalrecords totalsize count";
 
 impl<'a> Inspection<'a> {
     pub fn check_list(&mut self, deed: &Deed) -> Option<()> {
@@ -28,7 +28,7 @@ impl<'a> Inspection<'a> {
         let input = dropped.fold(deed.input.clone(), |input, option| option.set(&input, None));
         // An order by chance is new for every page.
         let is_shuffled =
-            options.iter().filter_map(|it| it.value_in(&input)).any(|it| is_among("random shuffle", &id_text(it)));
+            options.iter().filter_map(|it| it.value_in(&input)).any(|it| names::SHUFFLES.has(&id_text(it)));
         let listing = self.whole_list(deed.index, deed.actor, &input).filter(|_| !is_shuffled)?;
         self.agrees(&listing, None);
         self.shows_what_was_made(&listing);
@@ -169,21 +169,14 @@ impl<'a> Inspection<'a> {
         let (exchange, on_page) = listing.pages.first().filter(|_| listing.is_whole && self.is_private(listing))?;
         let (reply, count) = (exchange.reply.as_deref().ok()?, listing.entries.len());
         let remarks = remarks(reply.json());
-        let in_body =
-            TOTALS.split(' ').find_map(|name| Some((name, remarks.iter().find(|(own, _)| own == name)?.1.as_u64()?)));
-        let in_header = || {
-            ["x-total-count", "x-total", "total-records"]
-                .into_iter()
-                .find_map(|name| Some((name, reply.header(name)?.parse().ok()?)))
-        };
+        let in_body = names::TOTALS
+            .iter()
+            .find_map(|name| Some((name, remarks.iter().find(|(own, _)| own == name)?.1.as_u64()?)));
+        let in_header = || names::TOTAL_HEADERS.iter().find_map(|name| Some((name, reply.header(name)?.parse().ok()?)));
         let (name, total) = in_body.or_else(in_header)?;
         // Beside the lines of a cart, a total is money.
         let is_sum = name == "total"
-            && listing
-                .entries
-                .iter()
-                .flat_map(|it| it.view.fields.keys())
-                .any(|it| is_among("price amount subtotal quantity", it))
+            && listing.entries.iter().flat_map(|it| it.view.fields.keys()).any(|it| names::AMOUNTS.has(it))
             && self.operations.list_options(listing.operation).is_empty();
         (!is_sum && self.tests(Law::Total, listing.resource)).then_some(())?;
         if total != count as u64 && !(name == "count" && total == *on_page as u64) {

@@ -2,7 +2,7 @@
 
 mod access;
 mod deletes;
-pub mod fields;
+
 mod filters;
 mod habits;
 mod inspection;
@@ -19,6 +19,5 @@ mod values;
 mod view;
 mod writes;
 
-pub use fields::{is_sharing, status_of};
 pub use judge::oracle;
 pub use testable::obstacles;

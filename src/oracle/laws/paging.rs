@@ -8,8 +8,9 @@ use url::Url;
 use super::inspection::Inspection;
 use super::listing::{Entry, Listing};
 use super::view::View;
-use crate::openapi::{ListOption, Purpose, Thing, is_among, plain};
-use crate::target::{Exchange, Reply};
+use crate::api::spelling::plain;
+use crate::api::{ListOption, Purpose, Thing, names};
+use crate::drivers::{Exchange, Reply};
 use crate::trace::{Input, Json};
 
 /// What is asked for where the whole list is wanted, and how many such pages are read.
@@ -17,8 +18,6 @@ const LARGE_PAGE: u64 = 50;
 const MOST_LARGE_PAGES: usize = 3;
 /// No service caps its pages below this, so a shorter page is the last.
 const LEAST_CAP: usize = 10;
-const NEXT: &str = "nextcursor nextpagetoken nexttoken next nexturl nextlink nextpageurl odatanextlink nextpage \
-nextmarker endcursor continuationtoken continue after cursor";
 
 /// How the next page is asked for.
 #[derive(Clone, Copy)]
@@ -171,8 +170,7 @@ pub fn remarks(body: &Json) -> Vec<(String, &Json)> {
 }
 
 fn says_no_more(reply: &Reply) -> bool {
-    let is_end =
-        |(name, value): &(String, &Json)| **value == false && is_among("hasmore hasnext hasnextpage more", name);
+    let is_end = |(name, value): &(String, &Json)| **value == false && names::HAS_MORE.has(name);
     remarks(reply.json()).iter().any(is_end)
 }
 
@@ -180,12 +178,11 @@ fn says_no_more(reply: &Reply) -> bool {
 fn next_page(reply: &Reply, paging: Paging, start: &Input) -> Option<Input> {
     let remarks = remarks(reply.json());
     (!says_no_more(reply)).then_some(())?;
-    let in_body = NEXT.split_whitespace().find_map(|wanted| remarks.iter().find(|(name, _)| name == wanted));
+    let in_body = names::NEXT.iter().find_map(|wanted| remarks.iter().find(|(name, _)| name == wanted));
     let in_body = in_body.map(|(_, value)| value.get("href").unwrap_or(value).clone());
     let links = reply.header("link").into_iter().flat_map(|links| links.split('<'));
     let link = links.filter_map(|link| link.split_once('>')).find(|(_, rel)| rel.replace('"', "").contains("rel=next"));
-    let named =
-        ["next-page", "x-next-cursor", "next-cursor", "x-next-page-token"].iter().find_map(|name| reply.header(name));
+    let named = names::NEXT_HEADERS.iter().find_map(|name| reply.header(name));
     let mut marks = in_body.into_iter().chain(link.map(|(url, _)| url).into_iter().chain(named).map(Json::from));
     marks.find_map(|mark| match (mark.as_str().filter(|text| text.contains('?') && text.contains('=')), paging) {
         (Some(link), _) => {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 use reqwest::Method;
 
-use super::fields::{is_bookkeeping, is_passing, is_reference, is_standing};
 use super::inspection::Inspection;
 use super::values::resembles;
 use super::view::View;
+use crate::api::field_roles::{is_blank, is_bookkeeping, is_passing, is_reference, is_revision, is_standing};
+use crate::api::unwrapped;
 use crate::config::Renames;
-use crate::openapi::{is_revision, unwrapped};
 use crate::oracle::care::{Aftermath, Care, Sign};
 use crate::oracle::judge::Probe;
 use crate::oracle::trace_record::{Record, Run};
@@ -67,7 +67,7 @@ impl Inspection<'_> {
                     _ if value.as_i64().is_some_and(|number| number.abs() < 1_000) => {
                         note(field, value.to_string(), true)
                     }
-                    _ if thing.history.sent.contains_key(field) && super::values::is_blank(value) => {
+                    _ if thing.history.sent.contains_key(field) && is_blank(value) => {
                         note(field, "nothing".to_owned(), false)
                     }
                     _ => {}

@@ -1,10 +1,10 @@
 //! The law of crashes: what was acknowledged is still there.
 
-use super::fields::{is_passing, is_standing};
 use super::inspection::{Before, Inspection};
 use super::values::{agree, resembles};
 use super::view::quoted;
-use crate::openapi::Thing;
+use crate::api::Thing;
+use crate::api::field_roles::{is_passing, is_standing};
 use crate::trace::Law;
 
 impl Inspection<'_> {

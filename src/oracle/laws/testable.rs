@@ -2,8 +2,9 @@
 
 use reqwest::Method;
 
-use crate::openapi::{Effect, Operation, Purpose, Role, is_if_match};
-use crate::target::Operations;
+use crate::api::{Effect, Purpose, Role, is_if_match};
+use crate::drivers::Operations;
+use crate::openapi::Operation;
 use crate::trace::Law;
 
 /// For each law, what stands in its way whatever the search does.

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::fields::{is_bookkeeping, is_marked_deleted, status_of};
 use super::values::{agree, is_telling, resembles};
+use crate::api::field_roles::{is_bookkeeping, is_marked_deleted, status_of};
 
 #[test]
 fn values_agree_across_what_services_do_to_them_and_no_further() {

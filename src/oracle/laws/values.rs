@@ -4,24 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::api::field_roles::{is_blank, is_zero};
 use crate::text::pattern;
 use crate::trace::Json;
-
-/// Says nothing: null, empty, or Go's zero time.
-pub fn is_blank(value: &Json) -> bool {
-    match value {
-        Json::Null => true,
-        Json::String(text) => text.trim().is_empty() || text.starts_with("0001-01-01"),
-        Json::Array(items) => items.is_empty(),
-        Json::Object(fields) => fields.is_empty(),
-        Json::Bool(_) | Json::Number(_) => false,
-    }
-}
-
-/// What a language gives a field that nobody has set.
-pub fn is_zero(value: &Json) -> bool {
-    is_blank(value) || *value == false || value.as_f64() == Some(0.0)
-}
 
 /// Text that no other thing has by chance.
 pub fn is_telling(value: &Json) -> bool {

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
+use crate::drivers::{Exchange, Reply};
 use crate::secrets::mask;
-use crate::target::{Exchange, Reply};
 use crate::text::clip;
 use crate::trace::{Exhibit, Fields, Json};
 

@@ -2,13 +2,14 @@
 
 use reqwest::Method;
 
-use super::fields::{
-    are_akin, is_bookkeeping, is_passing, is_place, is_reference, is_rehearsal, is_standing, is_status, is_switch,
-};
 use super::inspection::{Deed, Inspection, written};
-use super::values::{agree, is_blank, is_made_of, is_telling, resembles};
+use super::values::{agree, is_made_of, is_telling, resembles};
 use super::view::{View, exhibit, quoted};
-use crate::openapi::{Effect, STALE, Thing, VERSION, id_text, unwrapped, unwrapped_mut};
+use crate::api::field_roles::{
+    are_akin, is_blank, is_bookkeeping, is_passing, is_place, is_reference, is_rehearsal, is_standing, is_status,
+    is_switch,
+};
+use crate::api::{Effect, STALE, Thing, VERSION, id_text, names, unwrapped, unwrapped_mut};
 use crate::trace::{Fields, Json, Law, fresh};
 
 impl Inspection<'_> {
@@ -116,9 +117,10 @@ impl Inspection<'_> {
         self.tests(Law::RefusedWrite, thing.resource).then_some(())?;
         let after = self.view(thing)?;
         let records_failure = |field: &str| {
-            after.value(field).as_str().is_some_and(|it| {
-                ["failed", "error", "declined", "rejected"].iter().any(|word| it.to_lowercase().contains(word))
-            })
+            after
+                .value(field)
+                .as_str()
+                .is_some_and(|it| names::FAILURES.iter().any(|word| it.to_lowercase().contains(word)))
         };
         for field in changes.iter().filter(|field| !(is_status(field) && records_failure(field))) {
             self.changed(

@@ -1,9 +1,10 @@
 //! A run's last step, as a call of one of the document's operations.
 
-use crate::openapi::{Operation, Role};
+use crate::api::Role;
+use crate::drivers::{Exchange, Operations, Reply};
+use crate::openapi::Operation;
 use crate::oracle::judge::{Basis, Oracle, each_step};
 use crate::oracle::trace_record::{Record, Run};
-use crate::target::{Exchange, Operations, Reply};
 use crate::trace::Fault;
 
 pub struct Call<'a> {

@@ -1,9 +1,10 @@
 //! A secured operation must ask for credentials, and take good ones.
 
 use super::call::{Call, each_call};
-use crate::openapi::{Operation, Place, Scheme, id_text};
+use crate::api::id_text;
+use crate::drivers::{Exchange, Operations};
+use crate::openapi::{Operation, Place, Scheme};
 use crate::oracle::judge::{Basis, Oracle};
-use crate::target::{Exchange, Operations};
 use crate::trace::{ACTOR, Fault, Kind, Severity};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {

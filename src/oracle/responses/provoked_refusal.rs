@@ -3,27 +3,21 @@
 use heck::ToSnakeCase;
 
 use super::call::Call;
-use crate::openapi::{Claim, Effect, NEW, Operation, Role, VIA, is_identifying, objects, singular};
+use crate::api::field_roles::is_identifying;
+use crate::api::spelling::singular;
+use crate::api::{Claim, Effect, NEW, Role, VIA, names, objects};
+use crate::openapi::Operation;
 use crate::oracle::trace_record::Record;
 use crate::secrets::is_secret_field;
 use crate::trace::{ACTOR, Input, Json};
 
-/// A request to a path with one of these words may need other credentials than its actor's, and a write may end those.
-const SESSION_WORDS: &str = "login logout signin signout signoff session token password auth oauth oauth2 authenticate \
-    authentication authorize refresh revoke otp mfa 2fa";
-/// To change one of these may end an actor's credentials. To make one does not.
-const HOLDER_WORDS: &str = "account user key apikey me profile credential";
-/// A write that sets a field with one of these words may take a thing out of sight.
-const HIDING_WORDS: &str = "deleted removed archived hidden active enabled visible visibility private public published \
-    status state expire expiry ttl owner parent";
-
-fn has_word(text: &str, wanted: &str) -> bool {
+fn has_word(text: &str, wanted: names::Words) -> bool {
     let words = text.to_snake_case();
     let joined = text.split('/').map(singular);
-    words.split('_').map(singular).chain(joined).any(|word| wanted.split(' ').any(|it| singular(it) == word))
+    words.split('_').map(singular).chain(joined).any(|word| wanted.iter().any(|it| singular(it) == word))
 }
 
-fn path_has(operation: &Operation, wanted: &str) -> bool {
+fn path_has(operation: &Operation, wanted: names::Words) -> bool {
     operation.path.split('/').filter(|segment| !segment.starts_with('{')).any(|segment| has_word(segment, wanted))
 }
 
@@ -33,7 +27,7 @@ fn sets_field(input: Option<&Input>, is_wanted: impl Fn(&str) -> bool) -> bool {
 
 /// Only a create, or a PUT or PATCH of ordinary fields, is sure to leave every thing where it was.
 fn may_remove(record: &Record, operation: &Operation, role: &Role) -> bool {
-    let is_moving = |name: &str| is_identifying(name) || has_word(name, HIDING_WORDS);
+    let is_moving = |name: &str| is_identifying(name) || has_word(name, names::HIDING);
     match operation.method.as_str() {
         "PUT" | "PATCH" if role.is_item => {
             record.step.args.get(NEW).is_none() && sets_field(record.input.as_deref(), is_moving)
@@ -86,13 +80,14 @@ impl Call<'_> {
     pub fn has_good_credentials(&self, input: &Input) -> bool {
         let sends_its_own = !input.headers.is_empty()
             || !input.cookies.is_empty()
-            || path_has(self.operation, SESSION_WORDS) && input.media.is_some()
+            || path_has(self.operation, names::AUTHENTICATING) && input.media.is_some()
             || sets_field(Some(input), is_secret_field);
         self.record.step.args.contains_key(ACTOR)
             && self.is_well_aimed(input)
             && !sends_its_own
             && !self.earlier_writes().any(|(_, operation, role)| {
-                path_has(operation, SESSION_WORDS) || role.effect != Effect::Create && path_has(operation, HOLDER_WORDS)
+                path_has(operation, names::AUTHENTICATING)
+                    || role.effect != Effect::Create && path_has(operation, names::ACCOUNTS)
             })
     }
 

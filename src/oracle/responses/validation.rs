@@ -1,7 +1,7 @@
 //! Data that breaks the document must be refused. Whether valid data is refused shows only over many requests.
 
 use super::call::each_call;
-use crate::openapi::unwrapped_mut;
+use crate::api::unwrapped_mut;
 use crate::oracle::judge::{Basis, Oracle};
 use crate::trace::{Fault, Input, Kind};
 

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::candidates::variants_of_writes;
-use crate::openapi::Inventory;
+use crate::api::Inventory;
+use crate::drivers::Operations;
 use crate::oracle::{Record, Run};
-use crate::target::Operations;
 use crate::trace::{Rng, Step};
 
 /// Refusals that other data may avoid.

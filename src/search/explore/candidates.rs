@@ -3,10 +3,10 @@
 use indexmap::IndexSet;
 use rand::RngExt;
 
+use crate::api::{DataStyle, Effect, Inventory, NEW};
 use crate::config::ExploreSettings;
-use crate::openapi::{DataStyle, Effect, Inventory, NEW};
+use crate::drivers::Operations;
 use crate::run::Ids;
-use crate::target::Operations;
 use crate::trace::{CountsByAction, Rng, Step};
 
 /// Each entry is one step with different data, to be tried until the data is not what is refused.

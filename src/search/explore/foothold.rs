@@ -1,10 +1,10 @@
 //! Gets the target into one state, and back there after each step.
 
 use super::frontier::Waiting;
+use crate::drivers::Checkpoint;
 use crate::error::Result;
 use crate::oracle::{Judge, Run};
 use crate::run::Runner;
-use crate::target::Checkpoint;
 use crate::trace::Step;
 
 /// A worker's hold on one state of the target.

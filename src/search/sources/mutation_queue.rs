@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use crate::openapi::Inventory;
+use crate::api::Inventory;
 use crate::oracle::Run;
 use crate::trace::{Rng, Trace};
 

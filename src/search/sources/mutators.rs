@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
-use crate::openapi::Inventory;
+use crate::api::Inventory;
 use crate::run::Catalog;
 use crate::trace::{Rng, Step, Together, random_delay};
 

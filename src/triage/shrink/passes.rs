@@ -6,8 +6,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::shrinker::Shrinker;
+use crate::api::{NEW, named_things};
 use crate::error::Result;
-use crate::openapi::{NEW, named_things};
 use crate::trace::{Json, Kind, Rate, Step, Together, Trace, calmed, groups};
 use crate::triage::divergence::{Sign, earliest_sign};
 use crate::triage::symptom::Symptom;

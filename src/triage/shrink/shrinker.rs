@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use foldhash::HashSet;
 
+use crate::drivers::Patience;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::target::Patience;
 use crate::trace::{Kind, MOST_TOGETHER, Rate, Step, Trace, hash_of, tidy};
 use crate::triage::false_guards::Guards;
 use crate::triage::network::Odds;

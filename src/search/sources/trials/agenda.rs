@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 
 use super::conditions::{Condition, is_ambient, present, routes};
 use super::trial::{Trial, Way, operations_for, trials_in};
-use crate::openapi::{Inventory, NEW, Thing, named_things};
+use crate::api::{Inventory, NEW, Thing, named_things};
+use crate::drivers::Operations;
 use crate::oracle::{Record, Run};
 use crate::search::settings::Settings;
-use crate::target::Operations;
 use crate::trace::{Rng, Step, Trace};
 
 /// A service whose statuses are free text would have no end of them.

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use crate::openapi::{Inventory, NEW, Thing, is_revision, named_things};
-use crate::oracle::laws::{is_sharing, status_of};
+use crate::api::field_roles::{is_revision, is_sharing, status_of};
+use crate::api::{Inventory, NEW, Thing, named_things};
 use crate::oracle::{Record, Run};
 use crate::trace::{Step, Trace, hash_of};
 

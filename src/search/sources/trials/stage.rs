@@ -6,9 +6,9 @@ use rand::RngExt;
 
 use super::agenda::Agenda;
 use super::trial::{Trial, Way};
-use crate::openapi::{DataStyle, Effect, Inventory, NEW, Thing, id_text, unwrapped, unwrapped_mut};
+use crate::api::{DataStyle, Effect, Inventory, NEW, Thing, id_text, unwrapped, unwrapped_mut};
+use crate::drivers::Operations;
 use crate::run::{Binding, Ids};
-use crate::target::Operations;
 use crate::trace::{ACTOR, Fields, Input, Json, Rng, Step, Trace};
 
 /// A trace has no more things of one kind than this made for company.

@@ -4,11 +4,11 @@ use std::sync::Mutex;
 
 use super::agenda::Agenda;
 use super::walk::Walk;
+use crate::drivers::Operations;
 use crate::error::Result;
 use crate::search::settings::{Settings, Strategy};
 use crate::search::sources::step_source::{News, Offer, Supply, Turn};
 use crate::search::sources::supply_context::SupplyContext;
-use crate::target::Operations;
 use crate::threads::lock;
 use crate::trace::Rng;
 

@@ -3,9 +3,9 @@
 use rand::seq::IteratorRandom;
 
 use super::conditions::Condition;
-use crate::openapi::{Effect, Inventory, Thing, is_if_match};
+use crate::api::{Effect, Inventory, Thing, is_if_match};
+use crate::drivers::Operations;
 use crate::search::settings::Settings;
-use crate::target::Operations;
 use crate::trace::Rng;
 
 /// Of one operation's fields, and of the pairs of one condition's writes, no more are tried in a round.

@@ -6,7 +6,8 @@ use rand::RngExt;
 
 use super::stage::Stage;
 use super::trial::{Trial, Way};
-use crate::openapi::{DataStyle, Effect, NEW, STALE, VERSION, VIA, is_if_match, is_revision, unwrapped};
+use crate::api::field_roles::is_revision;
+use crate::api::{DataStyle, Effect, NEW, STALE, VERSION, VIA, is_if_match, unwrapped};
 use crate::run::Binding;
 use crate::trace::{Input, Json, Rng, Step, Together, Trace, random_delay, tidy};
 

@@ -8,11 +8,11 @@ use super::conditions::{Condition, present, standing};
 use super::stage::Stage;
 use super::trial::{Trial, Way};
 use super::trial_steps::Steps;
+use crate::api::Effect;
+use crate::drivers::Operations;
 use crate::error::Result;
-use crate::openapi::Effect;
 use crate::oracle::Run;
 use crate::search::sources::step_source::{Scene, StepSource};
-use crate::target::Operations;
 use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 

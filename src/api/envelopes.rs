@@ -1,0 +1,96 @@
+//! Finds a thing, or a list of things, in a body that may wrap it.
+
+use crate::api::names;
+use crate::api::spelling::{plain, singular};
+use crate::openapi::json::entries;
+use crate::openapi::schema::flatten::{first_branch, flatten, types};
+use crate::openapi::{Document, Operation};
+use crate::trace::{Fields, Json};
+
+/// The fields of the thing that a body is about.
+pub fn unwrapped(body: &Json, noun: &str) -> Fields {
+    let inner = envelope(body, noun).map_or(body, |name| &body[name]);
+    let fields = match has_attributes(inner) {
+        true => Vec::from_iter(entries(inner).filter(|(name, _)| *name == "id").chain(entries(&inner["attributes"]))),
+        false => entries(inner).collect(),
+    };
+    fields.into_iter().map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// The object that holds the thing's fields.
+pub fn unwrapped_mut<'a>(body: &'a mut Json, noun: &str) -> Option<&'a mut Fields> {
+    let inner = match envelope(body, noun).cloned() {
+        Some(name) => body.get_mut(name)?,
+        None => body,
+    };
+    if has_attributes(inner) { inner.get_mut("attributes")? } else { inner }.as_object_mut()
+}
+
+fn envelope<'a>(body: &'a Json, noun: &str) -> Option<&'a String> {
+    // Beside an id, `data` is one of the thing's own fields.
+    let is_envelope = |name: &str| (names::AROUND_ONE.has(name) || plain(name) == noun) && body.get("id").is_none();
+    entries(body).find(|(name, inner)| is_envelope(name) && inner.is_object()).map(|(name, _)| name)
+}
+
+/// As JSON:API has it.
+fn has_attributes(thing: &Json) -> bool {
+    thing.get("type").is_some() && thing["attributes"].is_object()
+}
+
+/// The members of the list that a body holds, down to one envelope within another.
+pub fn listed<'a>(body: &'a Json, noun: &str) -> Option<&'a Vec<Json>> {
+    let holders = || std::iter::once(body).chain(entries(body).map(|(_, inner)| inner));
+    let lists = || holders().flat_map(entries).filter_map(|(name, inner)| Some((name, inner.as_array()?)));
+    let is_named = |name: &str| names::AROUND_MANY.has(name) || singular(name) == noun;
+    let is_aside = |name: &str| names::BESIDE_MANY.has(&plain(name));
+    let other = || lists().find(|(name, list)| !is_aside(name) && list.iter().all(Json::is_object));
+    body.as_array().or_else(|| Some(lists().find(|(name, _)| is_named(name)).or_else(other)?.1))
+}
+
+impl Document {
+    /// Whether its first successful response is a list, bare or in an envelope. Nothing if no schema says.
+    pub fn answers_with_list(&self, operation: &Operation) -> Option<bool> {
+        let schema = &operation.replies.iter().find(|reply| reply.status.starts_with('2'))?.schema;
+        let (root, whole) = (schema.root(), schema.json());
+        let is_list = |schema: &Json| types(&flatten(root, schema, &mut first_branch)).first() == Some(&"array");
+        let (flat, own) = (flatten(root, whole, &mut first_branch), operation.path.trim_end_matches('/'));
+        let is_envelope = |name: &str| names::AROUND_MANY.has(name) || own.rsplit('/').next() == Some(name);
+        let mut fields = entries(&flat["properties"]).peekable();
+        let is_described = is_list(whole) || fields.peek().is_some();
+        is_described.then(|| is_list(whole) || fields.any(|(name, field)| is_envelope(name) && is_list(field)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_thing_is_found_in_its_envelope() {
+        for (body, expected) in [
+            (json!({"id": 1, "data": {"a": 2}}), json!({"id": 1, "data": {"a": 2}})),
+            (json!({"status": "ok", "data": {"id": 1}}), json!({"id": 1})),
+            (json!({"note": {"id": 1}}), json!({"id": 1})),
+            (json!({"address": {"city": "a"}}), json!({"address": {"city": "a"}})),
+            (json!({"data": {"type": "note", "id": "1", "attributes": {"a": 2}}}), json!({"id": "1", "a": 2})),
+            (json!([1]), json!({})),
+        ] {
+            assert_eq!(Json::from(unwrapped(&body, "note")), expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_list_is_found_in_its_envelope() {
+        for body in [
+            json!([{"id": 1}]),
+            json!({"tags": ["a"], "items": [{"id": 1}]}),
+            json!({"_embedded": {"notes": [{"id": 1}]}}),
+            json!({"errors": [], "found": [{"id": 1}]}),
+        ] {
+            assert_eq!(listed(&body, "note"), Some(&vec![json!({"id": 1})]), "{body}");
+        }
+        assert_eq!(listed(&json!({"id": 1}), "note"), None);
+    }
+}

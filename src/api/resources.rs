@@ -1,0 +1,264 @@
+//! Which operation makes what another needs, from path nesting, names and links.
+
+use super::spelling::{plain, singular};
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use reqwest::Method;
+
+use crate::api::names;
+use crate::openapi::operation::Operation;
+
+/// A kind of thing, such as a bucket's collections.
+#[derive(Debug)]
+pub struct Resource {
+    /// Singular, in lower case.
+    pub noun: String,
+    /// The segments of a thing's path, with `{}` for each parameter.
+    pub pattern: Vec<String>,
+    /// What operations call the parameters that pick one out of its collection.
+    pub id_names: Vec<BTreeSet<String>>,
+    /// A parameter that is only its noun, as in `/contacts/{contact}`, takes its id and not its name.
+    pub goes_by_id: bool,
+    /// Some operation has it in its path.
+    pub is_addressed: bool,
+    /// The operation that reads one.
+    pub read: Option<usize>,
+    /// The operations that list them, the plainest first.
+    pub lists: Vec<usize>,
+}
+
+/// A run of an operation's path parameters that picks one thing.
+#[derive(Clone, Debug)]
+pub struct Need {
+    pub resource: usize,
+    /// Places among the path's parameters.
+    pub params: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Create,
+    Read,
+    Update,
+    Delete,
+}
+
+/// What an operation has to do with things.
+#[derive(Debug)]
+pub struct Role {
+    pub path_params: Vec<String>,
+    /// Outermost first.
+    pub needs: Vec<Need>,
+    /// The path names one thing, and ends there.
+    pub is_item: bool,
+    /// The resource that a POST to it adds to, or a GET of it lists.
+    pub collection: Option<usize>,
+    pub effect: Effect,
+}
+
+impl Role {
+    /// Whether a success may add a thing of this resource.
+    pub fn makes(&self, resource: usize) -> bool {
+        let is_put_there = self.effect == Effect::Update
+            && self.is_item
+            && self.needs.last().is_some_and(|need| need.resource == resource);
+        is_put_there || self.effect != Effect::Read && self.collection == Some(resource)
+    }
+}
+
+pub struct Resources {
+    pub all: Vec<Resource>,
+    /// In the order of the operations.
+    pub roles: Vec<Role>,
+}
+
+fn params_in(segment: &str) -> impl Iterator<Item = &str> {
+    segment.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
+}
+
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|segment| !segment.is_empty())
+}
+
+/// A segment with two parameters, such as `{sha}.{format}`, counts as two.
+fn pattern_of(path: &str) -> Vec<String> {
+    let parts = segments(path).flat_map(|segment| match params_in(segment).count() {
+        // `/notes.json` is the collection of `/notes/{id}.json`.
+        0 => vec![segment.trim_end_matches(".json").to_owned()],
+        count => vec!["{}".to_owned(); count],
+    });
+    parts.collect()
+}
+
+fn noun_of(pattern: &[String]) -> String {
+    let noun = pattern.iter().rfind(|segment| *segment != "{}").map(|segment| singular(segment));
+    noun.filter(|noun| !noun.is_empty()).unwrap_or_else(|| "item".to_owned())
+}
+
+impl Resources {
+    pub fn new(operations: &[Operation]) -> Self {
+        let mut found = IndexMap::<Vec<String>, Resource>::new();
+        let mut roles: Vec<_> = operations.iter().map(|operation| addressing(operation, &mut found)).collect();
+        for (index, operation) in operations.iter().enumerate() {
+            let linked = operation.links.iter().find_map(|link| {
+                let role = &roles[operations.iter().position(|other| other.name == link.operation)?];
+                let need = role.needs.last()?;
+                let is_from_response = |(name, source): &(String, String)| {
+                    *name == role.path_params[need.params.end - 1] && source.contains("$response")
+                };
+                link.params.iter().any(is_from_response).then_some(need.resource)
+            });
+            let role = &mut roles[index];
+            let linked = linked.filter(|resource| {
+                operation.method == Method::POST && !role.needs.iter().any(|need| need.resource == *resource)
+            });
+            role.collection = linked.or_else(|| collection(operation, &mut found));
+            role.effect = match operation.method {
+                Method::GET | Method::HEAD | Method::OPTIONS | Method::QUERY => Effect::Read,
+                Method::DELETE => Effect::Delete,
+                Method::POST if role.collection.is_some_and(|resource| found[resource].is_addressed) => {
+                    let last = pattern_of(&operation.path).pop().unwrap_or_default();
+                    if names::LISTING.has(&last) { Effect::Read } else { Effect::Create }
+                }
+                _ => Effect::Update,
+            };
+        }
+        let mut resources = Self { all: found.into_values().collect(), roles };
+        resources.find_reads(operations);
+        resources
+    }
+
+    fn find_reads(&mut self, operations: &[Operation]) {
+        let shows = |index: &usize| {
+            self.roles[*index].effect == Effect::Read
+                && [Method::GET, Method::POST].contains(&operations[*index].method)
+        };
+        for index in Vec::from_iter((0..operations.len()).filter(shows)) {
+            let role = &self.roles[index];
+            match (role.needs.last().filter(|_| role.is_item), role.collection) {
+                (Some(need), _) => _ = self.all[need.resource].read.get_or_insert(index),
+                (None, Some(resource)) => self.all[resource].lists.push(index),
+                (None, None) => {}
+            }
+        }
+        // What `POST /issues/{n}/comments` makes, `GET /comments/{id}` may read.
+        let is_made = |resource| self.roles.iter().any(|role| role.makes(resource) && !role.is_item);
+        let borrowed = Vec::from_iter(self.all.iter().map(|own| {
+            let is_home = |(index, other): &(usize, &Resource)| {
+                let outer = other.pattern.iter().rposition(|it| it != "{}").unwrap_or(0);
+                let parents = other.pattern[..outer].iter().rposition(|it| it == "{}").map_or(0, |last| last + 1);
+                other.noun == own.noun && own.pattern.starts_with(&other.pattern[..parents]) && !is_made(*index)
+            };
+            own.read.or_else(|| self.all.iter().enumerate().filter(is_home).find_map(|(_, other)| other.read))
+        }));
+        for (resource, read) in self.all.iter_mut().zip(borrowed) {
+            resource.read = read;
+            let is_own = |index: &usize| resource.pattern.starts_with(&pattern_of(&operations[*index].path));
+            let rank = |index: &usize| (!is_own(index), operations[*index].method != Method::GET);
+            resource.lists = resource.lists.iter().copied().sorted_by_key(rank).collect();
+        }
+    }
+
+    /// Whether an operation's path ends with a thing of this resource, and not with a link to one.
+    pub fn is_about(&self, role: &Role, resource: usize) -> bool {
+        let home = self.all[resource].read.and_then(|read| self.roles[read].needs.last()).map(|need| need.resource);
+        role.is_item && role.needs.last().is_some_and(|need| need.resource == resource || Some(need.resource) == home)
+    }
+
+    /// The noun that a parameter or field such as `product_id` or `labels` refers to.
+    pub fn noun_named(&self, name: &str) -> Option<&str> {
+        let name = singular(name);
+        let stem = names::REFERENCE_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
+        self.all.iter().map(|resource| resource.noun.as_str()).find(|noun| *noun == stem || *noun == name)
+    }
+
+    /// The resource and address that a concrete path ends with.
+    pub fn locate(&self, path: &str) -> Option<(usize, Vec<String>)> {
+        let parts: Vec<_> = segments(path.trim_end_matches(".json")).collect();
+        let fits = self.all.iter().enumerate().filter(|(_, resource)| resource.is_addressed).filter_map(
+            |(index, resource)| {
+                let pairs = resource.pattern.iter().zip(&parts[parts.len().checked_sub(resource.pattern.len())?..]);
+                let values = pairs.clone().filter(|(wanted, _)| *wanted == "{}");
+                let values = values
+                    .map(|(_, value)| percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned());
+                (resource.pattern[0] != "{}" && pairs.clone().all(|(wanted, part)| wanted == "{}" || wanted == part))
+                    .then(|| (index, values.collect()))
+            },
+        );
+        fits.max_by_key(|(index, _)| self.all[*index].pattern.len())
+    }
+}
+
+/// Notes the resources in an operation's path.
+fn addressing(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>) -> Role {
+    let path_params: Vec<String> = segments(&operation.path).flat_map(params_in).map(str::to_owned).collect();
+    let pattern = pattern_of(&operation.path);
+    let (mut needs, mut end, mut seen) = (Vec::new(), 0, 0);
+    for run in pattern.chunk_by(|a, b| a == "{}" && b == "{}") {
+        end += run.len();
+        if run[0] == "{}" {
+            let params = seen..seen + run.len();
+            seen = params.end;
+            let (index, resource) = resource_at(found, &pattern[..end], run.len());
+            resource.is_addressed = true;
+            resource.goes_by_id |= end == pattern.len()
+                && run.len() == 1
+                && operation.takes_an_id(&path_params[params.start], &resource.noun);
+            resource
+                .id_names
+                .iter_mut()
+                .zip(&path_params[params.clone()])
+                .for_each(|(names, name)| _ = names.insert(plain(name)));
+            needs.push(Need { resource: index, params });
+        }
+    }
+    Role {
+        path_params,
+        needs,
+        is_item: pattern.last().is_some_and(|last| last == "{}"),
+        collection: None,
+        effect: Effect::Read,
+    }
+}
+
+fn resource_at<'a>(
+    found: &'a mut IndexMap<Vec<String>, Resource>,
+    pattern: &[String],
+    ids: usize,
+) -> (usize, &'a mut Resource) {
+    let entry = found.entry(pattern.to_vec());
+    let fresh = || Resource {
+        noun: noun_of(pattern),
+        pattern: pattern.to_vec(),
+        id_names: vec![BTreeSet::new(); ids],
+        goes_by_id: false,
+        is_addressed: false,
+        read: None,
+        lists: Vec::new(),
+    };
+    (entry.index(), entry.or_insert_with(fresh))
+}
+
+/// The resource below an operation's path, or else one that has its noun: `POST /user/repos` makes
+/// what `/repos/{owner}/{repo}` names.
+fn collection(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>) -> Option<usize> {
+    let mut pattern = pattern_of(&operation.path);
+    pattern.pop_if(|last| names::ADDING.has(last) || names::LISTING.has(last));
+    pattern.last().filter(|last| *last != "{}")?;
+    let addressed = || found.values().enumerate().filter(|(_, resource)| resource.is_addressed);
+    let below = addressed().filter(|(_, it)| {
+        it.pattern.strip_prefix(pattern.as_slice()).is_some_and(|rest| rest.iter().all(|segment| segment == "{}"))
+    });
+    let namesakes =
+        addressed().filter(|(_, it)| it.noun == noun_of(&pattern) && it.pattern.len() == it.id_names.len() + 1);
+    let known = below
+        .min_by_key(|(_, it)| it.pattern.len())
+        .or(namesakes.min_by_key(|(_, it)| it.pattern.len()))
+        .map(|(index, _)| index);
+    // A body may still refer to what no path does.
+    pattern.push("{}".to_owned());
+    known.or_else(|| (operation.method == Method::POST).then(|| resource_at(found, &pattern, 1).0))
+}

@@ -1,0 +1,313 @@
+//! The things that one trace has made or come across, under the names that its steps use for them.
+
+use itertools::Itertools;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::claims::Claim;
+use super::history::History;
+use super::ids::{Success, address_in, field, id_text, located, made, own_objects, same};
+use crate::api::envelopes::{listed, unwrapped};
+use crate::api::names;
+use crate::api::resources::{Effect, Need, Resource, Resources, Role};
+use crate::api::spelling::singular;
+use crate::api::writes::fields::Key;
+use crate::trace::{ACTOR, Args, Fields, Input, Json};
+
+/// The argument that names what a step makes.
+pub const NEW: &str = "@new";
+
+/// The argument that names a wrong parent for the path to go through.
+pub const VIA: &str = "@via";
+/// How many things of a resource are taken from listings.
+const MOST_FOUND: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Thing {
+    /// `order2` for one that was made, `order~1` for one that was there.
+    pub name: String,
+    pub resource: usize,
+    /// The values of all the parameters in its path.
+    pub address: Vec<Json>,
+    /// What other things refer to it by, which need not be what its path has.
+    pub id: Json,
+    pub is_alive: bool,
+    pub claim: Claim,
+    /// The new values that it was made with, by their fields' names, where there is no reset.
+    pub names: Arc<Fields>,
+    pub history: Arc<History>,
+}
+
+impl Thing {
+    /// The key that a field asks for by its name and its type.
+    pub fn key_for(&self, field: &str, is_number: bool) -> Key {
+        let called = singular(field);
+        match names::SHOWN_KEYS.iter().find(|it| called.ends_with(it) && self.history.shown.contains_key(*it)) {
+            Some(name) => Key::Sent(name.to_owned()),
+            None if is_number || called.ends_with("id") => Key::Id,
+            None => Key::Address,
+        }
+    }
+
+    /// As `Resource::entries` gives it.
+    pub fn key(&self, resource: &Resource) -> String {
+        self.address[self.address.len().saturating_sub(resource.id_names.len())..].iter().map(id_text).join("/")
+    }
+
+    /// Whether it is the same thing, at another time.
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.name, &self.address) == (&other.name, &other.address)
+    }
+
+    /// Whether these are its fields, going by its key. Another parent's thing may have the same.
+    pub fn is_in(&self, resources: &Resources, fields: &Fields) -> bool {
+        let key = resources.all[self.resource].key_in(fields).unwrap_or_default();
+        let own = &self.address[self.address.len().saturating_sub(key.len())..];
+        !key.is_empty()
+            && same(own, &key)
+            && fields
+                .get("id")
+                .is_none_or(|id| [&self.id, &own[own.len() - 1]].iter().any(|it| id_text(it) == id_text(id)))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    pub things: Vec<Thing>,
+    /// How many of the trace's writes have succeeded.
+    pub writes: u64,
+}
+
+impl Inventory {
+    pub fn named(&self, name: &str) -> Option<&Thing> {
+        self.things.iter().rfind(|thing| thing.name == name)
+    }
+
+    pub fn place_of(&self, thing: &Thing) -> Option<usize> {
+        self.things.iter().rposition(|own| own.name == thing.name)
+    }
+
+    /// The name for the next thing made of a resource.
+    pub fn next_name(&self, resources: &Resources, resource: usize) -> String {
+        let noun = &resources.all[resource].noun;
+        (1..).map(|number| format!("{noun}{number}")).find(|name| self.named(name).is_none()).unwrap_or_default()
+    }
+
+    /// Puts the real ids of the things that the arguments name into the input.
+    pub fn resolve(&self, role: &Role, args: &Args, input: &mut Input) -> Result<(), String> {
+        for (arg, name) in args.iter().filter(|(arg, _)| !arg.starts_with('@')) {
+            let thing = name
+                .as_str()
+                .and_then(|name| self.named(name))
+                .ok_or_else(|| format!("{} has not been made", id_text(name)))?;
+            let heir = self.at(thing.resource, &thing.address).map(|place| &self.things[place]);
+            if let Some(heir) = heir.filter(|heir| !thing.is_alive && heir.name != thing.name) {
+                return Err(format!("{} has the id that {} had", heir.name, thing.name));
+            }
+            let need = role.needs.iter().find(|need| role.path_params[need.params.end - 1] == *arg);
+            let slot = match (need, arg.split_once('.')) {
+                (Some(Need { resource, params }), _) => {
+                    let params =
+                        &role.path_params[if *resource == thing.resource { 0 } else { params.start }..params.end];
+                    input.path.extend(params.iter().rev().cloned().zip(thing.address.iter().rev().cloned()));
+                    continue;
+                }
+                (None, _) if let Some(pointer) = arg.strip_prefix("body").filter(|it| it.starts_with('/')) => {
+                    input.body.pointer_mut(pointer)
+                }
+                (None, Some(("query", field))) => input.query.get_mut(field),
+                (None, Some(("body", field))) => input.body.get_mut(field),
+                _ => None,
+            };
+            if let Some(slot) = slot {
+                *slot = shaped_like(slot, thing, arg);
+            }
+        }
+        if let Some(name) = args.get(VIA) {
+            let via = self.named(&id_text(name)).filter(|it| it.is_ours());
+            let via = via.ok_or_else(|| format!("{} has not been made", id_text(name)))?;
+            let need = role.needs.iter().rev().skip(1).find(|need| need.resource == via.resource);
+            let need = need.ok_or_else(|| format!("{} has no place in the path", via.name))?;
+            input.path.extend(role.path_params[..need.params.end].iter().cloned().zip(via.address.iter().cloned()));
+        }
+        Ok(())
+    }
+
+    /// Takes note of what a success made, listed or removed. Gives the thing that its body is about.
+    pub fn learn(&mut self, resources: &Resources, success: &Success) -> Option<usize> {
+        let aimed = self.aimed_at(success.role, success.args).map(|thing| thing.name.clone());
+        let known = self.things.len();
+        let subject = self.learn_addresses(resources, success);
+        self.writes += u64::from(success.role.effect != Effect::Read);
+        match subject.filter(|index| *index >= known) {
+            Some(made) => {
+                let history = Arc::make_mut(&mut self.things[made].history);
+                (history.owner, history.parent) = (success.args.get(ACTOR).map(id_text), aimed);
+                self.note(resources, success, made, true);
+            }
+            None if success.args.contains_key(VIA) => {}
+            None => {
+                let index = self.things.iter().rposition(|thing| Some(&thing.name) == aimed.as_ref());
+                let is_about = |index: usize| resources.is_about(success.role, self.things[index].resource);
+                if let Some((index, is_about)) = index.map(|index| (index, is_about(index))) {
+                    self.note(resources, success, index, is_about);
+                }
+            }
+        }
+        subject
+    }
+
+    /// Adds a success to a thing's history. Unless it `is_about` the thing itself, it went to a path below it.
+    fn note(&mut self, resources: &Resources, success: &Success, index: usize, is_about: bool) {
+        let (thing, effect) = (&mut self.things[index], success.role.effect);
+        let noun = &resources.all[thing.resource].noun;
+        let shown = unwrapped(success.body, noun);
+        let is_shown = is_about
+            || effect == Effect::Update
+                && thing.is_in(resources, &shown)
+                && shown.keys().all(|name| thing.history.shown.contains_key(name));
+        thing.is_alive &= !(is_about && effect == Effect::Delete);
+        let history = Arc::make_mut(&mut thing.history);
+        if is_shown && effect != Effect::Delete && !shown.is_empty() {
+            history.see(shown, success.etag, self.writes);
+        }
+        if effect == Effect::Update || is_about && effect != Effect::Read {
+            (history.last_write, history.written_at) = (Some(success.operation.name.clone()), self.writes);
+        }
+        if is_about && effect != Effect::Read {
+            history.sent.extend(unwrapped(&success.input.body, noun));
+            let fields =
+                success.args.iter().filter_map(|(arg, name)| Some((arg.strip_prefix("body")?.get(1..)?, name)));
+            history.references.extend(fields.map(|(field, name)| (field.to_owned(), id_text(name))));
+        }
+    }
+
+    fn learn_addresses(&mut self, resources: &Resources, success: &Success) -> Option<usize> {
+        let Success { role, input, .. } = success;
+        let address: Vec<_> =
+            role.path_params.iter().map(|name| input.path.get(name).cloned().unwrap_or_default()).collect();
+        let item = role.needs.last().filter(|_| role.is_item).map(|need| need.resource);
+        match (role.effect, success.args.get(NEW)) {
+            (Effect::Delete, _) => {
+                let removed = &resources.all[item.or(role.collection)?].pattern;
+                let is_within = |thing: &Thing| {
+                    resources.all[thing.resource].pattern.starts_with(removed)
+                        && thing.address.get(..address.len()).is_some_and(|start| same(start, &address))
+                };
+                self.things.iter_mut().filter(|thing| is_within(thing)).for_each(|thing| thing.is_alive = false);
+                return None;
+            }
+            (Effect::Read, _) => role
+                .collection
+                .into_iter()
+                .for_each(|resource| self.take_listed(resources, resource, &address, success.body)),
+            (_, Some(name)) => {
+                if let Some((resource, address)) = made(resources, success, item, &address) {
+                    let id = field(&own_objects(resources, success), &["id"])
+                        .or(address.last().cloned())
+                        .unwrap_or_default();
+                    let is_news = resources.all[resource].is_addressed
+                        || success.status == 201
+                        || success.markers.is_some_and(|it| !it.is_empty());
+                    let markers = success.markers.cloned().unwrap_or_default();
+                    if is_news && self.at(resource, &address).is_none_or(|index| !self.things[index].is_alive) {
+                        self.free(&id_text(name));
+                        self.things.push(Thing {
+                            name: id_text(name),
+                            resource,
+                            address,
+                            id,
+                            is_alive: true,
+                            claim: if success.markers.is_some() { Claim::Unproven } else { Claim::Proven },
+                            history: Arc::new(History {
+                                markers: markers.values().cloned().collect(),
+                                ..History::default()
+                            }),
+                            names: markers.into(),
+                        });
+                        let made = self.things.len() - 1;
+                        // The task that is making it can be read too.
+                        if let Some((task, address)) =
+                            located(resources, success).filter(|(other, _)| *other != resource)
+                        {
+                            self.take_found(resources, task, address, None);
+                        }
+                        return Some(made);
+                    }
+                }
+            }
+            _ => {}
+        }
+        let subject = self.at(item?, &address)?;
+        self.things[subject].is_alive |= role.effect == Effect::Update;
+        Some(subject)
+    }
+
+    fn at(&self, resource: usize, address: &[Json]) -> Option<usize> {
+        self.things.iter().rposition(|thing| thing.resource == resource && same(&thing.address, address))
+    }
+
+    /// A mutant may make two things under one name, which then stands for the later one.
+    fn free(&mut self, name: &str) {
+        let other = (1..)
+            .map(|count| format!("{name}{}", "'".repeat(count)))
+            .find(|it| self.named(it).is_none())
+            .unwrap_or_default();
+        for thing in
+            Some(&mut self.things).filter(|things| things.iter().any(|it| it.name == name)).into_iter().flatten()
+        {
+            let History { parent, references, .. } = Arc::make_mut(&mut thing.history);
+            let names = parent.iter_mut().chain(references.iter_mut().map(|(_, it)| it)).chain([&mut thing.name]);
+            names.filter(|it| *it == name).for_each(|it| it.clone_from(&other));
+        }
+    }
+
+    fn take_listed(&mut self, resources: &Resources, resource: usize, parents: &[Json], body: &Json) {
+        let kind = &resources.all[resource];
+        for item in listed(body, &kind.noun).into_iter().flatten() {
+            let address = match item {
+                Json::Object(fields) => address_in(kind, parents, &[fields]),
+                _ => address_in(kind, parents, &[&Fields::from_iter([("id".to_owned(), item.clone())])]),
+            };
+            if address.is_some_and(|address| !self.take_found(resources, resource, address, item.get("id"))) {
+                break;
+            }
+        }
+    }
+
+    /// Says whether there was room for it.
+    fn take_found(&mut self, resources: &Resources, resource: usize, address: Vec<Json>, id: Option<&Json>) -> bool {
+        let found =
+            self.things.iter().filter(|thing| thing.resource == resource && thing.claim == Claim::Found).count();
+        if found < MOST_FOUND && self.at(resource, &address).is_none() {
+            self.things.push(Thing {
+                name: format!("{}~{}", resources.all[resource].noun, found + 1),
+                resource,
+                id: id.or(address.last()).cloned().unwrap_or_default(),
+                address,
+                is_alive: true,
+                claim: Claim::Found,
+                names: Arc::default(),
+                history: Arc::default(),
+            });
+        }
+        found < MOST_FOUND
+    }
+}
+
+/// A reference to the thing, of the type that the generated value has.
+fn shaped_like(generated: &Json, thing: &Thing, field: &str) -> Json {
+    let key = match thing.key_for(field, generated.is_number()) {
+        Key::Sent(name) => &thing.history.shown[&name],
+        Key::Id => &thing.id,
+        Key::Address => thing.address.last().unwrap_or(&thing.id),
+    };
+    match generated {
+        Json::Array(items) => json!([shaped_like(items.first().unwrap_or(key), thing, field)]),
+        Json::String(_) => id_text(key).into(),
+        Json::Number(_) => id_text(key).parse::<i64>().map_or_else(|_| generated.clone(), Json::from),
+        Json::Null => key.clone(),
+        _ => generated.clone(),
+    }
+}
