@@ -22,7 +22,7 @@ use crate::text::{printable, shell_word};
   tlafuzz init --spec Jobs.tla --openapi api.yaml --out fuzz")]
 #[command(group = clap::ArgGroup::new("source").args(["openapi", "spec"]).required(true).multiple(true))]
 pub struct Options {
-    /// The OpenAPI document: a file or a URL. With no --spec, a starter model is written too
+    /// The OpenAPI document: a file or a URL. With no --spec, the config has no model and tests the laws
     #[arg(short, long, value_name = "FILE")]
     openapi: Option<String>,
     /// The TLA+ module whose actions get a table each
@@ -46,7 +46,7 @@ pub struct Options {
     /// Let this operation change old data though no reset brings it back. May be repeated
     #[arg(long, value_name = "ID", requires = "openapi")]
     allow_write: Vec<String>,
-    /// What evaluates the spec, now and in the config [default: auto]
+    /// What evaluates a --spec, now and in the config [default: auto]
     #[arg(long, value_enum)]
     engine: Option<EngineKind>,
     /// The folder to write to
@@ -79,17 +79,16 @@ pub fn run(options: &Options) -> Result<Exit> {
             };
             from_spec(&source, api.as_ref(), &settings)?
         }
-        (None, Some(api)) => from_document(api, &settings)?,
+        (None, Some(api)) => from_document(api, &settings),
         (None, None) => return Err(Error::input("there is nothing to start from").mend("give --openapi or --spec")),
     };
     scaffold.required.extend(options.has_secret_address().then(|| ADDRESS_VARIABLE.to_owned()));
-    let path = |name: &str| if options.out == Path::new(".") { name.into() } else { options.out.join(name) };
-    let files: Vec<_> = scaffold.files.iter().map(|(name, text)| (path(name), text.as_str())).collect();
-    Config::parse(&files[0].0, files[0].1.to_owned()).map_err(|error| {
+    let path = if options.out == Path::new(".") { CONFIG.into() } else { options.out.join(CONFIG) };
+    Config::parse(&path, scaffold.config.clone()).map_err(|error| {
         error.reworded(|cause| format!("the config would not load, so nothing is written: {cause}"))
     })?;
-    write_all(&options.out, &files, options.force)?;
-    files.iter().for_each(|(path, _)| say(format!("Wrote {}", printable(&path.to_string_lossy()))));
+    write_all(&options.out, &[(path.clone(), scaffold.config.as_str())], options.force)?;
+    say(format!("Wrote {}", printable(&path.to_string_lossy())));
     say_what_is_next(options, &scaffold);
     Ok(Exit::Clean)
 }

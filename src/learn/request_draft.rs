@@ -216,15 +216,6 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// An expression for an id, of the field's type, that names nothing.
-    pub fn unknown_id(&self, field: &Field) -> &'static str {
-        match self.value(field) {
-            Some(Json::Number(_)) => "2147483647",
-            Some(Json::String(text)) if is_uuid(&text) => "'00000000-0000-4000-8000-0000000000ff'",
-            _ => "'never-made'",
-        }
-    }
-
     /// Writes `request`, `headers` and the body. `prefix` goes before the operation's path.
     pub fn write(&self, prefix: &str, page: &mut Page) {
         // Markers pass through the encoder unchanged, so each expression lands where its parameter's style puts it.

@@ -6,8 +6,6 @@ use crate::text::{printable, wrapped};
 
 const WIDTH: usize = 108;
 
-pub const OWN_WRITES_ONLY: &str = "With no reset, an action is sent only if it keeps to what its trace made.";
-
 #[derive(Default)]
 pub struct Page {
     pub text: String,

@@ -70,7 +70,7 @@ fn notes(bug: &'static str) -> Server {
     let mut notes = BTreeMap::<(String, u64), bool>::new();
     Server::start(move |request: &Request| {
         let parts: Vec<_> = request.line.split([' ', '/']).filter(|part| !part.is_empty()).collect();
-        let key = |folder: &str, id: &str| (folder.to_owned(), id.parse().unwrap());
+        let key = |folder: &str, id: &str| (folder.to_owned(), id.parse().unwrap_or(0));
         match parts[..] {
             _ if request.header("x-key") != "sesame" => Response::status(401),
             ["PUT", "v2", "folders", _] => Response::status(201),
@@ -80,14 +80,11 @@ fn notes(bug: &'static str) -> Server {
                 Response::json(201, json!({"id": id}))
             }
             ["GET", "v2", "folders", folder, "notes", id] => match (notes.get(&key(folder, id)), bug) {
-                (Some(true), "wrong note") => Response::json(200, json!({"id": 77})),
-                (Some(true), _) | (Some(false), "zombie") | (None, "phantom") => {
-                    Response::json(200, json!({"id": key(folder, id).1}))
-                }
+                (Some(true), _) | (Some(false), "zombie") => Response::json(200, json!({"id": key(folder, id).1})),
                 _ => Response::status(404),
             },
             ["DELETE", "v2", "folders", folder, "notes", id] => {
-                notes.insert(key(folder, id), false);
+                notes.entry(key(folder, id)).and_modify(|is_there| *is_there = false);
                 Response::status(204)
             }
             _ => Response::status(500),
@@ -97,29 +94,14 @@ fn notes(bug: &'static str) -> Server {
 
 fn fuzz_notes(document: &str, server: &Server) -> Ran {
     let project = with_document(document).with_env("API_KEY", "sesame");
-    project.run(&format!("init -o api.yaml -u {} --engine embedded", server.url)).exits(0).says("POST /reset");
+    project.run(&format!("init -o api.yaml -u {} --engine embedded", server.url)).exits(0);
     project.fuzz("--max-requests 600")
 }
 
 #[test]
-fn the_starter_model_passes_a_sound_service_and_sends_the_documents_text_as_it_is() {
-    let server = notes("");
-    let ran = fuzz_notes(NOTES, &server).is_clean();
-    assert_eq!(successes(&ran), 5, "{}", ran.output);
-    assert_eq!(server.received("POST")[0].json(), json!({"text": "{{ 7 * 7 }} {% raw %} {# \"'\n"}));
-}
-
-#[test]
-fn the_starter_model_catches_broken_lifecycles() {
-    fuzz_notes(NOTES, &notes("zombie")).finds_only("accepted_but_forbidden", "ShowNote");
-    fuzz_notes(NOTES, &notes("phantom")).finds_only("accepted_but_forbidden", "ShowNote");
-    fuzz_notes(NOTES, &notes("wrong note")).finds_only("observation_mismatch", "ShowNote");
-}
-
-#[test]
-fn a_delete_that_may_only_cancel_is_not_held_to_remove() {
-    fuzz_notes(&NOTES.replace("204: { description: Gone }", "202: { description: Noted }"), &notes("zombie"))
-        .is_clean();
+fn the_config_of_a_document_tests_the_laws() {
+    assert_eq!(successes(&fuzz_notes(NOTES, &notes("")).exits(0)), 4);
+    fuzz_notes(NOTES, &notes("zombie")).exits(1).says("law_violation in dropNote");
 }
 
 #[test]
@@ -127,15 +109,24 @@ fn an_id_is_found_where_the_document_describes_no_response() {
     let made = |request: &Request| match request.line.as_str() {
         "POST /a" => Response::status(201).header("location", "/a/7"),
         "POST /b" => Response::json(201, json!({"data": {"id": 8}})),
-        "POST /c" => Response::status(201),
-        _ => Response::status(200),
+        "GET /a/7" | "GET /b/8" => Response::status(200),
+        _ => Response::status(404),
     };
     let server = Server::start(made);
-    let paths = ["a", "b", "c"].map(|it| format!("'/{it}': {{post: {{}}}}, '/{it}/{{id}}': {{get: {{}}}}"));
-    let project = with_document(&format!("openapi: 3.0.0\npaths: {{{}}}", paths.join(", ")));
-    project.run(&format!("init -o api.yaml -u {} --engine embedded", server.url)).exits(0);
+    let paths = ["a", "b"].map(|it| format!("'/{it}': {{post: {{}}}}, '/{it}/{{id}}': {{get: {{}}}}"));
+    let spec = r#"CONSTANT Xs
+VARIABLE made
+CreateA(a) == made' = made \cup {"a"}
+CreateB(b) == made' = made \cup {"b"}
+GetA(a) == "a" \in made /\ UNCHANGED made
+GetB(b) == "b" \in made /\ UNCHANGED made
+Init == made = {}
+Next == \E a, b \in Xs : CreateA(a) \/ CreateB(b) \/ GetA(a) \/ GetB(b)"#;
+    let project = with_document(&format!("openapi: 3.0.0\npaths: {{{}}}", paths.join(", ")))
+        .with_spec(spec, "CONSTANT Xs = {x1}");
+    project.run(&format!("init --spec Toy.tla -o api.yaml -u {} --engine embedded", server.url)).exits(0);
     project.fuzz("--max-requests 200").is_clean();
-    assert_eq!(["GET /a/7", "GET /b/8", "GET /c"].map(|it| server.received(it).is_empty()), [false, false, true]);
+    assert_eq!(["GET /a/7", "GET /b/8"].map(|it| server.received(it).is_empty()), [false; 2]);
 }
 
 #[test]
@@ -154,13 +145,32 @@ fn awkward_names_give_a_model_that_both_engines_and_tlc_itself_accept() {
     }
     let schemes = json!({"securitySchemes": {"it": {"type": "http", "scheme": "basic"}}});
     let document = json!({"openapi": "3.1.0", "info": {"title": "a\n[x]"}, "paths": paths, "components": schemes});
-    let project = with_document(&document.to_string());
-    project.run("init -o api.yaml").exits(0).says("API_PASSWORD=");
+    let mut made = Vec::new();
+    let server = Server::start(move |request| {
+        let parts = Vec::from_iter(request.line.split('/'));
+        let id = parts
+            .get(2)
+            .and_then(|id| id.parse::<usize>().ok())
+            .filter(|id| made.get(*id).is_some_and(|it| it == parts[1]));
+        match (parts[0], parts.len(), id) {
+            (_, 2, _) => {
+                made.push(parts[1].to_owned());
+                Response::json(201, json!({"id": made.len() - 1}))
+            }
+            (.., Some(id)) => Response::json(200, json!({"id": id})),
+            _ => Response::status(if parts[1].parse::<u8>().is_ok() { 200 } else { 404 }),
+        }
+    });
+    let project =
+        with_document(&document.to_string()).with_env("API_USER", "ann").with_env("API_PASSWORD", "sesame-4471");
+    project.run(&format!("init -o api.yaml -u {}", server.url)).exits(0).says("API_PASSWORD=");
+    let project = project.edited("tlafuzz.toml", "#   reset = { request", "reset = { request");
+    project.run("learn --max-requests 2000").says("Learnt");
     for engine in ["embedded", "tlc"] {
-        project.run(&format!("doctor --offline --engine {engine}")).exits(0).says("21 actions");
+        project.run(&format!("doctor -c model/tlafuzz.toml --offline --engine {engine}")).exits(0);
     }
     let mut tlc = std::process::Command::new("java");
-    tlc.args(["-cp", &std::env::var("TLA2TOOLS_JAR").unwrap(), "tlc2.TLC", "Api"]).current_dir(project.path(""));
+    tlc.args(["-cp", &std::env::var("TLA2TOOLS_JAR").unwrap(), "tlc2.TLC", "Api"]).current_dir(project.path("model"));
     let output = String::from_utf8(tlc.output().unwrap().stdout).unwrap();
     assert!(output.contains("No error has been found"), "{output}");
 }
@@ -231,17 +241,17 @@ fn actions_match_by_verb_and_noun_and_the_rest_is_listed() {
 #[test]
 fn nothing_is_written_over_a_file_or_after_an_error() {
     let project = with_document(NOTES);
-    project.write("Api.cfg", "mine");
-    project.run("init -o api.yaml").exits(2).says("Api.cfg exists").says("--force");
+    project.write("tlafuzz.toml", "mine");
+    project.run("init -o api.yaml").exits(2).says("tlafuzz.toml exists").says("--force");
     project.run("init -o api.yaml --force --include /nowhere").exits(2).says("matches no operation");
-    project.run("init -o api.yaml --force --include DELETE").exits(2).says("no operation can be modelled");
+
     project.run("init -o api.yaml --force -u http://me:secret@127.0.0.1").exits(2).says("holds credentials");
     project.run("init --spec Missing.tla --out new").exits(2).says("Missing.tla");
     project.run("init").exits(2).says("--openapi");
-    assert_eq!(project.read("Api.cfg"), "mine");
-    assert!(["tlafuzz.toml", "Api.tla", "new"].iter().all(|name| !project.path(name).exists()));
+    assert_eq!(project.read("tlafuzz.toml"), "mine");
+    assert!(!project.path("new").exists());
 
     project.run("init -o api.yaml --force --exclude DELETE").exits(0);
-    assert!(project.read("Api.cfg").contains("SPECIFICATION") && !project.read("Api.tla").contains("DropNote"));
+
     assert_eq!(config(&project)["target"]["exclude"], json!(["DELETE"]));
 }

@@ -153,15 +153,13 @@ fn explore_and_fuzz_make_change_and_delete_only_their_own_rows() {
 fn what_init_writes_follows_the_same_rule() {
     let archive = Archive::start();
     let init = archive.project.run(&format!("init {} --engine embedded", archive.flags()));
-    archive.spared(init).says("Held back").says("setSettings");
-    archive.spared(archive.project.run("doctor")).says("setSettings");
-    assert_all_own_writes_succeed(&archive.spared(archive.project.fuzz("--max-requests 1500")));
-    // By the document alone, under the config's `reset = "namespace"`.
-    assert_all_own_writes_succeed(&archive.spared(archive.project.campaign("explore --seed 1 --max-requests 1500")));
+    archive.spared(init).says("writes only to the entities that it has made");
+    archive.spared(archive.project.run("doctor"));
+    assert_all_own_writes_succeed(&archive.spared(archive.project.fuzz("--max-requests 1500")).says("setSettings"));
 
-    let project = archive.project.edited("tlafuzz.toml", "reset = \"namespace\"", "reset.request = 'POST /reset'");
+    let project = archive.project.edited("tlafuzz.toml", "#   reset = { request", "reset = { request");
     let ran = project.fuzz("--max-requests 600");
-    assert!(ran.count("/actions/SetSettings/ok") > 0 && ran.mentions("held back") == 0, "{}", ran.output);
+    assert!(ran.count("/actions/setSettings/ok") > 0 && ran.mentions("held back") == 0, "{}", ran.output);
 }
 
 #[test]

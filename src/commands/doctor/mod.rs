@@ -110,6 +110,10 @@ fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> 
             pass(&format!("{claim}: {} gave the same outcomes twice", counted(steps as u64, "step")));
         }
         ResetCheck::Unknown => doubt("no trace ran cleanly, so nothing shows that reset resets"),
+        // Only a model needs each trace to start alike.
+        ResetCheck::Keeps(sign) if setup.model().is_none() && !setup.config.target.reset.wipes() => {
+            doubt(&format!("with no reset, a finding may not replay: a trace passed once, and the second time {sign}"));
+        }
         ResetCheck::Keeps(sign) => {
             fail(&format!("reset does not reset: a trace passed once, and the second time {sign}"));
             return Ok(Exit::Untested);

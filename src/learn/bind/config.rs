@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::plan::{Action, Plan};
 use crate::learn::rules::model::{Model, Part};
-use crate::learn::toml_writer::{OWN_WRITES_ONLY, Page};
+use crate::learn::toml_writer::Page;
 
 /// What the config says besides its model and its actions. It holds no secret.
 #[derive(Clone, Default)]
@@ -28,7 +28,7 @@ impl Surroundings {
             page.note("The target, the actors and the waivers come from this config.");
             page.set("extends", base.as_str());
         }
-        page.note(OWN_WRITES_ONLY);
+        page.note("With no reset, an action is sent only if it keeps to what its trace made.");
         page.set("own_writes_only", true);
         if !self.target.is_empty() {
             page.section("target");

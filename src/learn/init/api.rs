@@ -32,10 +32,6 @@ impl Api {
         Some(resource)
     }
 
-    pub fn made_by(&self, index: usize) -> Option<usize> {
-        self.writes.all[index].as_ref()?.makes
-    }
-
     pub fn operation(&self, index: usize) -> (&Operation, &Role) {
         (&self.document.operations[index], &self.resources.roles[index])
     }

@@ -1,4 +1,4 @@
-//! A first config and model, from an OpenAPI document or a spec. Nothing is sent.
+//! A first config, from an OpenAPI document or a spec. Nothing is sent.
 
 mod actors;
 mod api;
@@ -7,12 +7,8 @@ mod matching;
 mod next_relation;
 mod own_things;
 mod scaffold;
-mod selection;
 mod spec_actions;
 mod spec_config;
-mod starter_config;
-mod starter_model;
-mod starter_rules;
 
 pub use api::Api;
 pub use scaffold::{Scaffold, Settings, from_document, from_spec};

@@ -49,11 +49,6 @@ pub fn is_saved(api: &Api, resource: usize, key: &Key) -> bool {
     }
 }
 
-/// The thing that a trace made last.
-pub fn latest(table: &str) -> String {
-    format!("{table}[{table} | list | last]")
-}
-
 pub fn hold_back(api: &Api, index: usize, page: &mut Page) {
     page.note("It may change what was there before, so it waits for a real `target.reset`, or for its id in `target.allow_writes`.");
     page.set("held_back", &*api.operation(index).0.name);
