@@ -257,3 +257,17 @@ fn no_secret_of_a_config_is_in_any_file_or_output() {
         }
     }
 }
+
+#[test]
+fn learn_writes_out_no_pinned_list_that_holds_a_secret() {
+    let server = notes::server(|_, sound| sound);
+    let key = "operationId: pinNote\n      parameters: [{name: api_key, in: query, required: true, schema: {type: array, items: {type: string}}}]";
+    let project = notes::project(&server, &format!("{}\npin.api_key = ['planted-9k47z31']", notes::RESET)).edited(
+        "notes.yaml",
+        "operationId: pinNote",
+        key,
+    );
+    project.run("learn --max-requests 1000").says("Learnt");
+    assert!(files(&project, "model").values().all(|text| !PLANTED.is_match(text)));
+    assert!(project.read("model/rules.md").contains("a list with a secret"));
+}

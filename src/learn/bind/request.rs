@@ -119,7 +119,7 @@ impl Binder<'_> {
             self.fill_new_values(deed, variant.as_ref())?;
         }
         let is_versioned = self.fill_versions();
-        self.fill_pins();
+        self.fill_pins()?;
         if self.head.params.len() > MOST_PARAMS {
             return Err("it has too many parameters");
         }

@@ -11,6 +11,7 @@ use crate::api::{Key, VERSION, Want, is_if_match, unwrapped};
 use crate::learn::request_draft::Field;
 use crate::learn::rules::model::Part;
 use crate::openapi::Place;
+use crate::secrets::{is_secret_field, mask};
 use crate::text::pattern;
 use crate::trace::Input;
 
@@ -111,7 +112,7 @@ impl Binder<'_> {
         has_place
     }
 
-    pub fn fill_pins(&mut self) {
+    pub fn fill_pins(&mut self) -> Result<(), Unbound> {
         for (key, value) in &self.context.pins {
             let (name, param) = self.operation.pinned(key);
             let value = serde_json::json!(value);
@@ -127,12 +128,17 @@ impl Binder<'_> {
                 None if self.draft.input.body.get(name).is_some() => Field::Body(name.to_owned()),
                 None => continue,
             };
-            // It may be a secret.
+            // A parameter's list has to be written out. Anything else is a reference, as it may be a secret.
             if value.is_array() && param.is_some() {
+                let text = value.to_string();
+                if is_secret_field(name) || mask(&text) != text {
+                    return Err("`target.pin` gives it a list with a secret, which is not written out: pin one value");
+                }
                 self.draft.set(&field, value);
             } else {
                 self.draft.fill(field, format!("pinned({})", serde_json::json!(key)));
             }
         }
+        Ok(())
     }
 }
