@@ -8,7 +8,7 @@ use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// An error without a place: what is wrong, and the mend.
+/// An error without a place: what is wrong, and the fix.
 pub type Complaint = (String, String);
 
 /// How a command ended. The numbers are the process's exit code.
@@ -42,7 +42,7 @@ struct Details {
 }
 
 impl Error {
-    /// The user has to mend a flag, a config, a spec or another file.
+    /// The user has to fix a flag, a config, a spec or another file.
     pub(crate) fn input(message: impl Display) -> Self {
         Self::new(Exit::BadInput, message)
     }
@@ -63,8 +63,8 @@ impl Error {
         self.0.is_abandoned
     }
 
-    pub(crate) fn complaint((message, mend): Complaint) -> Self {
-        Self::input(message).mend(mend)
+    pub(crate) fn complaint((message, fix): Complaint) -> Self {
+        Self::input(message).fix(fix)
     }
 
     /// For a place that the user did not write.
@@ -99,8 +99,8 @@ impl Error {
         }))
     }
 
-    /// Adds the mend.
-    pub(crate) fn mend(mut self, help: impl Display) -> Self {
+    /// Adds the fix.
+    pub(crate) fn fix(mut self, help: impl Display) -> Self {
         self.0.help = Some(help.to_string());
         self
     }
@@ -132,7 +132,7 @@ impl Diagnostic for Error {
     }
 }
 
-/// The mend for an unknown name: the nearest known one, or else the first few.
+/// The fix for an unknown name: the nearest known one, or else the first few.
 pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let distance = |name: &str| strsim::damerau_levenshtein(&name.to_lowercase(), &unknown.to_lowercase());

@@ -22,7 +22,7 @@ pub fn read(path: &Path) -> Result<String> {
     }
     let text = std::str::from_utf8(&bytes).map_err(|cause| {
         let line = bytes[..cause.valid_up_to()].split(|byte| *byte == b'\n').count();
-        unreadable(&format!("line {line} is not UTF-8")).mend("save the file as UTF-8")
+        unreadable(&format!("line {line} is not UTF-8")).fix("save the file as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

@@ -1,4 +1,4 @@
-//! Finds a thing, or a list of things, in a body that may wrap it.
+//! Finds an entity, or a list of entities, in a body that may wrap it.
 
 use crate::api::names;
 use crate::api::spelling::{plain, singular};
@@ -7,7 +7,7 @@ use crate::openapi::schema::flatten::{first_branch, flatten, types};
 use crate::openapi::{Document, Operation};
 use crate::trace::{Fields, Json};
 
-/// The fields of the thing that a body is about.
+/// The fields of the entity that a body is about.
 pub fn unwrapped(body: &Json, noun: &str) -> Fields {
     let inner = envelope(body, noun).map_or(body, |name| &body[name]);
     let fields = match has_attributes(inner) {
@@ -17,7 +17,7 @@ pub fn unwrapped(body: &Json, noun: &str) -> Fields {
     fields.into_iter().map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
-/// The object that holds the thing's fields.
+/// The object that holds the entity's fields.
 pub fn unwrapped_mut<'a>(body: &'a mut Json, noun: &str) -> Option<&'a mut Fields> {
     let inner = match envelope(body, noun).cloned() {
         Some(name) => body.get_mut(name)?,
@@ -27,14 +27,14 @@ pub fn unwrapped_mut<'a>(body: &'a mut Json, noun: &str) -> Option<&'a mut Field
 }
 
 fn envelope<'a>(body: &'a Json, noun: &str) -> Option<&'a String> {
-    // Beside an id, `data` is one of the thing's own fields.
+    // Beside an id, `data` is one of the entity's own fields.
     let is_envelope = |name: &str| (names::AROUND_ONE.has(name) || plain(name) == noun) && body.get("id").is_none();
     entries(body).find(|(name, inner)| is_envelope(name) && inner.is_object()).map(|(name, _)| name)
 }
 
 /// As JSON:API has it.
-fn has_attributes(thing: &Json) -> bool {
-    thing.get("type").is_some() && thing["attributes"].is_object()
+fn has_attributes(entity: &Json) -> bool {
+    entity.get("type").is_some() && entity["attributes"].is_object()
 }
 
 /// The members of the list that a body holds, down to one envelope within another.
@@ -68,7 +68,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_thing_is_found_in_its_envelope() {
+    fn a_entity_is_found_in_its_envelope() {
         for (body, expected) in [
             (json!({"id": 1, "data": {"a": 2}}), json!({"id": 1, "data": {"a": 2}})),
             (json!({"status": "ok", "data": {"id": 1}}), json!({"id": 1})),

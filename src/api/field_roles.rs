@@ -14,7 +14,7 @@ pub fn is_standing(name: &str, value: &Json) -> bool {
     !is_bookkeeping(name) && (value.is_boolean() || value.is_string() && is_status(name))
 }
 
-/// The fields that say where a thing is in its life. Many flags are settings, and only a few are that.
+/// The fields that say where an entity is in its life. Many flags are settings, and only a few are that.
 pub fn status_of(fields: &Fields) -> Vec<(&String, &Json)> {
     let has_few_flags = fields.values().filter(|value| value.is_boolean()).count() <= 3;
     let counts = |name: &str| has_few_flags || is_status(name) || names::GONE.occur_in(name);
@@ -37,7 +37,7 @@ pub fn is_hiding(name: &str) -> bool {
     names::GONE.occur_in(name) || names::UNLISTED.occur_in(name)
 }
 
-/// Whether a number may be the most that a thing holds of others.
+/// Whether a number may be the most that an entity holds of others.
 pub fn is_limit(name: &str) -> bool {
     names::LIMITS.occur_in(name)
 }
@@ -74,7 +74,7 @@ pub fn is_rehearsal(input: &Input) -> bool {
     options.any(|(name, value)| names::DRY_RUNS.occur_in(name) && !is_blank(value))
 }
 
-/// Whether a field is one that a new thing is told apart by.
+/// Whether a field is one that a new entity is told apart by.
 pub fn is_identifying(name: &str) -> bool {
     names::IDENTIFYING.iter().any(|ending| singular(name).ends_with(ending))
 }

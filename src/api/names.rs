@@ -46,7 +46,7 @@ pub const BARE_KEYS: Words = Words("id name slug uuid");
 pub const SHOWN_KEYS: Words = Words("name slug uuid");
 /// A field with one of these refers to an entity, even if no resource has its name.
 pub const REFERRING: Words = Words("id uuid owner parent");
-/// A field whose name starts with one of these may hold another thing of the operation's own kind.
+/// A field whose name starts with one of these may hold another entity of the operation's own kind.
 pub const RELATIVES: Words = Words(
     "parent child children source src target destination dest into other original duplicate replace replaces from \
     to",
@@ -76,9 +76,9 @@ pub const STATUSES: Words = Words("status state phase stage");
 /// The service keeps these up itself, even where a client may send them.
 pub const BOOKKEEPING: Words =
     Words("updated modified edited changed touched accessed seen viewed view hit timestamp ts ttl dirty");
-/// To move one thing renumbers the others.
+/// To move one entity renumbers the others.
 pub const PLACES: Words = Words("position order rank index sort sequence ordinal");
-/// A thing in such a state leaves it by itself.
+/// An entity in such a state leaves it by itself.
 pub const PASSING: Words = Words(
     "pending queued scheduled submitted accepted waiting running processing starting stopping creating updating \
     deleting provisioning retrying sending progress new created requested",
@@ -94,7 +94,7 @@ pub const LIMITS: Words = Words("capacity limit max maximum quota slot seat spot
 pub const SHARING: Words = Words("public private visibility visible shared share permission acl published access");
 /// A list may leave out an entity with one of these set.
 pub const UNLISTED: Words = Words("private draft template fork internal");
-/// A write that sets a field with one of these words may take a thing out of sight.
+/// A write that sets a field with one of these words may take an entity out of sight.
 pub const HIDING: Words = Words(
     "deleted removed archived hidden active enabled visible visibility private public published status state \
     expire expiry ttl owner parent",
@@ -157,7 +157,7 @@ pub const LISTING: Words = Words("list search filter query");
 pub const ADDING: Words = Words("create new add");
 pub const MAKING: Words = Words("create new add register signup insert");
 pub const REMOVING: Words = Words("delete remove destroy drop del");
-/// Verbs that act on just the things that they are given, and words that go with them.
+/// Verbs that act on just the entities that they are given, and words that go with them.
 pub const ACTING: Words =
     Words("update edit modify patch change rename save archive unarchive bulk batch many by id ids");
 /// An operation with one of these in its path or its id acts on what is there, whatever it may make besides.
@@ -166,7 +166,7 @@ pub const DISTURBING: Words = Words(
     replace sync import migrate merge move swap claim acquire dequeue pop next search list filter query find \
     lookup count login logout shutdown restart",
 );
-/// With one of these in its path or in a field's name, a write may reach past the things that it names.
+/// With one of these in its path or in a field's name, a write may reach past the entities that it names.
 pub const WIDENING: Words = Words(
     "all every everything other others rest except exclude excluding keep retain only not invert inverse before \
     after since until older newer range prefix pattern regex glob match filter filters where query q search \
@@ -176,7 +176,7 @@ pub const BULK: Words = Words("bulk batch");
 /// Paths that end so take the next status in their body.
 pub const STATUS_PATHS: Words = Words("status state transition action event");
 pub const WIPES: Words = Words("reset flush wipe truncate purge");
-/// After these, a thing's old path often redirects.
+/// After these, an entity's old path often redirects.
 pub const MOVES: Words = Words("rename move transfer");
 pub const QUITS: Words = Words("logout signout shutdown restart quit");
 /// A request to a path with one of these words may need other credentials than its actor's, and a write may end those.

@@ -22,7 +22,7 @@ impl ReadOnlyField {
 }
 
 impl Operation {
-    /// Those of the thing that it takes or gives, unless its own body has them as ordinary fields.
+    /// Those of the entity that it takes or gives, unless its own body has them as ordinary fields.
     pub fn read_only_fields(&self, noun: &str) -> Vec<ReadOnlyField> {
         let Some(body) = &self.body else { return Vec::new() };
         let successes = self.replies.iter().filter(|reply| reply.status.starts_with('2'));

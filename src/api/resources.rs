@@ -11,12 +11,12 @@ use reqwest::Method;
 use crate::api::names;
 use crate::openapi::operation::Operation;
 
-/// A kind of thing, such as a bucket's collections.
+/// A resource, such as a bucket's collections.
 #[derive(Debug)]
 pub struct Resource {
     /// Singular, in lower case.
     pub noun: String,
-    /// The segments of a thing's path, with `{}` for each parameter.
+    /// The segments of an entity's path, with `{}` for each parameter.
     pub pattern: Vec<String>,
     /// What operations call the parameters that pick one out of its collection.
     pub id_names: Vec<BTreeSet<String>>,
@@ -30,7 +30,7 @@ pub struct Resource {
     pub lists: Vec<usize>,
 }
 
-/// A run of an operation's path parameters that picks one thing.
+/// A run of an operation's path parameters that picks one entity.
 #[derive(Clone, Debug)]
 pub struct Need {
     pub resource: usize,
@@ -46,13 +46,13 @@ pub enum Effect {
     Delete,
 }
 
-/// What an operation has to do with things.
+/// What an operation has to do with entities.
 #[derive(Debug)]
 pub struct Role {
     pub path_params: Vec<String>,
     /// Outermost first.
     pub needs: Vec<Need>,
-    /// The path names one thing, and ends there.
+    /// The path names one entity, and ends there.
     pub is_item: bool,
     /// The resource that a POST to it adds to, or a GET of it lists.
     pub collection: Option<usize>,
@@ -60,7 +60,7 @@ pub struct Role {
 }
 
 impl Role {
-    /// Whether a success may add a thing of this resource.
+    /// Whether a success may add an entity of this resource.
     pub fn makes(&self, resource: usize) -> bool {
         let is_put_there = self.effect == Effect::Update
             && self.is_item
@@ -162,7 +162,7 @@ impl Resources {
         }
     }
 
-    /// Whether an operation's path ends with a thing of this resource, and not with a link to one.
+    /// Whether an operation's path ends with an entity of this resource, and not with a link to one.
     pub fn is_about(&self, role: &Role, resource: usize) -> bool {
         let home = self.all[resource].read.and_then(|read| self.roles[read].needs.last()).map(|need| need.resource);
         role.is_item && role.needs.last().is_some_and(|need| need.resource == resource || Some(need.resource) == home)

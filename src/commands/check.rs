@@ -51,7 +51,7 @@ struct Checking {
 
 pub fn run(options: &Options) -> Result<Exit> {
     if options.files == [Path::new(STANDARD_INPUT)] && std::io::stdin().is_terminal() {
-        return Err(Error::input("there are no events to check").mend("name a file, or pipe events in"));
+        return Err(Error::input("there are no events to check").fix("name a file, or pipe events in"));
     }
     let server = options.tlc_url.as_deref().map(parse_url).transpose()?;
     let stop = Stop::on_signals()?;

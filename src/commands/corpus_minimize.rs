@@ -63,7 +63,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     }
     let best = candidates.iter().zip(&files).max_by_key(|(candidate, _)| candidate.successes());
     let Some((best, path)) = best.filter(|(best, _)| best.successes() > 0) else {
-        return Err(unchanged("no step of any trace succeeded").mend("check the target and the actors' credentials"));
+        return Err(unchanged("no step of any trace succeeded").fix("check the target and the actors' credentials"));
     };
     // A token may have expired, or a quota run out, along the way.
     let file = corpus::read(path)?;

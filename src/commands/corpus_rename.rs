@@ -31,7 +31,7 @@ pub fn run(Options { old, new, paths, config }: &Options) -> Result<Exit> {
     check_names(&config, old, new)?;
     let mut changed = Vec::new();
     for path in trace_files(paths)? {
-        let file = corpus::read(&path).map_err(|damage| damage.mend("mend or remove it: nothing was changed"))?;
+        let file = corpus::read(&path).map_err(|damage| damage.fix("fix or remove it: nothing was changed"))?;
         let renamed = file.with_action_renamed(old, new);
         changed.extend((renamed != file).then_some((path, file, renamed)));
     }
@@ -59,10 +59,10 @@ fn check_names(config: &Config, old: &str, new: &str) -> Result<()> {
     let known = Vec::from_iter(config.actions.keys().map(|name| &**name).chain(operations));
     if known.contains(&old) {
         return Err(Error::input(format!("there still is an action {old}"))
-            .mend("rename it in the config or the document first"));
+            .fix("rename it in the config or the document first"));
     }
     if !known.contains(&new) && (source.is_none() || document.is_some()) || new.starts_with('@') || old == new {
-        return Err(Error::input(format!("there is no new action {new}")).mend(suggest(new, known)));
+        return Err(Error::input(format!("there is no new action {new}")).fix(suggest(new, known)));
     }
     Ok(())
 }

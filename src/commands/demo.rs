@@ -58,7 +58,7 @@ fn parse_bugs(list: &str) -> Result<Vec<Bug>> {
     let parse = |name: &str| {
         Bug::from_str(name, true).map_err(|_| {
             Error::input(format!("the shop has no bug `{name}`"))
-                .mend(suggest(name, names().iter().map(|bug| bug.get_name())))
+                .fix(suggest(name, names().iter().map(|bug| bug.get_name())))
         })
     };
     match list {

@@ -14,7 +14,7 @@ use crate::drivers::SharedTarget;
 use crate::error::{Error, Exit, Result};
 use crate::report::{Format, say};
 use crate::run::{ModelChoice, Setup};
-use crate::search::{Limits, ResumeState, Settings, Strategy};
+use crate::search::{Limits, ResumeState, Settings, StrategyKind};
 use crate::stop::Stop;
 use crate::store::{Folder, RunSettings, write_with};
 
@@ -77,7 +77,7 @@ impl Options {
             Path::new("state_graph").with_extension(format.file_name().extension().unwrap_or_default())
         };
         let Some(path) = self.output.clone().or(self.format.map(named)) else { return Ok(None) };
-        let unknown = || Error::input(format!("the name {} tells no format", path.display())).mend("give --format");
+        let unknown = || Error::input(format!("the name {} tells no format", path.display())).fix("give --format");
         Ok(Some((self.format.or(Format::by_ending(&path)).ok_or_else(unknown)?, path)))
     }
 }
@@ -97,7 +97,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     let setup = Setup::open(config, &choice, shared)?;
     let settings = Settings {
         seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-        strategy: Strategy::Explore,
+        strategy: StrategyKind::Explore,
         workers: options
             .workers
             .map_or(if setup.keeps_workers_apart() { setup.config.explore.workers } else { 1 }, usize::from),

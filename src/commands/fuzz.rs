@@ -12,7 +12,7 @@ use crate::error::{Error, Exit, Result};
 use crate::report::{say, terminal};
 use crate::results::Summary;
 use crate::run::NO_ENGINE;
-use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, Strategy};
+use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, StrategyKind};
 use crate::stop::Stop;
 use crate::store::{Folder, RunSettings};
 use crate::trace::MOST_TOGETHER;
@@ -89,7 +89,7 @@ impl LimitOptions {
 pub struct SearchOptions {
     /// How traces are chosen [default: planned]
     #[arg(long, value_enum)]
-    strategy: Option<Strategy>,
+    strategy: Option<StrategyKind>,
     /// What counts as new, and so earns mutants [default: state]
     #[arg(long, value_enum)]
     guider: Option<GuiderKind>,

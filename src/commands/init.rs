@@ -80,7 +80,7 @@ pub fn run(options: &Options) -> Result<Exit> {
             from_spec(&source, api.as_ref(), &settings)?
         }
         (None, Some(api)) => from_document(api, &settings),
-        (None, None) => return Err(Error::input("there is nothing to start from").mend("give --openapi or --spec")),
+        (None, None) => return Err(Error::input("there is nothing to start from").fix("give --openapi or --spec")),
     };
     scaffold.required.extend(options.has_secret_address().then(|| ADDRESS_VARIABLE.to_owned()));
     let path = if options.out == Path::new(".") { CONFIG.into() } else { options.out.join(CONFIG) };

@@ -81,8 +81,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         shared
     };
     let setup = Setup::open(config, &ModelChoice { is_unwanted: true, ..ModelChoice::default() }, shared())?;
-    let operations =
-        setup.catalog.operations().ok_or_else(|| Error::input("there is no OpenAPI document to learn by"))?;
+    let api = setup.catalog.api().ok_or_else(|| Error::input("there is no OpenAPI document to learn by"))?;
     let (requests, time) = (options.max_requests.div_ceil(SURVEY_PART.into()), options.time / SURVEY_PART);
     let limits = Limits { requests: Some(requests), time: Some(time), ..Limits::default() };
     let run_settings = RunSettings::new(
@@ -92,12 +91,12 @@ pub fn run(options: &Options) -> Result<Exit> {
     );
     let policy = Policy::plain(setup.config.waivers.clone());
     let search = Search { setup: &setup, folder, run_settings, policy };
-    say(format!("Trying {} with seed {}", counted(operations.offered.len() as u64, "operation"), options.seed));
+    say(format!("Trying {} with seed {}", counted(api.offered.len() as u64, "operation"), options.seed));
 
     let survey = Mutex::new(Survey::default());
     let mut campaign =
         Campaign::new(&setup, search.run_settings.settings.clone(), search.policy.clone(), ResumeState::default());
-    campaign.supplies.insert(0, Box::new(Surveyor { operations, survey: &survey }));
+    campaign.strategies.insert(0, Box::new(Surveyor { api, survey: &survey }));
     let surveyed = Supervisor::run(&campaign, &search.folder, &search.run_settings);
     let summary = campaign.summary();
     if surveyed.is_err() || summary.untested.is_some() {
@@ -106,7 +105,7 @@ pub fn run(options: &Options) -> Result<Exit> {
 
     let survey = std::mem::take(&mut *lock(&survey));
     let has_own_path = setup.shared.address.get().is_some_and(|base| base.path() != "/");
-    let plan = plan(operations, &survey, has_own_path, origin.pins.clone());
+    let plan = plan(api, &survey, has_own_path, origin.pins.clone());
     let is_confirmed = |law: Law| {
         summary
             .findings
@@ -114,7 +113,7 @@ pub fn run(options: &Options) -> Result<Exit> {
             .flat_map(|it| it.members.iter().chain([it]))
             .any(|it| it.law == Some(law) && it.waived.is_none())
     };
-    let breaches = BTreeSet::from_iter(survey.breaches.iter().copied().filter(|(law, _)| is_confirmed(*law)));
+    let violations = BTreeSet::from_iter(survey.violations.iter().copied().filter(|(law, _)| is_confirmed(*law)));
     let open = |path: &Path, text: String, choice: &ModelChoice| {
         let mut config = Config::parse(path, text)?;
         options.config.add_actors(&mut config)?;
@@ -143,13 +142,13 @@ pub fn run(options: &Options) -> Result<Exit> {
         budget,
         seed: options.seed,
     };
-    let learnt = if plan.actions.is_empty() { Err(nothing_learnt()) } else { refinery.run(breaches) };
+    let learnt = if plan.actions.is_empty() { Err(nothing_learnt()) } else { refinery.run(violations) };
     let mut learnt = match learnt {
         Ok(learnt) => learnt,
         Err(error) => return exit_despite(search.report(&campaign, Ok(()))?.verdict().exit(), Err(error)),
     };
 
-    let texts = learnt.texts(&plan, &operations.document, &origin.from_the_folder);
+    let texts = learnt.texts(&plan, &api.document, &origin.from_the_folder);
     let files = Vec::from_iter(FILES.iter().zip(&texts).map(|(name, text)| (options.out.join(name), text.as_str())));
     let written = match (learnt.has_state(), &learnt.untested) {
         _ if stop.is_requested() => Err(Error::unusable("it was interrupted, so no model is written")),
@@ -161,7 +160,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     };
     let summary = search.follow_up(&campaign, std::mem::take(&mut learnt.failures).traces())?;
     if written.is_ok() {
-        let left_out = learnt.left_out(&operations.document);
+        let left_out = learnt.left_out(&api.document);
         say_what_was_learnt(&learnt, &left_out, (refinery.budget.spent, started.elapsed()));
         say_what_is_next(options, &origin, &summary);
     }
@@ -170,7 +169,7 @@ pub fn run(options: &Options) -> Result<Exit> {
 
 fn nothing_learnt() -> Error {
     Error::unusable("no write was seen to change anything that can be read, so there is no model to write")
-        .mend("see which operations never succeeded with `tlafuzz explore`, or raise --max-requests")
+        .fix("see which operations never succeeded with `tlafuzz explore`, or raise --max-requests")
 }
 
 impl Search<'_> {
@@ -240,7 +239,7 @@ fn say_what_is_next(options: &Options, origin: &Origin, summary: &Summary) {
         "\nNext:\n  1. Read {}. It says what the service does: a rule that surprises you is a bug.",
         path(FILES[0])
     ));
-    say(format!("  2. Where a rule is wrong, mend the service, or write the right one in {}.", path(FILES[1])));
+    say(format!("  2. Where a rule is wrong, fix the service, or write the right one in {}.", path(FILES[1])));
     say("  3. Hold the service to the model, and keep the traces:");
     if !origin.variables.is_empty() {
         say(format!("       export {}=…", origin.variables.join("=… ")));
@@ -248,6 +247,6 @@ fn say_what_is_next(options: &Options, origin: &Origin, summary: &Summary) {
     say(format!("       tlafuzz fuzz -c {} --time 1m --corpus corpus", path(CONFIG)));
     say(format!("  4. In CI:\n       tlafuzz replay -c {} corpus", path(CONFIG)));
     if summary.failing().next().is_some() {
-        say("  Those runs may meet the findings above too. Once they are mended, learn again.");
+        say("  Those runs may meet the findings above too. Once they are fixed, learn again.");
     }
 }

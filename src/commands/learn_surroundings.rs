@@ -55,7 +55,7 @@ impl Origin {
             base.map_or_else(|| (own, written.clone()), |base| (Some(&base.path), table(&base.text)));
         if extended.map(|path| resolved(path)).transpose()? == Some(resolved(&out.join(CONFIG))?) {
             return Err(Error::input(format!("the model's config would replace {}", config.file.path.display()))
-                .mend("choose another --out"));
+                .fix("choose another --out"));
         }
         let mut target = if base.is_some() { section(&written, "target") } else { toml::Table::new() };
         let settings = &config.target;
@@ -97,7 +97,7 @@ impl Origin {
                 "{} gives an actor a secret, which is not written out",
                 config.file.path.display()
             ))
-            .mend(format!("take it from a variable, or move the actor to {}", base.path.display())));
+            .fix(format!("take it from a variable, or move the actor to {}", base.path.display())));
         }
         actors.extend(config.flag_actors.iter().map(of_flags));
         let waivers = added.get("waive").and_then(|it| it.as_array().cloned()).unwrap_or_default();

@@ -39,7 +39,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         Options::Restore(_) if backups.len() > 1 => {
             let folders = Vec::from_iter(backups.iter().map(|backup| backup.folder.display().to_string()));
             let error = Error::input(format!("{label} has several snapshots: {}", folders.join(", ")));
-            return Err(error.mend("remove the folders of those that you do not want"));
+            return Err(error.fix("remove the folders of those that you do not want"));
         }
         Options::Restore(_) => {
             say(format!("Restored {label} as of {}", backups.swap_remove(0).restore(&mut database)?))

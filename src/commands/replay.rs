@@ -135,7 +135,7 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
     let mut summary = summary.folded();
     tell_failures(&tally, &summary);
     // Nobody expects a few reproducers to call everything.
-    if setup.operations.is_some() && (is_corpus || options.verdict.minimums.min_endpoints > 0.0) && replayed.is_ok() {
+    if setup.api.is_some() && (is_corpus || options.verdict.minimums.min_endpoints > 0.0) && replayed.is_ok() {
         summary.warnings.extend(uncalled_warning(summary.uncalled()).inspect(|warning| terminal::warn(warning)));
     }
     // Stale traces have cases of their own.
@@ -150,11 +150,12 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
 }
 
 fn export(exporter: &mut Exporter, setup: &Setup, path: &Path, run: &Run) -> Result<()> {
-    let fault = run.faults.iter().find(|fault| fault.is_critical()).or(run.faults.first());
-    let (Some(model), Some(fault)) = (setup.model(), fault) else { return Ok(()) };
-    let failing = run.last_race(fault.at).filter(|race| race.contains(&fault.at)).unwrap_or(fault.at..fault.at + 1);
-    let shown = if fault.kind.is_in_design() { failing.end } else { failing.start };
+    let failure = run.failures.iter().find(|failure| failure.is_critical()).or(run.failures.first());
+    let (Some(model), Some(failure)) = (setup.model(), failure) else { return Ok(()) };
+    let failing =
+        run.last_race(failure.at).filter(|race| race.contains(&failure.at)).unwrap_or(failure.at..failure.at + 1);
+    let shown = if failure.kind.is_in_design() { failing.end } else { failing.start };
     let events = Vec::from_iter(run.records[..shown].iter().map(|record| record.attempt.event.clone()));
-    let description = format!("{}: step {}: {}", path.display(), fault.at + 1, finding_of(run, fault).message);
+    let description = format!("{}: step {}: {}", path.display(), failure.at + 1, finding_of(run, failure).message);
     exporter.export(&mut model.space(), Outset::Initial(&model.internal), &events, path, &description)
 }

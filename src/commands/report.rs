@@ -88,7 +88,7 @@ fn home(options: &Options) -> Result<PathBuf> {
         options.source.parent().filter(|it| !it.as_os_str().is_empty()).map_or_else(|| ".".into(), PathBuf::from);
     if Folder::view(&folder).is_ok() {
         return Err(Error::input(format!("{} lies in a campaign's folder", options.source.display()))
-            .mend("name the folder itself, or give --out"));
+            .fix("name the folder itself, or give --out"));
     }
     Ok(folder)
 }

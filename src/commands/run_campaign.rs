@@ -57,7 +57,7 @@ impl<'a> Supervisor<'a> {
             let searched = joined(search);
             listened
                 .and_then(|()| supervisor.checkpoint(true))
-                .map_err(|error| error.mend("make room, and go on with --resume"))
+                .map_err(|error| error.fix("make room, and go on with --resume"))
                 .and(searched)
         })
     }

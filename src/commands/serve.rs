@@ -27,7 +27,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     let (space, internal) = options.model.open(None, SearchSettings::default().model_cache_mb, &stop)?;
     let cannot_listen = |cause| {
         Error::unusable(format!("cannot listen on {}:{}: {cause}", options.host, options.port))
-            .mend("choose another --port")
+            .fix("choose another --port")
     };
     let listener = TcpListener::bind((options.host, options.port)).map_err(cannot_listen)?;
 

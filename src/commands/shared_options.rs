@@ -69,7 +69,7 @@ impl ConfigOptions {
     pub fn add_actors(&self, config: &mut Config) -> Result<()> {
         config.add_actor("user", "-H", &self.header)?;
         if config.actors.is_empty() && !self.other_user.is_empty() {
-            return Err(Error::input("--other-user needs a first user").mend("give that one's credentials with -H"));
+            return Err(Error::input("--other-user needs a first user").fix("give that one's credentials with -H"));
         }
         config.add_actor("other_user", "--other-user", &self.other_user)
     }

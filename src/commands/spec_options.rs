@@ -59,7 +59,7 @@ impl SpecOptions {
                 stop: stop.clone(),
             },
             None => {
-                let no_spec = || Error::input("no spec was named").mend("give --spec, or a config with `model.spec`");
+                let no_spec = || Error::input("no spec was named").fix("give --spec, or a config with `model.spec`");
                 let path =
                     self.config.clone().or_else(|| Some(PathBuf::from("tlafuzz.toml")).filter(|path| path.exists()));
                 let config = Config::load(&path.ok_or_else(no_spec)?)?;
@@ -79,7 +79,7 @@ impl SpecOptions {
         let Some(step) = self.map.clone().or(settings.map) else {
             return match internal.or(label) {
                 Some(_) => Err(Error::input("--map-internal and --label are for the records of a mapping")
-                    .mend("give --map, or set `model.map`")),
+                    .fix("give --map, or set `model.map`")),
                 None => Ok(None),
             };
         };

@@ -26,7 +26,7 @@ pub struct Action {
     pub may_refuse: bool,
     /// The action that answers this one.
     pub reply: Option<Spanned<String>>,
-    /// The id of its operation, if it may change things that the run did not make.
+    /// The id of its operation, if it may change entities that the run did not make.
     pub held_back: Option<String>,
     pub expectations: Vec<Expectation>,
     pub asserts: Vec<Expr>,

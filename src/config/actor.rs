@@ -36,7 +36,7 @@ pub(super) fn keys(compiler: &mut Compiler, raw: &raw::Actor) -> Result<Vec<(Key
     let mut keys = Vec::new();
     if let Some(bearer) = &raw.bearer {
         if raw.basic.is_some() && raw.login.is_none() {
-            return Err(compiler.error(bearer.span(), "`bearer` and `basic` fill the same header").mend("keep one"));
+            return Err(compiler.error(bearer.span(), "`bearer` and `basic` fill the same header").fix("keep one"));
         }
         keys.push((KeyPlace::Bearer, compiler.text(bearer)?));
     }
@@ -88,7 +88,7 @@ impl OAuth2 {
         {
             return Err(compiler
                 .error(span, format!("a whole `token_url` cannot depend on `{name}`"))
-                .mend("use only `env`, `port` and `port2`, or give a path on the target"));
+                .fix("use only `env`, `port` and `port2`, or give a path on the target"));
         }
         Ok(Some(Self {
             span,

@@ -138,7 +138,7 @@ impl<'a> Compiler<'a> {
         match template.literal() {
             Some(name) if !name.is_empty() && !self.actors.contains(&name) => Err(self
                 .error(text.span(), format!("there is no [actors.{name}]"))
-                .mend(suggest(name, self.actors.iter().copied()))),
+                .fix(suggest(name, self.actors.iter().copied()))),
             _ => Ok(template),
         }
     }
@@ -147,7 +147,7 @@ impl<'a> Compiler<'a> {
         if BUILT_IN.contains(&name) {
             return Err(self
                 .error(span, format!("`{name}` already means something in templates"))
-                .mend("choose another name"));
+                .fix("choose another name"));
         }
         Ok(())
     }
@@ -166,7 +166,7 @@ impl<'a> Compiler<'a> {
                 let known = locals.iter().chain(&self.saved).map(String::as_str).chain(BUILT_IN);
                 return Err(self
                     .error(span.clone(), format!("`{name}` is not a parameter, and nothing saves it"))
-                    .mend(suggest(name, known)));
+                    .fix(suggest(name, known)));
             }
         }
         Ok(self.tables.into_iter().collect())

@@ -30,7 +30,7 @@ impl Config {
                 let (key, value) = parse(header).map_err(|cause| {
                     let place = file.map_or_else(|| flag.to_owned(), |file| file.display().to_string());
                     Error::input(format!("{place}: {cause}"))
-                        .mend(format!("write it as {flag} 'Authorization: Bearer TOKEN'"))
+                        .fix(format!("write it as {flag} 'Authorization: Bearer TOKEN'"))
                 })?;
                 secrets::keep_actor_header(key.as_str(), Some(value));
                 let held = Held::of(name, &key, value);

@@ -78,7 +78,7 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         if !path.exists() {
             return Err(Error::input(format!("there is no config at {}", path.display()))
-                .mend("name one with --config, write one with `tlafuzz init`, or try `tlafuzz demo`"));
+                .fix("name one with --config, write one with `tlafuzz init`, or try `tlafuzz demo`"));
         }
         Self::parse(path, crate::text::read(path)?)
     }

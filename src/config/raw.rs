@@ -313,7 +313,7 @@ pub fn explain(file: &ConfigFile, cause: &toml::de::Error) -> Error {
     let span = cause.span().unwrap_or_default();
     let mut quoted = cause.message().split('`').skip(1).step_by(2);
     match quoted.next().filter(|_| cause.message().starts_with("unknown field")) {
-        Some(key) => file.error(span, format!("unknown key `{key}`")).mend(suggest(key, quoted)),
+        Some(key) => file.error(span, format!("unknown key `{key}`")).fix(suggest(key, quoted)),
         None => file.error(span, without_value(cause.message())),
     }
 }

@@ -50,13 +50,13 @@ pub struct Save {
 impl Request {
     pub(super) fn compile(compiler: &mut Compiler, keys: RequestKeys, table: Range<usize>) -> Result<Self> {
         const SHAPE: &str = "write it as request = \"POST /path\"";
-        let line = keys.request.ok_or_else(|| compiler.error(table, "`request` is missing here").mend(SHAPE))?;
+        let line = keys.request.ok_or_else(|| compiler.error(table, "`request` is missing here").fix(SHAPE))?;
         let parts = line.get_ref().trim().split_once(char::is_whitespace).and_then(|(method, path)| {
             let path = Some(path.trim()).filter(|path| path.starts_with(['/', '{']))?;
             Some((Method::from_bytes(method.to_uppercase().as_bytes()).ok()?, path))
         });
         let (method, path) =
-            parts.ok_or_else(|| compiler.error(line.span(), "expected a method and a path").mend(SHAPE))?;
+            parts.ok_or_else(|| compiler.error(line.span(), "expected a method and a path").fix(SHAPE))?;
         let (actor, mark) = (keys.actor.or(compiler.implied_actor.as_ref()).cloned(), compiler.mark());
         let body = match keys.json {
             Some(json) if !keys.form.is_empty() => {
@@ -125,7 +125,7 @@ pub(super) fn saves(compiler: &mut Compiler, table: &Table<Text>) -> Result<Vec<
         let (name, indices) = split_target(target.get_ref().trim()).ok_or_else(|| {
             compiler
                 .error(target.span(), "this is not a place to save to")
-                .mend("write `name`, `name[a]` or `name[a][b]`")
+                .fix("write `name`, `name[a]` or `name[a][b]`")
         })?;
         compiler.check_new_name(name, target.span())?;
         compiler.saves(name, !indices.is_empty());

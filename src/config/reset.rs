@@ -64,7 +64,7 @@ impl Hook {
         let misshapen = |compiler: &Compiler| {
             compiler
                 .error(raw.span(), "a hook is either a request or a command")
-                .mend("write \"POST /path\", { request = \"POST /path\", … } or { command = […], save = … }")
+                .fix("write \"POST /path\", { request = \"POST /path\", … } or { command = […], save = … }")
         };
         let request = match raw.get_ref() {
             ShortOr::Text(line) => Request::compile(
@@ -137,13 +137,13 @@ impl Reset {
             }
             ShortOr::Text(word) if word == "checkpoint" && target.checkpoint.is_some() => Ok(Self::Checkpoint),
             ShortOr::Text(word) if word == "checkpoint" => {
-                Err(compiler.error(raw.span(), "this reset needs hooks").mend("add a [target.checkpoint] table"))
+                Err(compiler.error(raw.span(), "this reset needs hooks").fix("add a [target.checkpoint] table"))
             }
             ShortOr::Full(table) => match (&table.request, &table.command, &table.postgres, &table.sqlite) {
                 (Some(_), None, None, None) => Ok(Self::Request(Box::new(Request::compile(compiler, table.keys(), raw.span())?))),
                 (None, ..) if table.keys().shape_a_request() => Err(compiler
                     .error(raw.span(), "a reset by `command`, `postgres` or `sqlite` takes no other key")
-                    .mend("move the request's keys to `target.setup`")),
+                    .fix("move the request's keys to `target.setup`")),
                 (None, Some(command), None, None) => Command::compile(compiler, command).map(Self::Command),
                 (None, None, Some(url), None) => DatabaseReset::compile(compiler, DatabaseKind::Postgres, url).map(Self::Database),
                 (None, None, None, Some(path)) => DatabaseReset::compile(compiler, DatabaseKind::Sqlite, path).map(Self::Database),
@@ -151,7 +151,7 @@ impl Reset {
             },
             _ => Err(compiler
                 .error(raw.span(), "this is not a way to reset")
-                .mend("write { request = \"POST /path\" }, { command = […] }, { postgres = \"URL\" }, { sqlite = \"PATH\" }, \"checkpoint\", \"restart\" or \"namespace\"")),
+                .fix("write { request = \"POST /path\" }, { command = […] }, { postgres = \"URL\" }, { sqlite = \"PATH\" }, \"checkpoint\", \"restart\" or \"namespace\"")),
         }
     }
 }

@@ -39,7 +39,7 @@ pub struct TargetSettings {
     pub exclude: Vec<String>,
     /// By the name of a parameter or field, which may follow an operation's name and a dot.
     pub pins: Vec<(String, JsonTemplate)>,
-    /// The ids of the operations that may change old things though no reset brings them back.
+    /// The ids of the operations that may change old entities though no reset brings them back.
     pub allow_writes: Vec<String>,
 }
 

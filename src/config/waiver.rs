@@ -22,7 +22,7 @@ impl Waiver {
         if id.is_none() && kind.is_none() && action.is_none() {
             return Err(compiler
                 .error(raw.span(), "this waiver would hide every finding")
-                .mend("give an `id`, a `kind` or an `action`"));
+                .fix("give an `id`, a `kind` or an `action`"));
         }
         // The condition sees the failing step's parameters, whichever action that is.
         let when = when.as_ref().map(|when| {

@@ -34,7 +34,7 @@ pub fn serve(port: u16, bugs: &[Bug], data: Option<&Path>, announce: impl FnOnce
     runtime.block_on(async {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .await
-            .map_err(|cause| cannot_serve(cause).mend("choose another --port"))?;
+            .map_err(|cause| cannot_serve(cause).fix("choose another --port"))?;
         announce(listener.local_addr().map_err(cannot_serve)?);
         http::serve(listener, service).await.map_err(cannot_serve)
     })

@@ -28,7 +28,7 @@ impl Journal {
 
         let writes = serde_json::Deserializer::from_slice(&bytes[..whole]).into_iter().collect::<Result<_, _>>();
         let writes = writes.map_err(|cause| {
-            Error::input(format!("{} is damaged: {cause}", path.display())).mend("delete it to start an empty shop")
+            Error::input(format!("{} is damaged: {cause}", path.display())).fix("delete it to start an empty shop")
         })?;
         Ok((Self(file), writes))
     }

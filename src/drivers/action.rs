@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use super::attempt::{Attempt, Sending};
 use super::handle::Target;
-use super::http::exchange::{Exchange, Failure, Outgoing};
+use super::http::exchange::{Exchange, Outgoing, TransportError};
 use super::http::unsent_reason::Halt;
 use super::reply_outcome::{Reading, RequestKind, outcome};
 use super::template_scope::Scope;
 use crate::config::{Action, Expr, Moment, Poll, to_json};
 use crate::error::Result;
-use crate::trace::{Event, Fault, Kind, Observation, Outcome, Step};
+use crate::trace::{Event, Failure, Kind, Observation, Outcome, Step};
 
 const SAVE: &str = "save";
 
@@ -88,7 +88,7 @@ impl Target {
             return Ok(Sending::Interrupted);
         }
         match result {
-            Ok(Attempt { is_final: true, fault: None, .. }) => Ok(Sending::Interrupted),
+            Ok(Attempt { is_final: true, failure: None, .. }) => Ok(Sending::Interrupted),
             Ok(attempt) => {
                 self.shared.waits.note_answered_step();
                 let exchanges = std::mem::take(&mut self.client.exchanges);
@@ -103,7 +103,7 @@ impl Target {
 
     /// Whether a target that someone else runs was away for the last step. It is back by now.
     pub fn has_lost_target(&mut self) -> Result<bool> {
-        let is_unreachable = |exchange: &Exchange| matches!(exchange.reply, Err(Failure::Unreachable(_)));
+        let is_unreachable = |exchange: &Exchange| matches!(exchange.reply, Err(TransportError::Unreachable(_)));
         let was_away = !self.starts_target() && self.client.exchanges.iter().any(is_unreachable);
         if was_away {
             self.wait_for_return()?;
@@ -113,8 +113,8 @@ impl Target {
 
     /// Reads an action's first response. A success makes its saves.
     pub fn read(&mut self, action: &Action, exchange: &Exchange, scope: &mut Scope) -> Result<Reading> {
-        if let Err(fault) = self.answered(exchange, scope) {
-            return Ok(Err(fault));
+        if let Err(failure) = self.answered(exchange, scope) {
+            return Ok(Err(failure));
         }
         (scope.first, scope.sent) = (scope.reply.clone(), Some(exchange.request.body.clone()));
         let test =
@@ -129,7 +129,7 @@ impl Target {
     }
 
     /// Puts a response into the scope, if it came whole and is no 5xx.
-    fn answered(&mut self, exchange: &Exchange, scope: &mut Scope) -> Result<(), Fault> {
+    fn answered(&mut self, exchange: &Exchange, scope: &mut Scope) -> Result<(), Failure> {
         self.observe(exchange, RequestKind::Any)?;
         scope.reply = exchange.reply.clone().ok();
         Ok(())
@@ -137,7 +137,7 @@ impl Target {
 
     /// Sends `then` and `poll` after a success, and then makes a save for which the first response had no value.
     fn follow_up(&mut self, action: &Action, reading: Reading, scope: &mut Scope) -> Result<Reading> {
-        let is_unsaved = action.has_sequel() && reading.as_ref().is_err_and(|fault| fault.detail == SAVE);
+        let is_unsaved = action.has_sequel() && reading.as_ref().is_err_and(|failure| failure.detail == SAVE);
         if !is_unsaved && !matches!(reading, Ok(Outcome::Ok)) {
             return Ok(reading);
         }
@@ -160,10 +160,10 @@ impl Target {
                     self.client.save(request, scope).map(|()| Ok(Outcome::Ok))
                 }
                 Ok(()) => Err(Halt::Skip(exchange.in_a_line())),
-                Err(fault) => Ok(Err(fault)),
+                Err(failure) => Ok(Err(failure)),
             });
-            if let Err(fault) = unless_skipped(result, "then")? {
-                return Ok(Err(fault));
+            if let Err(failure) = unless_skipped(result, "then")? {
+                return Ok(Err(failure));
             }
         }
         match &action.poll {
@@ -177,8 +177,8 @@ impl Target {
         let (start, before) = (Instant::now(), scope.clone());
         loop {
             let exchange = self.client.call(&poll.request, &before)?;
-            if let Err(fault) = self.answered(&exchange, scope) {
-                return Ok(Err(fault));
+            if let Err(failure) = self.answered(&exchange, scope) {
+                return Ok(Err(failure));
             }
             let is_done = match &poll.until {
                 Some(until) => self.client.holds(until, &scope.value())?,
@@ -189,7 +189,7 @@ impl Target {
             }
             if start.elapsed() >= poll.within {
                 let message = format!("`poll` ran out of time: {}", exchange.in_a_line());
-                return Ok(Err(Fault::doubtful(Kind::Timeout, "poll", message)));
+                return Ok(Err(Failure::doubtful(Kind::Timeout, "poll", message)));
             }
             std::thread::sleep(poll.every.min(poll.within));
         }
@@ -198,9 +198,9 @@ impl Target {
     /// Makes the event, with what the last response shows.
     pub fn conclude(&self, action: &Action, step: &Step, reading: Reading, scope: &mut Scope) -> Result<Attempt, Halt> {
         let outcome = *reading.as_ref().unwrap_or(&Outcome::Unknown);
-        // Being told to slow down halfway through leaves the outcome unknown, and is no fault.
+        // Being told to slow down halfway through leaves the outcome unknown, and is no failure.
         let was_throttled = self.client.exchanges.last().is_some_and(|exchange| exchange.status() == Some(429));
-        let mut fault = if was_throttled { None } else { reading.err() };
+        let mut failure = if was_throttled { None } else { reading.err() };
         scope.names = self.client.names.clone();
         let (reply, scope) = (scope.reply.clone(), scope.value());
         let mut observed = Vec::new();
@@ -228,9 +228,9 @@ impl Target {
             }
         }
         for condition in &action.asserts {
-            if outcome == Outcome::Ok && fault.is_none() && !self.client.holds(condition, &scope)? {
+            if outcome == Outcome::Ok && failure.is_none() && !self.client.holds(condition, &scope)? {
                 let message = format!("the assertion `{}` is false", condition.source);
-                fault = Some(Fault::new(Kind::ObservationMismatch, &condition.source, message));
+                failure = Some(Failure::new(Kind::ObservationMismatch, &condition.source, message));
             }
         }
         let event = Event {
@@ -244,7 +244,7 @@ impl Target {
             ..Event::default()
         };
         let is_final = outcome == Outcome::Unknown && action.saves_anything();
-        Ok(Attempt { event, exchanges: Vec::new(), fault, is_final })
+        Ok(Attempt { event, exchanges: Vec::new(), failure, is_final })
     }
 }
 
@@ -253,7 +253,7 @@ fn unless_skipped(result: Result<Reading, Halt>, part: &str) -> Result<Reading> 
     match result {
         Ok(reading) => Ok(reading),
         Err(Halt::Skip(reason)) => {
-            Ok(Err(Fault::new(Kind::UnexpectedResponse, part, format!("`{part}` failed: {reason}"))))
+            Ok(Err(Failure::new(Kind::UnexpectedResponse, part, format!("`{part}` failed: {reason}"))))
         }
         Err(Halt::Fatal(error)) => Err(error),
     }

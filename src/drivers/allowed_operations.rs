@@ -10,7 +10,7 @@ use super::attempt::Attempt;
 use super::http::exchange::Outgoing;
 use crate::api::spelling::plain;
 use crate::api::{
-    DataStyle, Effect, Hold, Inventory, ListOption, ReadOnlyField, Resources, Role, Thing, Write, Writes, names,
+    DataStyle, Effect, Entity, Hold, Inventory, ListOption, ReadOnlyField, Resources, Role, Write, Writes, names,
 };
 use crate::config::{Action, Actor, Config, Request, Reset};
 use crate::error::{Error, Result, suggest};
@@ -21,7 +21,7 @@ use crate::trace::{Fields, Input, Rng, Step};
 /// The ways to send a write that is held back.
 pub const ALLOWING: &str = "set a `target.reset` that puts the data back, or allow one operation by its id: --allow-write ID, or `target.allow_writes`";
 
-pub struct Operations {
+pub struct ApiMap {
     pub document: Document,
     pub resources: Resources,
     /// The operations that may be called.
@@ -38,12 +38,12 @@ pub struct Operations {
 pub fn check_allowed<'a>(allowed: &[String], known: impl Iterator<Item = &'a str>) -> Result<()> {
     let known = Vec::from_iter(known);
     match allowed.iter().find(|id| !known.contains(&id.as_str())) {
-        Some(id) => Err(Error::input(format!("there is no operation `{id}` to allow")).mend(suggest(id, known))),
+        Some(id) => Err(Error::input(format!("there is no operation `{id}` to allow")).fix(suggest(id, known))),
         None => Ok(()),
     }
 }
 
-impl Operations {
+impl ApiMap {
     /// `is_offered` if its operations are to be called, and not only checked against.
     pub fn new(config: &Arc<Config>, mut document: Document, is_offered: bool) -> Result<Self> {
         document.retain(&config.target.include, &config.target.exclude)?;
@@ -53,23 +53,22 @@ impl Operations {
             (is_offered && !config.target.reset.wipes()).then(|| Writes::new(&document, &resources, is_pinned));
         let count = document.operations.len();
         let (list_options, read_only) = (vec![OnceLock::new(); count], vec![OnceLock::new(); count]);
-        let mut operations =
+        let mut api =
             Self { resources, document, offered: Vec::new(), writes, config: config.clone(), list_options, read_only };
-        operations.offered =
-            (0..operations.document.operations.len()).filter(|index| operations.hold(*index).is_none()).collect();
-        if operations.offered.is_empty() {
+        api.offered = (0..api.document.operations.len()).filter(|index| api.hold(*index).is_none()).collect();
+        if api.offered.is_empty() {
             let error = Error::unusable("every operation is held back, since it may change what was there before");
-            return Err(error.mend(ALLOWING));
+            return Err(error.fix(ALLOWING));
         }
-        Ok(operations)
+        Ok(api)
     }
 
-    /// What keeps an operation to the trace's own things, where something has to.
+    /// What keeps an operation to the trace's own entities, where something has to.
     pub fn own_write(&self, index: usize) -> Option<(&Writes, &Write)> {
         self.writes.as_ref().and_then(|writes| Some((writes, writes.all[index].as_ref()?)))
     }
 
-    /// Whether the user lets it change old things.
+    /// Whether the user lets it change old entities.
     pub fn is_allowed(&self, index: usize) -> bool {
         self.config.target.allows(&self.document.operations[index].name)
     }
@@ -158,7 +157,7 @@ impl Operations {
         self.list_options[index].get_or_init(|| self.document.operations[index].list_options())
     }
 
-    /// The noun of the thing that an operation makes, or else of the one that its path ends with.
+    /// The noun of the entity that an operation makes, or else of the one that its path ends with.
     pub fn noun(&self, index: usize) -> &str {
         let role = &self.resources.roles[index];
         let resource = role.collection.or(role.needs.last().map(|need| need.resource));
@@ -169,11 +168,11 @@ impl Operations {
         self.read_only[index].get_or_init(|| self.document.operations[index].read_only_fields(self.noun(index)))
     }
 
-    /// The plainest request to an operation that may be called, at the path that it has for a thing.
-    pub fn plainest(&self, index: usize, inventory: &Inventory, thing: Option<&Thing>) -> Option<Input> {
+    /// The plainest request to an operation that may be called, at the path that it has for an entity.
+    pub fn plainest(&self, index: usize, inventory: &Inventory, entity: Option<&Entity>) -> Option<Input> {
         let role = self.operation(index).1;
-        let path = match thing {
-            Some(thing) => inventory.path_to(&self.resources, role, thing)?,
+        let path = match entity {
+            Some(entity) => inventory.path_to(&self.resources, role, entity)?,
             None => role.needs.is_empty().then(Fields::new)?,
         };
         Some(Input { path, ..self.least_input(index)? })

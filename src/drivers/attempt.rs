@@ -1,7 +1,7 @@
 //! What came of sending a step.
 
 use super::http::exchange::Exchange;
-use crate::trace::{Event, Fault};
+use crate::trace::{Event, Failure};
 
 pub enum Sending {
     Sent(Box<Attempt>),
@@ -17,7 +17,7 @@ pub struct Attempt {
     pub event: Event,
     /// Logins and retries too. The last one is the step's own.
     pub exchanges: Vec<Exchange>,
-    pub fault: Option<Fault>,
+    pub failure: Option<Failure>,
     /// The rest of the trace cannot be judged: a value to save was lost, or the target was.
     pub is_final: bool,
 }

@@ -1,23 +1,23 @@
-//! Keeps a step's write to the things that its trace made, where no reset would undo it.
+//! Keeps a step's write to the entities that its trace made, where no reset would undo it.
 
-use super::allowed_operations::Operations;
+use super::allowed_operations::ApiMap;
 use crate::api::{
-    Aim, Claim, Confinement, EACH, Hold, Inventory, Key, NEW, Need, Role, Thing, VIA, Want, Write, Writes, id_text,
-    name_in, named_things,
+    Aim, Claim, Confinement, EACH, Entity, Hold, Inventory, Key, NEW, Need, Role, VIA, Want, Write, Writes, id_text,
+    name_in, named_entities,
 };
 use crate::openapi::pointer_step;
 use crate::trace::{Args, Input, Json, Step, fresh};
 use itertools::Itertools;
 use std::sync::Arc;
 
-/// The argument that names the thing in a field.
+/// The argument that names the entity in a field.
 pub fn argument(position: &[String]) -> String {
     position[..position.len().min(2)].join(".")
 }
 
 /// A write of one step.
 pub struct OwnWrite<'a> {
-    pub operations: &'a Operations,
+    pub api: &'a ApiMap,
     pub writes: &'a Writes,
     pub write: &'a Write,
     pub index: usize,
@@ -40,7 +40,7 @@ impl OwnWrite<'_> {
     pub fn resolve(&self, input: &mut Input) -> Result<Confinement, String> {
         let (mut resolved, mut confinement) = (input.clone(), Confinement::default());
         let has_fresh_path = self.freshen_path(&mut resolved, &mut confinement);
-        self.inventory.resolve(self.operations.operation(self.index).1, &self.usable_args(), &mut resolved)?;
+        self.inventory.resolve(self.api.operation(self.index).1, &self.usable_args(), &mut resolved)?;
         let mut confined = resolved.clone();
         let result = if has_fresh_path { self.confine(&mut confined, &mut confinement) } else { Err(Hold::StaleKey) };
         *input = if result.is_ok() { confined } else { resolved };
@@ -58,12 +58,12 @@ impl OwnWrite<'_> {
     fn conclude(&self, result: Result<(), Hold>, mut confinement: Confinement) -> Result<Confinement, String> {
         match result {
             Ok(()) => Ok(confinement),
-            Err(_) if self.operations.is_allowed(self.index) => {
+            Err(_) if self.api.is_allowed(self.index) => {
                 if matches!(self.values, Values::Drawn(_)) {
                     confinement.markers.retain(|name, _| name.starts_with('/'));
                 }
                 let named =
-                    named_things(self.step).filter_map(|name| self.inventory.place_of(self.inventory.named(name)?));
+                    named_entities(self.step).filter_map(|name| self.inventory.place_of(self.inventory.named(name)?));
                 Ok(Confinement { targets: named.collect(), holders: Vec::new(), ..confinement })
             }
             Err(Hold::Unmade(noun)) => Err(format!("it needs some {noun} that this trace made")),
@@ -72,32 +72,32 @@ impl OwnWrite<'_> {
     }
 
     fn confine(&self, input: &mut Input, confinement: &mut Confinement) -> Result<(), Hold> {
-        let ((operation, role), resolved) = (self.operations.operation(self.index), input.clone());
-        let aimed = self.aimed_thing(role, input)?;
+        let ((operation, role), resolved) = (self.api.operation(self.index), input.clone());
+        let aimed = self.aimed_entity(role, input)?;
         let mut targets = Vec::from_iter(aimed);
         let supply = |want: &Want, position: &Vec<String>, old: &Json| match (want, aimed) {
             (Want::New | Want::NewIfAble, _) => self.unique(old),
-            (Want::Aimed(key), Some(thing)) if role.is_item || self.write.aim != Ok(Aim::Path) => key_of(thing, key),
+            (Want::Aimed(key), Some(entity)) if role.is_item || self.write.aim != Ok(Aim::Path) => key_of(entity, key),
             (Want::Aimed(_), _) => resolved.path.get(role.path_params.last()?).cloned(),
             (Want::Own(resources, key), _) => {
-                let thing =
-                    self.referred(resources, position, &resolved, |thing| self.agrees(key_of(thing, key), old))?;
-                targets.push(thing);
-                key_of(thing, key)
+                let entity =
+                    self.referred(resources, position, &resolved, |entity| self.agrees(key_of(entity, key), old))?;
+                targets.push(entity);
+                key_of(entity, key)
             }
         };
-        let done = self.writes.confine((operation, &self.operations.resources), self.write, input, supply)?;
+        let done = self.writes.confine((operation, &self.api.resources), self.write, input, supply)?;
         let new = done.filled.into_iter().filter(|(_, _, want, _)| matches!(want, Want::New | Want::NewIfAble));
         confinement.markers.extend(new.map(|(_, name, _, value)| (name, value)));
 
         let in_path = role.needs.iter().filter_map(|need| self.named_for(role, need)).chain(self.named(VIA));
-        let holders = targets.iter().copied().chain(in_path).flat_map(|thing| self.inventory.lineage(thing));
-        let holders = Vec::from_iter(holders.filter(|thing| thing.claim != Claim::Found));
-        if !holders.iter().all(|thing| thing.is_writable()) {
+        let holders = targets.iter().copied().chain(in_path).flat_map(|entity| self.inventory.lineage(entity));
+        let holders = Vec::from_iter(holders.filter(|entity| entity.claim != Claim::Found));
+        if !holders.iter().all(|entity| entity.is_writable()) {
             return Err(Hold::Unaimed);
         }
         [confinement.targets, confinement.holders] = [targets, holders]
-            .map(|things| things.into_iter().filter_map(|it| self.inventory.place_of(it)).unique().collect());
+            .map(|entities| entities.into_iter().filter_map(|it| self.inventory.place_of(it)).unique().collect());
         Ok(())
     }
 
@@ -114,14 +114,14 @@ impl OwnWrite<'_> {
         matches!(self.values, Values::Drawn(_)) || key.is_some_and(|key| id_text(&key) == id_text(old))
     }
 
-    /// Without the fields that name a thing which may be another's, unless no operation writes to such things.
+    /// Without the fields that name an entity which may be another's, unless no operation writes to such entities.
     fn usable_args(&self) -> Args {
         let is_usable = |arg: &str| {
             let is_field = arg.starts_with("body") || arg.starts_with("query.");
-            let is_harmless = |thing: &Thing| {
-                thing.is_writable() || !self.writes.written.contains(&self.writes.nouns[thing.resource])
+            let is_harmless = |entity: &Entity| {
+                entity.is_writable() || !self.writes.written.contains(&self.writes.nouns[entity.resource])
             };
-            !is_field || self.operations.is_allowed(self.index) || self.named(arg).is_none_or(is_harmless)
+            !is_field || self.api.is_allowed(self.index) || self.named(arg).is_none_or(is_harmless)
         };
         Arc::new(
             self.step
@@ -133,26 +133,26 @@ impl OwnWrite<'_> {
         )
     }
 
-    fn named(&self, argument: &str) -> Option<&Thing> {
+    fn named(&self, argument: &str) -> Option<&Entity> {
         self.inventory.named(self.step.args.get(argument)?.as_str()?)
     }
 
-    fn named_for(&self, role: &Role, need: &Need) -> Option<&Thing> {
+    fn named_for(&self, role: &Role, need: &Need) -> Option<&Entity> {
         self.named(&role.path_params[need.params.end - 1])
     }
 
-    /// A generated id must not happen to name an old thing. Says whether the document allows all the new ones.
+    /// A generated id must not happen to name an old entity. Says whether the document allows all the new ones.
     fn freshen_path(&self, input: &mut Input, confinement: &mut Confinement) -> bool {
-        let ((operation, role), generated) = (self.operations.operation(self.index), input.clone());
+        let ((operation, role), generated) = (self.api.operation(self.index), input.clone());
         let is_named = |place: &usize| {
             role.needs.iter().any(|need| match self.named_for(role, need) {
-                Some(thing) if thing.resource == need.resource => *place < need.params.end,
-                thing => thing.is_some() && need.params.contains(place),
+                Some(entity) if entity.resource == need.resource => *place < need.params.end,
+                entity => entity.is_some() && need.params.contains(place),
             })
         };
         for (_, name) in role.path_params.iter().enumerate().filter(|(place, _)| !is_named(place)) {
             if let Some(slot) = input.path.get_mut(name)
-                && !self.operations.is_given(operation, name)
+                && !self.api.is_given(operation, name)
             {
                 let Some(new) = self.unique(slot) else { return false };
                 confinement.markers.insert(format!("/{name}"), new.clone());
@@ -162,82 +162,80 @@ impl OwnWrite<'_> {
         *input == generated || operation.violations(input).is_subset(&operation.violations(&generated))
     }
 
-    /// The trace's thing that the write is aimed at, unless it makes that thing.
-    fn aimed_thing(&self, role: &Role, input: &Input) -> Result<Option<&Thing>, Hold> {
-        let (operation, aim) = (self.operations.operation(self.index).0, self.write.aim.clone()?);
-        let is_open = |need: &&Need| !self.operations.is_given(operation, &role.path_params[need.params.end - 1]);
+    /// The trace's entity that the write is aimed at, unless it makes that entity.
+    fn aimed_entity(&self, role: &Role, input: &Input) -> Result<Option<&Entity>, Hold> {
+        let (operation, aim) = (self.api.operation(self.index).0, self.write.aim.clone()?);
+        let is_open = |need: &&Need| !self.api.is_given(operation, &role.path_params[need.params.end - 1]);
         let mut open = role.needs.iter().rev().filter(is_open).peekable();
         let is_unborn = role.is_item && self.write.makes.is_some() && self.step.args.contains_key(NEW);
         let is_unborn = open.next_if(|need| is_unborn && self.named_for(role, need).is_none()).is_some();
-        let own = |need: &Need| self.named_for(role, need).filter(|thing| self.may_meet(role, need, thing));
+        let own = |need: &Need| self.named_for(role, need).filter(|entity| self.may_meet(role, need, entity));
         let holder = open.next().map(|need| own(need).ok_or(Hold::Unaimed)).transpose()?;
         match aim {
             Aim::Field(position, resource) => {
-                let key = self
-                    .writes
-                    .own_key(&self.operations.resources, resource, name_in(&position))
-                    .ok_or(Hold::Unaimed)?;
+                let key =
+                    self.writes.own_key(&self.api.resources, resource, name_in(&position)).ok_or(Hold::Unaimed)?;
                 let (request, steps) = (
                     input.to_json(),
                     position.iter().map(|it| if it == EACH { "0".to_owned() } else { pointer_step(it) }),
                 );
                 let given = request.pointer(&steps.map(|step| format!("/{step}")).join("")).unwrap_or(&Json::Null);
-                let thing = match self.values {
+                let entity = match self.values {
                     Values::Drawn(_) => self.named(&argument(&position)),
                     Values::Given(_) => self
                         .inventory
-                        .things
+                        .entities
                         .iter()
                         .rfind(|it| it.resource == resource && self.agrees(key_of(it, &key), given)),
                 };
-                thing.filter(|it| it.is_writable() && it.resource == resource).map(Some).ok_or(Hold::Unaimed)
+                entity.filter(|it| it.is_writable() && it.resource == resource).map(Some).ok_or(Hold::Unaimed)
             }
             Aim::New | Aim::Path => Ok(if is_unborn { None } else { holder }),
         }
     }
 
-    fn may_meet(&self, role: &Role, need: &Need, thing: &Thing) -> bool {
-        // A number that counts within a parent would name another thing outside it.
-        let is_global = thing.address.last().is_some_and(|last| id_text(last) == id_text(&thing.id));
-        let is_in_place = thing.resource == need.resource || need.params.start > 0 || is_global;
-        thing.is_writable() && is_in_place && self.writes.fits(role, need, thing.resource)
+    fn may_meet(&self, role: &Role, need: &Need, entity: &Entity) -> bool {
+        // A number that counts within a parent would name another entity outside it.
+        let is_global = entity.address.last().is_some_and(|last| id_text(last) == id_text(&entity.id));
+        let is_in_place = entity.resource == need.resource || need.params.start > 0 || is_global;
+        entity.is_writable() && is_in_place && self.writes.fits(role, need, entity.resource)
     }
 
-    /// The thing that the step names for a field, or else the latest that would do.
+    /// The entity that the step names for a field, or else the latest that would do.
     fn referred(
         &self,
         resources: &[usize],
         position: &[String],
         input: &Input,
-        fits: impl Fn(&Thing) -> bool,
-    ) -> Option<&Thing> {
-        // Two resources with one noun may count their ids apart, so then only a thing of the same parent will do.
-        let is_near = |thing: &Thing| {
-            let parents = &thing.address[..thing.address.len().saturating_sub(1)];
+        fits: impl Fn(&Entity) -> bool,
+    ) -> Option<&Entity> {
+        // Two resources with one noun may count their ids apart, so then only an entity of the same parent will do.
+        let is_near = |entity: &Entity| {
+            let parents = &entity.address[..entity.address.len().saturating_sub(1)];
             resources.len() == 1
                 || !parents.is_empty() && parents.iter().all(|it| input.path.values().any(|own| own == it))
         };
-        // If the guess is wrong, the id names a thing of another resource.
-        let is_sure = |thing: &Thing| !self.writes.is_guessed(position) || !thing.has_reusable_id();
-        let is_usable = |thing: &&Thing| {
-            thing.is_writable()
-                && resources.contains(&thing.resource)
-                && is_near(thing)
-                && is_sure(thing)
-                && fits(thing)
+        // If the guess is wrong, the id names an entity of another resource.
+        let is_sure = |entity: &Entity| !self.writes.is_guessed(position) || !entity.has_reusable_id();
+        let is_usable = |entity: &&Entity| {
+            entity.is_writable()
+                && resources.contains(&entity.resource)
+                && is_near(entity)
+                && is_sure(entity)
+                && fits(entity)
         };
-        let latest = || self.inventory.things.iter().rfind(is_usable);
+        let latest = || self.inventory.entities.iter().rfind(is_usable);
         self.named(&argument(position)).filter(is_usable).or_else(latest)
     }
 }
 
-fn key_of(thing: &Thing, key: &Key) -> Option<Json> {
+fn key_of(entity: &Entity, key: &Key) -> Option<Json> {
     match key {
-        Key::Id => Some(thing.id.clone()),
-        Key::Address => thing.address.last().cloned(),
+        Key::Id => Some(entity.id.clone()),
+        Key::Address => entity.address.last().cloned(),
         Key::Sent(name) => {
-            let like = || thing.names.iter().find(|(own, _)| own.ends_with(name)).map(|(_, value)| value);
-            thing.names.get(name).or_else(like).cloned()
+            let like = || entity.names.iter().find(|(own, _)| own.ends_with(name)).map(|(_, value)| value);
+            entity.names.get(name).or_else(like).cloned()
         }
     }
 }

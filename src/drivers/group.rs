@@ -12,7 +12,7 @@ use super::operation_request::OperationCall;
 use super::template_scope::Scope;
 use crate::config::Action;
 use crate::error::Result;
-use crate::trace::{Fault, Flight, Kind, Step, mix};
+use crate::trace::{Failure, Flight, Kind, Step, mix};
 
 /// A step that is ready to go.
 struct Member<'a> {
@@ -61,7 +61,7 @@ impl Target {
                     sendings[member.index] = Sending::Skipped(reason, exchange.status());
                     continue;
                 }
-                None if is_cut_off => Err(Fault::new(Kind::Crash, "", "")),
+                None if is_cut_off => Err(Failure::new(Kind::Crash, "", "")),
                 None => self.read(member.action, &exchange, &mut member.scope)?,
             };
             readings.push((member, start, exchange, reading, is_cut_off));
@@ -72,8 +72,8 @@ impl Target {
             sendings[index] = match self.conclude(action, step, reading, &mut scope) {
                 Ok(mut attempt) => {
                     attempt.event.together = flight(step, start, &exchange);
-                    let fault = if is_cut_off { None } else { attempt.fault.take() };
-                    Sending::Sent(Box::new(Attempt { exchanges: vec![exchange], fault, ..attempt }))
+                    let failure = if is_cut_off { None } else { attempt.failure.take() };
+                    Sending::Sent(Box::new(Attempt { exchanges: vec![exchange], failure, ..attempt }))
                 }
                 Err(Halt::Skip(_)) => Sending::Interrupted,
                 Err(Halt::Fatal(error)) => return Err(error),

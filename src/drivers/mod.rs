@@ -23,7 +23,7 @@ mod template_env;
 mod template_scope;
 mod waits;
 
-pub use allowed_operations::{ALLOWING, Operations, check_allowed};
+pub use allowed_operations::{ALLOWING, ApiMap, check_allowed};
 pub use attempt::{Attempt, Sending};
 pub use confine_writes::{OwnWrite, Values, argument};
 pub use database::backup::Backup;

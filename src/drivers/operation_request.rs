@@ -54,10 +54,10 @@ impl Target {
     /// With no exchanges yet.
     pub(super) fn attempt_of(&mut self, step: &Step, exchange: &Exchange) -> Attempt {
         let reading = self.observe(exchange, RequestKind::Operation);
-        let (outcome, fault) = (*reading.as_ref().unwrap_or(&Outcome::Unknown), reading.err());
+        let (outcome, failure) = (*reading.as_ref().unwrap_or(&Outcome::Unknown), reading.err());
         let event =
             Event { name: step.action.clone(), params: step.args.clone(), outcome: Some(outcome), ..Event::default() };
-        Attempt { event, exchanges: Vec::new(), fault, is_final: false }
+        Attempt { event, exchanges: Vec::new(), failure, is_final: false }
     }
 
     pub(super) fn outgoing(&self, OperationCall { operation, wire, .. }: &OperationCall) -> Result<Outgoing, Halt> {

@@ -1,11 +1,11 @@
 //! The table of outcomes: what a reply means.
 
 use super::handle::Target;
-use super::http::exchange::{Exchange, Failure};
-use crate::trace::{Fault, Kind, Outcome};
+use super::http::exchange::{Exchange, TransportError};
+use crate::trace::{Failure, Kind, Outcome};
 
-/// An outcome, or the fault that leaves it unknown.
-pub type Reading = Result<Outcome, Fault>;
+/// An outcome, or the failure that leaves it unknown.
+pub type Reading = Result<Outcome, Failure>;
 
 #[derive(Clone, Copy)]
 pub enum RequestKind {
@@ -21,27 +21,27 @@ pub fn outcome(exchange: &Exchange, kind: RequestKind) -> Reading {
     let line = || exchange.in_a_line();
     let status = match &exchange.reply {
         Ok(reply) => reply.status,
-        Err(Failure::TimedOut(_)) => return Err(Fault::doubtful(Kind::Timeout, "", line())),
-        Err(Failure::TooLarge(_)) => return Err(Fault::new(Kind::UnexpectedResponse, "too large", line())),
-        Err(Failure::Lost(_) | Failure::Unreachable(_) | Failure::Tls(_)) => {
-            return Err(Fault::doubtful(Kind::UnexpectedResponse, "no response", line()));
+        Err(TransportError::TimedOut(_)) => return Err(Failure::doubtful(Kind::Timeout, "", line())),
+        Err(TransportError::TooLarge(_)) => return Err(Failure::new(Kind::UnexpectedResponse, "too large", line())),
+        Err(TransportError::Lost(_) | TransportError::Unreachable(_) | TransportError::Tls(_)) => {
+            return Err(Failure::doubtful(Kind::UnexpectedResponse, "no response", line()));
         }
     };
     let (is_success, is_refusal) = ((200..300).contains(&status), (400..500).contains(&status) && status != 408);
     match kind {
         // A proxy may have lost its own connection, and a wait may yet clear.
         _ if matches!(status, 502 | 504) || status == 503 && exchange.asks_to_wait() => {
-            Err(Fault::doubtful(Kind::ErrorResponse, status, line()))
+            Err(Failure::doubtful(Kind::ErrorResponse, status, line()))
         }
-        _ if status >= 500 => Err(Fault::new(Kind::ErrorResponse, status, line())),
+        _ if status >= 500 => Err(Failure::new(Kind::ErrorResponse, status, line())),
         RequestKind::Any => Ok(Outcome::Ok),
-        RequestKind::Operation if status == 408 => Err(Fault::doubtful(Kind::Timeout, status, line())),
+        RequestKind::Operation if status == 408 => Err(Failure::doubtful(Kind::Timeout, status, line())),
         RequestKind::Operation => Ok(if is_success { Outcome::Ok } else { Outcome::Refused }),
         RequestKind::Action { is_refused, .. } if is_refused.unwrap_or(is_refusal) => Ok(Outcome::Refused),
         RequestKind::Action { is_ok, .. } if is_ok.unwrap_or(is_success) => Ok(Outcome::Ok),
         RequestKind::Action { .. } => {
             let message = format!("{}, which is neither a success nor a refusal", line());
-            Err(Fault::new(Kind::UnexpectedResponse, status, message))
+            Err(Failure::new(Kind::UnexpectedResponse, status, message))
         }
     }
 }
@@ -52,7 +52,7 @@ impl Target {
         if exchange.is_cut_off()
             && let Some(status) = self.service.exit_after_broken_connection()
         {
-            return Err(Fault::crash(status));
+            return Err(Failure::crash(status));
         }
         outcome(exchange, kind)
     }
@@ -67,12 +67,12 @@ mod tests {
     use crate::drivers::http::exchange::Outgoing;
     use crate::drivers::http::reply::Reply;
 
-    fn reading(reply: Result<u16, Failure>, kind: RequestKind) -> String {
+    fn reading(reply: Result<u16, TransportError>, kind: RequestKind) -> String {
         let request = Outgoing::bare(reqwest::Method::GET, "http://127.0.0.1/".parse().unwrap(), Duration::ZERO);
         let reply = reply.map(|status| Arc::new(Reply::new(status, Default::default(), Default::default())));
         match outcome(&Exchange { request, reply, duration: Duration::ZERO }, kind) {
             Ok(outcome) => outcome.to_string(),
-            Err(fault) => format!("{}{}", fault.kind, if fault.is_doubtful { "?" } else { "" }),
+            Err(failure) => format!("{}{}", failure.kind, if failure.is_doubtful { "?" } else { "" }),
         }
     }
 
@@ -86,9 +86,9 @@ mod tests {
             (Ok(408), ["unexpected_response", "timeout?", "ok"]),
             (Ok(500), ["error_response"; 3]),
             (Ok(502), ["error_response?"; 3]),
-            (Err(Failure::TimedOut(Duration::ZERO)), ["timeout?"; 3]),
-            (Err(Failure::TooLarge(1)), ["unexpected_response"; 3]),
-            (Err(Failure::Lost(String::new())), ["unexpected_response?"; 3]),
+            (Err(TransportError::TimedOut(Duration::ZERO)), ["timeout?"; 3]),
+            (Err(TransportError::TooLarge(1)), ["unexpected_response"; 3]),
+            (Err(TransportError::Lost(String::new())), ["unexpected_response?"; 3]),
         ] {
             assert_eq!(kinds.map(|kind| reading(reply.clone(), kind)), meanings, "{reply:?}");
         }

@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use super::handle::Target;
 use crate::error::Result;
-use crate::trace::{Fault, Kind};
+use crate::trace::{Failure, Kind};
 
 pub enum Return {
     Back,
     /// The trace cannot go on, and the target is not to blame.
     Hindered,
-    Failed(Fault),
+    Failed(Failure),
 }
 
 impl Target {
     /// The crash, if the target is dead before it was killed.
-    pub fn unnoticed_crash(&mut self) -> Option<Fault> {
-        self.service.exit(Duration::ZERO).map(Fault::crash)
+    pub fn unnoticed_crash(&mut self) -> Option<Failure> {
+        self.service.exit(Duration::ZERO).map(Failure::crash)
     }
 
     /// Kills the target if it still runs, and starts it again. Actors log in anew.
@@ -37,6 +37,6 @@ impl Target {
         }
         let how = ending.map_or_else(|| "it never became ready".to_owned(), |status| status.to_string());
         let message = format!("the target did not come back on its own data after a kill ({how})");
-        Ok(Return::Failed(Fault::doubtful(Kind::Crash, "restart", message)))
+        Ok(Return::Failed(Failure::doubtful(Kind::Crash, "restart", message)))
     }
 }

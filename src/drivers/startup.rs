@@ -75,7 +75,7 @@ impl Target {
                     "another server answers at {} before the target is started",
                     self.client.base
                 ));
-                return Err(error.mend("end it, put {{ port }} into `target.base_url`, or test it with --base-url"));
+                return Err(error.fix("end it, put {{ port }} into `target.base_url`, or test it with --base-url"));
             }
         }
         self.client.http.drop_connections();
@@ -106,16 +106,16 @@ impl Target {
             }
             let pause = (start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(500));
             if start.elapsed() > patience || !self.shared.stop.pause(pause) {
-                let mend = match self.starts_target() {
+                let fix = match self.starts_target() {
                     true => {
                         "check that `target.start` listens where `target.base_url` points, or raise `target.ready_within`"
                     }
-                    false => "start the service, or mend `target.base_url`",
+                    false => "start the service, or fix `target.base_url`",
                 };
                 return Err(self
                     .service
                     .with_log(format!("the target at {} does not answer: {reason}", self.client.base))
-                    .mend(mend));
+                    .fix(fix));
             }
         }
     }

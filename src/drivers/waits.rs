@@ -85,7 +85,7 @@ impl Waits {
             let wait = format_duration(Duration::from_secs(wait.as_secs().max(1)));
             let message =
                 format!("the target answers {status} and asks to wait {wait}, which would take most of the run");
-            return Err(Error::unusable(message).mend("set `target.rate` below its limit, or give a longer --time"));
+            return Err(Error::unusable(message).fix("set `target.rate` below its limit, or give a longer --time"));
         }
         state.not_before = state.not_before.max(Instant::now().checked_add(wait));
         Ok(())
@@ -114,7 +114,7 @@ impl Waits {
         drop(state);
         if count >= most {
             let error = Error::unusable(format!("{count} times in a row, {reason}"));
-            return Err(error.mend(format!("check the credentials under [actors.{actor}]")));
+            return Err(error.fix(format!("check the credentials under [actors.{actor}]")));
         }
         if let Some(doublings) = count.checked_sub(LOGINS_WITHOUT_PAUSE) {
             self.pause(Duration::from_millis(20 << doublings.min(6)).min(Duration::from_secs(1)));

@@ -48,7 +48,7 @@ impl Structure<'_> {
         edge.outcome == Outcome::Ok && !self.is_read[edge.label as usize]
     }
 
-    /// Making a thing and deleting it does not go round: the next time it is another thing.
+    /// Making an entity and deleting it does not go round: the next time it is another entity.
     fn can_go_round(&self, edge: usize) -> bool {
         self.is_successful_write(edge) && !self.graph.label_at(self.queries.edge(edge).label).args.contains_key(NEW)
     }

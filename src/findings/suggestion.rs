@@ -29,7 +29,7 @@ pub fn for_kind(kind: Kind, status: Option<u16>) -> &'static str {
         Kind::UnexpectedResponse => "If this answer is meant, say what it means with the action's `ok` or `refused`.",
         Kind::Timeout => "Look for a lock or a wait that never ends. If the request is only slow, raise its `timeout`.",
         Kind::Crash => "Read the end of the target's log.",
-        Kind::SchemaMismatch => "Mend the response, or the document if the response is right.",
+        Kind::SchemaMismatch => "Fix the response, or the document if the response is right.",
         Kind::AuthenticationFailure if status == Some(401) => {
             "Check the actor's credentials, and that this route accepts their scheme."
         }
@@ -57,7 +57,7 @@ pub fn for_kind(kind: Kind, status: Option<u16>) -> &'static str {
 fn for_status(status: u16) -> &'static str {
     match status {
         403 => "Check the actor's rights, and list 403 in the document if the refusal is meant.",
-        404 | 410 => "The request named only things that exist. Check the route, and that they were really stored.",
+        404 | 410 => "The request named only entities that exist. Check the route, and that they were really stored.",
         405 | 501 => "The document has an operation that the service does not.",
         409 => "Check what the request conflicts with, and list 409 in the document if the refusal is meant.",
         502 | 504 => "A proxy got no good answer in time: look at the service behind it.",
@@ -67,7 +67,7 @@ fn for_status(status: u16) -> &'static str {
     }
 }
 
-/// For the faults that the advice for their kind would not help with. `detail` is the fault's.
+/// For the failures that the advice for their kind would not help with. `detail` is the failure's.
 pub fn for_detail(kind: Kind, detail: &str) -> Option<&'static str> {
     Some(match (kind, detail) {
         (Kind::UnexpectedResponse, "too large") => {

@@ -17,9 +17,9 @@ const DEEPEST: usize = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct ResponseFacts {
-    /// Which things were alive at the last success.
+    /// Which entities were alive at the last success.
     was_alive: Vec<bool>,
-    /// The telling fields of each thing, by its place in the inventory. `None` is the service as a whole.
+    /// The telling fields of each entity, by its place in the inventory. `None` is the service as a whole.
     facts: BTreeMap<Option<usize>, BTreeMap<String, String>>,
     counts: BTreeMap<String, u64>,
     /// The fields that requests have set. A number there is our own random data coming back.
@@ -36,21 +36,21 @@ pub struct Sight<'a> {
     pub inventory: &'a Inventory,
     /// The last word of the path, which names a bare list.
     pub topic: &'a str,
-    /// The thing that the body is about, if the request says so.
+    /// The entity that the body is about, if the request says so.
     pub subject: Option<usize>,
     pub sent: &'a Json,
     pub body: &'a Json,
     pub is_write: bool,
-    /// Nothing is wiped between traces, so only what concerns our own things tells a state.
+    /// Nothing is wiped between traces, so only what concerns our own entities tells a state.
     pub is_shared: bool,
 }
 
-/// The thing that an object's id names. Small ids recur across resources, so the likely one comes first.
+/// The entity that an object's id names. Small ids recur across resources, so the likely one comes first.
 fn identify(inventory: &Inventory, fields: &Fields, likely: Option<usize>) -> Option<usize> {
     let id = id_text(names::OWN_IDS.iter().find_map(|name| fields.get(name))?);
-    let things = &inventory.things;
-    let bearers = (0..things.len()).filter(|index| id_text(&things[*index].id) == id);
-    likely.filter(|index| id_text(&things[*index].id) == id).or_else(|| bearers.exactly_one().ok())
+    let entities = &inventory.entities;
+    let bearers = (0..entities.len()).filter(|index| id_text(&entities[*index].id) == id);
+    likely.filter(|index| id_text(&entities[*index].id) == id).or_else(|| bearers.exactly_one().ok())
 }
 
 impl ResponseFacts {
@@ -164,31 +164,31 @@ impl ResponseFacts {
         };
         describe("service", "service", None);
         let (mut so_far, mut ids, mut trace_names) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
-        for (thing, index) in inventory.things.iter().zip(0..) {
-            let Some(noun) = resources.map(|resources| &resources.all[thing.resource].noun) else { break };
+        for (entity, index) in inventory.entities.iter().zip(0..) {
+            let Some(noun) = resources.map(|resources| &resources.all[entity.resource].noun) else { break };
             let number = so_far.entry(noun).and_modify(|number| *number += 1).or_insert(1);
             let id = format!("{noun}{number}");
-            // A deleted thing that still answers, as a cancelled order does, keeps its status.
+            // A deleted entity that still answers, as a cancelled order does, keeps its status.
             describe(noun, &id, Some(index));
-            trace_names.extend((id != thing.name).then(|| (id.clone(), thing.name.clone())));
-            ids.extend(thing.is_alive.then(|| (noun.clone(), id)));
+            trace_names.extend((id != entity.name).then(|| (id.clone(), entity.name.clone())));
+            ids.extend(entity.is_alive.then(|| (noun.clone(), id)));
         }
         Components { entity_ids: ids, trace_names, ..components }
     }
 
     /// Forgets the fields of what has just been deleted.
     fn bury(&mut self, inventory: &Inventory) {
-        let is_alive = Vec::from_iter(inventory.things.iter().map(|thing| thing.is_alive));
+        let is_alive = Vec::from_iter(inventory.entities.iter().map(|entity| entity.is_alive));
         let is_gone = |index: usize| self.was_alive.get(index) == Some(&true) && is_alive.get(index) == Some(&false);
         self.facts.retain(|about, _| !about.is_some_and(is_gone));
         self.was_alive = is_alive;
     }
 
-    /// A hash for each thing as it is by itself. A state with a new one is worth looking at soon.
+    /// A hash for each entity as it is by itself. A state with a new one is worth looking at soon.
     pub fn conditions(&self, inventory: &Inventory) -> Vec<u64> {
-        let things = inventory.things.iter().zip(0..);
-        let things =
-            things.map(|(thing, index)| hash_of((thing.resource, thing.is_alive, self.facts.get(&Some(index)))));
-        things.chain([hash_of(self.facts.get(&None))]).collect()
+        let entities = inventory.entities.iter().zip(0..);
+        let entities =
+            entities.map(|(entity, index)| hash_of((entity.resource, entity.is_alive, self.facts.get(&Some(index)))));
+        entities.chain([hash_of(self.facts.get(&None))]).collect()
     }
 }

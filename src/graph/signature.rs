@@ -16,7 +16,7 @@ pub struct Components {
     pub permissions: BTreeSet<String>,
     pub resource_counts: BTreeSet<(String, u64)>,
     pub user_id: Option<String>,
-    /// Ids count things in the order of their making. By id: the name that the trace has, where that is another.
+    /// Ids count entities in the order of their making. By id: the name that the trace has, where that is another.
     #[serde(skip)]
     pub trace_names: BTreeMap<String, String>,
 }
@@ -43,7 +43,7 @@ impl Components {
         digest[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
     }
 
-    /// With each thing under the name that the trace's steps have for it.
+    /// With each entity under the name that the trace's steps have for it.
     pub fn as_in_trace(&self) -> Self {
         let name = |id: &String| self.trace_names.get(id).unwrap_or(id).clone();
         Self {

@@ -1,4 +1,4 @@
-//! What has been observed: facts about each thing after each write, and the examples that rules are learnt from.
+//! What has been observed: facts about each entity after each write, and the examples that rules are learnt from.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,15 +15,15 @@ use crate::api::spelling::words;
 use crate::config::from_json;
 use crate::trace::{Fields, Json, Law};
 
-/// Something that has a value for each thing of a kind, which comes first, or for the whole service.
+/// Something that has a value for each entity of a kind, which comes first, or for the whole service.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Source {
-    /// Whether it is still there. A thing that is yet to be made has no value.
+    /// Whether it is still there. An entity that is yet to be made has no value.
     Life(usize),
-    /// The thing of the last kind that it was made in, or given.
+    /// The entity of the last kind that it was made in, or given.
     Link(usize, String, usize),
     Field(usize, String),
-    /// A field of the response to an action that names no thing.
+    /// A field of the response to an action that names no entity.
     Single(usize, Vec<String>, Spread),
     /// Who made it.
     Owner(usize),
@@ -35,11 +35,11 @@ pub enum Source {
     Holders(usize, usize),
     /// How often this action was done to it.
     Times(usize, usize),
-    /// The thing that the service last picked.
+    /// The entity that the service last picked.
     Picked(usize),
 }
 
-/// What a field that is about no thing has a value for.
+/// What a field that is about no entity has a value for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Spread {
     /// Each who reads it, though they may all see the same.
@@ -79,7 +79,7 @@ pub enum Trouble {
     /// A 5xx, a timeout or the like.
     Failed,
     Broke(Law),
-    /// It made nothing, and gave a thing that was there.
+    /// It made nothing, and gave an entity that was there.
     Aliased,
 }
 
@@ -95,9 +95,9 @@ pub struct Facts {
     pub starts: BTreeSet<usize>,
     /// By action.
     pub troubles: BTreeSet<(usize, Trouble)>,
-    /// The kinds in which a new thing has got the address of a deleted one.
+    /// The kinds in which a new entity has got the address of a deleted one.
     pub reused: BTreeSet<usize>,
-    /// The places of the links that a field of their thing shows.
+    /// The places of the links that a field of their entity shows.
     pub shown_links: BTreeSet<usize>,
 }
 
@@ -106,7 +106,7 @@ impl Facts {
         snapshot.insert((self.sources.insert_full(source).0, member), self.values.insert_full(value.into()).0);
     }
 
-    /// Takes a thing's fields as they are now. One that is no longer small has no value, nor has a link that is null.
+    /// Takes an entity's fields as they are now. One that is no longer small has no value, nor has a link that is null.
     pub fn see(&mut self, snapshot: &mut Snapshot, (kind, member): (usize, usize), fields: Fields) {
         let is_own = |source: usize| matches!(self.sources[source], Source::Field(own, _) if own == kind);
         snapshot.retain(|(source, own), _| *own != member || !is_own(*source));
@@ -138,7 +138,7 @@ pub fn is_opaque(name: &str) -> bool {
     words(name).last().is_some_and(|word| names::OPAQUE.has(word))
 }
 
-/// What a field may say of where a thing stands: a flag, a count, a word or a few of them, or that it is set.
+/// What a field may say of where an entity stands: a flag, a count, a word or a few of them, or that it is set.
 fn small(name: &str, value: &Json) -> Option<Json> {
     let is_word = |value: &Json| {
         value.as_str().is_some_and(|text| is_plain_word(text) && !text.contains(|it: char| it.is_ascii_digit()))

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::error::Result;
 use crate::oracle::Run;
-use crate::search::{News, Offer, Supply, Turn};
+use crate::search::{Feedback, Plan, Strategy, Turn};
 use crate::threads::lock;
 use crate::trace::{Trace, hash_of};
 
@@ -19,13 +19,13 @@ pub struct Listener<'a>(pub &'a Mutex<Failures>);
 
 impl Failures {
     pub fn note(&mut self, run: &Run) {
-        for fault in run.faults.iter().filter(|it| it.violation.is_none() && (it.is_critical() || it.breach.is_some()))
+        for failure in run.failures.iter().filter(|it| it.violation.is_none() && (it.is_critical() || it.law.is_some()))
         {
             let trace =
-                Trace::from_iter(run.records[..=fault.at].iter().filter_map(|record| record.as_operation.clone()));
+                Trace::from_iter(run.records[..=failure.at].iter().filter_map(|record| record.as_operation.clone()));
             let known = self
                 .0
-                .entry(hash_of((fault.kind, &fault.detail, run.records[fault.at].operation)))
+                .entry(hash_of((failure.kind, &failure.detail, run.records[failure.at].operation)))
                 .or_insert_with(|| trace.clone());
             if trace.len() < known.len() {
                 *known = trace;
@@ -38,13 +38,13 @@ impl Failures {
     }
 }
 
-impl Supply for Listener<'_> {
-    fn offer(&self, _: &mut Turn) -> Option<Offer<'_>> {
+impl Strategy for Listener<'_> {
+    fn plan(&self, _: &mut Turn) -> Option<Plan<'_>> {
         None
     }
 
-    fn hear(&self, news: &News) -> Result<()> {
-        if let News::Trace { run, .. } = news {
+    fn observe(&self, feedback: &Feedback) -> Result<()> {
+        if let Feedback::Trace { run, .. } = feedback {
             lock(self.0).note(run);
         }
         Ok(())

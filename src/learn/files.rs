@@ -21,7 +21,7 @@ pub fn relative(file: &Path, folder: &Path) -> Result<String> {
         false => climb.chain(real.components().skip(shared)).collect(),
     };
     let text = path.to_str().filter(|text| !text.contains("{{") && !text.contains("{%"));
-    let unusable = || Error::input(format!("a config cannot name {}", path.display())).mend("rename the file");
+    let unusable = || Error::input(format!("a config cannot name {}", path.display())).fix("rename the file");
     text.map(str::to_owned).ok_or_else(unusable)
 }
 
@@ -57,11 +57,11 @@ pub fn check_free<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, force: bool)
     for path in paths {
         match path.symlink_metadata() {
             Ok(found) if found.is_dir() => {
-                return Err(Error::input(format!("{} is a folder", path.display())).mend("choose another --out"));
+                return Err(Error::input(format!("{} is a folder", path.display())).fix("choose another --out"));
             }
             Ok(_) if !force => {
                 return Err(Error::input(format!("{} exists, so nothing is written", path.display()))
-                    .mend("give --force to replace it, or another folder with --out"));
+                    .fix("give --force to replace it, or another folder with --out"));
             }
             _ => {}
         }

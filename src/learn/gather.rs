@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::bind::plan::Deed;
+use super::bind::plan::CallKind;
 use super::induce::draft::Draft;
 use super::induce::experiments::{Experiment, Standing, standing};
 use super::induce::situation::situation;
@@ -160,7 +160,10 @@ impl Tally<'_> {
         let is_accepted = visit.send(call)?;
         // No field may show that something can be done only once, or a few times.
         let repeats = self.repeats.entry(call.action).or_default();
-        if is_accepted && visit.observer.plan.actions[call.action].deed == Deed::Verb && *repeats < MOST_REPEATS {
+        if is_accepted
+            && visit.observer.plan.actions[call.action].call_kind == CallKind::Verb
+            && *repeats < MOST_REPEATS
+        {
             *repeats += 1;
             for _ in 0..if repeats.is_multiple_of(2) { MOST_COUNTED } else { 1 } {
                 if !visit.send(call)? {
@@ -190,9 +193,9 @@ impl Tally<'_> {
                     && standing.is_some_and(|(_, it)| it == Standing::Allowed)
                     && (has_worked || times == 0 || rng.random_ratio(1, 4))
                 {
-                    let interest = match plan.actions[call.action].deed {
+                    let interest = match plan.actions[call.action].call_kind {
                         _ if has_worked && !self.trimmed.kept.contains(&call.action) => 0.1,
-                        Deed::Delete => 0.2,
+                        CallKind::Delete => 0.2,
                         _ if has_worked && rule.updates.is_empty() => 0.1,
                         _ => 1.0,
                     };

@@ -35,7 +35,7 @@ impl Names {
         candidates.find(|name| !is_reserved(name) && self.0.insert(name.clone())).unwrap_or_default()
     }
 
-    /// For the set of a kind's things. `Users` is the actors'.
+    /// For the set of a kind's entities. `Users` is the actors'.
     pub fn claim_set(&mut self, noun: &str) -> String {
         let set = plural(&pascal(noun, ""));
         self.claim(if set == "Users" { "Accounts" } else { &set })

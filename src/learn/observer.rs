@@ -1,11 +1,11 @@
-//! Sends the calls of one trace, and after each write reads what has become of the things.
+//! Sends the calls of one trace, and after each write reads what has become of the entities.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::bind::plan::{Action, Deed, Plan};
+use super::bind::plan::{Action, CallKind, Plan};
 use super::facts::{Example, Facts, Snapshot, Source, Success, Trouble, small_fields};
 use super::failures::Failures;
 use super::rules::formula::Names;
@@ -25,7 +25,7 @@ pub struct Observer<'a> {
     pub plan: &'a Plan,
     pub facts: Facts,
     /// Each law that the service breaks, with the operation at which it does.
-    pub breaches: BTreeSet<(Law, usize)>,
+    pub violations: BTreeSet<(Law, usize)>,
     pub failures: Failures,
     pub singletons: Singletons,
     /// By a hash of the writes from a reset: the snapshot that they left, and how often, or 0 if not always.
@@ -42,9 +42,9 @@ pub struct Visit<'v, 'a, 'r> {
     pub writes: u64,
     /// What is known while writes go unread.
     unread: Option<Snapshot>,
-    /// By thing: the last user who could read it.
+    /// By entity: the last user who could read it.
     pub readers: HashMap<(usize, usize), Value>,
-    /// The things whose address another has got since.
+    /// The entities whose address another has got since.
     pub superseded: BTreeSet<(usize, usize)>,
 }
 
@@ -52,19 +52,19 @@ pub enum Answer {
     Accepted(Arc<Reply>),
     Refused(u16),
     Unknown,
-    /// It was not sent, as a write to a deleted thing is not where there is no reset.
+    /// It was not sent, as a write to a deleted entity is not where there is no reset.
     Held,
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(plan: &'a Plan, breaches: BTreeSet<(Law, usize)>) -> Self {
+    pub fn new(plan: &'a Plan, violations: BTreeSet<(Law, usize)>) -> Self {
         let (facts, failures, known) = Default::default();
-        Self { plan, facts, breaches, failures, singletons: Singletons::new(plan), known }
+        Self { plan, facts, violations, failures, singletons: Singletons::new(plan), known }
     }
 
     /// Whether its operation is known to break a law.
     fn is_blamed(&self, action: &Action) -> bool {
-        self.breaches.iter().any(|(_, operation)| *operation == action.operation)
+        self.violations.iter().any(|(_, operation)| *operation == action.operation)
     }
 
     pub fn visit<'v, 'r>(&'v mut self, runner: &'v mut Runner<'r>) -> Result<Visit<'v, 'a, 'r>> {
@@ -97,16 +97,20 @@ impl Visit<'_, '_, '_> {
         for &call in route {
             let action = &self.observer.plan.actions[call.action];
             let is_blamed = self.observer.is_blamed(action);
-            // To tell a deleted thing's address from a living one's takes a read.
+            // To tell a deleted entity's address from a living one's takes a read.
             let may_reuse = action.kind().is_some_and(|kind| self.observer.facts.reused.contains(&kind));
-            if is_blamed || may_reuse || action.picked.is_some() || !matches!(action.deed, Deed::Make | Deed::Verb) {
+            if is_blamed
+                || may_reuse
+                || action.picked.is_some()
+                || !matches!(action.call_kind, CallKind::Make | CallKind::Verb)
+            {
                 self.catch_up()?;
                 self.send(call)?;
             } else if let Some(now) = self.now.filter(|_| self.can_send(call)) {
                 let before = self.unread.take().unwrap_or_else(|| self.observer.facts.snapshots[now].clone());
                 self.unread = Some(match self.ask(self.observer.plan.step(call))? {
                     Answer::Accepted(reply)
-                        if action.deed != Deed::Make || self.twin(action, &call.names).is_none() =>
+                        if action.call_kind != CallKind::Make || self.twin(action, &call.names).is_none() =>
                     {
                         self.writes = hash_of((self.writes, call));
                         self.recorded(before, call, reply.json())
@@ -136,9 +140,9 @@ impl Visit<'_, '_, '_> {
         };
         let action = &plan.actions[call.action];
         let check = self.observer.is_blamed(action);
-        let (faults, answer) = (self.run.faults.len(), self.ask(Step { check, ..plan.step(call) })?);
-        let laws = self.run.faults[faults..].iter().filter_map(|fault| Some(fault.breach.as_ref()?.law));
-        let broken = { laws }.find(|law| self.observer.breaches.iter().any(|(known, _)| known == law));
+        let (failures, answer) = (self.run.failures.len(), self.ask(Step { check, ..plan.step(call) })?);
+        let laws = self.run.failures[failures..].iter().filter_map(|failure| Some(failure.law.as_ref()?.law));
+        let broken = { laws }.find(|law| self.observer.violations.iter().any(|(known, _)| known == law));
         let troubles =
             broken.map(Trouble::Broke).into_iter().chain(matches!(answer, Answer::Unknown).then_some(Trouble::Failed));
         self.observer.facts.troubles.extend(troubles.map(|trouble| (call.action, trouble)));
@@ -146,7 +150,7 @@ impl Visit<'_, '_, '_> {
         self.now = self.now.filter(|_| is_sound && !matches!(answer, Answer::Unknown));
         let success = match answer {
             // The right answer is known.
-            _ if broken == Some(Law::Access) && action.deed != Deed::List => None,
+            _ if broken == Some(Law::Access) && action.call_kind != CallKind::List => None,
             Answer::Refused(_) => None,
             Answer::Accepted(reply) if is_sound => {
                 if let Some((slot, path)) = action.head.slot_of(Part::Picked).zip(action.picked.as_ref()) {
@@ -156,7 +160,7 @@ impl Visit<'_, '_, '_> {
                     };
                     call.names[slot] = member;
                 }
-                if action.deed == Deed::Make && !self.has_own_address(action, &call.names) {
+                if action.call_kind == CallKind::Make && !self.has_own_address(action, &call.names) {
                     return self.give_up(call, Trouble::Aliased);
                 }
                 if !action.head.is_read {
@@ -199,7 +203,7 @@ impl Visit<'_, '_, '_> {
         if !was_sent && !self.run.is_over() && self.runner.setup.config.confines_actions() {
             return Ok(Answer::Held);
         }
-        let record = self.run.records.last().filter(|record| was_sent && record.attempt.fault.is_none());
+        let record = self.run.records.last().filter(|record| was_sent && record.attempt.failure.is_none());
         Ok(match record.and_then(|record| Some((record, record.exchange()?.reply.clone().ok()?))) {
             Some((record, reply)) if record.is_ok() => Answer::Accepted(reply),
             Some((record, reply)) if record.is_refused() => Answer::Refused(reply.status),
@@ -231,7 +235,7 @@ impl Visit<'_, '_, '_> {
         (mask.count_ones() as usize == items.len()).then_some(mask)
     }
 
-    /// The other member that has a new thing's address.
+    /// The other member that has a new entity's address.
     fn twin(&self, action: &Action, names: &Names) -> Option<(usize, usize)> {
         let (kind, new) = action.subject(names)?;
         let parts = Vec::from_iter(self.observer.plan.kinds[kind].address.iter().map(|table| self.saved(table, kind)));
@@ -239,7 +243,7 @@ impl Visit<'_, '_, '_> {
         Some((kind, members.find(|other| *other != new && parts.iter().all(|part| part[*other] == part[new]))?))
     }
 
-    /// Whether a new thing is no thing that is still there.
+    /// Whether a new entity is no entity that is still there.
     fn has_own_address(&mut self, action: &Action, names: &Names) -> bool {
         let Some(((kind, twin), now)) = self.twin(action, names).zip(self.now) else { return true };
         let facts = &mut self.observer.facts;

@@ -93,9 +93,9 @@ impl Budget {
 
 impl Refinery<'_> {
     /// `breaches` are the laws that the service breaks, each with an operation at which it does.
-    pub fn run(&mut self, breaches: BTreeSet<(Law, usize)>) -> Result<Learnt> {
+    pub fn run(&mut self, violations: BTreeSet<(Law, usize)>) -> Result<Learnt> {
         let folder = TempFolder::new()?;
-        let mut gatherer = Gatherer::new(Observer::new(self.plan, breaches), self.seed);
+        let mut gatherer = Gatherer::new(Observer::new(self.plan, violations), self.seed);
         let (mut counts, mut passed, mut untested) = (BTreeMap::<_, usize>::new(), None, None);
         self.gather(&mut gatherer, folder.path(), FIRST_DRAFT)?;
         for round in 0.. {
@@ -162,7 +162,7 @@ impl Refinery<'_> {
         let settings = Settings { seed: self.seed.wrapping_add(round), workers: 1, limits, ..Settings::default() };
         let mut campaign =
             Campaign::new(&setup, settings, Policy::plain(setup.config.waivers.clone()), ResumeState::default());
-        campaign.supplies.push(Box::new(Listener(&failures)));
+        campaign.strategies.push(Box::new(Listener(&failures)));
         // There the service is wrong, and the model right.
         let is_breach = |case: &Case| {
             let action = self.plan.place(&case.finding.action);

@@ -78,7 +78,7 @@ impl<'a> Draft<'a> {
     pub fn new(document: &'a Document, operation: &'a Operation) -> Self {
         let mut rng = Rng::seed_from_u64(hash_of(&operation.name));
         let mut input = document.generate(operation, DataStyle::Minimal, &mut rng);
-        // An update should change something, though not what the thing is known by.
+        // An update should change something, though not what the entity is known by.
         if operation.method == Method::PATCH && input.body.as_object().is_some_and(|body| body.is_empty()) {
             let fuller = (0..SAMPLES).map(|_| document.generate(operation, DataStyle::Typical, &mut rng).body);
             let mut fields = fuller.filter_map(|body| body.as_object().cloned()).flatten();
@@ -147,8 +147,8 @@ impl<'a> Draft<'a> {
         self.fill(field, format!("fresh({arguments})"));
     }
 
-    /// Takes out what could reach an old thing, and says what the other fields must hold. Nothing, with the draft as it
-    /// was, if that is not enough. `can_supply` says whether there is a thing of the trace's for a field.
+    /// Takes out what could reach an old entity, and says what the other fields must hold. Nothing, with the draft as it
+    /// was, if that is not enough. `can_supply` says whether there is an entity of the trace's for a field.
     pub fn confine(
         &mut self,
         (writes, write, resources): (&Writes, &Write, &Resources),

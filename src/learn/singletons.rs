@@ -1,10 +1,10 @@
-//! The reads that name no thing, such as a cart's or the stock's: which are worth sending, and by whom.
+//! The reads that name no entity, such as a cart's or the stock's: which are worth sending, and by whom.
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::bind::plan::{Deed, Plan};
+use super::bind::plan::{CallKind, Plan};
 use super::facts::{Facts, Snapshot, Source, Spread, small_fields};
 use super::rules::model::Part;
 use super::rules::vocabulary::Value;
@@ -30,10 +30,9 @@ pub struct Singletons(Vec<Singleton>);
 
 impl Singletons {
     pub fn new(plan: &Plan) -> Self {
-        let reads =
-            plan.actions.iter().enumerate().filter(|(_, it)| {
-                it.deed == Deed::OtherRead && it.head.params.iter().all(|it| it.part == Part::Caller)
-            });
+        let reads = plan.actions.iter().enumerate().filter(|(_, it)| {
+            it.call_kind == CallKind::OtherRead && it.head.params.iter().all(|it| it.part == Part::Caller)
+        });
         let all = reads.take(MOST_SINGLETONS).map(|(action, read)| {
             let users = read.head.params.first().map_or(1, |caller| plan.sorts[caller.sort].members.len());
             let (admitted, agreed) = Default::default();

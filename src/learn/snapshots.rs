@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::bind::plan::{Action, Deed, Plan};
+use super::bind::plan::{Action, CallKind, Plan};
 use super::facts::{Facts, Snapshot, Source};
 use super::observer::{Answer, Visit};
 use super::rules::formula::Names;
@@ -23,7 +23,7 @@ impl Visit<'_, '_, '_> {
         let (plan, facts) = (self.observer.plan, &mut self.observer.facts);
         let action = &plan.actions[index];
         let caller = action.head.slot_of(Part::Caller).map(|slot| names[slot]);
-        if action.deed == Deed::Verb {
+        if action.call_kind == CallKind::Verb {
             record_topic((plan, facts), &mut snapshot, Call { action: index, names });
         }
         let Some((kind, member)) = action.subject(&names) else { return snapshot };
@@ -38,13 +38,13 @@ impl Visit<'_, '_, '_> {
         if action.picked.is_some() {
             facts.set(&mut snapshot, Source::Picked(kind), 0, member);
         }
-        match action.deed {
-            Deed::Make => {
+        match action.call_kind {
+            CallKind::Make => {
                 facts.set(&mut snapshot, Source::Life(kind), member, true);
                 caller.into_iter().for_each(|caller| facts.set(&mut snapshot, Source::Owner(kind), member, caller));
                 self.readers.extend(caller.map(|caller| ((kind, member), caller)));
             }
-            Deed::Verb => {
+            CallKind::Verb => {
                 let times =
                     facts.get(&snapshot, &Source::Times(kind, index), member).and_then(Json::as_i64).unwrap_or(0);
                 facts.set(&mut snapshot, Source::Times(kind, index), member, times + 1);
@@ -54,10 +54,10 @@ impl Visit<'_, '_, '_> {
             }
             _ => {}
         }
-        // With no read, a thing is as its own responses show it.
+        // With no read, an entity is as its own responses show it.
         if plan.kinds[kind].reader.is_none() {
             let shown = unwrapped(body, &plan.kinds[kind].noun);
-            if action.deed == Deed::Delete {
+            if action.call_kind == CallKind::Delete {
                 facts.set(&mut snapshot, Source::Life(kind), member, false);
             } else if plan.kinds[kind].id_field.as_ref().is_some_and(|field| shown.contains_key(field)) {
                 facts.see(&mut snapshot, (kind, member), shown);
@@ -108,15 +108,15 @@ impl Visit<'_, '_, '_> {
         Ok(true)
     }
 
-    /// Reads one thing, if it is there or the call may have brought it back. Says whether the service answered.
+    /// Reads one entity, if it is there or the call may have brought it back. Says whether the service answered.
     fn read(
         &mut self,
         snapshot: &mut Snapshot,
-        thing: (usize, usize),
+        entity: (usize, usize),
         reader: usize,
         call: Option<Call>,
     ) -> Result<bool> {
-        let (plan, (kind, member)) = (self.observer.plan, thing);
+        let (plan, (kind, member)) = (self.observer.plan, entity);
         let Some(was_alive) = self.observer.facts.get(snapshot, &Source::Life(kind), member).and_then(Json::as_bool)
         else {
             return Ok(true);
@@ -130,7 +130,7 @@ impl Visit<'_, '_, '_> {
             before.is_some_and(|it| *it == false)
                 && self.observer.facts.get(snapshot, &Source::Life(kind), member).is_some_and(|it| *it == true)
         };
-        if !was_alive && subject != Some(thing) && !subject.is_some_and(was_back) {
+        if !was_alive && subject != Some(entity) && !subject.is_some_and(was_back) {
             return Ok(true);
         }
         let head = &plan.actions[reader].head;
@@ -138,7 +138,7 @@ impl Visit<'_, '_, '_> {
         let users = head
             .slot_of(Part::Caller)
             .map_or(0..1, |slot| 0..plan.sorts[head.params[slot].sort].members.len() as Value);
-        let likely = self.readers.get(&thing).copied().into_iter().chain(caller).filter(|user| users.contains(user));
+        let likely = self.readers.get(&entity).copied().into_iter().chain(caller).filter(|user| users.contains(user));
         let users = Vec::from_iter(likely.chain(users.clone()).unique());
         for user in users {
             let mut names = Names::default();
@@ -150,13 +150,13 @@ impl Visit<'_, '_, '_> {
                 Answer::Accepted(reply) => {
                     let facts = &mut self.observer.facts;
                     facts.set(snapshot, Source::Life(kind), member, true);
-                    facts.see(snapshot, thing, unwrapped(reply.json(), &plan.kinds[kind].noun));
+                    facts.see(snapshot, entity, unwrapped(reply.json(), &plan.kinds[kind].noun));
                     // Whoever brings it back has made it anew.
                     caller
-                        .filter(|_| !was_alive && subject == Some(thing))
+                        .filter(|_| !was_alive && subject == Some(entity))
                         .into_iter()
                         .for_each(|it| facts.set(snapshot, Source::Owner(kind), member, it));
-                    self.readers.insert(thing, user);
+                    self.readers.insert(entity, user);
                     return Ok(true);
                 }
                 Answer::Refused(status) if DENIALS.contains(&status) => {}
@@ -173,8 +173,9 @@ impl Visit<'_, '_, '_> {
 /// Notes which of the verbs with one topic came last, and for which users the first of them holds.
 fn record_topic((plan, facts): (&Plan, &mut Facts), snapshot: &mut Snapshot, call: Call) -> Option<()> {
     let (action, head) = (&plan.actions[call.action], &plan.actions[call.action].head);
-    let is_kin =
-        |other: &Action| other.deed == Deed::Verb && (other.kind(), &other.topic) == (action.kind(), &action.topic);
+    let is_kin = |other: &Action| {
+        other.call_kind == CallKind::Verb && (other.kind(), &other.topic) == (action.kind(), &action.topic)
+    };
     let (member, choice) = (action.subject(&call.names).map_or(0, |(_, member)| member), head.slot_of(Part::Choice));
     if choice.is_none() && plan.actions.iter().filter(|it| is_kin(it)).count() > 1 {
         facts.set(snapshot, Source::Switch(action.kind(), action.topic.clone()), member, head.name.as_str());

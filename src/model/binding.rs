@@ -55,7 +55,7 @@ fn try_out(config: &Config, engine: &EngineHandle, choices: &[Choice]) -> Result
                 config
                     .file
                     .error(action.operator.span(), error)
-                    .mend(format!("add {missing} to `params`, with the name of a TLA+ set or a list"))
+                    .fix(format!("add {missing} to `params`, with the name of a TLA+ set or a list"))
             })?;
         }
         for expectation in action.expectations.iter().filter(is_expression) {
@@ -98,7 +98,7 @@ pub fn restart(config: &Config, outline: &Outline) -> Result<Event> {
 }
 
 fn at(config: &Config, span: Range<usize>) -> impl FnOnce(Complaint) -> Error {
-    move |(message, mend)| config.file.error(span, message).mend(mend)
+    move |(message, fix)| config.file.error(span, message).fix(fix)
 }
 
 /// Gives the operator's formal parameters.
@@ -106,8 +106,8 @@ fn check_action<'a>(config: &Config, outline: &'a Outline, action: &Action) -> R
     let name = action.operator.get_ref();
     let formals = &outline.action(name).map_err(at(config, action.operator.span()))?.params;
     if let Some((param, domain)) = action.params.iter().find(|(param, _)| !formals.contains(param)) {
-        let mend = suggest(param, formals.iter().map(String::as_str));
-        return Err(at(config, domain.span())((format!("{name} has no parameter {param}"), mend)));
+        let fix = suggest(param, formals.iter().map(String::as_str));
+        return Err(at(config, domain.span())((format!("{name} has no parameter {param}"), fix)));
     }
     if let Some(reply) = &action.reply {
         outline.action(reply.get_ref()).map_err(at(config, reply.span()))?;
@@ -120,10 +120,10 @@ fn check_action<'a>(config: &Config, outline: &'a Outline, action: &Action) -> R
             if let ExpectedArg::Name(word) = arg
                 && !outline.model_values.contains(word)
             {
-                let mend = suggest(word, formals.iter().chain(&outline.model_values).map(String::as_str));
+                let fix = suggest(word, formals.iter().chain(&outline.model_values).map(String::as_str));
                 return Err(at(config, expectation.span.clone())((
                     format!("{word} is neither a parameter nor a model value"),
-                    mend,
+                    fix,
                 )));
             }
         }
@@ -150,7 +150,7 @@ fn combinations(
             return Err(config
                 .file
                 .error(domain.span(), message)
-                .mend("use smaller sets: two or three values find most bugs"));
+                .fix("use smaller sets: two or three values find most bugs"));
         }
         let extend = |args: &serde_json::Map<_, _>, value: &Json| {
             args.clone().into_iter().chain([(name.clone(), value.clone())]).collect()

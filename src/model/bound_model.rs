@@ -72,7 +72,7 @@ pub fn model_source(config: &Config, engine: Option<EngineKind>, stop: &Stop) ->
         path => Err(config
             .file
             .error(named.span(), format!("there is no file {}", path.display()))
-            .mend("paths are relative to the config")),
+            .fix("paths are relative to the config")),
     });
     let libraries = config.model.libraries.iter().map(|library| config.file.beside(library)).collect();
     Ok(Some(ModelSource {

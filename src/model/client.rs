@@ -66,7 +66,7 @@ impl Client {
             Ok((response.status(), response.bytes().await?))
         };
         let unreachable = |cause: reqwest::Error| {
-            self.failure(root_cause(&cause)).mend("start it with `tlafuzz serve`, or mend its address")
+            self.failure(root_cause(&cause)).fix("start it with `tlafuzz serve`, or fix its address")
         };
         self.runtime.block_on(exchange).map_err(unreachable)
     }

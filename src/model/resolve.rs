@@ -52,12 +52,12 @@ impl Outline {
             }
         };
         if params.len() != arguments {
-            let mend = if params.is_empty() {
+            let fix = if params.is_empty() {
                 format!("write {name}")
             } else {
                 format!("write {name}({})", params.join(", "))
             };
-            return Err((format!("{name} takes {} arguments, not {arguments}", params.len()), mend));
+            return Err((format!("{name} takes {} arguments, not {arguments}", params.len()), fix));
         }
         Ok(())
     }

@@ -69,11 +69,11 @@ pub struct Profile {
     colours: Box<[(u64, u64)]>,
     /// The shapes of the atoms that join two symbols.
     links: Box<[(u8, u8, u32)]>,
-    /// For each kind of thing, the part of the state that is about things of that kind, such as all the orders.
-    facets: Box<[Profile]>,
-    /// In a facet: a bit for each of its things of which it says the same as of another.
-    twins: u64,
-    /// What there is in the state: each thing by itself, with how many are like it, and each value about no thing.
+    /// For each resource, the part of the state that is about entities of that kind, such as all the orders.
+    projections: Box<[Profile]>,
+    /// In a projection: a bit for each of its entities of which it says the same as of another.
+    similar_pairs: u64,
+    /// What there is in the state: each entity by itself, with how many are like it, and each value about no entity.
     features: Box<[u64]>,
 }
 
@@ -84,7 +84,7 @@ impl Profile {
             + size_of_val(&*self.links)
             + size_of_val(&*self.features)
             + 64
-            + self.facets.iter().map(Self::size).sum::<usize>()
+            + self.projections.iter().map(Self::size).sum::<usize>()
     }
 }
 
@@ -174,29 +174,33 @@ impl Symmetry {
 
     pub fn profile(&self, state: &[Value]) -> Profile {
         let atoms = self.atoms(state);
-        let facet = |kind: &u64| {
+        let projection = |kind: &u64| {
             let is_about =
                 |atom: &&Atom| atom.symbols().first().is_some_and(|it| self.symbols[usize::from(*it)].kind == *kind);
             Vec::from_iter(atoms.iter().filter(is_about).copied())
         };
-        let parts = self.kinds.iter().map(|kind| (*kind, facet(kind))).filter(|(_, part)| part.len() < atoms.len());
+        let parts =
+            self.kinds.iter().map(|kind| (*kind, projection(kind))).filter(|(_, part)| part.len() < atoms.len());
         let whole = self.outline(&atoms);
-        let things = whole.colours.iter().map(|(own, _)| *own);
-        let all = things.chain(atoms.iter().filter(|atom| atom.filled == 0).map(|atom| atom.shape));
+        let entities = whole.colours.iter().map(|(own, _)| *own);
+        let all = entities.chain(atoms.iter().filter(|atom| atom.filled == 0).map(|atom| atom.shape));
         let features = all.sorted_unstable().dedup_with_count().map(|(count, hash)| mix(hash, count.min(3) as u64));
         Profile {
-            facets: parts.map(|(kind, part)| self.with_twins(self.outline(&part), kind)).collect(),
+            projections: parts.map(|(kind, part)| self.with_similar_pairs(self.outline(&part), kind)).collect(),
             features: features.take(MOST_FEATURES).collect(),
             ..whole
         }
     }
 
-    fn with_twins(&self, facet: Profile, kind: u64) -> Profile {
+    fn with_similar_pairs(&self, projection: Profile, kind: u64) -> Profile {
         let has_twin = |symbol: &usize| {
             self.symbols[*symbol].kind == kind
-                && facet.colours.iter().filter(|(own, _)| *own == facet.colours[*symbol].0).count() > 1
+                && projection.colours.iter().filter(|(own, _)| *own == projection.colours[*symbol].0).count() > 1
         };
-        Profile { twins: (0..self.symbols.len()).filter(has_twin).fold(0, |bits, symbol| bits | 1 << symbol), ..facet }
+        Profile {
+            similar_pairs: (0..self.symbols.len()).filter(has_twin).fold(0, |bits, symbol| bits | 1 << symbol),
+            ..projection
+        }
     }
 
     fn outline(&self, atoms: &[Atom]) -> Profile {
@@ -221,8 +225,8 @@ impl Symmetry {
             class: atoms.iter().fold(0, |class, atom| class.wrapping_add(coloured(atom, &placed))),
             colours: own.into_iter().zip(placed.iter().copied()).collect(),
             links: links.collect(),
-            facets: Box::default(),
-            twins: 0,
+            projections: Box::default(),
+            similar_pairs: 0,
             features: Box::default(),
         }
     }
@@ -250,25 +254,27 @@ impl Symmetry {
             .fold(start, |hash, symbol| mix(hash, profile.colours[usize::from(*symbol)].1))
     }
 
-    /// A move in each facet of a state, up to renaming. There are far fewer of these than of whole classes.
-    pub fn facet_classes(&self, profile: &Profile, choice: usize) -> impl Iterator<Item = u64> {
-        profile.facets.iter().map(move |facet| mix(self.class(facet, choice), 6))
+    /// A move in each projection of a state, up to renaming. There are far fewer of these than of whole classes.
+    pub fn projection_classes(&self, profile: &Profile, choice: usize) -> impl Iterator<Item = u64> {
+        profile.projections.iter().map(move |projection| mix(self.class(projection, choice), 6))
     }
 
-    /// Those in which it moves one of two things that have become alike since the `start`.
-    pub fn twin_classes(&self, profile: &Profile, start: &Profile, choice: usize) -> impl Iterator<Item = u64> {
-        let moves_a_twin = move |(facet, first): (&Profile, &Profile)| {
+    /// Those in which it moves one of two entities that have become alike since the `start`.
+    pub fn similar_pair_classes(&self, profile: &Profile, start: &Profile, choice: usize) -> impl Iterator<Item = u64> {
+        let moves_a_twin = move |(projection, first): (&Profile, &Profile)| {
             let mut symbols = self.choices[choice].symbols.iter().map(|symbol| usize::from(*symbol));
-            symbols.any(|symbol| facet.twins >> symbol & 1 == 1 && facet.colours[symbol].0 != first.colours[symbol].0)
+            symbols.any(|symbol| {
+                projection.similar_pairs >> symbol & 1 == 1 && projection.colours[symbol].0 != first.colours[symbol].0
+            })
         };
-        let facets = profile.facets.iter().zip(&start.facets);
-        self.facet_classes(profile, choice)
-            .zip(facets)
-            .filter(move |(_, facets)| moves_a_twin(*facets))
+        let projections = profile.projections.iter().zip(&start.projections);
+        self.projection_classes(profile, choice)
+            .zip(projections)
+            .filter(move |(_, projections)| moves_a_twin(*projections))
             .map(|(class, _)| class)
     }
 
-    /// A step as `local` has it, beside each one other thing in the state. A guard seldom looks at more.
+    /// A step as `local` has it, beside each one other entity in the state. A guard seldom looks at more.
     pub fn neighbourhoods(&self, profile: &Profile, choice: usize, is_allowed: bool) -> impl Iterator<Item = u64> {
         let own = mix(self.local(profile, choice), is_allowed.into());
         profile.features.iter().map(move |feature| mix(own, *feature))

@@ -57,14 +57,14 @@ impl Document {
         let version = unquoted(root.get("openapi").unwrap_or(&root["swagger"]));
         if !version.starts_with(['2', '3']) {
             let error = Error::input(format!("{} is not an OpenAPI document of version 2 or 3", files::shown(url)));
-            return Err(error.mend("it needs a top-level key such as `openapi: 3.1.0` or `swagger: \"2.0\"`"));
+            return Err(error.fix("it needs a top-level key such as `openapi: 3.1.0` or `swagger: \"2.0\"`"));
         }
         let schemes = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
         let security: Vec<Scheme> = entries(schemes).filter_map(|(_, node)| scheme(tree.follow(node))).collect();
         let operations = operations::operations(&tree, url, &security, &mut warnings);
         if operations.is_empty() {
-            let mend = warnings.first().map_or("describe at least one under `paths`", String::as_str);
-            return Err(Error::input(format!("{} has no operations", files::shown(url))).mend(mend));
+            let fix = warnings.first().map_or("describe at least one under `paths`", String::as_str);
+            return Err(Error::input(format!("{} has no operations", files::shown(url))).fix(fix));
         }
         let (title, base_path) = (unquoted(&root["info"]["title"]), servers::base_path(root, url));
         let paths =

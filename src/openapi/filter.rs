@@ -20,7 +20,7 @@ impl Document {
                 && !exclude.iter().any(|filter| filter.matches(operation))
         };
         if !self.operations.iter().any(is_kept) {
-            return Err(Error::input("the filters leave no operation").mend("include more, or exclude less"));
+            return Err(Error::input("the filters leave no operation").fix("include more, or exclude less"));
         }
         let excluded =
             self.operations.iter().filter(|operation| exclude.iter().any(|filter| filter.matches(operation)));
@@ -47,8 +47,8 @@ impl Document {
         let mut known: Vec<String> = all().flat_map(|operation| filter.spellings(operation)).collect();
         known.sort();
         known.dedup();
-        let mend = suggest(text, known.iter().map(String::as_str));
-        Err(Error::input(format!("the filter `{text}` matches no operation")).mend(mend))
+        let fix = suggest(text, known.iter().map(String::as_str));
+        Err(Error::input(format!("the filter `{text}` matches no operation")).fix(fix))
     }
 }
 

@@ -15,7 +15,7 @@ const LONGEST_EXPLAINED: usize = 1 << 20;
 /// A response that breaks its schema.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mismatch {
-    /// The status, the place and the keyword. It has no values, so it is equal for equal faults.
+    /// The status, the place and the keyword. It has no values, so it is equal for equal failures.
     pub detail: String,
     pub message: String,
     /// The rule that is broken, if it stands in a schema that has a name in the document.

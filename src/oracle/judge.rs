@@ -6,13 +6,13 @@ use std::time::Duration;
 use dyn_clone::DynClone;
 use url::Url;
 
-use super::care::Care;
+use super::mode::ReplayMode;
 use super::trace_record::{Record, Run};
 use crate::config::Config;
-use crate::drivers::{Exchange, Operations};
+use crate::drivers::{ApiMap, Exchange};
 use crate::error::Result;
 use crate::model::{Model, Ruling};
-use crate::trace::{Fault, Input, Step};
+use crate::trace::{Failure, Input, Step};
 
 /// What says which state the API is in.
 pub enum StateSource {
@@ -27,7 +27,7 @@ pub enum StateSource {
 pub struct Basis<'a> {
     pub config: &'a Arc<Config>,
     pub states: &'a StateSource,
-    pub operations: Option<&'a Arc<Operations>>,
+    pub api: Option<&'a Arc<ApiMap>>,
 }
 
 /// The workers share it.
@@ -44,8 +44,8 @@ pub trait Judge: DynClone + Send {
         Ok(Ruling::PassedOver)
     }
 
-    /// What is wrong with the run's last record, which has no fault of its own.
-    fn find_fault(&mut self, _run: &Run) -> Option<Fault> {
+    /// What is wrong with the run's last record, which has no failure of its own.
+    fn find_failure(&mut self, _run: &Run) -> Option<Failure> {
         None
     }
 
@@ -53,12 +53,12 @@ pub trait Judge: DynClone + Send {
     fn read_before(&mut self, _run: &Run, _step: &Step, _probe: &mut dyn Probe) {}
 
     /// What reads show to be wrong after a checked step or group, which is the run's last `count` records.
-    fn read_after(&mut self, _run: &mut Run, _count: usize, _probe: &mut dyn Probe) -> Vec<Fault> {
+    fn read_after(&mut self, _run: &mut Run, _count: usize, _probe: &mut dyn Probe) -> Vec<Failure> {
         Vec::new()
     }
 
     /// What other traces show to be wrong with one that is over.
-    fn try_other_ways(&mut self, _run: &Run, _probe: &mut dyn Probe) -> Option<Fault> {
+    fn try_other_ways(&mut self, _run: &Run, _probe: &mut dyn Probe) -> Option<Failure> {
         None
     }
 
@@ -74,7 +74,7 @@ pub trait Probe {
     fn send(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Exchange>;
 
     /// Runs a trace from a reset.
-    fn replay(&mut self, trace: &[Step], care: Care) -> Option<Run>;
+    fn replay(&mut self, trace: &[Step], mode: ReplayMode) -> Option<Run>;
 
     fn pause(&mut self, time: Duration);
 
@@ -83,7 +83,7 @@ pub trait Probe {
 }
 
 /// An oracle that needs no memory of a trace, besides its run.
-pub fn each_step(check: impl Fn(&Run) -> Option<Fault> + Send + Sync + 'static) -> Box<dyn Oracle> {
+pub fn each_step(check: impl Fn(&Run) -> Option<Failure> + Send + Sync + 'static) -> Box<dyn Oracle> {
     Box::new(EachStep(Arc::new(check)))
 }
 
@@ -95,14 +95,14 @@ impl<F> Clone for EachStep<F> {
     }
 }
 
-impl<F: Fn(&Run) -> Option<Fault> + Send + Sync + 'static> Oracle for EachStep<F> {
+impl<F: Fn(&Run) -> Option<Failure> + Send + Sync + 'static> Oracle for EachStep<F> {
     fn start(&self, _: &mut Run) -> Result<Box<dyn Judge>> {
         Ok(Box::new(self.clone()))
     }
 }
 
-impl<F: Fn(&Run) -> Option<Fault> + Send + Sync> Judge for EachStep<F> {
-    fn find_fault(&mut self, run: &Run) -> Option<Fault> {
+impl<F: Fn(&Run) -> Option<Failure> + Send + Sync> Judge for EachStep<F> {
+    fn find_failure(&mut self, run: &Run) -> Option<Failure> {
         self.0(run)
     }
 }

@@ -6,7 +6,7 @@ use super::{laws, remote, repeatability, signatures, tla};
 
 type Maker = fn(&Basis) -> Option<Box<dyn Oracle>>;
 
-/// Each says for itself whether it applies. The first that does gives the states, and all may find fault.
+/// Each says for itself whether it applies. The first that does gives the states, and all may find failure.
 const ORACLES: &[Maker] = &[
     tla::oracle,
     signatures::oracle,

@@ -1,7 +1,7 @@
-mod care;
 mod judge;
 pub mod laws;
 mod list;
+mod mode;
 mod remote;
 mod repeatability;
 mod responses;
@@ -14,4 +14,4 @@ pub use list::oracles;
 pub use responses::call::Call;
 pub use trace_record::{Described, Ending, Record, Run, SeenState, Skipped};
 
-pub use care::Care;
+pub use mode::ReplayMode;

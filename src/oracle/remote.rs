@@ -70,9 +70,7 @@ impl Server {
             keys.next().is_some_and(|key| run.is_midway(index) || Some(key) == least)
         });
         if reply.violation.is_some() || !agrees || keys.next().is_some() {
-            return Err(
-                Error::unusable("the TLC server's model has changed during the run").mend("start the run again")
-            );
+            return Err(Error::unusable("the TLC server's model has changed during the run").fix("start the run again"));
         }
         Ok(())
     }

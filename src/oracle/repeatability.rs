@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::judge::{Basis, Oracle, StateSource, each_step};
 use super::trace_record::{Record, Run};
 use crate::threads::lock;
-use crate::trace::{Fault, Kind, hash_of, mix};
+use crate::trace::{Failure, Kind, hash_of, mix};
 
 const MOST_REMEMBERED: usize = 500_000;
 
@@ -22,7 +22,7 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     applies.then(|| each_step(move |run| inconsistency(&endings, run)))
 }
 
-fn inconsistency(endings: &Endings, run: &Run) -> Option<Fault> {
+fn inconsistency(endings: &Endings, run: &Run) -> Option<Failure> {
     if run.is_branch || run.has_group() {
         return None;
     }
@@ -41,5 +41,5 @@ fn inconsistency(endings: &Endings, run: &Run) -> Option<Fault> {
         }
         _ => "the same steps from a reset led to different states".to_owned(),
     };
-    Some(Fault::doubtful(Kind::InconsistentState, "", message))
+    Some(Failure::doubtful(Kind::InconsistentState, "", message))
 }

@@ -6,7 +6,7 @@ use super::judge::{Basis, Judge, Oracle, StateSource};
 use super::trace_record::{Described, Record, Run, SeenState};
 use crate::api::Inventory;
 use crate::config::Config;
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::error::Result;
 use crate::graph::{ResponseFacts, Sight};
 use crate::model::Ruling;
@@ -15,13 +15,13 @@ use crate::trace::{ACTOR, Json};
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     let StateSource::Signatures = basis.states else { return None };
     let facts = ResponseFacts::new(!basis.config.actors.is_empty());
-    Some(Box::new(Signatures { config: basis.config.clone(), operations: basis.operations.cloned(), facts }))
+    Some(Box::new(Signatures { config: basis.config.clone(), api: basis.api.cloned(), facts }))
 }
 
 #[derive(Clone)]
 struct Signatures {
     config: Arc<Config>,
-    operations: Option<Arc<Operations>>,
+    api: Option<Arc<ApiMap>>,
     facts: ResponseFacts,
 }
 
@@ -45,7 +45,7 @@ impl Judge for Signatures {
 
 impl Signatures {
     fn state(&self, inventory: &Inventory) -> SeenState {
-        let components = self.facts.components(inventory, self.operations.as_ref().map(|it| &it.resources));
+        let components = self.facts.components(inventory, self.api.as_ref().map(|it| &it.resources));
         SeenState { key: components.signature(), state: Described::Inferred(Arc::new(components)) }
     }
 
@@ -57,7 +57,7 @@ impl Signatures {
         if !record.is_ok() {
             return;
         }
-        let operation = self.operations.as_ref().and_then(|it| Some(it.operation(it.place(&step.action)?).0));
+        let operation = self.api.as_ref().and_then(|it| Some(it.operation(it.place(&step.action)?).0));
         let topic =
             operation.map_or(&*step.action, |it| it.path.rsplit('/').find(|word| !word.is_empty()).unwrap_or_default());
         self.facts.see(&Sight {

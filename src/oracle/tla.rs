@@ -52,7 +52,7 @@ impl Judge for TlaJudge {
 }
 
 impl TlaJudge {
-    /// The likeliest comes first, since faults are explained from it: a step that failed seldom took effect.
+    /// The likeliest comes first, since failures are explained from it: a step that failed seldom took effect.
     fn states(&self) -> Vec<SeenState> {
         let remaining = self.checker.remaining().sorted_by_key(|it| it.taken.count_ones());
         remaining.map(|it| SeenState { key: it.cover, state: Described::Model(it.state.clone()) }).collect()
@@ -76,8 +76,8 @@ impl TlaJudge {
                 .extend(midway.map(|it| SeenState { key: it.cover, state: Described::Model(it.state.clone()) }));
             (place, record)
         });
-        // A fault ends its trace, so a member with one of its own goes last.
-        let ranked = placed.sorted_by_key(|(place, record)| (record.attempt.fault.is_some(), *place));
+        // A failure ends its trace, so a member with one of its own goes last.
+        let ranked = placed.sorted_by_key(|(place, record)| (record.attempt.failure.is_some(), *place));
         group.extend(ranked.map(|(_, record)| record));
         Ok(ruling)
     }

@@ -1,4 +1,4 @@
-//! What came of a trace, as the judges see it: its records, the states between them, and its faults.
+//! What came of a trace, as the judges see it: its records, the states between them, and its failures.
 
 use std::fmt::{self, Display};
 use std::ops::Range;
@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::care::{Aftermath, Care};
+use super::mode::{RaceResult, ReplayMode};
 use crate::api::Inventory;
 use crate::drivers::{Attempt, Exchange, Reply};
 use crate::graph::Components;
 use crate::model::StateRef;
-use crate::trace::{Fault, Input, Kind, Law, Outcome, Step, Trace, hash_of};
+use crate::trace::{Failure, Input, Kind, Law, Outcome, Step, Trace, hash_of};
 
 /// A state that explains the responses so far.
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ pub struct Record {
     pub input: Option<Arc<Input>>,
     /// The step of that operation which an action amounted to, where the laws follow actions.
     pub as_operation: Option<Step>,
-    /// The thing of the inventory that the response is about.
+    /// The entity of the inventory that the response is about.
     pub subject: Option<usize>,
     /// Among the steps that were to go together, whichever of them were sent.
     pub place_in_group: usize,
@@ -101,7 +101,7 @@ impl Record {
 
     /// Whether it went wrong in a way that the network can bring about.
     pub fn had_mishap(&self) -> bool {
-        self.attempt.fault.is_some() && self.exchange().is_some_and(Exchange::is_mishap)
+        self.attempt.failure.is_some() && self.exchange().is_some_and(Exchange::is_mishap)
     }
 
     /// Whether it is a request that overlapped others.
@@ -131,7 +131,7 @@ impl Display for Skipped {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
-    /// A fault left nothing more to judge.
+    /// A failure left nothing more to judge.
     Failed,
     OutOfBounds,
     Inconclusive(String),
@@ -145,11 +145,11 @@ pub struct Run {
     pub skipped: Vec<Skipped>,
     /// The operations that resets, logins and an action's earlier requests went to, each with its outcome.
     pub side_calls: Vec<(usize, Outcome)>,
-    pub faults: Vec<Fault>,
+    pub failures: Vec<Failure>,
     pub ending: Option<Ending>,
-    /// The things that the trace has made or met.
+    /// The entities that the trace has made or met.
     pub inventory: Inventory,
-    /// Where there is no model: a hash for each thing as it is by itself, after the last record.
+    /// Where there is no model: a hash for each entity as it is by itself, after the last record.
     pub conditions: Vec<u64>,
     pub warnings: IndexSet<String>,
     /// A request of the last trace timed out, and may take effect in this one.
@@ -158,15 +158,15 @@ pub struct Run {
     pub is_branch: bool,
     /// An action has done what the inventory does not know of, so no law can be checked any more.
     pub is_unfollowed: bool,
-    pub care: Care,
+    pub mode: ReplayMode,
     /// It is the trace of a law's finding.
     pub is_reproducer: bool,
     /// Each law that was put to the test, after its record and resource.
     pub laws_tested: Vec<(usize, usize, Law)>,
-    /// The first delete that left as it was a thing which looked deleted already, and that thing.
+    /// The first delete that left as it was an entity which looked deleted already, and that entity.
     pub deleted_when_marked: Option<(usize, String)>,
     /// Of its first checked group.
-    pub aftermath: Option<Arc<Aftermath>>,
+    pub race_result: Option<Arc<RaceResult>>,
 }
 
 impl Run {
@@ -188,9 +188,9 @@ impl Run {
             .unwrap_or(&self.start)
     }
 
-    /// How many records come before the first critical fault.
+    /// How many records come before the first critical failure.
     pub fn sound_length(&self) -> usize {
-        self.faults.iter().find(|fault| fault.is_critical()).map_or(self.records.len(), |fault| fault.at)
+        self.failures.iter().find(|failure| failure.is_critical()).map_or(self.records.len(), |failure| failure.at)
     }
 
     /// How many records would go the same way one after another: those before a group that left its effect in doubt.
@@ -203,7 +203,7 @@ impl Run {
     }
 
     pub fn fails_at(&self, index: usize) -> bool {
-        self.faults.iter().any(|fault| fault.at == index && fault.is_critical())
+        self.failures.iter().any(|failure| failure.at == index && failure.is_critical())
     }
 
     pub fn now(&self) -> &[SeenState] {
@@ -266,7 +266,7 @@ impl Run {
 
     /// The record at which the network may have ended it.
     pub fn mishap(&self) -> Option<usize> {
-        let died = self.faults.iter().any(|fault| fault.kind == Kind::Crash);
+        let died = self.failures.iter().any(|failure| failure.kind == Kind::Crash);
         self.records.iter().position(|record| !died && record.had_mishap())
     }
 
@@ -316,12 +316,12 @@ impl Run {
         })
     }
 
-    /// The run as it was just after a fault's record. If that raced, it becomes the last of its group, which stays whole.
-    pub fn up_to(mut self, fault: Fault) -> Self {
-        let at = (fault.at..).find(|index| !self.is_midway(*index)).unwrap_or(fault.at);
+    /// The run as it was just after a failure's record. If that raced, it becomes the last of its group, which stays whole.
+    pub fn up_to(mut self, failure: Failure) -> Self {
+        let at = (failure.at..).find(|index| !self.is_midway(*index)).unwrap_or(failure.at);
         self.records.truncate(at + 1);
-        self.records[fault.at..].rotate_left(1);
-        self.faults = vec![Fault { at, ..fault }];
+        self.records[failure.at..].rotate_left(1);
+        self.failures = vec![Failure { at, ..failure }];
         self
     }
 
@@ -337,8 +337,8 @@ impl Run {
         self.ending = Some(Ending::Inconclusive(reason));
     }
 
-    pub fn add_fault(&mut self, fault: Fault) {
-        let is_doubtful = fault.is_doubtful || self.follows_timeout;
-        self.faults.push(Fault { at: self.records.len() - 1, is_doubtful, ..fault });
+    pub fn add_failure(&mut self, failure: Failure) {
+        let is_doubtful = failure.is_doubtful || self.follows_timeout;
+        self.failures.push(Failure { at: self.records.len() - 1, is_doubtful, ..failure });
     }
 }

@@ -10,7 +10,7 @@ use super::terminal::{BOLD, GREEN, RED, YELLOW, actions_table, field, say};
 use crate::error::Result;
 use crate::model::{Call, Space};
 use crate::results::Verdict;
-use crate::run::{Failure, Judged, LogEnding, Totals};
+use crate::run::{FailedTrace, Judged, LogEnding, Totals};
 use crate::text::{clip, count, counted, printable};
 use crate::trace::Kind;
 
@@ -76,12 +76,12 @@ impl CheckReport {
     }
 }
 
-pub fn headline(file: &str, failure: &Failure) -> String {
+pub fn headline(file: &str, failure: &FailedTrace) -> String {
     format!("{file}:{}: {}", failure.at.line, clip(&failure.violation.message, 1_200))
 }
 
-fn account(space: &Space, file: &str, trace: &Judged, failure: &Failure) -> String {
-    let Failure { at, violation, state, other_states, .. } = failure;
+fn account(space: &Space, file: &str, trace: &Judged, failure: &FailedTrace) -> String {
+    let FailedTrace { at, violation, state, other_states, .. } = failure;
     let mut out = format!("{RED}{}{RED:#} {BOLD}{}{BOLD:#}\n", violation.kind, printable(&headline(file, failure)));
     let operator = violation.operator.as_deref().unwrap_or_default();
     let expected = match violation.kind {

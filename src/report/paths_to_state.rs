@@ -18,9 +18,11 @@ fn state_named(graph: &Graph, start: &str) -> Result<NodeId> {
     match (graph.find(start), matches.next(), matches.count() as u64) {
         (Some(node), ..) | (_, Some(node), 0) => Ok(node),
         (_, None, _) => Err(Error::input(format!("no state's signature starts with `{}`", printable(start)))
-            .mend("take one from graph.json or from a picture")),
-        (.., others) => Err(Error::input(format!("{} signatures start with `{}`", others + 1, printable(start)))
-            .mend("give more of it")),
+            .fix("take one from graph.json or from a picture")),
+        (.., others) => {
+            Err(Error::input(format!("{} signatures start with `{}`", others + 1, printable(start)))
+                .fix("give more of it"))
+        }
     }
 }
 

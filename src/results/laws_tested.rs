@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::oracle::laws::obstacles;
 use crate::trace::Law;
 
@@ -19,7 +19,7 @@ fn unreached(law: Law) -> &'static str {
     }
 }
 
-/// By the path of one thing.
+/// By the path of one entity.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct LawsTested(pub IndexMap<String, ResourceLaws>);
@@ -34,26 +34,26 @@ pub struct ResourceLaws {
     pub untested: BTreeMap<Law, String>,
 }
 
-fn path_of(operations: &Operations, resource: usize) -> String {
-    format!("/{}", operations.resources.all[resource].pattern.join("/"))
+fn path_of(api: &ApiMap, resource: usize) -> String {
+    format!("/{}", api.resources.all[resource].pattern.join("/"))
 }
 
 impl LawsTested {
-    /// Adds a line for each kind of thing that can be made, and then read or listed.
-    pub fn prepare(&mut self, operations: &Operations, races_and_restarts: (bool, bool)) {
-        let resources = &operations.resources;
-        // A key that the document or the config gives is that of a thing which is there.
+    /// Adds a line for each resource that can be made, and then read or listed.
+    pub fn prepare(&mut self, api: &ApiMap, races_and_restarts: (bool, bool)) {
+        let resources = &api.resources;
+        // A key that the document or the config gives is that of an entity which is there.
         let makes = |index: usize, resource: usize| {
-            let (operation, role) = operations.operation(index);
+            let (operation, role) = api.operation(index);
             role.makes(resource)
-                && !(role.is_item && role.path_params.last().is_some_and(|name| operations.is_given(operation, name)))
+                && !(role.is_item && role.path_params.last().is_some_and(|name| api.is_given(operation, name)))
         };
         for (index, resource) in resources.all.iter().enumerate() {
             if (resource.read.is_some() || !resource.lists.is_empty())
                 && (0..resources.roles.len()).any(|it| makes(it, index))
             {
-                let line = self.0.entry(path_of(operations, index)).or_default();
-                let untested = obstacles(operations, index, races_and_restarts)
+                let line = self.0.entry(path_of(api, index)).or_default();
+                let untested = obstacles(api, index, races_and_restarts)
                     .into_iter()
                     .filter(|(law, _)| !line.tested.contains_key(law));
                 line.untested =
@@ -77,8 +77,8 @@ impl LawsTested {
     }
 
     /// Says whether it is the first time.
-    pub fn add(&mut self, operations: &Operations, resource: usize, law: Law) -> bool {
-        self.0.get_mut(&path_of(operations, resource)).is_some_and(|line| {
+    pub fn add(&mut self, api: &ApiMap, resource: usize, law: Law) -> bool {
+        self.0.get_mut(&path_of(api, resource)).is_some_and(|line| {
             *line.tested.entry(law).or_default() += 1;
             line.untested.remove(&law).is_some()
         })

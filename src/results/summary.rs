@@ -56,7 +56,7 @@ pub struct Summary {
     /// Empty where there is a model.
     pub laws: LawsTested,
     pub findings: Vec<Finding>,
-    /// With no model: the ids of the cycles that held up when their things were read. No others are reported.
+    /// With no model: the ids of the cycles that held up when their entities were read. No others are reported.
     pub confirmed_cycles: Option<BTreeSet<String>>,
     pub fail_on: Severity,
     /// The traces of the corpus that have yet to run.

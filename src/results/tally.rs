@@ -58,26 +58,26 @@ impl Results {
     pub fn prepare(&mut self, setup: &Setup) {
         self.summary.engine = setup.engine_name().to_owned();
         self.summary.model.steps = setup.model().map(|model| model.choices.len() as u64);
-        let operations = || setup.operations.iter().flat_map(|operations| &operations.document.operations);
+        let api = || setup.api.iter().flat_map(|api| &api.document.operations);
         for action in setup.catalog.actions() {
             let line = setup.config.actions.get(action).map(|action| action.request.line.clone());
             let line = line
-                .or_else(|| operations().find(|operation| operation.name == *action).map(Operation::line))
+                .or_else(|| api().find(|operation| operation.name == *action).map(Operation::line))
                 .unwrap_or_default();
-            if setup.operations.is_none() {
+            if setup.api.is_none() {
                 self.summary.endpoints.entry(line.clone()).or_default();
             }
             self.summary.actions.entry(action.to_string()).or_default().request = line;
         }
-        operations().for_each(|operation| _ = self.summary.endpoints.entry(operation.line()).or_default());
+        api().for_each(|operation| _ = self.summary.endpoints.entry(operation.line()).or_default());
     }
 
     /// Notes that the target is ready. A resumed campaign keeps its date.
     pub fn note_start(&mut self, setup: &Setup, base: &Url) {
         let ready = setup.bound_operations().zip(setup.config.target.ready.as_ref());
-        let ready = ready.and_then(|(operations, request)| operations.meant_by(request));
+        let ready = ready.and_then(|(api, request)| api.meant_by(request));
         ready.and_then(|it| self.summary.endpoints.get_mut(&it.line())).map(|counts| counts.add(Outcome::Ok));
-        let title = setup.operations.as_ref().map(|it| it.document.title.as_str()).filter(|it| !it.is_empty());
+        let title = setup.api.as_ref().map(|it| it.document.title.as_str()).filter(|it| !it.is_empty());
         let title = title.map(|title| format!("{} at ", clip(title, 100))).unwrap_or_default();
         let origin = if setup.can_restart() { ", started by tlafuzz" } else { "" };
         self.summary.target = Some(format!("{title}{}{origin}", secrets::mask_address(base.as_str())));
@@ -140,12 +140,12 @@ impl Results {
             }
         }
         for &(index, resource, law) in run.laws_tested.iter().filter(|(index, ..)| *index >= first) {
-            if setup.lawful_operations().is_some_and(|operations| self.summary.laws.add(operations, resource, law)) {
+            if setup.lawful_operations().is_some_and(|api| self.summary.laws.add(api, resource, law)) {
                 useful_length = useful_length.max(index + 1);
             }
         }
         for (operation, outcome) in run.side_calls.iter().filter(|_| first == 0) {
-            let line = setup.operations.as_ref().map(|operations| operations.operation(*operation).0.line());
+            let line = setup.api.as_ref().map(|api| api.operation(*operation).0.line());
             line.and_then(|line| self.summary.endpoints.get_mut(&line)).map(|counts| counts.add(*outcome));
         }
         for Skipped { step, reason, status } in &run.skipped {
@@ -185,16 +185,16 @@ impl Results {
         let is_first = counts.add(outcome) == 1;
         if let Some(page) = record.reply().filter(|reply| record.is_ok() && reply.is_page()) {
             let produces =
-                setup.operations.as_ref().zip(record.operation).map(|(all, index)| &all.operation(index).0.produces);
+                setup.api.as_ref().zip(record.operation).map(|(all, index)| &all.operation(index).0.produces);
             counts.pages += u64::from(match produces.filter(|media| !media.is_empty()) {
                 Some(media) => !media.iter().any(|it| it.contains("html") || it.starts_with('*')),
                 // With nothing to say otherwise, pages may be what it serves. But not the same one for everything.
                 None => *self.first_page.get_or_insert(hash_of(&page.bytes)) == hash_of(&page.bytes),
             });
         }
-        let endpoint = match &setup.operations {
-            Some(operations) => {
-                record.operation.and_then(|index| self.summary.endpoints.get_mut(&operations.operation(index).0.line()))
+        let endpoint = match &setup.api {
+            Some(api) => {
+                record.operation.and_then(|index| self.summary.endpoints.get_mut(&api.operation(index).0.line()))
             }
             None => self.summary.endpoints.get_mut(&counts.request),
         };

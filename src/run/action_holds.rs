@@ -2,19 +2,19 @@
 
 use crate::api::Hold;
 use crate::config::{Action, Config};
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 /// By the action's name. Each has the name that the user knows it by: its operation's, which frees it, or its own.
-pub fn action_holds(config: &Config, operations: Option<&Operations>) -> HashMap<Arc<str>, (Hold, String)> {
+pub fn action_holds(config: &Config, api: Option<&ApiMap>) -> HashMap<Arc<str>, (Hold, String)> {
     let hold = |name: &str, action: &Action| {
         if let Some(id) = action.held_back.as_ref().filter(|id| !config.target.allows(id)) {
             return Some((Hold::Unaimed, id.clone()));
         }
-        let operations = operations?;
-        let left_out = action.requests().filter_map(|request| operations.left_out_in(request));
-        if left_out.into_iter().any(|operation| config.own_writes_only || operations.document.is_excluded(operation)) {
+        let api = api?;
+        let left_out = action.requests().filter_map(|request| api.left_out_in(request));
+        if left_out.into_iter().any(|operation| config.own_writes_only || api.document.is_excluded(operation)) {
             return Some((Hold::Filtered, name.to_owned()));
         }
         if !config.confines_actions() {
@@ -22,13 +22,13 @@ pub fn action_holds(config: &Config, operations: Option<&Operations>) -> HashMap
         }
         let mut writes = action.requests().filter(|request| !request.method.is_safe());
         writes.find_map(|request| {
-            let Some(index) = operations.meant_by(request).and_then(|it| operations.place(&it.name)) else {
+            let Some(index) = api.meant_by(request).and_then(|it| api.place(&it.name)) else {
                 return Some((Hold::Unaimed, name.to_owned()));
             };
             // Only an action's first request can be checked before anything is sent.
-            let is_unchecked = !std::ptr::eq(request, &action.request) && operations.is_confined(index);
-            let hold = operations.hold(index).cloned().or(is_unchecked.then_some(Hold::Unaimed))?;
-            Some((hold, operations.operation(index).0.name.to_string()))
+            let is_unchecked = !std::ptr::eq(request, &action.request) && api.is_confined(index);
+            let hold = api.hold(index).cloned().or(is_unchecked.then_some(Hold::Unaimed))?;
+            Some((hold, api.operation(index).0.name.to_string()))
         })
     };
     config.actions.iter().filter_map(|(name, action)| Some((name.clone(), hold(name, action)?))).collect()

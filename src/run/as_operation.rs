@@ -11,18 +11,18 @@ use url::Url;
 
 use super::runner::Runner;
 use super::send_operation::take_note;
-use crate::api::{Effect, Inventory, NEW, Thing, id_text};
+use crate::api::{Effect, Entity, Inventory, NEW, id_text};
 use crate::config::Action;
-use crate::drivers::{Operations, Outgoing};
+use crate::drivers::{ApiMap, Outgoing};
 use crate::oracle::{Record, Run};
 use crate::trace::{ACTOR, Fields, Input, Json, Step};
 
 impl Runner<'_> {
     /// The step that an action is about to be, if the laws are to read around it.
     pub fn foreseen(&mut self, run: &Run, step: &Step, seed: u64) -> Option<Step> {
-        let operations = self.setup.followed_operations().filter(|_| step.check && !run.is_unfollowed)?;
+        let api = self.setup.followed_operations().filter(|_| step.check && !run.is_unfollowed)?;
         let request = self.target.preview(step, seed)?;
-        operations.step_of(&request, self.target.base_url(), &run.inventory).map(|own| Step { check: true, ..own })
+        api.step_of(&request, self.target.base_url(), &run.inventory).map(|own| Step { check: true, ..own })
     }
 
     /// Adds what an action did to the inventory.
@@ -32,18 +32,18 @@ impl Runner<'_> {
         record: &mut Record,
         admitted: Option<&Admitted>,
     ) -> Result<Option<Origin>> {
-        let Some(operations) = self.setup.followed_operations().or(self.setup.confining_operations()) else {
+        let Some(api) = self.setup.followed_operations().or(self.setup.confining_operations()) else {
             return Ok(None);
         };
         let is_one_request = self.setup.config.actions.get(&record.step.action).is_some_and(Action::is_one_request);
         let request = record.exchange().map(|exchange| &exchange.request).filter(|_| is_one_request);
-        let step = request.and_then(|request| operations.step_of(request, self.target.base_url(), &run.inventory));
+        let step = request.and_then(|request| api.step_of(request, self.target.base_url(), &run.inventory));
         // What the laws cannot see would make them blame the next step.
         run.is_unfollowed |= step.is_none() && !record.is_refused() && !(is_one_request && record.is_read());
         if let Some(step) = step {
             record.input.clone_from(&step.input);
             record.as_operation = Some(Step { check: record.step.check, ..step });
-            take_note(operations, &mut run.inventory, record, admitted.map(|it| &it.confinement));
+            take_note(api, &mut run.inventory, record, admitted.map(|it| &it.confinement));
         }
         admitted.map_or(Ok(None), |admitted| self.note_admitted(run, record, admitted))
     }
@@ -57,7 +57,7 @@ fn field((name, text): (std::borrow::Cow<str>, std::borrow::Cow<str>)) -> (Strin
     (name.into_owned(), typed.unwrap_or_else(|| text.into()))
 }
 
-impl Operations {
+impl ApiMap {
     pub fn step_of(&self, request: &Outgoing, base: &Url, inventory: &Inventory) -> Option<Step> {
         let index = self.reached_by(request, base)?;
         let (operation, role) = self.operation(index);
@@ -77,11 +77,11 @@ impl Operations {
             media: media.map(str::to_owned),
             ..Input::default()
         };
-        // The thing whose ids leave the request as it is.
-        let named = |arg: &str, is_fit: &dyn Fn(&Thing) -> bool| {
-            let is_meant = |thing: &&Thing| {
+        // The entity whose ids leave the request as it is.
+        let named = |arg: &str, is_fit: &dyn Fn(&Entity) -> bool| {
+            let is_meant = |entity: &&Entity| {
                 let mut resolved = input.clone();
-                let args = Arc::new(Fields::from_iter([(arg.to_owned(), thing.name.as_str().into())]));
+                let args = Arc::new(Fields::from_iter([(arg.to_owned(), entity.name.as_str().into())]));
                 let is_same = |resolved: &Input| {
                     resolved.path.iter().all(|(name, value)| input.path.get(name).map(id_text) == Some(id_text(value)))
                 };
@@ -89,17 +89,17 @@ impl Operations {
                     && is_same(&resolved)
                     && (&resolved.body, &resolved.query) == (&input.body, &input.query)
             };
-            let thing = inventory.things.iter().rev().filter(|thing| is_fit(thing)).find(is_meant)?;
-            Some((arg.to_owned(), Json::from(thing.name.as_str())))
+            let entity = inventory.entities.iter().rev().filter(|entity| is_fit(entity)).find(is_meant)?;
+            Some((arg.to_owned(), Json::from(entity.name.as_str())))
         };
-        let has_noun = |thing: &Thing, noun: &str| self.resources.all[thing.resource].noun == noun;
+        let has_noun = |entity: &Entity, noun: &str| self.resources.all[entity.resource].noun == noun;
         let mut args = Fields::from_iter(request.actor.as_deref().map(|actor| (ACTOR.to_owned(), actor.into())));
         let mut is_last_named = role.needs.is_empty();
         for need in &role.needs {
             let noun = &self.resources.all[need.resource].noun;
-            let thing = named(&role.path_params[need.params.end - 1], &|thing| has_noun(thing, noun));
-            is_last_named = thing.is_some();
-            args.extend(thing);
+            let entity = named(&role.path_params[need.params.end - 1], &|entity| has_noun(entity, noun));
+            is_last_named = entity.is_some();
+            args.extend(entity);
         }
         let is_posted = operation.method == Method::POST && role.effect == Effect::Create;
         let is_put = role.is_item && !is_last_named && matches!(operation.method, Method::PUT | Method::POST);
@@ -107,7 +107,7 @@ impl Operations {
             role.collection.filter(|_| is_posted).or(role.needs.last().filter(|_| is_put).map(|need| need.resource));
         args.extend(made.map(|resource| (NEW.to_owned(), inventory.next_name(&self.resources, resource).into())));
         let references = self.references(index, &input, made.is_some());
-        args.extend(references.into_iter().filter_map(|(arg, noun)| named(&arg, &|thing| has_noun(thing, noun))));
+        args.extend(references.into_iter().filter_map(|(arg, noun)| named(&arg, &|entity| has_noun(entity, noun))));
         Some(Step { input: Some(Arc::new(input)), ..Step::new(operation.name.clone(), Arc::new(args)) })
     }
 }

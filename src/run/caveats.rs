@@ -12,8 +12,7 @@ use crate::oracle::StateSource;
 
 impl Setup {
     pub fn caveats(&self) -> Vec<String> {
-        let mut caveats =
-            self.operations.as_ref().map(|operations| operations.document.warnings.clone()).unwrap_or_default();
+        let mut caveats = self.api.as_ref().map(|api| api.document.warnings.clone()).unwrap_or_default();
         match &self.states {
             StateSource::Signatures => {}
             StateSource::Model(model) => {
@@ -29,15 +28,15 @@ impl Setup {
                     "traces work on fresh resources and leave them behind: only what they made is written to, and totals and service-wide flags are no part of a state"
                 }
                 _ if self.config.own_writes_only => {
-                    "each trace makes its own things and leaves them behind, and writes to no others"
+                    "each trace makes its own entities and leaves them behind, and writes to no others"
                 }
                 _ => "each trace starts from what the last one left",
             };
             caveats.push(format!("there is no `target.reset`, so {consequence}"));
         }
-        let generated = self.catalog.operations().into_iter().flat_map(|operations| {
-            let names = operations.document.operations.iter().map(|operation| &*operation.name);
-            names.enumerate().filter_map(|(index, name)| Some((operations.hold(index)?.clone(), name)))
+        let generated = self.catalog.api().into_iter().flat_map(|api| {
+            let names = api.document.operations.iter().map(|operation| &*operation.name);
+            names.enumerate().filter_map(|(index, name)| Some((api.hold(index)?.clone(), name)))
         });
 
         let mut held = BTreeMap::<_, IndexSet<_>>::new();

@@ -28,55 +28,53 @@ impl Runner<'_> {
             return Ok(Err(format!("it is held back, as it {hold}")));
         }
         let is_write = setup.config.actions.get(&step.action).is_some_and(|it| !it.request.method.is_safe());
-        let Some(operations) = setup.confining_operations().filter(|_| is_write) else { return Ok(Ok(None)) };
+        let Some(api) = setup.confining_operations().filter(|_| is_write) else { return Ok(Ok(None)) };
         let requests = match self.target.rehearse(step, seed) {
             Ok(requests) => requests,
             Err(Halt::Skip(reason)) => return Ok(Err(reason)),
             Err(Halt::Fatal(error)) => return Err(error),
         };
         let base = self.target.base_url();
-        let [Some(own), Some(in_another_trace)] = requests.map(|it| operations.step_of(&it, base, &run.inventory))
-        else {
+        let [Some(own), Some(in_another_trace)] = requests.map(|it| api.step_of(&it, base, &run.inventory)) else {
             return Ok(Err("its request cannot be read as one of the document's".to_owned()));
         };
-        let (Some(index), Some(input)) = (operations.place(&own.action), own.input.as_deref()) else {
+        let (Some(index), Some(input)) = (api.place(&own.action), own.input.as_deref()) else {
             return Ok(Err(format!("there is no operation {}", own.action)));
         };
-        let Some((writes, write)) = operations.own_write(index) else { return Ok(Ok(None)) };
+        let Some((writes, write)) = api.own_write(index) else { return Ok(Ok(None)) };
         let unique = unique_values(input, in_another_trace.input.as_deref().unwrap_or(input));
         let confinement = loop {
             let (step, inventory, values) = (&own, &run.inventory, Values::Given(&unique));
-            let confinement =
-                match (OwnWrite { operations, writes, write, index, step, inventory, values }).check(input) {
-                    Ok(confinement) => confinement,
-                    Err(reason) => return Ok(Err(reason)),
-                };
-            if !self.settle_doubts(operations, &mut run.inventory, &confinement)? {
+            let confinement = match (OwnWrite { api, writes, write, index, step, inventory, values }).check(input) {
+                Ok(confinement) => confinement,
+                Err(reason) => return Ok(Err(reason)),
+            };
+            if !self.settle_doubts(api, &mut run.inventory, &confinement)? {
                 break confinement;
             }
         };
         let needs_list = own.args.contains_key(NEW) && confinement.markers.is_empty();
-        let listed = if needs_list { self.keys_beside(operations, &run.inventory, &own, input)? } else { None };
+        let listed = if needs_list { self.keys_beside(api, &run.inventory, &own, input)? } else { None };
         Ok(Ok(Some(Admitted { index, confinement, listed })))
     }
 
     /// Whether a read found another's entity at the address of one that the trace may have deleted.
     pub fn met_a_successor(&mut self, run: &mut Run, record: &Record) -> Result<bool> {
-        let operations = self.setup.confining_operations().filter(|_| record.is_read());
+        let api = self.setup.confining_operations().filter(|_| record.is_read());
         let exchange = record.exchange().filter(|it| it.reply.as_ref().is_ok_and(|reply| reply.is_success()));
-        let Some((operations, exchange)) = operations.zip(exchange) else { return Ok(false) };
-        let Some(step) = operations.step_of(&exchange.request, self.target.base_url(), &run.inventory) else {
+        let Some((api, exchange)) = api.zip(exchange) else { return Ok(false) };
+        let Some(step) = api.step_of(&exchange.request, self.target.base_url(), &run.inventory) else {
             return Ok(false);
         };
-        for (place, thing) in run.inventory.things.clone().iter().enumerate() {
-            let is_named = step.args.values().any(|name| *name == *thing.name);
-            if is_named && thing.may_have_lost_its_id() && !thing.history.markers.is_empty() {
-                let resource = &operations.resources.all[thing.resource];
+        for (place, entity) in run.inventory.entities.clone().iter().enumerate() {
+            let is_named = step.args.values().any(|name| *name == *entity.name);
+            if is_named && entity.may_have_lost_its_id() && !entity.history.markers.is_empty() {
+                let resource = &api.resources.all[entity.resource];
                 let reply = match &exchange.reply {
                     Ok(reply) if resource.read == record.operation => Some(reply.clone()),
-                    _ => self.read_entity(operations, &mut run.inventory, place)?,
+                    _ => self.read_entity(api, &mut run.inventory, place)?,
                 };
-                if reply.is_some_and(|reply| thing.sighting(reply.json(), &resource.noun) == Sighting::Contradicted) {
+                if reply.is_some_and(|reply| entity.sighting(reply.json(), &resource.noun) == Sighting::Contradicted) {
                     return Ok(true);
                 }
             }
@@ -96,9 +94,7 @@ impl Runner<'_> {
         Ok(admitted.and_then(|admitted| {
             let writes = Vec::from_iter(admitted.iter().flatten().map(|it| (it.index, &it.confinement)));
             match self.setup.confining_operations() {
-                Some(operations) if endanger_each_other(operations, &run.inventory, &writes) => {
-                    Err(ENDANGERED.to_owned())
-                }
+                Some(api) if endanger_each_other(api, &run.inventory, &writes) => Err(ENDANGERED.to_owned()),
                 _ => Ok(admitted),
             }
         }))
@@ -107,14 +103,14 @@ impl Runner<'_> {
     /// For a write whose record is in the inventory. The model would count a second create, so none is sent as a
     /// control, and only a 201 goes by the list.
     pub fn note_admitted(&mut self, run: &mut Run, record: &Record, admitted: &Admitted) -> Result<Option<Origin>> {
-        let Some(operations) = self.setup.confining_operations() else { return Ok(None) };
-        let origin = self.note_confined_write(operations, &mut run.inventory, record, &admitted.confinement)?;
+        let Some(api) = self.setup.confining_operations() else { return Ok(None) };
+        let origin = self.note_confined_write(api, &mut run.inventory, record, &admitted.confinement)?;
         let Some((before, place)) = admitted.listed.as_ref().zip(made_by(&run.inventory, record)) else {
             return Ok(origin);
         };
-        let origin = self.origin_by_list(operations, &mut run.inventory, record, before)?;
+        let origin = self.origin_by_list(api, &mut run.inventory, record, before)?;
         if record.status() != Some(201) {
-            run.inventory.things[place].claim = Claim::Unproven;
+            run.inventory.entities[place].claim = Claim::Unproven;
         }
         Ok(Some(origin))
     }

@@ -2,18 +2,18 @@
 
 use super::ownership::{ENDANGERED, Origin, endanger_each_other};
 use super::runner::Runner;
-use crate::drivers::{Attempt, Operations, Return, Sending};
+use crate::drivers::{ApiMap, Attempt, Return, Sending};
 use crate::error::Result;
-use crate::oracle::{Care, Ending, Record, Run};
-use crate::trace::{Event, Fault, Flight, Outcome, Step, Together, mix};
+use crate::oracle::{Ending, Record, ReplayMode, Run};
+use crate::trace::{Event, Failure, Flight, Outcome, Step, Together, mix};
 
 impl Runner<'_> {
     /// Steps that may not be sent together go one after another. Says whether any was sent.
     pub fn group(&mut self, run: &mut Run, group: &[Step], seed: u64) -> Result<bool> {
         let (before, setup) = (run.records.len(), self.setup);
-        match setup.catalog.operations() {
-            Some(operations) if group.len() > 1 && group.iter().all(|step| step.input.is_some()) => {
-                self.operations_together(run, operations, group)?;
+        match setup.catalog.api() {
+            Some(api) if group.len() > 1 && group.iter().all(|step| step.input.is_some()) => {
+                self.operations_together(run, api, group)?;
             }
             None if group.len() > 1 && self.target.client.can_go_together(group) => self.together(run, group, seed)?,
             _ => {
@@ -31,38 +31,35 @@ impl Runner<'_> {
     }
 
     /// Every id and version is put in before the first request goes out, even where they go in turn.
-    fn operations_together(&mut self, run: &mut Run, operations: &Operations, group: &[Step]) -> Result<()> {
+    fn operations_together(&mut self, run: &mut Run, api: &ApiMap, group: &[Step]) -> Result<()> {
         let mut members = Vec::new();
         for step in numbered(run, group) {
-            members.extend(self.resolve(operations, run, self.target.with_references(step), self.target.salt())?);
+            members.extend(self.resolve(api, run, self.target.with_references(step), self.target.salt())?);
         }
         let writes = Vec::from_iter(members.iter().filter_map(|it| Some((it.index, it.confinement.as_ref()?))));
-        if endanger_each_other(operations, &run.inventory, &writes) {
+        if endanger_each_other(api, &run.inventory, &writes) {
             self.pass_over(run, group, ENDANGERED);
             return Ok(());
         }
-        let is_first_checked = run.aftermath.is_none() && group.iter().any(|step| step.check);
+        let is_first_checked = run.race_result.is_none() && group.iter().any(|step| step.check);
         let (mut records, mut expected) = (Vec::new(), members.len());
         let placed = |place_in_group, record| Record { place_in_group, ..record };
-        if let Care::InTurn(order) = run.care.clone()
+        if let ReplayMode::InTurn(order) = run.mode.clone()
             && is_first_checked
         {
             let mut members = Vec::from_iter(members.into_iter().map(Some));
             expected = order.len();
             for place in order {
                 let Some(member) = members.get_mut(place).and_then(Option::take) else { continue };
-                records.extend(self.send_resolved(operations, run, member)?.map(|(record, _)| placed(place, record)));
+                records.extend(self.send_resolved(api, run, member)?.map(|(record, _)| placed(place, record)));
             }
         } else {
-            let calls = members
-                .iter_mut()
-                .map(|it| self.call(operations, it.index, (&it.step, it.step.actor()), &mut it.input));
+            let calls =
+                members.iter_mut().map(|it| self.call(api, it.index, (&it.step, it.step.actor()), &mut it.input));
             let calls = calls.collect::<Result<Vec<_>>>()?;
             let sendings = self.target.send_operations_together(&calls)?;
             for (place, (member, sending)) in members.into_iter().zip(sendings).enumerate() {
-                records.extend(
-                    self.learn_from(operations, run, member, sending)?.map(|(record, _)| placed(place, record)),
-                );
+                records.extend(self.learn_from(api, run, member, sending)?.map(|(record, _)| placed(place, record)));
             }
         }
         let count = records.len();
@@ -116,9 +113,9 @@ impl Runner<'_> {
             return Ok(());
         }
         self.read_before(run, &step)?;
-        let fault: Option<Fault> = match self.target.come_back()? {
+        let failure: Option<Failure> = match self.target.come_back()? {
             Return::Back => None,
-            Return::Failed(fault) => Some(fault),
+            Return::Failed(failure) => Some(failure),
             Return::Hindered => {
                 run.ending = Some(Ending::Inconclusive("the killed target's port was not free again".to_owned()));
                 return Ok(());
@@ -129,10 +126,10 @@ impl Runner<'_> {
             start: it.delay_us.into(),
             end: it.delay_us.into(),
         });
-        let outcome = Some(if fault.is_some() { Outcome::Unknown } else { Outcome::Ok });
+        let outcome = Some(if failure.is_some() { Outcome::Unknown } else { Outcome::Ok });
         let plain = || Event { name: step.action.clone(), ..Event::default() };
         let event = Event { together, outcome, ..self.setup.model().map_or_else(plain, |model| model.restart.clone()) };
-        let attempt = Attempt { event, exchanges: Vec::new(), is_final: fault.is_some(), fault };
+        let attempt = Attempt { event, exchanges: Vec::new(), is_final: failure.is_some(), failure };
         self.setup.judge(&mut self.judges, run, vec![Record::new(step, attempt)])?;
         self.read_after(run, 1)
     }

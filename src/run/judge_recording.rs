@@ -66,12 +66,12 @@ pub struct Judged {
 
 pub enum LogEnding {
     Passed,
-    Failed(Box<Failure>),
+    Failed(Box<FailedTrace>),
     OutOfBounds { line: u64 },
     Inconclusive { line: u64, reason: String },
 }
 
-pub struct Failure {
+pub struct FailedTrace {
     pub at: Recorded,
     pub violation: Violation,
     /// One of the states before the event.
@@ -180,7 +180,7 @@ impl LogCheck {
         if event.name.is_empty()
             && *event == (Event { params: event.params.clone(), outcome: event.outcome, ..Event::default() })
         {
-            return Err(Error::input("this event has no `Name`").mend("name the action, or write {\"Reset\": true}"));
+            return Err(Error::input("this event has no `Name`").fix("name the action, or write {\"Reset\": true}"));
         }
         event.outcome.get_or_insert(Outcome::Ok);
         if let Some(names) = &event.internal {
@@ -253,7 +253,7 @@ impl LogCheck {
                 let is_forbidden = violation.kind == Kind::AcceptedButForbidden;
                 let reason = if is_forbidden { trace.checker.why_forbidden(&mut self.space, &at.event)? } else { None };
                 let (violation, state) = (Violation { reason, ..*violation }, before.state);
-                LogEnding::Failed(Box::new(Failure { at, violation, state, other_states, history }))
+                LogEnding::Failed(Box::new(FailedTrace { at, violation, state, other_states, history }))
             }
         };
         self.is_skipping = true;

@@ -16,7 +16,7 @@ mod setup;
 mod step_catalog;
 mod step_data;
 
-pub use judge_recording::{Failure, Judged, LogCheck, LogEnding, Totals};
+pub use judge_recording::{FailedTrace, Judged, LogCheck, LogEnding, Totals};
 pub use operation_steps::{Binding, Ids};
 pub use runner::Runner;
 pub use setup::{ModelChoice, NO_ENGINE, Setup};

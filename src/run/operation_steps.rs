@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
-use crate::api::{Aim, DataStyle, Effect, Inventory, NEW, Need, Thing};
-use crate::drivers::{Operations, argument};
+use crate::api::{Aim, DataStyle, Effect, Entity, Inventory, NEW, Need};
+use crate::drivers::{ApiMap, argument};
 use crate::trace::{ACTOR, Fields, Json, Kind, Rng, Step};
 
-/// How many live things of a resource are tried in one state, the latest first.
+/// How many live entities of a resource are tried in one state, the latest first.
 const MOST_LIVE: usize = 3;
 /// The reads around a checked step cost about ten requests.
 const CHECKED_ONE_IN: u32 = 16;
@@ -30,18 +30,18 @@ pub enum Ids {
 }
 
 impl Binding {
-    fn to(thing: &Thing, args: impl Iterator<Item = (String, Json)>) -> Self {
-        Self { args: args.collect(), ids: if thing.is_alive { Ids::Live } else { Ids::Deleted } }
+    fn to(entity: &Entity, args: impl Iterator<Item = (String, Json)>) -> Self {
+        Self { args: args.collect(), ids: if entity.is_alive { Ids::Live } else { Ids::Deleted } }
     }
 }
 
 /// The first few that are alive, and the first that is not.
-fn tried<'a>(things: &[&'a Thing]) -> impl Iterator<Item = &'a Thing> {
-    let live = things.iter().filter(|thing| thing.is_alive).take(MOST_LIVE);
-    live.chain(things.iter().find(|thing| !thing.is_alive)).copied()
+fn tried<'a>(entities: &[&'a Entity]) -> impl Iterator<Item = &'a Entity> {
+    let live = entities.iter().filter(|entity| entity.is_alive).take(MOST_LIVE);
+    live.chain(entities.iter().find(|entity| !entity.is_alive)).copied()
 }
 
-impl Operations {
+impl ApiMap {
     /// Who tries an operation. A document may leave out that one is secured, so every actor tries each.
     pub fn actors(&self, index: usize) -> Vec<Option<&str>> {
         let all = self.config.actors.keys().map(|name| Some(name.as_str()));
@@ -60,11 +60,12 @@ impl Operations {
         self.config.detect.is_on(Kind::LawViolation, false)
     }
 
-    /// What a need can be met by: its own resource's things, or else those of one with its name.
-    fn things<'a>(&self, index: usize, need: &Need, inventory: &'a Inventory) -> Vec<&'a Thing> {
+    /// What a need can be met by: its own resource's entities, or else those of one with its name.
+    fn entities<'a>(&self, index: usize, need: &Need, inventory: &'a Inventory) -> Vec<&'a Entity> {
         let role = &self.resources.roles[index];
-        let usable = || inventory.things.iter().rev().filter(|thing| thing.is_writable() || !self.is_confined(index));
-        let own: Vec<_> = usable().filter(|thing| thing.resource == need.resource).collect();
+        let usable =
+            || inventory.entities.iter().rev().filter(|entity| entity.is_writable() || !self.is_confined(index));
+        let own: Vec<_> = usable().filter(|entity| entity.resource == need.resource).collect();
         let nouns = [
             Some(self.resources.all[need.resource].noun.as_str()),
             self.resources.noun_named(&role.path_params[need.params.end - 1]),
@@ -72,18 +73,18 @@ impl Operations {
         let is_made_here =
             self.resources.roles.iter().any(|it| it.effect == Effect::Create && it.collection == Some(need.resource));
         let is_namesake =
-            |thing: &&Thing| !is_made_here && nouns.contains(&Some(&self.resources.all[thing.resource].noun));
+            |entity: &&Entity| !is_made_here && nouns.contains(&Some(&self.resources.all[entity.resource].noun));
         if own.is_empty() { usable().filter(is_namesake).collect() } else { own }
     }
 
-    /// The ways to fill in an operation's path: with live things, a deleted one, and an id that names nothing.
+    /// The ways to fill in an operation's path: with live entities, a deleted one, and an id that names nothing.
     pub fn bindings(&self, index: usize, inventory: &Inventory) -> Vec<Binding> {
         self.bindings_among(index, inventory, &|_| true)
     }
 
-    /// The way to aim an operation at a thing, or with none to call one that needs nothing.
-    pub fn binding_to(&self, index: usize, inventory: &Inventory, thing: Option<&Thing>) -> Option<Binding> {
-        let name = thing.map(|thing| thing.name.as_str());
+    /// The way to aim an operation at an entity, or with none to call one that needs nothing.
+    pub fn binding_to(&self, index: usize, inventory: &Inventory, entity: Option<&Entity>) -> Option<Binding> {
+        let name = entity.map(|entity| entity.name.as_str());
         let names_it = |binding: &Binding| {
             let mut named = binding.args.iter().filter(|(arg, _)| *arg != NEW).map(|(_, name)| name);
             binding.ids != Ids::Unknown && named.next_back().and_then(Json::as_str) == name
@@ -91,7 +92,7 @@ impl Operations {
         self.bindings_among(index, inventory, &|other| Some(other.name.as_str()) == name).into_iter().find(names_it)
     }
 
-    fn bindings_among(&self, index: usize, inventory: &Inventory, is_wanted: &dyn Fn(&Thing) -> bool) -> Vec<Binding> {
+    fn bindings_among(&self, index: usize, inventory: &Inventory, is_wanted: &dyn Fn(&Entity) -> bool) -> Vec<Binding> {
         let (operation, role) = self.operation(index);
         let arg = |need: &Need| role.path_params[need.params.end - 1].clone();
         let needs: Vec<_> = role.needs.iter().filter(|need| !self.is_given(operation, &arg(need))).collect();
@@ -105,39 +106,39 @@ impl Operations {
         let write = self.own_write(index).map(|(_, write)| write);
         let makes = write.is_some_and(|write| write.makes.is_some());
         if let Some(Ok(Aim::Field(position, resource))) = write.map(|write| &write.aim) {
-            let things = Vec::from_iter(
+            let entities = Vec::from_iter(
                 inventory
-                    .things
+                    .entities
                     .iter()
                     .rev()
                     .filter(|it| it.is_writable() && it.resource == *resource && is_wanted(it)),
             );
             let binding =
-                |thing: &Thing| Binding::to(thing, [(argument(position), thing.name.clone().into())].into_iter());
-            return tried(&things).map(binding).collect();
+                |entity: &Entity| Binding::to(entity, [(argument(position), entity.name.clone().into())].into_iter());
+            return tried(&entities).map(binding).collect();
         }
         let made = naming(role.collection.filter(|_| if self.is_confined(index) { makes } else { may_make || makes }));
         let Some((last, outer)) = needs.split_last() else { return vec![Binding { args: made, ids: Ids::Live }] };
-        // The wanted thing may be a parent, or lie within one.
-        let is_around = |it: &Thing| {
+        // The wanted entity may be a parent, or lie within one.
+        let is_around = |it: &Entity| {
             inventory
-                .things
+                .entities
                 .iter()
                 .any(|own| is_wanted(own) && inventory.lineage(own).any(|above| above.name == it.name))
         };
         let parent = |need: &Need| {
-            let live = self.things(index, need, inventory).into_iter().filter(|it| it.is_alive);
+            let live = self.entities(index, need, inventory).into_iter().filter(|it| it.is_alive);
             Some((arg(need), live.min_by_key(|it| !is_around(it))?.name.clone().into()))
         };
         let parents: Fields = outer.iter().copied().filter_map(parent).collect();
         let has_parents = outer.last().is_none_or(|need| parents.contains_key(&arg(need)));
-        let mut things = self.things(index, last, inventory);
-        things.retain(|thing| is_wanted(thing));
-        let mut bindings = Vec::from_iter(tried(&things).map(|thing| {
-            let outer = parents.clone().into_iter().filter(|_| thing.resource != last.resource);
-            Binding::to(thing, outer.chain([(arg(last), thing.name.clone().into())]).chain(made.clone()))
+        let mut entities = self.entities(index, last, inventory);
+        entities.retain(|entity| is_wanted(entity));
+        let mut bindings = Vec::from_iter(tried(&entities).map(|entity| {
+            let outer = parents.clone().into_iter().filter(|_| entity.resource != last.resource);
+            Binding::to(entity, outer.chain([(arg(last), entity.name.clone().into())]).chain(made.clone()))
         }));
-        // A write to an id that names nothing may be how the client makes a thing.
+        // A write to an id that names nothing may be how the client makes an entity.
         let may_create = role.is_item && has_parents && matches!(operation.method.as_str(), "PUT" | "POST");
         if self.is_confined(index) && !(may_create && makes) {
             return bindings;
@@ -153,7 +154,7 @@ impl Operations {
             let index = self.offered[rng.random_range(0..self.offered.len())];
             let (bindings, actors) = (self.bindings(index, inventory), self.actors(index));
             let (Some(binding), Some(actor)) = (bindings.choose(rng), actors.choose(rng)) else { continue };
-            let is_crowded = binding.args.contains_key(NEW) && inventory.things.len() > 12;
+            let is_crowded = binding.args.contains_key(NEW) && inventory.entities.len() > 12;
             // Deleting as often as making would keep every trace shallow.
             let role = &self.resources.roles[index];
             let odds = match (role.effect, role.needs.is_empty()) {
@@ -177,7 +178,7 @@ impl Operations {
         }
     }
 
-    /// The step with fresh data, or with one of its things changed for the one before.
+    /// The step with fresh data, or with one of its entities changed for the one before.
     pub fn with_other_argument(&self, step: &Step, rng: &mut Rng) -> Option<Step> {
         let earlier = |(arg, name): (&String, &Json)| {
             let (noun, number) = name.as_str()?.split_at_checked(name.as_str()?.len().checked_sub(1)?)?;

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use super::runner::Runner;
 use crate::api::Effect;
-use crate::drivers::{Exchange, Operations, Sending};
+use crate::drivers::{ApiMap, Exchange, Sending};
 use crate::error::{Error, Result};
-use crate::oracle::{Care, Judge, Probe, Run};
-use crate::trace::{Fault, Input, Kind, Law, Step};
+use crate::oracle::{Judge, Probe, ReplayMode, Run};
+use crate::trace::{Failure, Input, Kind, Law, Step};
 
 struct Prober<'a, 'r> {
     runner: &'a mut Runner<'r>,
     /// A request got no answer, or a wait was cut short, so nothing more is sent.
     has_given_up: bool,
-    failure: Option<Error>,
+    error: Option<Error>,
 }
 
 impl Runner<'_> {
@@ -27,23 +27,23 @@ impl Runner<'_> {
     /// For the run's last `count` records.
     pub fn read_after(&mut self, run: &mut Run, count: usize) -> Result<()> {
         let sent = &run.records[run.records.len() - count..];
-        if !run.is_over() && sent.iter().any(|it| it.step.check) && sent.iter().all(|it| it.attempt.fault.is_none()) {
-            let faults = self.ask_judges(|judge, probe| judge.read_after(run, count, probe))?;
-            run.faults.extend(faults.into_iter().flatten());
+        if !run.is_over() && sent.iter().any(|it| it.step.check) && sent.iter().all(|it| it.attempt.failure.is_none()) {
+            let failures = self.ask_judges(|judge, probe| judge.read_after(run, count, probe))?;
+            run.failures.extend(failures.into_iter().flatten());
         }
         Ok(())
     }
 
     pub fn try_other_ways(&mut self, run: &mut Run) -> Result<()> {
-        let is_due = match run.care {
-            Care::Quick => run.aftermath.is_some() || run.deleted_when_marked.is_some(),
-            Care::Patient { law, .. } => law == Law::Deleted && run.deleted_when_marked.is_some(),
-            Care::InTurn(_) => false,
+        let is_due = match run.mode {
+            ReplayMode::Quick => run.race_result.is_some() || run.deleted_when_marked.is_some(),
+            ReplayMode::Patient { law, .. } => law == Law::Deleted && run.deleted_when_marked.is_some(),
+            ReplayMode::InTurn(_) => false,
         };
         if is_due {
-            let faults: Vec<Option<Fault>> = self.ask_judges(|judge, probe| judge.try_other_ways(run, probe))?;
-            run.faults.extend(faults.into_iter().flatten());
-            run.faults.sort_by_key(|fault| fault.at);
+            let failures: Vec<Option<Failure>> = self.ask_judges(|judge, probe| judge.try_other_ways(run, probe))?;
+            run.failures.extend(failures.into_iter().flatten());
+            run.failures.sort_by_key(|failure| failure.at);
         }
         Ok(())
     }
@@ -61,16 +61,16 @@ impl Runner<'_> {
     }
 
     fn probing<T>(&mut self, work: impl FnOnce(&mut dyn Probe) -> T) -> Result<T> {
-        let mut prober = Prober { runner: self, has_given_up: false, failure: None };
+        let mut prober = Prober { runner: self, has_given_up: false, error: None };
         let result = work(&mut prober);
-        prober.failure.map_or(Ok(result), Err)
+        prober.error.map_or(Ok(result), Err)
     }
 }
 
 impl Prober<'_, '_> {
     fn attempt<T>(&mut self, work: impl FnOnce(&mut Runner) -> Result<T>) -> Option<T> {
-        let is_open = !self.has_given_up && self.failure.is_none();
-        is_open.then(|| work(self.runner))?.map_err(|error| self.failure = Some(error)).ok()
+        let is_open = !self.has_given_up && self.error.is_none();
+        is_open.then(|| work(self.runner))?.map_err(|error| self.error = Some(error)).ok()
     }
 }
 
@@ -78,31 +78,30 @@ impl Probe for Prober<'_, '_> {
     fn send(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Exchange> {
         let (setup, step) = (self.runner.setup, Step::default());
         // A model would not know of a further write.
-        let is_harmless = |operations: &&Operations| {
-            !setup.laws_follow_actions || operations.operation(operation).1.effect == Effect::Read
-        };
-        let operations = setup.operations.as_deref().filter(is_harmless)?;
+        let is_harmless =
+            |api: &&ApiMap| !setup.laws_follow_actions || api.operation(operation).1.effect == Effect::Read;
+        let api = setup.api.as_deref().filter(is_harmless)?;
         let sending = self.attempt(|runner| {
-            let call = runner.call(operations, operation, (&step, actor), &mut input.clone())?;
+            let call = runner.call(api, operation, (&step, actor), &mut input.clone())?;
             runner.target.send_operation(&call)
         })?;
         let Sending::Sent(mut attempt) = sending else {
             self.has_given_up |= matches!(sending, Sending::Interrupted);
             return None;
         };
-        if let Some(fault) = &attempt.fault {
-            self.has_given_up = fault.is_doubtful || fault.kind == Kind::Crash;
-            self.runner.timed_out |= fault.kind == Kind::Timeout;
+        if let Some(failure) = &attempt.failure {
+            self.has_given_up = failure.is_doubtful || failure.kind == Kind::Crash;
+            self.runner.timed_out |= failure.kind == Kind::Timeout;
             return None;
         }
         attempt.exchanges.pop()
     }
 
-    fn replay(&mut self, trace: &[Step], care: Care) -> Option<Run> {
+    fn replay(&mut self, trace: &[Step], mode: ReplayMode) -> Option<Run> {
         if self.runner.setup.shared.stop.is_requested() {
             return None;
         }
-        self.attempt(|runner| runner.replay_with_care(trace, care))
+        self.attempt(|runner| runner.replay_in_mode(trace, mode))
     }
 
     fn pause(&mut self, time: Duration) {

@@ -2,10 +2,10 @@
 
 use super::ownership::Origin;
 use super::setup::Setup;
-use crate::drivers::{Exchange, Operations, Patience, Sending, Target};
+use crate::drivers::{ApiMap, Exchange, Patience, Sending, Target};
 use crate::error::Result;
-use crate::oracle::{Care, Ending, Judge, Record, Run, Skipped};
-use crate::trace::{Fault, Kind, Outcome, Step, groups, mix};
+use crate::oracle::{Ending, Judge, Record, ReplayMode, Run, Skipped};
+use crate::trace::{Failure, Kind, Outcome, Step, groups, mix};
 
 pub struct Runner<'a> {
     pub setup: &'a Setup,
@@ -15,10 +15,10 @@ pub struct Runner<'a> {
     /// A request that got no answer may yet take effect, so what the next trace finds counts only if it comes back.
     pub timed_out: bool,
     /// A crash that came to light only when the next trace began.
-    pub late_crash: Option<Fault>,
+    pub late_crash: Option<Failure>,
     /// The traces to come are those of a law's finding.
     pub is_reproducer: bool,
-    care: Care,
+    mode: ReplayMode,
     patience: Patience,
     counted: u64,
 }
@@ -26,7 +26,7 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub fn open(setup: &'a Setup, worker: usize) -> Result<Self> {
         let target = setup.open_target(worker)?;
-        let (judges, patience, care) = Default::default();
+        let (judges, patience, mode) = Default::default();
         Ok(Self {
             setup,
             target,
@@ -34,7 +34,7 @@ impl<'a> Runner<'a> {
             timed_out: false,
             late_crash: None,
             is_reproducer: false,
-            care,
+            mode,
             patience,
             counted: 0,
         })
@@ -50,10 +50,10 @@ impl<'a> Runner<'a> {
         self.replay_with(trace, seed, Patience::default())
     }
 
-    pub fn replay_with_care(&mut self, trace: &[Step], care: Care) -> Result<Run> {
-        let usual = std::mem::replace(&mut self.care, care);
+    pub fn replay_in_mode(&mut self, trace: &[Step], mode: ReplayMode) -> Result<Run> {
+        let usual = std::mem::replace(&mut self.mode, mode);
         let run = self.replay(trace, 0);
-        self.care = usual;
+        self.mode = usual;
         run
     }
 
@@ -74,7 +74,7 @@ impl<'a> Runner<'a> {
             let is_settled = mishap.is_none() || mishaps.iter().rev().take_while(|it| **it == mishap).count() >= needed;
             if is_settled || mishaps.len() == MOST_RUNS || self.setup.shared.stop.is_requested() {
                 if !is_settled {
-                    run.faults.retain(|fault| Some(fault.at) != mishap);
+                    run.failures.retain(|failure| Some(failure.at) != mishap);
                     run.ending =
                         Some(Ending::Inconclusive("requests got no answer, each time at another step".to_owned()));
                 }
@@ -105,7 +105,7 @@ impl<'a> Runner<'a> {
         let mut run = Run {
             prelude: start.exchanges,
             follows_timeout: std::mem::take(&mut self.timed_out),
-            care: self.care.clone(),
+            mode: self.mode.clone(),
             is_reproducer: self.is_reproducer,
             ..Run::default()
         };
@@ -123,8 +123,8 @@ impl<'a> Runner<'a> {
         let foreseen = self.foreseen(run, &step, seed);
         let checked = foreseen.as_ref().or(Some(&step).filter(|it| it.input.is_some() && it.check));
         let is_checked = checked.map(|checked| self.read_before(run, checked)).transpose()?.is_some();
-        let record = match (self.setup.catalog.operations(), &step.input) {
-            (Some(operations), Some(_)) => self.send_operation(operations, run, step)?,
+        let record = match (self.setup.catalog.api(), &step.input) {
+            (Some(api), Some(_)) => self.send_operation(api, run, step)?,
             _ => {
                 let sending = self.target.perform(&mut step, seed)?;
                 let mut record = self.record_of(run, step, sending);
@@ -155,12 +155,11 @@ impl<'a> Runner<'a> {
     pub fn record_of(&mut self, run: &mut Run, step: Step, sending: Sending) -> Option<Record> {
         match sending {
             Sending::Sent(attempt) => {
-                self.timed_out |= attempt
-                    .fault
-                    .as_ref()
-                    .is_some_and(|fault| fault.kind == Kind::Timeout || fault.is_doubtful && fault.kind != Kind::Crash);
-                let called = |operations: &Operations| operations.called(&step, &attempt, self.target.base_url());
-                let operation = self.setup.operations.as_deref().and_then(called);
+                self.timed_out |= attempt.failure.as_ref().is_some_and(|failure| {
+                    failure.kind == Kind::Timeout || failure.is_doubtful && failure.kind != Kind::Crash
+                });
+                let called = |api: &ApiMap| api.called(&step, &attempt, self.target.base_url());
+                let operation = self.setup.api.as_deref().and_then(called);
                 run.side_calls
                     .extend(self.side_calls(attempt.exchanges.split_last().map_or(&[], |(_, earlier)| earlier)));
                 return Some(Record { operation, ..Record::new(step, *attempt) });
@@ -176,14 +175,14 @@ impl<'a> Runner<'a> {
 
     /// Where the document's operations are steps, they are counted as those.
     fn side_calls(&self, exchanges: &[Exchange]) -> Vec<(usize, Outcome)> {
-        let operations = self.setup.bound_operations();
+        let api = self.setup.bound_operations();
         let call = |exchange: &Exchange| {
             let outcome = match exchange.status() {
                 Some(200..400) => Outcome::Ok,
                 Some(400..500) => Outcome::Refused,
                 _ => Outcome::Unknown,
             };
-            Some((operations?.reached_by(&exchange.request, self.target.base_url())?, outcome))
+            Some((api?.reached_by(&exchange.request, self.target.base_url())?, outcome))
         };
         exchanges.iter().filter_map(call).collect()
     }
@@ -191,9 +190,9 @@ impl<'a> Runner<'a> {
     pub fn finish(&mut self, run: &mut Run) -> Result<()> {
         if let Some(crash) = self.target.finish(self.patience)?
             && !run.records.is_empty()
-            && run.faults.iter().all(|fault| fault.kind != Kind::Crash)
+            && run.failures.iter().all(|failure| failure.kind != Kind::Crash)
         {
-            run.add_fault(crash);
+            run.add_failure(crash);
         }
         self.judges.iter_mut().try_for_each(|judge| judge.finish(run))?;
         self.try_other_ways(run)

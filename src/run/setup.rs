@@ -7,7 +7,7 @@ use super::action_holds::action_holds;
 use super::step_catalog::Catalog;
 use crate::api::Hold;
 use crate::config::{Config, EngineKind, Reset};
-use crate::drivers::{Operations, SharedTarget, Target, check_allowed, load_document};
+use crate::drivers::{ApiMap, SharedTarget, Target, check_allowed, load_document};
 use crate::error::{Error, Result};
 use crate::model::{Client, EngineHandle, Model, Origin, binding, model_source, parse_url};
 use crate::oracle::{Basis, Described, Oracle, SeenState, StateSource, oracles};
@@ -36,7 +36,7 @@ pub struct Setup {
     pub choice: ModelChoice,
     pub states: StateSource,
     pub catalog: Catalog,
-    pub operations: Option<Arc<Operations>>,
+    pub api: Option<Arc<ApiMap>>,
     pub oracles: Vec<Box<dyn Oracle>>,
     /// The steps are actions, and the laws are checked on the operations that those call.
     pub laws_follow_actions: bool,
@@ -50,17 +50,17 @@ impl Setup {
         let (config, shared) = (Arc::new(config), Arc::new(shared));
         if choice.is_unwanted && config.target.openapi.is_none() {
             return Err(Error::input("with no model, the steps come from an OpenAPI document")
-                .mend("set `target.openapi`, or give --openapi"));
+                .fix("set `target.openapi`, or give --openapi"));
         }
         if config.actions.is_empty() && config.target.openapi.is_none() {
             return Err(Error::input(format!("{} has no actions", config.file.path.display()))
-                .mend("add an [actions.NAME] table, or set `target.openapi`"));
+                .fix("add an [actions.NAME] table, or set `target.openapi`"));
         }
         if config.confines_actions() && config.target.openapi.is_none() {
             return Err(Error::input(
                 "with no reset, `own_writes_only` needs an OpenAPI document to tell what an action writes to",
             )
-            .mend("set `target.openapi`, or a `target.reset`"));
+            .fix("set `target.openapi`, or a `target.reset`"));
         }
         let (states, steps) = if choice.is_unwanted {
             (StateSource::Signatures, Vec::new())
@@ -71,23 +71,23 @@ impl Setup {
         let laws_follow_actions = choice.are_actions_alone
             || matches!(states, StateSource::Model(_)) && config.detect.is_on(Kind::LawViolation, true);
         let (document, opened) = load_document(&config, &shared)?.unzip();
-        let operations = document
+        let api = document
             .map(|document| {
-                Operations::new(&config, document, is_offered || laws_follow_actions || config.confines_actions())
+                ApiMap::new(&config, document, is_offered || laws_follow_actions || config.confines_actions())
                     .map(Arc::new)
             })
             .transpose()?;
-        operations.iter().for_each(|operations| _ = shared.document.set(operations.document.clone()));
-        let offered = if is_offered { operations.clone() } else { None };
-        let oracles = oracles(&Basis { config: &config, states: &states, operations: operations.as_ref() });
+        api.iter().for_each(|api| _ = shared.document.set(api.document.clone()));
+        let offered = if is_offered { api.clone() } else { None };
+        let oracles = oracles(&Basis { config: &config, states: &states, api: api.as_ref() });
         let setup = Self {
-            laws_follow_actions: laws_follow_actions && operations.is_some(),
-            holds: action_holds(&config, operations.as_deref()),
+            laws_follow_actions: laws_follow_actions && api.is_some(),
+            holds: action_holds(&config, api.as_deref()),
             catalog: Catalog::new(&config, steps, offered),
             config,
             shared,
             states,
-            operations,
+            api,
             oracles,
             choice: choice.clone(),
             opened: Mutex::new(opened.flatten()),
@@ -97,7 +97,7 @@ impl Setup {
 
     /// The config names one that could not be had offline.
     pub fn lacks_document(&self) -> bool {
-        self.config.target.openapi.is_some() && self.operations.is_none()
+        self.config.target.openapi.is_some() && self.api.is_none()
     }
 
     pub fn open_target(&self, worker: usize) -> Result<Target> {
@@ -122,7 +122,7 @@ impl Setup {
         };
         if config.actions.is_empty() {
             return Err(Error::input(format!("{} has a model, and no actions", config.file.path.display()))
-                .mend("bind its operators with [actions.NAME] tables, as `tlafuzz init` does"));
+                .fix("bind its operators with [actions.NAME] tables, as `tlafuzz init` does"));
         }
         let model = Model::open(config, origin)?;
         let steps = model.choices.iter().map(|choice| choice.step.clone()).collect();
@@ -137,18 +137,18 @@ impl Setup {
     }
 
     /// The document's operations, where the steps are the config's actions and not those operations themselves.
-    pub fn bound_operations(&self) -> Option<&Operations> {
-        self.operations.as_deref().filter(|_| self.catalog.operations().is_none())
+    pub fn bound_operations(&self) -> Option<&ApiMap> {
+        self.api.as_deref().filter(|_| self.catalog.api().is_none())
     }
 
     /// The operations that the laws take the actions for.
-    pub fn followed_operations(&self) -> Option<&Operations> {
-        self.operations.as_deref().filter(|_| self.laws_follow_actions)
+    pub fn followed_operations(&self) -> Option<&ApiMap> {
+        self.api.as_deref().filter(|_| self.laws_follow_actions)
     }
 
-    /// The operations by which the actions are kept to the trace's own things.
-    pub fn confining_operations(&self) -> Option<&Operations> {
-        self.operations.as_deref().filter(|_| self.config.confines_actions())
+    /// The operations by which the actions are kept to the trace's own entities.
+    pub fn confining_operations(&self) -> Option<&ApiMap> {
+        self.api.as_deref().filter(|_| self.config.confines_actions())
     }
 
     /// Why an action of the config is never sent, if it is not.
@@ -165,8 +165,8 @@ impl Setup {
     }
 
     /// The operations that the laws are checked on.
-    pub fn lawful_operations(&self) -> Option<&Operations> {
-        self.followed_operations().or(self.catalog.operations()).filter(|operations| operations.checks_laws())
+    pub fn lawful_operations(&self) -> Option<&ApiMap> {
+        self.followed_operations().or(self.catalog.api()).filter(|api| api.checks_laws())
     }
 
     /// Why a stored trace no longer fits the config, if it does not.
@@ -196,7 +196,7 @@ impl Setup {
     }
 
     pub fn can_judge_disturbances(&self) -> bool {
-        self.model().is_some() || self.catalog.operations().is_some()
+        self.model().is_some() || self.catalog.api().is_some()
     }
 
     pub fn detects(&self, kind: Kind) -> bool {
@@ -222,9 +222,9 @@ impl Setup {
     }
 
     fn check_allowed_writes(&self) -> Result<()> {
-        let operations = self.operations.iter().flat_map(|operations| operations.document.every_operation());
+        let api = self.api.iter().flat_map(|api| api.document.every_operation());
         let actions = self.config.actions.values().filter_map(|action| action.held_back.as_deref());
-        check_allowed(&self.config.target.allow_writes, operations.map(|operation| &*operation.name).chain(actions))
+        check_allowed(&self.config.target.allow_writes, api.map(|operation| &*operation.name).chain(actions))
     }
 
     /// Whether workers can run side by side without seeing each other's data.

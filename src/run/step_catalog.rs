@@ -12,7 +12,7 @@ use rand::seq::IteratorRandom;
 
 use crate::api::{Inventory, id_text};
 use crate::config::Config;
-use crate::drivers::{ALLOWING, Operations};
+use crate::drivers::{ALLOWING, ApiMap};
 use crate::trace::{ACTOR, Args, Rng, Step};
 
 pub struct Catalog {
@@ -21,7 +21,7 @@ pub struct Catalog {
     places: HashMap<(Arc<str>, Args), usize>,
     actions: IndexMap<Arc<str>, Entry>,
     /// Set when the document's operations are actions too.
-    operations: Option<Arc<Operations>>,
+    api: Option<Arc<ApiMap>>,
     actors: Vec<String>,
 }
 
@@ -32,7 +32,7 @@ struct Entry {
 }
 
 impl Catalog {
-    pub fn new(config: &Config, steps: Vec<Step>, operations: Option<Arc<Operations>>) -> Self {
+    pub fn new(config: &Config, steps: Vec<Step>, api: Option<Arc<ApiMap>>) -> Self {
         let mut actions = IndexMap::new();
         for (index, step) in steps.iter().enumerate() {
             let actor = config.actions[&step.action].request.actor.as_ref();
@@ -42,21 +42,20 @@ impl Catalog {
         }
         let places =
             steps.iter().enumerate().map(|(index, step)| ((step.action.clone(), step.args.clone()), index)).collect();
-        Self { steps, places, actions, operations, actors: config.actors.keys().cloned().collect() }
+        Self { steps, places, actions, api, actors: config.actors.keys().cloned().collect() }
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Arc<str>> {
-        let operations =
-            self.operations.iter().flat_map(|it| it.offered.iter().map(|index| &it.operation(*index).0.name));
-        self.actions.keys().chain(operations.filter(|name| !self.actions.contains_key(*name)))
+        let api = self.api.iter().flat_map(|it| it.offered.iter().map(|index| &it.operation(*index).0.name));
+        self.actions.keys().chain(api.filter(|name| !self.actions.contains_key(*name)))
     }
 
     pub fn configured(&self) -> &[Step] {
         &self.steps
     }
 
-    pub fn operations(&self) -> Option<&Operations> {
-        self.operations.as_deref()
+    pub fn api(&self) -> Option<&ApiMap> {
+        self.api.as_deref()
     }
 
     pub fn place(&self, step: &Step) -> Option<usize> {
@@ -67,8 +66,7 @@ impl Catalog {
     pub fn objection(&self, step: &Step) -> Option<String> {
         if step.input.is_some() {
             let actor = step.args.get(ACTOR).map(id_text).filter(|actor| !self.actors.contains(actor));
-            return match self.operations().and_then(|operations| Some(operations.hold(operations.place(&step.action)?)))
-            {
+            return match self.api().and_then(|api| Some(api.hold(api.place(&step.action)?))) {
                 Some(Some(hold)) => Some(format!("{} is held back, as it {hold}: {ALLOWING}", step.action)),
                 Some(None) => actor.map(|actor| format!("the actor {actor} is gone")),
                 None => Some(format!("the operation {} is gone", step.action)),
@@ -83,11 +81,10 @@ impl Catalog {
 
     /// Every action is as likely as any other, however many arguments it takes.
     pub fn random(&self, inventory: &Inventory, rng: &mut Rng) -> Step {
-        if let Some(operations) = self
-            .operations()
-            .filter(|it| rng.random_range(0..self.actions.len() + it.offered.len()) >= self.actions.len())
+        if let Some(api) =
+            self.api().filter(|it| rng.random_range(0..self.actions.len() + it.offered.len()) >= self.actions.len())
         {
-            return operations.random(inventory, rng);
+            return api.random(inventory, rng);
         }
         let entry = &self.actions[rng.random_range(0..self.actions.len())];
         self.steps[rng.random_range(entry.steps.clone())].clone()
@@ -104,14 +101,14 @@ impl Catalog {
 
     pub fn with_other_argument(&self, step: &Step, rng: &mut Rng) -> Option<Step> {
         if step.input.is_some() {
-            return self.operations()?.with_other_argument(step, rng);
+            return self.api()?.with_other_argument(step, rng);
         }
         self.neighbours(step).choose(rng).map(|(_, other)| other.clone())
     }
 
     pub fn with_other_actor(&self, step: &Step, rng: &mut Rng) -> Option<Step> {
         if step.input.is_some() {
-            return self.operations()?.with_other_actor(step, rng);
+            return self.api()?.with_other_actor(step, rng);
         }
         let params = &self.actions.get(&step.action)?.actor_params;
         self.neighbours(step).filter(|(name, _)| params.contains(*name)).choose(rng).map(|(_, other)| other.clone())

@@ -8,18 +8,18 @@ use rand::{RngExt, SeedableRng};
 use super::operation_steps::{Binding, Ids};
 use crate::api::field_roles::{is_identifying, is_revision};
 use crate::api::{
-    CURRENT, DataStyle, Effect, Inventory, ListOption, NEW, Thing, VERSION, id_text, is_if_match, unwrapped,
+    CURRENT, DataStyle, Effect, Entity, Inventory, ListOption, NEW, VERSION, id_text, is_if_match, unwrapped,
     unwrapped_mut,
 };
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::openapi::pointer_step;
 use crate::secrets::MASK;
 use crate::trace::{ACTOR, Fields, Input, Json, Rng, Step, fresh};
 
-/// How deep in a body a field may refer to a thing.
+/// How deep in a body a field may refer to an entity.
 const DEEPEST_REFERENCE: usize = 3;
 
-impl Operations {
+impl ApiMap {
     pub fn step(
         &self,
         index: usize,
@@ -56,7 +56,7 @@ impl Operations {
         input
     }
 
-    /// Points the fields that are named for a resource at live things, those nearest to the step's own first.
+    /// Points the fields that are named for a resource at live entities, those nearest to the step's own first.
     pub fn step_with(
         &self,
         index: usize,
@@ -70,16 +70,16 @@ impl Operations {
         args.extend(binding.args.clone());
         let aimed = inventory.aimed_at(role, &Arc::new(args.clone()));
         let around = Vec::from_iter(aimed.into_iter().flat_map(|it| inventory.lineage(it)).map(|it| &it.name));
-        let nearness = |thing: &Thing| {
-            let shared = inventory.lineage(thing).skip(1).filter(|it| around.contains(&&it.name)).count();
-            (shared, thing.history.owner.as_deref() == actor)
+        let nearness = |entity: &Entity| {
+            let shared = inventory.lineage(entity).skip(1).filter(|it| around.contains(&&it.name)).count();
+            (shared, entity.history.owner.as_deref() == actor)
         };
         for (arg, noun) in self.references(index, &input, binding.args.contains_key(NEW)) {
-            let things =
-                inventory.things.iter().filter(|it| it.is_alive && self.resources.all[it.resource].noun == noun);
-            let nearest = things.clone().map(nearness).max().filter(|_| !rng.random_ratio(1, 12));
-            let thing = things.filter(|it| nearest.is_none_or(|nearest| nearness(it) == nearest)).choose(rng);
-            thing.into_iter().for_each(|thing| _ = args.entry(&arg).or_insert(thing.name.clone().into()));
+            let entities =
+                inventory.entities.iter().filter(|it| it.is_alive && self.resources.all[it.resource].noun == noun);
+            let nearest = entities.clone().map(nearness).max().filter(|_| !rng.random_ratio(1, 12));
+            let entity = entities.filter(|it| nearest.is_none_or(|nearest| nearness(it) == nearest)).choose(rng);
+            entity.into_iter().for_each(|entity| _ = args.entry(&arg).or_insert(entity.name.clone().into()));
         }
         if aimed.is_some() && role.effect != Effect::Read && input.has_echo() && !binding.args.contains_key(NEW) {
             args.insert(VERSION.to_owned(), CURRENT.into());
@@ -87,7 +87,7 @@ impl Operations {
         Step { input: Some(Arc::new(input)), ..Step::new(operation.name.clone(), Arc::new(args)) }
     }
 
-    /// The arguments that could name things in an input, each with the noun that it asks for.
+    /// The arguments that could name entities in an input, each with the noun that it asks for.
     pub fn references(&self, index: usize, input: &Input, is_create: bool) -> Vec<(String, &str)> {
         let (operation, role) = self.operation(index);
         let mut fields = Vec::from_iter(input.query.keys().map(|name| (format!("query.{name}"), name.as_str())));

@@ -11,14 +11,14 @@ use foldhash::HashSet;
 
 use super::guider::Guider;
 use super::notice::Notice;
-use super::settings::{Settings, Strategy};
-use super::sources::list::supplies;
+use super::settings::{Settings, StrategyKind};
+use super::sources::list::strategies;
 use super::sources::mutators;
 use super::sources::mutators::Mutator;
 use super::sources::planner::memory::Planner;
 use super::sources::races_restarts::choose::RacesAndRestarts;
-use super::sources::step_source::{News, Supply};
-use super::sources::supply_context::{StoredTraces, SupplyContext};
+use super::sources::step_source::{Feedback, Strategy};
+use super::sources::strategy_context::{StoredTraces, StrategyContext};
 use crate::error::Result;
 use crate::findings::Policy;
 use crate::oracle::Run;
@@ -42,7 +42,7 @@ pub struct Progress {
     pub disturbances: HashSet<u64>,
 
     pub iterations: u64,
-    pub last_news: Instant,
+    pub last_gain: Instant,
     /// Of all workers.
     pub time_shrinking: Duration,
 }
@@ -50,7 +50,7 @@ pub struct Progress {
 /// A finding that was too dear to shrink when it was met.
 pub struct SetAside {
     pub id: String,
-    /// As far as it has been shrunk. Its last record is its one fault.
+    /// As far as it has been shrunk. Its last record is its one failure.
     pub run: Run,
     /// How often it has been taken up again.
     pub rounds: u32,
@@ -60,13 +60,13 @@ pub struct Campaign<'a> {
     pub setup: &'a Setup,
     pub settings: Settings,
     pub policy: Policy,
-    pub supplies: Vec<Box<dyn Supply + 'a>>,
+    pub strategies: Vec<Box<dyn Strategy + 'a>>,
     pub races_and_restarts: Mutex<RacesAndRestarts>,
     planner: Option<Arc<Mutex<Planner>>>,
     stored: Arc<StoredTraces>,
     pub triage: Triage,
     pub requests: AtomicU64,
-    /// The time in which a worker is looking into a fault.
+    /// The time in which a worker is looking into a failure.
     pub shrinking: Stopwatch,
     /// The wait for the count of states, once the search is over.
     pub counting: Stopwatch,
@@ -116,8 +116,8 @@ impl<'a> Campaign<'a> {
             });
         }
 
-        let is_planned = settings.strategy == Strategy::Planned && setup.model().is_some();
-        let context = SupplyContext {
+        let is_planned = settings.strategy == StrategyKind::Planned && setup.model().is_some();
+        let context = StrategyContext {
             setup,
             settings: settings.clone(),
             stored: Arc::new(corpus),
@@ -127,7 +127,7 @@ impl<'a> Campaign<'a> {
         Self {
             setup,
             policy,
-            supplies: supplies(&context),
+            strategies: strategies(&context),
             races_and_restarts: Mutex::default(),
             planner: context.planner,
             stored: context.stored,
@@ -147,7 +147,7 @@ impl<'a> Campaign<'a> {
                 set_aside: VecDeque::new(),
                 disturbances: HashSet::default(),
                 iterations: results.summary.traces,
-                last_news: Instant::now(),
+                last_gain: Instant::now(),
                 time_shrinking: Duration::ZERO,
                 results,
             }),
@@ -204,8 +204,8 @@ impl<'a> Campaign<'a> {
         self.stopped_by.get_or_init(|| reason);
     }
 
-    pub fn tell_supplies(&self, news: &News) -> Result<()> {
-        self.supplies.iter().try_for_each(|supply| supply.hear(news))
+    pub fn tell_strategies(&self, feedback: &Feedback) -> Result<()> {
+        self.strategies.iter().try_for_each(|strategy| strategy.observe(feedback))
     }
 
     /// Checks the limits that can fall in the middle of a trace.
@@ -234,7 +234,7 @@ impl<'a> Campaign<'a> {
             self.stop(StoppedBy::MaxFindings);
         } else if summary.traces >= MOST_EMPTY_TRACES && summary.actions.values().all(|counts| counts.sent() == 0) {
             self.stop(StoppedBy::Finished);
-        } else if limits.stall.is_some_and(|limit| progress.last_news.elapsed() >= limit) {
+        } else if limits.stall.is_some_and(|limit| progress.last_gain.elapsed() >= limit) {
             self.stop(StoppedBy::Stall);
         }
     }

@@ -21,7 +21,7 @@ pub fn corpus_entries(run: &Run, useful_length: usize, held: &mut HashSet<u64>) 
 mod tests {
     use super::*;
     use crate::search::toy::{Toy, trace};
-    use crate::trace::{Fault, Kind};
+    use crate::trace::{Failure, Kind};
 
     #[test]
     fn the_corpus_gets_what_was_new_and_one_trace_for_each_disturbance() {
@@ -37,7 +37,7 @@ mod tests {
             ("Up Up+Up", 0, None, vec![]),
         ] {
             let mut run = toy.replay(ran);
-            run.faults.extend(fails_at.map(|at| Fault { at, ..Fault::new(Kind::ErrorResponse, 500, "") }));
+            run.failures.extend(fails_at.map(|at| Failure { at, ..Failure::new(Kind::ErrorResponse, 500, "") }));
             assert_eq!(
                 corpus_entries(&run, useful, &mut held),
                 Vec::from_iter(entries.into_iter().map(trace)),

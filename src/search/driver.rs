@@ -9,9 +9,9 @@ use super::campaign::Campaign;
 use super::explore::rounds::explore;
 use super::fuzz_loop::fuzz_loop;
 use super::notice::Notice;
-use super::settings::Strategy;
+use super::settings::StrategyKind;
 use super::worker::Worker;
-use crate::drivers::{Hindrances, Operations};
+use crate::drivers::{ApiMap, Hindrances};
 use crate::error::Result;
 use crate::findings::unused_waiver_warning;
 use crate::model::Counting;
@@ -38,7 +38,7 @@ impl Campaign<'_> {
             )
         });
         let result = match self.settings.strategy {
-            Strategy::Explore => explore(self, workers, &notices),
+            StrategyKind::Explore => explore(self, workers, &notices),
             _ => self.fuzz(workers, &notices),
         };
         // A wait that a signal cut short is no failure of the target.
@@ -102,8 +102,7 @@ impl Campaign<'_> {
         if self.settings.concurrency > 1 && summary.groups == 0 && summary.traces > 0 {
             warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());
         }
-        let is_for_laws =
-            self.setup.catalog.operations().is_some_and(Operations::checks_laws) && !self.settings.is_preliminary;
+        let is_for_laws = self.setup.catalog.api().is_some_and(ApiMap::checks_laws) && !self.settings.is_preliminary;
         if is_for_laws && !summary.laws.has_tested_any() && summary.stopped_by != StoppedBy::MaxFindings {
             warnings.push(NO_LAW_TESTED.to_owned());
         }

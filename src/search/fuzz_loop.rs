@@ -4,12 +4,12 @@ use rand::{RngExt, SeedableRng};
 
 use super::campaign::Campaign;
 use super::sources::races_restarts::source::Disturbed;
-use super::sources::step_source::{News, Scene, StepSource, Turn};
+use super::sources::step_source::{Feedback, Scene, StepSource, Turn};
 use super::worker::Worker;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Fault, Rng, mix};
+use crate::trace::{Failure, Rng, mix};
 
 /// Of the actions that the laws follow. The reads around one cost about ten requests.
 const CHECKED_ONE_IN: u32 = 24;
@@ -19,22 +19,22 @@ pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
     let (mut rng, mut previous) = (stream_of(campaign, index), Run::default());
     while let Some(number) = campaign.next_iteration() {
         let mut turn = Turn { number, rng: &mut rng, warnings: Vec::new() };
-        let offered = campaign.supplies.iter().enumerate().find_map(|(place, it)| Some((place, it.offer(&mut turn)?)));
+        let offered = campaign.strategies.iter().enumerate().find_map(|(place, it)| Some((place, it.plan(&mut turn)?)));
         turn.warnings.into_iter().for_each(|warning| campaign.warn(worker.notices, warning));
-        let Some((chosen, offer)) = offered else { break };
+        let Some((chosen, plan)) = offered else { break };
 
-        let (sent_before, was_stored, tag) = (worker.runner.target.sent(), offer.is_stored, offer.tag);
+        let (sent_before, was_stored, tag) = (worker.runner.target.sent(), plan.is_stored, plan.tag);
         let source =
-            Disturbed::around(offer, (campaign.setup, &campaign.settings), &campaign.races_and_restarts, &mut rng);
+            Disturbed::around(plan, (campaign.setup, &campaign.settings), &campaign.races_and_restarts, &mut rng);
         let run = run_trace(campaign, &mut worker.runner, source, &mut rng)?;
         let requests = worker.runner.target.sent() - sent_before;
-        if let (Some(fault), Some(at)) = (worker.runner.late_crash.take(), previous.records.len().checked_sub(1)) {
-            worker.look_into(&previous, &Fault { at, ..fault })?;
+        if let (Some(failure), Some(at)) = (worker.runner.late_crash.take(), previous.records.len().checked_sub(1)) {
+            worker.look_into(&previous, &Failure { at, ..failure })?;
         }
 
         let score = worker.record(&run, 0, was_stored);
-        for (place, supply) in campaign.supplies.iter().enumerate() {
-            supply.hear(&News::Trace { run: &run, score, requests, tag: (place == chosen).then_some(tag) })?;
+        for (place, strategy) in campaign.strategies.iter().enumerate() {
+            strategy.observe(&Feedback::Trace { run: &run, score, requests, tag: (place == chosen).then_some(tag) })?;
         }
         worker.investigate(&run, 0)?;
         previous = run;
@@ -62,7 +62,7 @@ pub fn run_trace(
         let requests = campaign.count_requests(runner);
         let scene =
             Scene { run: &run, requests, can_go_together: &|group| runner.target.client.can_go_together(group) };
-        was_sent.into_iter().try_for_each(|was_sent| source.hear(&scene, was_sent, rng))?;
+        was_sent.into_iter().try_for_each(|was_sent| source.observe(&scene, was_sent, rng))?;
         if run.is_over() || campaign.is_over() {
             break;
         }
@@ -75,7 +75,7 @@ pub fn run_trace(
         }
         if *was_sent.insert(runner.group(&mut run, &group, rng.random())?) {
             campaign.progress().always_refused.note(campaign.setup, &run);
-            campaign.tell_supplies(&News::Step(&run))?;
+            campaign.tell_strategies(&Feedback::Step(&run))?;
         }
     }
     runner.finish(&mut run)?;

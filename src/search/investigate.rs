@@ -1,22 +1,22 @@
-//! What a worker does about a run, once it is scored: looks into its faults, and into what is in doubt.
+//! What a worker does about a run, once it is scored: looks into its failures, and into what is in doubt.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::campaign::SetAside;
 use super::notice::Notice;
-use super::sources::step_source::News;
+use super::sources::step_source::Feedback;
 use super::worker::Worker;
 use crate::error::{Error, Result};
 use crate::findings::Case;
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Fault, Kind};
+use crate::trace::{Failure, Kind};
 use crate::triage::{Budget, Diagnosis, Dismissal, Effort, actor_of, check_access, is_denied};
 
 const LONGEST_SHRINK: Duration = Duration::from_secs(120);
 const LONGEST_LESSER_SHRINK: Duration = Duration::from_secs(5);
-/// With no model, a slow service may have dozens of faults to show. Once shrinking has had this long, and half as long as
+/// With no model, a slow service may have dozens of failures to show. Once shrinking has had this long, and half as long as
 /// the search besides, each gets only a moment and is set aside.
 const FREE_SHRINKING: Duration = Duration::from_secs(15);
 const MOMENT: Duration = Duration::from_secs(2);
@@ -29,7 +29,10 @@ impl Worker<'_> {
     /// For a run's records from `first` on.
     pub fn investigate(&mut self, run: &Run, first: usize) -> Result<()> {
         self.check_suspects(false)?;
-        run.faults.iter().filter(|fault| fault.at >= first).try_for_each(|fault| self.look_into(run, fault))?;
+        run.failures
+            .iter()
+            .filter(|failure| failure.at >= first)
+            .try_for_each(|failure| self.look_into(run, failure))?;
         self.try_cycle(run, first)?;
         let is_affordable = self.shrink_share() < 0.25 && self.spare_time().is_none_or(|spare| spare > FREE_SHRINKING);
         let due = self.campaign.progress().set_aside.pop_front_if(|_| is_affordable);
@@ -43,17 +46,18 @@ impl Worker<'_> {
         std::iter::from_fn(|| campaign.progress().set_aside.pop_front()).try_for_each(|finding| self.take_up(finding))
     }
 
-    pub fn look_into(&mut self, run: &Run, fault: &Fault) -> Result<()> {
+    pub fn look_into(&mut self, run: &Run, failure: &Failure) -> Result<()> {
         let (shrinking, requests) = self.requests();
         let is_thrifty = shrinking > self.campaign.setup.config.search.shrink_budget.saturating_add(requests / 2);
-        let later_steps = run.records[fault.at + 1..].iter().map(|record| record.attempt.exchanges.len() as u64).sum();
+        let later_steps =
+            run.records[failure.at + 1..].iter().map(|record| record.attempt.exchanges.len() as u64).sum();
         let (setup, met) = (self.campaign.setup, (1, requests.saturating_sub(later_steps)));
-        let diagnosis = self.diagnose(run, fault, if is_thrifty { Effort::Thrifty } else { Effort::Usual });
-        // A fault has not stayed away if the tries for it were cut short.
+        let diagnosis = self.diagnose(run, failure, if is_thrifty { Effort::Thrifty } else { Effort::Usual });
+        // A failure has not stayed away if the tries for it were cut short.
         if !matches!(diagnosis, Ok(Ok(_)))
             && (setup.shared.stop.is_requested() || diagnosis.as_ref().is_err_and(Error::is_abandoned))
         {
-            self.report(self.campaign.triage.as_it_was_met(setup, run, fault)?, met, MOST_ROUNDS);
+            self.report(self.campaign.triage.as_it_was_met(setup, run, failure)?, met, MOST_ROUNDS);
             return diagnosis.map(drop);
         }
         match diagnosis? {
@@ -66,7 +70,7 @@ impl Worker<'_> {
                 match dismissal {
                     Dismissal::Habit => {}
                     Dismissal::Network => summary.lost += 1,
-                    Dismissal::Unconfirmed => summary.inconclusive += u64::from(fault.is_critical()),
+                    Dismissal::Unconfirmed => summary.inconclusive += u64::from(failure.is_critical()),
                 }
                 Ok(())
             }
@@ -76,8 +80,8 @@ impl Worker<'_> {
     fn take_up(&mut self, SetAside { id, run, rounds }: SetAside) -> Result<()> {
         let is_open = self.campaign.progress().results.finding(&id).is_some_and(|finding| finding.unshrunk);
         if is_open
-            && !self.time_for(&run.faults[0]).is_zero()
-            && let Ok(diagnosis) = self.diagnose(&run, &run.faults[0], Effort::Again(rounds + 1))?
+            && !self.time_for(&run.failures[0]).is_zero()
+            && let Ok(diagnosis) = self.diagnose(&run, &run.failures[0], Effort::Again(rounds + 1))?
         {
             let heir = self.report(diagnosis, (0, u64::MAX), rounds + 1);
             let mut progress = self.campaign.progress();
@@ -103,13 +107,13 @@ impl Worker<'_> {
     fn spare_time(&self) -> Option<Duration> {
         let spent = self.campaign.progress().time_shrinking / self.campaign.settings.workers.max(1) as u32;
         let allowed = FREE_SHRINKING + self.campaign.elapsed().saturating_sub(spent) / 2;
-        self.campaign.setup.catalog.operations().map(|_| allowed.saturating_sub(spent))
+        self.campaign.setup.catalog.api().map(|_| allowed.saturating_sub(spent))
     }
 
-    fn time_for(&self, fault: &Fault) -> Duration {
-        let longest = if fault.is_critical() { LONGEST_SHRINK } else { LONGEST_LESSER_SHRINK };
+    fn time_for(&self, failure: &Failure) -> Duration {
+        let longest = if failure.is_critical() { LONGEST_SHRINK } else { LONGEST_LESSER_SHRINK };
         let longest = match self.spare_time().filter(|_| !self.campaign.is_over()) {
-            Some(spare) => longest.min(spare.max(if fault.is_critical() { MOMENT } else { MOMENT / 4 })),
+            Some(spare) => longest.min(spare.max(if failure.is_critical() { MOMENT } else { MOMENT / 4 })),
             None => longest,
         };
         let left =
@@ -132,29 +136,34 @@ impl Worker<'_> {
         result
     }
 
-    fn diagnose(&mut self, run: &Run, fault: &Fault, effort: Effort) -> Result<Result<Diagnosis, Dismissal>> {
+    fn diagnose(&mut self, run: &Run, failure: &Failure, effort: Effort) -> Result<Result<Diagnosis, Dismissal>> {
         let campaign = self.campaign;
         // The same budget again could all go on the same first tries.
         let doublings = if let Effort::Again(round) = effort { round } else { 0 };
         let requests = campaign.setup.config.search.shrink_budget.saturating_mul(1 << doublings);
         let budget = Budget {
             requests: self.runner.target.sent().saturating_add(requests),
-            deadline: Instant::now() + self.time_for(fault),
+            deadline: Instant::now() + self.time_for(failure),
             has_spare: self.shrink_share() < 0.05,
         };
         if campaign.settings.limits.time.is_some() {
             campaign.setup.shared.stop.allow_until(budget.deadline);
         }
-        let diagnosis = self.aside(|runner| campaign.triage.diagnose(runner, (run, fault), budget, effort))?;
+        let diagnosis = self.aside(|runner| campaign.triage.diagnose(runner, (run, failure), budget, effort))?;
         let Ok(Diagnosis { id, case, culprit }) = &diagnosis else { return Ok(diagnosis) };
         let last = case.as_ref().and_then(|(_, shrunk)| shrunk.records.last());
         if let Some(actor) = last.filter(|last| is_denied(last)).and_then(|last| actor_of(campaign.setup, last)) {
             self.check_actor(&actor)?;
         }
-        if fault.is_critical()
+        if failure.is_critical()
             && let Some((state, choice)) = culprit
         {
-            campaign.tell_supplies(&News::Bug { id, state, choice: *choice, is_slow: fault.kind == Kind::Timeout })?;
+            campaign.tell_strategies(&Feedback::Bug {
+                id,
+                state,
+                choice: *choice,
+                is_slow: failure.kind == Kind::Timeout,
+            })?;
         }
         Ok(diagnosis)
     }
@@ -178,7 +187,7 @@ impl Worker<'_> {
         if !progress.results.put(case.finding.clone()) {
             return progress.results.finding(&id).map_or(id, |wider| wider.id.clone());
         }
-        progress.last_news = Instant::now();
+        progress.last_gain = Instant::now();
         if case.finding.unshrunk && rounds < MOST_ROUNDS {
             progress.set_aside.push_back(SetAside { id: id.clone(), run: shrunk, rounds });
         }

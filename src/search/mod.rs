@@ -21,8 +21,8 @@ pub use guider::{Guider, GuiderKind, Score};
 pub use minimize::{Candidate, cover};
 pub use notice::Notice;
 pub use replay::{Replayed, Replayer, Standing};
-pub use settings::{Limits, Settings, Shard, Strategy};
+pub use settings::{Limits, Settings, Shard, StrategyKind};
 pub use sources::mutators::{Material, Mutator};
-pub use sources::supply_context::StoredTraces;
+pub use sources::strategy_context::StoredTraces;
 
-pub use sources::step_source::{News, Offer, Supply, Turn};
+pub use sources::step_source::{Feedback, Plan, Strategy, Turn};

@@ -12,7 +12,7 @@ use crate::oracle::{Ending, Run};
 use crate::results::{Gain, Results, Summary};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
-use crate::trace::{Fault, Kind, Rate, TraceFile};
+use crate::trace::{Failure, Kind, Rate, TraceFile};
 use crate::triage::{
     Access, Guards, Symptom, account, actor_of, always_refused, check_access, disturbance_id, failing_in_sequence,
     finding_of, grouping, is_denied, likely_id, narrow_log, outlasts_wait,
@@ -20,7 +20,7 @@ use crate::triage::{
 
 pub enum Standing {
     Passes,
-    /// One case for each fault, whether or not the policy excuses it. The one that the file is about comes first.
+    /// One case for each failure, whether or not the policy excuses it. The one that the file is about comes first.
     Fails(Vec<Case>),
     Stale(String),
     Inconclusive(String),
@@ -87,39 +87,39 @@ impl<'a> Replayer<'a> {
                 patience,
             )?;
             self.note_late_crash();
-            let is_in_doubt = |fault: &Fault| {
-                fault.is_doubtful
-                    && !(self.runner.is_reproducer && fault.breach.is_some())
-                    && fault.kind.least_runs() == 1
-                    && !run.records[fault.at].had_mishap()
+            let is_in_doubt = |failure: &Failure| {
+                failure.is_doubtful
+                    && !(self.runner.is_reproducer && failure.law.is_some())
+                    && failure.kind.least_runs() == 1
+                    && !run.records[failure.at].had_mishap()
             };
-            if run.faults.iter().any(is_in_doubt)
+            if run.failures.iter().any(is_in_doubt)
                 || is_about_mishap && run.mishap().is_some_and(|at| at + 1 < file.steps.len())
             {
                 run = self.runner.replay_with(&file.steps, 0, patience)?;
             }
-            for fault in std::mem::take(&mut run.faults) {
-                if outlasts_wait(&mut self.runner, &run, &fault)? != Some(false) {
-                    run.faults.push(fault);
+            for failure in std::mem::take(&mut run.failures) {
+                if outlasts_wait(&mut self.runner, &run, &failure)? != Some(false) {
+                    run.failures.push(failure);
                 }
             }
-            if let Some(fault) = run.faults.iter().find(|fault| fault.violation.is_some())
-                && let Some((calm, _)) = failing_in_sequence(&mut self.runner, &run, fault)?
+            if let Some(failure) = run.failures.iter().find(|failure| failure.violation.is_some())
+                && let Some((calm, _)) = failing_in_sequence(&mut self.runner, &run, failure)?
             {
                 run = calm;
             }
             if file.finding.as_ref().is_some_and(|named| named.kind == Kind::ValidationError)
                 && always_refused::ends_in_refusal(&run)
             {
-                run.faults.push(always_refused::refusal(&run, "the request fits the document, and"));
+                run.failures.push(always_refused::refusal(&run, "the request fits the document, and"));
             }
             let gain = self.results.add(setup, &run, 0);
             self.results.summary.requests = self.runner.target.sent();
-            // A lesser fault must not cut short the tries for the one that the file is about.
-            let is_sought = |fault: &Fault| {
-                fault.is_critical() || file.finding.as_ref().is_none_or(|named| named.kind == fault.kind)
+            // A lesser failure must not cut short the tries for the one that the file is about.
+            let is_sought = |failure: &Failure| {
+                failure.is_critical() || file.finding.as_ref().is_none_or(|named| named.kind == failure.kind)
             };
-            if run.faults.iter().any(is_sought) || tried >= tries || setup.shared.stop.is_requested() {
+            if run.failures.iter().any(is_sought) || tried >= tries || setup.shared.stop.is_requested() {
                 return Ok(Replayed { standing: self.judge(file, &run, tried)?, run: Some((run, gain)) });
             }
         }
@@ -157,11 +157,11 @@ impl<'a> Replayer<'a> {
     fn judge(&mut self, file: &TraceFile, run: &Run, tried: u32) -> Result<Standing> {
         let has_raced = run.has_group();
         let setup = self.runner.setup;
-        let denied = run.faults.iter().map(|fault| &run.records[fault.at]).filter(|record| is_denied(record));
+        let denied = run.failures.iter().map(|failure| &run.records[failure.at]).filter(|record| is_denied(record));
         for actor in denied.filter_map(|record| actor_of(setup, record)).unique() {
             check_access(&mut self.runner, &self.access.witnesses(&actor))?;
         }
-        let cases = run.faults.iter().map(|fault| self.case(file, run, fault, tried));
+        let cases = run.failures.iter().map(|failure| self.case(file, run, failure, tried));
         let mut cases = cases.collect::<Result<Vec<_>>>()?;
         cases.sort_by_key(|case| file.finding.as_ref().is_some_and(|named| named.id != case.finding.id));
         // The denial that a reproducer is about says nothing of the credentials.
@@ -185,35 +185,35 @@ impl<'a> Replayer<'a> {
         })
     }
 
-    fn case(&mut self, file: &TraceFile, run: &Run, fault: &Fault, tried: u32) -> Result<Case> {
-        let run = &run.clone().up_to(fault.clone());
-        let fault = &run.faults[0];
-        let (setup, found) = (self.runner.setup, finding_of(run, fault));
-        let symptom = Symptom::of(setup, &self.guards, run, fault)?;
+    fn case(&mut self, file: &TraceFile, run: &Run, failure: &Failure, tried: u32) -> Result<Case> {
+        let run = &run.clone().up_to(failure.clone());
+        let failure = &run.failures[0];
+        let (setup, found) = (self.runner.setup, finding_of(run, failure));
+        let symptom = Symptom::of(setup, &self.guards, run, failure)?;
         let named = file
             .finding
             .as_ref()
             .filter(|named| named.kind == found.kind && named.action == found.action)
             .map(|it| &it.id);
         // A search that had seen more of the model may have known better what forbids the step.
-        let is_guard_in_doubt = fault.at + 1 == file.steps.len()
-            && symptom.guard.as_ref().is_some_and(|guard| guard.is_empty() || fault.violation.is_some());
+        let is_guard_in_doubt = failure.at + 1 == file.steps.len()
+            && symptom.guard.as_ref().is_some_and(|guard| guard.is_empty() || failure.violation.is_some());
         let renames = &setup.config.detect.renamed;
-        let id = match (disturbance_id(renames, run, fault), named) {
+        let id = match (disturbance_id(renames, run, failure), named) {
             (Some(id), _) => id,
             (_, Some(named)) if is_guard_in_doubt => named.clone(),
-            _ if fault.kind == Kind::ValidationError && fault.detail == always_refused::REFUSED => {
+            _ if failure.kind == Kind::ValidationError && failure.detail == always_refused::REFUSED => {
                 Cause::AlwaysRefused(&renames.first_name(&found.action)).id()
             }
             _ => {
                 let waived = self.policy.waivers.iter().filter_map(|waiver| waiver.id.as_ref());
                 let own = waived.chain(&self.policy.baseline).chain(named).cloned().collect();
-                likely_id(renames, [&own, &self.reproduced], &symptom, run, fault)
+                likely_id(renames, [&own, &self.reproduced], &symptom, run, failure)
             }
         };
         let family = symptom.is_server_error().then(|| id.clone());
         let id = if named == Some(&id) { id } else { symptom.worded(&id) };
-        let grouping = Grouping { ways: Vec::new(), family, ..grouping(setup, run, fault, &symptom, false) };
+        let grouping = Grouping { ways: Vec::new(), family, ..grouping(setup, run, failure, &symptom, false) };
         let mut finding = Finding {
             id,
             grouping,
@@ -231,9 +231,9 @@ impl<'a> Replayer<'a> {
             }
             None => _ = self.results.put(finding.clone()),
         }
-        let mut account = Account { log: self.runner.target.log_tail(), ..account(setup, &self.guards, run, fault)? };
+        let mut account = Account { log: self.runner.target.log_tail(), ..account(setup, &self.guards, run, failure)? };
         if is_shortest && finding.fails(self.policy.fail_on) && finding.shows_log() {
-            narrow_log(&mut self.runner, run, fault, &mut account);
+            narrow_log(&mut self.runner, run, failure, &mut account);
         }
         Ok(Case { finding, trace: run.trace(), account })
     }

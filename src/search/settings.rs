@@ -12,7 +12,7 @@ use crate::run::Setup;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Strategy {
+pub enum StrategyKind {
     /// Walk the model to what is new, and give mutation a share
     #[default]
     Planned,
@@ -54,7 +54,7 @@ impl FromStr for Shard {
 #[serde(default)]
 pub struct Settings {
     pub seed: u64,
-    pub strategy: Strategy,
+    pub strategy: StrategyKind,
     pub guider: GuiderKind,
     pub workers: usize,
     pub shard: Shard,
@@ -100,11 +100,11 @@ impl Settings {
             return Err(Error::input(
                 "--concurrency and --restarts need a model that judges responses, or an OpenAPI document",
             )
-            .mend("set `model.spec` or `target.openapi`"));
+            .fix("set `model.spec` or `target.openapi`"));
         }
         if self.restarts && !setup.can_restart() {
             return Err(Error::input("--restarts can kill only a target that tlafuzz starts")
-                .mend("set `target.start`, and give no --base-url"));
+                .fix("set `target.start`, and give no --base-url"));
         }
         Ok(())
     }

@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use rand::SeedableRng;
 
-use super::settings::{Settings, Shard, Strategy};
+use super::settings::{Settings, Shard, StrategyKind};
 use super::sources::mutators::built_in;
 use super::sources::planner::memory::Planner;
-use super::sources::step_source::{Offer, Scene, StepSource};
-use super::sources::supply_context::SupplyContext;
+use super::sources::step_source::{Plan, Scene, StepSource};
+use super::sources::strategy_context::StrategyContext;
 use crate::config::Config;
 use crate::drivers::{Attempt, SharedTarget};
 use crate::oracle::{Record, Run};
@@ -69,19 +69,19 @@ impl Toy {
         Self { setup, _folder: folder }
     }
 
-    pub fn context(&self, strategy: Strategy) -> SupplyContext<'_> {
+    pub fn context(&self, strategy: StrategyKind) -> StrategyContext<'_> {
         let planner = || Arc::new(Mutex::new(Planner::new(Shard::default(), [])));
-        SupplyContext {
+        StrategyContext {
             setup: &self.setup,
             settings: Settings { strategy, ..Settings::default() },
             stored: Arc::default(),
             mutators: built_in(false).into(),
-            planner: (strategy == Strategy::Planned).then(planner),
+            planner: (strategy == StrategyKind::Planned).then(planner),
         }
     }
 
     pub fn replay(&self, text: &str) -> Run {
-        self.run(Offer::fixed(&trace(text), usize::MAX).steps, &mut rng(0))
+        self.run(Plan::fixed(&trace(text), usize::MAX).steps, &mut rng(0))
     }
 
     /// Runs a source to its end, before the real judges.
@@ -97,8 +97,8 @@ impl Toy {
                 let sent = steps.into_iter().map(|step| self.answer(step, &mut n)).collect();
                 self.setup.judge(&mut judges, &mut run, sent).unwrap();
             }
-            assert!(run.faults.is_empty() && !run.is_over());
-            source.hear(&scene(&run), true, rng).unwrap();
+            assert!(run.failures.is_empty() && !run.is_over());
+            source.observe(&scene(&run), true, rng).unwrap();
         }
         run
     }
@@ -115,6 +115,6 @@ impl Toy {
         let event = if step.is_restart() { self.setup.model().unwrap().restart.clone() } else { request };
         let together = step.together.map(|it| Flight { group: it.group.into(), start: 0, end: 1 });
         let event = Event { outcome: Some(outcome), together, ..event };
-        Record::new(step, Attempt { event, exchanges: Vec::new(), fault: None, is_final: false })
+        Record::new(step, Attempt { event, exchanges: Vec::new(), failure: None, is_final: false })
     }
 }

@@ -36,7 +36,7 @@ impl<'a> Worker<'a> {
         let mut progress = campaign.progress();
         let gain = progress.results.add(campaign.setup, run, first);
         if gain.has_new_edge {
-            progress.last_news = Instant::now();
+            progress.last_gain = Instant::now();
         }
         let score = progress.guider.check(&gain.visit);
         let is_all_useful = campaign.settings.guider == GuiderKind::Transition && score.new > 0;

@@ -62,7 +62,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, what: &str, newest: u32) -> R
 pub fn check_version(path: &Path, version: u32, newest: u32) -> Result<()> {
     if version > newest {
         let message = format!("{} has format version {version}, and this tlafuzz reads up to {newest}", path.display());
-        return Err(Error::input(message).mend("upgrade tlafuzz"));
+        return Err(Error::input(message).fix("upgrade tlafuzz"));
     }
     Ok(())
 }

@@ -39,7 +39,7 @@ impl Folder {
     /// Takes a folder to write in.
     pub fn claim(path: &Path) -> Result<Self> {
         let in_use = || Error::input(format!("another campaign is running in {}", path.display()));
-        Self::claim_if_free(path)?.ok_or_else(|| in_use().mend("choose another --out"))
+        Self::claim_if_free(path)?.ok_or_else(|| in_use().fix("choose another --out"))
     }
 
     pub fn claim_if_free(path: &Path) -> Result<Option<Self>> {
@@ -62,8 +62,8 @@ impl Folder {
     pub fn claim_unused(path: &Path) -> Result<Self> {
         let folder = Self::claim(path)?;
         if folder.holds_campaign() {
-            let mend = "choose another --out, or remove it. `fuzz --resume` goes on with it";
-            return Err(Error::input(format!("{} holds an earlier campaign", path.display())).mend(mend));
+            let fix = "choose another --out, or remove it. `fuzz --resume` goes on with it";
+            return Err(Error::input(format!("{} holds an earlier campaign", path.display())).fix(fix));
         }
         Ok(folder)
     }
@@ -73,7 +73,7 @@ impl Folder {
         let folder = Self { path: path.to_owned(), _lock: None };
         if !path.join("summary.json").exists() {
             return Err(
-                Error::input(format!("{} holds no campaign", path.display())).mend("name a folder with a summary.json")
+                Error::input(format!("{} holds no campaign", path.display())).fix("name a folder with a summary.json")
             );
         }
         Ok(folder)

@@ -35,7 +35,7 @@ pub fn read_recording(
     let mut head = Vec::new();
     source.read_head(&mut head).map_err(|cause| unreadable(&cause))?;
     if matches!(head.as_slice(), [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-        return Err(unreadable(&"it is UTF-16").mend("save the file as UTF-8"));
+        return Err(unreadable(&"it is UTF-16").fix("save the file as UTF-8"));
     }
     source.chunk = Cursor::new(head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).to_vec());
     let mut json = serde_json::Deserializer::from_reader(source);
@@ -63,9 +63,9 @@ fn complaint(cause: &serde_json::Error) -> Error {
             Error::input("arrays and objects are nested deeper than the limit of 127")
         }
         Category::Syntax | Category::Eof => Error::input(format!("this line is torn, or is not JSON: {words}"))
-            .mend("mend it, or remove it with the rest of its trace"),
+            .fix("fix it, or remove it with the rest of its trace"),
         Category::Data => Error::input(format!("this is not an event: {words}"))
-            .mend(r#"an event reads {"Name": "Submit", "Params": {"j": "j1"}, "Outcome": "ok"}"#),
+            .fix(r#"an event reads {"Name": "Submit", "Params": {"j": "j1"}, "Outcome": "ok"}"#),
     }
 }
 

@@ -25,7 +25,7 @@ pub enum Law {
     ReadOnly,
     /// A stale `If-Match` is refused.
     StaleVersion,
-    /// A write leaves what clients wrote in other things.
+    /// A write leaves what clients wrote in other entities.
     Neighbours,
     /// What is deleted is gone from reads and lists, or is marked as deleted in all of them.
     Deleted,
@@ -43,7 +43,7 @@ pub enum Law {
     Total,
     /// What is hidden from an actor in one way is hidden in all.
     Access,
-    /// A thing cannot be reached through the wrong parent.
+    /// An entity cannot be reached through the wrong parent.
     WrongParent,
     /// Overlapping requests end as some order of them does.
     Race,
@@ -80,7 +80,7 @@ impl Display for Law {
 }
 
 #[derive(Clone, Debug)]
-pub struct Breach {
+pub struct LawViolation {
     pub law: Law,
     /// The one to blame, which need not be that of the step.
     pub operation: String,

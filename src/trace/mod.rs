@@ -1,8 +1,8 @@
-//! Steps, traces, events, faults and TLA+ values: plain data, no I/O.
+//! Steps, traces, events, failures and TLA+ values: plain data, no I/O.
 
 mod action_counts;
 mod event;
-mod fault;
+mod failure;
 mod file;
 mod finding_kind;
 pub mod fresh_values;
@@ -23,7 +23,7 @@ mod violation;
 
 pub use action_counts::{ActionCounts, CountsByAction};
 pub use event::{Event, Flight, Observation, Outcome, expression_operator, expression_parts};
-pub use fault::Fault;
+pub use failure::Failure;
 pub use file::{MOST_STEPS, Rate, Reproduces, TraceFile};
 pub use finding_kind::{Kind, Severity};
 pub use fresh_values::fresh;
@@ -40,7 +40,7 @@ pub use value::{State, Value, is_record, is_sequence, state_text};
 pub use value_json::{add_field_names, from_json, matches, to_exact_json, to_json};
 pub use violation::Violation;
 
-pub use law::{Breach, Exhibit, Law};
+pub use law::{Exhibit, Law, LawViolation};
 pub use transcript::Transcript;
 
 pub use step::ACTOR;

@@ -8,12 +8,12 @@ use crate::error::Result;
 use crate::findings::{Case, Cause, Finding};
 use crate::oracle::{Call, Run};
 use crate::run::Setup;
-use crate::trace::{CountsByAction, Fault, Kind};
+use crate::trace::{CountsByAction, Failure, Kind};
 
 /// Fewer may be bad luck with the data.
 const ENOUGH_REFUSALS: u64 = 4;
 
-/// The detail of such a fault.
+/// The detail of such a failure.
 pub const REFUSED: &str = "refused";
 
 /// By operation: how often valid data was called bad, and the shortest run in which it was.
@@ -28,18 +28,18 @@ pub fn ends_in_refusal(run: &Run) -> bool {
     })
 }
 
-/// The fault of a run that `ends_in_refusal`.
-pub fn refusal(run: &Run, lead: &str) -> Fault {
+/// The failure of a run that `ends_in_refusal`.
+pub fn refusal(run: &Run, lead: &str) -> Failure {
     let at = run.records.len() - 1;
     let answer = run.records[at].exchange().map(|exchange| exchange.in_a_line()).unwrap_or_default();
-    Fault { at, ..Fault::new(Kind::ValidationError, REFUSED, format!("{lead} {answer}")) }
+    Failure { at, ..Failure::new(Kind::ValidationError, REFUSED, format!("{lead} {answer}")) }
 }
 
 impl AlwaysRefused {
     /// Looks at a run's last step.
     pub fn note(&mut self, setup: &Setup, run: &Run) {
         if ends_in_refusal(run)
-            && let Some(call) = setup.catalog.operations().and_then(|operations| Call::last(operations, run))
+            && let Some(call) = setup.catalog.api().and_then(|api| Call::last(api, run))
             && let (Some(index), Some(input)) = (call.record.operation, &call.record.step.input)
             && call.is_well_aimed(input)
             && call.operation.violations(input).is_empty()
@@ -59,13 +59,14 @@ impl AlwaysRefused {
         {
             let record = &run.records[run.records.len() - 1];
             if actions.get(&*record.step.action).is_some_and(|counts| counts.ok == 0) {
-                let fault = refusal(run, &format!("all {count} requests that fit the document were refused, as when"));
+                let failure =
+                    refusal(run, &format!("all {count} requests that fit the document were refused, as when"));
                 let id = Cause::AlwaysRefused(&setup.config.detect.renamed.first_name(&record.step.action)).id();
-                let finding = Finding { id, count: *count, ..finding_of(run, &fault) };
+                let finding = Finding { id, count: *count, ..finding_of(run, &failure) };
                 cases.push(Case {
                     finding,
                     trace: run.trace(),
-                    account: account(setup, &Mutex::default(), run, &fault)?,
+                    account: account(setup, &Mutex::default(), run, &failure)?,
                 });
             }
         }

@@ -3,13 +3,13 @@
 use super::shrink::shrinker::Shrinker;
 use super::symptom::Symptom;
 use crate::error::Result;
-use crate::oracle::{Care, Run};
+use crate::oracle::{ReplayMode, Run};
 use crate::run::Runner;
-use crate::trace::{Fault, Kind, Law, Rate, Severity};
+use crate::trace::{Failure, Kind, Law, Rate, Severity};
 
-/// A fault that is worth a finding.
+/// A failure that is worth a finding.
 pub struct Confirmed {
-    /// Its last record is its one fault.
+    /// Its last record is its one failure.
     pub run: Run,
     pub symptom: Symptom,
     pub rate: Rate,
@@ -20,7 +20,7 @@ pub struct Confirmed {
     pub log: String,
 }
 
-/// `rate` and `log` are those of a trace that would not fail again. `None` for a doubtful fault that stayed away.
+/// `rate` and `log` are those of a trace that would not fail again. `None` for a doubtful failure that stayed away.
 pub fn confirm(
     shrinker: &mut Shrinker,
     rate: Option<Rate>,
@@ -32,8 +32,11 @@ pub fn confirm(
         Some(rate) => (rate, log),
         None => (shrinker.rate()?, shrinker.runner.target.log_tail()),
     };
-    let outlasts =
-        if rate.failed > 0 { outlasts_wait(shrinker.runner, &shrinker.best, &shrinker.best.faults[0])? } else { None };
+    let outlasts = if rate.failed > 0 {
+        outlasts_wait(shrinker.runner, &shrinker.best, &shrinker.best.failures[0])?
+    } else {
+        None
+    };
     // The wait may have been cut short.
     if outlasts == Some(false) || outlasts.is_some() && shrinker.runner.setup.shared.stop.is_requested() {
         return Ok(None);
@@ -43,19 +46,20 @@ pub fn confirm(
         Some(odds) if !odds.rule_out_chance(rate) => return Ok(None),
         Some(_) if rate.failed == 0 => Severity::Medium,
         None if is_doubtful && rate.failed == 0 && symptom.kind != Kind::Crash => return Ok(None),
-        _ => run.faults[0].severity,
+        _ => run.failures[0].severity,
     };
     Ok(Some(Confirmed { run, symptom, rate, severity, is_unshrunk, log }))
 }
 
 /// Whether a law is still broken when writes get time to arrive, and what moves by itself is left out.
-/// `None` for any other fault, and for a race, which has its own control.
-pub fn outlasts_wait(runner: &mut Runner, run: &Run, fault: &Fault) -> Result<Option<bool>> {
-    let Some(breach) = fault.breach.as_ref().filter(|breach| breach.law != Law::Race) else { return Ok(None) };
-    let again = runner.replay_with_care(&run.trace()[..=fault.at], Care::Patient { at: fault.at, law: breach.law })?;
-    let is_same = |other: &Fault| {
-        (other.at, &other.detail) == (fault.at, &fault.detail)
-            && other.breach.as_ref().is_some_and(|it| it.operation == breach.operation)
+/// `None` for any other failure, and for a race, which has its own control.
+pub fn outlasts_wait(runner: &mut Runner, run: &Run, failure: &Failure) -> Result<Option<bool>> {
+    let Some(violation) = failure.law.as_ref().filter(|violation| violation.law != Law::Race) else { return Ok(None) };
+    let again = runner
+        .replay_in_mode(&run.trace()[..=failure.at], ReplayMode::Patient { at: failure.at, law: violation.law })?;
+    let is_same = |other: &Failure| {
+        (other.at, &other.detail) == (failure.at, &failure.detail)
+            && other.law.as_ref().is_some_and(|it| it.operation == violation.operation)
     };
-    Ok(Some(again.faults.iter().any(is_same)))
+    Ok(Some(again.failures.iter().any(is_same)))
 }

@@ -1,4 +1,4 @@
-//! With no model, a cycle of signatures may be no cycle of the service's. It counts if it holds up when its things are read.
+//! With no model, a cycle of signatures may be no cycle of the service's. It counts if it holds up when its entities are read.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -23,7 +23,7 @@ const MOST_SEARCHED: usize = 200;
 
 #[derive(Default)]
 pub struct Cycles {
-    /// For each signature, the others that a write has led to from it. None of these writes made a thing.
+    /// For each signature, the others that a write has led to from it. None of these writes made an entity.
     writes: HashMap<u64, IndexMap<u64, Step>>,
     /// How often the cycle with each id has been tried.
     tries: BTreeMap<String, u32>,
@@ -81,7 +81,7 @@ impl Cycles {
 }
 
 impl Cycle {
-    /// Whether every write changes what the reads show, leaves the things there, and the last brings back the start.
+    /// Whether every write changes what the reads show, leaves the entities there, and the last brings back the start.
     pub fn holds_up(&self, runner: &mut Runner) -> Result<bool> {
         let mut run = runner.begin()?;
         for step in &self.approach {
@@ -102,25 +102,23 @@ impl Cycle {
         Ok(views.first() == views.last() && views.windows(2).all(is_change))
     }
 
-    /// Those about the things that the writes name, or about the service if they name none.
+    /// Those about the entities that the writes name, or about the service if they name none.
     fn reads(&self, setup: &Setup, inventory: &Inventory) -> Trace {
-        let things = |args: &Fields| {
+        let entities = |args: &Fields| {
             Vec::from_iter(args.iter().filter(|(name, _)| !name.starts_with('@')).map(|(_, it)| it.clone()))
         };
-        let named = Vec::from_iter(self.writes.iter().flat_map(|write| things(&write.args)));
-        let is_about = |step: &Step| match things(&step.args) {
+        let named = Vec::from_iter(self.writes.iter().flat_map(|write| entities(&write.args)));
+        let is_about = |step: &Step| match entities(&step.args) {
             own if own.is_empty() => named.is_empty(),
-            own => own.iter().all(|thing| named.contains(thing)),
+            own => own.iter().all(|entity| named.contains(entity)),
         };
         let is_read = |step: &&Step| setup.config.actions[&step.action].request.method.is_safe();
         let mut reads = Trace::from_iter(setup.catalog.configured().iter().filter(is_read).cloned());
         let (actor, mut rng) = (self.writes[0].args.get(ACTOR).and_then(Json::as_str), Rng::seed_from_u64(0));
-        if let Some(operations) = setup.catalog.operations() {
-            for index in operations.offered.iter().copied().filter(|it| operations.operation(*it).0.method == "GET") {
-                let live = operations.bindings(index, inventory).into_iter().filter(|it| it.ids == Ids::Live);
-                reads.extend(
-                    live.map(|it| operations.step(index, (&it, actor), DataStyle::Minimal, inventory, &mut rng)),
-                );
+        if let Some(api) = setup.catalog.api() {
+            for index in api.offered.iter().copied().filter(|it| api.operation(*it).0.method == "GET") {
+                let live = api.bindings(index, inventory).into_iter().filter(|it| it.ids == Ids::Live);
+                reads.extend(live.map(|it| api.step(index, (&it, actor), DataStyle::Minimal, inventory, &mut rng)));
             }
         }
         reads.into_iter().filter(is_about).take(MOST_READS).collect()

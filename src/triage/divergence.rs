@@ -10,28 +10,28 @@ use crate::error::{Exit, Result};
 use crate::model::{Checker, Model, Ruling, StateRef};
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Change, Event, Fault, Patch, State, Step, Trace, Value, diff, from_json, leaves, patched};
+use crate::trace::{Change, Event, Failure, Patch, State, Step, Trace, Value, diff, from_json, leaves, patched};
 
 const MOST_READS: usize = 24;
 const MOST_GUESSES: usize = 500;
 
 /// The start of a failing run, and a read that shows its cause.
-pub struct Sign {
+pub struct EarlyObservation {
     pub trace: Trace,
     /// One wrong state explains both.
     pub is_explained: bool,
 }
 
-/// The first sign, if that is another trace.
-pub fn earliest_sign(runner: &mut Runner, model: &Model, failing: &Run) -> Result<Option<Sign>> {
+/// The first observation, if that is another trace.
+pub fn earliest_observation(runner: &mut Runner, model: &Model, failing: &Run) -> Result<Option<EarlyObservation>> {
     let mut run = runner.begin()?;
     let found = search(runner, model, failing, &mut run)?;
     runner.finish(&mut run)?;
     let steps = |trace: &Trace| trace.iter().map(Step::to_string).collect::<Vec<_>>();
-    Ok(found.filter(|sign| steps(&sign.trace) != steps(&failing.trace())))
+    Ok(found.filter(|observation| steps(&observation.trace) != steps(&failing.trace())))
 }
 
-fn search(runner: &mut Runner, model: &Model, failing: &Run, run: &mut Run) -> Result<Option<Sign>> {
+fn search(runner: &mut Runner, model: &Model, failing: &Run, run: &mut Run) -> Result<Option<EarlyObservation>> {
     for index in 0..failing.records.len() - 1 {
         runner.step(run, failing.records[index].step.clone(), 0)?;
         let state = match (run.now(), failing.before(index + 1)) {
@@ -42,12 +42,14 @@ fn search(runner: &mut Runner, model: &Model, failing: &Run, run: &mut Run) -> R
         for read in state.map_or(Ok(Vec::new()), |state| reads(runner, model, &state))? {
             runner.step(run, read, 0)?;
             let Some(record) = run.records.last().filter(|_| run.is_over()) else { continue };
-            let Some(fault) = run.faults.last().filter(|fault| fault.violation.is_some()) else { return Ok(None) };
+            let Some(failure) = run.failures.last().filter(|failure| failure.violation.is_some()) else {
+                return Ok(None);
+            };
             let is_explained = explains(model, failing, index, &record.attempt.event)?;
             let is_last_write = index + 2 == failing.records.len() && failing.ends_with_read();
-            if is_explained || is_last_write && read_one_thing(model, failing, (&record.attempt.event, fault))? {
+            if is_explained || is_last_write && read_one_thing(model, failing, (&record.attempt.event, failure))? {
                 let trace = failing.trace().into_iter().take(index + 1).chain([record.step.clone()]).collect();
-                return Ok(Some(Sign { trace, is_explained }));
+                return Ok(Some(EarlyObservation { trace, is_explained }));
             }
             // The read changed nothing, so the run can go on.
             run.ending = None;
@@ -102,24 +104,27 @@ fn states_up_to(run: &Run, index: usize) -> Vec<State> {
 }
 
 /// Whether what another read got wrong, and what the run's last read did, both depend on one place in the state.
-fn read_one_thing(model: &Model, failing: &Run, other: (&Event, &Fault)) -> Result<bool> {
+fn read_one_thing(model: &Model, failing: &Run, other: (&Event, &Failure)) -> Result<bool> {
     let (last, space) = (failing.records.len() - 1, &mut *model.space());
     let states = states_up_to(failing, last);
     let Some(now) = states.last() else { return Ok(false) };
-    let reads = [(&failing.records[last].attempt.event, &failing.faults[0]), other];
+    let reads = [(&failing.records[last].attempt.event, &failing.failures[0]), other];
     let mut answers = |state: &State| -> Result<Vec<Value>> {
         let id = space.id(&StateRef::new(state));
-        let answer =
-            |(event, fault): &(&Event, &Fault)| match event.observed.iter().find(|it| *it.operator == *fault.detail) {
-                Some(observation) => {
-                    let call = space.resolve_observation(observation)?;
-                    Ok(space.value(id, call)?.1.clone())
-                }
-                None => {
-                    let (call, mut next) = (space.resolve_action(event)?, Vec::new());
-                    space.successors(id, call, &mut next).map(|()| Value::Bool(next.is_empty()))
-                }
-            };
+        let answer = |(event, failure): &(&Event, &Failure)| match event
+            .observed
+            .iter()
+            .find(|it| *it.operator == *failure.detail)
+        {
+            Some(observation) => {
+                let call = space.resolve_observation(observation)?;
+                Ok(space.value(id, call)?.1.clone())
+            }
+            None => {
+                let (call, mut next) = (space.resolve_action(event)?, Vec::new());
+                space.successors(id, call, &mut next).map(|()| Value::Bool(next.is_empty()))
+            }
+        };
         reads.iter().map(answer).collect()
     };
     let right = answers(now)?;

@@ -17,12 +17,12 @@ use crate::run::Setup;
 use crate::secrets::mask;
 use crate::text::clip;
 use crate::threads::lock;
-use crate::trace::{Change, Fault, Kind, Law, Outcome, Reason, diff};
+use crate::trace::{Change, Failure, Kind, Law, Outcome, Reason, diff};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
     let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;
     let family = symptom.is_server_error().then(|| id.clone());
-    let grouping = Grouping { family, ..grouping(setup, run, &run.faults[0], symptom, is_unshrunk) };
+    let grouping = Grouping { family, ..grouping(setup, run, &run.failures[0], symptom, is_unshrunk) };
     // Words that never came again may be new each time.
     let id = if rate.failed == 0 && rate.tried > 0 { id } else { symptom.worded(&id) };
     let finding = Finding {
@@ -32,27 +32,27 @@ pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id:
         rate,
         unshrunk: is_unshrunk,
         grouping,
-        ..finding_of(run, &run.faults[0])
+        ..finding_of(run, &run.failures[0])
     };
-    let account = Account { log: log.clone(), ..account(setup, guards, run, &run.faults[0])? };
+    let account = Account { log: log.clone(), ..account(setup, guards, run, &run.failures[0])? };
     Ok(Case { finding, trace: run.trace(), account })
 }
 
-/// The finding as one fault shows it. Its id and counts are left for the caller.
-pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
-    let record = &run.records[fault.at];
+/// The finding as one failure shows it. Its id and counts are left for the caller.
+pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
+    let record = &run.records[failure.at];
     let last = record.exchange().map(|exchange| exchange.transcript()).unwrap_or_default();
-    let (kind, message) = (fault.kind, mask(&fault.message));
-    let law = fault.breach.as_ref().map(|breach| breach.law);
-    let message = if fault.violation.is_some() || matches!(law, Some(Law::Race | Law::Durable)) {
+    let (kind, message) = (failure.kind, mask(&failure.message));
+    let law = failure.law.as_ref().map(|violation| violation.law);
+    let message = if failure.violation.is_some() || matches!(law, Some(Law::Race | Law::Durable)) {
         message
     } else {
         format!("{}: {message}", record.step)
     };
-    let (race, lost) = match (&fault.violation, run.last_race(fault.at)) {
+    let (race, lost) = match (&failure.violation, run.last_race(failure.at)) {
         (None, _) => (None, None),
         (Some(_), Some(race)) if !kind.is_in_design() => (Some(race), None),
-        (Some(_), _) => (None, run.write_before_restart(fault.at)),
+        (Some(_), _) => (None, run.write_before_restart(failure.at)),
     };
     let message = match (&race, lost) {
         (Some(race), _) if kind != Kind::NotLinearizable => {
@@ -62,8 +62,8 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
         (_, Some(_)) => format!("after a restart, {message}"),
         _ => message,
     };
-    let message = match last_unknown(run, fault.at) {
-        Some(index) if fault.violation.is_some() => {
+    let message = match last_unknown(run, failure.at) {
+        Some(index) if failure.violation.is_some() => {
             format!("{message}, whether or not step {} took effect, whose outcome is unknown", index + 1)
         }
         _ => message,
@@ -71,7 +71,7 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
     let (kind, action) = match race {
         Some(race) => (Kind::NotLinearizable, run.racers(race).swap_remove(0)),
         None => {
-            (kind, fault.breach.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into()))
+            (kind, failure.law.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into()))
         }
     };
     let plain = Finding::new(kind, &action, message, last.status);
@@ -80,14 +80,14 @@ pub fn finding_of(run: &Run, fault: &Fault) -> Finding {
     let advice = lost
         .map(|_| suggestion::AFTER_RESTART)
         .or(has_no_value.then_some(suggestion::NO_VALUE))
-        .or(suggestion::for_detail(kind, &fault.detail));
+        .or(suggestion::for_detail(kind, &failure.detail));
     let mut route =
-        Vec::from_iter((0..=fault.at).filter_map(|index| Some(signature_text(run.before(index).first()?.key))));
+        Vec::from_iter((0..=failure.at).filter_map(|index| Some(signature_text(run.before(index).first()?.key))));
     route.dedup();
     Finding {
         law,
-        severity: fault.severity,
-        steps: fault.at + 1,
+        severity: failure.severity,
+        steps: failure.at + 1,
         args: record.step.args.clone(),
         response: last.response,
         route,
@@ -150,27 +150,27 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
     }
 }
 
-pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> Result<Account> {
-    let (record, before) = (&run.records[fault.at], run.before(fault.at));
+pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) -> Result<Account> {
+    let (record, before) = (&run.records[failure.at], run.before(failure.at));
     let operator = setup.model().and_then(|model| model.outline.operators.get(&*record.attempt.event.name));
     let answer = record.exchange().map(|exchange| exchange.in_a_line()).unwrap_or_default();
-    let violation = fault.violation.as_ref();
-    let subject = violation.and_then(|it| it.operator.clone()).unwrap_or_else(|| fault.detail.clone());
-    let (due, reason) = due(setup, run, fault.at)?;
-    let is_about_outcome = fault.kind == Kind::AcceptedButForbidden
-        || violation.is_none() && expectation(fault).is_none() && fault.kind != Kind::ObservationMismatch;
-    let (expected, observed) = match (fault.kind, violation) {
-        (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, fault)?), answer),
+    let violation = failure.violation.as_ref();
+    let subject = violation.and_then(|it| it.operator.clone()).unwrap_or_else(|| failure.detail.clone());
+    let (due, reason) = due(setup, run, failure.at)?;
+    let is_about_outcome = failure.kind == Kind::AcceptedButForbidden
+        || violation.is_none() && expectation(failure).is_none() && failure.kind != Kind::ObservationMismatch;
+    let (expected, observed) = match (failure.kind, violation) {
+        (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, failure)?), answer),
         (Kind::NotLinearizable, _) => {
             let answers =
-                run.last_race(fault.at).into_iter().flatten().filter_map(|index| run.records[index].exchange());
+                run.last_race(failure.at).into_iter().flatten().filter_map(|index| run.records[index].exchange());
             (
                 "responses that some order of these steps gives".to_owned(),
                 Vec::from_iter(answers.map(|it| it.in_a_line())).join("\n"),
             )
         }
         (Kind::RefusedButAllowed, _) => ("a success".to_owned(), answer),
-        _ if let Some(breach) = &fault.breach => (breach.law.statement(), fault.message.clone()),
+        _ if let Some(violation) = &failure.law => (violation.law.statement(), failure.message.clone()),
         (Kind::InvariantViolation | Kind::PropertyViolation, _) => {
             (format!("{subject} holds"), format!("it is false after {}", record.step))
         }
@@ -179,15 +179,15 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
             format!("{subject} = {}", violation.expected.as_deref().unwrap_or_default()),
             violation.observed.as_ref().filter(|value| !value.is_null()).map_or(answer, ToString::to_string),
         ),
-        _ => match (expectation(fault), due) {
-            (Some(expected), _) => (expected.to_owned(), fault.message.clone()),
-            (None, Some(Outcome::Ok)) => ("a success".to_owned(), fault.message.clone()),
-            (None, Some(_)) => (format!("a refusal{}", because(setup, guards, run, fault)?), fault.message.clone()),
-            (None, None) => ("a success or a refusal".to_owned(), fault.message.clone()),
+        _ => match (expectation(failure), due) {
+            (Some(expected), _) => (expected.to_owned(), failure.message.clone()),
+            (None, Some(Outcome::Ok)) => ("a success".to_owned(), failure.message.clone()),
+            (None, Some(_)) => (format!("a refusal{}", because(setup, guards, run, failure)?), failure.message.clone()),
+            (None, None) => ("a success or a refusal".to_owned(), failure.message.clone()),
         },
     };
     Ok(Account {
-        steps: (0..=fault.at).map(|index| account_step(setup, run, index)).collect(),
+        steps: (0..=failure.at).map(|index| account_step(setup, run, index)).collect(),
         state: before.first().map(|place| describe(setup, place)).unwrap_or_default(),
         other_states: before.len().saturating_sub(1),
         expected,
@@ -195,23 +195,23 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) 
         because: reason.iter().filter(|_| is_about_outcome).flat_map(Reason::lines).collect(),
         spec_file: operator.map(|operator| operator.file.display().to_string()),
         spec_line: operator.map_or(0, |operator| operator.line),
-        exhibits: fault.breach.iter().flat_map(|breach| breach.exhibits.clone()).collect(),
+        exhibits: failure.law.iter().flat_map(|violation| violation.exhibits.clone()).collect(),
         spec_text: operator.and_then(|it| definition(&it.file, it.line)).unwrap_or_default(),
         log: String::new(),
         is_log_of_step: false,
-        orders: setup.model().map(|model| why_each_fails(model, run, fault)).transpose()?.unwrap_or_default(),
+        orders: setup.model().map(|model| why_each_fails(model, run, failure)).transpose()?.unwrap_or_default(),
     })
 }
 
 /// `None` where any proper answer would have done.
-fn expectation(fault: &Fault) -> Option<&'static str> {
-    Some(match fault.kind {
+fn expectation(failure: &Failure) -> Option<&'static str> {
+    Some(match failure.kind {
         Kind::SchemaMismatch => "a response that fits the document's schema",
         Kind::AuthenticationFailure => "credentials to be required, and good ones taken",
         Kind::ValidationError => "valid data to be taken, and invalid data refused",
         Kind::InconsistentState => "the same result as before",
         Kind::SlowTransition => "a response within the threshold",
-        Kind::ErrorResponse if !fault.is_critical() => "a success, or a refusal that the document lists",
+        Kind::ErrorResponse if !failure.is_critical() => "a success, or a refusal that the document lists",
         _ => return None,
     })
 }
@@ -239,8 +239,8 @@ fn due(setup: &Setup, run: &Run, index: usize) -> Result<(Option<Outcome>, Optio
 }
 
 /// `, because status[o1] is "shipped"`.
-fn because(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> Result<String> {
-    let (Some(model), Some((state, choice))) = (setup.model(), situation(setup, run, fault.at)) else {
+fn because(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) -> Result<String> {
+    let (Some(model), Some((state, choice))) = (setup.model(), situation(setup, run, failure.at)) else {
         return Ok(String::new());
     };
     let patches = lock(guards).remedy(model, state, choice)?.unwrap_or_default();

@@ -126,7 +126,7 @@ fn obstacle(model: &Model, choice: usize, patch: &Patch) -> String {
     let args = &model.choices[choice].call.args;
     let place = patch.place(&model.outline.variables, |key| show(model, args, key));
     match &patch.change {
-        // Any other thing would do, so what this one happens to hold says nothing.
+        // Any other entity would do, so what this one happens to hold says nothing.
         _ if patch.path.iter().any(|key| !args.contains(key) && model.symmetry.is_renamable(key)) => place,
         Change::Replace { old: Value::Int(_) | Value::Fn(_), .. } => place,
         Change::Replace { old, .. } => format!("{place} = {}", show(model, args, old)),

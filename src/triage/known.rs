@@ -1,4 +1,4 @@
-//! Recognises a fault that has been shrunk before, so that it is only counted.
+//! Recognises a failure that has been shrunk before, so that it is only counted.
 
 use std::sync::Arc;
 
@@ -10,13 +10,13 @@ use crate::model::is_within;
 const MOST_REMEMBERED: usize = 50_000;
 
 #[derive(Default)]
-pub struct KnownFaults {
+pub struct KnownFailures {
     found: HashMap<Symptom, Vec<Known>>,
     /// How often each was met that did not hold up.
     dismissed: HashMap<Symptom, u64>,
 }
 
-/// The way to a fault.
+/// The way to a failure.
 pub struct Approach {
     /// Sorted. A trace without them all has found another way.
     pub moves: Vec<Arc<str>>,
@@ -36,7 +36,7 @@ impl Approach {
     }
 }
 
-impl KnownFaults {
+impl KnownFailures {
     /// Another bug may hide behind a known one's looks, so ever more rarely one is shrunk all the same.
     pub fn recognise(&mut self, symptom: &Symptom, approach: &Approach, never_again: bool) -> Option<String> {
         let entries = self.found.get_mut(symptom)?;

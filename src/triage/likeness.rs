@@ -10,35 +10,36 @@ use crate::config::Renames;
 use crate::findings::{Cause, Grouping, SharedCause, Way};
 use crate::oracle::{Record, Run};
 use crate::run::Setup;
-use crate::trace::{Fault, Json, Kind, Step, call_text, from_json};
+use crate::trace::{Failure, Json, Kind, Step, call_text, from_json};
 
 /// How many findings must share a cause that says much, and one that says little.
 const LEAST_IF_TELLING: usize = 3;
 const LEAST_OTHERWISE: usize = 8;
 
-pub fn grouping(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom, is_unshrunk: bool) -> Grouping {
-    let disturbances = (0..=fault.at).rev().filter_map(|index| disturbance_at(run, index));
-    let own = std::iter::once(sequential_way(setup, run, fault, symptom));
-    let mut ways = match (fault.violation.is_some(), is_unshrunk) {
+pub fn grouping(setup: &Setup, run: &Run, failure: &Failure, symptom: &Symptom, is_unshrunk: bool) -> Grouping {
+    let disturbances = (0..=failure.at).rev().filter_map(|index| disturbance_at(run, index));
+    let own = std::iter::once(sequential_way(setup, run, failure, symptom));
+    let mut ways = match (failure.violation.is_some(), is_unshrunk) {
         (false, _) => Vec::from_iter(own),
         // Its id goes by the last race, if it has one.
         (true, _) => disturbances.sorted_by_key(|way| way.symptom != RACE).chain(own).collect(),
     };
     ways.truncate(if is_unshrunk { usize::MAX } else { 1 });
-    let record = &run.records[fault.at];
+    let record = &run.records[failure.at];
     // In a group, the state before a step is in doubt, and so is which step it was that killed the target.
-    let suspects = match run.last_race(fault.at) {
-        _ if fault.violation.is_some() => Vec::new(),
-        _ if fault.breach.is_some() => Vec::new(),
+    let suspects = match run.last_race(failure.at) {
+        _ if failure.violation.is_some() => Vec::new(),
+        _ if failure.law.is_some() => Vec::new(),
         _ if !is_unshrunk => vec![record.step.action.clone()],
-        Some(race) if race.contains(&fault.at) && fault.kind == Kind::Crash => run.racers(race),
+        Some(race) if race.contains(&failure.at) && failure.kind == Kind::Crash => run.racers(race),
         _ => Vec::from_iter(record.has_raced().then(|| record.step.action.clone())),
     };
-    let look = |action: &Arc<str>| Cause::Shared(fault.kind, &[action, &fault.detail, &gist(record).join(" ")]).id();
+    let look =
+        |action: &Arc<str>| Cause::Shared(failure.kind, &[action, &failure.detail, &gist(record).join(" ")]).id();
     Grouping {
         looks: suspects.iter().map(look).collect(),
         ways,
-        shared: shared_cause(&setup.config.detect.renamed, run, fault, symptom),
+        shared: shared_cause(&setup.config.detect.renamed, run, failure, symptom),
         family: None,
         is_waived_by_id: false,
     }
@@ -54,7 +55,7 @@ fn disturbance_at(run: &Run, index: usize) -> Option<Way> {
     Some(Way { symptom: symptom.to_owned(), needs: actions.iter().map(ToString::to_string).collect() })
 }
 
-fn sequential_way(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom) -> Way {
+fn sequential_way(setup: &Setup, run: &Run, failure: &Failure, symptom: &Symptom) -> Way {
     // Which user or order it is makes no difference, and which amount or role may.
     let is_renamable = |arg: &Json| {
         setup.model().is_none_or(|model| {
@@ -62,33 +63,33 @@ fn sequential_way(setup: &Setup, run: &Run, fault: &Fault, symptom: &Symptom) ->
         })
     };
     let text = |step: &Step| call_text(&step.action, step.args.values().filter(|arg| !is_renamable(arg)));
-    let moves = (0..fault.at).filter(|index| run.moved(*index)).map(|index| text(&run.records[index].step));
-    let record = &run.records[fault.at];
+    let moves = (0..failure.at).filter(|index| run.moved(*index)).map(|index| text(&run.records[index].step));
+    let record = &run.records[failure.at];
     let looks = [symptom.id(&setup.config.detect.renamed, []), text(&record.step), gist(record).join(" ")];
     Way {
-        symptom: Cause::Shared(fault.kind, &looks.each_ref().map(String::as_str)).id(),
+        symptom: Cause::Shared(failure.kind, &looks.each_ref().map(String::as_str)).id(),
         needs: moves.sorted().collect(),
     }
 }
 
-fn shared_cause(renames: &Renames, run: &Run, fault: &Fault, symptom: &Symptom) -> Option<SharedCause> {
-    let record = &run.records[fault.at];
+fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Symptom) -> Option<SharedCause> {
+    let record = &run.records[failure.at];
     let shared = |parts: &[&str], least, is_telling| {
-        Some(SharedCause { id: Cause::Shared(fault.kind, parts).id(), least, is_telling })
+        Some(SharedCause { id: Cause::Shared(failure.kind, parts).id(), least, is_telling })
     };
-    match (fault.kind, &fault.rule) {
+    match (failure.kind, &failure.rule) {
         (Kind::SchemaMismatch, Some(rule)) => shared(&[rule], 2, true),
-        (Kind::SchemaMismatch, None) => shared(&[&fault.detail], LEAST_IF_TELLING, false),
+        (Kind::SchemaMismatch, None) => shared(&[&failure.detail], LEAST_IF_TELLING, false),
         // A wrong value belongs to the write at which the API and the model parted, whatever led up to that.
-        (Kind::ObservationMismatch, _) if fault.violation.is_some() && !run.is_disturbed() => {
+        (Kind::ObservationMismatch, _) if failure.violation.is_some() && !run.is_disturbed() => {
             let write =
-                (0..=fault.at).rev().find(|index| run.moved(*index) && (*index < fault.at || !record.is_read()))?;
-            shared(&[&renames.first_name(&run.records[write].step.action), &fault.detail], 2, true)
+                (0..=failure.at).rev().find(|index| run.moved(*index) && (*index < failure.at || !record.is_read()))?;
+            shared(&[&renames.first_name(&run.records[write].step.action), &failure.detail], 2, true)
         }
         (kind, _) if kind.is_conformance() => None,
         // One slip in a handler shows in several fields, and one operation loses many races.
-        _ if let Some(breach) = &fault.breach => shared(
-            &[&breach.law.to_string(), &renames.first_name(&breach.operation), &fault.severity.to_string()],
+        _ if let Some(violation) = &failure.law => shared(
+            &[&violation.law.to_string(), &renames.first_name(&violation.operation), &failure.severity.to_string()],
             2,
             false,
         ),
@@ -100,9 +101,9 @@ fn shared_cause(renames: &Renames, run: &Run, fault: &Fault, symptom: &Symptom) 
             let guard = symptom.guard.iter().flatten().join(" ");
             let is_telling = !gist.is_empty() || !extras.is_empty();
             // Where the response says nothing, only the same way there speaks for one cause.
-            let way = if is_telling { String::new() } else { renames.first_names(moves(run, fault.at)).join(" ") };
+            let way = if is_telling { String::new() } else { renames.first_names(moves(run, failure.at)).join(" ") };
             shared(
-                &[&fault.detail, &gist, &extras, &guard, &way],
+                &[&failure.detail, &gist, &extras, &guard, &way],
                 if is_telling { LEAST_IF_TELLING } else { LEAST_OTHERWISE },
                 is_telling,
             )

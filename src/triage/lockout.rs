@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::api::field_roles::is_probe_path;
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::error::{Error, Result};
 use crate::oracle::{Record, Run};
 use crate::run::{Runner, Setup};
@@ -55,12 +55,12 @@ pub fn actor_of(setup: &Setup, record: &Record) -> Option<Arc<str>> {
 
 /// Whether its success shows that the credentials were taken.
 fn is_guarded(setup: &Setup, record: &Record, actor: &str) -> bool {
-    let is_public = |operations: &Operations| {
-        let all = &operations.document.operations;
+    let is_public = |api: &ApiMap| {
+        let all = &api.document.operations;
         record.operation.is_some_and(|index| !all[index].is_secured) && all.iter().any(|it| it.is_secured)
     };
     let is_probe = record.is_read() && record.exchange().is_some_and(|it| is_probe_path(it.request.url.path()));
-    !is_probe && (actor.is_empty() || !setup.operations.as_deref().is_some_and(is_public))
+    !is_probe && (actor.is_empty() || !setup.api.as_deref().is_some_and(is_public))
 }
 
 impl Access {
@@ -141,7 +141,7 @@ pub fn check_access(runner: &mut Runner, witnesses: &[Trace]) -> Result<()> {
                 exchange.in_a_line()
             ));
             return Err(
-                error.mend("if a token has expired, give one that lasts, or a `login` or `oauth2` that renews it")
+                error.fix("if a token has expired, give one that lasts, or a `login` or `oauth2` that renews it")
             );
         }
     }

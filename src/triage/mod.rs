@@ -1,4 +1,4 @@
-//! From a fault to a finding, in four stages: shrink, confirm, explain, name.
+//! From a failure to a finding, in four stages: shrink, confirm, explain, name.
 
 pub mod always_refused;
 mod confirm;

@@ -1,4 +1,4 @@
-//! The last stage: gives a fault the id of its cause.
+//! The last stage: gives a failure the id of its cause.
 
 use std::collections::BTreeSet;
 
@@ -10,47 +10,47 @@ use crate::config::Renames;
 use crate::findings::Cause;
 use crate::oracle::Run;
 use crate::run::Setup;
-use crate::trace::{Fault, Kind};
+use crate::trace::{Failure, Kind};
 
-/// The id of a fault that has been shrunk and confirmed, whatever its response says.
+/// The id of a failure that has been shrunk and confirmed, whatever its response says.
 pub fn id_of(setup: &Setup, confirmed: &Confirmed) -> String {
     let Confirmed { run, symptom, rate, is_unshrunk, .. } = confirmed;
-    let fault = &run.faults[0];
+    let failure = &run.failures[0];
     // A trace that fails by chance shrinks by chance, so its moves say nothing of the cause. Nor do they
-    // without a model, where many operations make the same thing.
+    // without a model, where many operations make the same entity.
     let is_steady = rate.tried > 0 && rate.failed == rate.tried && !run.is_disturbed() && !is_unshrunk;
     let are_telling = is_steady
-        && fault.is_critical()
-        && fault.kind != Kind::AuthenticationFailure
-        && setup.catalog.operations().is_none();
-    let moves = if are_telling { moves(run, fault.at) } else { Vec::new() };
+        && failure.is_critical()
+        && failure.kind != Kind::AuthenticationFailure
+        && setup.catalog.api().is_none();
+    let moves = if are_telling { moves(run, failure.at) } else { Vec::new() };
     let renames = &setup.config.detect.renamed;
-    disturbance_id(renames, run, fault).unwrap_or_else(|| symptom.id(renames, moves.iter().map(|action| &**action)))
+    disturbance_id(renames, run, failure).unwrap_or_else(|| symptom.id(renames, moves.iter().map(|action| &**action)))
 }
 
 /// The id of a mismatch that needs a race or a restart. However it comes to light, its cause is the
 /// actions that raced, or the write that was lost.
-pub fn disturbance_id(renames: &Renames, run: &Run, fault: &Fault) -> Option<String> {
-    fault.violation.as_ref()?;
-    Some(match run.last_race(fault.at) {
+pub fn disturbance_id(renames: &Renames, run: &Run, failure: &Failure) -> Option<String> {
+    failure.violation.as_ref()?;
+    Some(match run.last_race(failure.at) {
         Some(race) => {
             Cause::Race(&Vec::from_iter(renames.first_names(run.racers(race)).into_iter().map(Into::into))).id()
         }
-        None => Cause::LostWrite(&renames.first_name(run.write_before_restart(fault.at)?)).id(),
+        None => Cause::LostWrite(&renames.first_name(run.write_before_restart(failure.at)?)).id(),
     })
 }
 
-/// An id names the moves that shrinking left, and a replay does not shrink. So a fault has a known id if some of this
+/// An id names the moves that shrinking left, and a replay does not shrink. So a failure has a known id if some of this
 /// trace's moves give it. The `known` ones come in sets, the surest first.
 pub fn likely_id(
     renames: &Renames,
     known: [&BTreeSet<String>; 2],
     symptom: &Symptom,
     run: &Run,
-    fault: &Fault,
+    failure: &Failure,
 ) -> String {
     const MOST_MOVES: usize = 14;
-    let moved = (0..fault.at).rev().filter(|index| run.moved(*index));
+    let moved = (0..failure.at).rev().filter(|index| run.moved(*index));
     let mut moves: IndexSet<&str> = moved.map(|index| &*run.records[index].step.action).collect();
     moves.truncate(MOST_MOVES);
     let id_with =

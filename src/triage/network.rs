@@ -1,11 +1,11 @@
-//! Tells a step that gets no answer from a network that drops requests: the step's fault comes back more often.
+//! Tells a step that gets no answer from a network that drops requests: the step's failure comes back more often.
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use crate::oracle::{Record, Run};
-use crate::trace::{Fault, Kind, Rate, hash_of};
+use crate::trace::{Failure, Kind, Rate, hash_of};
 
 /// The odds below which chance is no explanation.
 const LEAST_ODDS: f64 = 1e-5;
@@ -58,8 +58,8 @@ impl Network {
         }
     }
 
-    pub fn weigh(&mut self, run: &Run, fault: &Fault) -> Odds {
-        let (action, is_timeout) = (run.records[fault.at].step.action(), fault.kind == Kind::Timeout);
+    pub fn weigh(&mut self, run: &Run, failure: &Failure) -> Odds {
+        let (action, is_timeout) = (run.records[failure.at].step.action(), failure.kind == Kind::Timeout);
         let count = |is_own: bool| {
             let losses = self.by_action.iter().filter(|(name, _)| (***name == *action) == is_own);
             losses.fold((0, 0), |(sent, lost), (_, it)| (sent + it.sent, lost + it.lost[usize::from(is_timeout)]))
@@ -74,7 +74,7 @@ impl Network {
             self.suspects.clear();
         }
         let is_commonplace =
-            self.suspects.insert(situation(run, fault.at)) && self.dismissed >= ENOUGH_DISMISSED && !stands_out;
+            self.suspects.insert(situation(run, failure.at)) && self.dismissed >= ENOUGH_DISMISSED && !stands_out;
         Odds { chance, stands_out, is_commonplace }
     }
 }

@@ -6,27 +6,27 @@ use crate::error::Result;
 use crate::findings::Account;
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Fault, Kind, groups};
+use crate::trace::{Failure, Kind, groups};
 
 /// Many servers log a request, and its exception, after they have answered it.
 const SETTLING: Duration = Duration::from_millis(40);
 
 /// Runs the trace once more, with a pause on each side of the failing step. If it does not fail then, the account keeps
 /// the log's last lines.
-pub fn narrow_log(runner: &mut Runner, run: &Run, fault: &Fault, account: &mut Account) {
-    let is_worthwhile = !account.log.is_empty() && fault.kind != Kind::Timeout;
+pub fn narrow_log(runner: &mut Runner, run: &Run, failure: &Failure, account: &mut Account) {
+    let is_worthwhile = !account.log.is_empty() && failure.kind != Kind::Timeout;
     // A target that has given out must not cost the finding.
     if is_worthwhile
         && !runner.setup.shared.stop.is_requested()
-        && let Ok(Some(log)) = log_of(runner, run, fault)
+        && let Ok(Some(log)) = log_of(runner, run, failure)
     {
         (account.log, account.is_log_of_step) = (log, true);
     }
 }
 
-fn log_of(runner: &mut Runner, run: &Run, fault: &Fault) -> Result<Option<String>> {
+fn log_of(runner: &mut Runner, run: &Run, failure: &Failure) -> Result<Option<String>> {
     let trace = run.trace();
-    let all = Vec::from_iter(groups(&trace[..=fault.at]));
+    let all = Vec::from_iter(groups(&trace[..=failure.at]));
     let Some((last, earlier)) = all.split_last() else { return Ok(None) };
     let (mut again, mut log) = (runner.begin()?, None);
     for group in earlier {
@@ -35,12 +35,12 @@ fn log_of(runner: &mut Runner, run: &Run, fault: &Fault) -> Result<Option<String
         }
     }
     if !again.is_over() {
-        let known = again.faults.len();
+        let known = again.failures.len();
         std::thread::sleep(SETTLING);
         runner.target.service.log.clear_tail();
         runner.group(&mut again, last, 0)?;
         std::thread::sleep(SETTLING);
-        log = again.faults[known..].iter().any(|it| it.kind == fault.kind).then(|| runner.target.log_tail());
+        log = again.failures[known..].iter().any(|it| it.kind == failure.kind).then(|| runner.target.log_tail());
     }
     runner.finish(&mut again)?;
     Ok(log)

@@ -1,4 +1,4 @@
-//! What a fault looks like, apart from the trace that led to it.
+//! What a failure looks like, apart from the trace that led to it.
 
 use crate::findings::wording;
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use crate::model::StateRef;
 use crate::oracle::{Record, Run};
 use crate::run::Setup;
 use crate::threads::lock;
-use crate::trace::{Fault, Kind, Law};
+use crate::trace::{Failure, Kind, Law};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Symptom {
@@ -27,14 +27,14 @@ pub struct Symptom {
 }
 
 impl Symptom {
-    pub fn of(setup: &Setup, guards: &Mutex<Guards>, run: &Run, fault: &Fault) -> Result<Self> {
-        let (record, kind) = (&run.records[fault.at], fault.kind);
+    pub fn of(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) -> Result<Self> {
+        let (record, kind) = (&run.records[failure.at], failure.kind);
         let status = record.status();
-        let guard = match (setup.model(), situation(setup, run, fault.at)) {
+        let guard = match (setup.model(), situation(setup, run, failure.at)) {
             (Some(model), Some((state, choice)))
                 if record.step.together.is_none()
                     && (kind == Kind::AcceptedButForbidden
-                        || !kind.is_conformance() && fault.is_critical() && kind != Kind::AuthenticationFailure) =>
+                        || !kind.is_conformance() && failure.is_critical() && kind != Kind::AuthenticationFailure) =>
             {
                 let remedy = lock(guards).remedy(model, state, choice)?;
                 remedy.map(|remedy| remedy.iter().map(|(_, obstacle)| obstacle.clone()).collect())
@@ -43,19 +43,17 @@ impl Symptom {
         };
         Ok(Self {
             kind,
-            action: match run.last_race(fault.at) {
+            action: match run.last_race(failure.at) {
                 Some(race) if kind == Kind::NotLinearizable => run.racers(race).join(" ").into(),
-                _ => {
-                    fault.breach.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into())
-                }
+                _ => failure.law.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into()),
             },
             detail: if kind == Kind::RefusedButAllowed {
                 status.unwrap_or(0).to_string()
             } else {
-                fault.detail.clone()
+                failure.detail.clone()
             },
-            wording: if matches!(kind, Kind::RefusedButAllowed | Kind::ErrorResponse) && fault.is_critical() {
-                wording_at(run, fault.at)
+            wording: if matches!(kind, Kind::RefusedButAllowed | Kind::ErrorResponse) && failure.is_critical() {
+                wording_at(run, failure.at)
             } else {
                 BTreeSet::new()
             },

@@ -1,6 +1,6 @@
 //! Which generated writes may be sent where no reset would undo them.
 //!
-//! A write is sent only if it makes a new thing, or is aimed at one that the trace made. The document has to show
+//! A write is sent only if it makes a new entity, or is aimed at one that the trace made. The document has to show
 //! that: wherever it leaves doubt, the write is held back.
 
 use std::collections::BTreeSet;
@@ -16,14 +16,14 @@ use crate::api::spelling::{plain, singular, words};
 use crate::openapi::document::Document;
 use crate::openapi::operation::Operation;
 
-/// What keeps a write to the trace's own things.
+/// What keeps a write to the trace's own entities.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Aim {
-    /// It makes a thing, in nothing or in what the config pins.
+    /// It makes an entity, in nothing or in what the config pins.
     New,
-    /// Its path names a thing that the trace made, or that it is to make.
+    /// Its path names an entity that the trace made, or that it is to make.
     Path,
-    /// This field names such a thing, of this resource.
+    /// This field names such an entity, of this resource.
     Field(Position, usize),
 }
 
@@ -31,9 +31,9 @@ pub enum Aim {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hold {
     Unaimed,
-    /// It needs a thing with this noun, and the trace can make none.
+    /// It needs an entity with this noun, and the trace can make none.
     Unmade(String),
-    /// Its key is pinned, or has too few values, so it may be that of an old thing.
+    /// Its key is pinned, or has too few values, so it may be that of an old entity.
     StaleKey,
     /// It may end credentials that cannot be had again.
     Logout,
@@ -56,7 +56,7 @@ impl std::fmt::Display for Hold {
 #[derive(Debug)]
 pub struct Write {
     pub aim: Result<Aim, Hold>,
-    /// The resource that it makes a thing of.
+    /// The resource that it makes an entity of.
     pub makes: Option<usize>,
     /// The resource that its own keys, such as a bare `id`, are of.
     pub subject: Option<usize>,
@@ -75,7 +75,7 @@ pub struct Writes {
     pub all: Vec<Option<Write>>,
     /// For each resource, its noun without any verb: `POST /createNote` makes a note.
     pub nouns: Vec<String>,
-    /// The resources that a trace can make things of.
+    /// The resources that a trace can make entities of.
     pub made: BTreeSet<usize>,
     /// The nouns that some operation writes to, even one that is excluded.
     pub written: BTreeSet<String>,
@@ -149,7 +149,7 @@ impl Writes {
         }
     }
 
-    /// Whether a thing of a resource can meet a need. One with only the same noun can if the path holds it within
+    /// Whether an entity of a resource can meet a need. One with only the same noun can if the path holds it within
     /// another, or if nothing else could be meant.
     pub fn fits(&self, role: &Role, need: &Need, resource: usize) -> bool {
         let noun = &self.nouns[resource];
@@ -167,7 +167,7 @@ impl Writes {
         named.exactly_one().ok().copied()
     }
 
-    /// The field that says which things a write acts on: `ids` in `POST /notes/delete`, and not `before_id`.
+    /// The field that says which entities a write acts on: `ids` in `POST /notes/delete`, and not `before_id`.
     fn aiming_field(&self, subject: &Subject, write: &Write) -> Option<Aim> {
         let (operation, tail) = (subject.operation, subject.tail());
         let said = words(&format!("{} {}", tail.join(" "), subject.own_id()));
@@ -307,7 +307,7 @@ impl Subject<'_> {
         self.operation.method == Method::POST && !self.role.is_item && is_shown && !self.says(names::DISTURBING)
     }
 
-    /// `PUT /notes/{id}` makes a thing at an id that names none. `PUT /volume/{level}` does not.
+    /// `PUT /notes/{id}` makes an entity at an id that names none. `PUT /volume/{level}` does not.
     fn makes_at_path(&self, need: &Need, pinned: &BTreeSet<String>) -> bool {
         let (name, method) = (&self.role.path_params[need.params.end - 1], &self.operation.method);
         let is_readable = self.siblings().any(|other| [Method::GET, Method::DELETE].contains(&other.method));

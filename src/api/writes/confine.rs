@@ -5,26 +5,26 @@ use serde_json::json;
 
 use super::classify::{Aim, Hold, Subject, Write, Writes};
 use super::fields::{EACH, Field, Key, Position, leaves, name_in};
+use crate::api::entities::ids::id_text;
 use crate::api::field_roles::is_identifying;
 use crate::api::generate::strings::is_free_text;
 use crate::api::generate::values::DataStyle;
 use crate::api::names;
 use crate::api::resources::Resources;
 use crate::api::spelling::{plain, singular, words};
-use crate::api::things::ids::id_text;
 use crate::openapi::operation::Operation;
 use crate::trace::{Input, Json, Rng, fresh};
 
 /// What a field must hold.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Want {
-    /// A key of the thing that the write is aimed at.
+    /// A key of the entity that the write is aimed at.
     Aimed(Key),
-    /// A key of one of the trace's things, of any of these resources.
+    /// A key of one of the trace's entities, of any of these resources.
     Own(Vec<usize>, Key),
     /// A value that names nothing yet.
     New,
-    /// Such a value, if the schema allows one. The service may or may not tell things apart by it.
+    /// Such a value, if the schema allows one. The service may or may not tell entities apart by it.
     NewIfAble,
 }
 
@@ -36,7 +36,7 @@ pub struct Confined {
 }
 
 impl Writes {
-    /// How a field's name picks out a thing of a resource, if it does.
+    /// How a field's name picks out an entity of a resource, if it does.
     pub fn own_key(&self, resources: &Resources, resource: usize, name: &str) -> Option<Key> {
         let (name, called) = (singular(name), resources.all[resource].id_names.last()?);
         let stem = name.strip_prefix(&self.nouns[resource]).unwrap_or(&name);
@@ -69,7 +69,7 @@ impl Writes {
     }
 
     /// Whether the resource that a field refers to is only guessed from a word such as `source`. To lie within an old
-    /// thing does that no harm, so `parent` is no risk.
+    /// entity does that no harm, so `parent` is no risk.
     pub fn is_guessed(&self, position: &[String]) -> bool {
         let mut names = [name_in(position)].into_iter().chain(holder_in(position));
         !names.any(|name| self.noun_of(name).is_some() || words(name).first().is_some_and(|word| word == "parent"))

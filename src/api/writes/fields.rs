@@ -77,7 +77,7 @@ pub fn leaves(value: &Json, pointer: String, position: Position, found: &mut Vec
     }
 }
 
-/// Which of a thing's values a field takes.
+/// Which of an entity's values a field takes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
     Id,

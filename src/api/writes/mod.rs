@@ -1,4 +1,4 @@
-//! Keeps generated writes to the things that a trace made, where no reset would undo them.
+//! Keeps generated writes to the entities that a trace made, where no reset would undo them.
 
 pub mod classify;
 pub mod confine;

@@ -46,7 +46,7 @@ fn with_write<T>(line: &str, pinned: &str, read: impl FnOnce(&Writes, (&Operatio
 }
 
 #[test]
-fn a_write_is_sent_only_if_it_makes_a_thing_or_is_aimed_at_an_own_one() {
+fn a_write_is_sent_only_if_it_makes_a_entity_or_is_aimed_at_an_own_one() {
     for (line, pinned, aim) in [
         ("POST /notes text", "", "new"),
         ("POST /notes/create text", "", "new"),
@@ -91,7 +91,7 @@ fn a_write_is_sent_only_if_it_makes_a_thing_or_is_aimed_at_an_own_one() {
 }
 
 #[test]
-fn whatever_could_name_an_old_thing_is_replaced_or_dropped() {
+fn whatever_could_name_an_old_entity_is_replaced_or_dropped() {
     const OWN: u64 = 77;
     const NEW: u64 = 99;
     for (line, generated, sent) in [

@@ -50,7 +50,7 @@ pub fn try_action(runner: &mut Runner, action: &str) -> Result<Option<Run>> {
     let route = route_to(model, |_, _, edge| Ok(step(edge).is_some_and(|step| *step.action == *action)))?;
     let trace = route.map(|legs| legs.iter().rev().filter_map(|leg| step(leg.edge)).cloned().collect::<Trace>());
     let Some(run) = trace.map(|trace| runner.replay(&trace, 0)).transpose()? else { return Ok(None) };
-    if !run.faults.is_empty() || success(&run, action).is_some() {
+    if !run.failures.is_empty() || success(&run, action).is_some() {
         return Ok(Some(run));
     }
     // A loose model allows more than the service does, so its shortest route may be refused.
@@ -100,8 +100,8 @@ pub fn check_reset(runner: &mut Runner) -> Result<ResetCheck> {
     let second = runner.replay(&first.trace()[..sound], 0)?;
     let differing =
         first.records.iter().zip(&second.records).find(|(a, b)| a.attempt.event.outcome != b.attempt.event.outcome);
-    Ok(match (second.faults.iter().find(|fault| fault.is_critical()), differing) {
-        (Some(fault), _) => ResetCheck::Keeps(fault.message.clone()),
+    Ok(match (second.failures.iter().find(|failure| failure.is_critical()), differing) {
+        (Some(failure), _) => ResetCheck::Keeps(failure.message.clone()),
         // A model may allow either outcome, and has judged both.
         (None, Some((_, record))) if runner.setup.model().is_none() => {
             ResetCheck::Keeps(format!("{} had another outcome", record.step))

@@ -70,8 +70,8 @@ pub fn run(options: &Options) -> Result<Exit> {
     } else {
         setup.shared.unless_unrestored(check_target(&setup, &mut called))?
     };
-    if let Some(operations) = setup.bound_operations() {
-        let uncalled = operations.unbound().filter(|operation| !called.contains(&operation.name));
+    if let Some(api) = setup.bound_operations() {
+        let uncalled = api.unbound().filter(|operation| !called.contains(&operation.name));
         uncalled.for_each(|operation| doubt(&format!("{} is untested, since nothing calls it", operation.line())));
     }
     Ok(exit)
@@ -79,8 +79,8 @@ pub fn run(options: &Options) -> Result<Exit> {
 
 /// Holds the requests of an action's step against the document, and notes the operations that they call.
 fn check_requests(runner: &Runner, record: &Record, called: &mut BTreeSet<Arc<str>>) {
-    let Some(operations) = runner.setup.operations.as_ref().filter(|_| record.step.input.is_none()) else { return };
-    let (document, base, mut doubts) = (&operations.document, runner.target.base_url(), IndexSet::new());
+    let Some(api) = runner.setup.api.as_ref().filter(|_| record.step.input.is_none()) else { return };
+    let (document, base, mut doubts) = (&api.document, runner.target.base_url(), IndexSet::new());
     let has_login = runner.setup.config.actors.values().any(|actor| actor.login.is_some() || actor.oauth2.is_some());
     for (exchange, number) in record.attempt.exchanges.iter().zip(1..) {
         let request = &exchange.request;
@@ -130,22 +130,22 @@ fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> 
         let last = run.records.iter().rfind(|record| is_its(&record.step));
         last.into_iter().for_each(|record| check_requests(&runner, record, called));
         let answer = last.and_then(|record| record.exchange()).map(|exchange| exchange.in_a_line());
-        let findings = run.faults.iter().map(|fault| {
-            let mut finding = finding_of(&run, fault);
+        let findings = run.failures.iter().map(|failure| {
+            let mut finding = finding_of(&run, failure);
             policy.mark(&mut finding);
-            (finding, fault)
+            (finding, failure)
         });
         let (failing, lesser): (Vec<_>, Vec<_>) = findings.partition(|(finding, _)| finding.fails(policy.fail_on));
         for (finding, _) in lesser.iter().filter(|(finding, _)| finding.action == **action) {
             doubt(&format!("{}: {}", finding.kind, finding.message));
         }
-        if let Some((finding, fault)) = failing.first() {
+        if let Some((finding, failure)) = failing.first() {
             if finding.action != **action {
                 fail(&format!("{action} was not reached, since {} fails", finding.action));
             }
             if failed.insert(finding.action.clone()) {
                 fail(&finding.action);
-                say(terminal::account(finding, &account(setup, &Mutex::default(), &run, fault)?, None));
+                say(terminal::account(finding, &account(setup, &Mutex::default(), &run, failure)?, None));
             }
         } else if last.is_some_and(|record| record.is_ok()) {
             successes += 1;

@@ -121,7 +121,7 @@ fn pinned(state: &State, key: &str) -> Result<Value, Error> {
     value.ok_or_else(|| Error::new(ErrorKind::UnknownFunction, format!("`target.pin` gives no `{key}`")))
 }
 
-/// The key last saved with this value: a service may give a deleted thing's id to a new one.
+/// The key last saved with this value: a service may give a deleted entity's id to a new one.
 fn key_of(table: Value, value: Value) -> Result<Value, Error> {
     if value.is_undefined() || value.is_none() {
         return Ok(Value::UNDEFINED);

@@ -44,7 +44,7 @@ fn home() -> Result<PathBuf> {
 
 fn unsaved(cause: impl std::fmt::Display) -> Error {
     Error::unusable(format!("cannot keep a snapshot of the database on disk, so nothing was sent: {cause}"))
-        .mend("make room, or set XDG_STATE_HOME to a folder that you may write and that outlives the run")
+        .fix("make room, or set XDG_STATE_HOME to a folder that you may write and that outlives the run")
 }
 
 /// A folder's name is this for the database's address, and then for its identity.
@@ -54,7 +54,7 @@ fn name_part(text: &str) -> String {
 
 fn in_use(database: &Database) -> Error {
     Error::unusable(format!("another run is using the database {}", database.label()))
-        .mend("wait for it to end, or give each run a database of its own")
+        .fix("wait for it to end, or give each run a database of its own")
 }
 
 impl Backup {
@@ -138,14 +138,14 @@ impl Backup {
 
     fn damaged(&self, cause: impl std::fmt::Display) -> Error {
         Error::unusable(format!("cannot read the snapshot in {}: {cause}", self.folder.display()))
-            .mend("`tlafuzz snapshot discard` removes it")
+            .fix("`tlafuzz snapshot discard` removes it")
     }
 
     fn about(&self) -> Result<About> {
         let bytes = fs::read(self.folder.join(ABOUT)).map_err(|cause| self.damaged(cause))?;
         let about: About = serde_json::from_slice(&bytes).map_err(|cause| self.damaged(cause))?;
         if about.version > VERSION {
-            return Err(self.damaged("a later tlafuzz wrote it").mend("upgrade tlafuzz"));
+            return Err(self.damaged("a later tlafuzz wrote it").fix("upgrade tlafuzz"));
         }
         Ok(about)
     }
@@ -193,7 +193,7 @@ impl Backup {
              Its rows as of {} are kept in {folder}",
             about.taken
         );
-        Err(Error::unusable(message).mend(format!(
+        Err(Error::unusable(message).fix(format!(
             "`tlafuzz snapshot restore -c {config}` puts them back, and undoes all that was written since; \
              `tlafuzz snapshot discard -c {config}` keeps the database as it is"
         )))

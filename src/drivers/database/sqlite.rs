@@ -57,7 +57,7 @@ impl Sqlite {
     fn open(&self) -> Result<Connection> {
         if !self.path.is_file() {
             return Err(Error::unusable(format!("there is no SQLite database at {}", self.path.display()))
-                .mend("name a file that exists once the target is ready; paths are relative to the config"));
+                .fix("name a file that exists once the target is ready; paths are relative to the config"));
         }
         let opened = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE);
         // The wait is in `copy`, which has to loop anyway.
@@ -81,7 +81,7 @@ impl Sqlite {
 
     fn explain(&self, task: &str, cause: &rusqlite::Error) -> Error {
         let error = Error::unusable(format!("cannot {task} the SQLite database {}: {cause}", self.path.display()));
-        error.mend(match cause.sqlite_error_code() {
+        error.fix(match cause.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy) => "make the application end its transactions, or raise `target.timeout`",
             _ => "check that `target.reset` names a SQLite file that you may write",
         })

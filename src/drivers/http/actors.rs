@@ -52,7 +52,7 @@ impl ApiClient {
         if !name.is_empty() && !self.config.actors.contains_key(&name) {
             let error =
                 self.config.file.error(request.span.clone(), format!("there is no [actors.{name}] for this request"));
-            return Err(error.mend(suggest(&name, self.config.actors.keys().map(String::as_str))).into());
+            return Err(error.fix(suggest(&name, self.config.actors.keys().map(String::as_str))).into());
         }
         Ok(Some(name).filter(|name| !name.is_empty()))
     }

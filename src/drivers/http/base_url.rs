@@ -15,10 +15,10 @@ pub fn base_url(config: &Config, shared: &SharedTarget, scope: &Scope) -> Result
             template.text(&scope.value()).map_err(|cause| config.file.error(cause.span, cause.reason))?
         }
         (None, None) => {
-            return Err(Error::input(format!("{}: the target has no address", config.file.path.display())).mend(MEND));
+            return Err(Error::input(format!("{}: the target has no address", config.file.path.display())).fix(MEND));
         }
     };
-    parse_base_url(&text).map_err(|flaw| Error::input(format!("the target's address {flaw}")).mend(MEND))
+    parse_base_url(&text).map_err(|flaw| Error::input(format!("the target's address {flaw}")).fix(MEND))
 }
 
 /// The error says what is wrong with it.

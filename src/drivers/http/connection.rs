@@ -22,7 +22,7 @@ use tower::{ServiceExt, service_fn};
 use tower_http::decompression::Decompression;
 use url::{Position, Url};
 
-use super::exchange::{Failure, Outgoing};
+use super::exchange::{Outgoing, TransportError};
 use super::reply::Reply;
 use crate::net::{AGENT, LONGEST_IDLE, root_cause};
 use crate::tls::is_tls_error;
@@ -42,12 +42,16 @@ pub struct Connection {
     idle_since: Instant,
 }
 
-fn unreachable(error: impl StdError + 'static) -> Failure {
-    if is_tls_error(&error) { Failure::Tls(root_cause(&error)) } else { Failure::Unreachable(root_cause(&error)) }
+fn unreachable(error: impl StdError + 'static) -> TransportError {
+    if is_tls_error(&error) {
+        TransportError::Tls(root_cause(&error))
+    } else {
+        TransportError::Unreachable(root_cause(&error))
+    }
 }
 
-fn lost(error: impl Into<tower::BoxError>) -> Failure {
-    Failure::Lost(root_cause(&*error.into()))
+fn lost(error: impl Into<tower::BoxError>) -> TransportError {
+    TransportError::Lost(root_cause(&*error.into()))
 }
 
 fn is_quiet(socket: &std::net::TcpStream) -> bool {
@@ -55,7 +59,7 @@ fn is_quiet(socket: &std::net::TcpStream) -> bool {
 }
 
 impl Connection {
-    pub async fn open(url: &Url, tls: &Arc<ClientConfig>) -> Result<Self, Failure> {
+    pub async fn open(url: &Url, tls: &Arc<ClientConfig>) -> Result<Self, TransportError> {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let stream = TcpStream::connect((host, url.port_or_known_default().unwrap_or(0))).await.map_err(unreachable)?;
         let socket = stream.set_nodelay(true).and_then(|()| stream.into_std()).map_err(unreachable)?;
@@ -84,7 +88,12 @@ impl Connection {
     }
 
     /// It stays awake for the response as long as `spin`.
-    pub async fn send(&mut self, outgoing: &Outgoing, most_bytes: usize, spin: Duration) -> Result<Reply, Failure> {
+    pub async fn send(
+        &mut self,
+        outgoing: &Outgoing,
+        most_bytes: usize,
+        spin: Duration,
+    ) -> Result<Reply, TransportError> {
         let Self { sender, driver, idle_since, socket, .. } = self;
         let mut reply = pin!(exchange(sender, outgoing, most_bytes));
         if let Some(running) = driver {
@@ -127,7 +136,7 @@ async fn exchange(
     sender: &mut SendRequest<Full<Bytes>>,
     outgoing: &Outgoing,
     most_bytes: usize,
-) -> Result<Reply, Failure> {
+) -> Result<Reply, TransportError> {
     let Outgoing { method, url, headers, body, .. } = outgoing;
     let mut request = hyper::Request::new(Full::new(body.clone()));
     *request.uri_mut() = url[Position::BeforePath..Position::AfterQuery].parse().map_err(lost)?;
@@ -148,7 +157,7 @@ async fn exchange(
     while let Some(frame) = body.frame().await {
         let chunk = frame.map_err(lost)?.into_data().unwrap_or_default();
         if bytes.len() + chunk.len() > most_bytes {
-            return Err(Failure::TooLarge(most_bytes));
+            return Err(TransportError::TooLarge(most_bytes));
         }
         bytes.extend_from_slice(&chunk);
     }

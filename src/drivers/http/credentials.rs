@@ -58,7 +58,7 @@ impl ApiClient {
             true => self.url(&address)?,
             false => Url::parse(&address).ok().filter(is_plain).ok_or_else(|| {
                 let error = self.config.file.error(client.span.clone(), "this is not the address of a token endpoint");
-                error.mend("write a path on the target, or an http or https URL without credentials")
+                error.fix("write a path on the target, or an http or https URL without credentials")
             })?,
         };
         let pair = format!("{}:{}", url_value(&text(&client.client_id)?), url_value(&secret));

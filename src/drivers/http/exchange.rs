@@ -36,7 +36,7 @@ impl Outgoing {
 }
 
 #[derive(Clone, Debug)]
-pub enum Failure {
+pub enum TransportError {
     /// No connection was made, so the request was not sent.
     Unreachable(String),
     /// The server's certificate is not trusted, or it does not speak TLS.
@@ -47,7 +47,7 @@ pub enum Failure {
     TooLarge(usize),
 }
 
-impl Display for Failure {
+impl Display for TransportError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Unreachable(cause) => write!(out, "no connection ({cause})"),
@@ -62,7 +62,7 @@ impl Display for Failure {
 #[derive(Clone, Debug)]
 pub struct Exchange {
     pub request: Outgoing,
-    pub reply: Result<Arc<Reply>, Failure>,
+    pub reply: Result<Arc<Reply>, TransportError>,
     pub duration: Duration,
 }
 
@@ -84,11 +84,11 @@ impl Exchange {
 
     /// Whether the connection broke, or was never made.
     pub fn is_cut_off(&self) -> bool {
-        matches!(self.reply, Err(Failure::Lost(_) | Failure::Unreachable(_)))
+        matches!(self.reply, Err(TransportError::Lost(_) | TransportError::Unreachable(_)))
     }
 
     pub fn has_timed_out(&self) -> bool {
-        matches!(self.reply, Err(Failure::TimedOut(_)))
+        matches!(self.reply, Err(TransportError::TimedOut(_)))
     }
 
     /// Whether the network or a proxy may be why it got no answer from the service.
@@ -131,7 +131,7 @@ impl Exchange {
             body: text(body),
             status: self.status(),
             location: self.reply.iter().find_map(|reply| reply.header("location")).map(|it| shown(it.as_bytes(), 500)),
-            response: self.reply.as_ref().map_or_else(Failure::to_string, |reply| text(&reply.bytes)),
+            response: self.reply.as_ref().map_or_else(TransportError::to_string, |reply| text(&reply.bytes)),
             duration_ms: self.duration.as_secs_f64() * 1000.0,
         }
     }

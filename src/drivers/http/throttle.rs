@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::client::ApiClient;
-use super::exchange::{Exchange, Failure, Outgoing};
+use super::exchange::{Exchange, Outgoing, TransportError};
 use super::unsent_reason::Halt;
 use crate::error::Error;
 use crate::net::TRUSTING;
@@ -32,9 +32,9 @@ impl ApiClient {
         let (exchange, was_stale) = self.shared.waits.for_response.time(|| self.http.send(outgoing));
         self.note(&exchange);
         match &exchange.reply {
-            Err(Failure::Tls(cause)) => {
+            Err(TransportError::Tls(cause)) => {
                 let origin = exchange.request.url.origin().ascii_serialization();
-                Err(Error::unusable(format!("TLS to {origin} failed: {cause}")).mend(TRUSTING).into())
+                Err(Error::unusable(format!("TLS to {origin} failed: {cause}")).fix(TRUSTING).into())
             }
             _ if was_stale && exchange.request.method.is_safe() => self.send_once(exchange.request),
             _ => Ok(exchange),
@@ -67,7 +67,7 @@ impl ApiClient {
             // It may have made the user that a login lacked.
             self.refused_logins.clear();
         }
-        self.sent += u64::from(!matches!(exchange.reply, Err(Failure::Unreachable(_) | Failure::Tls(_))));
+        self.sent += u64::from(!matches!(exchange.reply, Err(TransportError::Unreachable(_) | TransportError::Tls(_))));
         self.watcher.iter_mut().for_each(|watcher| watcher.note_duration(exchange.duration));
         if self.exchanges.len() == KEPT_FOR_A_STEP {
             self.exchanges.remove(KEPT_FOR_A_STEP / 2);

@@ -14,7 +14,7 @@ use rustls::ClientConfig;
 use tokio::runtime::Runtime;
 
 use super::connection::Connection;
-use super::exchange::{Exchange, Failure, Outgoing};
+use super::exchange::{Exchange, Outgoing, TransportError};
 use crate::config::TargetSettings;
 use crate::error::Result;
 use crate::net::{LONGEST_IDLE, runtime};
@@ -76,7 +76,7 @@ impl Http {
         let spin = if self.slow < 2 || self.slow.is_multiple_of(QUICK_RETRY) { QUICK } else { Duration::ZERO };
         let exchange = self.runtime.block_on(pin!(self.exchange(request, kept, spin)));
         self.slow = if exchange.duration < QUICK { 0 } else { self.slow.wrapping_add(1) };
-        let was_stale = was_reused && matches!(exchange.reply, Err(Failure::Lost(_)));
+        let was_stale = was_reused && matches!(exchange.reply, Err(TransportError::Lost(_)));
         self.probation.0 = self.probation.0.saturating_sub(was_reused.into());
         self.learn_from(&exchange, was_stale);
         (exchange, was_stale)
@@ -152,7 +152,7 @@ impl Http {
         };
         let reply = tokio::time::timeout(request.timeout, pin!(receive))
             .await
-            .unwrap_or(Err(Failure::TimedOut(request.timeout)));
+            .unwrap_or(Err(TransportError::TimedOut(request.timeout)));
         Exchange { request, reply, duration: start.elapsed() }
     }
 }

@@ -19,7 +19,7 @@ use crate::drivers::spare::Spare;
 use crate::drivers::template_env::{environment, hide_environment};
 use crate::drivers::template_scope::Names;
 use crate::error::{Error, Result};
-use crate::trace::Fault;
+use crate::trace::Failure;
 
 /// How long one trace waits for the target.
 #[derive(Clone, Copy, Default)]
@@ -39,7 +39,7 @@ impl Patience {
 /// How a trace began.
 pub struct Start {
     /// The target died after the last trace's final response.
-    pub late_crash: Option<Fault>,
+    pub late_crash: Option<Failure>,
     pub exchanges: Vec<Exchange>,
 }
 
@@ -92,10 +92,10 @@ impl Target {
                 return Err(self
                     .service
                     .with_log(format!("the target cannot be reset: {reason}"))
-                    .mend("check `target.reset` and `target.setup`"));
+                    .fix("check `target.reset` and `target.setup`"));
             }
             if self.starts_target() {
-                let crash = self.service.exit_after_broken_connection().map(Fault::crash);
+                let crash = self.service.exit_after_broken_connection().map(Failure::crash);
                 let is_mishap =
                     crash.is_none() && tries == 1 && self.client.exchanges.last().is_some_and(Exchange::is_cut_off);
                 late_crash = late_crash.or(crash);
@@ -113,7 +113,7 @@ impl Target {
         let is_worn = config.target.recycle_every.is_some_and(|limit| self.traces_on_instance >= limit.get());
         if matches!(config.target.reset, Reset::Restart) && !self.starts_target() {
             return Err(Error::input("a target given with --base-url cannot be reset by restarting it")
-                .mend("set `target.reset`")
+                .fix("set `target.reset`")
                 .into());
         }
         if self.starts_target()
@@ -162,12 +162,12 @@ impl Target {
     }
 
     /// Cleans up after a trace. Gives the crash, if the target has died unnoticed.
-    pub fn finish(&mut self, patience: Patience) -> Result<Option<Fault>> {
+    pub fn finish(&mut self, patience: Patience) -> Result<Option<Failure>> {
         if let Some(status) = self.service.exit(patience.for_death) {
             self.renew()?;
-            return Ok(Some(Fault::crash(status)));
+            return Ok(Some(Failure::crash(status)));
         }
-        // What a cleanup would remove may never have been made, so its failure is no fault.
+        // What a cleanup would remove may never have been made, so its failure is no failure.
         for request in &self.config.clone().target.cleanup {
             if let Err(Halt::Fatal(error)) = self.client.require(request) {
                 return Err(error);

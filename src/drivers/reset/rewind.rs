@@ -204,14 +204,14 @@ impl Target {
         match halt {
             Halt::Fatal(error) => error,
             Halt::Skip(reason) => {
-                self.service.with_log(format!("cannot {task}: {reason}")).mend("check `target.checkpoint`")
+                self.service.with_log(format!("cannot {task}: {reason}")).fix("check `target.checkpoint`")
             }
         }
     }
 }
 
 fn no_way_back() -> Error {
-    Error::input("this target has no checkpoints").mend("set `target.checkpoint`, or reset by `postgres` or `sqlite`")
+    Error::input("this target has no checkpoints").fix("set `target.checkpoint`, or reset by `postgres` or `sqlite`")
 }
 
 impl Drop for Target {
@@ -223,7 +223,7 @@ impl Drop for Target {
         if let Err(error) = left {
             let mut error = error.reworded(|cause| format!("the target's data was NOT left as it was found: {cause}"));
             if let Some(backup) = &self.rewind.backup {
-                error = error.mend(format!(
+                error = error.fix(format!(
                     "its rows are kept in {}: `tlafuzz snapshot restore` puts them back",
                     backup.folder.display()
                 ));

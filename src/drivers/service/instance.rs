@@ -149,7 +149,7 @@ impl Service {
         });
         started.map_err(|cause| {
             let place = self.config.file.error(command.span.clone(), format!("cannot run `{}`: {cause}", words[0]));
-            Error::unusable(place).mend("install the program, or give its path from the config's folder")
+            Error::unusable(place).fix("install the program, or give its path from the config's folder")
         })
     }
 }

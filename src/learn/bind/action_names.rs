@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use reqwest::Method;
 
-use super::plan::{Deed, Variant};
+use super::plan::{CallKind, Variant};
 use crate::api::{id_text, names};
 use crate::learn::names::{pascal, plural, quoted_field, spoken, with_article, words};
 
@@ -73,7 +73,7 @@ fn verb_in_id(operation: &Operation, noun: &str) -> Option<String> {
 /// An action's name, and what it does to its subject, whose noun is `noun`.
 pub fn name(
     operation: &Operation,
-    deed: Deed,
+    call_kind: CallKind,
     noun: Option<&str>,
     variant: Option<&Variant>,
 ) -> (String, Option<String>) {
@@ -84,7 +84,7 @@ pub fn name(
         Method::PUT => "set",
         Method::PATCH => "update",
         Method::DELETE => "remove",
-        _ if matches!(deed, Deed::List | Deed::OtherRead) => "query",
+        _ if matches!(call_kind, CallKind::List | CallKind::OtherRead) => "query",
         _ => "add",
     };
     let is_verb = |word: &String| {
@@ -96,39 +96,44 @@ pub fn name(
     // An id such as `editDeadline` says that the last word is what is changed. Django ends each with its method's word.
     let is_edit = *operation.name != operation.line()
         && words(&operation.name).iter().dropping_back(1).any(|it| EDITS.contains(&&**it) && !spelt.contains(it));
-    let is_deed =
-        deed == Deed::Verb && !is_edit && *method != Method::DELETE && !spelt.is_empty() && spelt.iter().all(is_verb);
+    let is_call_kind = call_kind == CallKind::Verb
+        && !is_edit
+        && *method != Method::DELETE
+        && !spelt.is_empty()
+        && spelt.iter().all(is_verb);
     let own =
         |verb: &str, participle: &str| (format!("{verb} {}", noun.unwrap_or_default()), Some(participle.to_owned()));
-    let (name, done) = match (deed, noun) {
-        (Deed::Make, _) if *method == Method::PUT => own("put new", "created by PUT"),
-        (Deed::Make, _) => own("create", "created"),
-        (Deed::Read, _) => own("get", "read"),
-        (Deed::Update, _) if *method == Method::PUT => own("replace", "replaced"),
-        (Deed::Update, _) => own("update", "updated"),
-        (Deed::Delete, _) => own("delete", "deleted"),
-        (Deed::List, _) => {
+    let (name, done) = match (call_kind, noun) {
+        (CallKind::Make, _) if *method == Method::PUT => own("put new", "created by PUT"),
+        (CallKind::Make, _) => own("create", "created"),
+        (CallKind::Read, _) => own("get", "read"),
+        (CallKind::Update, _) if *method == Method::PUT => own("replace", "replaced"),
+        (CallKind::Update, _) => own("update", "updated"),
+        (CallKind::Delete, _) => own("delete", "deleted"),
+        (CallKind::List, _) => {
             let is_search = ["search", "query", "filter"].contains(&last);
             (format!("{} {}", if is_search { last } else { "list" }, plural(noun.unwrap_or(last))), None)
         }
-        (_, Some(noun)) if is_deed => {
+        (_, Some(noun)) if is_call_kind => {
             let done = [participle(&spelt[0])].into_iter().chain(spelt[1..].iter().cloned()).join(" ");
             (format!("{last} {noun} {before}"), before.is_empty().then_some(done))
         }
-        (Deed::Verb, Some(noun)) if let Some(verb) = verb_in_id(operation, noun) => own(&verb, &participle(&verb)),
+        (CallKind::Verb, Some(noun)) if let Some(verb) = verb_in_id(operation, noun) => own(&verb, &participle(&verb)),
         (_, Some(noun)) => (format!("{verb} {noun} {}", tail.join(" ")), None),
-        (Deed::Verb, None) if *operation.name != operation.line() && words(&operation.name).len() <= 3 => {
+        (CallKind::Verb, None) if *operation.name != operation.line() && words(&operation.name).len() <= 3 => {
             (operation.name.to_string(), None)
         }
-        (_, None) if is_deed => (format!("{last} {before}"), None),
+        (_, None) if is_call_kind => (format!("{last} {before}"), None),
         (_, None) => (format!("{verb} {}", tail[tail.len().saturating_sub(2)..].join(" ")), None),
     };
     let is_about_status = names::STATUS_PATHS.has(&singular(last));
     let (name, done) = match variant {
-        Some(Variant { value: Json::String(word), kind: None, .. }) if deed == Deed::Verb && is_about_status => {
+        Some(Variant { value: Json::String(word), kind: None, .. })
+            if call_kind == CallKind::Verb && is_about_status =>
+        {
             (format!("set {} {word}", noun.unwrap_or_default()), Some(format!("set to {word}")))
         }
-        Some(variant) => varied((name, done), deed, noun.unwrap_or_default(), variant),
+        Some(variant) => varied((name, done), call_kind, noun.unwrap_or_default(), variant),
         None => (name, done),
     };
     (pascal(&name, "Call"), done)
@@ -136,7 +141,7 @@ pub fn name(
 
 fn varied(
     (name, done): (String, Option<String>),
-    deed: Deed,
+    call_kind: CallKind,
     noun: &str,
     variant: &Variant,
 ) -> (String, Option<String>) {
@@ -163,12 +168,12 @@ fn varied(
             (format!("{field} {word}"), format!("given the {field} {word}"))
         }
     };
-    match deed {
-        Deed::Make if !variant.value.is_boolean() && !is_status(&variant.field) => {
+    match call_kind {
+        CallKind::Make if !variant.value.is_boolean() && !is_status(&variant.field) => {
             (format!("create {noun} with {word}"), Some(format!("created and {phrase}")))
         }
-        Deed::Make => (format!("create {word} {noun}"), Some(format!("created and {phrase}"))),
-        Deed::Update if name.starts_with("update") => (format!("set {noun} {word}"), Some(phrase)),
+        CallKind::Make => (format!("create {word} {noun}"), Some(format!("created and {phrase}"))),
+        CallKind::Update if name.starts_with("update") => (format!("set {noun} {word}"), Some(phrase)),
         _ => (format!("{name} {word}"), done.map(|done| format!("{done} and {phrase}"))),
     }
 }

@@ -19,35 +19,35 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// By operation: why it has no action.
     pub left_out: BTreeMap<usize, String>,
-    /// There is no reset, so no write is sent to a deleted thing.
+    /// There is no reset, so no write is sent to a deleted entity.
     pub is_confined: bool,
     /// All that have been given out.
     pub names: Names,
 }
 
-/// A kind of thing that a trace makes, and then names.
+/// A resource that a trace makes, and then names.
 #[derive(Default)]
 pub struct Kind {
     pub resource: usize,
     /// As the document has it.
     pub noun: String,
-    /// The config's tables, one for each parameter of a thing's path.
+    /// The config's tables, one for each parameter of an entity's path.
     pub address: Vec<String>,
     /// The tables of other fields that requests give back, by the field's name.
     pub keys: BTreeMap<String, String>,
-    /// Where a thing's own fields have the end of its address.
+    /// Where an entity's own fields have the end of its address.
     pub id_field: Option<String>,
     /// The action that reads one.
     pub reader: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Deed {
+pub enum CallKind {
     Make,
-    /// A GET of the thing itself.
+    /// A GET of the entity itself.
     Read,
     Update,
-    /// A write to a path below a thing, or to one that names none.
+    /// A write to a path below an entity, or to one that names none.
     Verb,
     Delete,
     List,
@@ -59,14 +59,14 @@ pub enum Deed {
 pub struct Variant {
     pub field: String,
     pub value: Json,
-    /// The kind of thing that the field names, in which case `value` only shows its shape.
+    /// The resource that the field names, in which case `value` only shows its shape.
     pub kind: Option<usize>,
 }
 
 pub struct Action {
     pub head: Head,
     pub operation: usize,
-    pub deed: Deed,
+    pub call_kind: CallKind,
     pub variant: Option<Variant>,
     /// What its subject refers to afterwards: each link's name, and the parameter.
     pub links: Vec<(String, usize)>,
@@ -74,7 +74,7 @@ pub struct Action {
     pub topic: String,
     /// The kind that it lists, and where the response has the items.
     pub listing: Option<(usize, Vec<String>)>,
-    /// Where the response has the id of the thing that the service picked.
+    /// Where the response has the id of the entity that the service picked.
     pub picked: Option<Vec<String>>,
     /// The lines of its table that say what to send.
     pub request: String,
@@ -100,9 +100,9 @@ impl Action {
         self.head.subject.map(|slot| self.head.params[slot].sort)
     }
 
-    /// Whether it names or lists a kind of thing that none of these makes.
+    /// Whether it names or lists a resource that none of these makes.
     pub fn lacks_a_maker<'a>(&self, all: impl Iterator<Item = &'a Self> + Clone) -> bool {
-        let is_made = |kind: usize| all.clone().any(|it| it.deed == Deed::Make && it.kind() == Some(kind));
+        let is_made = |kind: usize| all.clone().any(|it| it.call_kind == CallKind::Make && it.kind() == Some(kind));
         let named = self.head.params.iter().filter(|param| matches!(param.part, Part::Named | Part::Picked));
         !named.map(|param| param.sort).chain(self.head.listed).all(is_made)
     }

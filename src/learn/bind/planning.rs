@@ -1,18 +1,18 @@
-//! Chooses the kinds of thing and the actions of a model from what a survey saw.
+//! Chooses the resources and the actions of a model from what a survey saw.
 
 use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::plan::{Action, Deed, Kind, Plan};
+use super::plan::{Action, CallKind, Kind, Plan};
 use super::request::{CALLER, Context, ETAG, UNMODELLED};
 use super::sources::path_of;
 use super::survey::{Sample, Survey};
 use super::variants::variants;
 use crate::api::field_roles::{is_hiding, is_revision, is_status};
 use crate::api::spelling::plain;
-use crate::api::{Role, Thing, id_fields, unwrapped};
-use crate::drivers::Operations;
+use crate::api::{Entity, Role, id_fields, unwrapped};
+use crate::drivers::ApiMap;
 use crate::learn::disruptive::is_disruptive;
 use crate::learn::names::{camel, snake};
 use crate::learn::request_draft::Draft;
@@ -24,39 +24,39 @@ pub const MOST_KINDS: usize = 6;
 const MOST_OF_A_KIND: usize = 24;
 
 /// `pins` is `target.pin` as it is written.
-pub fn plan(operations: &Operations, survey: &Survey, has_own_path: bool, pins: toml::Table) -> Plan {
+pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table) -> Plan {
     let (mut plan, mut samples) = (Plan::default(), Vec::new());
     plan.names.claim(CALLER);
-    plan.is_confined = !operations.config.target.reset.wipes();
-    for index in 0..operations.document.operations.len() {
-        let reason = match operations.hold(index) {
+    plan.is_confined = !api.config.target.reset.wipes();
+    for index in 0..api.document.operations.len() {
+        let reason = match api.hold(index) {
             Some(hold) => format!("with no reset it is held back, as it {hold}"),
-            None if is_disruptive(operations.operation(index).0) => {
+            None if is_disruptive(api.operation(index).0) => {
                 "it may wipe or move what is there, or end a session".to_owned()
             }
             None => {
                 let [new, old] = [true, false].map(|is_new| survey.samples.get(&(index, is_new)));
                 // A member is put there in one way, whether or not they are there.
-                let is_membership = new.and_then(Sample::made).is_some_and(|made| operations.is_membership(made));
+                let is_membership = new.and_then(Sample::made).is_some_and(|made| api.is_membership(made));
                 samples.extend(new.into_iter().chain(old.filter(|_| !is_membership)));
                 "it never succeeded".to_owned()
             }
         };
         plan.left_out.insert(index, reason);
     }
-    let context = Context { makers: makers(operations, &samples), operations, has_own_path, pins };
-    for (maker, thing) in context.makers.iter().filter_map(|maker| Some((maker, maker.made()?))) {
-        plan.add_kind(operations, operations.operation(maker.operation).1, thing);
+    let context = Context { makers: makers(api, &samples), api, has_own_path, pins };
+    for (maker, entity) in context.makers.iter().filter_map(|maker| Some((maker, maker.made()?))) {
+        plan.add_kind(api, api.operation(maker.operation).1, entity);
     }
-    plan.add_users(operations);
-    // Those that name no thing go first, since they say which enums are parameters.
+    plan.add_users(api);
+    // Those that name no entity go first, since they say which enums are parameters.
     for sample in samples.iter().sorted_by_key(|sample| sample.named().next().is_some() || sample.made().is_some()) {
-        let deed = context.deed(&plan, sample);
-        let may_vary =
-            matches!(deed, Deed::Make | Deed::Update) || deed == Deed::Verb && sample.named().next().is_some();
-        let variants = if may_vary { variants(operations, (survey, &plan), sample, deed) } else { Vec::new() };
-        let plain = unwrapped(&sample.drawn.body, operations.noun(sample.operation));
-        let is_covered = deed != Deed::Make && variants.iter().any(|it| plain.contains_key(&it.field));
+        let call_kind = context.call_kind(&plan, sample);
+        let may_vary = matches!(call_kind, CallKind::Make | CallKind::Update)
+            || call_kind == CallKind::Verb && sample.named().next().is_some();
+        let variants = if may_vary { variants(api, (survey, &plan), sample, call_kind) } else { Vec::new() };
+        let plain = unwrapped(&sample.drawn.body, api.noun(sample.operation));
+        let is_covered = call_kind != CallKind::Make && variants.iter().any(|it| plain.contains_key(&it.field));
         for variant in (!is_covered).then_some(None).into_iter().chain(variants.into_iter().map(Some)) {
             match context.bind(&mut plan, sample, variant) {
                 Ok(action) => plan.actions.push(action),
@@ -64,16 +64,17 @@ pub fn plan(operations: &Operations, survey: &Survey, has_own_path: bool, pins: 
             }
         }
     }
-    plan.arrange(operations, survey);
+    plan.arrange(api, survey);
     let saves = |action: &Action, plan: &Plan| {
-        let sample = survey.samples.get(&(action.operation, action.deed == Deed::Make));
+        let sample = survey.samples.get(&(action.operation, action.call_kind == CallKind::Make));
         sample.map(|sample| plan.key_saves(action, sample)).unwrap_or_default()
     };
     for place in 0..plan.actions.len() {
         let action = &plan.actions[place];
         let reader = action.kind().and_then(|kind| plan.kinds[kind].reader).map(|reader| &plan.actions[reader]);
         let before = reader.filter(|_| action.is_versioned).map(|reader| reading(reader, action, saves(reader, &plan)));
-        let own = if action.deed == Deed::Make || reader.is_none() { saves(action, &plan) } else { Vec::new() };
+        let own =
+            if action.call_kind == CallKind::Make || reader.is_none() { saves(action, &plan) } else { Vec::new() };
         plan.actions[place].saves.extend(own);
         plan.actions[place].request += &before.unwrap_or_default();
     }
@@ -95,38 +96,37 @@ fn reading(reader: &Action, action: &Action, saves: Vec<(String, String)>) -> St
 }
 
 /// A sample for each kind: of those that can be made from the ones chosen, the one that most operations need.
-fn makers<'a>(operations: &Operations, samples: &[&'a Sample]) -> Vec<&'a Sample> {
-    let resources = &operations.resources;
+fn makers<'a>(api: &ApiMap, samples: &[&'a Sample]) -> Vec<&'a Sample> {
+    let resources = &api.resources;
     // What an enum names is there already.
     let is_enumerated = |resource: usize| {
         let is_listed = |(index, role): (usize, &Role)| {
             let needs = role.needs.iter().filter(|need| need.resource == resource);
             needs
                 .map(|need| &role.path_params[need.params.end - 1])
-                .any(|name| operations.is_given(operations.operation(index).0, name))
+                .any(|name| api.is_given(api.operation(index).0, name))
         };
         resources.roles.iter().enumerate().any(is_listed)
     };
-    let uses = |made: &Thing| {
+    let uses = |made: &Entity| {
         let needs = |sample: &&&Sample| {
             sample.named().flat_map(|it| sample.inventory.lineage(it)).any(|it| it.resource == made.resource)
         };
         samples.iter().filter(needs).count()
     };
     let is_sendable = |sample: &Sample| {
-        Draft::of(&operations.document, operations.operation(sample.operation).0, sample.drawn.clone()).is_sendable()
+        Draft::of(&api.document, api.operation(sample.operation).0, sample.drawn.clone()).is_sendable()
     };
     let candidates = samples
         .iter()
         .filter(|sample| sample.reply.status != 202 && is_sendable(sample))
         .filter_map(|it| Some((*it, it.made()?)));
     let candidates = Vec::from_iter(
-        candidates
-            .filter(|(_, made)| uses(made) > 0 && !is_enumerated(made.resource) && !operations.is_membership(made)),
+        candidates.filter(|(_, made)| uses(made) > 0 && !is_enumerated(made.resource) && !api.is_membership(made)),
     );
-    let mut chosen: Vec<(&Sample, &Thing)> = Vec::new();
+    let mut chosen: Vec<(&Sample, &Entity)> = Vec::new();
     while chosen.len() < MOST_KINDS {
-        let has = |thing: &Thing| chosen.iter().any(|(_, made)| made.resource == thing.resource);
+        let has = |entity: &Entity| chosen.iter().any(|(_, made)| made.resource == entity.resource);
         let open = candidates.iter().filter(|(sample, made)| !has(made) && sample.named().all(has));
         let Some(next) = open.min_by_key(|(_, made)| Reverse(uses(made))) else { break };
         chosen.push(*next);
@@ -135,13 +135,13 @@ fn makers<'a>(operations: &Operations, samples: &[&'a Sample]) -> Vec<&'a Sample
 }
 
 impl Plan {
-    fn add_kind(&mut self, operations: &Operations, maker: &Role, thing: &Thing) {
-        let resource = &operations.resources.all[thing.resource];
+    fn add_kind(&mut self, api: &ApiMap, maker: &Role, entity: &Entity) {
+        let resource = &api.resources.all[entity.resource];
         let noun = self.names.claim(&camel(&resource.noun, "Thing"));
-        let outer = thing.address.len().saturating_sub(resource.id_names.len());
+        let outer = entity.address.len().saturating_sub(resource.id_names.len());
         let own = resource.id_names.iter().filter_map(|names| names.first());
         let parts = Vec::from_iter(
-            maker.path_params.iter().take(outer).chain(own).take(thing.address.len().saturating_sub(1)).cloned(),
+            maker.path_params.iter().take(outer).chain(own).take(entity.address.len().saturating_sub(1)).cloned(),
         );
         let address = parts
             .iter()
@@ -150,10 +150,10 @@ impl Plan {
             .map(|part| self.names.claim(&snake(&format!("{noun} {part}"))));
         let address = address.collect();
         let called = id_fields(resource, resource.id_names.len().saturating_sub(1));
-        let shown = thing.address.last().and_then(|id| path_of(&thing.history.shown.clone().into(), id, &called));
+        let shown = entity.address.last().and_then(|id| path_of(&entity.history.shown.clone().into(), id, &called));
         let id_field = shown.and_then(|path| path.into_iter().exactly_one().ok());
         self.kinds.push(Kind {
-            resource: thing.resource,
+            resource: entity.resource,
             noun: resource.noun.clone(),
             address,
             id_field,
@@ -164,8 +164,8 @@ impl Plan {
         self.sorts.push(Sort { name, noun, members, ..Sort::default() });
     }
 
-    fn add_users(&mut self, operations: &Operations) {
-        let members = Vec::from_iter(operations.config.actors.keys().take(MOST_MEMBERS).cloned());
+    fn add_users(&mut self, api: &ApiMap) {
+        let members = Vec::from_iter(api.config.actors.keys().take(MOST_MEMBERS).cloned());
         if members.len() > 1 {
             // The planner takes model values for interchangeable where the spec does.
             let is_quoted = !members.iter().all(|name| self.names.claim_as_it_is(name));
@@ -182,18 +182,20 @@ impl Plan {
     }
 
     /// Puts each kind's actions together, keeps the plainest of them, and names them.
-    fn arrange(&mut self, operations: &Operations, survey: &Survey) {
-        let depth = |action: &Action| operations.operation(action.operation).0.path.matches('/').count();
+    fn arrange(&mut self, api: &ApiMap, survey: &Survey) {
+        let depth = |action: &Action| api.operation(action.operation).0.path.matches('/').count();
         let mut actions = std::mem::take(&mut self.actions);
         while let Some(place) = actions.iter().position(|action| action.lacks_a_maker(actions.iter())) {
             self.left_out.insert(actions.remove(place).operation, UNMODELLED.to_owned());
         }
         let is_extra =
             |action: &Action| action.variant.as_ref().is_some_and(|it| !is_status(&it.field) && !is_hiding(&it.field));
-        let order = |it: &Action| match it.deed {
-            Deed::Make | Deed::Read | Deed::Update | Deed::Delete | Deed::List if !is_extra(it) => 0,
-            Deed::Verb if !is_extra(it) => 1,
-            Deed::OtherRead => 3,
+        let order = |it: &Action| match it.call_kind {
+            CallKind::Make | CallKind::Read | CallKind::Update | CallKind::Delete | CallKind::List if !is_extra(it) => {
+                0
+            }
+            CallKind::Verb if !is_extra(it) => 1,
+            CallKind::OtherRead => 3,
             _ => 2,
         };
         actions.sort_by_key(|it| (order(it), depth(it), it.operation));
@@ -202,18 +204,17 @@ impl Plan {
                 self.actions.push(action);
             } else {
                 self.left_out
-                    .insert(action.operation, format!("a model takes {MOST_OF_A_KIND} actions for each kind of thing"));
+                    .insert(action.operation, format!("a model takes {MOST_OF_A_KIND} actions for each resource"));
             }
         }
-        self.actions.sort_by_key(|it| (it.kind().unwrap_or(usize::MAX), it.deed, it.operation, it.variant.is_some()));
+        self.actions
+            .sort_by_key(|it| (it.kind().unwrap_or(usize::MAX), it.call_kind, it.operation, it.variant.is_some()));
         for (place, action) in self.actions.iter_mut().enumerate() {
             action.head.name = self.names.claim(&action.head.name);
             self.left_out.remove(&action.operation);
             let kind = action.kind().map(|kind| &mut self.kinds[kind]);
-            if let Some(kind) =
-                kind.filter(|kind| operations.resources.all[kind.resource].read == Some(action.operation))
-            {
-                // A read that never finds a thing would have each taken for deleted.
+            if let Some(kind) = kind.filter(|kind| api.resources.all[kind.resource].read == Some(action.operation)) {
+                // A read that never finds an entity would have each taken for deleted.
                 let works = survey.samples.get(&(action.operation, false)).is_some_and(|sample| sample.is_ok);
                 let is_plain = action.head.params.iter().filter(|it| it.part != Part::Caller).count() == 1;
                 kind.reader = Some(place).filter(|_| works && is_plain);
@@ -221,7 +222,7 @@ impl Plan {
         }
     }
 
-    /// A new thing's other keys, and otherwise the versions that its response has.
+    /// A new entity's other keys, and otherwise the versions that its response has.
     fn key_saves(&self, action: &Action, sample: &Sample) -> Vec<(String, String)> {
         let Some(param) =
             action.head.subject.map(|slot| &action.head.params[slot]).filter(|it| it.part != Part::Picked)
@@ -231,11 +232,11 @@ impl Plan {
         let (kind, body) = (&self.kinds[param.sort], sample.reply.json());
         let shown = unwrapped(body, &kind.noun);
         let is_about =
-            action.deed == Deed::Make || kind.id_field.as_ref().is_some_and(|field| shown.contains_key(field));
+            action.call_kind == CallKind::Make || kind.id_field.as_ref().is_some_and(|field| shown.contains_key(field));
         let save = |(field, table): (&String, &String)| {
             let source = match field.as_str() {
                 ETAG => sample.reply.header("etag").map(|_| "headers.etag".to_owned()),
-                _ if action.deed != Deed::Make && !is_revision(field) => None,
+                _ if action.call_kind != CallKind::Make && !is_revision(field) => None,
                 _ => path_of(body, shown.get(field)?, &[plain(field)]).map(|path| field_of("body", &path)),
             };
             Some((format!("{table}[{}]", param.name), source?))

@@ -1,15 +1,15 @@
-//! One sample as an action: its things become parameters, and their ids entries of the config's tables.
+//! One sample as an action: its entities become parameters, and their ids entries of the config's tables.
 
 use std::collections::BTreeMap;
 
 use super::action_names::{name, tail};
-use super::plan::{Action, Deed, Plan, Variant};
+use super::plan::{Action, CallKind, Plan, Variant};
 use super::sources::{fields, path_of};
 use super::survey::Sample;
 use crate::api::spelling::{plain, singular};
-use crate::api::{Effect, Key, Role, Thing, id_fields, listed, unwrapped, unwrapped_mut};
+use crate::api::{Effect, Entity, Key, Role, id_fields, listed, unwrapped, unwrapped_mut};
 use crate::config::verbatim;
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::learn::names::{camel, holds_link, pascal, plural, snake};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::rules::formula::MOST_PARAMS;
@@ -25,7 +25,7 @@ pub const ETAG: &str = "<etag>";
 
 /// What binding needs besides a sample.
 pub struct Context<'a> {
-    pub operations: &'a Operations,
+    pub api: &'a ApiMap,
     /// By kind: a sample that makes one.
     pub makers: Vec<&'a Sample>,
     /// The base URL has a path, which takes the place of the document's.
@@ -36,7 +36,7 @@ pub struct Context<'a> {
 
 /// Why an operation cannot be bound.
 pub type Unbound = &'static str;
-pub const UNMODELLED: &str = "it needs a kind of thing that the model lacks";
+pub const UNMODELLED: &str = "it needs a resource that the model lacks";
 
 pub struct Binder<'a> {
     pub context: &'a Context<'a>,
@@ -46,84 +46,84 @@ pub struct Binder<'a> {
     pub role: &'a Role,
     pub draft: Draft<'a>,
     pub head: Head,
-    /// By the name of a thing in the sample.
+    /// By the name of an entity in the sample.
     pub slots: BTreeMap<String, usize>,
     pub links: Vec<(String, usize)>,
 }
 
 impl Context<'_> {
-    pub fn deed(&self, plan: &Plan, sample: &Sample) -> Deed {
-        let (role, resources) = (self.operations.operation(sample.operation).1, &self.operations.resources);
-        let aimed = sample.inventory.aimed_at(role, &sample.step.args).filter(|thing| thing.is_ours());
+    pub fn call_kind(&self, plan: &Plan, sample: &Sample) -> CallKind {
+        let (role, resources) = (self.api.operation(sample.operation).1, &self.api.resources);
+        let aimed = sample.inventory.aimed_at(role, &sample.step.args).filter(|entity| entity.is_ours());
         let is_itself =
-            aimed.is_some_and(|thing| plan.kind_of(thing).is_some() && resources.is_about(role, thing.resource));
+            aimed.is_some_and(|entity| plan.kind_of(entity).is_some() && resources.is_about(role, entity.resource));
         match role.effect {
-            _ if sample.made().is_some_and(|thing| plan.kind_of(thing).is_some()) => Deed::Make,
-            Effect::Read if is_itself => Deed::Read,
-            Effect::Read if plan.kinds.iter().any(|kind| role.collection == Some(kind.resource)) => Deed::List,
-            Effect::Read => Deed::OtherRead,
-            Effect::Delete if is_itself => Deed::Delete,
-            _ if is_itself => Deed::Update,
-            _ => Deed::Verb,
+            _ if sample.made().is_some_and(|entity| plan.kind_of(entity).is_some()) => CallKind::Make,
+            Effect::Read if is_itself => CallKind::Read,
+            Effect::Read if plan.kinds.iter().any(|kind| role.collection == Some(kind.resource)) => CallKind::List,
+            Effect::Read => CallKind::OtherRead,
+            Effect::Delete if is_itself => CallKind::Delete,
+            _ if is_itself => CallKind::Update,
+            _ => CallKind::Verb,
         }
     }
 
     pub fn bind(&self, plan: &mut Plan, sample: &Sample, variant: Option<Variant>) -> Result<Action, Unbound> {
-        let (operations, deed) = (self.operations, self.deed(plan, sample));
-        let ((operation, role), mut input) = (operations.operation(sample.operation), sample.drawn.clone());
+        let (api, call_kind) = (self.api, self.call_kind(plan, sample));
+        let ((operation, role), mut input) = (api.operation(sample.operation), sample.drawn.clone());
         if let Some(Variant { field, value, .. }) = &variant {
             if input.media.is_none() {
                 (input.media, input.body) = (operation.body.as_ref().map(|it| it.media.clone()), serde_json::json!({}));
             }
-            if let Some(fields) = unwrapped_mut(&mut input.body, operations.noun(sample.operation)) {
+            if let Some(fields) = unwrapped_mut(&mut input.body, api.noun(sample.operation)) {
                 // The rules for changing a text would pass for those of the variant.
-                if sample.has_only_filler(operations) {
+                if sample.has_only_filler(api) {
                     fields.clear();
                 }
                 fields.insert(field.clone(), value.clone());
             }
         }
-        let draft = Draft::of(&operations.document, operation, input);
+        let draft = Draft::of(&api.document, operation, input);
         if !draft.is_sendable() {
             return Err("its body is neither JSON nor a form");
         }
         let (head, slots, links) = Default::default();
-        Binder { context: self, plan, sample, operation, role, draft, head, slots, links }.action(deed, variant)
+        Binder { context: self, plan, sample, operation, role, draft, head, slots, links }.action(call_kind, variant)
     }
 }
 
 impl Plan {
-    pub fn kind_of(&self, thing: &Thing) -> Option<usize> {
-        self.kinds.iter().position(|kind| kind.resource == thing.resource).filter(|_| thing.is_ours())
+    pub fn kind_of(&self, entity: &Entity) -> Option<usize> {
+        self.kinds.iter().position(|kind| kind.resource == entity.resource).filter(|_| entity.is_ours())
     }
 }
 
 impl Binder<'_> {
-    fn action(mut self, deed: Deed, variant: Option<Variant>) -> Result<Action, Unbound> {
-        let (sample, operations) = (self.sample, self.context.operations);
-        let actors = operations.actors(sample.operation);
+    fn action(mut self, call_kind: CallKind, variant: Option<Variant>) -> Result<Action, Unbound> {
+        let (sample, api) = (self.sample, self.context.api);
+        let actors = api.actors(sample.operation);
         let caller = self.plan.users.filter(|_| actors.len() > 1).map(|users| self.param(CALLER, users, Part::Caller));
         self.fill_path()?;
         self.fill_references(variant.as_ref())?;
-        if let Some(kind) = sample.made().and_then(|thing| self.plan.kind_of(thing)) {
+        if let Some(kind) = sample.made().and_then(|entity| self.plan.kind_of(entity)) {
             let parent =
                 self.head.subject.map(|slot| (self.plan.sorts[self.head.params[slot].sort].noun.clone(), slot));
             self.links.splice(..0, parent);
-            self.head.subject = Some(self.thing(kind, Part::Made));
+            self.head.subject = Some(self.entity(kind, Part::Made));
         }
         self.head.subject = self.head.subject.or(self.head.slot_of(Part::Named));
         self.fill_user();
         self.fill_choices(variant.as_ref());
-        let picked = self.picked(deed);
+        let picked = self.picked(call_kind);
         if self.role.effect != Effect::Read {
-            self.fill_new_values(deed, variant.as_ref())?;
+            self.fill_new_values(call_kind, variant.as_ref())?;
         }
         let is_versioned = self.fill_versions();
         self.fill_pins()?;
         if self.head.params.len() > MOST_PARAMS {
             return Err("it has too many parameters");
         }
-        let saves = if deed == Deed::Make { self.address_saves()? } else { Vec::new() };
+        let saves = if call_kind == CallKind::Make { self.address_saves()? } else { Vec::new() };
         let mut page = Page::default();
         page.set(
             "actor",
@@ -133,18 +133,21 @@ impl Binder<'_> {
         if self.operation.statuses.iter().any(|status| status.starts_with('3')) {
             page.set("refused", "status >= 300");
         }
-        let listed_kind =
-            self.plan.kinds.iter().position(|kind| deed == Deed::List && self.role.collection == Some(kind.resource));
+        let listed_kind = self
+            .plan
+            .kinds
+            .iter()
+            .position(|kind| call_kind == CallKind::List && self.role.collection == Some(kind.resource));
         let subject = self.head.subject.filter(|_| picked.is_none()).map(|slot| self.head.params[slot].sort);
         let noun = listed_kind.or(subject).map(|kind| self.plan.sorts[kind].noun.as_str());
-        let (name, participle) = name(self.operation, deed, noun, variant.as_ref());
+        let (name, participle) = name(self.operation, call_kind, noun, variant.as_ref());
         let participle = participle.or(picked.as_ref().map(|_| format!("picked by {name}")));
         let with = variant.iter().map(|it| match it.kind {
             Some(_) => format!(" with {}", it.field),
             None => format!(" {}", serde_json::json!({&it.field: it.value})),
         });
         let request = [self.operation.line()].into_iter().chain(with).collect();
-        let links = self.lasting_links(deed);
+        let links = self.lasting_links(call_kind);
         Ok(Action {
             listing: listed_kind.and_then(|kind| Some((kind, self.items(kind)?))),
             head: Head {
@@ -163,7 +166,7 @@ impl Binder<'_> {
             links,
             request: page.text,
             is_versioned,
-            deed,
+            call_kind,
             variant,
             picked,
             saves,
@@ -171,12 +174,12 @@ impl Binder<'_> {
     }
 
     /// What a verb names stays with its subject only if that has a field for it.
-    fn lasting_links(&self, deed: Deed) -> Vec<(String, usize)> {
+    fn lasting_links(&self, call_kind: CallKind) -> Vec<(String, usize)> {
         let made = self.head.subject.and_then(|slot| self.context.makers[self.head.params[slot].sort].made());
         let is_shown = |link: &str| made.is_some_and(|it| it.history.shown.keys().any(|field| holds_link(field, link)));
-        let lasts = |(link, slot): &&(String, usize)| match deed {
-            Deed::Make | Deed::Update => true,
-            Deed::Verb => self.head.params[*slot].part == Part::Named && is_shown(link),
+        let lasts = |(link, slot): &&(String, usize)| match call_kind {
+            CallKind::Make | CallKind::Update => true,
+            CallKind::Verb => self.head.params[*slot].part == Part::Named && is_shown(link),
             _ => false,
         };
         self.links.iter().filter(lasts).cloned().collect()
@@ -189,43 +192,44 @@ impl Binder<'_> {
         self.head.params.len() - 1
     }
 
-    pub fn thing(&mut self, kind: usize, part: Part) -> usize {
+    pub fn entity(&mut self, kind: usize, part: Part) -> usize {
         self.param(&self.plan.sorts[kind].noun.clone(), kind, part)
     }
 
-    fn slot_for(&mut self, thing: &Thing) -> Result<usize, Unbound> {
-        if !self.slots.contains_key(&thing.name) {
-            let slot = self.thing(self.plan.kind_of(thing).ok_or(UNMODELLED)?, Part::Named);
-            self.slots.insert(thing.name.clone(), slot);
+    fn slot_for(&mut self, entity: &Entity) -> Result<usize, Unbound> {
+        if !self.slots.contains_key(&entity.name) {
+            let slot = self.entity(self.plan.kind_of(entity).ok_or(UNMODELLED)?, Part::Named);
+            self.slots.insert(entity.name.clone(), slot);
         }
-        Ok(self.slots[&thing.name])
+        Ok(self.slots[&entity.name])
     }
 
     pub fn entry(&self, table: &str, slot: usize) -> String {
         format!("{table}[{}]", self.head.params[slot].name)
     }
 
-    /// The innermost thing is the subject, and those around it need no parameter: its address has theirs.
+    /// The innermost entity is the subject, and those around it need no parameter: its address has theirs.
     fn fill_path(&mut self) -> Result<(), Unbound> {
         let (sample, role) = (self.sample, self.role);
-        let (mut inner, mut group): (Option<&Thing>, Option<&str>) = (None, None);
+        let (mut inner, mut group): (Option<&Entity>, Option<&str>) = (None, None);
         for need in role.needs.iter().rev() {
             let last = &role.path_params[need.params.end - 1];
             let named = sample.step.args.get(last).and_then(Json::as_str).or(group.take());
-            let Some(thing) = named.and_then(|name| sample.inventory.named(name)) else { continue };
-            if self.context.operations.is_membership(thing) {
+            let Some(entity) = named.and_then(|name| sample.inventory.named(name)) else { continue };
+            if self.context.api.is_membership(entity) {
                 self.draft.keep(&Field::Path(last.clone()), &sample.sent);
-                group = thing.history.parent.as_deref();
+                group = entity.history.parent.as_deref();
                 continue;
             }
-            let start = if need.resource == thing.resource { 0 } else { need.params.start };
-            let places = role.path_params[start..need.params.end].iter().rev().zip((0..thing.address.len()).rev());
-            let is_around =
-                |inner: &&Thing| inner.address.starts_with(&thing.address) && sample.inventory.depends_on(inner, thing);
-            let holder = inner.filter(is_around).unwrap_or(thing);
+            let start = if need.resource == entity.resource { 0 } else { need.params.start };
+            let places = role.path_params[start..need.params.end].iter().rev().zip((0..entity.address.len()).rev());
+            let is_around = |inner: &&Entity| {
+                inner.address.starts_with(&entity.address) && sample.inventory.depends_on(inner, entity)
+            };
+            let holder = inner.filter(is_around).unwrap_or(entity);
             for (name, place) in places {
                 let field = Field::Path(name.clone());
-                if !thing.is_ours() || self.context.operations.is_given(self.operation, name) {
+                if !entity.is_ours() || self.context.api.is_given(self.operation, name) {
                     self.draft.input.path.extend(sample.sent.path.get(name).map(|value| (name.clone(), value.clone())));
                 } else if self.draft.expression(&field).is_none() {
                     let slot = self.slot_for(holder)?;
@@ -245,11 +249,11 @@ impl Binder<'_> {
             sample.step.args.iter().filter(|(arg, _)| arg.starts_with("body") || arg.starts_with("query."))
         {
             let pointer = format!("/{}", arg.replacen('.', "/", usize::from(!arg.starts_with("body/"))));
-            let thing = name.as_str().and_then(|name| sample.inventory.named(name));
+            let entity = name.as_str().and_then(|name| sample.inventory.named(name));
             let is_varied = variant.is_some_and(|it| pointer.ends_with(&format!("/{}", it.field)));
-            match thing.filter(|_| !is_varied && self.draft.value(&Field::Deep(pointer.clone())).is_some()) {
-                Some(thing) if thing.is_ours() => {
-                    let slot = self.slot_for(thing)?;
+            match entity.filter(|_| !is_varied && self.draft.value(&Field::Deep(pointer.clone())).is_some()) {
+                Some(entity) if entity.is_ours() => {
+                    let slot = self.slot_for(entity)?;
                     self.refer(pointer, slot)?;
                 }
                 Some(_) => self.draft.keep(&Field::Deep(pointer), &sample.sent),
@@ -257,7 +261,7 @@ impl Binder<'_> {
             }
         }
         if let Some(Variant { field, kind: Some(kind), .. }) = variant {
-            let slot = self.thing(*kind, Part::Named);
+            let slot = self.entity(*kind, Part::Named);
             self.refer(self.pointer_to(field).ok_or(UNMODELLED)?, slot)?;
         }
         Ok(())
@@ -270,7 +274,7 @@ impl Binder<'_> {
         Some(path.iter().fold("/body".to_owned(), |pointer, step| format!("{pointer}/{}", pointer_step(step))))
     }
 
-    /// Points a field at the thing in a slot, by the key that the field's name and type ask for.
+    /// Points a field at the entity in a slot, by the key that the field's name and type ask for.
     fn refer(&mut self, mut pointer: String, slot: usize) -> Result<(), Unbound> {
         let field = pointer
             .rsplit('/')
@@ -323,12 +327,12 @@ impl Binder<'_> {
         kinds[kind].keys.entry(field.to_owned()).or_insert_with(|| names.claim(&wanted)).clone()
     }
 
-    /// An enum is a parameter where it stands for a thing: in a path, in a request that names none, or wherever such a
+    /// An enum is a parameter where it stands for an entity: in a path, in a request that names none, or wherever such a
     /// one comes again.
     fn fill_choices(&mut self, variant: Option<&Variant>) {
         for field in self.draft.open_fields().into_iter().filter(|it| variant.is_none_or(|own| own.field != it.name()))
         {
-            let is_pinned = self.context.operations.is_given_by_user(self.operation, field.name());
+            let is_pinned = self.context.api.is_given_by_user(self.operation, field.name());
             let Some(members) = self.draft.choices(&field).filter(|_| !is_pinned) else { continue };
             let known = self.plan.sorts.iter().position(|sort| sort.is_quoted && sort.members == members);
             let is_own =
@@ -348,27 +352,33 @@ impl Binder<'_> {
         }
     }
 
-    /// A write that names no thing, and answers with one.
-    fn picked(&mut self, deed: Deed) -> Option<Vec<String>> {
-        let (resources, body) = (&self.context.operations.resources, self.sample.reply.json());
-        let is_shown = |thing: &&Thing| thing.is_in(resources, &unwrapped(body, &resources.all[thing.resource].noun));
-        let things = self.sample.inventory.things.iter().filter(|_| deed == Deed::Verb && self.head.subject.is_none());
-        let (thing, kind) = things.filter(is_shown).find_map(|thing| Some((thing, self.plan.kind_of(thing)?)))?;
+    /// A write that names no entity, and answers with one.
+    fn picked(&mut self, call_kind: CallKind) -> Option<Vec<String>> {
+        let (resources, body) = (&self.context.api.resources, self.sample.reply.json());
+        let is_shown =
+            |entity: &&Entity| entity.is_in(resources, &unwrapped(body, &resources.all[entity.resource].noun));
+        let entities = self
+            .sample
+            .inventory
+            .entities
+            .iter()
+            .filter(|_| call_kind == CallKind::Verb && self.head.subject.is_none());
+        let (entity, kind) = entities.filter(is_shown).find_map(|entity| Some((entity, self.plan.kind_of(entity)?)))?;
         let path = path_of(
             body,
-            thing.address.last()?,
+            entity.address.last()?,
             &Vec::from_iter(self.plan.kinds[kind].id_field.as_deref().map(plain)),
         )?;
-        self.head.subject = Some(self.thing(kind, Part::Picked));
+        self.head.subject = Some(self.entity(kind, Part::Picked));
         Some(path)
     }
 
-    /// What the tables of a new thing's address get: the request's own path, and then what the response says.
+    /// What the tables of a new entity's address get: the request's own path, and then what the response says.
     fn address_saves(&self) -> Result<Vec<(String, String)>, Unbound> {
-        const UNSAID: Unbound = "its response does not say where the new thing is";
-        let (thing, slot) = self.sample.made().zip(self.head.subject).ok_or(UNSAID)?;
-        let resource = &self.context.operations.resources.all[thing.resource];
-        let outer = thing.address.len().saturating_sub(resource.id_names.len());
+        const UNSAID: Unbound = "its response does not say where the new entity is";
+        let (entity, slot) = self.sample.made().zip(self.head.subject).ok_or(UNSAID)?;
+        let resource = &self.context.api.resources.all[entity.resource];
+        let outer = entity.address.len().saturating_sub(resource.id_names.len());
         let save = |(place, (table, value)): (usize, (&String, &Json))| {
             let given = self.role.path_params.get(place).filter(|_| place < outer || self.role.is_item);
             let source = match given {
@@ -381,7 +391,7 @@ impl Binder<'_> {
             };
             Ok((self.entry(table, slot), source))
         };
-        self.plan.kinds[self.head.params[slot].sort].address.iter().zip(&thing.address).enumerate().map(save).collect()
+        self.plan.kinds[self.head.params[slot].sort].address.iter().zip(&entity.address).enumerate().map(save).collect()
     }
 
     fn items(&self, kind: usize) -> Option<Vec<String>> {

@@ -1,10 +1,10 @@
-//! The values of an action's request that name no thing: new ones, versions and pins.
+//! The values of an action's request that name no entity: new ones, versions and pins.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::plan::{Deed, Variant};
+use super::plan::{CallKind, Variant};
 use super::request::{Binder, ETAG, UNMODELLED, Unbound};
 use crate::api::field_roles::is_revision;
 use crate::api::{Key, VERSION, Want, is_if_match, unwrapped};
@@ -19,27 +19,26 @@ use crate::trace::Input;
 static DATE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]{4})(-[0-9]{2}-[0-9]{2}[0-9TZ:.+ -]*)$"));
 
 impl Binder<'_> {
-    /// Keeps what it writes from clashing with other things, and with no reset from reaching old ones.
-    pub fn fill_new_values(&mut self, deed: Deed, variant: Option<&Variant>) -> Result<(), Unbound> {
-        let (operations, index) = (self.context.operations, self.sample.operation);
+    /// Keeps what it writes from clashing with other entities, and with no reset from reaching old ones.
+    pub fn fill_new_values(&mut self, call_kind: CallKind, variant: Option<&Variant>) -> Result<(), Unbound> {
+        let (api, index) = (self.context.api, self.sample.operation);
         let subject = self.head.subject.filter(|slot| self.head.params[*slot].part != Part::Picked);
         let apart = Vec::from_iter(subject.map(|slot| self.head.params[slot].name.clone()));
         let mut wants = Vec::new();
-        if let Some((writes, write)) = operations.own_write(index).filter(|_| operations.is_confined(index)) {
+        if let Some((writes, write)) = api.own_write(index).filter(|_| api.is_confined(index)) {
             let can_supply = |want: &Want| !matches!(want, Want::Own(of, _) if self.plan.kinds.iter().all(|it| !of.contains(&it.resource)));
             wants = self
                 .draft
-                .confine((writes, write, &operations.resources), can_supply)
+                .confine((writes, write, &api.resources), can_supply)
                 .ok_or("it may change what was there before")?;
         }
-        let (noun, input) = (operations.noun(index), self.draft.input.clone());
-        let (old, new) =
-            (unwrapped(&input.body, noun), unwrapped(&operations.with_new_text(index, &input, 0).body, noun));
+        let (noun, input) = (api.noun(index), self.draft.input.clone());
+        let (old, new) = (unwrapped(&input.body, noun), unwrapped(&api.with_new_text(index, &input, 0).body, noun));
         let id_field = subject
-            .filter(|_| deed == Deed::Update)
+            .filter(|_| call_kind == CallKind::Update)
             .and_then(|slot| self.plan.kinds[self.head.params[slot].sort].id_field.clone());
         for name in old.keys().filter(|name| variant.is_none_or(|it| it.field != **name)) {
-            // An update must not rename its thing.
+            // An update must not rename its entity.
             let want = if id_field.as_ref() == Some(name) {
                 Some(Want::Aimed(Key::Address))
             } else {
@@ -50,7 +49,7 @@ impl Binder<'_> {
         for (name, day) in old.iter().filter_map(|(name, value)| Some((name, value.as_str()?))) {
             self.vary_date(name, day, subject);
         }
-        let unborn = self.role.path_params.iter().filter(|name| !operations.is_given(self.operation, name));
+        let unborn = self.role.path_params.iter().filter(|name| !api.is_given(self.operation, name));
         let is_unborn =
             |name: &&String| !self.sample.step.args.contains_key(*name) && Some(*name) == self.role.path_params.last();
         wants.extend(unborn.filter(is_unborn).map(|name| (Field::Path(name.clone()), Want::New)));
@@ -66,7 +65,7 @@ impl Binder<'_> {
                     let kind =
                         self.plan.kinds.iter().position(|it| resources.contains(&it.resource)).ok_or(UNMODELLED)?;
                     let known = self.head.params.iter().position(|it| it.sort == kind && it.part == Part::Named);
-                    known.unwrap_or_else(|| self.thing(kind, Part::Named))
+                    known.unwrap_or_else(|| self.entity(kind, Part::Named))
                 }
             };
             if let Want::Aimed(key) | Want::Own(_, key) = &want {
@@ -76,7 +75,7 @@ impl Binder<'_> {
         Ok(())
     }
 
-    /// Two things at one time could clash, which would be learnt as a rule about any two.
+    /// Two entities at one time could clash, which would be learnt as a rule about any two.
     fn vary_date(&mut self, name: &str, date: &str, subject: Option<usize>) -> Option<()> {
         let (param, field) = (&self.head.params[subject?], Field::at(&self.pointer_to(name)?));
         let (_, [year, rest]) = DATE.captures(date)?.extract();
@@ -86,13 +85,13 @@ impl Binder<'_> {
         Some(())
     }
 
-    /// Gives back the revision or the ETag that was last seen of the thing. Says whether it has a place for one.
+    /// Gives back the revision or the ETag that was last seen of the entity. Says whether it has a place for one.
     pub fn fill_versions(&mut self) -> bool {
         let Some(slot) = self.head.subject.filter(|_| self.sample.step.args.contains_key(VERSION)) else {
             return false;
         };
         let kind = self.head.params[slot].sort;
-        let Some(history) = self.context.makers[kind].made().map(|thing| thing.history.clone()) else { return false };
+        let Some(history) = self.context.makers[kind].made().map(|entity| entity.history.clone()) else { return false };
         let mut has_place = false;
         let shown = history.shown.keys().find(|name| is_revision(name));
         for (field, shown) in

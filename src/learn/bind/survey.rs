@@ -8,12 +8,12 @@ use rand::SeedableRng;
 use reqwest::Method;
 
 use crate::api::field_roles::is_status;
-use crate::api::{DataStyle, Effect, Inventory, NEW, Thing, VIA, named_things, names, unwrapped, unwrapped_mut};
-use crate::drivers::{Operations, Reply};
+use crate::api::{DataStyle, Effect, Entity, Inventory, NEW, VIA, named_entities, names, unwrapped, unwrapped_mut};
+use crate::drivers::{ApiMap, Reply};
 use crate::error::Result;
 use crate::oracle::{Record, Run};
 use crate::run::{Binding, Ids};
-use crate::search::{News, Offer, Supply, Turn};
+use crate::search::{Feedback, Plan, Strategy, Turn};
 use crate::threads::lock;
 use crate::trace::{ACTOR, Fields, Input, Json, Law, Rng, Step, Trace, hash_of};
 
@@ -38,12 +38,12 @@ pub struct Sample {
 
 #[derive(Default)]
 pub struct Survey {
-    /// By operation, and by whether the step was to make a thing.
+    /// By operation, and by whether the step was to make an entity.
     pub samples: BTreeMap<(usize, bool), Sample>,
     /// By a noun and a field's name, the statuses that responses have shown.
     pub statuses: BTreeMap<(String, String), BTreeSet<String>>,
     /// Each law that seemed broken, with the operation at which it did.
-    pub breaches: BTreeSet<(Law, usize)>,
+    pub violations: BTreeSet<(Law, usize)>,
     /// Traces that end with an operation's plainest request.
     retries: VecDeque<Trace>,
     /// By operation.
@@ -51,30 +51,30 @@ pub struct Survey {
 }
 
 pub struct Surveyor<'a> {
-    pub operations: &'a Operations,
+    pub api: &'a ApiMap,
     pub survey: &'a Mutex<Survey>,
 }
 
 impl Sample {
     /// Whether it is a PATCH whose whole body is a text that is there only so that something changes.
-    pub fn has_only_filler(&self, operations: &Operations) -> bool {
-        let (operation, noun) = (operations.operation(self.operation).0, operations.noun(self.operation));
-        let least = operations.document.generate(operation, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
+    pub fn has_only_filler(&self, api: &ApiMap) -> bool {
+        let (operation, noun) = (api.operation(self.operation).0, api.noun(self.operation));
+        let least = api.document.generate(operation, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
         let is_text = |name: &String| names::TEXTS.has(name);
         operation.method == Method::PATCH
             && unwrapped(&least.body, noun).is_empty()
             && unwrapped(&self.drawn.body, noun).keys().all(is_text)
     }
 
-    pub fn made(&self) -> Option<&Thing> {
-        self.inventory.named(self.step.args.get(NEW)?.as_str()?).filter(|thing| self.is_ok && thing.is_ours())
+    pub fn made(&self) -> Option<&Entity> {
+        self.inventory.named(self.step.args.get(NEW)?.as_str()?).filter(|entity| self.is_ok && entity.is_ours())
     }
 
-    /// The things of the trace's own that it names.
-    pub fn named(&self) -> impl Iterator<Item = &Thing> {
+    /// The entities of the trace's own that it names.
+    pub fn named(&self) -> impl Iterator<Item = &Entity> {
         let names =
             self.step.args.iter().filter(|(arg, _)| !arg.starts_with('@')).filter_map(|(_, name)| name.as_str());
-        names.filter_map(|name| self.inventory.named(name)).filter(|thing| thing.is_ours())
+        names.filter_map(|name| self.inventory.named(name)).filter(|entity| entity.is_ours())
     }
 }
 
@@ -92,20 +92,19 @@ impl Surveyor<'_> {
     /// The same for every run, so that what is written does not depend on the way that the search took.
     fn plainest(&self, index: usize, step: &Step) -> Input {
         let input = self.with_texts(index, step);
-        self.operations.naming_an_actor(index, step, input.clone()).unwrap_or(input)
+        self.api.naming_an_actor(index, step, input.clone()).unwrap_or(input)
     }
 
     fn with_texts(&self, index: usize, step: &Step) -> Input {
-        let (operation, noun) = (self.operations.operation(index).0, self.operations.noun(index));
+        let (operation, noun) = (self.api.operation(index).0, self.api.noun(index));
         let binding = Binding { args: (*step.args).clone(), ids: Ids::Live };
-        let draw =
-            |style| self.operations.draw(index, &binding, style, &mut Rng::seed_from_u64(hash_of(&operation.name)));
+        let draw = |style| self.api.draw(index, &binding, style, &mut Rng::seed_from_u64(hash_of(&operation.name)));
         let mut input = draw(DataStyle::Minimal);
         let (Input { media, body: mut full, .. }, required) = (draw(DataStyle::Full), unwrapped(&input.body, noun));
         let texts = Vec::from_iter(
             names::TEXTS.iter().filter(|name| unwrapped(&full, noun).get(*name).is_some_and(Json::is_string)),
         );
-        // A new thing gets all its texts and an update changes one, so that the laws have something to look at.
+        // A new entity gets all its texts and an update changes one, so that the laws have something to look at.
         let added = match operation.method {
             _ if step.args.contains_key(NEW) && !texts.is_empty() => &texts[..],
             Method::PATCH if required.is_empty() => &texts[..texts.len().min(1)],
@@ -125,18 +124,18 @@ impl Surveyor<'_> {
         let tries =
             Some(survey.tries_with_an_actor.entry(index).or_default()).filter(|it| !has_worked && **it < MOST_TRIES)?;
         *tries += 1;
-        let input = self.operations.naming_an_actor(index, step, self.with_texts(index, step));
+        let input = self.api.naming_an_actor(index, step, self.with_texts(index, step));
         input
             .filter(|it| Some(it) != step.input.as_deref())
             .map(|input| survey.retry(run, input, self.uses_of_new(index, step)))
     }
 
-    /// A step of each operation on what a step makes, the deletes last. No other trace may have such a thing.
+    /// A step of each operation on what a step makes, the deletes last. No other trace may have such an entity.
     fn uses_of_new(&self, index: usize, step: &Step) -> Trace {
-        let (maker, mut steps) = (self.operations.operation(index).1, Trace::new());
-        let is_delete = |other: &usize| self.operations.operation(*other).1.effect == Effect::Delete;
-        for other in self.operations.offered.iter().copied().sorted_by_key(is_delete) {
-            let (operation, role) = self.operations.operation(other);
+        let (maker, mut steps) = (self.api.operation(index).1, Trace::new());
+        let is_delete = |other: &usize| self.api.operation(*other).1.effect == Effect::Delete;
+        for other in self.api.offered.iter().copied().sorted_by_key(is_delete) {
+            let (operation, role) = self.api.operation(other);
             let param =
                 role.path_params.last().filter(|_| role.needs.last().is_some_and(|it| maker.makes(it.resource)));
             let (Some(param), Some(new), Some(actor)) = (param, step.args.get(NEW), step.args.get(ACTOR)) else {
@@ -152,27 +151,28 @@ impl Surveyor<'_> {
     fn note(&self, run: &Run, record: &Record) -> Option<()> {
         let (index, step, survey) = (record.operation?, &record.step, &mut *lock(self.survey));
         let drawn = step.input.as_deref().filter(|it| it.invalid.is_none() && !step.args.contains_key(VIA))?;
-        let (reply, (_, role)) = (record.exchange()?.reply.as_ref().ok()?, self.operations.operation(index));
-        let things = Vec::from_iter(named_things(step).filter_map(|name| run.inventory.named(name)));
+        let (reply, (_, role)) = (record.exchange()?.reply.as_ref().ok()?, self.api.operation(index));
+        let entities = Vec::from_iter(named_entities(step).filter_map(|name| run.inventory.named(name)));
         let is_ok = record.is_ok() && reply.is_success();
         // A made-up user is refused by any service that has users.
-        if record.is_refused() && things.iter().all(|it| it.is_alive && it.is_ours()) {
+        if record.is_refused() && entities.iter().all(|it| it.is_alive && it.is_ours()) {
             self.retry_with_an_actor(survey, run, index);
         }
         // A refusal shows how to send a request whose time the search never reached.
-        let is_aimed = run.inventory.aimed_at(role, &step.args).is_some_and(|thing| thing.is_alive && thing.is_ours());
+        let is_aimed =
+            run.inventory.aimed_at(role, &step.args).is_some_and(|entity| entity.is_alive && entity.is_ours());
         (is_ok || record.is_refused() && is_aimed && !step.args.contains_key(NEW)).then_some(())?;
-        for (name, value) in unwrapped(reply.json(), self.operations.noun(index)).into_iter().filter(|_| is_ok) {
+        for (name, value) in unwrapped(reply.json(), self.api.noun(index)).into_iter().filter(|_| is_ok) {
             if let Json::String(word) = value
                 && is_status(&name)
             {
-                survey.statuses.entry((self.operations.noun(index).to_owned(), name)).or_default().insert(word);
+                survey.statuses.entry((self.api.noun(index).to_owned(), name)).or_default().insert(word);
             }
         }
         let key = (index, step.args.contains_key(NEW));
         let known = survey.samples.get(&key).map(|it| it.rank);
-        let is_made = step.args.get(NEW).is_some_and(|name| things.iter().any(|it| *name == *it.name));
-        let found = things.iter().filter(|it| !it.is_ours()).count() + usize::from(key.1 && !is_made);
+        let is_made = step.args.get(NEW).is_some_and(|name| entities.iter().any(|it| *name == *it.name));
+        let found = entities.iter().filter(|it| !it.is_ours()).count() + usize::from(key.1 && !is_made);
         (known.is_none_or(|it| (!is_ok, found, false) < (it.0, it.1, it.2))).then_some(())?;
         let plainest = self.plainest(index, step);
         let rank = (!is_ok, found, *drawn != plainest, drawn.size());
@@ -191,18 +191,21 @@ impl Surveyor<'_> {
     }
 }
 
-impl Supply for Surveyor<'_> {
-    fn offer(&self, _: &mut Turn) -> Option<Offer<'_>> {
-        lock(self.survey).retries.pop_front().map(|trace| Offer::fixed(&trace, trace.len()))
+impl Strategy for Surveyor<'_> {
+    fn plan(&self, _: &mut Turn) -> Option<Plan<'_>> {
+        lock(self.survey).retries.pop_front().map(|trace| Plan::fixed(&trace, trace.len()))
     }
 
-    fn hear(&self, news: &News) -> Result<()> {
-        if let News::Step(run) = news
+    fn observe(&self, feedback: &Feedback) -> Result<()> {
+        if let Feedback::Step(run) = feedback
             && let Some((last, at)) = run.records.last().zip(run.records.len().checked_sub(1))
         {
-            let laws =
-                run.faults.iter().filter(|fault| fault.at == at).filter_map(|fault| Some(fault.breach.as_ref()?.law));
-            lock(self.survey).breaches.extend(laws.filter_map(|law| Some((law, last.operation?))));
+            let laws = run
+                .failures
+                .iter()
+                .filter(|failure| failure.at == at)
+                .filter_map(|failure| Some(failure.law.as_ref()?.law));
+            lock(self.survey).violations.extend(laws.filter_map(|law| Some((law, last.operation?))));
             self.note(run, last);
         }
         Ok(())

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use rand::SeedableRng;
 
-use super::plan::{Deed, Plan, Variant};
+use super::plan::{CallKind, Plan, Variant};
 use super::survey::{Sample, Survey};
 use crate::api::field_roles::{is_bookkeeping, is_hiding, is_limit, is_sharing, is_status};
 use crate::api::{DataStyle, names, unwrapped, unwrapped_mut};
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::learn::names::is_plain_word;
 use crate::trace::{Json, Rng};
 
@@ -17,18 +17,13 @@ const MOST_FIELDS: usize = 3;
 const MOST_VALUES: usize = 8;
 const DRAWS: u64 = 80;
 
-/// Statuses come first, then what may hide a thing, then references and limits, and then other choices.
-pub fn variants(
-    operations: &Operations,
-    (survey, plan): (&Survey, &Plan),
-    sample: &Sample,
-    deed: Deed,
-) -> Vec<Variant> {
-    let (index, operation) = (sample.operation, operations.operation(sample.operation).0);
-    let full = operations.document.generate(operation, DataStyle::Full, &mut Rng::seed_from_u64(0));
-    let (plain, noun) = (unwrapped(&sample.drawn.body, operations.noun(index)), operations.noun(index));
+/// Statuses come first, then what may hide an entity, then references and limits, and then other choices.
+pub fn variants(api: &ApiMap, (survey, plan): (&Survey, &Plan), sample: &Sample, call_kind: CallKind) -> Vec<Variant> {
+    let (index, operation) = (sample.operation, api.operation(sample.operation).0);
+    let full = api.document.generate(operation, DataStyle::Full, &mut Rng::seed_from_u64(0));
+    let (plain, noun) = (unwrapped(&sample.drawn.body, api.noun(index)), api.noun(index));
     let listed = |index: usize, name: &str| {
-        let options = operations.list_options(index).iter().filter(|option| option.name == name);
+        let options = api.list_options(index).iter().filter(|option| option.name == name);
         Vec::from_iter(options.filter_map(|option| option.schema["enum"].as_array()).flatten().filter_map(Json::as_str))
     };
     let allows = |field: &str, value: &Json| {
@@ -38,19 +33,19 @@ pub fn variants(
     };
     // An enum within an envelope is no option of its operation.
     let drawn = |field: &str| {
-        let draw = |seed| operations.document.generate(operation, DataStyle::Full, &mut Rng::seed_from_u64(seed)).body;
+        let draw = |seed| api.document.generate(operation, DataStyle::Full, &mut Rng::seed_from_u64(seed)).body;
         let words = (0..DRAWS).filter_map(|seed| Some(unwrapped(&draw(seed), noun).get(field)?.as_str()?.to_owned()));
         Some(BTreeSet::from_iter(words))
             .filter(|it| it.len() <= MOST_VALUES && !allows(field, &"unlisted".into()))
             .unwrap_or_default()
     };
     let of_field = |(field, shape): (String, Json)| {
-        let is_open = !is_bookkeeping(&field) && !operations.is_given_by_user(operation, &field);
-        let named = operations.resources.noun_named(&field).filter(|named| *named != noun);
+        let is_open = !is_bookkeeping(&field) && !api.is_given_by_user(operation, &field);
+        let named = api.resources.noun_named(&field).filter(|named| *named != noun);
         let kind = plan.kinds.iter().position(|kind| Some(kind.noun.as_str()) == named);
         let (rank, values) = match &shape {
             _ if !is_open => return None,
-            _ if kind.is_some() && (deed != Deed::Update || shape.is_object()) => return None,
+            _ if kind.is_some() && (call_kind != CallKind::Update || shape.is_object()) => return None,
             _ if kind.is_some() => {
                 let example = if shape.is_null() {
                     [1.into(), "a".into()].into_iter().find(|it| allows(&field, it))
@@ -62,10 +57,13 @@ pub fn variants(
             Json::Bool(_) => {
                 let rank = if is_hiding(&field) || is_sharing(&field) { 1 } else { 4 };
                 let is_set = plain.get(&field).is_some_and(|value| *value == true);
-                (rank, if deed == Deed::Make { vec![(!is_set).into()] } else { vec![true.into(), false.into()] })
+                (
+                    rank,
+                    if call_kind == CallKind::Make { vec![(!is_set).into()] } else { vec![true.into(), false.into()] },
+                )
             }
-            // Two things of a kind reach no higher limit.
-            Json::Number(_) if deed == Deed::Make && is_limit(&field) => {
+            // Two entities of a kind reach no higher limit.
+            Json::Number(_) if call_kind == CallKind::Make && is_limit(&field) => {
                 let is_new = |limit: &Json| plain.get(&field) != Some(limit) && allows(&field, limit);
                 (2, Vec::from_iter([1, 2].map(Json::from).into_iter().find(is_new)))
             }
@@ -75,7 +73,7 @@ pub fn variants(
                 words.extend(drawn.iter().map(String::as_str));
                 // A document often gives the statuses only where a list is filtered by them.
                 if words.is_empty() && is_status(&field) {
-                    let lists = operations.resources.all.iter().filter(|it| it.noun == noun).flat_map(|it| &it.lists);
+                    let lists = api.resources.all.iter().filter(|it| it.noun == noun).flat_map(|it| &it.lists);
                     words.extend(
                         lists.flat_map(|list| listed(*list, &field)).filter(|word| !names::WILDCARDS.has(word)),
                     );
@@ -93,7 +91,7 @@ pub fn variants(
             }
             _ => return None,
         };
-        let is_new = |value: &Json| deed != Deed::Make || plain.get(&field) != Some(value);
+        let is_new = |value: &Json| call_kind != CallKind::Make || plain.get(&field) != Some(value);
         let variants = values.into_iter().filter(is_new).map(|value| Variant {
             field: field.clone(),
             kind: kind.filter(|_| !value.is_null()),

@@ -66,8 +66,9 @@ fn induce(evidence: &Evidence) -> Result<Draft, Restless> {
     drop_unsure_guards(evidence, usable, &mut model.rules);
     let actions = &evidence.plan.actions;
     for (action, own) in actions.iter().enumerate().filter(|(_, it)| it.variant.is_some()) {
-        if let Some(plain) =
-            actions.iter().position(|it| (it.operation, it.deed) == (own.operation, own.deed) && it.variant.is_none())
+        if let Some(plain) = actions
+            .iter()
+            .position(|it| (it.operation, it.call_kind) == (own.operation, own.call_kind) && it.variant.is_none())
         {
             evidence.share_guard(action, &model.rules[plain].clone(), &mut model.rules[action]);
         }
@@ -140,7 +141,7 @@ impl Draft {
     }
 }
 
-/// Whether an action has taken a thing that exists from one status to another.
+/// Whether an action has taken an entity that exists from one status to another.
 fn moves_others(evidence: &Evidence, action: usize, status: usize) -> bool {
     evidence.successes(action).any(|(case, after, _)| {
         case.state.0[status].iter().zip(after.0[status]).any(|(old, new)| *old != new && *old > GONE && new > GONE)

@@ -44,7 +44,7 @@ pub fn guarded(table: &Table, tests: Vec<Test>, value: Option<&Term>) -> Vec<Tes
     let is_followed =
         |part: &&Term| matches!(part, Term::Cell(_, Some(at)) if at.variable().is_some() && at.mentions(slot));
     let is_about_status = |part: &&Term| {
-        part.status_of(table.vocabulary).is_some_and(|(thing, _)| matches!(thing, Term::Name(own, _) if *own == slot))
+        part.status_of(table.vocabulary).is_some_and(|(entity, _)| matches!(entity, Term::Name(own, _) if *own == slot))
     };
     let parts = Vec::from_iter(tests.iter().flat_map(Test::parts).chain(value.into_iter().flat_map(Term::parts)));
     let is_needed = parts.iter().any(|part| is_followed(part) || is_about_status(part));
@@ -56,11 +56,11 @@ pub fn guarded(table: &Table, tests: Vec<Test>, value: Option<&Term>) -> Vec<Tes
     )
 }
 
-/// What reaches many things is taken to reach only those that belong to a parameter, until it is seen to reach others.
+/// What reaches many entities is taken to reach only those that belong to a parameter, until it is seen to reach others.
 pub fn presumed_tie(table: &Table, reached: &Rows) -> Option<Test> {
     let slot = table.scope.len() - 1;
-    let is_thing = |term: &Term| matches!(term, Term::Name(own, sort) if *own < slot && table.vocabulary.sorts[*sort].status.is_some());
-    let is_tie = |test: &Test| matches!(test, Test::Same(own, holder) if own.variable().is_some() && own.mentions(slot) && is_thing(holder));
+    let is_entity = |term: &Term| matches!(term, Term::Name(own, sort) if *own < slot && table.vocabulary.sorts[*sort].status.is_some());
+    let is_tie = |test: &Test| matches!(test, Test::Same(own, holder) if own.variable().is_some() && own.mentions(slot) && is_entity(holder));
     let ties = table.plain().into_iter().filter(|it| is_tie(&it.test) && reached.is_subset(&it.rows));
     ties.min_by_key(|it| it.cost).map(|it| it.test)
 }
@@ -100,7 +100,7 @@ impl Evidence<'_> {
             let new = Vec::from_iter(steps.iter().map(|(case, after)| after.0[variable][place(case)]));
             let change = match cases(&table, &Term::cell(variable, at.clone()), &new, is_new) {
                 Some(cases) => Change::Cases(cases),
-                // A status is kept even so, if it is its own thing's that is in doubt.
+                // A status is kept even so, if it is its own entity's that is in doubt.
                 None if own.nature == Nature::Status
                     && head.subject.is_some_and(|slot| at == Some(Term::Name(slot, head.params[slot].sort))) =>
                 {
@@ -149,7 +149,7 @@ fn candidates(table: &Table, cell: &Term, changes: &[(Value, Value)], is_new: bo
             let steps = steps.map(|(old, step)| Term::Sum(old, step));
             [Term::Value(0)].into_iter().chain(steps).chain(values).chain(of_kind(kind)).collect()
         }
-        // Things are alike, so no rule can be about one of them.
+        // Entities are alike, so no rule can be about one of them.
         Type::Member(sort) if table.vocabulary.sorts[sort].status.is_some() => {
             of_kind(kind).chain([Term::Value(NOTHING)]).collect()
         }

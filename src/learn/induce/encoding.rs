@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::literals::DEEPEST;
 use crate::api::field_roles::is_status;
 use crate::api::names;
-use crate::learn::bind::plan::{Deed, Plan};
+use crate::learn::bind::plan::{CallKind, Plan};
 use crate::learn::facts::{Example, Facts, Snapshot, Source, Spread};
 use crate::learn::names::{Names, camel, quoted_field, spoken};
 use crate::learn::rules::model::Part;
@@ -18,7 +18,7 @@ use crate::trace::Json;
 
 const MOST_WORDS: usize = 12;
 const MOST_COUNTS: usize = 40;
-/// The status of a thing that exists, and shows none.
+/// The status of an entity that exists, and shows none.
 const PRESENT: &str = "present";
 /// What a value is taken for that no earlier snapshot had.
 const UNSEEN: Value = Value::MAX / 2;
@@ -234,7 +234,7 @@ impl Encoding {
     fn find_marks(&mut self, plan: &Plan, facts: &Facts) {
         let Vocabulary { sorts, variables } = &mut self.vocabulary;
         for Example { before, call, success } in facts.examples.keys() {
-            let action = Some(&plan.actions[call.action]).filter(|it| it.deed == Deed::Delete);
+            let action = Some(&plan.actions[call.action]).filter(|it| it.call_kind == CallKind::Delete);
             let Some(((kind, member), after)) =
                 action.and_then(|it| it.subject(&call.names).zip(success.as_ref()?.after))
             else {
@@ -281,7 +281,7 @@ impl Encoding {
 /// `None` for a source that is no variable of its own.
 fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), values: &[&Json]) -> Option<Variable> {
     let users = || plan.users.map(Type::Member);
-    // It has a value from the time that its thing is made.
+    // It has a value from the time that its entity is made.
     let nature = |kind: usize, otherwise| {
         let life = facts.sources.get_index_of(&Source::Life(kind)).unwrap_or_default();
         let is_set = |it: &Snapshot| {
@@ -290,7 +290,7 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
         if facts.snapshots.iter().all(is_set) { Nature::Link } else { otherwise }
     };
     let head = |action: &usize| &plan.actions[*action].head;
-    let deed = |action: &usize| head(action).participle.clone().unwrap_or_else(|| head(action).name.clone());
+    let call_kind = |action: &usize| head(action).participle.clone().unwrap_or_else(|| head(action).name.clone());
     let labelled = |label: String, variable: Variable| Variable { label, ..variable };
     Some(match source {
         Source::Life(_) => return None,
@@ -329,7 +329,7 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
         Source::Owner(kind) => Variable::new("creator", Some(*kind), users()?, nature(*kind, Nature::History)),
         Source::LastBy(kind, action) => labelled(
             format!("last caller of {}", head(action).name),
-            Variable::new(&format!("{} by", deed(action)), Some(*kind), users()?, Nature::History),
+            Variable::new(&format!("{} by", call_kind(action)), Some(*kind), users()?, Nature::History),
         ),
         Source::Switch(kind, topic) => {
             let words = ["none"].into_iter().chain(words(values)?).map(str::to_owned).collect();
@@ -352,7 +352,7 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
                 || format!("count of {} requests", head(action).name),
                 |done| format!("count of times {done}"),
             ),
-            Variable::new(&format!("times {}", deed(action)), Some(*kind), Type::Count, Nature::History),
+            Variable::new(&format!("times {}", call_kind(action)), Some(*kind), Type::Count, Nature::History),
         ),
         Source::Picked(kind) => Variable::new(
             &format!("last picked {}", plan.sorts[*kind].noun),

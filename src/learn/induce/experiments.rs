@@ -59,7 +59,7 @@ impl Experiment {
 
 impl Draft {
     /// The variables that may decide something, which shows only in states that differ in them: limits, what a doubt
-    /// tests, and the fields of the things that a guard counts.
+    /// tests, and the fields of the entities that a guard counts.
     pub fn suspects(&self) -> Vec<usize> {
         let Model { vocabulary, rules, .. } = &self.model;
         let doubted = rules.iter().flat_map(|rule| &rule.doubts).flat_map(Test::parts).filter_map(Term::variable);
@@ -212,7 +212,7 @@ fn callers(table: &Table, rule: &Rule) -> Vec<Rows> {
     users.map(|user| rows(table.cases.iter().map(|case| case.names[slot] == user))).collect()
 }
 
-/// The cases of each way in which the caller can stand to the things: as the maker of none, of some, or of all.
+/// The cases of each way in which the caller can stand to the entities: as the maker of none, of some, or of all.
 fn roles(table: &Table, rule: &Rule) -> Vec<Rows> {
     let Some(caller) = rule.head.slot_of(Part::Caller) else { return Vec::new() };
     let users = Type::Member(rule.head.params[caller].sort);

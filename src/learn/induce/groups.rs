@@ -1,4 +1,4 @@
-//! The tests that count things: how many pass a filter, such as the open tickets of a team.
+//! The tests that count entities: how many pass a filter, such as the open tickets of a team.
 
 use fixedbitset::FixedBitSet as Rows;
 use itertools::Itertools;
@@ -39,7 +39,7 @@ impl Table<'_> {
         cheapest(self.plain().into_iter().chain(counted.flat_map(Literal::with_negation)).collect())
     }
 
-    /// That a group is smaller than a thing's limit. Where that may be 0, it stands for no limit.
+    /// That a group is smaller than an entity's limit. Where that may be 0, it stands for no limit.
     fn rooms(&self, groups: &[Group]) -> Vec<Literal> {
         let is_limit = |(term, cost): &(Term, u32)| {
             *cost <= SUM_COST && term.variable().is_some_and(|it| self.vocabulary.variables[it].is_limit())
@@ -147,7 +147,7 @@ impl Table<'_> {
         starts.into_iter().cartesian_product(&rests).filter_map(group).collect()
     }
 
-    /// That a thing lacks the mark which its delete leaves. To most rules such a thing is as good as gone.
+    /// That an entity lacks the mark which its delete leaves. To most rules such an entity is as good as gone.
     fn unmarked(&self, sort: usize, own: &[Column]) -> Option<Literal> {
         let (variable, live) = self.vocabulary.sorts[sort].mark?;
         let Column { term, values, .. } = own.iter().find(|it| it.term.variable() == Some(variable))?;
@@ -158,7 +158,7 @@ impl Table<'_> {
         })
     }
 
-    /// That a thing exists, is deleted, has one status, or any but one.
+    /// That an entity exists, is deleted, has one status, or any but one.
     fn status_subsets(&self, column: &Column, status: usize) -> Vec<Literal> {
         let living = self.vocabulary.living(status);
         let others = |value: &Value| Vec::from_iter(living.iter().copied().filter(|it| it != value));

@@ -30,7 +30,7 @@ pub fn scope(head: &Head) -> Vec<(usize, bool)> {
 }
 
 impl Evidence<'_> {
-    /// Each case of an action, with how often it was accepted and refused. A refusal is one for any thing to pick.
+    /// Each case of an action, with how often it was accepted and refused. A refusal is one for any entity to pick.
     fn outcomes(&self, action: usize) -> IndexMap<(&State, Names), [usize; 2]> {
         let (head, vocabulary) = (&self.plan.actions[action].head, &self.encoding.vocabulary);
         let mut all = IndexMap::<_, [usize; 2]>::new();
@@ -57,7 +57,7 @@ impl Evidence<'_> {
         let table = Table { vocabulary, usable, scope: scope(&rule.head), cases };
         let [yes, no] = [0, 1].map(|outcome| rows(outcomes.values().map(|times| times[outcome] > 0)));
         rule.successes = outcomes.values().map(|times| times[0]).sum();
-        // What happens to a thing that cannot be read, or moves by itself, is not known, and an elaborate rule would
+        // What happens to an entity that cannot be read, or moves by itself, is not known, and an elaborate rule would
         // only fit the gaps.
         let is_blind = |(slot, param): (usize, &Param)| {
             let is_unread = || rule.head.subject == Some(slot) && self.plan.kinds[param.sort].reader.is_none();
@@ -66,7 +66,7 @@ impl Evidence<'_> {
         let dearest = if rule.head.params.iter().enumerate().any(is_blind) { PLAUSIBLE } else { u32::MAX };
         let (bold, claimed) = separations(&table, [&yes, &no], dearest, |row| outcomes[row][1]);
         let premises = rule.head.premises(vocabulary);
-        // A request for a deleted thing that only ever fails, or is never sent, is due a refusal.
+        // A request for a deleted entity that only ever fails, or is never sent, is due a refusal.
         let is_unsent = self.plan.is_confined && !rule.head.is_read;
         let has_failed = (is_unsent || self.facts.troubles.contains(&(action, Trouble::Failed))) && !yes.is_clear();
         let tests = merged(premises.iter().chain(claimed.clauses.iter().map(|it| &it.test)).cloned());
@@ -108,7 +108,7 @@ impl Evidence<'_> {
     }
 }
 
-/// For each thing that a request names, the statuses that it had in no example.
+/// For each entity that a request names, the statuses that it had in no example.
 fn untried(table: &Table, head: &Head) -> Vec<Test> {
     let of_slot = |slot: usize| {
         let (vocabulary, sort) = (table.vocabulary, head.params[slot].sort);
@@ -190,7 +190,7 @@ pub fn sole_failure<'t>(
     tests.into_iter().positions(|test| !test.holds(vocabulary, case)).exactly_one().ok()
 }
 
-/// A status test that allows no absent thing, unless a success had one.
+/// A status test that allows no absent entity, unless a success had one.
 fn narrowed(table: &Table, yes: &Rows, mut test: Test) -> Test {
     if let Test::In(term, values) = &mut test
         && term.status_of(table.vocabulary).is_some()

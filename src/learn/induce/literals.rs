@@ -9,7 +9,7 @@ use crate::learn::rules::vocabulary::{NOTHING, Nature, Type, Value, Vocabulary};
 /// How many links a term may follow.
 pub const DEEPEST: usize = 3;
 pub const QUANTIFIER_COST: u32 = 4;
-/// What no response shows is the last thing that a rule is taken to be about.
+/// What no response shows is the last entity that a rule is taken to be about.
 pub const HISTORY_COST: u32 = 9;
 pub const SUM_COST: u32 = 4;
 
@@ -81,9 +81,9 @@ impl Table<'_> {
         })
     }
 
-    pub fn terms_from(&self, thing: Term, sort: usize, (cost, depth): (u32, usize)) -> Vec<(Term, u32)> {
+    pub fn terms_from(&self, entity: Term, sort: usize, (cost, depth): (u32, usize)) -> Vec<(Term, u32)> {
         let cells = self.variables_of(Some(sort)).flat_map(|(variable, own)| {
-            let (cell, about) = (Term::cell(variable, Some(thing.clone())), &self.vocabulary.variables[variable]);
+            let (cell, about) = (Term::cell(variable, Some(entity.clone())), &self.vocabulary.variables[variable]);
             match about.kind {
                 Type::Member(next)
                     if about.nature == Nature::Link
@@ -95,7 +95,7 @@ impl Table<'_> {
                 _ => vec![(cell, cost + own)],
             }
         });
-        [(thing.clone(), cost)].into_iter().chain(cells).collect()
+        [(entity.clone(), cost)].into_iter().chain(cells).collect()
     }
 
     pub fn columns(&self, terms: &[(Term, u32)], cases: &[Case]) -> Vec<Column> {
@@ -127,7 +127,7 @@ impl Table<'_> {
                 living.into_iter().chain(domain().flat_map(|value| both(value, 0))).collect()
             }
             Type::Member(sort) => {
-                // Things are alike, so no rule can be about one of them.
+                // Entities are alike, so no rule can be about one of them.
                 let is_named = self.vocabulary.sorts[*sort].status.is_none();
                 domain().filter(|value| is_named || *value == NOTHING).flat_map(|value| both(value, 4)).collect()
             }
@@ -175,7 +175,7 @@ impl Table<'_> {
     /// Those with no quantifier.
     pub fn plain(&self) -> Vec<Literal> {
         let columns = self.columns(&self.terms(), &self.cases);
-        // Among two users, that two parameters differ often only stands for what one of them is to a thing.
+        // Among two users, that two parameters differ often only stands for what one of them is to an entity.
         let tie = |[one, other]: [&Column; 2]| {
             Self::tie(one, other).map(|it| Literal { cost: it.cost + u32::from(one.cost + other.cost == 0), ..it })
         };

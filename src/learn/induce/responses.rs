@@ -101,7 +101,7 @@ impl Evidence<'_> {
             .collect()
     }
 
-    /// The things that a list holds, with the expression for those that it shows.
+    /// The entities that a list holds, with the expression for those that it shows.
     pub fn listing(&self, action: usize, usable: &[bool]) -> Option<(Term, String)> {
         let (vocabulary, own) = (&self.encoding.vocabulary, &self.plan.actions[action]);
         let (sort, items) = own.listing.as_ref()?;
@@ -117,7 +117,7 @@ impl Evidence<'_> {
             .filter(|it| it.count_ones(..) >= LEAST_RESPONSES)?;
         let outcomes = each.iter().map(|(case, is_listed)| ((case.state, case.names), *is_listed)).into_group_map();
         outcomes.values().all(|all| all.iter().all_equal()).then_some(())?;
-        // A deleted thing is taken to be in no list until one is seen there.
+        // A deleted entity is taken to be in no list until one is seen there.
         let status = vocabulary.sorts[*sort].status?;
         let exists = Test::In(Term::cell(status, Some(Term::Name(slot, *sort))), vocabulary.living(status));
         let exists = Some(exists).filter(|test| yes.ones().all(|row| test.holds(vocabulary, table.cases[row])));

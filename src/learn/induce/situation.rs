@@ -7,11 +7,11 @@ use crate::learn::rules::model::{Model, Part};
 use crate::learn::rules::vocabulary::{GONE, Nature, Type, Value, Variable};
 use crate::trace::hash_of;
 
-/// A hash of the call's things, those around them and within them, and whatever belongs to no thing. `counts` says
-/// which variables of things are looked at.
+/// A hash of the call's entities, those around them and within them, and whatever belongs to no entity. `counts` says
+/// which variables of entities are looked at.
 pub fn situation(model: &Model, (action, case): (usize, Case), counts: &dyn Fn(usize) -> bool) -> u64 {
     let (vocabulary, params) = (&model.vocabulary, &model.rules[action].head.params);
-    let is_thing = |sort: usize| vocabulary.sorts[sort].status.is_some();
+    let is_entity = |sort: usize| vocabulary.sorts[sort].status.is_some();
     let of = |sort: usize| {
         vocabulary.variables.iter().enumerate().filter(move |(place, it)| it.index == Some(sort) && counts(*place))
     };
@@ -19,13 +19,13 @@ pub fn situation(model: &Model, (action, case): (usize, Case), counts: &dyn Fn(u
     let mut around = Vec::from_iter(named.map(|(param, member)| (param.sort, member)));
     let (own, mut signs, mut next) = (around.len(), Vec::new(), 0);
     while let Some(&(sort, member)) = around.get(next) {
-        // Things are alike, and users and choices may not be.
-        signs.push(if is_thing(sort) {
+        // Entities are alike, and users and choices may not be.
+        signs.push(if is_entity(sort) {
             around.iter().position(|it| *it == (sort, member)).unwrap_or(0) as Value
         } else {
             member
         });
-        for (variable, about) in of(sort).filter(|_| is_thing(sort) && member >= 0) {
+        for (variable, about) in of(sort).filter(|_| is_entity(sort) && member >= 0) {
             match (&about.kind, case.state.0[variable][member as usize]) {
                 (Type::Member(other), value) if around.len() < 12 && about.nature != Nature::Status => {
                     around.push((*other, value))
@@ -38,7 +38,7 @@ pub fn situation(model: &Model, (action, case): (usize, Case), counts: &dyn Fn(u
     for (variable, about) in vocabulary.variables.iter().enumerate() {
         match (about.index, &about.kind) {
             (Some(holder), Type::Member(sort))
-                if is_thing(holder) && about.nature == Nature::Link && is_thing(*sort) =>
+                if is_entity(holder) && about.nature == Nature::Link && is_entity(*sort) =>
             {
                 let is_own =
                     |member: &Value| around[..own].contains(&(*sort, case.state.0[variable][*member as usize]));
@@ -59,7 +59,7 @@ pub fn situation(model: &Model, (action, case): (usize, Case), counts: &dyn Fn(u
                 signs.extend(conditions.sorted().dedup().flatten().chain([-1]));
             }
             (index, _)
-                if !index.is_some_and(is_thing)
+                if !index.is_some_and(is_entity)
                     && params.iter().all(|it| it.part != Part::Named)
                     && about.nature == Nature::Shown =>
             {

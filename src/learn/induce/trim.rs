@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::draft::Draft;
 use crate::api::field_roles::is_status;
-use crate::learn::bind::plan::{Deed, Plan};
+use crate::learn::bind::plan::{CallKind, Plan};
 use crate::learn::facts::{Facts, Source, Trouble};
 use crate::learn::names::pascal;
 use crate::learn::rules::formula::{Term, Test};
@@ -72,7 +72,7 @@ impl Draft {
                 }
             }
         }
-        // A thing that nothing makes cannot be named.
+        // An entity that nothing makes cannot be named.
         loop {
             let fit = plan.actions.iter().enumerate().filter(|(place, _)| !unfit.contains_key(place));
             let Some((action, _)) = fit.clone().find(|(_, it)| it.lacks_a_maker(fit.clone().map(|(_, it)| it))) else {
@@ -148,7 +148,7 @@ impl Draft {
                 rule.shows.iter().filter(|(it, _)| matches!(it, Term::Those(_))).flat_map(|(it, _)| it.parts()),
             ));
             let is_mark =
-                |it: &&Update| all[it.variable].kind.is_switch() && plan.actions[*action].deed == Deed::Delete;
+                |it: &&Update| all[it.variable].kind.is_switch() && plan.actions[*action].call_kind == CallKind::Delete;
             needed.extend(rule.updates.iter().filter(is_mark).map(|update| update.variable));
         }
         loop {

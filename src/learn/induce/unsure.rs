@@ -2,7 +2,7 @@
 //! explains, more is going on there than the model sees, and a guard that rests on it fits only the examples so far.
 
 use super::evidence::Evidence;
-use crate::learn::bind::plan::Deed;
+use crate::learn::bind::plan::CallKind;
 use crate::learn::rules::formula::{Term, Test};
 use crate::learn::rules::model::Rule;
 use crate::learn::rules::vocabulary::Nature;
@@ -29,11 +29,11 @@ fn next_unsure(evidence: &Evidence, rules: &[Rule], known: &[usize]) -> Option<u
     };
     // The response to a create confirms what it sets.
     let inexact =
-        rules.iter().zip(&evidence.plan.actions).filter(|(rule, it)| rule.may_refuse && it.deed != Deed::Make);
+        rules.iter().zip(&evidence.plan.actions).filter(|(rule, it)| rule.may_refuse && it.call_kind != CallKind::Make);
     inexact.flat_map(|(rule, _)| &rule.updates).map(|it| it.variable).find(|it| is_inferred(it) && !known.contains(it))
 }
 
-/// By variable. Where it is unsure which things of a kind exist, only an action that names one can ask about them.
+/// By variable. Where it is unsure which entities of a kind exist, only an action that names one can ask about them.
 fn sure_for(evidence: &Evidence, rule: &Rule, usable: &[bool], unsure: &[usize]) -> Vec<bool> {
     let variables = &evidence.encoding.vocabulary.variables;
     let spoils = |own: usize, other: usize| match (variables[own].nature, variables[own].index) {

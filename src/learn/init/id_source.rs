@@ -1,4 +1,4 @@
-//! Where the id of a new thing is found.
+//! Where the id of a new entity is found.
 
 use crate::api::spelling::plain;
 use crate::api::{Resource, id_fields, names};
@@ -9,7 +9,7 @@ use crate::openapi::{Document, Operation, pointer_name};
 const GUESS: &str =
     "body.id | default(body.data.id) | default(headers.location | split('/') | last if headers.location)";
 
-/// The source of one of the path parameters that pick a thing out.
+/// The source of one of the path parameters that pick an entity out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum IdSource {
     Response(Vec<String>),
@@ -39,7 +39,7 @@ pub fn sources(document: &Document, maker: &Operation, resource: &Resource) -> O
             let in_response = shown.iter().find(|path| holds(path, name, &resource.noun)).cloned();
             in_response.map(IdSource::Response).or_else(|| Some(IdSource::Request(in_request()?.name().to_owned())))
         };
-        // A 202 answers with a task, not with the thing.
+        // A 202 answers with a task, not with the entity.
         let can_guess =
             shown.is_empty() && !maker.statuses.iter().any(|status| status == "202") && resource.id_names.len() == 1;
         // With no response to go by, a name that was sent is the id only if the path does not ask for an id.

@@ -1,4 +1,4 @@
-//! Keeps the writes of a new config to the things that a trace makes, by the rule that `explore` follows.
+//! Keeps the writes of a new config to the entities that a trace makes, by the rule that `explore` follows.
 
 use super::api::Api;
 use crate::api::{Key, Want};
@@ -9,8 +9,8 @@ use crate::learn::toml_writer::Page;
 pub struct Wants(Vec<(Field, Want)>);
 
 impl Wants {
-    /// Takes from the draft what could reach an old thing. Nothing, with the draft as it was, if that is not enough.
-    /// `own` gives the expression for a thing's key, if the config saves it.
+    /// Takes from the draft what could reach an old entity. Nothing, with the draft as it was, if that is not enough.
+    /// `own` gives the expression for an entity's key, if the config saves it.
     pub fn of(api: &Api, index: usize, draft: &mut Draft, own: impl Fn(&Want) -> Option<String>) -> Option<Self> {
         let Some(write) = &api.writes.all[index] else { return Some(Self(Vec::new())) };
         draft.confine((&api.writes, write, &api.resources), |want| own(want).is_some()).map(Self)
@@ -21,7 +21,7 @@ impl Wants {
         self.0.iter().any(|(field, want)| matches!(want, Want::New | Want::NewIfAble) && holds(field))
     }
 
-    /// Gives each field its expression, unless it has one that `may_stay`. `params` tell a trace's things apart.
+    /// Gives each field its expression, unless it has one that `may_stay`. `params` tell a trace's entities apart.
     pub fn fill(
         self,
         draft: &mut Draft,
@@ -39,7 +39,7 @@ impl Wants {
     }
 }
 
-/// Whether what a config saves of a thing, which is what its path holds, is this key.
+/// Whether what a config saves of an entity, which is what its path holds, is this key.
 pub fn is_saved(api: &Api, resource: usize, key: &Key) -> bool {
     let called = api.resources.all[resource].id_names.last().into_iter().flatten();
     match key {

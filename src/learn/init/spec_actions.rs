@@ -43,7 +43,7 @@ pub fn actions(source: &ModelSource) -> Result<Vec<Action>> {
     }
     if actions.is_empty() {
         return Err(Error::input(format!("{} has no actions", source.spec.display()))
-            .mend("name the next-state relation in the cfg, with `SPECIFICATION` or `NEXT`"));
+            .fix("name the next-state relation in the cfg, with `SPECIFICATION` or `NEXT`"));
     }
     // `j` in a set that depends on the state is most likely what `j` is elsewhere.
     let known: Vec<_> = actions.iter().flat_map(|it| &it.params).filter(|it| it.set.is_some()).cloned().collect();

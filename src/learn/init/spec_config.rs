@@ -15,7 +15,7 @@ use crate::learn::toml_writer::Page;
 struct Saved {
     resource: usize,
     maker: usize,
-    /// The set that names its things.
+    /// The set that names its entities.
     set: Option<String>,
     tables: Vec<String>,
     sources: Vec<IdSource>,
@@ -47,15 +47,15 @@ impl<'a> Binding<'a> {
         let api = self.api?;
         let (operation, role) = api.operation(self.operations[maker]?);
         let resource = role.collection.filter(|_| role.effect == Effect::Create)?;
-        let (made, param) = (&api.resources.all[resource], self.thing(&self.actions[maker], resource)?);
+        let (made, param) = (&api.resources.all[resource], self.entity(&self.actions[maker], resource)?);
         let sources = id_source::sources(&api.document, operation, made)?;
         let known = self.saved.iter().find(|saved| saved.resource == resource).map(|saved| saved.tables.clone());
         let fresh = || sources.iter().map(|_| names.claim(&format!("{}_id", camel(&made.noun, "Thing")))).collect();
         Some(Saved { resource, maker, set: param.set.clone(), tables: known.unwrap_or_else(fresh), sources })
     }
 
-    /// The parameter that names a thing of the resource: by its set, its name or its initial.
-    fn thing(&self, action: &'a Action, resource: usize) -> Option<&'a Param> {
+    /// The parameter that names an entity of the resource: by its set, its name or its initial.
+    fn entity(&self, action: &'a Action, resource: usize) -> Option<&'a Param> {
         let noun = &self.api?.resources.all[resource].noun;
         let set = self.saved.iter().find(|saved| saved.resource == resource).and_then(|saved| saved.set.as_ref());
         let mut params = action.params.iter();
@@ -67,9 +67,10 @@ impl<'a> Binding<'a> {
     fn caller(&self, index: usize) -> Option<&'a Param> {
         let (api, operation, action) = (self.api?, self.operations[index]?, &self.actions[index]);
         let role = &api.resources.roles[operation];
-        let things = role.needs.iter().map(|need| need.resource).chain(role.collection);
-        let things: Vec<_> = things.filter_map(|resource| self.thing(action, resource)).map(|it| &it.name).collect();
-        let caller = action.params.iter().find(|param| is_caller(param) && !things.contains(&&param.name));
+        let entities = role.needs.iter().map(|need| need.resource).chain(role.collection);
+        let entities: Vec<_> =
+            entities.filter_map(|resource| self.entity(action, resource)).map(|it| &it.name).collect();
+        let caller = action.params.iter().find(|param| is_caller(param) && !entities.contains(&&param.name));
         caller.filter(|_| self.has_actors && api.is_personal(operation))
     }
 
@@ -133,7 +134,7 @@ impl<'a> Binding<'a> {
         (notes, held)
     }
 
-    /// The expression for a key of the thing that one of an action's parameters names.
+    /// The expression for a key of the entity that one of an action's parameters names.
     fn key(&self, api: &Api, (index, operation): (usize, usize), want: &Want) -> Option<String> {
         let own = api.aimed_by_field(operation).or(api.operation(operation).1.needs.last().map(|need| need.resource));
         let (resource, key) = match want {
@@ -142,8 +143,8 @@ impl<'a> Binding<'a> {
             _ => return None,
         };
         let saved = self.saved.iter().find(|saved| saved.resource == resource && saved.maker != index)?;
-        let (table, thing) = (saved.tables.last()?, self.thing(&self.actions[index], resource)?);
-        is_saved(api, resource, key).then(|| format!("{table}[{}]", thing.name))
+        let (table, entity) = (saved.tables.last()?, self.entity(&self.actions[index], resource)?);
+        is_saved(api, resource, key).then(|| format!("{table}[{}]", entity.name))
     }
 
     /// Says whether every parameter, of the action and of the path, found its place.
@@ -151,12 +152,12 @@ impl<'a> Binding<'a> {
         let (action, (operation, role)) = (&self.actions[index], api.operation(place));
         let (mut draft, mut used) = (Draft::new(&api.document, operation), Vec::new());
         for Need { resource, params } in &role.needs {
-            let Some(thing) = self.thing(action, *resource) else { continue };
+            let Some(entity) = self.entity(action, *resource) else { continue };
             let Some(saved) = self.saved.iter().find(|saved| saved.resource == *resource) else { continue };
             for (name, table) in role.path_params[params.clone()].iter().zip(&saved.tables) {
-                draft.fill(Field::Path(name.clone()), format!("{table}[{}]", thing.name));
+                draft.fill(Field::Path(name.clone()), format!("{table}[{}]", entity.name));
             }
-            used.push(&thing.name);
+            used.push(&entity.name);
         }
         let key = |want: &Want| self.key(api, (index, place), want);
         let has_own_path = used.len() == role.needs.iter().filter(|need| !api.is_enumerated(place, need)).count();
@@ -164,22 +165,22 @@ impl<'a> Binding<'a> {
             if has_own_path || role.effect == Effect::Read { Wants::of(api, place, &mut draft, key) } else { None };
         let mut saves = Vec::new();
         if let Some(saved) = self.saved.iter().find(|saved| saved.maker == index)
-            && let Some(thing) = self.thing(action, saved.resource)
+            && let Some(entity) = self.entity(action, saved.resource)
         {
-            let entries = saved.tables.iter().map(|table| format!("{table}[{}]", thing.name));
+            let entries = saved.tables.iter().map(|table| format!("{table}[{}]", entity.name));
             saves.extend(entries.zip(saved.sources.iter().map(IdSource::expression)));
-            page.set("when", format!("{} not in {}", thing.name, saved.tables[0]));
-            used.push(&thing.name);
+            page.set("when", format!("{} not in {}", entity.name, saved.tables[0]));
+            used.push(&entity.name);
         }
         if let Some(caller) = self.caller(index) {
             page.set("actor", format!("{{{{ {} }}}}", caller.name));
             used.push(&caller.name);
         }
-        // A thing whose id nothing saves goes by the model's name for it.
+        // An entity whose id nothing saves goes by the model's name for it.
         for field in draft.open_fields() {
             let need = role.needs.iter().find(|it| field == Field::Path(role.path_params[it.params.end - 1].clone()));
             let named = action.params.iter().find(|param| stands_for(param, field.name()));
-            if let Some(param) = named.or_else(|| self.thing(action, need?.resource)) {
+            if let Some(param) = named.or_else(|| self.entity(action, need?.resource)) {
                 let saved = self.saved.iter().find(|it| it.set.is_some() && it.set == param.set && it.maker != index);
                 let table = saved.and_then(|saved| saved.tables.last());
                 draft.fill(field, table.map_or_else(|| param.name.clone(), |table| format!("{table}[{}]", param.name)));
@@ -189,7 +190,7 @@ impl<'a> Binding<'a> {
         if !saves.is_empty() {
             draft.freshen_names(&action.params.iter().map(|param| param.name.as_str()).collect::<Vec<_>>());
         }
-        // A model's own name for a thing may be that of an old one.
+        // A model's own name for an entity may be that of an old one.
         let is_param = |expression: &str| action.params.iter().any(|param| param.name == expression);
         match wants.filter(|wants| !wants.any_new(|field| draft.expression(field).is_some_and(is_param))) {
             Some(wants) => {

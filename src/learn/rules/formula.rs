@@ -101,10 +101,10 @@ impl Term {
         }
     }
 
-    /// The thing whose status this is, and that variable.
+    /// The entity whose status this is, and that variable.
     pub fn status_of(&self, vocabulary: &Vocabulary) -> Option<(&Self, usize)> {
-        let Self::Cell(variable, Some(thing)) = self else { return None };
-        (vocabulary.variables[*variable].nature == Nature::Status).then_some((thing, *variable))
+        let Self::Cell(variable, Some(entity)) = self else { return None };
+        (vocabulary.variables[*variable].nature == Nature::Status).then_some((entity, *variable))
     }
 
     /// Itself and all the terms within it.
@@ -189,7 +189,7 @@ impl Test {
     }
 }
 
-/// That the thing in a slot has been made, whether or not it is still there. Nothing for a sort that has no things.
+/// That the entity in a slot has been made, whether or not it is still there. Nothing for a sort that has no entities.
 pub fn is_made(vocabulary: &Vocabulary, slot: usize, sort: usize) -> Option<Test> {
     let status = vocabulary.sorts[sort].status?;
     let values = (1..vocabulary.words(status).len() as Value).collect();

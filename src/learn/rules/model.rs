@@ -10,10 +10,10 @@ use super::vocabulary::{State, Type, UNMADE, Value, Variable, Vocabulary};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     Caller,
-    /// A thing that the request names.
+    /// An entity that the request names.
     Named,
     Made,
-    /// A thing that the service chooses, and names in its reply.
+    /// An entity that the service chooses, and names in its reply.
     Picked,
     /// A value of an enum.
     Choice,
@@ -37,7 +37,7 @@ pub struct Head {
     pub params: Vec<Param>,
     /// The parameter that it is about.
     pub subject: Option<usize>,
-    /// The sort whose things it lists.
+    /// The sort whose entities it lists.
     pub listed: Option<usize>,
     pub is_read: bool,
 }
@@ -113,7 +113,7 @@ impl Head {
         self.params.iter().enumerate().filter_map(premise).collect()
     }
 
-    /// The arguments that it can be sent with. Things that are yet to be made are alike, so only the first is.
+    /// The arguments that it can be sent with. Entities that are yet to be made are alike, so only the first is.
     pub fn arguments(&self, vocabulary: &Vocabulary, state: &State) -> Vec<Names> {
         let mut all = vec![Names::default()];
         for (slot, param) in self.params.iter().enumerate() {

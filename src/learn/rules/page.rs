@@ -86,7 +86,7 @@ impl Model {
         text + &self.consequences(rule).iter().chain(&rule.remarks).map(|it| format!("- {}\n", escaped(it))).join("")
     }
 
-    /// Every move of a thing, but for its going with another that is deleted.
+    /// Every move of an entity, but for its going with another that is deleted.
     fn lifecycle(&self, sort: usize, states: &[Reached]) -> String {
         let Some(status) = self.vocabulary.sorts[sort].status else { return String::new() };
         let (variables, words) = (&self.vocabulary.variables, self.vocabulary.words(status));

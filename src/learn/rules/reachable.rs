@@ -52,7 +52,7 @@ pub fn route(all: &[Reached], place: usize) -> Vec<Call> {
 }
 
 impl Novelty {
-    /// 0 if one thing is in a new condition, and 1 if only two declared values go together for the first time.
+    /// 0 if one entity is in a new condition, and 1 if only two declared values go together for the first time.
     fn rank(&mut self, model: &Model, before: &State, state: &State) -> Option<usize> {
         let vocabulary = &model.vocabulary;
         let entries =

@@ -16,7 +16,7 @@ struct Voice<'a> {
     model: &'a Model,
     /// By slot.
     names: Vec<String>,
-    /// What the slot that is "it" is called where that could be taken for another thing.
+    /// What the slot that is "it" is called where that could be taken for another entity.
     subject: String,
 }
 
@@ -81,7 +81,7 @@ impl Model {
         all
     }
 
-    /// What a success changes, besides the links that a new thing plainly has, and what a list shows.
+    /// What a success changes, besides the links that a new entity plainly has, and what a list shows.
     pub fn consequences(&self, rule: &Rule) -> Vec<String> {
         let (voice, made) = (self.voice(rule), rule.head.slot_of(Part::Made));
         let is_plain = |update: &&Update| {
@@ -198,14 +198,15 @@ impl Voice<'_> {
         [text, clauses.join(" and ")].join(" ").trim_end().to_owned()
     }
 
-    /// The thing that a test says the member in a slot belongs to.
+    /// The entity that a test says the member in a slot belongs to.
     fn holder(&self, test: &Test, slot: usize) -> Option<String> {
         let Test::Same(one, other) = test else { return None };
         let (own, holder) = if one.mentions(slot) { (one, other) } else { (other, one) };
         let vocabulary = &self.model.vocabulary;
         let is_link = vocabulary.variables[own.variable()?].nature == Nature::Link;
-        let is_thing = matches!(holder.kind(vocabulary), Type::Member(sort) if vocabulary.sorts[sort].status.is_some());
-        (is_link && is_thing && own.mentions(slot) && !holder.mentions(slot)).then(|| self.term(holder, &Type::Count))
+        let is_entity =
+            matches!(holder.kind(vocabulary), Type::Member(sort) if vocabulary.sorts[sort].status.is_some());
+        (is_link && is_entity && own.mentions(slot) && !holder.mentions(slot)).then(|| self.term(holder, &Type::Count))
     }
 
     fn statuses(&self, status: usize, values: &[Value]) -> String {
@@ -220,10 +221,10 @@ impl Voice<'_> {
         let (vocabulary, of) = (&self.model.vocabulary, |term: &Term| self.term(term, &Type::Count));
         let is = if is_so { "is" } else { "is not" };
         match test {
-            Test::In(term, values) if let Some((thing, status)) = term.status_of(vocabulary) => {
+            Test::In(term, values) if let Some((entity, status)) = term.status_of(vocabulary) => {
                 match *values == vocabulary.living(status) && is_so {
-                    true => format!("{} exists", of(thing)),
-                    false => format!("{} {is} {}", of(thing), self.statuses(status, values)),
+                    true => format!("{} exists", of(entity)),
+                    false => format!("{} {is} {}", of(entity), self.statuses(status, values)),
                 }
             }
             Test::In(term, values)

@@ -6,7 +6,7 @@ use super::formula::{Filter, Term, Test};
 use super::model::Model;
 use super::vocabulary::{NOTHING, Type, Value, Variable};
 
-/// Says of a status that its thing has been made, and not deleted.
+/// Says of a status that its entity has been made, and not deleted.
 pub const EXISTS: &str = "Exists";
 
 #[derive(Clone)]

@@ -10,14 +10,14 @@ pub type Value = i32;
 
 /// What a variable holds that names no member.
 pub const NOTHING: Value = -1;
-/// The first two words of every status, which are the same for all. The others are those of a thing that exists.
+/// The first two words of every status, which are the same for all. The others are those of an entity that exists.
 pub const UNMADE: Value = 0;
 pub const GONE: Value = 1;
 pub const MOST_MEMBERS: usize = 4;
 /// The words of a variable that says only whether a field has a value.
 pub const PRESENCE: [&str; 2] = ["none", "set"];
 
-/// A constant set: the users, the things of a kind, or the values of an enum.
+/// A constant set: the users, the entities of a kind, or the values of an enum.
 #[derive(Clone, Debug, Default)]
 pub struct Sort {
     pub name: String,
@@ -25,9 +25,9 @@ pub struct Sort {
     pub members: Vec<String>,
     /// Its members are strings, and no model values.
     pub is_quoted: bool,
-    /// For things: the variable that says where each is in its life.
+    /// For entities: the variable that says where each is in its life.
     pub status: Option<usize>,
-    /// Where a delete only marks a thing: that variable, and its value before.
+    /// Where a delete only marks an entity: that variable, and its value before.
     pub mark: Option<(usize, Value)>,
 }
 
@@ -43,7 +43,7 @@ pub enum Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Nature {
     Status,
-    /// It names a member from the time that its thing is made.
+    /// It names a member from the time that its entity is made.
     Link,
     /// A field of a response.
     Shown,
@@ -104,12 +104,12 @@ impl Vocabulary {
         }
     }
 
-    /// The values of a status that a thing has while it exists.
+    /// The values of a status that an entity has while it exists.
     pub fn living(&self, status: usize) -> Vec<Value> {
         (GONE + 1..self.words(status).len() as Value).collect()
     }
 
-    /// `None` for a member that is no thing.
+    /// `None` for a member that is no entity.
     pub fn status(&self, state: &State, sort: usize, member: Value) -> Option<Value> {
         Some(state.0[self.sorts[sort].status?][member as usize])
     }
@@ -127,7 +127,7 @@ impl Type {
 }
 
 impl Variable {
-    /// Whether it may be the most that its thing holds of others.
+    /// Whether it may be the most that its entity holds of others.
     pub fn is_limit(&self) -> bool {
         self.kind == Type::Count && self.nature == Nature::Shown && is_limit(&self.label)
     }

@@ -168,7 +168,7 @@ impl Outline {
             None if values().any(|known| known == name) => 0,
             None => {
                 let known = self.operators.keys().chain(values()).map(String::as_str);
-                return Err(Error::input(format!("the spec has no `{name}`")).mend(suggest(name, known)));
+                return Err(Error::input(format!("the spec has no `{name}`")).fix(suggest(name, known)));
             }
         };
         if arity != call.args.len() {
@@ -191,7 +191,7 @@ impl Outline {
             None => self.files.first().map(|spec| spec.display().to_string()).unwrap_or_default(),
         };
         Error::input(format!("{place}: cannot evaluate {}: {}", clip(&call.to_string(), 200), clip(cause, 1000)))
-            .mend("mend the definition, or guard it against this state and these arguments")
+            .fix("fix the definition, or guard it against this state and these arguments")
     }
 }
 

@@ -116,7 +116,7 @@ async fn answer<Q: DeserializeOwned, A: Serialize>(
                 } else {
                     StatusCode::SERVICE_UNAVAILABLE
                 };
-                refuse(status, error.help().map_or_else(|| error.to_string(), |mend| format!("{error}; {mend}")))
+                refuse(status, error.help().map_or_else(|| error.to_string(), |fix| format!("{error}; {fix}")))
             }
             Err(cause) => refuse(StatusCode::BAD_REQUEST, format!("the body is not what this route takes: {cause}")),
         };

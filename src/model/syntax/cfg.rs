@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
 
     fn expected(&self, what: &str) -> Error {
         let error = self.file.error_at(self.offset(), format!("the cfg does not parse: it needs {what} here"));
-        error.mend(format!("mend this line; {TRY_TLC}"))
+        error.fix(format!("fix this line; {TRY_TLC}"))
     }
 
     fn takes(&mut self, token: &str) -> bool {

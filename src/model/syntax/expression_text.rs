@@ -31,7 +31,7 @@ impl Expression {
         let mut expression = Self { params, body: body.to_owned(), free: Vec::new() };
         let unit = expression.definition("E");
         let file = SourceFile::module(Path::new(""), &format!("---- MODULE M ----\n{unit}\n===="));
-        let definition = file.definition("E").filter(|_| file.fault().is_none());
+        let definition = file.definition("E").filter(|_| file.failure().is_none());
         let is_whole = |it: &tree_sitter::Node| {
             file.text[it.end_byte()..] == *"\n===="
                 && it.child_by_field_name("definition").is_some_and(|body| body.kind() == "parentheses")

@@ -47,7 +47,7 @@ impl Resolver<'_> {
         }
         match self.sources.modules.iter().position(|module| module.name == name) {
             Some(index) => self.file_module(index),
-            None => Err(self.error(node, format!("cannot find the module `{name}`")).mend(format!(
+            None => Err(self.error(node, format!("cannot find the module `{name}`")).fix(format!(
                 "put {name}.tla beside the spec or in a library folder; for a module in a jar, use `--engine tlc`"
             ))),
         }
@@ -55,11 +55,11 @@ impl Resolver<'_> {
 
     fn file_module(&mut self, index: usize) -> Result<Rc<Exports>> {
         let file = &self.sources.modules[index];
-        let Some(root) = file.root().filter(|root| root.kind() == "module" && file.fault().is_none()) else {
+        let Some(root) = file.root().filter(|root| root.kind() == "module" && file.failure().is_none()) else {
             let (offset, cause) =
-                excess(&file.text).unwrap_or((file.fault().unwrap_or(0), "the spec does not parse".to_owned()));
+                excess(&file.text).unwrap_or((file.failure().unwrap_or(0), "the spec does not parse".to_owned()));
             let error = file.error_at(offset, cause);
-            return Err(error.mend(format!("mend this line; {TRY_TLC}")));
+            return Err(error.fix(format!("fix this line; {TRY_TLC}")));
         };
         let outer = (std::mem::replace(&mut self.module, index), std::mem::take(&mut self.names));
         if file.text_of(self.field(root, "name")?) != file.name {

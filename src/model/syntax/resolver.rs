@@ -45,7 +45,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn error(&self, node: Node, message: impl Display) -> Error {
-        self.file().error_at(node.start_byte(), message).mend(format!("mend this line; {TRY_TLC}"))
+        self.file().error_at(node.start_byte(), message).fix(format!("fix this line; {TRY_TLC}"))
     }
 
     pub fn unreadable(&self, node: Node) -> Error {
@@ -81,8 +81,8 @@ impl<'a> Resolver<'a> {
             let error = self
                 .error(node, format!("`{}` is not defined", if is_word { name } else { self.file().text_of(node) }));
             let words = self.names.keys().map(String::as_str).filter(|known| !known.starts_with('\\'));
-            let mend = if is_word { suggest(name, words) } else { "extend the module that has it".to_owned() };
-            error.mend(format!("{mend}; {TRY_TLC}").replace("?; if", "? If"))
+            let fix = if is_word { suggest(name, words) } else { "extend the module that has it".to_owned() };
+            error.fix(format!("{fix}; {TRY_TLC}").replace("?; if", "? If"))
         })
     }
 

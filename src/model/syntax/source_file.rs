@@ -79,7 +79,7 @@ impl SourceFile {
 
     /// The modules named by `EXTENDS` and `INSTANCE`. Where the file does not parse, any name may be one.
     pub fn imports(&self) -> Vec<&str> {
-        if self.tree.is_none() || self.fault().is_some() {
+        if self.tree.is_none() || self.failure().is_some() {
             return self
                 .words()
                 .filter(|word| word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_'))
@@ -90,13 +90,14 @@ impl SourceFile {
     }
 
     /// The first place that the grammar cannot read.
-    pub fn fault(&self) -> Option<usize> {
+    pub fn failure(&self) -> Option<usize> {
         let root = self.root().filter(Node::has_error)?;
         let is_within_another = |node: &Node| children(*node).iter().any(Node::has_error);
-        let fault = descendants(root).find(|node| node.is_missing() || node.is_error() && !is_within_another(node))?;
+        let failure =
+            descendants(root).find(|node| node.is_missing() || node.is_error() && !is_within_another(node))?;
         // Where it could not recover, the error covers all that it had read.
-        let is_all = fault.start_position().row < fault.end_position().row && root.kind() != "module";
-        Some(if is_all { fault.end_byte() } else { fault.start_byte() })
+        let is_all = failure.start_position().row < failure.end_position().row && root.kind() != "module";
+        Some(if is_all { failure.end_byte() } else { failure.start_byte() })
     }
 
     /// The module's own definition of `name`.
@@ -177,7 +178,7 @@ fn clean(text: &str) -> String {
 fn parse(text: &str) -> Option<Tree> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_tlaplus::LANGUAGE.into()).ok()?;
-    // PlusCal is a comment to TLC, so its faults are no concern of ours.
+    // PlusCal is a comment to TLC, so its failures are no concern of ours.
     parser.parse(text.replace("--algorithm", "  algorithm").replace("--fair", "  fair"), None)
 }
 

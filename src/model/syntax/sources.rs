@@ -29,13 +29,13 @@ impl Sources {
         let read = |path: &Path| Ok::<_, Error>(SourceFile::module(path, &crate::text::read(path)?));
         let spec = read(&source.spec)?;
         if spec.name.is_empty() {
-            return Err(spec.error_at(0, "this is not a TLA+ module").mend("begin it with `---- MODULE Name ----`"));
+            return Err(spec.error_at(0, "this is not a TLA+ module").fix("begin it with `---- MODULE Name ----`"));
         }
         let cfg = SourceFile::cfg(&source.cfg, &crate::text::read(&source.cfg)?, &spec.name);
         let absolute = |library: &PathBuf| {
             library.canonicalize().map_err(|cause| {
                 Error::input(format!("cannot read the library {}: {cause}", library.display()))
-                    .mend("name a folder of modules, or a jar")
+                    .fix("name a folder of modules, or a jar")
             })
         };
         let libraries: Vec<_> = source.libraries.iter().map(absolute).collect::<Result<_>>()?;
@@ -87,7 +87,7 @@ impl Sources {
     }
 
     pub fn error_in(&self, span: Span, message: impl Display) -> Error {
-        self.modules[span.module].error_at(span.start, message).mend(format!("mend this line; {TRY_TLC}"))
+        self.modules[span.module].error_at(span.start, message).fix(format!("fix this line; {TRY_TLC}"))
     }
 
     /// As `file:line`.
@@ -113,23 +113,21 @@ impl Sources {
         let quoted = message.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
         let names = quoted.filter(|word| word.len() < 4 || word.contains(char::is_lowercase));
         let offset = names.filter_map(|name| self.cfg.mention(name)).next();
-        self.cfg.error_at(offset.unwrap_or(0), message).mend("make the cfg agree with the spec")
+        self.cfg.error_at(offset.unwrap_or(0), message).fix("make the cfg agree with the spec")
     }
 
     pub fn unassigned_constant(&self, name: &str) -> Error {
         self.error_at_name(name, format!("the constant `{name}` has no value"))
-            .mend(format!("add `CONSTANT {name} = …` to {}", self.cfg.path.display()))
+            .fix(format!("add `CONSTANT {name} = …` to {}", self.cfg.path.display()))
     }
 
     pub fn missing_module(&self, name: &str) -> Error {
         self.error_at_name(name, format!("cannot find the module `{name}`"))
-            .mend(format!("put {name}.tla beside the spec, or name its folder or jar as a library"))
+            .fix(format!("put {name}.tla beside the spec, or name its folder or jar as a library"))
     }
 
     pub fn no_initial_predicate(&self) -> Error {
-        self.cfg
-            .error_at(0, "the cfg names no initial predicate")
-            .mend("add `SPECIFICATION Spec`, or `INIT` and `NEXT`")
+        self.cfg.error_at(0, "the cfg names no initial predicate").fix("add `SPECIFICATION Spec`, or `INIT` and `NEXT`")
     }
 
     pub fn initial_failure(&self, cause: &str) -> Error {
@@ -139,7 +137,7 @@ impl Sources {
         let (module, offset) = place.unwrap_or((self.spec(), 0));
         module
             .error_at(offset, format!("cannot list the initial states: {}", clip(cause, 1000)))
-            .mend("the initial predicate must give every variable one of a few values")
+            .fix("the initial predicate must give every variable one of a few values")
     }
 }
 

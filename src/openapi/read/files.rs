@@ -212,9 +212,7 @@ async fn fetch(url: &Url, ca_file: Option<&Path>) -> Result<String> {
     let said = |cause: String| format!("cannot fetch {}: {cause}", shown(url));
     let failed = |cause: reqwest::Error| match cause {
         _ if cause.is_timeout() => Error::unusable(said(format!("it took longer than the limit of {FETCH_TIMEOUT:?}"))),
-        _ if is_tls_error(&cause) => {
-            Error::unusable(said(format!("TLS failed: {}", root_cause(&cause)))).mend(TRUSTING)
-        }
+        _ if is_tls_error(&cause) => Error::unusable(said(format!("TLS failed: {}", root_cause(&cause)))).fix(TRUSTING),
         _ => Error::unusable(said(root_cause(&cause.without_url()))),
     };
     let builder = match ca_file {
@@ -226,7 +224,7 @@ async fn fetch(url: &Url, ca_file: Option<&Path>) -> Result<String> {
     let mut response = client.get(url.clone()).send().await.map_err(failed)?;
     if !response.status().is_success() {
         let error = Error::input(said(format!("the answer was {}", response.status())));
-        return Err(error.mend("give the document's final address, or save it and give the file"));
+        return Err(error.fix("give the document's final address, or save it and give the file"));
     }
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failed)? {

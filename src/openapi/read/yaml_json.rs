@@ -25,7 +25,7 @@ pub fn parse(text: &str, name: &str) -> Result<Json> {
     if text.trim_start().starts_with(['{', '[']) && marks.nth(MAX_NODES).is_some() {
         let error =
             Error::input(format!("{name} has more than the limit of {} keys and values", count(MAX_NODES as u64)));
-        return Err(error.mend("take out its longest examples"));
+        return Err(error.fix("take out its longest examples"));
     }
     let json_cause = match serde_json::from_str(text) {
         Ok(json) => return Ok(json),
@@ -34,7 +34,7 @@ pub fn parse(text: &str, name: &str) -> Result<Json> {
     match text.trim_start().chars().next() {
         None => Err(Error::input(format!("{name} is empty"))),
         Some('<') => Err(Error::input(format!("{name} is HTML or XML, not JSON or YAML"))
-            .mend("give the document itself, not a page that shows it")),
+            .fix("give the document itself, not a page that shows it")),
         // YAML's flow style starts with a brace too.
         Some(first) => yaml(text).map_err(|cause| {
             let is_json = first == '{' || name.ends_with(".json");
@@ -181,11 +181,11 @@ fn yaml_error(name: &str, cause: &serde_saphyr::Error) -> Error {
         None if cause.to_string().starts_with("recursion limit") => too_deep(&place),
         None if !is_replay => Error::input(format!("{name}: bad YAML: {cause}")),
         _ => Error::input(format!("{place}: the YAML is too large once its aliases are expanded"))
-            .mend("share parts with `$ref`, which is not expanded, or split the file"),
+            .fix("share parts with `$ref`, which is not expanded, or split the file"),
     }
 }
 
 fn too_deep(place: &str) -> Error {
     Error::input(format!("{place}: it is nested more than {MAX_DEPTH} levels deep"))
-        .mend("name the inner parts, and refer to them with `$ref`")
+        .fix("name the inner parts, and refer to them with `$ref`")
 }

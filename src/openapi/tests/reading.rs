@@ -98,7 +98,7 @@ fn json_may_have_a_byte_order_mark() {
 }
 
 #[test]
-fn each_fault_is_one_warning_that_says_where_and_the_rest_go_on() {
+fn each_failure_is_one_warning_that_says_where_and_the_rest_go_on() {
     let document = document(
         "openapi: 3.0.3
 paths:

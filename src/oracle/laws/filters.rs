@@ -23,7 +23,7 @@ pub fn field_for<'a>(option: &ListOption, fields: &'a Fields) -> Option<&'a Stri
         .or_else(|| names().find(|name| !stem(name).is_empty() && stem(name) == stem(&option.name)))
 }
 
-/// What can be asked for to find a thing whose field holds this.
+/// What can be asked for to find an entity whose field holds this.
 pub fn values_in(option: &ListOption, held: &Json) -> Vec<Json> {
     let choices = option.schema["enum"].as_array().or(option.schema["items"]["enum"].as_array());
     let members = held.as_array().map_or(std::slice::from_ref(held), Vec::as_slice).iter();
@@ -44,18 +44,18 @@ impl Inspection<'_> {
     pub fn check_filters(&mut self, whole: &Listing) {
         let members = self.members(whole);
         let known = Vec::from_iter(
-            members.iter().map(|thing| self.entry_of(whole, thing).map_or(&thing.history.shown, |it| &it.view.fields)),
+            members
+                .iter()
+                .map(|entity| self.entry_of(whole, entity).map_or(&entity.history.shown, |it| &it.view.fields)),
         );
-        let (operation, options) =
-            (self.operations.operation(whole.operation).0, self.operations.list_options(whole.operation));
-        let open =
-            options.iter().filter(|it| !it.is_required && !self.operations.is_given_by_user(operation, &it.name));
+        let (operation, options) = (self.api.operation(whole.operation).0, self.api.list_options(whole.operation));
+        let open = options.iter().filter(|it| !it.is_required && !self.api.is_given_by_user(operation, &it.name));
         let filters = Vec::from_iter(
             open.filter_map(|option| Some((option, known.iter().find_map(|it| field_for(option, it))?))),
         );
         for (option, field) in filters.into_iter().take(MOST_FILTERS) {
-            // An index that a write has left behind still has the thing under its old value.
-            let former = members.iter().find_map(|thing| thing.history.former.get(field));
+            // An index that a write has left behind still has the entity under its old value.
+            let former = members.iter().find_map(|entity| entity.history.former.get(field));
             let values = former
                 .into_iter()
                 .chain(known.iter().filter_map(|fields| fields.get(field)))
@@ -96,7 +96,7 @@ impl Inspection<'_> {
             );
             let exhibits =
                 [lost.view.exhibit("the list with no filter", field), kept.exhibit("the filtered list", None)];
-            self.breach(Law::Filter, (whole.operation, &option.name), message, exhibits);
+            self.report(Law::Filter, (whole.operation, &option.name), message, exhibits);
             return Some(());
         }
         // Free text may be searched word by word, and `archived=true` may mean "those too".
@@ -121,7 +121,7 @@ impl Inspection<'_> {
                 );
                 let request =
                     super::view::exhibit("what was asked for", &stray.view.exchange, ["", asked.trim_matches('`'), ""]);
-                self.breach(
+                self.report(
                     Law::Filter,
                     (whole.operation, &option.name),
                     message,

@@ -7,9 +7,9 @@ use std::time::Duration;
 pub struct Habits {
     /// The longest that a write has taken to show: in a list, by its operation, and in any read.
     pub lags: HashMap<Option<usize>, Duration>,
-    /// A breach has outlasted the full wait: one of a read, and one of a list.
+    /// A violation has outlasted the full wait: one of a read, and one of a list.
     pub has_waited_in_vain: [bool; 2],
-    /// The resources of which a thing has been read at the address that its making gave.
+    /// The resources of which an entity has been read at the address that its making gave.
     pub readable: HashSet<usize>,
     /// By resource: the fields that a delete has changed, with what it left in them.
     pub delete_marks: HashSet<(usize, String, String)>,

@@ -9,7 +9,7 @@ use super::inspection::Inspection;
 use super::listing::{Entry, Listing};
 use super::view::View;
 use crate::api::spelling::plain;
-use crate::api::{ListOption, Purpose, Thing, names};
+use crate::api::{Entity, ListOption, Purpose, names};
 use crate::drivers::{Exchange, Reply};
 use crate::trace::{Input, Json};
 
@@ -27,20 +27,20 @@ pub enum Paging<'a> {
 }
 
 impl Inspection<'_> {
-    /// The first few lists that would show a thing.
-    pub fn lists_of(&self, thing: &Thing) -> Vec<usize> {
-        let lists = self.resources.all[thing.resource].lists.iter().copied();
-        lists.filter(|list| self.request(*list, Some(thing)).is_some()).take(3).collect()
+    /// The first few lists that would show an entity.
+    pub fn lists_of(&self, entity: &Entity) -> Vec<usize> {
+        let lists = self.resources.all[entity.resource].lists.iter().copied();
+        lists.filter(|list| self.request(*list, Some(entity)).is_some()).take(3).collect()
     }
 
-    /// The list at the path that it has for a thing, with no filter.
-    pub fn listing(&mut self, operation: usize, actor: Option<&str>, near: Option<&Thing>) -> Option<Listing> {
+    /// The list at the path that it has for an entity, with no filter.
+    pub fn listing(&mut self, operation: usize, actor: Option<&str>, near: Option<&Entity>) -> Option<Listing> {
         let input = self.request(operation, near)?;
         self.whole_list(operation, actor, &input)
     }
 
     pub fn whole_list(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Listing> {
-        let options = self.operations.list_options(operation);
+        let options = self.api.list_options(operation);
         let size = options.iter().find(|it| it.purpose == Purpose::PageSize);
         let size = size.map(|it| it.schema["maximum"].as_u64().map_or(LARGE_PAGE, |most| most.min(LARGE_PAGE)));
         self.walk((operation, actor, input), pagings(options)[0], size, |listing| {
@@ -56,8 +56,7 @@ impl Inspection<'_> {
         size: Option<u64>,
         is_enough: impl Fn(&Listing) -> bool,
     ) -> Option<Listing> {
-        let (resource, options) =
-            (self.resources.roles[operation].collection?, self.operations.list_options(operation));
+        let (resource, options) = (self.resources.roles[operation].collection?, self.api.list_options(operation));
         let sized = options.iter().find(|it| it.purpose == Purpose::PageSize);
         let start = sized.map_or_else(|| input.clone(), |option| option.set(input, size.map(Json::from)));
         let (entries, pages) = Default::default();

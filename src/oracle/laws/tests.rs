@@ -51,15 +51,15 @@ fn a_value_is_the_clients_only_if_it_came_from_what_was_sent() {
 #[test]
 fn names_tell_statuses_marks_and_bookkeeping() {
     let fields = |value: serde_json::Value| value.as_object().unwrap().clone();
-    let thing = fields(json!({"state": "open", "title": "open", "pinned": true, "updated_at": "now"}));
-    assert_eq!(Vec::from_iter(status_of(&thing).into_iter().map(|(name, _)| name.as_str())), ["state", "pinned"]);
-    for (thing, expected) in [
+    let entity = fields(json!({"state": "open", "title": "open", "pinned": true, "updated_at": "now"}));
+    assert_eq!(Vec::from_iter(status_of(&entity).into_iter().map(|(name, _)| name.as_str())), ["state", "pinned"]);
+    for (entity, expected) in [
         (json!({"deletedAt": "2030-01-01"}), true),
         (json!({"is_active": false}), true),
         (json!({"status": "archived"}), true),
         (json!({"deletedAt": null, "title": "deleted"}), false),
     ] {
-        assert_eq!(is_marked_deleted(&fields(thing.clone())), expected, "{thing}");
+        assert_eq!(is_marked_deleted(&fields(entity.clone())), expected, "{entity}");
     }
     assert_eq!(["updatedAt", "rev", "view_count", "title"].map(is_bookkeeping), [true, true, true, false]);
 }

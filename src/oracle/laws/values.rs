@@ -8,7 +8,7 @@ use crate::api::field_roles::{is_blank, is_zero};
 use crate::text::pattern;
 use crate::trace::Json;
 
-/// Text that no other thing has by chance.
+/// Text that no other entity has by chance.
 pub fn is_telling(value: &Json) -> bool {
     value.as_str().is_some_and(|text| {
         letters(text).len() >= 6 && day(text).is_none() && text.contains(|it: char| !it.is_alphabetic() && it != '_')
@@ -35,7 +35,7 @@ pub fn agree(one: &Json, other: &Json) -> bool {
             one.len() == other.len() && is_within(one, other) && is_within(other, one)
         }
         (Json::Object(one), Json::Object(other)) => match one.get("id").zip(other.get("id")) {
-            // The rest is that other thing's own business.
+            // The rest is that other entity's own business.
             Some((one, other)) => agree(one, other),
             None => one.iter().all(|(name, value)| other.get(name).is_none_or(|other| agree(value, other))),
         },
@@ -71,7 +71,7 @@ pub fn is_made_of(made: &Json, source: &Json) -> bool {
     source.len() >= 3 && made.contains(&source) || made.len() >= 6 && source.starts_with(&made)
 }
 
-/// All about a value that may decide whether a list shows its thing, if it is no choice from a few.
+/// All about a value that may decide whether a list shows its entity, if it is no choice from a few.
 pub fn class_of(value: &Json) -> i8 {
     const YEARS_TO_COME: u32 = 2030 * 372;
     match (number(value), value.as_str().and_then(day)) {

@@ -1,4 +1,4 @@
-//! A thing as one response shows it, and that response as evidence.
+//! An entity as one response shows it, and that response as evidence.
 
 use itertools::Itertools;
 

@@ -1,14 +1,14 @@
 //! A run's last step, as a call of one of the document's operations.
 
 use crate::api::Role;
-use crate::drivers::{Exchange, Operations, Reply};
+use crate::drivers::{ApiMap, Exchange, Reply};
 use crate::openapi::Operation;
 use crate::oracle::judge::{Basis, Oracle, each_step};
 use crate::oracle::trace_record::{Record, Run};
-use crate::trace::Fault;
+use crate::trace::Failure;
 
 pub struct Call<'a> {
-    pub operations: &'a Operations,
+    pub api: &'a ApiMap,
     pub operation: &'a Operation,
     pub role: &'a Role,
     pub run: &'a Run,
@@ -19,15 +19,15 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// `None` unless the step went to an operation, and was answered.
-    pub fn last(operations: &'a Operations, run: &'a Run) -> Option<Self> {
+    pub fn last(api: &'a ApiMap, run: &'a Run) -> Option<Self> {
         let record = run.records.last()?;
-        let (operation, role) = operations.operation(record.operation?);
-        Some(Self { operations, operation, role, run, record, exchange: record.exchange()?, reply: record.reply()? })
+        let (operation, role) = api.operation(record.operation?);
+        Some(Self { api, operation, role, run, record, exchange: record.exchange()?, reply: record.reply()? })
     }
 }
 
 /// An oracle that checks each call, where there is a document.
-pub fn each_call(basis: &Basis, check: fn(&Call) -> Option<Fault>) -> Option<Box<dyn Oracle>> {
-    let operations = basis.operations?.clone();
-    Some(each_step(move |run| check(&Call::last(&operations, run)?)))
+pub fn each_call(basis: &Basis, check: fn(&Call) -> Option<Failure>) -> Option<Box<dyn Oracle>> {
+    let api = basis.api?.clone();
+    Some(each_step(move |run| check(&Call::last(&api, run)?)))
 }

@@ -25,7 +25,7 @@ fn sets_field(input: Option<&Input>, is_wanted: impl Fn(&str) -> bool) -> bool {
     input.is_none_or(|input| objects(&input.body).iter().flat_map(|fields| fields.keys()).any(|name| is_wanted(name)))
 }
 
-/// Only a create, or a PUT or PATCH of ordinary fields, is sure to leave every thing where it was.
+/// Only a create, or a PUT or PATCH of ordinary fields, is sure to leave every entity where it was.
 fn may_remove(record: &Record, operation: &Operation, role: &Role) -> bool {
     let is_moving = |name: &str| is_identifying(name) || has_word(name, names::HIDING);
     match operation.method.as_str() {
@@ -41,10 +41,7 @@ impl Call<'_> {
     fn earlier_writes(&self) -> impl Iterator<Item = (&Record, &Operation, &Role)> {
         let earlier = self.run.records.iter().rev().skip(1).filter(|record| !record.is_read() && !record.is_refused());
         earlier.filter_map(|record| {
-            record
-                .operation
-                .map(|index| self.operations.operation(index))
-                .map(|(operation, role)| (record, operation, role))
+            record.operation.map(|index| self.api.operation(index)).map(|(operation, role)| (record, operation, role))
         })
     }
 
@@ -54,12 +51,12 @@ impl Call<'_> {
         let is_alive = |name: &Json| {
             name.as_str()
                 .and_then(|name| self.run.inventory.named(name))
-                .is_some_and(|thing| thing.is_alive && thing.claim != Claim::Unproven)
+                .is_some_and(|entity| entity.is_alive && entity.claim != Claim::Unproven)
         };
         let is_met = self.role.needs.last().map(|need| &self.role.path_params[need.params.end - 1]).is_none_or(
             |param| match args.get(param) {
                 Some(name) => is_alive(name),
-                None => self.operations.is_given(self.operation, param),
+                None => self.api.is_given(self.operation, param),
             },
         );
         input.invalid.is_none()
@@ -93,7 +90,7 @@ impl Call<'_> {
 
     /// Whether we gave the API a reason for this refusal.
     pub fn was_provoked(&self, input: &Input) -> bool {
-        let (step, actors) = (&self.record.step, self.operations.config.actors.len());
+        let (step, actors) = (&self.record.step, self.api.config.actors.len());
         let body_names_something = sets_field(Some(input), is_identifying);
         let has_guessed_id = body_names_something || !input.query.is_empty() || !input.headers.is_empty();
         let is_repeated = self.earlier_writes().any(|(earlier, ..)| earlier.step.action == step.action);

@@ -2,7 +2,7 @@
 
 use super::call::each_call;
 use crate::oracle::judge::{Basis, Oracle};
-use crate::trace::{Fault, Kind, Severity};
+use crate::trace::{Failure, Kind, Severity};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| {
@@ -11,6 +11,6 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
             return None;
         }
         let message = format!("{}, which the document does not list", call.exchange.in_a_line());
-        Some(Fault { severity: Severity::High, ..Fault::new(Kind::ErrorResponse, status, message) })
+        Some(Failure { severity: Severity::High, ..Failure::new(Kind::ErrorResponse, status, message) })
     })
 }

@@ -3,13 +3,13 @@
 use super::call::each_call;
 use crate::api::unwrapped_mut;
 use crate::oracle::judge::{Basis, Oracle};
-use crate::trace::{Fault, Input, Kind};
+use crate::trace::{Failure, Input, Kind};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| {
         let input = call.record.input.as_ref()?;
         let how = input.invalid.as_ref()?;
-        let noun = call.operations.noun(call.record.operation?);
+        let noun = call.api.noun(call.record.operation?);
         let broken = |input: &Input| {
             // Most services take a null as a field that is left out.
             let mut input = input.clone();
@@ -21,6 +21,6 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
             return None;
         }
         let message = format!("the request breaks the document ({how}), and {}", call.exchange.in_a_line());
-        Some(Fault::new(Kind::ValidationError, "accepted", message))
+        Some(Failure::new(Kind::ValidationError, "accepted", message))
     })
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::candidates::variants_of_writes;
 use crate::api::Inventory;
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::oracle::{Record, Run};
 use crate::trace::{Rng, Step};
 
@@ -37,12 +37,11 @@ impl Agenda {
     }
 
     /// It stays the next until `note` is told of it.
-    pub fn next(&mut self, operations: Option<&Operations>, inventory: &Inventory) -> Option<Step> {
+    pub fn next(&mut self, api: Option<&ApiMap>, inventory: &Inventory) -> Option<Step> {
         while self.entries.is_empty() && !self.is_done() {
             self.has_variants = self.too_deep.is_none();
             let variants = || {
-                operations
-                    .into_iter()
+                api.into_iter()
                     .flat_map(|it| variants_of_writes(it, inventory, &mut self.rng))
                     .map(|step| vec![step])
                     .collect()

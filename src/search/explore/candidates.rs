@@ -5,25 +5,25 @@ use rand::RngExt;
 
 use crate::api::{DataStyle, Effect, Inventory, NEW};
 use crate::config::ExploreSettings;
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::run::Ids;
 use crate::trace::{CountsByAction, Rng, Step};
 
 /// Each entry is one step with different data, to be tried until the data is not what is refused.
 pub fn candidates(
     (settings, counts): (&ExploreSettings, &CountsByAction),
-    operations: &Operations,
+    api: &ApiMap,
     depth: f64,
     inventory: &Inventory,
     too_deep: &mut Vec<Vec<Step>>,
     rng: &mut Rng,
 ) -> Vec<Vec<Step>> {
     let mut within_limits = Vec::new();
-    for &index in &operations.offered {
-        let (operation, role) = operations.operation(index);
+    for &index in &api.offered {
+        let (operation, role) = api.operation(index);
         let counts = counts.get(&*operation.name).cloned().unwrap_or_default();
-        let actors = operations.actors(index);
-        for binding in operations.bindings(index, inventory) {
+        let actors = api.actors(index);
+        for binding in api.bindings(index, inventory) {
             let limits = &settings.depth_limits;
             let deepest = match role.effect {
                 Effect::Update if role.is_item && binding.args.contains_key(NEW) => limits.create,
@@ -32,9 +32,9 @@ pub fn candidates(
                 Effect::Update => limits.update,
                 Effect::Delete => limits.delete,
             };
-            // A thing that takes several steps to make must still get to be deleted once.
+            // An entity that takes several steps to make must still get to be deleted once.
             let candidates = if depth >= deepest as f64 && counts.ok > 0 { &mut *too_deep } else { &mut within_limits };
-            let step = |actor, style, rng: &mut Rng| operations.step(index, (&binding, actor), style, inventory, rng);
+            let step = |actor, style, rng: &mut Rng| api.step(index, (&binding, actor), style, inventory, rng);
             if binding.ids != Ids::Live {
                 let is_due = depth == 0.0 || rng.random_ratio(1, if binding.ids == Ids::Deleted { 2 } else { 20 });
                 candidates.extend(is_due.then(|| vec![step(actors[0], DataStyle::Minimal, rng)]));
@@ -60,18 +60,14 @@ pub fn candidates(
     within_limits
 }
 
-/// Each write on live things, by each actor, with several draws of data.
-pub fn variants_of_writes(operations: &Operations, inventory: &Inventory, rng: &mut Rng) -> IndexSet<Step> {
+/// Each write on live entities, by each actor, with several draws of data.
+pub fn variants_of_writes(api: &ApiMap, inventory: &Inventory, rng: &mut Rng) -> IndexSet<Step> {
     const DRAWS: usize = 12;
     let mut steps = IndexSet::new();
-    for index in
-        operations.offered.iter().copied().filter(|index| operations.operation(*index).1.effect != Effect::Read)
-    {
-        for binding in operations.bindings(index, inventory).iter().filter(|binding| binding.ids == Ids::Live) {
-            for actor in operations.actors(index) {
-                steps.extend(
-                    (0..DRAWS).map(|_| operations.step(index, (binding, actor), DataStyle::Typical, inventory, rng)),
-                );
+    for index in api.offered.iter().copied().filter(|index| api.operation(*index).1.effect != Effect::Read) {
+        for binding in api.bindings(index, inventory).iter().filter(|binding| binding.ids == Ids::Live) {
+            for actor in api.actors(index) {
+                steps.extend((0..DRAWS).map(|_| api.step(index, (binding, actor), DataStyle::Typical, inventory, rng)));
             }
         }
     }

@@ -41,7 +41,7 @@ pub struct Round<'a> {
 
 /// A hash of what steps can name.
 pub fn names(inventory: &Inventory) -> u64 {
-    hash_of(inventory.things.iter().map(|thing| (&thing.name, thing.is_alive)).sorted().collect_vec())
+    hash_of(inventory.entities.iter().map(|entity| (&entity.name, entity.is_alive)).sorted().collect_vec())
 }
 
 impl Round<'_> {
@@ -60,7 +60,7 @@ impl Round<'_> {
             let can_roll_back = hold.runner.target.can_checkpoint();
             let agenda = state.agenda.take().unwrap_or_else(|| self.agenda(&state, &run.inventory, can_roll_back));
             let agenda = state.agenda.insert(agenda);
-            let Some(step) = agenda.next(self.campaign.setup.catalog.operations(), &run.inventory) else { break };
+            let Some(step) = agenda.next(self.campaign.setup.catalog.api(), &run.inventory) else { break };
             let was_sent = hold.runner.step(&mut run, step, agenda.rng.random())?;
             let arrived = self.arrival(&state, &run).filter(|_| was_sent);
             let onward = arrived.as_ref().filter(|_| !can_roll_back && self.may_go_on(&run));
@@ -123,10 +123,10 @@ impl Round<'_> {
         let (setup, mut too_deep) = (self.campaign.setup, Vec::new());
         let mut rng = Rng::seed_from_u64(hash_of((self.campaign.settings.seed, state.key, &state.path)));
         let mut entries = Vec::from_iter(setup.catalog.configured().iter().map(|step| vec![step.clone()]));
-        if let Some(operations) = setup.catalog.operations() {
+        if let Some(api) = setup.catalog.api() {
             entries.extend(candidates(
                 (self.settings, &self.counts),
-                operations,
+                api,
                 state.depth,
                 inventory,
                 &mut too_deep,

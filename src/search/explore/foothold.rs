@@ -47,7 +47,9 @@ impl<'a, 'r> Foothold<'a, 'r> {
         if run.is_over() || !is_there {
             self.runner.finish(&mut run)?;
             // What the short path leaves out may have mattered, though no signature shows it.
-            let Some(long_path) = state.long_path.take().filter(|_| run.faults.is_empty()) else { return Ok(Err(run)) };
+            let Some(long_path) = state.long_path.take().filter(|_| run.failures.is_empty()) else {
+                return Ok(Err(run));
+            };
             state.path = long_path;
             return self.reach(state);
         }

@@ -20,7 +20,7 @@ pub struct Waiting {
     pub long_path: Option<Trace>,
     /// Its steps, and the penalty for those that repeat.
     pub depth: f64,
-    /// A hash of the things' names. Only a trace that has the same can take its steps.
+    /// A hash of the entities' names. Only a trace that has the same can take its steps.
     pub names: u64,
     pub agenda: Option<Agenda>,
 }
@@ -39,7 +39,7 @@ pub struct Frontier {
     begun: VecDeque<Visit>,
     /// Each with the length of its path.
     open: VecDeque<(Visit, usize)>,
-    /// In a hybrid search: the states in which some thing is as no thing has been before.
+    /// In a hybrid search: the states in which some entity is as no entity has been before.
     promising: VecDeque<Visit>,
     /// States that only a read tells from another, and second visits.
     later: VecDeque<Visit>,

@@ -5,7 +5,7 @@ use crossbeam_channel::Sender;
 
 use super::expand::{Expansion, Round, names};
 use super::frontier::{Frontier, Waiting};
-use super::trials_first::make_trials;
+use super::trials_first::run_test_cases;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::results::StoppedBy;
@@ -21,13 +21,13 @@ const USUAL_TRANSITIONS: usize = 5_000;
 pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Sender<Notice>) -> Result<()> {
     let settings = &campaign.setup.config.explore;
     let mut workers = (0..workers).map(|index| Worker::open(campaign, index, notices)).collect::<Result<Vec<_>>>()?;
-    let mut tried = make_trials(&mut workers[0])?;
+    let mut tried = run_test_cases(&mut workers[0])?;
     // A budget of requests is there to be used.
     let unless_budgeted = |usual| if campaign.settings.limits.requests.is_some() { usize::MAX } else { usual };
     let max_states = settings.max_states.unwrap_or(unless_budgeted(USUAL_STATES));
     let max_transitions = settings.max_transitions.unwrap_or(unless_budgeted(tried + USUAL_TRANSITIONS));
     // An operation gets more kinds of data until it has succeeded a few times in the graph.
-    let by_trials = campaign.progress().results.summary.actions.clone();
+    let by_cases = campaign.progress().results.summary.actions.clone();
     let start = workers[0].runner.replay(&[], 0)?;
     let (key, names) = (start.now().first().map_or(0, |place| place.key), names(&start.inventory));
     let mut frontier = Frontier::new(settings.clone(), Waiting { key, names, ..Waiting::default() });
@@ -39,7 +39,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
             break;
         }
         let mut counts = campaign.progress().results.summary.actions.clone();
-        counts.iter_mut().for_each(|(action, counts)| counts.ok -= by_trials.get(action).map_or(0, |it| it.ok));
+        counts.iter_mut().for_each(|(action, counts)| counts.ok -= by_cases.get(action).map_or(0, |it| it.ok));
         let round = Round {
             campaign,
             settings,
@@ -70,7 +70,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
                         tried += 1;
                         workers[0].record(&run, last, false);
                         campaign.progress().always_refused.note(campaign.setup, &run);
-                        repeat_now_and_then(&mut workers[0], &run, &by_trials)?;
+                        repeat_now_and_then(&mut workers[0], &run, &by_cases)?;
                         arrived.into_iter().for_each(|it| frontier.offer(it, &run.conditions, run.ends_with_read()));
                     }
                 }
@@ -78,7 +78,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
             }
             if let Some((visit, run)) = astray {
                 frontier.give_up(visit);
-                run.faults.iter().try_for_each(|fault| workers[0].look_into(&run, fault))?;
+                run.failures.iter().try_for_each(|failure| workers[0].look_into(&run, failure))?;
             }
             let graph = &mut campaign.progress().results.graph;
             for (visit @ (key, _), state) in states {
@@ -96,12 +96,12 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
 }
 
 /// Nothing else runs a path's last step twice, and only that shows whether its result is always the same.
-fn repeat_now_and_then(worker: &mut Worker, run: &Run, by_trials: &CountsByAction) -> Result<()> {
+fn repeat_now_and_then(worker: &mut Worker, run: &Run, by_cases: &CountsByAction) -> Result<()> {
     const REPEATS: usize = 4;
     let campaign = worker.campaign;
     let (setup, Some(record)) = (campaign.setup, run.records.last()) else { return Ok(()) };
     let counts = campaign.progress().results.summary.actions.get(&*record.step.action).cloned().unwrap_or_default();
-    let earlier = by_trials.get(&*record.step.action).cloned().unwrap_or_default();
+    let earlier = by_cases.get(&*record.step.action).cloned().unwrap_or_default();
     let so_far = if record.is_ok() { counts.ok - earlier.ok } else { counts.refused - earlier.refused };
     let is_due = [1, 8, 64].contains(&so_far) && run.sound_length() == run.records.len() && !campaign.is_over();
     if is_due && setup.model().is_none() && setup.config.target.reset.wipes() && setup.detects(Kind::InconsistentState)
@@ -110,10 +110,10 @@ fn repeat_now_and_then(worker: &mut Worker, run: &Run, by_trials: &CountsByActio
             let again = worker.runner.replay(&run.trace(), 0)?;
             campaign.count_requests(&mut worker.runner);
             again
-                .faults
+                .failures
                 .iter()
-                .filter(|fault| fault.kind == Kind::InconsistentState)
-                .try_for_each(|fault| worker.look_into(&again, fault))?;
+                .filter(|failure| failure.kind == Kind::InconsistentState)
+                .try_for_each(|failure| worker.look_into(&again, failure))?;
         }
     }
     Ok(())

@@ -7,19 +7,19 @@ use rand::SeedableRng;
 use crate::config::ExploreSettings;
 use crate::error::Result;
 use crate::search::fuzz_loop::run_trace;
-use crate::search::sources::trials::Trials;
+use crate::search::sources::trials::TestCases;
 use crate::search::worker::Worker;
 use crate::trace::Rng;
 
-/// A trial may have been unlucky with its data.
+/// A test case may have been unlucky with its data.
 const ROUNDS: u32 = 2;
 
 /// Gives how many steps it tried. They are counted and not drawn, since no state on their way gets expanded.
-pub fn make_trials(worker: &mut Worker) -> Result<usize> {
+pub fn run_test_cases(worker: &mut Worker) -> Result<usize> {
     let campaign = worker.campaign;
     let (setup, limits) = (campaign.setup, &campaign.settings.limits);
-    let Some(operations) = setup.catalog.operations() else { return Ok(0) };
-    let trials = Trials::new(operations, &campaign.settings, setup.config.explore.max_depth);
+    let Some(api) = setup.catalog.api() else { return Ok(0) };
+    let trials = TestCases::new(api, &campaign.settings, setup.config.explore.max_depth);
     let (mut rng, mut tried) = (Rng::seed_from_u64(campaign.settings.seed), 0);
     let has_room = |tried: usize| {
         // They get half of each limit, and nearly all of the time and the requests until each has been made once.
@@ -36,14 +36,14 @@ pub fn make_trials(worker: &mut Worker) -> Result<usize> {
         && let Some(walk) = trials.walk(&mut rng).filter(|_| trials.rounds() < ROUNDS)
     {
         let run = run_trace(campaign, &mut worker.runner, walk.steps, &mut rng)?;
-        // The way to a trial has been tried before.
-        tried += run.records.iter().filter(|it| it.step.check || !operations.checks_laws()).count().max(1);
+        // The way to a test case has been tried before.
+        tried += run.records.iter().filter(|it| it.step.check || !api.checks_laws()).count().max(1);
         worker.count(&run);
         worker.check_suspects(false)?;
-        run.faults.iter().try_for_each(|fault| worker.look_into(&run, fault))?;
+        run.failures.iter().try_for_each(|failure| worker.look_into(&run, failure))?;
         campaign.check_trace_limits();
     }
-    if trials.rounds() == 0 && !campaign.is_over() && operations.checks_laws() {
+    if trials.rounds() == 0 && !campaign.is_over() && api.checks_laws() {
         campaign.warn(
             worker.notices,
             "a limit cut the tests of the laws short: raise --time, --max-requests or --max-transitions".to_owned(),

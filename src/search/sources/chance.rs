@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::step_source::{Offer, Scene, StepSource, Supply, Turn};
-use super::supply_context::SupplyContext;
+use super::step_source::{Plan, Scene, StepSource, Strategy, Turn};
+use super::strategy_context::StrategyContext;
 use crate::error::Result;
 use crate::run::Setup;
 use crate::trace::{Rng, Step, Trace};
@@ -11,23 +11,23 @@ use crate::trace::{Rng, Step, Trace};
 /// For each step of a trace, this many may turn out not to be sendable.
 const MOST_SKIPPED: usize = 20;
 
-pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
     Some(Box::new(Chance(context.setup)))
 }
 
 struct Chance<'a>(&'a Setup);
 
-impl Supply for Chance<'_> {
-    fn offer(&self, _: &mut Turn) -> Option<Offer<'_>> {
+impl Strategy for Chance<'_> {
+    fn plan(&self, _: &mut Turn) -> Option<Plan<'_>> {
         Some(by_chance(self.0, Trace::new()))
     }
 }
 
 /// A trace that takes a route, and goes on from there by chance.
-pub fn by_chance(setup: &Setup, mut route: Trace) -> Offer<'_> {
+pub fn by_chance(setup: &Setup, mut route: Trace) -> Plan<'_> {
     let max_steps = setup.config.max_steps();
     route.truncate(max_steps);
-    Offer::open(RandomSteps { setup, longest: route.len() + max_steps, route: route.into() })
+    Plan::open(RandomSteps { setup, longest: route.len() + max_steps, route: route.into() })
 }
 
 struct RandomSteps<'a> {

@@ -1,22 +1,22 @@
-//! The list of supplies.
+//! The list of strategies.
 
-use super::step_source::Supply;
-use super::supply_context::SupplyContext;
+use super::step_source::Strategy;
+use super::strategy_context::StrategyContext;
 use super::{chance, mutation, planned, random_batches, revisit, stored, trials};
 
-type Maker = for<'a> fn(&SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>>;
+type Maker = for<'a> fn(&StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>>;
 
 /// Each says for itself whether it applies. For every trace they are asked in this order, and the last never declines.
-const SUPPLIES: &[Maker] = &[
-    stored::supply,
-    trials::supply,
-    random_batches::supply,
-    revisit::supply,
-    mutation::supply,
-    planned::supply,
-    chance::supply,
+const STRATEGIES: &[Maker] = &[
+    stored::strategy,
+    trials::strategy,
+    random_batches::strategy,
+    revisit::strategy,
+    mutation::strategy,
+    planned::strategy,
+    chance::strategy,
 ];
 
-pub fn supplies<'a>(context: &SupplyContext<'a>) -> Vec<Box<dyn Supply + 'a>> {
-    SUPPLIES.iter().filter_map(|supply| supply(context)).collect()
+pub fn strategies<'a>(context: &StrategyContext<'a>) -> Vec<Box<dyn Strategy + 'a>> {
+    STRATEGIES.iter().filter_map(|strategy| strategy(context)).collect()
 }

@@ -12,7 +12,7 @@ mod random_batches;
 mod revisit;
 pub mod step_source;
 mod stored;
-pub mod supply_context;
+pub mod strategy_context;
 #[cfg(test)]
 mod tests;
 pub mod trials;

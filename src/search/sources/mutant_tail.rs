@@ -80,7 +80,7 @@ impl StepSource for Tail<'_> {
         Ok(self.last.as_ref().map(|(step, _)| vec![step.clone()]))
     }
 
-    fn hear(&mut self, scene: &Scene, was_sent: bool, _: &mut Rng) -> Result<()> {
+    fn observe(&mut self, scene: &Scene, was_sent: bool, _: &mut Rng) -> Result<()> {
         let Some((step, situation)) = self.last.take() else { return Ok(()) };
         let has_written = was_sent && scene.run.records.last().is_some_and(Record::has_written);
         let mut odds = lock(self.odds);

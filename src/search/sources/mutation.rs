@@ -7,11 +7,11 @@ use super::mutation_queue::Queue;
 use super::mutator_credit::Credit;
 use super::mutators::{Material, Mutator};
 use super::planner::memory::Planner;
-use super::step_source::{News, Offer, Supply, Turn};
-use super::supply_context::SupplyContext;
+use super::step_source::{Feedback, Plan, Strategy, Turn};
+use super::strategy_context::StrategyContext;
 use crate::error::Result;
 use crate::run::Setup;
-use crate::search::settings::Strategy;
+use crate::search::settings::StrategyKind;
 use crate::threads::lock;
 use crate::trace::{Step, Trace, tidy};
 
@@ -23,9 +23,9 @@ const WINDOW: u64 = 4_000;
 /// The steps that a mutant goes on for, beyond where its parent was new.
 const TAIL: usize = 15;
 
-pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
-    let SupplyContext { setup, settings, mutators, planner, .. } = context;
-    matches!(settings.strategy, Strategy::Planned | Strategy::Mutate).then(|| {
+pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
+    let StrategyContext { setup, settings, mutators, planner, .. } = context;
+    matches!(settings.strategy, StrategyKind::Planned | StrategyKind::Mutate).then(|| {
         Box::new(Mutation {
             setup,
             concurrency: settings.concurrency,
@@ -65,8 +65,8 @@ impl Mutation<'_> {
     }
 }
 
-impl Supply for Mutation<'_> {
-    fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>> {
+impl Strategy for Mutation<'_> {
+    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>> {
         if let Some(planner) = &self.planner {
             let share = if lock(planner).has_goals() { SHARE_BESIDE_GOALS } else { SHARE_AFTER_GOALS };
             let (all, own) = *lock(&self.recent);
@@ -86,14 +86,14 @@ impl Supply for Mutation<'_> {
         mutant.retain(|step| catalog.objection(step).is_none());
         tidy(&mut mutant, self.concurrency);
         let most = self.setup.config.max_steps();
-        let route = Offer::fixed(&mutant, most).steps;
+        let route = Plan::fixed(&mutant, most).steps;
         let left = (TAIL * self.setup.config.target.reset.dearness()).min(most);
         let steps = Box::new(Tail::new(catalog, &self.odds, route, left));
-        Some(Offer { steps, is_open: false, tag, is_stored: false })
+        Some(Plan { steps, is_open: false, tag, is_stored: false })
     }
 
-    fn hear(&self, news: &News) -> Result<()> {
-        let &News::Trace { run, score, requests, tag } = news else { return Ok(()) };
+    fn observe(&self, feedback: &Feedback) -> Result<()> {
+        let &Feedback::Trace { run, score, requests, tag } = feedback else { return Ok(()) };
         let (all, own) = &mut *lock(&self.recent);
         (*all, *own) = (*all + requests, *own + tag.map_or(0, |_| requests));
         if *all > WINDOW {

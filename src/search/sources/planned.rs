@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use super::planner::memory::Planner;
 use super::planner::walk::Walk;
-use super::step_source::{News, Offer, Scene, StepSource, Supply, Turn};
-use super::supply_context::SupplyContext;
+use super::step_source::{Feedback, Plan, Scene, StepSource, Strategy, Turn};
+use super::strategy_context::StrategyContext;
 use crate::error::Result;
 use crate::model::Model;
 use crate::oracle::Run;
@@ -13,7 +13,7 @@ use crate::run::Setup;
 use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 
-pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
     Some(Box::new(Planned { setup: context.setup, model: context.setup.model()?, planner: context.planner.clone()? }))
 }
 
@@ -23,32 +23,32 @@ struct Planned<'a> {
     planner: Arc<Mutex<Planner>>,
 }
 
-impl Supply for Planned<'_> {
-    fn offer(&self, _: &mut Turn) -> Option<Offer<'_>> {
-        Some(Offer::open(PlannedSteps { supply: self, walk: None }))
+impl Strategy for Planned<'_> {
+    fn plan(&self, _: &mut Turn) -> Option<Plan<'_>> {
+        Some(Plan::open(PlannedSteps { strategy: self, walk: None }))
     }
 
-    fn hear(&self, news: &News) -> Result<()> {
-        match *news {
-            News::Trace { run, tag: None, .. } => lock(&self.planner).observe(self.setup, self.model, run)?,
-            News::Bug { id, state, choice, is_slow } => {
+    fn observe(&self, feedback: &Feedback) -> Result<()> {
+        match *feedback {
+            Feedback::Trace { run, tag: None, .. } => lock(&self.planner).observe(self.setup, self.model, run)?,
+            Feedback::Bug { id, state, choice, is_slow } => {
                 lock(&self.planner).avoid(self.model, id, (state, choice), is_slow)
             }
-            News::Trace { .. } | News::Step(_) => {}
+            Feedback::Trace { .. } | Feedback::Step(_) => {}
         }
         Ok(())
     }
 }
 
 struct PlannedSteps<'a> {
-    supply: &'a Planned<'a>,
+    strategy: &'a Planned<'a>,
     /// It starts from the states that the reset has left.
     walk: Option<Walk>,
 }
 
 impl StepSource for PlannedSteps<'_> {
     fn next(&mut self, scene: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
-        let Planned { setup, model, planner } = self.supply;
+        let Planned { setup, model, planner } = self.strategy;
         let walk = match &mut self.walk {
             Some(walk) => walk,
             none => none.insert(Walk::start(&mut lock(planner), model, scene.run, setup, rng)?),
@@ -56,8 +56,8 @@ impl StepSource for PlannedSteps<'_> {
         Ok(walk.next(&mut lock(planner), model, rng)?.map(|choice| vec![model.choices[choice].step.clone()]))
     }
 
-    fn hear(&mut self, scene: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
-        let Planned { model, planner, .. } = self.supply;
+    fn observe(&mut self, scene: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
+        let Planned { model, planner, .. } = self.strategy;
         let after = if was_sent { scene.run.records.last().map(|record| record.after.as_slice()) } else { None };
         self.walk.iter_mut().try_for_each(|walk| walk.learn(&mut lock(planner), model, after, rng))
     }

@@ -3,15 +3,15 @@
 use std::sync::Mutex;
 
 use super::chance::by_chance;
-use super::step_source::{Offer, Supply, Turn};
-use super::supply_context::SupplyContext;
+use super::step_source::{Plan, Strategy, Turn};
+use super::strategy_context::StrategyContext;
 use crate::run::Setup;
-use crate::search::settings::Strategy;
+use crate::search::settings::StrategyKind;
 use crate::threads::lock;
 use crate::trace::Trace;
 
-pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
-    let applies = context.planner.is_none() && context.settings.strategy != Strategy::Random;
+pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
+    let applies = context.planner.is_none() && context.settings.strategy != StrategyKind::Random;
     applies.then(|| Box::new(Seeds { setup: context.setup, due: Mutex::new(0) }) as _)
 }
 
@@ -20,8 +20,8 @@ struct Seeds<'a> {
     due: Mutex<usize>,
 }
 
-impl Supply for Seeds<'_> {
-    fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>> {
+impl Strategy for Seeds<'_> {
+    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>> {
         let (settings, mut due) = (&self.setup.config.search, lock(&self.due));
         if turn.number % settings.reseed_every == 0 {
             *due = settings.seed_traces;

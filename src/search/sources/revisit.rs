@@ -1,4 +1,4 @@
-//! Without a model to plan by, a campaign goes back to where some thing was in a new condition, and on from there.
+//! Without a model to plan by, a campaign goes back to where some entity was in a new condition, and on from there.
 
 use std::collections::hash_map::Entry;
 use std::sync::Mutex;
@@ -7,12 +7,12 @@ use foldhash::HashMap;
 use rand::RngExt;
 
 use super::chance::by_chance;
-use super::step_source::{News, Offer, Supply, Turn};
-use super::supply_context::SupplyContext;
+use super::step_source::{Feedback, Plan, Strategy, Turn};
+use super::strategy_context::StrategyContext;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::Setup;
-use crate::search::settings::Strategy;
+use crate::search::settings::StrategyKind;
 use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 
@@ -20,8 +20,8 @@ const MOST_POINTS: usize = 5_000;
 /// Of this many that are drawn, the least visited is taken.
 const DRAWN: usize = 8;
 
-pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
-    let applies = context.planner.is_none() && context.settings.strategy == Strategy::Planned;
+pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
+    let applies = context.planner.is_none() && context.settings.strategy == StrategyKind::Planned;
     applies.then(|| Box::new(Revisit { setup: context.setup, points: Mutex::default() }) as _)
 }
 
@@ -30,15 +30,15 @@ struct Revisit<'a> {
     points: Mutex<RevisitPoints>,
 }
 
-impl Supply for Revisit<'_> {
+impl Strategy for Revisit<'_> {
     /// Takes half of the turns.
-    fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>> {
+    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>> {
         let route = turn.rng.random::<bool>().then(|| lock(&self.points).next_route(turn.rng))??;
         Some(by_chance(self.setup, route))
     }
 
-    fn hear(&self, news: &News) -> Result<()> {
-        if let (News::Step(run), Some(_)) = (news, self.setup.catalog.operations()) {
+    fn observe(&self, feedback: &Feedback) -> Result<()> {
+        if let (Feedback::Step(run), Some(_)) = (feedback, self.setup.catalog.api()) {
             lock(&self.points).note(run);
         }
         Ok(())
@@ -47,7 +47,7 @@ impl Supply for Revisit<'_> {
 
 #[derive(Default)]
 struct RevisitPoints {
-    /// For each condition of a thing, its place in `all`.
+    /// For each condition of an entity, its place in `all`.
     places: HashMap<u64, usize>,
     all: Vec<RevisitPoint>,
 }

@@ -1,4 +1,4 @@
-//! The seam for whatever chooses steps: a supply that the workers share, and its source for one trace.
+//! The seam for whatever chooses steps: a strategy that the workers share, and its source for one trace.
 
 use crate::error::Result;
 use crate::model::StateRef;
@@ -12,7 +12,7 @@ pub trait StepSource {
     fn next(&mut self, scene: &Scene, rng: &mut Rng) -> Result<Option<Trace>>;
 
     /// What `next` gave is in the scene's run now, unless it could not be sent.
-    fn hear(&mut self, _scene: &Scene, _was_sent: bool, _rng: &mut Rng) -> Result<()> {
+    fn observe(&mut self, _scene: &Scene, _was_sent: bool, _rng: &mut Rng) -> Result<()> {
         Ok(())
     }
 
@@ -29,11 +29,11 @@ pub struct Scene<'a> {
 }
 
 /// One way of making traces, with all that it has learnt.
-pub trait Supply: Sync {
-    /// `None` leaves the turn to the next supply in the list.
-    fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>>;
+pub trait Strategy: Sync {
+    /// `None` leaves the turn to the next strategy in the list.
+    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>>;
 
-    fn hear(&self, _news: &News) -> Result<()> {
+    fn observe(&self, _news: &Feedback) -> Result<()> {
         Ok(())
     }
 }
@@ -45,26 +45,26 @@ pub struct Turn<'a> {
     pub warnings: Vec<String>,
 }
 
-pub struct Offer<'a> {
+pub struct Plan<'a> {
     pub steps: Box<dyn StepSource + 'a>,
     /// Races and restarts may be put between its steps.
     pub is_open: bool,
-    /// Its supply gets this back with the result.
+    /// Its strategy gets this back with the result.
     pub tag: usize,
     /// The trace is in the user's corpus already.
     pub is_stored: bool,
 }
 
-pub enum News<'a> {
+pub enum Feedback<'a> {
     /// A step of this run has just been judged.
     Step(&'a Run),
-    /// A trace has ended. The supply that it came from gets its offer's `tag`.
+    /// A trace has ended. The strategy that it came from gets its offer's `tag`.
     Trace { run: &'a Run, score: Score, requests: u64, tag: Option<usize> },
     /// A critical finding is to be blamed on a choice in a state.
     Bug { id: &'a str, state: &'a StateRef, choice: usize, is_slow: bool },
 }
 
-impl<'a> Offer<'a> {
+impl<'a> Plan<'a> {
     pub fn open(steps: impl StepSource + 'a) -> Self {
         Self { steps: Box::new(steps), is_open: true, tag: 0, is_stored: false }
     }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::step_source::{Offer, Supply, Turn};
-use super::supply_context::{StoredTraces, SupplyContext};
+use super::step_source::{Plan, Strategy, Turn};
+use super::strategy_context::{StoredTraces, StrategyContext};
 use crate::run::Setup;
 
-pub fn supply<'a>(context: &SupplyContext<'a>) -> Option<Box<dyn Supply + 'a>> {
+pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
     Some(Box::new(Stored { setup: context.setup, traces: context.stored.clone() }))
 }
 
@@ -15,14 +15,14 @@ struct Stored<'a> {
     traces: Arc<StoredTraces>,
 }
 
-impl Supply for Stored<'_> {
+impl Strategy for Stored<'_> {
     /// A damaged or stale file is named, and the others still run.
-    fn offer(&self, turn: &mut Turn) -> Option<Offer<'_>> {
+    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>> {
         loop {
             turn.warnings.push(match self.traces.take()? {
                 Ok((path, trace)) => match self.setup.objection(&trace) {
                     Some(objection) => format!("{} is stale: {objection}", path.display()),
-                    None => return Some(Offer { is_stored: true, ..Offer::fixed(&trace, usize::MAX) }),
+                    None => return Some(Plan { is_stored: true, ..Plan::fixed(&trace, usize::MAX) }),
                 },
                 Err(damage) => damage.to_string(),
             });

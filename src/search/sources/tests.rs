@@ -6,27 +6,27 @@ use std::sync::{Arc, Mutex};
 use super::chance::by_chance;
 use super::mutation_queue::Queue;
 use super::races_restarts::source::Disturbed;
-use super::step_source::{News, Offer, Supply, Turn};
-use super::supply_context::{StoredTraces, SupplyContext};
+use super::step_source::{Feedback, Plan, Strategy, Turn};
+use super::strategy_context::{StoredTraces, StrategyContext};
 use super::{chance, mutation, planned, random_batches, stored};
 use crate::error::Error;
 use crate::oracle::Run;
 use crate::search::guider::Score;
-use crate::search::settings::{Settings, Strategy};
+use crate::search::settings::{Settings, StrategyKind};
 use crate::search::toy::{Toy, rng, trace};
 use crate::trace::{Step, groups};
 
-fn offer<'a>(supply: &'a dyn Supply, number: u64) -> Option<Offer<'a>> {
-    supply.offer(&mut Turn { number, rng: &mut rng(number), warnings: Vec::new() })
+fn plan<'a>(strategy: &'a dyn Strategy, number: u64) -> Option<Plan<'a>> {
+    strategy.plan(&mut Turn { number, rng: &mut rng(number), warnings: Vec::new() })
 }
 
-/// The runs of the turns that a supply takes, of this many.
-fn runs(toy: &Toy, supply: &dyn Supply, turns: u64) -> Vec<Run> {
-    (0..turns).filter_map(|number| Some(toy.run(offer(supply, number)?.steps, &mut rng(number)))).collect()
+/// The runs of the turns that a strategy takes, of this many.
+fn runs(toy: &Toy, strategy: &dyn Strategy, turns: u64) -> Vec<Run> {
+    (0..turns).filter_map(|number| Some(toy.run(plan(strategy, number)?.steps, &mut rng(number)))).collect()
 }
 
-fn tell(supply: &dyn Supply, run: &Run, new: usize, requests: u64, is_own: bool) {
-    supply.hear(&News::Trace { run, score: Score::of(new, 10), requests, tag: is_own.then_some(0) }).unwrap();
+fn tell(strategy: &dyn Strategy, run: &Run, new: usize, requests: u64, is_own: bool) {
+    strategy.observe(&Feedback::Trace { run, score: Score::of(new, 10), requests, tag: is_own.then_some(0) }).unwrap();
 }
 
 fn states(runs: &[Run]) -> usize {
@@ -36,8 +36,8 @@ fn states(runs: &[Run]) -> usize {
 #[test]
 fn chance_fills_a_trace_with_every_action_and_follows_its_seed() {
     let toy = Toy::new();
-    let supply = chance::supply(&toy.context(Strategy::Random)).unwrap();
-    let [first, second] = [(); 2].map(|()| Vec::from_iter(runs(&toy, &*supply, 5).iter().map(Run::trace)));
+    let strategy = chance::strategy(&toy.context(StrategyKind::Random)).unwrap();
+    let [first, second] = [(); 2].map(|()| Vec::from_iter(runs(&toy, &*strategy, 5).iter().map(Run::trace)));
     assert_eq!(first, second);
     assert_eq!(Vec::from_iter(first.iter().map(Vec::len)), [8; 5]);
     assert_eq!(BTreeSet::from_iter(first.iter().flatten().map(Step::action)).len(), 3);
@@ -49,35 +49,36 @@ fn stored_traces_run_as_they_are_and_the_unfit_are_named() {
     let files =
         [Ok(("old".into(), trace("Gone"))), Err(Error::input("damaged")), Ok(("good".into(), trace("Up+Up Look")))];
     let context =
-        SupplyContext { stored: Arc::new(StoredTraces::new(files.into_iter())), ..toy.context(Strategy::Random) };
-    let (supply, mut turn) =
-        (stored::supply(&context).unwrap(), Turn { number: 0, rng: &mut rng(0), warnings: Vec::new() });
-    let first = supply.offer(&mut turn).unwrap();
+        StrategyContext { stored: Arc::new(StoredTraces::new(files.into_iter())), ..toy.context(StrategyKind::Random) };
+    let (strategy, mut turn) =
+        (stored::strategy(&context).unwrap(), Turn { number: 0, rng: &mut rng(0), warnings: Vec::new() });
+    let first = strategy.plan(&mut turn).unwrap();
     assert!(first.is_stored && !first.is_open);
     assert_eq!(turn.warnings, ["old is stale: the action Gone is gone", "damaged"]);
     assert_eq!(toy.run(first.steps, turn.rng).trace(), trace("Up+Up Look"));
-    assert!(offer(&*supply, 1).is_none());
+    assert!(plan(&*strategy, 1).is_none());
 }
 
 #[test]
 fn seeds_come_in_batches_where_nothing_plans() {
     let toy = Toy::new();
-    let supply = random_batches::supply(&toy.context(Strategy::Mutate)).unwrap();
-    assert_eq!(Vec::from_iter((0..11).filter(|number| offer(&*supply, *number).is_some())), [0, 1, 5, 6, 10]);
+    let strategy = random_batches::strategy(&toy.context(StrategyKind::Mutate)).unwrap();
+    assert_eq!(Vec::from_iter((0..11).filter(|number| plan(&*strategy, *number).is_some())), [0, 1, 5, 6, 10]);
     assert!(
-        [Strategy::Planned, Strategy::Random]
+        [StrategyKind::Planned, StrategyKind::Random]
             .into_iter()
-            .all(|other| random_batches::supply(&toy.context(other)).is_none())
+            .all(|other| random_batches::strategy(&toy.context(other)).is_none())
     );
 }
 
 #[test]
 fn mutants_are_in_proportion_to_what_was_new() {
     let toy = Toy::new();
-    let (supply, parent) = (mutation::supply(&toy.context(Strategy::Mutate)).unwrap(), toy.replay("Up ! Up Look"));
+    let (strategy, parent) =
+        (mutation::strategy(&toy.context(StrategyKind::Mutate)).unwrap(), toy.replay("Up ! Up Look"));
     for (new, mutants) in [(0, 0), (1, 3), (4, 12)] {
-        tell(&*supply, &parent, new, 1, false);
-        let runs = runs(&toy, &*supply, 20);
+        tell(&*strategy, &parent, new, 1, false);
+        let runs = runs(&toy, &*strategy, 20);
         assert_eq!(runs.len(), mutants);
         assert!(runs.iter().all(|run| !run.is_disturbed()));
         assert_eq!(runs.iter().any(|run| run.trace() != trace("Up Up Look")), new > 0);
@@ -87,32 +88,32 @@ fn mutants_are_in_proportion_to_what_was_new() {
 #[test]
 fn beside_a_planner_mutation_keeps_to_its_share() {
     let toy = Toy::new();
-    let (supply, parent) = (mutation::supply(&toy.context(Strategy::Planned)).unwrap(), toy.replay("Up"));
+    let (strategy, parent) = (mutation::strategy(&toy.context(StrategyKind::Planned)).unwrap(), toy.replay("Up"));
     for (requests, is_own, takes_a_turn) in [(96, false, true), (3, true, true), (1, true, false), (50, false, true)] {
-        tell(&*supply, &parent, 1, requests, is_own);
-        assert_eq!(offer(&*supply, 0).is_some(), takes_a_turn, "{requests}");
+        tell(&*strategy, &parent, 1, requests, is_own);
+        assert_eq!(plan(&*strategy, 0).is_some(), takes_a_turn, "{requests}");
     }
 }
 
 #[test]
 fn the_planner_reaches_the_deep_state_that_chance_misses_and_probes_there() {
     let toy = Toy::new();
-    let context = toy.context(Strategy::Planned);
-    let planned = runs(&toy, &*planned::supply(&context).unwrap(), 6);
+    let context = toy.context(StrategyKind::Planned);
+    let planned = runs(&toy, &*planned::strategy(&context).unwrap(), 6);
     assert_eq!(states(&planned), 7);
     assert!(planned.iter().flat_map(|run| &run.records).any(|it| it.step.action() == "Up" && it.is_refused()));
-    assert!(states(&runs(&toy, &*chance::supply(&context).unwrap(), 6)) < 7);
+    assert!(states(&runs(&toy, &*chance::strategy(&context).unwrap(), 6)) < 7);
 }
 
 #[test]
 fn races_and_restarts_go_between_open_steps_and_are_read_after() {
     let (toy, tried) = (Toy::new(), Mutex::default());
     let settings = Settings { concurrency: 2, restarts: true, ..Settings::default() };
-    let disturbed = |offer, seed| {
+    let disturbed = |plan, seed| {
         let mut rng = rng(seed);
-        toy.run(Disturbed::around(offer, (&toy.setup, &settings), &tried, &mut rng), &mut rng).trace()
+        toy.run(Disturbed::around(plan, (&toy.setup, &settings), &tried, &mut rng), &mut rng).trace()
     };
-    assert_eq!(disturbed(Offer::fixed(&trace("Up Up"), 2), 0), trace("Up Up"));
+    assert_eq!(disturbed(Plan::fixed(&trace("Up Up"), 2), 0), trace("Up Up"));
     let traces = Vec::from_iter((0..20).map(|seed| disturbed(by_chance(&toy.setup, trace("Up")), seed)));
     assert!(traces[0].starts_with(&trace("Up ! Look")), "{:?}", traces[0]);
     let groups = Vec::from_iter(traces.iter().flat_map(|trace| groups(trace)));

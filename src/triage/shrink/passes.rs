@@ -6,10 +6,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::shrinker::Shrinker;
-use crate::api::{NEW, named_things};
+use crate::api::{NEW, named_entities};
 use crate::error::Result;
 use crate::trace::{Json, Kind, Rate, Step, Together, Trace, calmed, groups};
-use crate::triage::divergence::{Sign, earliest_sign};
+use crate::triage::divergence::{EarlyObservation, earliest_observation};
 use crate::triage::symptom::Symptom;
 
 impl Shrinker<'_, '_> {
@@ -35,19 +35,25 @@ impl Shrinker<'_, '_> {
     }
 
     /// Shrinks, and then looks for a read that shows a mismatch sooner. Gives what `shrink` gives.
-    pub fn shrink_to_earliest_sign(&mut self) -> Result<Option<Rate>> {
+    pub fn shrink_to_earliest_observation(&mut self) -> Result<Option<Rate>> {
         let (setup, rate) = (self.runner.setup, self.shrink()?);
         let may_show_sooner = rate.is_none() && self.symptom.kind.is_conformance() && !self.best.is_disturbed();
         if may_show_sooner
             && !setup.shared.stop.is_requested()
             && let Some(model) = setup.model()
-            && let Some(Sign { trace, is_explained }) = earliest_sign(self.runner, model, &self.best)?
+            && let Some(EarlyObservation { trace, is_explained }) =
+                earliest_observation(self.runner, model, &self.best)?
             && let earlier = self.runner.replay(&trace, 0)?
-            && let Some(fault) = earlier.faults.iter().find(|fault| fault.at + 1 == trace.len()).cloned()
+            && let Some(failure) = earlier.failures.iter().find(|failure| failure.at + 1 == trace.len()).cloned()
         {
-            let sign = Symptom::of(setup, self.guards, &earlier, &fault)?;
-            let mut other =
-                Shrinker::new(self.runner, self.guards, (self.budget, self.patience), earlier.up_to(fault), sign);
+            let observation = Symptom::of(setup, self.guards, &earlier, &failure)?;
+            let mut other = Shrinker::new(
+                self.runner,
+                self.guards,
+                (self.budget, self.patience),
+                earlier.up_to(failure),
+                observation,
+            );
             // A read that goes wrong sooner than ours does has a cause of its own.
             if other.shrink()?.is_none() && (is_explained || other.best.records.len() == self.best.records.len()) {
                 (self.best, self.symptom) = (other.best, other.symptom);
@@ -79,7 +85,7 @@ impl Shrinker<'_, '_> {
         if self.best.has_group() {
             self.tries = self.tries.max(3);
         }
-        // Most faults that follow a race or a restart have nothing to do with it.
+        // Most failures that follow a race or a restart have nothing to do with it.
         let is_calmed =
             self.best.is_disturbed() && (self.attempt(calmed(&moves))? || self.attempt(calmed(&self.best.trace()))?);
         if !is_calmed && !self.attempt(with_last_restart_only(&moves))? && !self.attempt(moves)? {
@@ -116,18 +122,18 @@ impl Shrinker<'_, '_> {
         trace
     }
 
-    /// With no model, a fault mostly needs only the making of the things that its step names, or else all that was done to them.
+    /// With no model, a failure mostly needs only the making of the entities that its step names, or else all that was done to them.
     fn drop_unrelated(&mut self) -> Result<()> {
         let trace = self.best.trace();
         let Some(last) = groups(&trace).next_back().filter(|last| last[0].input.is_some()) else { return Ok(()) };
         for keeps_writes in [false, true] {
-            let (mut needed, mut kept) = (BTreeSet::from_iter(last.iter().flat_map(named_things)), last.to_vec());
+            let (mut needed, mut kept) = (BTreeSet::from_iter(last.iter().flat_map(named_entities)), last.to_vec());
             for record in self.best.records[..trace.len() - last.len()].iter().rev().filter(|it| it.has_written()) {
                 let made = record.step.args.get(NEW).and_then(Json::as_str);
                 if made.is_some_and(|it| needed.contains(it))
-                    || keeps_writes && named_things(&record.step).any(|it| needed.contains(it))
+                    || keeps_writes && named_entities(&record.step).any(|it| needed.contains(it))
                 {
-                    needed.extend(named_things(&record.step));
+                    needed.extend(named_entities(&record.step));
                     kept.insert(0, record.step.clone());
                 }
             }
@@ -253,11 +259,11 @@ impl Shrinker<'_, '_> {
 
     /// Takes generated data out of requests, field by field.
     fn simplify_inputs(&mut self) -> Result<()> {
-        let Some(operations) = self.runner.setup.catalog.operations() else { return Ok(()) };
+        let Some(api) = self.runner.setup.catalog.api() else { return Ok(()) };
         let mut index = 0;
         while let Some(step) = self.best.records.get(index).map(|record| record.step.clone()) {
             let mut is_simpler = false;
-            for input in operations.simpler_inputs(&step) {
+            for input in api.simpler_inputs(&step) {
                 let mut trace = self.best.trace();
                 trace[index].input = Some(Arc::new(input));
                 is_simpler = self.attempt(trace)?;

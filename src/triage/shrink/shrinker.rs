@@ -29,7 +29,7 @@ pub struct Shrinker<'a, 'r> {
     pub guards: &'a Mutex<Guards>,
     pub budget: Budget,
     pub patience: Patience,
-    /// The shortest run so far. Its last record is its one fault.
+    /// The shortest run so far. Its last record is its one failure.
     pub best: Run,
     pub symptom: Symptom,
     tried: HashSet<u64>,
@@ -37,7 +37,7 @@ pub struct Shrinker<'a, 'r> {
     pub tries: u32,
     /// The failure needs no step that the model forbids, so a candidate can do without them.
     pub needs_no_refusal: bool,
-    /// Set for a fault that the network can bring about.
+    /// Set for a failure that the network can bring about.
     pub odds: Option<Odds>,
 }
 
@@ -78,10 +78,10 @@ impl<'a, 'r> Shrinker<'a, 'r> {
             Err(_) if self.runner.setup.shared.stop.is_requested() => return Ok(None),
             run => run?,
         };
-        for fault in run.faults.iter().filter(|fault| fault.kind == self.symptom.kind) {
-            let symptom = Symptom::of(self.runner.setup, self.guards, &run, fault)?;
+        for failure in run.failures.iter().filter(|failure| failure.kind == self.symptom.kind) {
+            let symptom = Symptom::of(self.runner.setup, self.guards, &run, failure)?;
             if symptom.shows(&self.symptom) {
-                return Ok(Some((run.clone().up_to(fault.clone()), symptom)));
+                return Ok(Some((run.clone().up_to(failure.clone()), symptom)));
             }
         }
         Ok(None)
@@ -99,7 +99,7 @@ impl<'a, 'r> Shrinker<'a, 'r> {
             (2, 10)
         };
         let enough = self.odds.map_or(0, Odds::runs_needed).max(enough);
-        let is_slight = !self.best.faults[0].is_critical() && !self.best.faults[0].is_doubtful;
+        let is_slight = !self.best.failures[0].is_critical() && !self.best.failures[0].is_doubtful;
         let (trace, most, mut rate) = (self.best.trace(), most.max(enough), Rate::default());
         while rate.tried < if rate.failed == rate.tried { enough } else { most }
             && !self.runner.setup.shared.stop.is_requested()

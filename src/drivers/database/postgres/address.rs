@@ -48,7 +48,7 @@ fn refusal(cause: impl std::fmt::Display) -> Error {
 pub fn parse(text: &str, folder: &Path, env: impl Fn(&str) -> Option<String>) -> Result<Address> {
     let mut settings = from_url(text.trim()).or_else(|| from_pairs(text.trim())).ok_or_else(|| {
         refusal("it is neither a URL nor a list of key=value")
-            .mend("write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded")
+            .fix("write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded")
     })?;
     settings.retain(|_, value| !value.is_empty());
     settings.keys().try_for_each(|key| check_key(key))?;
@@ -94,9 +94,9 @@ fn from_pairs(mut text: &str) -> Option<Settings> {
 /// Any other key is for some other client, as Prisma's `schema` is, and is passed over.
 fn check_key(key: &str) -> Result<()> {
     match WEIGHTY_KEYS.iter().find(|weighty| strsim::damerau_levenshtein(weighty, key) == 1) {
-        Some(meant) => Err(refusal(format!("`{key}` is unknown")).mend(format!("did you mean `{meant}`?"))),
+        Some(meant) => Err(refusal(format!("`{key}` is unknown")).fix(format!("did you mean `{meant}`?"))),
         None if REFUSED_KEYS.contains(&key) => Err(refusal(format!("`{key}` is not supported"))
-            .mend("give host, port and dbname, and unencrypted PEM files as sslrootcert, sslcert and sslkey")),
+            .fix("give host, port and dbname, and unencrypted PEM files as sslrootcert, sslcert and sslkey")),
         None => Ok(()),
     }
 }
@@ -107,7 +107,7 @@ fn driver_config(settings: &Settings) -> Result<Config> {
         let pair = format!("{key}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"));
         // The driver's own complaint may quote a piece of the password.
         pair.parse::<Config>().map_err(|_| {
-            refusal(format!("its {key} is not valid")).mend("mend it, and percent-encode any / or # in the password")
+            refusal(format!("its {key} is not valid")).fix("fix it, and percent-encode any / or # in the password")
         })?;
         pairs += &pair;
     }
@@ -139,7 +139,7 @@ fn tls(settings: &Settings, folder: &Path) -> Result<(SslMode, Tls)> {
         "verify-full" | "true" | "1" => (SslMode::Require, Check::IssuerAndName),
         _ => {
             let error = refusal("its sslmode is not valid");
-            return Err(error.mend("use disable, allow, prefer, require, verify-ca or verify-full"));
+            return Err(error.fix("use disable, allow, prefer, require, verify-ca or verify-full"));
         }
     };
     let own_roots = || dirs::home_dir().map(|home| home.join(".postgresql/root.crt")).filter(|path| path.exists());

@@ -42,7 +42,7 @@ impl Failure {
                 format!("its schema has changed, and `{}` did not undo that", clip(statement, 200))
             }
         };
-        let mend = match (self, self.code()) {
+        let fix = match (self, self.code()) {
             (_, Some(&SqlState::LOCK_NOT_AVAILABLE)) => {
                 "another connection holds a lock: make the application end its transactions, or raise `target.timeout`"
             }
@@ -50,6 +50,6 @@ impl Failure {
             _ if task == CONNECT => "check the address in `target.reset.postgres`, and its sslmode and sslrootcert",
             _ => "check `target.reset.postgres`, and leave out the operations that change the schema",
         };
-        Error::unusable(secrets::mask(&format!("cannot {task} the PostgreSQL database: {reason}"))).mend(mend)
+        Error::unusable(secrets::mask(&format!("cannot {task} the PostgreSQL database: {reason}"))).fix(fix)
     }
 }

@@ -231,9 +231,7 @@ impl Postgres {
         };
         let connected = self.runtime.block_on(async { tokio::time::timeout(self.patience, connecting).await });
         connected
-            .map_err(|_| {
-                Error::unusable("the PostgreSQL server does not answer").mend("check `target.reset.postgres`")
-            })?
+            .map_err(|_| Error::unusable("the PostgreSQL server does not answer").fix("check `target.reset.postgres`"))?
             .map_err(|cause| Failure::Server(cause).explain(CONNECT))
     }
 }

@@ -122,7 +122,7 @@ impl ChildEngine {
             None if matches!(kind, b'B' | b'P') => Error::input(format!("cannot evaluate a PROPERTY: {cause}")),
             None => Error::input(format!("the engine cannot take this state: {cause}")),
         };
-        self.launcher.mend().into_iter().fold(error, Error::mend)
+        self.launcher.fix().into_iter().fold(error, Error::fix)
     }
 
     fn request(&mut self, kind: u8, states: &[State], calls: &[Call]) -> Result<Vec<u8>> {
@@ -154,7 +154,7 @@ impl ChildEngine {
         }
         let expression = self.expressions.get_full(&call.operator);
         self.outline.check_call(call, expression.map(|(_, _, it)| it.params.len()))?;
-        check_integers(&call.args).map_err(|cause| self.outline.failure(call, &cause).mend("use smaller numbers"))?;
+        check_integers(&call.args).map_err(|cause| self.outline.failure(call, &cause).fix("use smaller numbers"))?;
         let number = self.numbers.len() as u64;
         self.numbers.insert(call.clone(), number);
         write_number(request, number);
@@ -184,7 +184,7 @@ impl ChildEngine {
             let lists = given[place].first().ok_or_else(|| {
                 let error =
                     self.outline.failure(call, "the next-state relation never calls it, so it gives no values for `_`");
-                error.mend("give every parameter, or call the action in the relation that the cfg names")
+                error.fix("give every parameter, or call the action in the relation that the cfg names")
             })?;
             Ok(call.completions(lists))
         };

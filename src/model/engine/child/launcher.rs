@@ -17,7 +17,7 @@ pub trait Launcher {
     }
 
     /// What to do about one, if there is more to say than for any engine.
-    fn mend(&self) -> Option<String> {
+    fn fix(&self) -> Option<String> {
         None
     }
 }

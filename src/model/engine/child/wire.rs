@@ -18,7 +18,7 @@ pub fn write_frame(pipe: impl AsFd, bytes: &[u8]) -> std::io::Result<()> {
 
 pub fn garbled() -> Error {
     Error::unusable("the model's engine sent a damaged reply")
-        .mend("unset JAVA_TOOL_OPTIONS, or use the other `--engine`")
+        .fix("unset JAVA_TOOL_OPTIONS, or use the other `--engine`")
 }
 
 pub fn write_list<T>(out: &mut Vec<u8>, items: &[T], write: impl Fn(&mut Vec<u8>, &T)) {

@@ -22,7 +22,7 @@ impl Launcher for Embedded {
         if let Some(module) = sources.modules.iter().find(|module| has_class(&module.name)) {
             return Err(module
                 .error_at(0, "TLC evaluates this module with the Java class of its name")
-                .mend("use `--engine tlc`"));
+                .fix("use `--engine tlc`"));
         }
         let program = Program::load(sources)?;
         let unusable = |cause| Error::unusable(format!("cannot start the embedded engine: {cause}"));
@@ -42,21 +42,21 @@ impl Launcher for Embedded {
         let (position, cause) = read_failure(&reply)?;
         Err(match program.spec.assumptions.get(position) {
             Some(assumption) => {
-                sources.error_in(assumption.span, cause).mend(format!("change the constants in the cfg; {TRY_TLC}"))
+                sources.error_in(assumption.span, cause).fix(format!("change the constants in the cfg; {TRY_TLC}"))
             }
-            None => sources.spec().error_at(0, cause).mend(TRY_TLC),
+            None => sources.spec().error_at(0, cause).fix(TRY_TLC),
         })
     }
 
-    fn mend(&self) -> Option<String> {
-        Some(format!("mend the definition; {TRY_TLC}"))
+    fn fix(&self) -> Option<String> {
+        Some(format!("fix the definition; {TRY_TLC}"))
     }
 }
 
 fn death(status: Option<ExitStatus>, said: &str) -> Error {
     // Rust aborts when it gets no memory, and the evaluator panics when it gets no stack.
     if status.is_some_and(|status| status.signal() == Some(signal_hook::consts::SIGABRT) || status.code() == Some(1)) {
-        return Error::input("a value is too large for the engine's memory").mend(TRY_TLC);
+        return Error::input("a value is too large for the engine's memory").fix(TRY_TLC);
     }
-    Error::unusable(format!("the embedded engine died{said}")).mend("check that memory is not short")
+    Error::unusable(format!("the embedded engine died{said}")).fix("check that memory is not short")
 }

@@ -64,7 +64,7 @@ impl Program {
     }
 
     fn cfg_error(&self, word: &Word, message: &str) -> Error {
-        self.sources.cfg.error_at(word.1, format!("`{}` {message}", word.0)).mend("make the cfg agree with the spec")
+        self.sources.cfg.error_at(word.1, format!("`{}` {message}", word.0)).fix("make the cfg agree with the spec")
     }
 
     fn symbol(&self, word: &Word) -> Result<SymbolId> {

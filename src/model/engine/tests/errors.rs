@@ -1,4 +1,4 @@
-//! What is wrong is said once, with its place and its mend.
+//! What is wrong is said once, with its place and its fix.
 
 use crate::model::engine::child::ChildEngine;
 use crate::model::engine::child::launcher::{Launcher, Limits};
@@ -47,7 +47,7 @@ fn a_spec_that_does_not_load_is_reported_at_its_line() {
 }
 
 #[test]
-fn tlc_reports_a_fault_in_the_module_that_has_it() {
+fn tlc_reports_a_failure_in_the_module_that_has_it() {
     let toy = Toy::new(&COUNTER.replace("Naturals", "Naturals, Base"), CFG);
     for (body, cause) in [("A == 1\nB == C", "Unknown operator"), ("A == 1\nB == ?", "does not parse")] {
         toy.module("Base", body);
@@ -129,7 +129,7 @@ fn open_tlc(sources: Sources, toolchain: Toolchain) -> Result<ChildEngine> {
 }
 
 #[test]
-fn a_missing_part_of_the_toolchain_is_named_with_its_mend() {
+fn a_missing_part_of_the_toolchain_is_named_with_its_fix() {
     let toy = Toy::new(COUNTER, CFG);
     let locate = |bin: PathBuf, jar: Option<PathBuf>| Toolchain::locate(&[bin], jar, toy.path("cache"));
     assert_says(locate(toy.path("jre"), None), Exit::Untested, &["needs Java", "--engine embedded"]);

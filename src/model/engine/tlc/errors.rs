@@ -6,7 +6,7 @@ use crate::model::syntax::sources::Sources;
 use crate::text::clip;
 use itertools::Itertools;
 
-const MEND_LINE: &str = "mend this line";
+const MEND_LINE: &str = "fix this line";
 
 /// `said` is TLC's exception, then whatever it printed while loading.
 pub fn at_load(said: &str, sources: &Sources) -> Error {
@@ -15,7 +15,7 @@ pub fn at_load(said: &str, sources: &Sources) -> Error {
         return sources.missing_module(name);
     }
     if let Some(error) = syntax_error(printed, sources).or_else(|| semantic_error(printed, sources)) {
-        return error.mend(MEND_LINE);
+        return error.fix(MEND_LINE);
     }
     if let Some(name) = word_after(cause, "The constant parameter ") {
         return sources.unassigned_constant(name);
@@ -29,12 +29,12 @@ pub fn at_load(said: &str, sources: &Sources) -> Error {
         return sources
             .cfg
             .error_on_line(line, format!("the cfg does not parse: {}", tidy(detail, sources)))
-            .mend(MEND_LINE);
+            .fix(MEND_LINE);
     }
     if let Some((module, line, rest)) = locations(cause, sources).next() {
         return match rest.trim().strip_prefix("ASSUME: ") {
-            Some(ruling) => module.error_on_line(line, tidy(ruling, sources)).mend("change the constants in the cfg"),
-            None => module.error_on_line(line, tidy(cause, sources)).mend(MEND_LINE),
+            Some(ruling) => module.error_on_line(line, tidy(ruling, sources)).fix("change the constants in the cfg"),
+            None => module.error_on_line(line, tidy(cause, sources)).fix(MEND_LINE),
         };
     }
     if cause.contains("configuration file") {
@@ -42,7 +42,7 @@ pub fn at_load(said: &str, sources: &Sources) -> Error {
     }
     let detail = ["*** Errors", "*** Abort"].iter().find_map(|mark| printed.split_once(mark)?.1.split_once('\n'));
     let message = tidy(&format!("{cause} {}", detail.map_or("", |(_, detail)| detail)), sources);
-    sources.spec().error_at(0, format!("TLC cannot load the spec: {message}")).mend("mend the spec or its cfg")
+    sources.spec().error_at(0, format!("TLC cannot load the spec: {message}")).fix("fix the spec or its cfg")
 }
 
 fn syntax_error(printed: &str, sources: &Sources) -> Option<Error> {

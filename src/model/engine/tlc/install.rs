@@ -28,7 +28,7 @@ fn install_into(cache: &Path, url: &str, sha256: &str, max_bytes: usize) -> Resu
     if std::fs::read(&jar).is_ok_and(|bytes| digest(&bytes).eq_ignore_ascii_case(sha256)) {
         return Ok(jar);
     }
-    let failed = |cause: String| Error::unusable(format!("cannot download {url}: {cause}")).mend(BY_HAND);
+    let failed = |cause: String| Error::unusable(format!("cannot download {url}: {cause}")).fix(BY_HAND);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let bytes =
         runtime.map_err(|cause| failed(cause.to_string()))?.block_on(download(url, max_bytes)).map_err(failed)?;

@@ -40,7 +40,7 @@ impl Launcher for Tlc {
         java.args([&sources.spec().name, &limits.patience.as_millis().to_string(), &letters.argument()]);
         let death = |_, said: &str| {
             Error::unusable(format!("the JVM that runs TLC died{said}"))
-                .mend("check that `java -version` works and that memory is not short, or use `--engine embedded`")
+                .fix("check that `java -version` works and that memory is not short, or use `--engine embedded`")
         };
         let mut process =
             Process::start(java, Some(folder), death).map_err(|cause| toolchain.wrong_jdk(&cause.to_string()))?;

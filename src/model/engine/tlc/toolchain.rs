@@ -25,7 +25,7 @@ const GET_JAR: &str = "run `tlafuzz tlc install`, or set TLA2TOOLS_JAR to a tla2
 pub fn cache_folder() -> Result<PathBuf> {
     let folder = path_from("TLAFUZZ_CACHE").or_else(|| Some(dirs::cache_dir()?.join("tlafuzz")));
     let folder = folder.and_then(|folder| std::path::absolute(folder).ok());
-    folder.ok_or_else(|| Error::unusable("this user has no cache folder").mend("set TLAFUZZ_CACHE to a folder"))
+    folder.ok_or_else(|| Error::unusable("this user has no cache folder").fix("set TLAFUZZ_CACHE to a folder"))
 }
 
 pub fn cached_jar(cache: &Path) -> PathBuf {
@@ -60,7 +60,7 @@ impl Toolchain {
         let bin = find_jdk(java_folders)?;
         let jar = named_jar.unwrap_or_else(|| cached_jar(&cache));
         let missing =
-            |cause| Error::unusable(format!("there is no TLC jar at {}: {cause}", jar.display())).mend(GET_JAR);
+            |cause| Error::unusable(format!("there is no TLC jar at {}: {cause}", jar.display())).fix(GET_JAR);
         Ok(Self { bin, jar: jar.canonicalize().map_err(missing)?, cache })
     }
 
@@ -83,7 +83,7 @@ impl Toolchain {
             return Ok(classes);
         }
 
-        let unwritable = |cause| Error::writing(&self.cache)(cause).mend("set TLAFUZZ_CACHE to a writable folder");
+        let unwritable = |cause| Error::writing(&self.cache)(cause).fix("set TLAFUZZ_CACHE to a writable folder");
         std::fs::create_dir_all(&self.cache).map_err(unwritable)?;
         // The lock spares workers that start together the same work. The rename is what makes it safe.
         let lock = std::fs::File::create(self.cache.join("tlc-server.lock")).map_err(unwritable)?;
@@ -126,18 +126,18 @@ impl Toolchain {
 
     fn wrong_jar(&self, cause: &str) -> Error {
         Error::unusable(format!("{} is not a TLC jar that tlafuzz can use ({})", self.jar.display(), clip(cause, 200)))
-            .mend(GET_JAR)
+            .fix(GET_JAR)
     }
 
     pub fn wrong_jdk(&self, cause: &str) -> Error {
-        Error::unusable(format!("cannot use the JDK in {}: {}", self.bin.display(), clip(cause, 200))).mend(GET_JDK)
+        Error::unusable(format!("cannot use the JDK in {}: {}", self.bin.display(), clip(cause, 200))).fix(GET_JDK)
     }
 }
 
 pub fn class_path<'a>(entries: impl IntoIterator<Item = &'a PathBuf>) -> Result<OsString> {
     env::join_paths(entries).map_err(|cause| {
         Error::unusable(format!("Java cannot use the path of the jar, the cache or a library: {cause}"))
-            .mend("move it to a folder without that character")
+            .fix("move it to a folder without that character")
     })
 }
 
@@ -156,5 +156,5 @@ fn find_jdk(folders: &[PathBuf]) -> Result<PathBuf> {
         Some(bin) => format!("the Java in {} has no javac, which the TLC engine needs once", bin.display()),
         None => "the TLC engine needs Java, and there is none in JAVA_HOME or on PATH".to_owned(),
     };
-    Err(Error::unusable(message).mend(GET_JDK))
+    Err(Error::unusable(message).fix(GET_JDK))
 }

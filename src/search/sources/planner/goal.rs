@@ -5,12 +5,12 @@
 pub enum Goal {
     /// Two actions, one right after the other.
     Pair,
-    /// A move of one of two things that are alike, where mix-ups between them show. It is new as a `Facet` is.
-    Twin,
-    /// A move that is new in what one kind of thing shows, whatever the rest of the state is.
-    Facet,
+    /// A move of one of two entities that are alike, where mix-ups between them show. It is new as a `Projection` is.
+    SimilarPair,
+    /// A move that is new in what one resource shows, whatever the rest of the state is.
+    Projection,
 
-    /// A read or forbidden step that is new beside some one thing in the state.
+    /// A read or forbidden step that is new beside some one entity in the state.
     NearProbe,
     /// A move that is new up to renaming.
     Shape,
@@ -43,8 +43,8 @@ impl Goal {
 
 pub const GOALS: [Goal; 10] = [
     Goal::Pair,
-    Goal::Twin,
-    Goal::Facet,
+    Goal::SimilarPair,
+    Goal::Projection,
     Goal::NearProbe,
     Goal::Shape,
     Goal::State,

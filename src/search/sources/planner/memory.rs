@@ -180,7 +180,7 @@ impl Map<'_> {
             self.planner.counts.add(Count::Allowed.of(local));
         }
         match is_move {
-            true => self.planner.done.extend(symmetry.facet_classes(&profile, choice)),
+            true => self.planner.done.extend(symmetry.projection_classes(&profile, choice)),
             false => self.planner.done.extend(symmetry.neighbourhoods(&profile, choice, !edges.is_empty())),
         }
         for (index, edge) in edges.iter().enumerate().filter(|(_, edge)| edge.to != from) {

@@ -56,18 +56,21 @@ impl Map<'_> {
                 self.planner.counts.of(kind) == 0 && !self.is_done(from, edges, index)
             }
             (Goal::Pair | Goal::Branch, _) => self.opened(goal, from, edge)?.is_some(),
-            (Goal::Twin, _) => {
+            (Goal::SimilarPair, _) => {
                 let start = self.space.id(&self.space.initial()[0]);
                 let (profile, start) = (self.profile(from), self.profile(start));
                 self.model
                     .symmetry
-                    .twin_classes(&profile, &start, choice)
+                    .similar_pair_classes(&profile, &start, choice)
                     .any(|class| !self.planner.done.contains(&class))
                     && !self.is_done(from, edges, index)
             }
-            (Goal::Facet, _) => {
+            (Goal::Projection, _) => {
                 let profile = self.profile(from);
-                self.model.symmetry.facet_classes(&profile, choice).any(|class| !self.planner.done.contains(&class))
+                self.model
+                    .symmetry
+                    .projection_classes(&profile, choice)
+                    .any(|class| !self.planner.done.contains(&class))
                     && !self.is_done(from, edges, index)
             }
             (Goal::State, Some(cover)) => !self.planner.done.contains(&cover),

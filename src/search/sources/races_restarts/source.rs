@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::oracle::Ending;
 use crate::run::Setup;
 use crate::search::settings::Settings;
-use crate::search::sources::step_source::{Offer, Scene, StepSource};
+use crate::search::sources::step_source::{Plan, Scene, StepSource};
 use crate::threads::lock;
 use crate::trace::{Rng, Step, Trace};
 
@@ -39,17 +39,17 @@ enum Phase {
 impl<'a> Disturbed<'a> {
     /// The offer's own source, where nothing is to be put in.
     pub fn around(
-        offer: Offer<'a>,
+        plan: Plan<'a>,
         (setup, settings): (&'a Setup, &'a Settings),
         tried: &'a Mutex<RacesAndRestarts>,
         rng: &mut Rng,
     ) -> Box<dyn StepSource + 'a> {
         // Races throw a plan off its route, so half of the traces are left in peace.
         let may_race = settings.concurrency > 1 && rng.random();
-        if !offer.is_open || !(may_race || settings.restarts) {
-            return offer.steps;
+        if !plan.is_open || !(may_race || settings.restarts) {
+            return plan.steps;
         }
-        Box::new(Self { inner: offer.steps, setup, settings, tried, may_race, phase: Phase::Calm })
+        Box::new(Self { inner: plan.steps, setup, settings, tried, may_race, phase: Phase::Calm })
     }
 }
 
@@ -78,10 +78,10 @@ impl StepSource for Disturbed<'_> {
         self.inner.next(scene, rng)
     }
 
-    fn hear(&mut self, scene: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
+    fn observe(&mut self, scene: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
         self.phase = match (std::mem::take(&mut self.phase), self.setup.model()) {
             (Phase::Calm, _) => {
-                self.inner.hear(scene, was_sent, rng)?;
+                self.inner.observe(scene, was_sent, rng)?;
                 if was_sent { Phase::Due } else { Phase::Calm }
             }
             (Phase::Sent(disturbance, first), Some(model)) if was_sent && !scene.run.is_over() => {

@@ -1,12 +1,12 @@
-//! With no model: brings each kind of thing into each of its conditions, and there tries each operation in each way
+//! With no model: brings each resource into each of its conditions, and there tries each operation in each way
 //! that a law speaks of.
 
 mod agenda;
+mod case;
 mod conditions;
 mod stage;
-pub mod supply;
-mod trial;
+pub mod strategy;
 mod trial_steps;
 mod walk;
 
-pub use supply::{Trials, supply};
+pub use strategy::{TestCases, strategy};

@@ -1,11 +1,11 @@
-//! Turns a trial into steps.
+//! Turns a test case into steps.
 
 use std::sync::Arc;
 
 use rand::RngExt;
 
+use super::case::{TestCase, Way};
 use super::stage::Stage;
-use super::trial::{Trial, Way};
 use crate::api::field_roles::is_revision;
 use crate::api::{DataStyle, Effect, NEW, STALE, VERSION, VIA, is_if_match, unwrapped};
 use crate::run::Binding;
@@ -19,11 +19,11 @@ pub enum Steps {
 }
 
 impl Stage<'_> {
-    pub fn steps(&self, Trial { operation: index, way }: Trial, rng: &mut Rng) -> Option<Steps> {
-        let (operations, binding) = (self.operations, self.binding(index)?);
-        let actor = self.actor_in(Trial { operation: index, way });
+    pub fn steps(&self, TestCase { operation: index, way }: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let (api, binding) = (self.api, self.binding(index)?);
+        let actor = self.actor_in(TestCase { operation: index, way });
         let step = |input: Input, rng: &mut Rng| self.checked(index, (&binding, actor), input, rng);
-        let draw = |style, rng: &mut Rng| operations.draw(index, &binding, style, rng);
+        let draw = |style, rng: &mut Rng| api.draw(index, &binding, style, rng);
         let sound = |rng: &mut Rng| self.known_input(index, rng).unwrap_or_else(|| draw(DataStyle::Minimal, rng));
         let with_argument = |mut step: Step, name: &str, value: &str| {
             Arc::make_mut(&mut step.args).insert(name.to_owned(), value.into());
@@ -50,26 +50,26 @@ impl Stage<'_> {
                 }
             }
             Way::Stranger(place) => {
-                let other = operations.actors(index).into_iter().filter(|other| *other != actor).nth(place)?;
+                let other = api.actors(index).into_iter().filter(|other| *other != actor).nth(place)?;
                 self.checked(index, (&binding, other), sound(rng), rng)
             }
             Way::Astray(level) => {
-                let twin = self.siblings(self.inventory.lineage(self.thing?).nth(level)?).next()?;
+                let twin = self.siblings(self.inventory.lineage(self.entity?).nth(level)?).next()?;
                 with_argument(step(sound(rng), rng), VIA, &twin.name)
             }
             Way::Clash => self.clashing(index, step(draw(DataStyle::Full, rng), rng), rng)?,
             Way::ReadOnly(place) => {
-                let field = operations.read_only(index).get(place)?;
+                let field = api.read_only(index).get(place)?;
                 let input = self
                     .with_fields(index, sound(rng), |fields| drop(fields.insert(field.name.clone(), field.value(rng))));
                 step(input, rng)
             }
             Way::Stale => {
                 let (first, mut second) = (sound(rng), sound(rng));
-                let param = operations.operation(index).0.params.iter().find(|it| is_if_match(&it.name))?;
+                let param = api.operation(index).0.params.iter().find(|it| is_if_match(&it.name))?;
                 second.headers.insert(param.name.clone(), "*".into());
                 let change = Some(Step { check: false, ..step(first, rng) })
-                    .filter(|_| operations.operation(index).1.effect != Effect::Delete);
+                    .filter(|_| api.operation(index).1.effect != Effect::Delete);
                 let steps = self.reading(rng).into_iter().chain(change).chain([with_argument(
                     step(second, rng),
                     VERSION,
@@ -79,13 +79,10 @@ impl Stage<'_> {
             }
             Way::Invalid | Way::Boundary => {
                 let style = if way == Way::Invalid { DataStyle::Invalid } else { DataStyle::Boundary };
-                Step {
-                    check: operations.checks_laws(),
-                    ..operations.step(index, (&binding, actor), style, self.inventory, rng)
-                }
+                Step { check: api.checks_laws(), ..api.step(index, (&binding, actor), style, self.inventory, rng) }
             }
             Way::Null(place) => {
-                let name = operations.body_fields(index).into_iter().nth(place)?;
+                let name = api.body_fields(index).into_iter().nth(place)?;
                 let plain = step(
                     self.with_fields(index, sound(rng), |fields| drop(fields.insert(name.clone(), Json::Null))),
                     rng,
@@ -93,13 +90,13 @@ impl Stage<'_> {
                 self.odd(index, plain, &name, &format!("body /{name}: null"))
             }
             Way::Huge(place, power) => {
-                let (option, plain) = (operations.integers(index).into_iter().nth(place)?, sound(rng));
+                let (option, plain) = (api.integers(index).into_iter().nth(place)?, sound(rng));
                 let plain = step(option.set(&plain, Some((1_u64 << power).into())), rng);
                 self.odd(index, plain, &option.name, &format!("{}: 2^{power}", option.name))
             }
             Way::Race(other) => return self.race([index, other], rng).map(|group| Steps::InTurn(vec![group])),
             Way::Restart => {
-                let restart = Step { check: operations.checks_laws(), ..Step::restart() };
+                let restart = Step { check: api.checks_laws(), ..Step::restart() };
                 return Some(Steps::InTurn(vec![vec![Step { check: false, ..step(sound(rng), rng) }], vec![restart]]));
             }
         };
@@ -107,19 +104,16 @@ impl Stage<'_> {
     }
 
     fn checked(&self, index: usize, aim: (&Binding, Option<&str>), input: Input, rng: &mut Rng) -> Step {
-        Step {
-            check: self.operations.checks_laws(),
-            ..self.operations.step_with(index, aim, input, self.inventory, rng)
-        }
+        Step { check: self.api.checks_laws(), ..self.api.step_with(index, aim, input, self.inventory, rng) }
     }
 
-    /// With another value than the thing has, if a few draws give one.
+    /// With another value than the entity has, if a few draws give one.
     fn one_field(&self, index: usize, binding: &Binding, place: usize, rng: &mut Rng) -> Option<Input> {
-        let (noun, name) = (self.operations.noun(index), self.operations.body_fields(index).into_iter().nth(place)?);
-        let required = unwrapped(&self.operations.draw(index, binding, DataStyle::Minimal, rng).body, noun);
-        let draws = Vec::from_iter((0..4).map(|_| self.operations.draw(index, binding, DataStyle::Full, rng)));
+        let (noun, name) = (self.api.noun(index), self.api.body_fields(index).into_iter().nth(place)?);
+        let required = unwrapped(&self.api.draw(index, binding, DataStyle::Minimal, rng).body, noun);
+        let draws = Vec::from_iter((0..4).map(|_| self.api.draw(index, binding, DataStyle::Full, rng)));
         let is_change = |input: &&Input| {
-            unwrapped(&input.body, noun).get(&name) != self.thing.and_then(|it| it.history.shown.get(&name))
+            unwrapped(&input.body, noun).get(&name) != self.entity.and_then(|it| it.history.shown.get(&name))
         };
         let input = draws.iter().find(is_change).or(draws.first())?.clone();
         Some(self.with_fields(index, input, |fields| {
@@ -129,11 +123,11 @@ impl Stage<'_> {
 
     /// A conflict comes after some fields have been looked at, and may leave them written.
     fn clashing(&self, index: usize, mut step: Step, rng: &mut Rng) -> Option<Step> {
-        let role = self.operations.operation(index).1;
+        let role = self.api.operation(index).1;
         let other = if role.effect == Effect::Create {
             self.latest(role.collection?)
         } else {
-            self.siblings(self.thing?).next()
+            self.siblings(self.entity?).next()
         }?;
         let input = self.with_fields(index, Input::clone(step.input.as_ref()?), |fields| {
             for (name, value) in fields.iter_mut().filter(|(name, _)| !is_revision(name)) {
@@ -150,9 +144,7 @@ impl Stage<'_> {
     fn odd(&self, index: usize, mut step: Step, field: &str, how: &str) -> Step {
         Arc::make_mut(&mut step.args)
             .retain(|arg, _| arg.rsplit_once(['.', '/']).is_none_or(|(_, name)| name != field));
-        if let Some(input) =
-            step.input.as_mut().filter(|it| !self.operations.operation(index).0.violations(it).is_empty())
-        {
+        if let Some(input) = step.input.as_mut().filter(|it| !self.api.operation(index).0.violations(it).is_empty()) {
             Arc::make_mut(input).invalid = Some(how.to_owned());
         }
         step
@@ -172,18 +164,17 @@ impl Stage<'_> {
                 *name = (1..).map(|number| format!("{noun}{number}")).find(is_free)?;
             }
             // Two writes to different fields lose one of them, and two creates with one name both succeed.
-            let twin = group
-                .iter()
-                .find(|it| it.args.contains_key(NEW) && *it.action == *self.operations.operation(index).0.name);
-            let input = match (twin.filter(|_| rng.random_ratio(1, 3)), self.operations.body_fields(index).len()) {
+            let twin =
+                group.iter().find(|it| it.args.contains_key(NEW) && *it.action == *self.api.operation(index).0.name);
+            let input = match (twin.filter(|_| rng.random_ratio(1, 3)), self.api.body_fields(index).len()) {
                 (Some(twin), _) => Input::clone(twin.input.as_ref()?),
-                (_, count @ 2..) if self.operations.operation(index).0.method == reqwest::Method::PATCH => {
+                (_, count @ 2..) if self.api.operation(index).0.method == reqwest::Method::PATCH => {
                     self.one_field(index, &binding, rng.random_range(0..count), rng)?
                 }
                 _ => self.known_input(index, rng)?,
             };
             let together = Some(Together { group: 1, delay_us: if rng.random() { random_delay(rng) } else { 0 } });
-            let actor = self.actor_in(Trial { operation: index, way: Way::Race(index) });
+            let actor = self.actor_in(TestCase { operation: index, way: Way::Race(index) });
             group.push(Step { together, ..self.checked(index, (&binding, actor), input, rng) });
         }
         tidy(&mut group, self.concurrency);

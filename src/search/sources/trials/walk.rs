@@ -1,28 +1,28 @@
-//! One trace of trials: it goes to the best that is open, and then takes those that lie nearby.
+//! One trace of test cases: it goes to the best that is open, and then takes those that lie nearby.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 
 use super::agenda::{Agenda, Goal};
+use super::case::{TestCase, Way};
 use super::conditions::{Condition, present, standing};
 use super::stage::Stage;
-use super::trial::{Trial, Way};
 use super::trial_steps::Steps;
 use crate::api::Effect;
-use crate::drivers::Operations;
+use crate::drivers::ApiMap;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::search::sources::step_source::{Scene, StepSource};
 use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 
-/// How many things a trial may make first.
+/// How many entities a test case may make first.
 const MOST_PREPARATIONS: usize = 4;
-/// No further trial begins this close to a trace's limit.
+/// No further test case begins this close to a trace's limit.
 const ROOM: usize = 3;
 
 pub struct Walk<'a, 'o> {
-    operations: &'o Operations,
+    api: &'o ApiMap,
     agenda: &'a Mutex<Agenda<'o>>,
     concurrency: usize,
     longest: usize,
@@ -37,15 +37,15 @@ pub struct Walk<'a, 'o> {
     standings: HashMap<String, u64>,
     /// By record.
     moved: Vec<Vec<String>>,
-    /// How many writes the trace had made when it last read a thing to learn its status.
+    /// How many writes the trace had made when it last read an entity to learn its status.
     read_at: u64,
 }
 
-/// A trial that is being prepared.
+/// A test case that is being prepared.
 struct Pending {
-    trial: Trial,
-    thing: Option<String>,
-    /// How many things have been made for it.
+    case: TestCase,
+    entity: Option<String>,
+    /// How many entities have been made for it.
     made: usize,
     is_ready: bool,
 }
@@ -59,13 +59,13 @@ enum Until {
 
 impl<'a, 'o> Walk<'a, 'o> {
     pub fn new(
-        operations: &'o Operations,
+        api: &'o ApiMap,
         agenda: &'a Mutex<Agenda<'o>>,
         goal: Goal,
         (concurrency, longest): (usize, usize),
     ) -> Self {
         Self {
-            operations,
+            api,
             agenda,
             concurrency,
             longest,
@@ -80,40 +80,40 @@ impl<'a, 'o> Walk<'a, 'o> {
         }
     }
 
-    /// Where no reply has shown what the last write made of its thing.
+    /// Where no reply has shown what the last write made of its entity.
     fn catch_up(&mut self, agenda: &Agenda, run: &Run, rng: &mut Rng) -> Option<Trace> {
         let (inventory, record) = (&run.inventory, run.records.last()?);
-        let role = self.operations.operation(record.operation?).1;
-        let made = record.subject.and_then(|place| inventory.things.get(place));
-        let thing =
+        let role = self.api.operation(record.operation?).1;
+        let made = record.subject.and_then(|place| inventory.entities.get(place));
+        let entity =
             made.or_else(|| inventory.aimed_at(role, &record.step.args)).filter(|_| role.effect != Effect::Read)?;
-        (thing.is_alive && thing.history.seen_at != Some(inventory.writes) && self.read_at < inventory.writes)
+        (entity.is_alive && entity.history.seen_at != Some(inventory.writes) && self.read_at < inventory.writes)
             .then_some(())?;
         self.read_at = inventory.writes;
-        let stage = Stage { operations: self.operations, agenda, inventory, thing: Some(thing), concurrency: 1 };
+        let stage = Stage { api: self.api, agenda, inventory, entity: Some(entity), concurrency: 1 };
         Some(vec![stage.reading(rng)?])
     }
 
-    /// A race can only be a trace's first trial, since its other orders are replayed from the start.
+    /// A race can only be a trace's first test case, since its other orders are replayed from the start.
     fn choose(&mut self, agenda: &mut Agenda, run: &Run, room: usize) -> Option<Pending> {
         let goal = self.goal.take();
         if let Some(goal) = goal.filter(|goal| room == 0 || present(run).iter().all(|(it, _)| it != goal)) {
             agenda.miss(goal);
         }
         (room > ROOM || goal.is_some() && room > 0).then_some(())?;
-        let (trial, thing) = agenda.take(run, self.worst - u32::from(goal.is_some()), goal.is_some())?;
-        Some(Pending { trial, thing: thing.map(|it| it.name.clone()), made: 0, is_ready: false })
+        let (case, entity) = agenda.take(run, self.worst - u32::from(goal.is_some()), goal.is_some())?;
+        Some(Pending { case, entity: entity.map(|it| it.name.clone()), made: 0, is_ready: false })
     }
 
-    /// Queues the making of one thing that the trial wants, or else its prelude.
+    /// Queues the making of one entity that the test case wants, or else its prelude.
     fn prepare(&mut self, stage: &Stage, pending: Pending, (run, room): (&Run, usize), rng: &mut Rng) {
-        let Pending { trial, made, .. } = pending;
+        let Pending { case, made, .. } = pending;
         let has_failed = made > 1 && run.records.last().is_none_or(|it| !it.is_ok());
-        let may_make = made < MOST_PREPARATIONS && !has_failed && room > if trial.way == Way::Stale { ROOM } else { 1 };
+        let may_make = made < MOST_PREPARATIONS && !has_failed && room > if case.way == Way::Stale { ROOM } else { 1 };
         let making =
-            may_make.then(|| stage.wants(trial, rng).into_iter().find_map(|want| stage.making(want, 0, rng))).flatten();
+            may_make.then(|| stage.wants(case, rng).into_iter().find_map(|want| stage.making(want, 0, rng))).flatten();
         self.pending = Some(Pending { made: made + 1, is_ready: making.is_none(), ..pending });
-        self.queue = one_by_one(making.unwrap_or_else(|| stage.prelude(trial.operation, stage.actor_in(trial))));
+        self.queue = one_by_one(making.unwrap_or_else(|| stage.prelude(case.operation, stage.actor_in(case))));
     }
 }
 
@@ -133,13 +133,13 @@ impl StepSource for Walk<'_, '_> {
                 return Ok(Some(read));
             }
             let Some(pending) = self.pending.take().or_else(|| self.choose(agenda, run, room)) else { break };
-            let thing = pending.thing.as_ref().and_then(|name| inventory.named(name));
-            let stage = Stage { operations: self.operations, agenda, inventory, thing, concurrency: self.concurrency };
+            let entity = pending.entity.as_ref().and_then(|name| inventory.named(name));
+            let stage = Stage { api: self.api, agenda, inventory, entity, concurrency: self.concurrency };
             if !pending.is_ready {
                 self.prepare(&stage, pending, (run, room), rng);
                 continue;
             }
-            (self.queue, self.until) = match stage.steps(pending.trial, rng) {
+            (self.queue, self.until) = match stage.steps(pending.case, rng) {
                 Some(Steps::Alternatives(steps)) => (one_by_one(steps), Until::Accepted),
                 Some(Steps::InTurn(groups)) => (groups.into(), Until::Refused),
                 None => continue,
@@ -148,7 +148,7 @@ impl StepSource for Walk<'_, '_> {
         Ok(None)
     }
 
-    fn hear(&mut self, &Scene { run, .. }: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
+    fn observe(&mut self, &Scene { run, .. }: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
         let last = run.records.last().filter(|_| was_sent);
         let may_be_data = last.and_then(|it| it.status()).is_some_and(|it| it >= 400 && ![401, 403, 405].contains(&it));
         if self.until == Until::Accepted && may_be_data && self.queue.is_empty() {
@@ -160,13 +160,13 @@ impl StepSource for Walk<'_, '_> {
             self.queue.clear();
         }
         if was_sent && !run.has_group() {
-            let things = run.inventory.things.iter().filter(|it| {
+            let entities = run.inventory.entities.iter().filter(|it| {
                 let now = standing(&run.inventory, it);
                 self.standings.insert(it.name.clone(), now) != Some(now)
             });
-            let names = Vec::from_iter(things.map(|it| it.name.clone()));
+            let names = Vec::from_iter(entities.map(|it| it.name.clone()));
             self.moved.resize(run.records.len(), Vec::new());
-            // A read only shows what the write before it did, though it may be what finds a thing.
+            // A read only shows what the write before it did, though it may be what finds an entity.
             let is_found = |name: &String| run.inventory.named(name).is_some_and(|it| !it.is_ours());
             let write = run.records.iter().rposition(|it| it.has_written() && !it.step.is_restart());
             for name in names {

@@ -1,4 +1,4 @@
-//! What a trace has done to one of its things, and what the service has said of it.
+//! What a trace has done to one of its entities, and what the service has said of it.
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use crate::trace::{Fields, Json};
 pub struct History {
     /// The actor who made it.
     pub owner: Option<String>,
-    /// The thing in whose path it was made.
+    /// The entity in whose path it was made.
     pub parent: Option<String>,
-    /// The things that its fields were pointed at, each after the field's name.
+    /// The entities that its fields were pointed at, each after the field's name.
     pub references: Vec<(String, String)>,
     /// For each field, the last value that a successful write gave it.
     pub sent: Fields,
@@ -28,7 +28,7 @@ pub struct History {
     pub seen_at: Option<u64>,
     /// With no reset: the unique values that were written to it, unless the service does not show them.
     pub markers: Vec<Json>,
-    /// With no reset: the places of the things that a write has named along with it.
+    /// With no reset: the places of the entities that a write has named along with it.
     pub linked: Vec<usize>,
 }
 

@@ -3,8 +3,8 @@
 use rand::seq::IteratorRandom;
 
 use super::conditions::Condition;
-use crate::api::{Effect, Inventory, Thing, is_if_match};
-use crate::drivers::Operations;
+use crate::api::{Effect, Entity, Inventory, is_if_match};
+use crate::drivers::ApiMap;
 use crate::search::settings::Settings;
 use crate::trace::Rng;
 
@@ -14,7 +14,7 @@ const MOST_RACES: usize = 80;
 const MOST_STRANGERS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Trial {
+pub struct TestCase {
     pub operation: usize,
     pub way: Way,
 }
@@ -29,7 +29,7 @@ pub enum Way {
     Stranger(usize),
     /// Through a twin of the parent that is this many levels up.
     Astray(usize),
-    /// With values that another thing of its kind has.
+    /// With values that another entity of its kind has.
     Clash,
     ReadOnly(usize),
     Stale,
@@ -44,10 +44,10 @@ pub enum Way {
     Restart,
 }
 
-impl Trial {
+impl TestCase {
     /// The lower, the sooner.
-    pub fn rank(self, operations: &Operations, condition: Condition) -> u32 {
-        let (operation, role) = operations.operation(self.operation);
+    pub fn rank(self, api: &ApiMap, condition: Condition) -> u32 {
+        let (operation, role) = api.operation(self.operation);
         match (self.way, condition) {
             (Way::Plain(_), Condition::Gone(_)) if role.collection.is_none() || role.effect != Effect::Read => 3,
             (Way::Plain(_), Condition::Written(..) | Condition::Gone(_)) => 0,
@@ -59,9 +59,9 @@ impl Trial {
         }
     }
 
-    /// Of trials with one rank, those that leave the thing as it is come first.
-    pub fn harm(self, operations: &Operations) -> u8 {
-        match operations.operation(self.operation).1 {
+    /// Of test cases with one rank, those that leave the entity as it is come first.
+    pub fn harm(self, api: &ApiMap) -> u8 {
+        match api.operation(self.operation).1 {
             role if role.effect == Effect::Read => 0,
             _ if matches!(self.way, Way::Stranger(_) | Way::Astray(_) | Way::Invalid) => 1,
             role if role.effect == Effect::Delete => 4,
@@ -71,30 +71,26 @@ impl Trial {
     }
 }
 
-/// The operations that can be aimed at a thing, and the lists that would show it.
-pub fn operations_for(
-    operations: &Operations,
-    inventory: &Inventory,
-    thing: Option<&Thing>,
-) -> (Vec<usize>, Vec<usize>) {
-    let aimed =
-        operations.offered.iter().copied().filter(|index| operations.binding_to(*index, inventory, thing).is_some());
-    let lists = thing.into_iter().flat_map(|thing| &operations.resources.all[thing.resource].lists).copied();
-    (aimed.collect(), lists.filter(|list| operations.offered.contains(list)).collect())
+/// The operations that can be aimed at an entity, and the lists that would show it.
+pub fn operations_for(api: &ApiMap, inventory: &Inventory, entity: Option<&Entity>) -> (Vec<usize>, Vec<usize>) {
+    let aimed = api.offered.iter().copied().filter(|index| api.binding_to(*index, inventory, entity).is_some());
+    let lists = entity.into_iter().flat_map(|entity| &api.resources.all[entity.resource].lists).copied();
+    (aimed.collect(), lists.filter(|list| api.offered.contains(list)).collect())
 }
 
 /// `fields` says how many an operation's body has.
-pub fn trials_in(
-    (operations, settings): (&Operations, &Settings),
+pub fn cases_in(
+    (api, settings): (&ApiMap, &Settings),
     condition: Condition,
     (aimed, lists): (&[usize], &[usize]),
     mut fields: impl FnMut(usize) -> usize,
     rng: &mut Rng,
-) -> Vec<Trial> {
-    let effect = |index: usize| operations.operation(index).1.effect;
+) -> Vec<TestCase> {
+    let effect = |index: usize| api.operation(index).1.effect;
     let mut trials = Vec::new();
-    let mut add =
-        |operation: usize, ways: &mut dyn Iterator<Item = Way>| trials.extend(ways.map(|way| Trial { operation, way }));
+    let mut add = |operation: usize, ways: &mut dyn Iterator<Item = Way>| {
+        trials.extend(ways.map(|way| TestCase { operation, way }))
+    };
     for &list in lists.iter().filter(|_| !matches!(condition, Condition::Holding(..))) {
         add(
             list,
@@ -106,7 +102,7 @@ pub fn trials_in(
         );
     }
     for &index in aimed {
-        let ((operation, role), actors) = (operations.operation(index), operations.actors(index).len());
+        let ((operation, role), actors) = (api.operation(index), api.actors(index).len());
         let strangers =
             (0..if condition == Condition::Start { 0 } else { actors.saturating_sub(1).min(MOST_STRANGERS) })
                 .map(Way::Stranger);
@@ -127,7 +123,7 @@ pub fn trials_in(
                 add(index, &mut [Way::Invalid, Way::Boundary].into_iter().filter(|_| has_data));
                 add(
                     index,
-                    &mut (0..operations.integers(index).len().min(MOST_FIELDS))
+                    &mut (0..api.integers(index).len().min(MOST_FIELDS))
                         .flat_map(|it| [31, 63].map(|power| Way::Huge(it, power))),
                 );
                 if role.effect != Effect::Read {
@@ -139,7 +135,7 @@ pub fn trials_in(
                             .filter(|_| count > 1 || role.is_item),
                     );
                     add(index, &mut std::iter::repeat_n(Way::Clash, count.min(3)));
-                    add(index, &mut (0..operations.read_only(index).len().min(MOST_FIELDS)).map(Way::ReadOnly));
+                    add(index, &mut (0..api.read_only(index).len().min(MOST_FIELDS)).map(Way::ReadOnly));
                     add(index, &mut operation.params.iter().filter(|it| is_if_match(&it.name)).map(|_| Way::Stale));
                     add(index, &mut settings.restarts.then_some(Way::Restart).into_iter());
                 }
@@ -148,7 +144,7 @@ pub fn trials_in(
     }
     if settings.concurrency > 1 && matches!(condition, Condition::Start | Condition::Alive(..)) {
         let writes = || aimed.iter().copied().filter(|index| effect(*index) != Effect::Read);
-        // Two kinds of thing that are only made side by side have nothing to do with each other.
+        // Two resources that are only made side by side have nothing to do with each other.
         let may_conflict = |one, other| {
             one == other
                 || one < other

@@ -1,4 +1,4 @@
-//! Reads out of a success which thing it made, and by which id.
+//! Reads out of a success which entity it made, and by which id.
 
 use crate::api::envelopes::{listed, unwrapped};
 use crate::api::names;
@@ -10,7 +10,7 @@ use crate::trace::{Args, Fields, Input, Json};
 use itertools::Itertools;
 
 impl Operation {
-    /// Whether a path parameter with only a noun for its name is an id: by its own type, or since the thing's id is text.
+    /// Whether a path parameter with only a noun for its name is an id: by its own type, or since the entity's id is text.
     /// Beside a numeric id, a parameter that is text is a name.
     pub fn takes_an_id(&self, name: &str, noun: &str) -> bool {
         let Some(param) = self.params.iter().find(|it| it.name == name && !it.is_name && plain(name) == noun) else {
@@ -34,7 +34,7 @@ impl Operation {
 }
 
 impl Resource {
-    /// What picks a thing with these fields out of its collection.
+    /// What picks an entity with these fields out of its collection.
     pub fn key_in(&self, fields: &Fields) -> Option<Vec<Json>> {
         (0..self.id_names.len()).map(|place| field(&[fields], &id_fields(self, place))).collect()
     }

@@ -1,6 +1,6 @@
 //! Gives back to a service the versions that it handed out: an ETag in `If-Match`, or a revision in a field.
 
-use super::inventory::Thing;
+use super::inventory::Entity;
 use crate::api::field_roles::is_revision;
 use crate::api::spelling::words;
 use crate::trace::{Fields, Input, Json};
@@ -25,8 +25,8 @@ impl Input {
         self.invalid.is_none() && (self.if_match().is_some() || names.any(|name| is_revision(name)))
     }
 
-    pub fn echo(&mut self, thing: &Thing, is_stale: bool) {
-        let history = &thing.history;
+    pub fn echo(&mut self, entity: &Entity, is_stale: bool) {
+        let history = &entity.history;
         let revision = history.shown.iter().find(|(name, _)| is_revision(name)).map(|(_, value)| value);
         // A service with no ETag header may take its revision in `If-Match`.
         let quoted = revision.map(|value| format!("\"{}\"", super::ids::id_text(value)));

@@ -1,4 +1,4 @@
-//! The things that one trace has made or come across, under the names that its steps use for them.
+//! The entities that one trace has made or come across, under the names that its steps use for them.
 
 use itertools::Itertools;
 use std::sync::Arc;
@@ -20,17 +20,17 @@ pub const NEW: &str = "@new";
 
 /// The argument that names a wrong parent for the path to go through.
 pub const VIA: &str = "@via";
-/// How many things of a resource are taken from listings.
+/// How many entities of a resource are taken from listings.
 const MOST_FOUND: usize = 3;
 
 #[derive(Clone, Debug)]
-pub struct Thing {
+pub struct Entity {
     /// `order2` for one that was made, `order~1` for one that was there.
     pub name: String,
     pub resource: usize,
     /// The values of all the parameters in its path.
     pub address: Vec<Json>,
-    /// What other things refer to it by, which need not be what its path has.
+    /// What other entities refer to it by, which need not be what its path has.
     pub id: Json,
     pub is_alive: bool,
     pub claim: Claim,
@@ -39,7 +39,7 @@ pub struct Thing {
     pub history: Arc<History>,
 }
 
-impl Thing {
+impl Entity {
     /// The key that a field asks for by its name and its type.
     pub fn key_for(&self, field: &str, is_number: bool) -> Key {
         let called = singular(field);
@@ -55,12 +55,12 @@ impl Thing {
         self.address[self.address.len().saturating_sub(resource.id_names.len())..].iter().map(id_text).join("/")
     }
 
-    /// Whether it is the same thing, at another time.
+    /// Whether it is the same entity, at another time.
     pub fn is(&self, other: &Self) -> bool {
         (&self.name, &self.address) == (&other.name, &other.address)
     }
 
-    /// Whether these are its fields, going by its key. Another parent's thing may have the same.
+    /// Whether these are its fields, going by its key. Another parent's entity may have the same.
     pub fn is_in(&self, resources: &Resources, fields: &Fields) -> bool {
         let key = resources.all[self.resource].key_in(fields).unwrap_or_default();
         let own = &self.address[self.address.len().saturating_sub(key.len())..];
@@ -74,43 +74,43 @@ impl Thing {
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
-    pub things: Vec<Thing>,
+    pub entities: Vec<Entity>,
     /// How many of the trace's writes have succeeded.
     pub writes: u64,
 }
 
 impl Inventory {
-    pub fn named(&self, name: &str) -> Option<&Thing> {
-        self.things.iter().rfind(|thing| thing.name == name)
+    pub fn named(&self, name: &str) -> Option<&Entity> {
+        self.entities.iter().rfind(|entity| entity.name == name)
     }
 
-    pub fn place_of(&self, thing: &Thing) -> Option<usize> {
-        self.things.iter().rposition(|own| own.name == thing.name)
+    pub fn place_of(&self, entity: &Entity) -> Option<usize> {
+        self.entities.iter().rposition(|own| own.name == entity.name)
     }
 
-    /// The name for the next thing made of a resource.
+    /// The name for the next entity made of a resource.
     pub fn next_name(&self, resources: &Resources, resource: usize) -> String {
         let noun = &resources.all[resource].noun;
         (1..).map(|number| format!("{noun}{number}")).find(|name| self.named(name).is_none()).unwrap_or_default()
     }
 
-    /// Puts the real ids of the things that the arguments name into the input.
+    /// Puts the real ids of the entities that the arguments name into the input.
     pub fn resolve(&self, role: &Role, args: &Args, input: &mut Input) -> Result<(), String> {
         for (arg, name) in args.iter().filter(|(arg, _)| !arg.starts_with('@')) {
-            let thing = name
+            let entity = name
                 .as_str()
                 .and_then(|name| self.named(name))
                 .ok_or_else(|| format!("{} has not been made", id_text(name)))?;
-            let heir = self.at(thing.resource, &thing.address).map(|place| &self.things[place]);
-            if let Some(heir) = heir.filter(|heir| !thing.is_alive && heir.name != thing.name) {
-                return Err(format!("{} has the id that {} had", heir.name, thing.name));
+            let heir = self.at(entity.resource, &entity.address).map(|place| &self.entities[place]);
+            if let Some(heir) = heir.filter(|heir| !entity.is_alive && heir.name != entity.name) {
+                return Err(format!("{} has the id that {} had", heir.name, entity.name));
             }
             let need = role.needs.iter().find(|need| role.path_params[need.params.end - 1] == *arg);
             let slot = match (need, arg.split_once('.')) {
                 (Some(Need { resource, params }), _) => {
                     let params =
-                        &role.path_params[if *resource == thing.resource { 0 } else { params.start }..params.end];
-                    input.path.extend(params.iter().rev().cloned().zip(thing.address.iter().rev().cloned()));
+                        &role.path_params[if *resource == entity.resource { 0 } else { params.start }..params.end];
+                    input.path.extend(params.iter().rev().cloned().zip(entity.address.iter().rev().cloned()));
                     continue;
                 }
                 (None, _) if let Some(pointer) = arg.strip_prefix("body").filter(|it| it.starts_with('/')) => {
@@ -121,7 +121,7 @@ impl Inventory {
                 _ => None,
             };
             if let Some(slot) = slot {
-                *slot = shaped_like(slot, thing, arg);
+                *slot = shaped_like(slot, entity, arg);
             }
         }
         if let Some(name) = args.get(VIA) {
@@ -134,22 +134,22 @@ impl Inventory {
         Ok(())
     }
 
-    /// Takes note of what a success made, listed or removed. Gives the thing that its body is about.
+    /// Takes note of what a success made, listed or removed. Gives the entity that its body is about.
     pub fn learn(&mut self, resources: &Resources, success: &Success) -> Option<usize> {
-        let aimed = self.aimed_at(success.role, success.args).map(|thing| thing.name.clone());
-        let known = self.things.len();
+        let aimed = self.aimed_at(success.role, success.args).map(|entity| entity.name.clone());
+        let known = self.entities.len();
         let subject = self.learn_addresses(resources, success);
         self.writes += u64::from(success.role.effect != Effect::Read);
         match subject.filter(|index| *index >= known) {
             Some(made) => {
-                let history = Arc::make_mut(&mut self.things[made].history);
+                let history = Arc::make_mut(&mut self.entities[made].history);
                 (history.owner, history.parent) = (success.args.get(ACTOR).map(id_text), aimed);
                 self.note(resources, success, made, true);
             }
             None if success.args.contains_key(VIA) => {}
             None => {
-                let index = self.things.iter().rposition(|thing| Some(&thing.name) == aimed.as_ref());
-                let is_about = |index: usize| resources.is_about(success.role, self.things[index].resource);
+                let index = self.entities.iter().rposition(|entity| Some(&entity.name) == aimed.as_ref());
+                let is_about = |index: usize| resources.is_about(success.role, self.entities[index].resource);
                 if let Some((index, is_about)) = index.map(|index| (index, is_about(index))) {
                     self.note(resources, success, index, is_about);
                 }
@@ -158,17 +158,17 @@ impl Inventory {
         subject
     }
 
-    /// Adds a success to a thing's history. Unless it `is_about` the thing itself, it went to a path below it.
+    /// Adds a success to an entity's history. Unless it `is_about` the entity itself, it went to a path below it.
     fn note(&mut self, resources: &Resources, success: &Success, index: usize, is_about: bool) {
-        let (thing, effect) = (&mut self.things[index], success.role.effect);
-        let noun = &resources.all[thing.resource].noun;
+        let (entity, effect) = (&mut self.entities[index], success.role.effect);
+        let noun = &resources.all[entity.resource].noun;
         let shown = unwrapped(success.body, noun);
         let is_shown = is_about
             || effect == Effect::Update
-                && thing.is_in(resources, &shown)
-                && shown.keys().all(|name| thing.history.shown.contains_key(name));
-        thing.is_alive &= !(is_about && effect == Effect::Delete);
-        let history = Arc::make_mut(&mut thing.history);
+                && entity.is_in(resources, &shown)
+                && shown.keys().all(|name| entity.history.shown.contains_key(name));
+        entity.is_alive &= !(is_about && effect == Effect::Delete);
+        let history = Arc::make_mut(&mut entity.history);
         if is_shown && effect != Effect::Delete && !shown.is_empty() {
             history.see(shown, success.etag, self.writes);
         }
@@ -191,11 +191,11 @@ impl Inventory {
         match (role.effect, success.args.get(NEW)) {
             (Effect::Delete, _) => {
                 let removed = &resources.all[item.or(role.collection)?].pattern;
-                let is_within = |thing: &Thing| {
-                    resources.all[thing.resource].pattern.starts_with(removed)
-                        && thing.address.get(..address.len()).is_some_and(|start| same(start, &address))
+                let is_within = |entity: &Entity| {
+                    resources.all[entity.resource].pattern.starts_with(removed)
+                        && entity.address.get(..address.len()).is_some_and(|start| same(start, &address))
                 };
-                self.things.iter_mut().filter(|thing| is_within(thing)).for_each(|thing| thing.is_alive = false);
+                self.entities.iter_mut().filter(|entity| is_within(entity)).for_each(|entity| entity.is_alive = false);
                 return None;
             }
             (Effect::Read, _) => role
@@ -211,9 +211,9 @@ impl Inventory {
                         || success.status == 201
                         || success.markers.is_some_and(|it| !it.is_empty());
                     let markers = success.markers.cloned().unwrap_or_default();
-                    if is_news && self.at(resource, &address).is_none_or(|index| !self.things[index].is_alive) {
+                    if is_news && self.at(resource, &address).is_none_or(|index| !self.entities[index].is_alive) {
                         self.free(&id_text(name));
-                        self.things.push(Thing {
+                        self.entities.push(Entity {
                             name: id_text(name),
                             resource,
                             address,
@@ -226,7 +226,7 @@ impl Inventory {
                             }),
                             names: markers.into(),
                         });
-                        let made = self.things.len() - 1;
+                        let made = self.entities.len() - 1;
                         // The task that is making it can be read too.
                         if let Some((task, address)) =
                             located(resources, success).filter(|(other, _)| *other != resource)
@@ -240,25 +240,25 @@ impl Inventory {
             _ => {}
         }
         let subject = self.at(item?, &address)?;
-        self.things[subject].is_alive |= role.effect == Effect::Update;
+        self.entities[subject].is_alive |= role.effect == Effect::Update;
         Some(subject)
     }
 
     fn at(&self, resource: usize, address: &[Json]) -> Option<usize> {
-        self.things.iter().rposition(|thing| thing.resource == resource && same(&thing.address, address))
+        self.entities.iter().rposition(|entity| entity.resource == resource && same(&entity.address, address))
     }
 
-    /// A mutant may make two things under one name, which then stands for the later one.
+    /// A mutant may make two entities under one name, which then stands for the later one.
     fn free(&mut self, name: &str) {
         let other = (1..)
             .map(|count| format!("{name}{}", "'".repeat(count)))
             .find(|it| self.named(it).is_none())
             .unwrap_or_default();
-        for thing in
-            Some(&mut self.things).filter(|things| things.iter().any(|it| it.name == name)).into_iter().flatten()
+        for entity in
+            Some(&mut self.entities).filter(|entities| entities.iter().any(|it| it.name == name)).into_iter().flatten()
         {
-            let History { parent, references, .. } = Arc::make_mut(&mut thing.history);
-            let names = parent.iter_mut().chain(references.iter_mut().map(|(_, it)| it)).chain([&mut thing.name]);
+            let History { parent, references, .. } = Arc::make_mut(&mut entity.history);
+            let names = parent.iter_mut().chain(references.iter_mut().map(|(_, it)| it)).chain([&mut entity.name]);
             names.filter(|it| *it == name).for_each(|it| it.clone_from(&other));
         }
     }
@@ -279,9 +279,9 @@ impl Inventory {
     /// Says whether there was room for it.
     fn take_found(&mut self, resources: &Resources, resource: usize, address: Vec<Json>, id: Option<&Json>) -> bool {
         let found =
-            self.things.iter().filter(|thing| thing.resource == resource && thing.claim == Claim::Found).count();
+            self.entities.iter().filter(|entity| entity.resource == resource && entity.claim == Claim::Found).count();
         if found < MOST_FOUND && self.at(resource, &address).is_none() {
-            self.things.push(Thing {
+            self.entities.push(Entity {
                 name: format!("{}~{}", resources.all[resource].noun, found + 1),
                 resource,
                 id: id.or(address.last()).cloned().unwrap_or_default(),
@@ -296,15 +296,15 @@ impl Inventory {
     }
 }
 
-/// A reference to the thing, of the type that the generated value has.
-fn shaped_like(generated: &Json, thing: &Thing, field: &str) -> Json {
-    let key = match thing.key_for(field, generated.is_number()) {
-        Key::Sent(name) => &thing.history.shown[&name],
-        Key::Id => &thing.id,
-        Key::Address => thing.address.last().unwrap_or(&thing.id),
+/// A reference to the entity, of the type that the generated value has.
+fn shaped_like(generated: &Json, entity: &Entity, field: &str) -> Json {
+    let key = match entity.key_for(field, generated.is_number()) {
+        Key::Sent(name) => &entity.history.shown[&name],
+        Key::Id => &entity.id,
+        Key::Address => entity.address.last().unwrap_or(&entity.id),
     };
     match generated {
-        Json::Array(items) => json!([shaped_like(items.first().unwrap_or(key), thing, field)]),
+        Json::Array(items) => json!([shaped_like(items.first().unwrap_or(key), entity, field)]),
         Json::String(_) => id_text(key).into(),
         Json::Number(_) => id_text(key).parse::<i64>().map_or_else(|_| generated.clone(), Json::from),
         Json::Null => key.clone(),

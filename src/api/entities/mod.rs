@@ -1,4 +1,4 @@
-//! The things of one trace.
+//! The entities of one trace.
 
 pub mod claims;
 pub mod echoes;

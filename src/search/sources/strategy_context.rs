@@ -1,4 +1,4 @@
-//! What the supplies are made from.
+//! What the strategies are made from.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -11,7 +11,7 @@ use crate::search::settings::Settings;
 use crate::threads::lock;
 use crate::trace::Trace;
 
-pub struct SupplyContext<'a> {
+pub struct StrategyContext<'a> {
     pub setup: &'a Setup,
     pub settings: Settings,
     pub stored: Arc<StoredTraces>,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::trace::{Exhibit, Law};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Care {
+pub enum ReplayMode {
     /// As a search runs it, with no waits but for a service that is known to lag.
     #[default]
     Quick,
@@ -18,10 +18,10 @@ pub enum Care {
 }
 
 #[derive(Debug)]
-pub struct Aftermath {
+pub struct RaceResult {
     /// The group's records.
     pub members: Range<usize>,
-    /// By what each is about: a request, a thing, or a field of one.
+    /// By what each is about: a request, an entity, or a field of one.
     pub signs: BTreeMap<String, Sign>,
 }
 

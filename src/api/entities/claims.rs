@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::ids::{id_text, objects};
-use super::inventory::{Inventory, Thing};
+use super::inventory::{Entity, Inventory};
 use crate::api::envelopes::unwrapped;
 use crate::api::spelling::plain;
 use crate::trace::Fields;
@@ -51,7 +51,7 @@ impl Confinement {
     }
 }
 
-impl Thing {
+impl Entity {
     pub fn is_ours(&self) -> bool {
         !matches!(self.claim, Claim::Found | Claim::Unproven)
     }
@@ -127,10 +127,10 @@ impl Inventory {
     /// The entities that would go if these were deleted: what they hold, and what a write has linked to them.
     pub fn reach_of(&self, targets: &[usize]) -> Vec<usize> {
         let (mut reached, mut next) = (targets.to_vec(), 0);
-        while let Some(thing) = reached.get(next).map(|place| &self.things[*place]) {
-            for (place, other) in self.things.iter().enumerate() {
-                let is_within = other.history.parent.as_ref() == Some(&thing.name);
-                if (is_within || thing.history.linked.contains(&place)) && !reached.contains(&place) {
+        while let Some(entity) = reached.get(next).map(|place| &self.entities[*place]) {
+            for (place, other) in self.entities.iter().enumerate() {
+                let is_within = other.history.parent.as_ref() == Some(&entity.name);
+                if (is_within || entity.history.linked.contains(&place)) && !reached.contains(&place) {
                     reached.push(place);
                 }
             }
@@ -139,33 +139,34 @@ impl Inventory {
         reached
     }
 
-    pub fn is_in_reach(&self, thing: &Thing, of: &Thing) -> bool {
+    pub fn is_in_reach(&self, entity: &Entity, of: &Entity) -> bool {
         let reached = self.reach_of(self.place_of(of).as_slice());
-        self.place_of(thing).is_some_and(|place| reached.contains(&place))
+        self.place_of(entity).is_some_and(|place| reached.contains(&place))
     }
 
     /// Either of two entities that one write names may go with the other from now on.
     pub fn link(&mut self, places: &[usize]) {
         for place in places.iter().filter(|_| places.len() > 1) {
-            Arc::make_mut(&mut self.things[*place].history).linked.extend(places);
+            Arc::make_mut(&mut self.entities[*place].history).linked.extend(places);
         }
     }
 
-    /// For when the things from this place on are taken out.
+    /// For when the entities from this place on are taken out.
     pub fn unlink_from(&mut self, place: usize) {
-        for thing in self.things.iter_mut().filter(|thing| !thing.history.linked.is_empty()) {
-            Arc::make_mut(&mut thing.history).linked.retain(|other| *other < place);
+        for entity in self.entities.iter_mut().filter(|entity| !entity.history.linked.is_empty()) {
+            Arc::make_mut(&mut entity.history).linked.retain(|other| *other < place);
         }
     }
 
     /// Notes a write that may have deleted its targets. A service may know of links that we do not, so an entity that
     /// `can_be_checked` is in doubt even if it is out of reach.
-    pub fn doubt(&mut self, targets: &[usize], is_delete: bool, can_be_checked: impl Fn(&Thing) -> bool) {
+    pub fn doubt(&mut self, targets: &[usize], is_delete: bool, can_be_checked: impl Fn(&Entity) -> bool) {
         let reached = self.reach_of(targets);
-        for (place, thing) in self.things.iter_mut().enumerate().filter(|(_, thing)| thing.claim == Claim::Proven) {
-            let is_at_risk = thing.has_reusable_id() && (reached.contains(&place) || can_be_checked(thing));
+        for (place, entity) in self.entities.iter_mut().enumerate().filter(|(_, entity)| entity.claim == Claim::Proven)
+        {
+            let is_at_risk = entity.has_reusable_id() && (reached.contains(&place) || can_be_checked(entity));
             if is_at_risk || is_delete && targets.contains(&place) {
-                thing.claim = Claim::Doubted;
+                entity.claim = Claim::Doubted;
             }
         }
     }
@@ -180,9 +181,9 @@ mod tests {
 
     const MARKER: &str = "Lamp qzkx4471";
 
-    fn thing(name: &str, id: Json, parent: Option<&str>) -> Thing {
+    fn entity(name: &str, id: Json, parent: Option<&str>) -> Entity {
         let history = History { markers: vec![MARKER.into()], parent: parent.map(str::to_owned), ..History::default() };
-        Thing {
+        Entity {
             name: name.to_owned(),
             resource: 0,
             address: vec![id.clone()],
@@ -207,7 +208,7 @@ mod tests {
             (json!({"id": 7, "bulbs": [{"title": MARKER}]}), Sighting::Absent),
             (json!({"id": 7, "last_bulb": {"id": 3, "title": MARKER}}), Sighting::Absent),
         ] {
-            assert_eq!(thing("lamp1", json!(7), None).sighting(&body, "lamp"), sighting, "{body}");
+            assert_eq!(entity("lamp1", json!(7), None).sighting(&body, "lamp"), sighting, "{body}");
         }
     }
 
@@ -222,25 +223,25 @@ mod tests {
             (json!("ord_5f0c2e7d9a41b386"), false),
             (json!("00000000-0000-4000-8000-000000000011"), false),
         ] {
-            assert_eq!(thing("lamp1", id.clone(), None).has_reusable_id(), is_reusable, "{id}");
+            assert_eq!(entity("lamp1", id.clone(), None).has_reusable_id(), is_reusable, "{id}");
         }
     }
 
     #[test]
     fn a_write_puts_in_doubt_what_its_target_holds_or_is_linked_to() {
-        let things = vec![
-            thing("room1", json!(1), None),
-            thing("lamp1", json!(1), Some("room1")),
-            thing("plug1", json!(1), None),
-            thing("room2", json!(2), None),
-            thing("lamp2", json!("ord_5f0c2e7d9a41b386"), Some("room1")),
+        let entities = vec![
+            entity("room1", json!(1), None),
+            entity("lamp1", json!(1), Some("room1")),
+            entity("plug1", json!(1), None),
+            entity("room2", json!(2), None),
+            entity("lamp2", json!("ord_5f0c2e7d9a41b386"), Some("room1")),
         ];
-        let mut inventory = Inventory { things, writes: 0 };
+        let mut inventory = Inventory { entities, writes: 0 };
         inventory.link(&[1, 2]);
         let doubted = |can_be_checked: bool| {
             let mut inventory = inventory.clone();
             inventory.doubt(&[0], false, |_| can_be_checked);
-            Vec::from_iter(inventory.things.into_iter().filter(|it| it.claim == Claim::Doubted).map(|it| it.name))
+            Vec::from_iter(inventory.entities.into_iter().filter(|it| it.claim == Claim::Doubted).map(|it| it.name))
         };
         assert_eq!(doubted(false), ["room1", "lamp1", "plug1"]);
         assert_eq!(doubted(true), ["room1", "lamp1", "plug1", "room2"]);

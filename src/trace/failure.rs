@@ -4,14 +4,14 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 
 use super::finding_kind::{Kind, Severity};
-use super::law::Breach;
+use super::law::LawViolation;
 use super::violation::Violation;
 
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct Failure {
     pub kind: Kind,
     pub severity: Severity,
-    /// What tells it from other faults of its kind, free of ids and times.
+    /// What tells it from other failures of its kind, free of ids and times.
     pub detail: String,
     pub message: String,
     /// It may be the network's or the machine's doing, so it counts only if it comes back.
@@ -23,10 +23,10 @@ pub struct Fault {
     /// The rule of the document that is broken, if several operations may share it.
     pub rule: Option<String>,
     /// Set where a law found it.
-    pub breach: Option<Arc<Breach>>,
+    pub law: Option<Arc<LawViolation>>,
 }
 
-impl Fault {
+impl Failure {
     pub fn new(kind: Kind, detail: impl ToString, message: impl ToString) -> Self {
         let (detail, message) = (detail.to_string(), message.to_string());
         Self {
@@ -38,7 +38,7 @@ impl Fault {
             at: 0,
             violation: None,
             rule: None,
-            breach: None,
+            law: None,
         }
     }
 
@@ -51,11 +51,11 @@ impl Fault {
     }
 
     pub fn against_model(violation: Box<Violation>) -> Self {
-        let fault = Self::new(violation.kind, violation.operator.as_deref().unwrap_or_default(), &violation.message);
-        Self { violation: Some(violation), ..fault }
+        let failure = Self::new(violation.kind, violation.operator.as_deref().unwrap_or_default(), &violation.message);
+        Self { violation: Some(violation), ..failure }
     }
 
-    /// A lesser fault leaves the API usable, so the search goes on through it.
+    /// A lesser failure leaves the API usable, so the search goes on through it.
     pub fn is_critical(&self) -> bool {
         self.severity == Severity::Critical
     }
