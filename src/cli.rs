@@ -8,6 +8,7 @@ use crate::commands::{
 };
 use crate::config::schema;
 use crate::error::{Exit, Result};
+use crate::laws::LAWS;
 use crate::report::{say, show_error};
 
 /// Tests a running HTTP API against a TLA+ model of it.
@@ -116,7 +117,10 @@ fn run(command: Command) -> Result<Exit> {
         Command::Serve(args) => serve::run(&args),
         Command::Tlc(args) => tlc::run(&args),
         Command::Schema => {
-            say(format!("{:#}", schema()));
+            let (mut schema, laws) = (schema(), Vec::from_iter(LAWS.iter().map(|law| law.info().name)));
+            schema["definitions"]["LawSwitch"]["anyOf"][1]["items"]["enum"] = laws.clone().into();
+            schema["definitions"]["LawSwitch"]["anyOf"][2]["propertyNames"]["enum"] = laws.into();
+            say(format!("{schema:#}"));
             Ok(Exit::Clean)
         }
         Command::Completions { shell } => {

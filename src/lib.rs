@@ -24,6 +24,7 @@ mod drivers;
 mod error;
 mod findings;
 mod graph;
+mod laws;
 mod learn;
 mod library;
 mod model;
@@ -38,7 +39,10 @@ mod secrets;
 mod stop;
 mod stopwatch;
 mod store;
+mod targets;
 mod temp_folder;
+#[cfg(test)]
+mod testing;
 mod text;
 mod threads;
 mod tls;
@@ -50,7 +54,8 @@ pub use cli::main as cli_main;
 pub use error::{Error, Exit};
 pub use library::{Campaign, Finding, Replay, Report};
 pub use results::Visit;
-pub use search::{Guider, Material, Mutator, Score};
+pub use run::Score;
+pub use search::{Guider, Material, Mutator};
 pub use trace::Step;
 
 #[cfg(doctest)]

@@ -4,7 +4,7 @@ use crate::api::names;
 use crate::api::spelling::{plain, singular};
 use crate::openapi::json::entries;
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
-use crate::openapi::{Document, Operation};
+use crate::openapi::{Document, Operation, members};
 use crate::trace::{Fields, Json};
 
 /// The fields of the entity that a body is about.
@@ -37,14 +37,22 @@ fn has_attributes(entity: &Json) -> bool {
     entity.get("type").is_some() && entity["attributes"].is_object()
 }
 
-/// The members of the list that a body holds, down to one envelope within another.
+/// The members of the list that a body holds.
 pub fn listed<'a>(body: &'a Json, noun: &str) -> Option<&'a Vec<Json>> {
+    list_in(body, noun)?.as_array()
+}
+
+/// That list itself, down to one envelope within another.
+pub fn list_in<'a>(body: &'a Json, noun: &str) -> Option<&'a Json> {
+    if body.is_array() {
+        return Some(body);
+    }
     let holders = || std::iter::once(body).chain(entries(body).map(|(_, inner)| inner));
-    let lists = || holders().flat_map(entries).filter_map(|(name, inner)| Some((name, inner.as_array()?)));
+    let lists = || holders().flat_map(entries).filter(|(_, inner)| inner.is_array());
     let is_named = |name: &str| names::AROUND_MANY.has(name) || singular(name) == noun;
     let is_aside = |name: &str| names::BESIDE_MANY.has(&plain(name));
-    let other = || lists().find(|(name, list)| !is_aside(name) && list.iter().all(Json::is_object));
-    body.as_array().or_else(|| Some(lists().find(|(name, _)| is_named(name)).or_else(other)?.1))
+    let other = || lists().find(|(name, list)| !is_aside(name) && members(list).iter().all(Json::is_object));
+    lists().find(|(name, _)| is_named(name)).or_else(other).map(|(_, list)| list)
 }
 
 impl Document {

@@ -1,57 +1,183 @@
-//! What a field is for, going by its name.
+//! What each field is for. A role is guessed once from the name, and better evidence corrects it.
 
-use crate::api::spelling::{singular, words};
-use crate::api::{Resources, names};
+use std::sync::{PoisonError, RwLock};
+
+use foldhash::HashMap;
+
+use super::evidence::Evidence;
+use super::names;
+use super::spelling::{plain, singular, words};
+use super::values::{is_blank, is_zero};
+use crate::config::SignatureSettings;
 use crate::secrets::is_secret_field;
 use crate::trace::{Fields, Input, Json};
 
-pub fn is_status(name: &str) -> bool {
-    words(name).last().is_some_and(|word| names::STATUSES.has(word))
+/// A response may use ids as the names of its fields.
+const MOST_GUESSES: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct FieldRole {
+    pub is_id: bool,
+    /// A new entity is told apart by it.
+    pub is_identifying: bool,
+    /// It refers to an entity, even if no resource has its name.
+    pub is_referring: bool,
+    pub names_a_user: bool,
+    pub is_password: bool,
+    pub is_status: bool,
+    pub is_revision: bool,
+    /// The service keeps it up itself, or hides it, even where a client may send it.
+    pub is_bookkeeping: bool,
+    /// It changes by itself, or only names something, and so is no part of a state.
+    pub is_volatile: bool,
+    /// It holds an id or a time, of which only counts whether it is set.
+    pub is_opaque: bool,
+    /// To move one entity renumbers the others.
+    pub is_position: bool,
+    /// It may be the most that an entity holds of others.
+    pub is_limit: bool,
+    pub is_sharing: bool,
+    /// When it is set, its entity counts as deleted.
+    pub marks_deleted: bool,
+    /// When it is false, its entity counts as deleted.
+    pub marks_alive: bool,
+    /// A list may leave out an entity that has it set.
+    pub is_hiding: bool,
+    /// A write that sets it may take its entity out of sight.
+    pub may_hide: bool,
+    /// A service may rightly change other fields along with it.
+    pub is_switch: bool,
+    pub is_dry_run: bool,
+    /// Beside it, a total is money.
+    pub is_amount: bool,
+    /// A filter by it may mean "at least".
+    pub is_scale: bool,
+    /// Its name says nothing of what it holds.
+    pub is_filler: bool,
+    /// It is just text. The lower, the likelier.
+    pub text_rank: Option<usize>,
 }
 
-/// A status or a flag: what a verb changes.
-pub fn is_standing(name: &str, value: &Json) -> bool {
-    !is_bookkeeping(name) && (value.is_boolean() || value.is_string() && is_status(name))
+impl FieldRole {
+    pub(super) fn guess(name: &str) -> Self {
+        let (all, plain) = (words(name), plain(name));
+        let has = |list: names::Words| all.iter().any(|word| list.has(word) || list.has(&singular(word)));
+        let ends_with = |list: names::Words| all.last().is_some_and(|word| list.has(word));
+        let user = names::USER_KEYS.iter().find_map(|key| plain.strip_suffix(key)).filter(|stem| !stem.is_empty());
+        Self {
+            is_id: ends_with(names::IDS),
+            is_identifying: is_identifying(name),
+            is_referring: has(names::REFERRING),
+            names_a_user: names::USERS.has(user.unwrap_or(&plain)),
+            is_password: plain.contains("password"),
+            is_status: ends_with(names::STATUSES),
+            is_revision: ends_with(names::REVISIONS),
+            is_bookkeeping: has(names::BOOKKEEPING) || ends_with(names::REVISIONS) || is_secret_field(name),
+            is_volatile: all.iter().any(|word| names::VOLATILE.has(word)),
+            is_opaque: ends_with(names::OPAQUE),
+            is_position: has(names::PLACES),
+            is_limit: has(names::LIMITS),
+            is_sharing: has(names::SHARING),
+            marks_deleted: has(names::GONE),
+            marks_alive: has(names::LIVE),
+            is_hiding: has(names::GONE) || has(names::UNLISTED),
+            may_hide: has(names::HIDING),
+            is_switch: has(names::SWITCHES),
+            is_dry_run: has(names::DRY_RUNS),
+            is_amount: names::AMOUNTS.has(name),
+            is_scale: names::SCALES.has(&plain),
+            is_filler: names::FILLERS.has(name),
+            text_rank: names::TEXTS.iter().position(|text| text == name),
+        }
+    }
+
+    /// Whether it is a status or a flag, when it holds this value: what a verb changes.
+    pub fn is_standing(self, value: &Json) -> bool {
+        !self.is_bookkeeping && (value.is_boolean() || value.is_string() && self.is_status)
+    }
 }
 
-/// The fields that say where an entity is in its life. Many flags are settings, and only a few are that.
-pub fn status_of(fields: &Fields) -> Vec<(&String, &Json)> {
-    let has_few_flags = fields.values().filter(|value| value.is_boolean()).count() <= 3;
-    let counts = |name: &str| has_few_flags || is_status(name) || names::GONE.occur_in(name);
-    fields.iter().filter(|(name, value)| is_standing(name, value) && counts(name)).collect()
+pub(super) fn is_identifying(name: &str) -> bool {
+    let name = singular(name);
+    names::IDENTIFYING.iter().any(|ending| name.ends_with(ending))
 }
 
-pub fn is_bookkeeping(name: &str) -> bool {
-    names::BOOKKEEPING.occur_in(name) || is_revision(name) || is_secret_field(name)
+/// Changes a role to what some evidence says.
+pub type Correction = fn(&mut FieldRole);
+
+/// By name, with the corrections in the order of their evidence. All workers share it.
+#[derive(Debug, Default)]
+pub struct FieldRoles(RwLock<HashMap<Box<str>, Known>>);
+
+#[derive(Debug)]
+struct Known {
+    role: FieldRole,
+    corrections: Vec<(Evidence, Correction)>,
 }
 
-pub fn is_place(name: &str) -> bool {
-    names::PLACES.occur_in(name)
-}
+impl FieldRoles {
+    pub fn new(settings: &SignatureSettings) -> Self {
+        let roles = Self::default();
+        settings.include.iter().for_each(|name| roles.learn(name, Evidence::Config, |it| it.is_volatile = false));
+        settings.ignore.iter().for_each(|name| roles.learn(name, Evidence::Config, |it| it.is_volatile = true));
+        roles
+    }
 
-pub fn is_passing(value: &Json) -> bool {
-    value.as_str().is_some_and(|text| names::PASSING.occur_in(text))
-}
+    pub fn of(&self, name: &str) -> FieldRole {
+        if let Some(known) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(name) {
+            return known.role;
+        }
+        let mut all = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if all.len() >= MOST_GUESSES {
+            all.retain(|_, known| !known.corrections.is_empty());
+        }
+        all.entry(name.into()).or_insert_with(|| Known { role: FieldRole::guess(name), corrections: Vec::new() }).role
+    }
 
-pub fn is_hiding(name: &str) -> bool {
-    names::GONE.occur_in(name) || names::UNLISTED.occur_in(name)
-}
+    pub fn learn(&self, name: &str, from: Evidence, correction: Correction) {
+        let mut all = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut corrections = all.remove(name).map(|known| known.corrections).unwrap_or_default();
+        corrections.insert(corrections.partition_point(|(other, _)| *other <= from), (from, correction));
+        let mut role = FieldRole::guess(name);
+        corrections.iter().for_each(|(_, correct)| correct(&mut role));
+        all.insert(name.into(), Known { role, corrections });
+    }
 
-/// Whether a number may be the most that an entity holds of others.
-pub fn is_limit(name: &str) -> bool {
-    names::LIMITS.occur_in(name)
-}
+    /// The fields that say where an entity is in its life. Many flags are settings, and only a few are that.
+    pub fn status_of<'a>(&self, fields: &'a Fields) -> Vec<(&'a String, &'a Json)> {
+        let has_few_flags = fields.values().filter(|value| value.is_boolean()).count() <= 3;
+        let counts = |(name, value): &(&String, &Json)| {
+            let role = self.of(name);
+            role.is_standing(value) && (has_few_flags || role.is_status || role.marks_deleted)
+        };
+        fields.iter().filter(counts).collect()
+    }
 
-pub fn is_sharing(name: &str) -> bool {
-    names::SHARING.occur_in(name)
-}
+    pub fn is_marked_deleted(&self, fields: &Fields) -> bool {
+        fields.iter().any(|(name, value)| match (self.of(name), value) {
+            (role, Json::Bool(false)) => role.marks_alive,
+            (role, Json::String(text)) if role.is_status => names::GONE.occur_in(text),
+            (role, _) => role.marks_deleted && !is_zero(value),
+        })
+    }
 
-pub fn is_reference(resources: &Resources, name: &str) -> bool {
-    resources.noun_named(name).is_some() || names::REFERRING.occur_in(name)
-}
+    /// Whether a request asks only what would happen.
+    pub fn is_dry_run(&self, input: &Input) -> bool {
+        let mut options = input.query.iter().chain(&input.headers).chain(input.body.as_object().into_iter().flatten());
+        options.any(|(name, value)| self.of(name).is_dry_run && !is_blank(value))
+    }
 
-pub fn is_switch(resources: &Resources, name: &str, value: &Json) -> bool {
-    value.is_boolean() || is_status(name) || names::SWITCHES.occur_in(name) || is_reference(resources, name)
+    /// A body without the fields that change by themselves.
+    pub fn steady_part(&self, body: &Json) -> Json {
+        match body {
+            Json::Object(fields) => {
+                let steady = fields.iter().filter(|(name, _)| !self.of(name).is_volatile && !self.of(name).is_revision);
+                steady.map(|(name, value)| (name.clone(), self.steady_part(value))).collect()
+            }
+            Json::Array(items) => items.iter().map(|item| self.steady_part(item)).collect(),
+            _ => body.clone(),
+        }
+    }
 }
 
 /// As `assignee` and `assignees`, or `start_date` and `end_date`.
@@ -60,59 +186,37 @@ pub fn are_akin(one: &str, other: &str) -> bool {
     words(one).iter().any(|word| other.contains(&singular(word)))
 }
 
-pub fn is_marked_deleted(fields: &Fields) -> bool {
-    fields.iter().any(|(name, value)| match value {
-        Json::Bool(false) => names::LIVE.occur_in(name),
-        Json::String(text) if is_status(name) => names::GONE.occur_in(text),
-        _ => names::GONE.occur_in(name) && !is_zero(value),
-    })
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-/// Whether a request asks only what would happen.
-pub fn is_rehearsal(input: &Input) -> bool {
-    let mut options = input.query.iter().chain(&input.headers).chain(input.body.as_object().into_iter().flatten());
-    options.any(|(name, value)| names::DRY_RUNS.occur_in(name) && !is_blank(value))
-}
+    use super::*;
 
-/// Whether a field is one that a new entity is told apart by.
-pub fn is_identifying(name: &str) -> bool {
-    names::IDENTIFYING.iter().any(|ending| singular(name).ends_with(ending))
-}
-
-pub fn is_revision(name: &str) -> bool {
-    words(name).last().is_some_and(|word| names::REVISIONS.has(word))
-}
-
-/// Whether a path is one that only says that a service is up, or what it is.
-pub fn is_probe_path(path: &str) -> bool {
-    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
-    let last = segments.next_back().unwrap_or("health").replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
-    // `/jobs/7/status` is about a job.
-    let is_prefix = |segment: &str| {
-        !segment.contains('{')
-            && (segment.len() <= 3 && segment.starts_with('v') || !segment.contains(|c: char| c.is_ascii_digit()))
-    };
-    names::PROBES.iter().any(|name| name == last) && segments.all(is_prefix)
-}
-
-pub fn is_volatile(name: &str) -> bool {
-    let spaced: String =
-        name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
-    [spaced, name.to_lowercase()].iter().flat_map(|name| name.split(['_', '-'])).any(|word| names::VOLATILE.has(word))
-}
-
-/// Says nothing: null, empty, or Go's zero time.
-pub fn is_blank(value: &Json) -> bool {
-    match value {
-        Json::Null => true,
-        Json::String(text) => text.trim().is_empty() || text.starts_with("0001-01-01"),
-        Json::Array(items) => items.is_empty(),
-        Json::Object(fields) => fields.is_empty(),
-        Json::Bool(_) | Json::Number(_) => false,
+    #[test]
+    fn names_suggest_statuses_marks_and_bookkeeping() {
+        let (roles, fields) = (FieldRoles::default(), |value: &Json| value.as_object().unwrap().clone());
+        let entity = fields(&json!({"state": "open", "title": "open", "pinned": true, "updated_at": "now"}));
+        assert_eq!(Vec::from_iter(roles.status_of(&entity).into_iter().map(|(name, _)| name)), ["state", "pinned"]);
+        for (entity, expected) in [
+            (json!({"deletedAt": "2030-01-01"}), true),
+            (json!({"is_active": false}), true),
+            (json!({"status": "archived"}), true),
+            (json!({"deletedAt": null, "title": "deleted"}), false),
+        ] {
+            assert_eq!(roles.is_marked_deleted(&fields(&entity)), expected, "{entity}");
+        }
+        let kept_up = ["updatedAt", "rev", "view_count", "title"].map(|name| roles.of(name).is_bookkeeping);
+        assert_eq!(kept_up, [true, true, true, false]);
     }
-}
 
-/// What a language gives a field that nobody has set.
-pub fn is_zero(value: &Json) -> bool {
-    is_blank(value) || *value == false || value.as_f64() == Some(0.0)
+    #[test]
+    fn the_best_evidence_holds_in_whatever_order_it_comes() {
+        let roles = FieldRoles::default();
+        roles.learn("updated", Evidence::Observed, |it| it.is_bookkeeping = false);
+        roles.learn("updated", Evidence::Document, |it| it.is_bookkeeping = true);
+        (0..=MOST_GUESSES).for_each(|number| _ = roles.of(&number.to_string()));
+        assert!(!roles.of("updated").is_bookkeeping && roles.of("updated").is_volatile);
+        roles.learn("updated", Evidence::Config, |it| it.is_bookkeeping = true);
+        assert!(roles.of("updated").is_bookkeeping);
+    }
 }

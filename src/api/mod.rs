@@ -1,27 +1,47 @@
-//! What is known of an API beyond the letter of its document: resources, entities, writes, lists and request data.
+//! All that is known of an API, as data. Nothing else reads a name for its meaning.
 
+mod callers;
+mod config_requests;
 mod entities;
 mod envelopes;
-pub mod field_roles;
+mod evidence;
+mod field_roles;
 pub mod generate;
-mod list_options;
-pub mod names;
+mod lists;
+mod map;
+mod names;
+mod observations;
+mod operation_roles;
 mod read_only;
 mod resources;
 pub mod spelling;
+mod steps;
+mod values;
+mod verbs;
 mod writes;
 
+pub use callers::{Caller, names_the_caller};
+pub use entities::Origin;
 pub use entities::claims::{Claim, Confinement, Sighting};
 pub use entities::echoes::{CURRENT, STALE, VERSION, is_if_match};
-pub use entities::family::named_entities;
-pub use entities::ids::{Success, id_fields, id_text, objects, same};
-pub use entities::inventory::{Entity, Inventory, NEW, VIA};
-pub use envelopes::unwrapped_mut;
-pub use envelopes::{listed, unwrapped};
+pub use entities::ids::{Success, id_of, id_text, objects, same};
+pub use entities::inventory::{Entity, Inventory};
+pub use entities::origins::{KeySource, Origins, path_to};
+pub use envelopes::unwrapped;
+pub use envelopes::{list_in, unwrapped_mut};
+pub use field_roles::{FieldRole, FieldRoles, are_akin};
 pub use generate::values::DataStyle;
-pub use list_options::{ListOption, Purpose};
+pub use lists::ListOption;
+pub use lists::options::Purpose;
+pub use lists::page::Page;
+pub use map::{ALLOWING, ApiMap, check_allowed};
+pub use operation_roles::{is_probe_path, role_of};
 pub use read_only::ReadOnlyField;
 pub use resources::{Effect, Need, Resource, Resources, Role};
+pub use steps::bindings::{Binding, Ids};
+pub use values::{is_blank, is_masked, is_passing, is_zero, records_a_failure};
+pub use verbs::stands_for;
 pub use writes::classify::{Aim, Hold, Write, Writes};
-pub use writes::confine::Want;
+pub use writes::confine::{Filled, Want};
 pub use writes::fields::{EACH, Key, Position, leaves, name_in};
+pub use writes::own_write::{OwnWrite, Values};

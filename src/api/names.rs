@@ -23,25 +23,24 @@ impl Words {
 
 // Keys and references
 
-pub const IDS: Words = Words("id uuid uid guid pk");
 /// The field with an entity's own id, the likeliest first.
-pub const OWN_IDS: Words = Words("id uuid uid");
+pub const IDS: Words = Words("id uuid uid guid pk");
+/// What follows the noun in the name of a key, as in `product_id`.
+pub const KEY_ENDINGS: Words = Words("uuid uid id name slug key pk");
+
 /// The fields that a path may take its key from, the likeliest first.
 pub const KEYS: Words = Words("id uuid uid slug name key number login username code");
+/// What a path has for an entity in the place of its id.
+pub const HANDLES: Words = Words("slug login username");
+/// A path parameter with such a name takes the field `number`.
+pub const NUMBERS: Words = Words("index num no");
 /// A new entity is told apart by a field that ends so.
 pub const IDENTIFYING: Words = Words("id uid name slug key login email sku code");
 /// What else a service may tell entities apart by.
 pub const NAMING: Words = Words("title label tag handle alias path number ref reference identifier isbn");
 /// The key of an object that stands for a reference, the likeliest first.
 pub const NESTED_KEYS: Words = Words("login username slug id");
-/// What follows the noun in a reference such as `product_id`.
-pub const REFERENCE_ENDINGS: Words = Words("id uuid uid name slug");
-/// The same in a field that a write may be aimed by.
-pub const KEY_ENDINGS: Words = Words("uuid uid id name slug key pk");
-/// A path parameter that ends so is a key.
-pub const PATH_KEYS: Words = Words("id uuid uid key name slug");
-/// A path such as `/by/name/{name}` gives a resource one of these for its noun.
-pub const BARE_KEYS: Words = Words("id name slug uuid");
+
 /// The fields besides its id that a reference may ask of an entity.
 pub const SHOWN_KEYS: Words = Words("name slug uuid");
 /// A field with one of these refers to an entity, even if no resource has its name.
@@ -198,6 +197,39 @@ pub const PROBES: Words = Words(
 );
 /// Verbs that say no more than a method does.
 pub const METHOD_VERBS: Words = Words("get post put patch delete remove destroy");
+
+pub const READING: Words = Words("get read view show fetch");
+pub const UPDATING: Words = Words("update edit modify change set write");
+/// A spec may call a create by one of these too.
+pub const SUBMITTING: Words = Words("make submit place post");
+/// In an operation's id, what follows one of these is what is changed.
+pub const EDITS: Words = Words("edit set add update create change");
+pub const NOUN_ENDINGS: Words = Words("sion tion ment ance ship");
+pub const PERMISSIONS: Words = Words("permissions scopes");
+
+// The kind of text that a field takes, by the last words of its name
+
+pub const TEXT_KINDS: [(&str, Words); 19] = [
+    ("email", Words("email emails mail email-address")),
+    ("url", Words("url urls uri uris href website endpoint webhook callback addr")),
+    ("hostname", Words("host hosts hostname domain server")),
+    ("ipv4", Words("ip ipv4 ip-address")),
+    ("uuid", Words("uuid guid")),
+    ("password", Words("password")),
+    ("phone", Words("phone phone-number")),
+    ("first_name", Words("first-name")),
+    ("last_name", Words("last-name")),
+    ("name", Words("full-name display-name")),
+    ("sentence", Words("description comment message summary")),
+    ("words", Words("title")),
+    ("company", Words("company")),
+    ("city", Words("city")),
+    ("country", Words("country")),
+    ("street", Words("street")),
+    ("zip", Words("zip postcode")),
+    ("date", Words("date")),
+    ("datetime", Words("at")),
+];
 
 #[cfg(test)]
 mod tests {

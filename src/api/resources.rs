@@ -1,8 +1,13 @@
 //! Which operation makes what another needs, from path nesting, names and links.
 
-use super::spelling::{plain, singular};
+use super::entities::id_fields;
+use super::evidence::Evidence;
+use super::operation_roles::Purposes;
+use super::spelling::{plain, singular, words};
+use crate::trace::{NEW, Step};
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -16,12 +21,20 @@ use crate::openapi::operation::Operation;
 pub struct Resource {
     /// Singular, in lower case.
     pub noun: String,
+    /// The same without any verb: `POST /createNote` makes a note.
+    pub stem: String,
     /// The segments of an entity's path, with `{}` for each parameter.
     pub pattern: Vec<String>,
+    /// The same in one text, by which summaries list it.
+    pub path: Arc<str>,
     /// What operations call the parameters that pick one out of its collection.
     pub id_names: Vec<BTreeSet<String>>,
+    /// For each of those, the plain names of the fields that may hold it, the likeliest first.
+    pub key_fields: Vec<Vec<String>>,
     /// A parameter that is only its noun, as in `/contacts/{contact}`, takes its id and not its name.
     pub goes_by_id: bool,
+    /// It tells of what has happened, and so rightly outlives what it refers to.
+    pub is_record: bool,
     /// Some operation has it in its path.
     pub is_addressed: bool,
     /// The operation that reads one.
@@ -57,9 +70,29 @@ pub struct Role {
     /// The resource that a POST to it adds to, or a GET of it lists.
     pub collection: Option<usize>,
     pub effect: Effect,
+    /// What `effect` rests on. A method is the document's word, and a path only a name.
+    pub effect_from: Evidence,
+    /// It is a PUT or a PATCH of one entity, and so deletes none, whatever it is called.
+    pub is_plain_update: bool,
+    pub purposes: Purposes,
 }
 
 impl Role {
+    /// The resource that a step of it is to add to.
+    pub fn made_by(&self, step: &Step) -> Option<usize> {
+        if step.args.contains_key(NEW) { self.collection } else { None }
+    }
+
+    /// Whether it surely changes nothing. A POST that only seems to read is not taken on trust.
+    pub fn is_read(&self) -> bool {
+        self.effect == Effect::Read && self.effect_from > Evidence::Name
+    }
+
+    /// The path parameter that a step names an entity for, to meet a need.
+    pub fn param(&self, need: &Need) -> &String {
+        &self.path_params[need.params.end - 1]
+    }
+
     /// Whether a success may add an entity of this resource.
     pub fn makes(&self, resource: usize) -> bool {
         let is_put_there = self.effect == Effect::Update
@@ -106,9 +139,8 @@ impl Resources {
             let linked = operation.links.iter().find_map(|link| {
                 let role = &roles[operations.iter().position(|other| other.name == link.operation)?];
                 let need = role.needs.last()?;
-                let is_from_response = |(name, source): &(String, String)| {
-                    *name == role.path_params[need.params.end - 1] && source.contains("$response")
-                };
+                let is_from_response =
+                    |(name, source): &(String, String)| *name == *role.param(need) && source.contains("$response");
                 link.params.iter().any(is_from_response).then_some(need.resource)
             });
             let role = &mut roles[index];
@@ -125,6 +157,12 @@ impl Resources {
                 }
                 _ => Effect::Update,
             };
+            if operation.method == Method::POST && (linked.is_none() || role.effect == Effect::Read) {
+                role.effect_from = Evidence::Name;
+            }
+        }
+        for resource in found.values_mut() {
+            resource.key_fields = (0..resource.id_names.len()).map(|place| id_fields(resource, place)).collect();
         }
         let mut resources = Self { all: found.into_values().collect(), roles };
         resources.find_reads(operations);
@@ -168,11 +206,27 @@ impl Resources {
         role.is_item && role.needs.last().is_some_and(|need| need.resource == resource || Some(need.resource) == home)
     }
 
-    /// The noun that a parameter or field such as `product_id` or `labels` refers to.
+    /// The noun that a parameter or field such as `product_id`, `parent_note_id` or `labels` refers to.
     pub fn noun_named(&self, name: &str) -> Option<&str> {
-        let name = singular(name);
-        let stem = names::REFERENCE_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
-        self.all.iter().map(|resource| resource.noun.as_str()).find(|noun| *noun == stem || *noun == name)
+        let is_id = words(name).last().is_some_and(|word| names::IDS.has(&singular(word)));
+        self.referred_to(name, if is_id { usize::MAX } else { 1 }, |resource| &resource.noun)
+    }
+
+    /// The same for any field that could name an entity, such as `from_account`. It gives a resource's stem.
+    pub fn stem_named(&self, name: &str) -> Option<&str> {
+        self.referred_to(name, usize::MAX, |resource| &resource.stem)
+    }
+
+    /// Tries the name, and then up to `tries` in all with more and more of its first words left off.
+    fn referred_to(&self, name: &str, tries: usize, called: fn(&Resource) -> &str) -> Option<&str> {
+        let words = words(name);
+        (0..words.len().min(tries)).find_map(|first| {
+            let ending = singular(&words[first..].concat());
+            let stem = names::KEY_ENDINGS.iter().find_map(|it| ending.strip_suffix(it));
+            // `/users/name/{name}` is no collection of names, though a service may well keep keys.
+            let mut nouns = self.all.iter().map(called).filter(|noun| *noun == "key" || !names::KEY_ENDINGS.has(noun));
+            nouns.find(|noun| *noun == ending || Some(*noun) == stem)
+        })
     }
 
     /// The resource and address that a concrete path ends with.
@@ -215,12 +269,16 @@ fn addressing(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>
             needs.push(Need { resource: index, params });
         }
     }
+    let is_item = pattern.last().is_some_and(|last| last == "{}");
     Role {
         path_params,
         needs,
-        is_item: pattern.last().is_some_and(|last| last == "{}"),
+        is_item,
+        is_plain_update: is_item && [Method::PUT, Method::PATCH].contains(&operation.method),
         collection: None,
         effect: Effect::Read,
+        effect_from: Evidence::Document,
+        purposes: Purposes::guess(operation),
     }
 }
 
@@ -232,9 +290,13 @@ fn resource_at<'a>(
     let entry = found.entry(pattern.to_vec());
     let fresh = || Resource {
         noun: noun_of(pattern),
+        stem: without_verbs(pattern.iter().rfind(|segment| *segment != "{}").map_or("item", String::as_str)),
         pattern: pattern.to_vec(),
+        path: format!("/{}", pattern.join("/")).into(),
         id_names: vec![BTreeSet::new(); ids],
+        key_fields: Vec::new(),
         goes_by_id: false,
+        is_record: names::RECORDS.has(&noun_of(pattern)),
         is_addressed: false,
         read: None,
         lists: Vec::new(),
@@ -261,4 +323,11 @@ fn collection(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>
     // A body may still refer to what no path does.
     pattern.push("{}".to_owned());
     known.or_else(|| (operation.method == Method::POST).then(|| resource_at(found, &pattern, 1).0))
+}
+
+/// `createNote`, `notes.delete` and `notes` all give `note`.
+pub fn without_verbs(segment: &str) -> String {
+    let is_verb = |word: &String| [names::MAKING, names::REMOVING, names::ACTING].iter().any(|list| list.has(word));
+    let kept = String::from_iter(words(segment).into_iter().filter(|word| !is_verb(word)));
+    singular(if kept.is_empty() { segment } else { &kept })
 }

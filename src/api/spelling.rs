@@ -23,7 +23,6 @@ pub fn singular(word: &str) -> String {
 }
 
 /// `startsAt` and `starts_at` are both `starts at`.
-/// `due date`, for `dueDate`.
 pub fn spaced(name: &str) -> String {
     let mut spaced = String::new();
     for (letter, before) in name.chars().zip(std::iter::once(' ').chain(name.chars())) {

@@ -100,7 +100,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         strategy: StrategyKind::Explore,
         workers: options
             .workers
-            .map_or(if setup.keeps_workers_apart() { setup.config.explore.workers } else { 1 }, usize::from),
+            .map_or(if setup.target.keeps_workers_apart() { setup.config.explore.workers } else { 1 }, usize::from),
         minimums: options.verdict.minimums,
         limits: Limits {
             time: Some(options.time),

@@ -1,14 +1,16 @@
 //! `tlafuzz init`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use url::Url;
 
+use crate::api::{ApiMap, check_allowed};
 use crate::config::{Config, EngineKind};
-use crate::drivers::{check_allowed, parse_base_url};
+use crate::drivers::http::parse_base_url;
 use crate::error::{Error, Exit, Result};
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, write_all};
-use crate::learn::init::{Api, Scaffold, Settings, from_document, from_spec};
+use crate::learn::init::{Scaffold, Settings, from_document, from_spec};
 use crate::model::ModelSource;
 use crate::openapi::Document;
 use crate::report::{say, terminal};
@@ -65,7 +67,15 @@ pub fn run(options: &Options) -> Result<Exit> {
         check_allowed(&options.allow_write, document.every_operation().map(|operation| &*operation.name))?;
     }
     let settings = options.settings()?;
-    let api = document.map(|document| Api::new(document, settings.base_url.as_ref()));
+    if let Some(document) = &mut document
+        && settings.base_url.as_ref().is_some_and(|url| url.path() != "/")
+    {
+        // An address with a path of its own replaces the document's.
+        document.base_path.clear();
+        document.operations.iter_mut().for_each(|operation| operation.base_path.clear());
+    }
+    let blank = Arc::new(Config::parse(Path::new("tlafuzz.toml"), String::new())?);
+    let api = document.map(|document| ApiMap::new(&blank, document, true)).transpose()?;
     let mut scaffold = match (&options.spec, &api) {
         (Some(spec), api) => {
             let cfg = options.cfg.clone().unwrap_or_else(|| spec.with_extension("cfg"));

@@ -25,7 +25,7 @@ use crate::stop::Stop;
 use crate::store::{Folder, RunSettings};
 use crate::text::{count, counted, list_of, printable, shell_word};
 use crate::threads::lock;
-use crate::trace::{Law, Trace};
+use crate::trace::Trace;
 
 /// The survey gets one part in so many of the requests, and of the time.
 const SURVEY_PART: u32 = 5;
@@ -81,7 +81,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         shared
     };
     let setup = Setup::open(config, &ModelChoice { is_unwanted: true, ..ModelChoice::default() }, shared())?;
-    let api = setup.catalog.api().ok_or_else(|| Error::input("there is no OpenAPI document to learn by"))?;
+    let api = setup.api().ok_or_else(|| Error::input("there is no OpenAPI document to learn by"))?;
     let (requests, time) = (options.max_requests.div_ceil(SURVEY_PART.into()), options.time / SURVEY_PART);
     let limits = Limits { requests: Some(requests), time: Some(time), ..Limits::default() };
     let run_settings = RunSettings::new(
@@ -106,14 +106,14 @@ pub fn run(options: &Options) -> Result<Exit> {
     let survey = std::mem::take(&mut *lock(&survey));
     let has_own_path = setup.shared.address.get().is_some_and(|base| base.path() != "/");
     let plan = plan(api, &survey, has_own_path, origin.pins.clone());
-    let is_confirmed = |law: Law| {
+    let is_confirmed = |law: &str| {
         summary
             .findings
             .iter()
             .flat_map(|it| it.members.iter().chain([it]))
-            .any(|it| it.law == Some(law) && it.waived.is_none())
+            .any(|it| it.law.as_deref() == Some(law) && it.waived.is_none())
     };
-    let violations = BTreeSet::from_iter(survey.violations.iter().copied().filter(|(law, _)| is_confirmed(*law)));
+    let violations = BTreeSet::from_iter(survey.violations.iter().copied().filter(|(law, _)| is_confirmed(law)));
     let open = |path: &Path, text: String, choice: &ModelChoice| {
         let mut config = Config::parse(path, text)?;
         options.config.add_actors(&mut config)?;

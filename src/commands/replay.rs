@@ -135,7 +135,7 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
     let mut summary = summary.folded();
     tell_failures(&tally, &summary);
     // Nobody expects a few reproducers to call everything.
-    if setup.api.is_some() && (is_corpus || options.verdict.minimums.min_endpoints > 0.0) && replayed.is_ok() {
+    if setup.api().is_some() && (is_corpus || options.verdict.minimums.min_endpoints > 0.0) && replayed.is_ok() {
         summary.warnings.extend(uncalled_warning(summary.uncalled()).inspect(|warning| terminal::warn(warning)));
     }
     // Stale traces have cases of their own.
@@ -155,7 +155,7 @@ fn export(exporter: &mut Exporter, setup: &Setup, path: &Path, run: &Run) -> Res
     let failing =
         run.last_race(failure.at).filter(|race| race.contains(&failure.at)).unwrap_or(failure.at..failure.at + 1);
     let shown = if failure.kind.is_in_design() { failing.end } else { failing.start };
-    let events = Vec::from_iter(run.records[..shown].iter().map(|record| record.attempt.event.clone()));
+    let events = Vec::from_iter(run.records[..shown].iter().map(|record| record.event.clone()));
     let description = format!("{}: step {}: {}", path.display(), failure.at + 1, finding_of(run, failure).message);
     exporter.export(&mut model.space(), Outset::Initial(&model.internal), &events, path, &description)
 }

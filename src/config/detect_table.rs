@@ -9,7 +9,7 @@ use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize};
 
 use super::renames::Renames;
-use crate::trace::{Kind, Law};
+use crate::trace::Kind;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -43,8 +43,8 @@ pub struct DetectSettings {
 #[serde(untagged)]
 enum LawSwitch {
     All(bool),
-    Only(Vec<Law>),
-    ByName(BTreeMap<Law, bool>),
+    Only(Vec<String>),
+    ByName(BTreeMap<String, bool>),
 }
 
 /// Serde's own for an untagged enum would not say which name is wrong.
@@ -98,9 +98,7 @@ impl Default for DetectSettings {
 impl DetectSettings {
     pub fn is_on(&self, kind: Kind, has_model: bool) -> bool {
         match kind {
-            Kind::LawViolation => {
-                (!has_model || self.law_violation.is_some()) && Law::all().any(|law| self.checks(law))
-            }
+            Kind::LawViolation => !has_model || self.law_violation.is_some(),
             Kind::ErrorResponse => self.error_response,
             Kind::SchemaMismatch => self.schema_mismatch,
             Kind::AuthenticationFailure => self.authentication_failure,
@@ -114,11 +112,19 @@ impl DetectSettings {
         }
     }
 
-    pub fn checks(&self, law: Law) -> bool {
+    pub fn checks(&self, law: &str) -> bool {
         match self.law_violation.as_ref().unwrap_or(&LawSwitch::All(true)) {
             LawSwitch::All(is_on) => *is_on,
-            LawSwitch::Only(laws) => laws.contains(&law),
-            LawSwitch::ByName(switches) => switches.get(&law) != Some(&false),
+            LawSwitch::Only(laws) => laws.iter().any(|name| name == law),
+            LawSwitch::ByName(switches) => switches.get(law) != Some(&false),
+        }
+    }
+
+    pub fn named_laws(&self) -> Vec<&String> {
+        match &self.law_violation {
+            Some(LawSwitch::Only(laws)) => laws.iter().collect(),
+            Some(LawSwitch::ByName(switches)) => switches.keys().collect(),
+            _ => Vec::new(),
         }
     }
 

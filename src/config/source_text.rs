@@ -47,6 +47,15 @@ impl ConfigFile {
         }
     }
 
+    /// An error at the first `word` that follows a key.
+    pub fn error_after(&self, key: &str, word: &str, message: impl Display) -> Error {
+        let after = self.text.find(key).map(|start| start + key.len());
+        match (after.and_then(|after| Some(after + self.text[after..].find(word)?)), &self.base) {
+            (None, Some(base)) => base.error_after(key, word, message),
+            (start, _) => self.error(start.map_or(0..0, |start| start..start + word.len()), message),
+        }
+    }
+
     /// The config that has the target.
     pub fn of_target(&self) -> &Self {
         self.base.as_deref().unwrap_or(self)

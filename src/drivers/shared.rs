@@ -30,6 +30,8 @@ pub struct SharedTarget {
     /// Where the first worker found the target.
     pub address: OnceLock<Url>,
     pub waits: Waits,
+    #[cfg(test)]
+    pub stand_in: Option<super::http::StandIn>,
     /// Why a worker could not put the target back when it let go of it.
     unrestored: Mutex<Option<Error>>,
     next_slot: Mutex<Instant>,
@@ -45,6 +47,8 @@ impl SharedTarget {
             waits: Waits::new(stop.clone()),
             stop,
             is_offline: false,
+            #[cfg(test)]
+            stand_in: None,
             document: OnceLock::new(),
             address: OnceLock::new(),
             unrestored: Mutex::default(),

@@ -6,7 +6,7 @@ use super::cause::Cause;
 use super::explanation::Account;
 use super::{suggestion, wording};
 use crate::model::is_within;
-use crate::trace::{Args, Kind, Law, Rate, Reproduces, Severity, Trace, TraceFile};
+use crate::trace::{Args, Kind, Rate, Reproduces, Severity, Trace, TraceFile};
 
 /// One defect, however often it was met.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Finding {
     pub kind: Kind,
     /// Set in a `law_violation`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub law: Option<Law>,
+    pub law: Option<String>,
     pub severity: Severity,
     pub action: String,
     pub message: String,

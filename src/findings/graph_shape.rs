@@ -7,11 +7,10 @@ use itertools::Itertools;
 
 use super::cause::Cause;
 use super::finding::Finding;
-use crate::api::NEW;
 use crate::config::{DetectSettings, Renames};
 use crate::graph::{Graph, NodeId, Queries};
 use crate::text::counted;
-use crate::trace::{Kind, Outcome};
+use crate::trace::{Kind, NEW, Outcome};
 
 /// The edges that the search for cycles may follow, from the shallowest states on.
 const CYCLE_EFFORT: usize = 2_000_000;

@@ -3,13 +3,11 @@
 mod coverage;
 mod distinct_count;
 mod query;
-mod response_facts;
 mod signature;
 mod state_graph;
 
 pub use coverage::{Coverage, Extent, Share};
 pub use distinct_count::Distinct;
 pub use query::Queries;
-pub use response_facts::{ResponseFacts, Sight};
-pub use signature::Components;
+pub use signature::{AuthStatus, Components};
 pub use state_graph::{Edge, Graph, Label, Node, NodeId, Traffic, key_of, signature_text};

@@ -6,14 +6,12 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::bind::sources::fields;
-use super::names::{holds_link, is_plain_word};
+use super::names::is_plain_word;
 use super::rules::model::Call;
 use super::rules::vocabulary::{PRESENCE, Value};
-use crate::api::field_roles::{is_bookkeeping, is_place};
-use crate::api::names;
-use crate::api::spelling::words;
+use crate::api::{FieldRole, FieldRoles, stands_for};
 use crate::config::from_json;
-use crate::trace::{Fields, Json, Law};
+use crate::trace::{Fields, Json};
 
 /// Something that has a value for each entity of a kind, which comes first, or for the whole service.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -78,7 +76,7 @@ pub struct Success {
 pub enum Trouble {
     /// A 5xx, a timeout or the like.
     Failed,
-    Broke(Law),
+    Broke(&'static str),
     /// It made nothing, and gave an entity that was there.
     Aliased,
 }
@@ -107,10 +105,10 @@ impl Facts {
     }
 
     /// Takes an entity's fields as they are now. One that is no longer small has no value, nor has a link that is null.
-    pub fn see(&mut self, snapshot: &mut Snapshot, (kind, member): (usize, usize), fields: Fields) {
+    pub fn see(&mut self, snapshot: &mut Snapshot, kind: usize, member: usize, fields: Fields, roles: &FieldRoles) {
         let is_own = |source: usize| matches!(self.sources[source], Source::Field(own, _) if own == kind);
         snapshot.retain(|(source, own), _| *own != member || !is_own(*source));
-        for (name, value) in fields.iter().filter_map(|(name, value)| Some((name, small(name, value)?))) {
+        for (name, value) in fields.iter().filter_map(|(name, value)| Some((name, small(roles.of(name), value)?))) {
             self.set(snapshot, Source::Field(kind, name.clone()), member, value);
         }
         for (name, value) in &fields {
@@ -125,7 +123,7 @@ impl Facts {
     pub fn links_in(&self, kind: usize, field: &str) -> impl Iterator<Item = usize> {
         self.sources
             .iter()
-            .positions(move |it| matches!(it, Source::Link(own, link, _) if *own == kind && holds_link(field, link)))
+            .positions(move |it| matches!(it, Source::Link(own, link, _) if *own == kind && stands_for(field, link)))
     }
 
     pub fn get(&self, snapshot: &Snapshot, source: &Source, member: usize) -> Option<&Json> {
@@ -133,20 +131,15 @@ impl Facts {
     }
 }
 
-/// Whether a field holds an id or a time, of which only counts whether it is set.
-pub fn is_opaque(name: &str) -> bool {
-    words(name).last().is_some_and(|word| names::OPAQUE.has(word))
-}
-
 /// What a field may say of where an entity stands: a flag, a count, a word or a few of them, or that it is set.
-fn small(name: &str, value: &Json) -> Option<Json> {
+fn small(role: FieldRole, value: &Json) -> Option<Json> {
     let is_word = |value: &Json| {
         value.as_str().is_some_and(|text| is_plain_word(text) && !text.contains(|it: char| it.is_ascii_digit()))
     };
     let is_small = match value {
-        _ if is_bookkeeping(name) || is_place(name) => false,
+        _ if role.is_bookkeeping || role.is_position => false,
         Json::Bool(_) => true,
-        _ if is_opaque(name) => {
+        _ if role.is_opaque => {
             return Some(PRESENCE[usize::from(from_json(value).is_true())].into());
         }
         Json::Number(number) => number.as_i64().is_some_and(|it| it.abs() < 1_000_000),
@@ -157,7 +150,7 @@ fn small(name: &str, value: &Json) -> Option<Json> {
 }
 
 /// The small fields within a body, each with its path.
-pub fn small_fields(body: &Json) -> Shown {
-    let small = |(path, value): (Vec<String>, &Json)| small(path.last()?, value).map(|value| (path, value));
+pub fn small_fields(body: &Json, roles: &FieldRoles) -> Shown {
+    let small = |(path, value): (Vec<String>, &Json)| small(roles.of(path.last()?), value).map(|value| (path, value));
     fields(body).into_iter().filter_map(small).collect()
 }

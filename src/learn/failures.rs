@@ -4,9 +4,10 @@ use std::sync::Mutex;
 
 use indexmap::IndexMap;
 
+use crate::drivers::http::AsHttp;
 use crate::error::Result;
 use crate::oracle::Run;
-use crate::search::{Feedback, Plan, Strategy, Turn};
+use crate::run::{Feedback, Strategy, TracePlan, Turn};
 use crate::threads::lock;
 use crate::trace::{Trace, hash_of};
 
@@ -21,11 +22,12 @@ impl Failures {
     pub fn note(&mut self, run: &Run) {
         for failure in run.failures.iter().filter(|it| it.violation.is_none() && (it.is_critical() || it.law.is_some()))
         {
-            let trace =
-                Trace::from_iter(run.records[..=failure.at].iter().filter_map(|record| record.as_operation.clone()));
+            let trace = Trace::from_iter(
+                run.records[..=failure.at].iter().filter_map(|record| record.http()?.as_operation.clone()),
+            );
             let known = self
                 .0
-                .entry(hash_of((failure.kind, &failure.detail, run.records[failure.at].operation)))
+                .entry(hash_of((failure.kind, &failure.detail, run.records[failure.at].operation())))
                 .or_insert_with(|| trace.clone());
             if trace.len() < known.len() {
                 *known = trace;
@@ -39,7 +41,7 @@ impl Failures {
 }
 
 impl Strategy for Listener<'_> {
-    fn plan(&self, _: &mut Turn) -> Option<Plan<'_>> {
+    fn plan(&self, _: &mut Turn) -> Option<TracePlan<'_>> {
         None
     }
 

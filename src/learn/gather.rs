@@ -81,12 +81,12 @@ impl<'a> Gatherer<'a> {
             self.draft.model.declared = trimmed.model.declared.iter().copied().chain(self.draft.suspects()).collect();
             let experiments = self.draft.experiments((&self.observer.facts, &trimmed.kept), &self.tried);
             let (is_last, before) = (experiments.is_empty() && self.round == LONGEST_ROUND, trimmed.text());
-            tracing::debug!("{} experiments after {} requests", experiments.len(), runner.target.sent());
+            tracing::debug!("{} experiments after {} requests", experiments.len(), runner.driver.sent());
             self.run_round(runner, (experiments, &trimmed), is_over)?;
             self.round = (self.round * 3 / 2).min(LONGEST_ROUND);
             self.draft = Draft::new(self.observer.plan, &mut self.observer.facts);
             trimmed = self.trimmed();
-            if is_last && trimmed.text() == before || is_over(runner.target.sent()) {
+            if is_last && trimmed.text() == before || is_over(runner.driver.sent()) {
                 return Ok(());
             }
         }
@@ -105,11 +105,11 @@ impl<'a> Gatherer<'a> {
             .examples
             .iter()
             .for_each(|(it, times)| tally.count(&draft.encoding.states[it.before], it.call, *times));
-        let (end, mut experiments) = (runner.target.sent() + self.round, VecDeque::from(experiments));
+        let (end, mut experiments) = (runner.driver.sent() + self.round, VecDeque::from(experiments));
         let mut wanders = 0;
         for turn in 0.. {
-            let is_wanted = runner.target.sent() < end && (!experiments.is_empty() || wanders < WANDERS_IN_A_ROUND);
-            if disagreement.is_none() && (is_over(runner.target.sent()) || !is_wanted) {
+            let is_wanted = runner.driver.sent() < end && (!experiments.is_empty() || wanders < WANDERS_IN_A_ROUND);
+            if disagreement.is_none() && (is_over(runner.driver.sent()) || !is_wanted) {
                 break;
             }
             let mut visit = observer.visit(runner)?;

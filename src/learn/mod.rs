@@ -1,7 +1,6 @@
 //! A config and a model: a first one from a document or a spec, and one learnt from the running service.
 
 mod bind;
-mod disruptive;
 mod facts;
 mod failures;
 pub mod files;

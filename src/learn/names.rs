@@ -5,9 +5,7 @@ use std::collections::HashSet;
 use heck::{ToPascalCase, ToSnakeCase};
 use itertools::Itertools;
 
-use crate::api::spelling::plain;
 use crate::config::{is_built_in, is_helper};
-use crate::openapi::Operation;
 
 /// Jinja's keywords, the module's own names, and what an engine knows without an `EXTENDS`.
 const RESERVED: &str = "and or not in is if else true false none loop self super caller \
@@ -91,17 +89,6 @@ pub fn plural(noun: &str) -> String {
         None if ["s", "x", "ch", "sh"].iter().any(|ending| noun.ends_with(ending)) => format!("{noun}es"),
         None => format!("{noun}s"),
     }
-}
-
-/// The path's last segment that is no parameter, in lower case.
-pub fn last_word(operation: &Operation) -> String {
-    let last = operation.path.rsplit('/').find(|segment| !segment.is_empty() && !segment.ends_with('}'));
-    words(last.and_then(|segment| segment.rsplit('}').next()).unwrap_or_default()).concat()
-}
-
-/// Whether a field is the one for a link, as `agent` and `agent_id` are for `agent`.
-pub fn holds_link(field: &str, link: &str) -> bool {
-    plain(field).strip_prefix(&plain(link)).is_some_and(|rest| ["", "id"].contains(&rest))
 }
 
 pub fn with_article(noun: &str) -> String {

@@ -14,18 +14,18 @@ use super::rules::vocabulary::Value;
 use super::singletons::Singletons;
 use crate::api::id_text;
 use crate::config::to_json;
-use crate::drivers::Reply;
+use crate::drivers::http::{AsHttp, Reply};
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Json, Law, Step, hash_of};
+use crate::trace::{Json, Step, hash_of};
 
 /// What all traces add to.
 pub struct Observer<'a> {
     pub plan: &'a Plan,
     pub facts: Facts,
     /// Each law that the service breaks, with the operation at which it does.
-    pub violations: BTreeSet<(Law, usize)>,
+    pub violations: BTreeSet<(&'static str, usize)>,
     pub failures: Failures,
     pub singletons: Singletons,
     /// By a hash of the writes from a reset: the snapshot that they left, and how often, or 0 if not always.
@@ -57,7 +57,7 @@ pub enum Answer {
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(plan: &'a Plan, violations: BTreeSet<(Law, usize)>) -> Self {
+    pub fn new(plan: &'a Plan, violations: BTreeSet<(&'static str, usize)>) -> Self {
         let (facts, failures, known) = Default::default();
         Self { plan, facts, violations, failures, singletons: Singletons::new(plan), known }
     }
@@ -141,7 +141,7 @@ impl Visit<'_, '_, '_> {
         let action = &plan.actions[call.action];
         let check = self.observer.is_blamed(action);
         let (failures, answer) = (self.run.failures.len(), self.ask(Step { check, ..plan.step(call) })?);
-        let laws = self.run.failures[failures..].iter().filter_map(|failure| Some(failure.law.as_ref()?.law));
+        let laws = self.run.failures[failures..].iter().filter_map(|failure| Some(failure.law.as_ref()?.law.name));
         let broken = { laws }.find(|law| self.observer.violations.iter().any(|(known, _)| known == law));
         let troubles =
             broken.map(Trouble::Broke).into_iter().chain(matches!(answer, Answer::Unknown).then_some(Trouble::Failed));
@@ -150,7 +150,7 @@ impl Visit<'_, '_, '_> {
         self.now = self.now.filter(|_| is_sound && !matches!(answer, Answer::Unknown));
         let success = match answer {
             // The right answer is known.
-            _ if broken == Some(Law::Access) && action.call_kind != CallKind::List => None,
+            _ if broken == Some("access") && action.call_kind != CallKind::List => None,
             Answer::Refused(_) => None,
             Answer::Accepted(reply) if is_sound => {
                 if let Some((slot, path)) = action.head.slot_of(Part::Picked).zip(action.picked.as_ref()) {
@@ -168,7 +168,8 @@ impl Visit<'_, '_, '_> {
                     let snapshot = self.recorded(self.observer.facts.snapshots[before].clone(), call, reply.json());
                     self.now = self.look(snapshot, Some(call))?;
                 }
-                let shown = self.observer.facts.responses.insert_full(small_fields(reply.json())).0;
+                let shown =
+                    self.observer.facts.responses.insert_full(small_fields(reply.json(), &self.observer.plan.fields)).0;
                 Some(Success {
                     after: self.now,
                     shown,
@@ -189,7 +190,7 @@ impl Visit<'_, '_, '_> {
 
     /// From here on it reads after every write.
     pub fn distrust(&mut self) {
-        self.writes = hash_of((self.writes, self.runner.target.sent()));
+        self.writes = hash_of((self.writes, self.runner.driver.sent()));
     }
 
     fn give_up(&mut self, call: Call, trouble: Trouble) -> Result<bool> {
@@ -203,7 +204,7 @@ impl Visit<'_, '_, '_> {
         if !was_sent && !self.run.is_over() && self.runner.setup.config.confines_actions() {
             return Ok(Answer::Held);
         }
-        let record = self.run.records.last().filter(|record| was_sent && record.attempt.failure.is_none());
+        let record = self.run.records.last().filter(|record| was_sent && record.failure.is_none());
         Ok(match record.and_then(|record| Some((record, record.exchange()?.reply.clone().ok()?))) {
             Some((record, reply)) if record.is_ok() => Answer::Accepted(reply),
             Some((record, reply)) if record.is_refused() => Answer::Refused(reply.status),
@@ -213,7 +214,12 @@ impl Visit<'_, '_, '_> {
 
     /// What the config has saved of each member, by table.
     fn saved(&self, table: &str, kind: usize) -> Vec<Option<String>> {
-        let entries = self.runner.target.client.names.get(&table.into()).map(|it| to_json(&it)).unwrap_or_default();
+        let entries = self
+            .runner
+            .http()
+            .and_then(|it| it.client.names.get(&table.into()))
+            .map(|it| to_json(&it))
+            .unwrap_or_default();
         self.observer.plan.sorts[kind].members.iter().map(|member| entries.get(member).map(id_text)).collect()
     }
 

@@ -23,7 +23,7 @@ use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
 use crate::stop::Stop;
 use crate::temp_folder::TempFolder;
 use crate::threads::{joined, lock};
-use crate::trace::{Kind, Law};
+use crate::trace::Kind;
 
 /// The share of the whole budget by which the first draft is ready, and by which the last trial ends.
 const FIRST_DRAFT: f64 = 0.72;
@@ -93,7 +93,7 @@ impl Budget {
 
 impl Refinery<'_> {
     /// `breaches` are the laws that the service breaks, each with an operation at which it does.
-    pub fn run(&mut self, violations: BTreeSet<(Law, usize)>) -> Result<Learnt> {
+    pub fn run(&mut self, violations: BTreeSet<(&'static str, usize)>) -> Result<Learnt> {
         let folder = TempFolder::new()?;
         let mut gatherer = Gatherer::new(Observer::new(self.plan, violations), self.seed);
         let (mut counts, mut passed, mut untested) = (BTreeMap::<_, usize>::new(), None, None);
@@ -132,7 +132,7 @@ impl Refinery<'_> {
                 (self.tell)("gathering examples", self.budget.spent + sent);
                 self.budget.used(sent) >= share
             });
-            self.budget.spent += runner.target.sent();
+            self.budget.spent += runner.driver.sent();
             result
         });
         setup.shared.unless_unrestored(
@@ -166,8 +166,7 @@ impl Refinery<'_> {
         // There the service is wrong, and the model right.
         let is_breach = |case: &Case| {
             let action = self.plan.place(&case.finding.action);
-            action
-                .is_some_and(|action| gatherer.observer.facts.troubles.contains(&(action, Trouble::Broke(Law::Access))))
+            action.is_some_and(|action| gatherer.observer.facts.troubles.contains(&(action, Trouble::Broke("access"))))
         };
         let (sender, notices) = crossbeam_channel::bounded(256);
         let mut disagreement = None;

@@ -7,8 +7,7 @@ use toml::Value;
 
 use super::names::is_plain_word;
 use super::toml_writer::Page;
-use crate::api::field_roles::is_identifying;
-use crate::api::{DataStyle, Resources, Want, Write, Writes};
+use crate::api::{ApiMap, DataStyle, Filled, Want, Write, Writes};
 use crate::config::verbatim;
 use crate::openapi::{Document, Operation};
 use crate::trace::{Input, Json, Rng, fresh, hash_of};
@@ -75,14 +74,15 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(document: &'a Document, operation: &'a Operation) -> Self {
+    pub fn new(api: &'a ApiMap, operation: &'a Operation) -> Self {
+        let document = &api.document;
         let mut rng = Rng::seed_from_u64(hash_of(&operation.name));
         let mut input = document.generate(operation, DataStyle::Minimal, &mut rng);
         // An update should change something, though not what the entity is known by.
         if operation.method == Method::PATCH && input.body.as_object().is_some_and(|body| body.is_empty()) {
             let fuller = (0..SAMPLES).map(|_| document.generate(operation, DataStyle::Typical, &mut rng).body);
             let mut fields = fuller.filter_map(|body| body.as_object().cloned()).flatten();
-            let harmless = fields.find(|(name, value)| !value.is_null() && !is_identifying(name));
+            let harmless = fields.find(|(name, value)| !value.is_null() && !api.field(name).is_identifying);
             harmless.into_iter().for_each(|(name, value)| Field::Body(name).put(&mut input, value));
         }
         Self::of(document, operation, input)
@@ -151,7 +151,8 @@ impl<'a> Draft<'a> {
     /// was, if that is not enough. `can_supply` says whether there is an entity of the trace's for a field.
     pub fn confine(
         &mut self,
-        (writes, write, resources): (&Writes, &Write, &Resources),
+        writes: &Writes,
+        write: &Write,
         can_supply: impl Fn(&Want) -> bool,
     ) -> Option<Vec<(Field, Want)>> {
         let supply = |want: &Want, _: &Vec<String>, old: &Json| match want {
@@ -160,10 +161,10 @@ impl<'a> Draft<'a> {
         };
         let mut input = self.input.clone();
         write.aim.as_ref().ok()?;
-        let confined = writes.confine((self.operation, resources), write, &mut input, supply).ok()?;
+        let filled = writes.confine(self.operation, write, &mut input, supply).ok()?;
         let (before, mut after) = (self.input.to_json(), input.to_json());
         // The document's own examples read better in a config than fresh values do.
-        for (pointer, ..) in &confined.filled {
+        for Filled { pointer, .. } in &filled {
             after
                 .pointer_mut(pointer)
                 .zip(before.pointer(pointer))
@@ -172,7 +173,7 @@ impl<'a> Draft<'a> {
         }
         input.set_from_json(after);
         self.input = input;
-        Some(confined.filled.into_iter().map(|(pointer, _, want, _)| (Field::at(&pointer), want)).collect())
+        Some(filled.into_iter().map(|it| (Field::at(&it.pointer), it.want)).collect())
     }
 
     /// The few plain words that a field can be, if it is an enum.
@@ -208,8 +209,8 @@ impl<'a> Draft<'a> {
     }
 
     /// Keeps what a request makes from colliding with what earlier traces made.
-    pub fn freshen_names(&mut self, params: &[&str]) {
-        for field in self.open_fields().into_iter().filter(|field| is_identifying(field.name())) {
+    pub fn freshen_names(&mut self, api: &ApiMap, params: &[&str]) {
+        for field in self.open_fields().into_iter().filter(|field| api.field(field.name()).is_identifying) {
             let uuid = self.value(&field).filter(|value| value.as_str().is_some_and(is_uuid));
             let fresh = uuid.map(|_| "fake('uuid')".to_owned()).or_else(|| self.fresh_name(&field, params));
             fresh.into_iter().for_each(|fresh| self.fill(field.clone(), fresh));

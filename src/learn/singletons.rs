@@ -64,7 +64,9 @@ impl Singletons {
     ) {
         let Some(own) = self.0.iter_mut().find(|it| it.action == action) else { return };
 
-        let seen = Vec::from_iter(bodies.into_iter().filter_map(|(user, body)| Some((user, small_fields(&body?)))));
+        let seen = Vec::from_iter(
+            bodies.into_iter().filter_map(|(user, body)| Some((user, small_fields(&body?, &plan.fields)))),
+        );
         own.rounds += 1;
         own.admitted.extend(seen.iter().map(|(user, _)| *user));
         match seen.iter().map(|(_, shown)| shown).all_equal_value() {

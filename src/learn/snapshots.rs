@@ -60,7 +60,7 @@ impl Visit<'_, '_, '_> {
             if action.call_kind == CallKind::Delete {
                 facts.set(&mut snapshot, Source::Life(kind), member, false);
             } else if plan.kinds[kind].id_field.as_ref().is_some_and(|field| shown.contains_key(field)) {
-                facts.see(&mut snapshot, (kind, member), shown);
+                facts.see(&mut snapshot, kind, member, shown, &plan.fields);
             }
         }
         snapshot
@@ -150,7 +150,7 @@ impl Visit<'_, '_, '_> {
                 Answer::Accepted(reply) => {
                     let facts = &mut self.observer.facts;
                     facts.set(snapshot, Source::Life(kind), member, true);
-                    facts.see(snapshot, entity, unwrapped(reply.json(), &plan.kinds[kind].noun));
+                    facts.see(snapshot, kind, entity.1, unwrapped(reply.json(), &plan.kinds[kind].noun), &plan.fields);
                     // Whoever brings it back has made it anew.
                     caller
                         .filter(|_| !was_alive && subject == Some(entity))

@@ -2,6 +2,7 @@
 
 use toml::Value;
 
+use crate::api::KeySource;
 use crate::text::{printable, wrapped};
 
 const WIDTH: usize = 108;
@@ -60,4 +61,14 @@ pub fn field_of(root: &str, path: &[String]) -> String {
         if is_word { format!(".{name}") } else { format!("[{}]", serde_json::Value::from(name.as_str())) }
     };
     std::iter::once(root.to_owned()).chain(path.iter().map(step)).collect()
+}
+
+/// The expression for a new entity's key.
+pub fn key_expression(source: &KeySource) -> Option<String> {
+    match source {
+        KeySource::Response(path) => Some(field_of("body", path)),
+        KeySource::Request(path) => Some(field_of("sent", path)),
+        KeySource::Location => Some("headers.location | split('/') | last".to_owned()),
+        KeySource::Other => None,
+    }
 }

@@ -16,5 +16,5 @@ pub mod tests;
 
 pub use document::Document;
 pub use encode::Wire;
-pub use json::{pointer_name, pointer_step};
-pub use operation::{Operation, Place, Scheme};
+pub use json::{entries, members, pointer_name, pointer_step};
+pub use operation::{Operation, Param, Place, Scheme};

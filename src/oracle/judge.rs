@@ -7,12 +7,13 @@ use dyn_clone::DynClone;
 use url::Url;
 
 use super::mode::ReplayMode;
-use super::trace_record::{Record, Run};
+use super::trace_record::Run;
+use crate::api::ApiMap;
 use crate::config::Config;
-use crate::drivers::{ApiMap, Exchange};
+use crate::drivers::Record;
 use crate::error::Result;
 use crate::model::{Model, Ruling};
-use crate::trace::{Failure, Input, Step};
+use crate::trace::{Failure, Step};
 
 /// What says which state the API is in.
 pub enum StateSource {
@@ -57,8 +58,8 @@ pub trait Judge: DynClone + Send {
         Vec::new()
     }
 
-    /// What other traces show to be wrong with one that is over.
-    fn try_other_ways(&mut self, _run: &Run, _probe: &mut dyn Probe) -> Option<Failure> {
+    /// What other traces show to be wrong with one that is over, and has notes.
+    fn check_trace(&mut self, _run: &Run, _probe: &mut dyn Probe) -> Option<Failure> {
         None
     }
 
@@ -71,7 +72,8 @@ dyn_clone::clone_trait_object!(Judge);
 
 /// Sends for a judge what is no step of the trace. `None` is an answer that cannot be judged.
 pub trait Probe {
-    fn send(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Exchange>;
+    /// The step has its real values.
+    fn send(&mut self, step: &Step) -> Option<Record>;
 
     /// Runs a trace from a reset.
     fn replay(&mut self, trace: &[Step], mode: ReplayMode) -> Option<Run>;

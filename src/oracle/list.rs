@@ -2,7 +2,7 @@
 
 use super::judge::{Basis, Oracle};
 use super::responses::{credentials, schemas, speed, unlisted_refusal, validation};
-use super::{laws, remote, repeatability, signatures, tla};
+use super::{remote, repeatability, signatures, tla};
 
 type Maker = fn(&Basis) -> Option<Box<dyn Oracle>>;
 
@@ -17,7 +17,6 @@ const ORACLES: &[Maker] = &[
     credentials::oracle,
     validation::oracle,
     unlisted_refusal::oracle,
-    laws::oracle,
 ];
 
 pub fn oracles(basis: &Basis) -> Vec<Box<dyn Oracle>> {

@@ -1,9 +1,9 @@
 mod judge;
-pub mod laws;
 mod list;
 mod mode;
 mod remote;
 mod repeatability;
+mod response_facts;
 mod responses;
 mod signatures;
 mod tla;
@@ -11,7 +11,6 @@ mod trace_record;
 
 pub use judge::{Basis, Judge, Oracle, Probe, StateSource};
 pub use list::oracles;
-pub use responses::call::Call;
-pub use trace_record::{Described, Ending, Record, Run, SeenState, Skipped};
+pub use trace_record::Run;
 
 pub use mode::ReplayMode;

@@ -1,9 +1,6 @@
-//! How a trace is to be run for the laws' sake, and what a group of requests left behind.
+//! How a trace is to be run for a judge's sake.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
-use crate::trace::{Exhibit, Law};
+use crate::trace::LawInfo;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ReplayMode {
@@ -11,26 +8,17 @@ pub enum ReplayMode {
     #[default]
     Quick,
     /// Waits at one record for as long as a write may take, to confirm that a law is broken there.
-    Patient { at: usize, law: Law },
-
+    Patient { at: usize, law: &'static LawInfo },
     /// Of its last group, these members are sent one after another.
     InTurn(Vec<usize>),
 }
 
-#[derive(Debug)]
-pub struct RaceResult {
-    /// The group's records.
-    pub members: Range<usize>,
-    /// By what each is about: a request, an entity, or a field of one.
-    pub signs: BTreeMap<String, Sign>,
-}
-
-#[derive(Debug)]
-pub struct Sign {
-    pub value: String,
-    pub exhibit: Exhibit,
-    /// It is how a request was answered.
-    pub is_outcome: bool,
-    /// It is a number that the service works out by itself.
-    pub is_derived: bool,
+impl ReplayMode {
+    /// The law for whose sake a record is to be waited at.
+    pub fn patient_at(&self, record: usize) -> Option<&'static LawInfo> {
+        match self {
+            Self::Patient { at, law } if *at == record => Some(law),
+            _ => None,
+        }
+    }
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use url::Url;
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
-use super::trace_record::{Described, Run, SeenState};
+use super::trace_record::Run;
+use crate::drivers::{Described, SeenState};
 use crate::error::{Error, Result};
 use crate::model::{Client, Execution, Origin};
 use crate::threads::lock;
@@ -61,8 +62,7 @@ impl Server {
     fn confirm_states(&self, run: &Run, internal: &[String]) -> Result<()> {
         let header = Event { internal: Some(internal.to_vec()), ..Event::default() };
         let judged = || run.records.iter().enumerate().filter(|(_, record)| !record.after.is_empty());
-        let reply =
-            self.execute([header].into_iter().chain(judged().map(|(_, record)| record.attempt.event.clone())))?;
+        let reply = self.execute([header].into_iter().chain(judged().map(|(_, record)| record.event.clone())))?;
         let mut keys = reply.keys.into_iter().flatten().skip(1);
         let agrees = judged().all(|(index, record)| {
             let least = record.after.iter().map(|state| state.key.cast_signed()).min();
@@ -77,7 +77,7 @@ impl Server {
 
     /// The server's reply gives the keys that are scored.
     fn take_states(&self, run: &mut Run) -> Result<()> {
-        let succeeded = run.records.iter().filter(|record| record.is_ok()).map(|record| &record.attempt.event);
+        let succeeded = run.records.iter().filter(|record| record.is_ok()).map(|record| &record.event);
         let bare = |event: &Event| Event { name: event.name.clone(), params: event.params.clone(), ..Event::default() };
         let reply = self.execute(succeeded.map(bare))?;
         let texts = reply.states.into_iter().flatten().chain(std::iter::repeat(String::new()));

@@ -7,7 +7,8 @@ use std::sync::Mutex;
 use foldhash::HashMap;
 
 use super::judge::{Basis, Oracle, StateSource, each_step};
-use super::trace_record::{Record, Run};
+use super::trace_record::Run;
+use crate::drivers::Record;
 use crate::threads::lock;
 use crate::trace::{Failure, Kind, hash_of, mix};
 
@@ -28,7 +29,7 @@ fn inconsistency(endings: &Endings, run: &Run) -> Option<Failure> {
     }
     let (last, earlier) = run.records.split_last()?;
     // With the earlier results in the key, only the step at which two runs part is blamed.
-    let result = |record: &Record| (record.status(), record.after.first().map_or(0, |state| state.key));
+    let result = |record: &Record| (record.answer.code, record.after.first().map_or(0, |state| state.key));
     let earlier = earlier.iter().fold(0, |hash, it| mix(hash, hash_of((&it.step, result(it)))));
     let (mut endings, now) = (lock(endings), result(last));
     if endings.len() == MOST_REMEMBERED {

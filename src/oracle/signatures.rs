@@ -3,25 +3,28 @@
 use std::sync::Arc;
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
-use super::trace_record::{Described, Record, Run, SeenState};
-use crate::api::Inventory;
+use super::response_facts::{ResponseFacts, Sight};
+use super::trace_record::Run;
+use crate::api::{ApiMap, FieldRoles, Inventory};
 use crate::config::Config;
-use crate::drivers::ApiMap;
+use crate::drivers::http::AsHttp;
+use crate::drivers::{Described, Record, SeenState};
 use crate::error::Result;
-use crate::graph::{ResponseFacts, Sight};
 use crate::model::Ruling;
 use crate::trace::{ACTOR, Json};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     let StateSource::Signatures = basis.states else { return None };
+    let roles = basis.api.map_or_else(|| Arc::new(FieldRoles::new(&basis.config.signature)), |api| api.fields.clone());
     let facts = ResponseFacts::new(!basis.config.actors.is_empty());
-    Some(Box::new(Signatures { config: basis.config.clone(), api: basis.api.cloned(), facts }))
+    Some(Box::new(Signatures { config: basis.config.clone(), api: basis.api.cloned(), roles, facts }))
 }
 
 #[derive(Clone)]
 struct Signatures {
     config: Arc<Config>,
     api: Option<Arc<ApiMap>>,
+    roles: Arc<FieldRoles>,
     facts: ResponseFacts,
 }
 
@@ -34,7 +37,7 @@ impl Oracle for Signatures {
 
 impl Judge for Signatures {
     fn follow(&mut self, run: &mut Run, sent: &mut Vec<Record>) -> Result<Ruling> {
-        for record in sent.iter_mut().filter(|record| !record.attempt.is_final) {
+        for record in sent.iter_mut().filter(|record| !record.is_final) {
             self.see(record, &run.inventory);
             record.after = vec![self.state(&run.inventory)];
         }
@@ -45,12 +48,12 @@ impl Judge for Signatures {
 
 impl Signatures {
     fn state(&self, inventory: &Inventory) -> SeenState {
-        let components = self.facts.components(inventory, self.api.as_ref().map(|it| &it.resources));
+        let components = self.facts.components(inventory, self.api.as_ref().map(|it| &*it.resources));
         SeenState { key: components.signature(), state: Described::Inferred(Arc::new(components)) }
     }
 
     fn see(&mut self, record: &Record, inventory: &Inventory) {
-        let (step, Some(reply)) = (&record.step, record.reply()) else { return };
+        let (step, Some(call), Some(reply)) = (&record.step, record.http(), record.reply()) else { return };
         if step.args.contains_key(ACTOR) {
             self.facts.note_credentials(reply.status == 401);
         }
@@ -64,8 +67,9 @@ impl Signatures {
             settings: &self.config.signature,
             inventory,
             topic,
-            subject: record.subject,
-            sent: record.input.as_ref().map_or(&Json::Null, |input| &input.body),
+            roles: &self.roles,
+            subject: call.subject,
+            sent: call.input.as_ref().map_or(&Json::Null, |input| &input.body),
             body: reply.json(),
             is_write: !record.is_read(),
             is_shared: !self.config.target.reset.wipes(),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
-use super::trace_record::{Described, Record, Run, SeenState};
+use super::trace_record::Run;
+use crate::drivers::{Described, Record, SeenState};
 use crate::error::Result;
 use crate::model::{Checker, Model, Ruling};
 
@@ -34,8 +35,8 @@ struct TlaJudge {
 impl Judge for TlaJudge {
     fn follow(&mut self, run: &mut Run, sent: &mut Vec<Record>) -> Result<Ruling> {
         let ruling = match &sent[..] {
-            [alone] if !alone.has_raced() && alone.attempt.is_final => Ruling::PassedOver,
-            [alone] if !alone.has_raced() => self.checker.judge(&mut self.model.space(), &alone.attempt.event)?,
+            [alone] if !alone.has_raced() && alone.is_final => Ruling::PassedOver,
+            [alone] if !alone.has_raced() => self.checker.judge(&mut self.model.space(), &alone.event)?,
             _ => self.put_in_order(sent)?,
         };
         if let (Ruling::Fine, Some(last)) = (&ruling, sent.last_mut()) {
@@ -60,8 +61,8 @@ impl TlaJudge {
 
     /// Finds an order of a group that the model allows, if there is one.
     fn put_in_order(&mut self, group: &mut Vec<Record>) -> Result<Ruling> {
-        let events = Vec::from_iter(group.iter().map(|record| record.attempt.event.clone()));
-        let (ruling, order) = if group.iter().any(|record| record.attempt.is_final) {
+        let events = Vec::from_iter(group.iter().map(|record| record.event.clone()));
+        let (ruling, order) = if group.iter().any(|record| record.is_final) {
             (Ruling::Inconclusive("a value to save was lost in a group".to_owned()), Vec::new())
         } else {
             let judged = self.checker.judge_group(&mut self.model.space(), &events)?;
@@ -77,7 +78,7 @@ impl TlaJudge {
             (place, record)
         });
         // A failure ends its trace, so a member with one of its own goes last.
-        let ranked = placed.sorted_by_key(|(place, record)| (record.attempt.failure.is_some(), *place));
+        let ranked = placed.sorted_by_key(|(place, record)| (record.failure.is_some(), *place));
         group.extend(ranked.map(|(_, record)| record));
         Ok(ruling)
     }

@@ -1,149 +1,24 @@
 //! What came of a trace, as the judges see it: its records, the states between them, and its failures.
 
-use std::fmt::{self, Display};
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::mode::{RaceResult, ReplayMode};
+use super::mode::ReplayMode;
 use crate::api::Inventory;
-use crate::drivers::{Attempt, Exchange, Reply};
-use crate::graph::Components;
-use crate::model::StateRef;
-use crate::trace::{Failure, Input, Kind, Law, Outcome, Step, Trace, hash_of};
-
-/// A state that explains the responses so far.
-#[derive(Clone, Debug)]
-pub struct SeenState {
-    /// The coverage key.
-    pub key: u64,
-    pub state: Described,
-}
-
-#[derive(Clone, Debug)]
-pub enum Described {
-    Model(StateRef),
-    Text(String),
-    Inferred(Arc<Components>),
-}
-
-impl SeenState {
-    pub fn model_state(&self) -> Option<&StateRef> {
-        match &self.state {
-            Described::Model(state) => Some(state),
-            Described::Text(_) | Described::Inferred(_) => None,
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Record {
-    pub step: Step,
-    pub attempt: Attempt,
-    /// The place in the document of the operation that the last request went to.
-    pub operation: Option<usize>,
-    /// The data of an operation's request, with the real ids.
-    pub input: Option<Arc<Input>>,
-    /// The step of that operation which an action amounted to, where the laws follow actions.
-    pub as_operation: Option<Step>,
-    /// The entity of the inventory that the response is about.
-    pub subject: Option<usize>,
-    /// Among the steps that were to go together, whichever of them were sent.
-    pub place_in_group: usize,
-    /// The states that remained, the likeliest first. None do after the step that ends the judging.
-    pub after: Vec<SeenState>,
-}
-
-impl Record {
-    pub fn new(step: Step, attempt: Attempt) -> Self {
-        Self {
-            step,
-            attempt,
-            operation: None,
-            input: None,
-            as_operation: None,
-            subject: None,
-            place_in_group: 0,
-            after: Vec::new(),
-        }
-    }
-
-    pub fn operation_step(&self) -> &Step {
-        self.as_operation.as_ref().unwrap_or(&self.step)
-    }
-
-    /// The step's own, after any login or retry.
-    pub fn exchange(&self) -> Option<&Exchange> {
-        self.attempt.exchanges.last()
-    }
-
-    pub fn reply(&self) -> Option<&Reply> {
-        self.exchange()?.reply.as_deref().ok()
-    }
-
-    pub fn is_ok(&self) -> bool {
-        self.attempt.event.outcome == Some(Outcome::Ok)
-    }
-
-    pub fn is_refused(&self) -> bool {
-        self.attempt.event.outcome == Some(Outcome::Refused)
-    }
-
-    pub fn is_read(&self) -> bool {
-        self.exchange().is_some_and(|exchange| exchange.request.method.is_safe())
-    }
-
-    /// Whether it is a write that succeeded.
-    pub fn has_written(&self) -> bool {
-        self.is_ok() && !self.is_read()
-    }
-
-    /// Whether it went wrong in a way that the network can bring about.
-    pub fn had_mishap(&self) -> bool {
-        self.attempt.failure.is_some() && self.exchange().is_some_and(Exchange::is_mishap)
-    }
-
-    /// Whether it is a request that overlapped others.
-    pub fn has_raced(&self) -> bool {
-        self.step.together.is_some() && !self.step.is_restart()
-    }
-
-    pub fn status(&self) -> Option<u16> {
-        self.exchange()?.status()
-    }
-}
-
-/// A step that could not be sent.
-#[derive(Clone)]
-pub struct Skipped {
-    pub step: Step,
-    pub reason: String,
-    /// Of the response that stood in its way.
-    pub status: Option<u16>,
-}
-
-impl Display for Skipped {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{} could not be sent: {}", self.step, self.reason)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
-    /// A failure left nothing more to judge.
-    Failed,
-    OutOfBounds,
-    Inconclusive(String),
-}
+use crate::drivers::{Described, Detail, Ending, Record, SeenState, Skipped};
+use crate::trace::{Failure, Kind, Outcome, Step, Trace, hash_of};
 
 #[derive(Clone, Default)]
 pub struct Run {
-    pub prelude: Vec<Exchange>,
+    /// What its reset sent.
+    pub prelude: Option<Arc<dyn Detail>>,
     pub start: Vec<SeenState>,
     pub records: Vec<Record>,
     pub skipped: Vec<Skipped>,
-    /// The operations that resets, logins and an action's earlier requests went to, each with its outcome.
+    /// The endpoints that its reset went to.
     pub side_calls: Vec<(usize, Outcome)>,
     pub failures: Vec<Failure>,
     pub ending: Option<Ending>,
@@ -156,22 +31,24 @@ pub struct Run {
     pub follows_timeout: bool,
     /// The target was brought here by a rollback, or has had other requests on the way.
     pub is_branch: bool,
-    /// An action has done what the inventory does not know of, so no law can be checked any more.
-    pub is_unfollowed: bool,
+
     pub mode: ReplayMode,
     /// It is the trace of a law's finding.
     pub is_reproducer: bool,
-    /// Each law that was put to the test, after its record and resource.
-    pub laws_tested: Vec<(usize, usize, Law)>,
-    /// The first delete that left as it was an entity which looked deleted already, and that entity.
-    pub deleted_when_marked: Option<(usize, String)>,
-    /// Of its first checked group.
-    pub race_result: Option<Arc<RaceResult>>,
+    /// Each law that was put to the test, after its record and the path of its resource.
+    pub laws_tested: Vec<(usize, Arc<str>, &'static str)>,
+    /// What judges have noted for when the trace is over, each in a type of its own.
+    pub notes: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Run {
     pub fn is_over(&self) -> bool {
         self.ending.is_some()
+    }
+
+    /// The first of its type.
+    pub fn note<T: Any>(&self) -> Option<&T> {
+        self.notes.iter().find_map(|note| note.downcast_ref())
     }
 
     pub fn trace(&self) -> Trace {
@@ -196,8 +73,7 @@ impl Run {
     /// How many records would go the same way one after another: those before a group that left its effect in doubt.
     pub fn repeatable_length(&self) -> usize {
         let is_in_doubt = |record: &Record| {
-            record.step.together.is_some()
-                && (record.attempt.event.outcome == Some(Outcome::Unknown) || record.after.len() > 1)
+            record.step.together.is_some() && (record.event.outcome == Some(Outcome::Unknown) || record.after.len() > 1)
         };
         self.records.iter().position(is_in_doubt).unwrap_or(self.records.len())
     }
@@ -216,7 +92,7 @@ impl Run {
         let keys = |places: &[SeenState]| {
             places.iter().map(|place| place.model_state().map_or(place.key, |state| state.key)).collect::<Vec<_>>()
         };
-        match record.attempt.event.outcome {
+        match record.event.outcome {
             _ if record.step.disturbs() => true,
             Some(Outcome::Refused) => false,
             // A signature may miss what a write changed, and a read may be what finds an id.
@@ -237,7 +113,7 @@ impl Run {
             _ => None,
         };
         let mut legs: Vec<(Option<u64>, &Step)> = Vec::new();
-        for (index, record) in self.records[..length].iter().enumerate().filter(|(_, it)| !it.step.is_restart()) {
+        for (index, record) in self.records[..length].iter().enumerate().filter(|(_, it)| !it.step.is_fault()) {
             // Such a server's states may not line up with the steps.
             let is_unsure = record.after.first().is_some_and(|it| matches!(it.state, Described::Text(_)));
             if self.moved(index) || is_unsure && record.has_written() {
@@ -274,7 +150,7 @@ impl Run {
     pub fn is_midway(&self, index: usize) -> bool {
         self.records
             .get(index + 1)
-            .is_some_and(|next| !next.step.is_restart() && next.step.is_with(&self.records[index].step))
+            .is_some_and(|next| !next.step.is_fault() && next.step.is_with(&self.records[index].step))
     }
 
     /// The records of the last group of several requests that began at or before a record.
@@ -291,8 +167,8 @@ impl Run {
 
     /// The action of the last write before the last restart, up to a record.
     pub fn write_before_restart(&self, index: usize) -> Option<&Arc<str>> {
-        let restart = self.records[..=index].iter().rposition(|record| record.step.is_restart())?;
-        let write = (0..restart).rev().find(|index| self.moved(*index) && !self.records[*index].step.is_restart());
+        let restart = self.records[..=index].iter().rposition(|record| record.step.is_fault())?;
+        let write = (0..restart).rev().find(|index| self.moved(*index) && !self.records[*index].step.is_fault());
         Some(&self.records[write.unwrap_or(restart)].step.action)
     }
 
@@ -308,7 +184,7 @@ impl Run {
     pub fn disturbances(&self) -> impl Iterator<Item = (usize, u64)> {
         (0..self.sound_length()).filter_map(|index| {
             let step = &self.records[index].step;
-            let kind = match step.is_restart() {
+            let kind = match step.is_fault() {
                 true => hash_of((self.write_before_restart(index), step.together.is_some())),
                 false => hash_of(self.racers(self.race_ending_at(index)?)),
             };
@@ -328,13 +204,7 @@ impl Run {
     /// For records that have been judged.
     pub fn abridge_last(&mut self, count: usize) {
         let records = self.records.iter_mut().rev().take(count);
-        records.flat_map(|record| &mut record.attempt.exchanges).for_each(Exchange::abridge);
-    }
-
-    /// The model takes the entity for a new one, so nothing that it says from here on counts.
-    pub fn end_at_old_entity(&mut self, record: &Record) {
-        let reason = format!("{} answered with an entity that was there before", record.step.action);
-        self.ending = Some(Ending::Inconclusive(reason));
+        records.filter_map(|record| Arc::get_mut(&mut record.detail)).for_each(|detail| detail.abridge());
     }
 
     pub fn add_failure(&mut self, failure: Failure) {

@@ -9,6 +9,7 @@ mod graph_writer;
 mod html;
 mod itf;
 mod junit;
+mod laws;
 pub mod markdown;
 mod mermaid;
 pub mod paths_to_state;

@@ -80,7 +80,7 @@ pub fn narrate(setup: &Setup, run: &Run) {
             printable(&terminal::response_line(exchange))
         ));
     };
-    run.prelude.iter().for_each(|exchange| show(&exchange.transcript()));
+    run.prelude.iter().flat_map(|it| it.transcripts()).for_each(|it| show(&it));
     for step in (0..run.records.len()).map(|index| account_step(setup, run, index)) {
         say(format!("  {}: {}", printable(&step.step), step.outcome));
         step.exchanges.iter().for_each(show);

@@ -1,6 +1,5 @@
 //! Findings and figures as text for a terminal.
 
-use crate::results::NO_LAW_TESTED;
 use std::fmt::Write;
 use std::io::Write as _;
 
@@ -8,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::laws::law_lines;
 use super::plain_state::plain_state;
 use crate::error::{Error, Exit};
 use crate::findings::{Account, AccountStep, Finding};
@@ -91,7 +91,7 @@ fn exhibit(out: &mut String, name: &str, exhibit: &Exhibit) {
 }
 
 fn laws_table(summary: &Summary) -> String {
-    let (lines, mut out) = (summary.laws.by_law(), String::new());
+    let (lines, mut out) = (law_lines(&summary.laws), String::new());
     for line in &lines {
         let reason = |(reason, nouns): (&&str, &Vec<&str>)| match line.tested.is_empty() && line.untested.len() == 1 {
             true => (*reason).to_owned(),
@@ -101,7 +101,7 @@ fn laws_table(summary: &Summary) -> String {
         let untested = if untested.is_empty() { untested } else { format!("  {DIM}({untested}){DIM:#}") };
         let (style, tested) =
             if line.tested.is_empty() { (YELLOW, "nothing".to_owned()) } else { (Style::new(), list_of(&line.tested)) };
-        let _ = writeln!(out, "  {style}{:<15}{style:#}  {}{untested}", line.law.to_string(), printable(&tested));
+        let _ = writeln!(out, "  {style}{:<15}{style:#}  {}{untested}", line.law, printable(&tested));
     }
     if lines.is_empty() { out } else { format!("  {BOLD}{:<15}  tested on{BOLD:#}\n{out}\n", "law") }
 }
@@ -119,7 +119,7 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
         field(&mut out, "request", &clip(&last.curl(), 1_000));
         field(&mut out, "response", &response_line(last));
     }
-    match finding.law {
+    match &finding.law {
         Some(law) => field(&mut out, "law", &format!("{law}: {}", account.expected)),
         None => field(&mut out, "expected", &account.expected),
     }
@@ -257,7 +257,7 @@ pub fn findings_table(summary: &Summary) -> String {
 fn actions_of(finding: &Finding) -> String {
     let actions =
         Vec::from_iter(std::iter::once(finding).chain(&finding.members).map(|it| it.action.as_str()).unique());
-    list_of(&actions) + &finding.law.map(|law| format!(": {law}")).unwrap_or_default()
+    list_of(&actions) + &finding.law.as_ref().map(|law| format!(": {law}")).unwrap_or_default()
 }
 
 pub fn verdict(summary: &Summary) -> String {
@@ -267,7 +267,7 @@ pub fn verdict(summary: &Summary) -> String {
         (0, Some(reason)) => {
             format!("\n{YELLOW}Not a pass{YELLOW:#}: {}", printable(reason.lines().next().unwrap_or_default()))
         }
-        (0, None) if summary.warnings.iter().any(|warning| warning == NO_LAW_TESTED) => {
+        (0, None) if summary.no_law_tested => {
             format!("\n{YELLOW}{none}, but no law was tested.{YELLOW:#}")
         }
         (0, None) => format!("\n{GREEN}{none}.{GREEN:#}"),

@@ -1,7 +1,5 @@
 //! What a run has found and covered, and whether it passes.
 
-mod laws_tested;
-mod migration;
 mod minimums;
 pub mod shard_set;
 mod summary;
@@ -10,7 +8,7 @@ mod verdict;
 mod visit;
 
 pub use minimums::Minimums;
-pub use summary::{NO_LAW_TESTED, StoppedBy, Summary, never_succeeded, uncalled_warning};
+pub use summary::{StoppedBy, Summary, never_succeeded, uncalled_warning};
 pub use tally::{Gain, Point, Results};
 pub use verdict::{End, Evidence, LogEvidence, Reason, Verdict, decide};
 pub use visit::Visit;

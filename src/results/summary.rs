@@ -6,7 +6,6 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::laws_tested::LawsTested;
 use super::minimums::Minimums;
 use super::verdict::{End, Evidence, Verdict, decide};
 use crate::drivers::Hindrances;
@@ -14,7 +13,7 @@ use crate::findings::{Finding, fold};
 use crate::graph::Coverage;
 use crate::run::NO_ENGINE;
 use crate::text::list_of_at_most;
-use crate::trace::{ActionCounts, CountsByAction, Severity};
+use crate::trace::{ActionCounts, CountsByAction, LawsTested, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
@@ -55,6 +54,8 @@ pub struct Summary {
     pub coverage: Option<Coverage>,
     /// Empty where there is a model.
     pub laws: LawsTested,
+    /// The laws were what was to judge the run, and none was put to the test.
+    pub no_law_tested: bool,
     pub findings: Vec<Finding>,
     /// With no model: the ids of the cycles that held up when their entities were read. No others are reported.
     pub confirmed_cycles: Option<BTreeSet<String>>,
@@ -134,6 +135,7 @@ impl Default for Summary {
             coverage: None,
             model: ModelCoverage::default(),
             laws: LawsTested::default(),
+            no_law_tested: false,
             findings: Vec::new(),
             fail_on: Severity::Critical,
             stored_traces_left: 0,
@@ -146,7 +148,7 @@ impl Default for Summary {
 
 impl Summary {
     pub const VERSION: u32 = 1;
-    pub const MINOR_VERSION: u32 = 4;
+    pub const MINOR_VERSION: u32 = 5;
 
     pub fn has_model(&self) -> bool {
         self.engine != NO_ENGINE
@@ -213,9 +215,6 @@ impl Summary {
         decide(&Evidence { failing: self.failing().count() as u64, end, ..Evidence::default() })
     }
 }
-
-pub const NO_LAW_TESTED: &str =
-    "no law was tested: they need an entity that one operation makes, and another reads or lists";
 
 pub fn uncalled_warning<'a>(endpoints: impl Iterator<Item = &'a str>) -> Option<String> {
     const MOST_NAMED: usize = 30;

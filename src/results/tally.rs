@@ -4,29 +4,25 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use url::Url;
 
 use super::summary::Summary;
 use super::visit::Visit;
 use crate::config::DetectSettings;
-use crate::drivers::Exchange;
+use crate::drivers::{Ending, Introduction, Record, SeenState, Skipped};
 use crate::findings::{Finding, Policy, Structure};
 use crate::graph::{Coverage, Edge, Extent, Graph, Label, NodeId, Queries, Share, Traffic};
 use crate::model::{Model, StateCount, StateRef};
-use crate::openapi::Operation;
-use crate::oracle::{Ending, Record, Run, SeenState, Skipped};
+use crate::oracle::Run;
 use crate::run::Setup;
 use crate::secrets;
-use crate::text::clip;
-use crate::trace::{ActionCounts, Outcome, hash_of, mix, state_text};
+use crate::trace::{ActionCounts, Fault, Outcome, StepKind, mix, state_text};
 
 #[derive(Default)]
 pub struct Results {
     pub graph: Graph,
     pub summary: Summary,
     pub timeline: Vec<Point>,
-    /// A hash of the first web page that came as a success.
-    first_page: Option<u64>,
+
     /// For each finding that has turned out to be another, that one's id.
     absorbed: HashMap<String, String>,
 }
@@ -58,29 +54,18 @@ impl Results {
     pub fn prepare(&mut self, setup: &Setup) {
         self.summary.engine = setup.engine_name().to_owned();
         self.summary.model.steps = setup.model().map(|model| model.choices.len() as u64);
-        let api = || setup.api.iter().flat_map(|api| &api.document.operations);
         for action in setup.catalog.actions() {
-            let line = setup.config.actions.get(action).map(|action| action.request.line.clone());
-            let line = line
-                .or_else(|| api().find(|operation| operation.name == *action).map(Operation::line))
-                .unwrap_or_default();
-            if setup.api.is_none() {
-                self.summary.endpoints.entry(line.clone()).or_default();
-            }
-            self.summary.actions.entry(action.to_string()).or_default().request = line;
+            let ActionCounts { request, role, .. } = setup.target.describe(action);
+            let counts = self.summary.actions.entry(action.to_string()).or_default();
+            (counts.request, counts.role) = (request, role);
         }
-        api().for_each(|operation| _ = self.summary.endpoints.entry(operation.line()).or_default());
+        setup.endpoints.iter().for_each(|line| _ = self.summary.endpoints.entry(line.clone()).or_default());
     }
 
     /// Notes that the target is ready. A resumed campaign keeps its date.
-    pub fn note_start(&mut self, setup: &Setup, base: &Url) {
-        let ready = setup.bound_operations().zip(setup.config.target.ready.as_ref());
-        let ready = ready.and_then(|(api, request)| api.meant_by(request));
-        ready.and_then(|it| self.summary.endpoints.get_mut(&it.line())).map(|counts| counts.add(Outcome::Ok));
-        let title = setup.api.as_ref().map(|it| it.document.title.as_str()).filter(|it| !it.is_empty());
-        let title = title.map(|title| format!("{} at ", clip(title, 100))).unwrap_or_default();
-        let origin = if setup.can_restart() { ", started by tlafuzz" } else { "" };
-        self.summary.target = Some(format!("{title}{}{origin}", secrets::mask_address(base.as_str())));
+    pub fn note_start(&mut self, setup: &Setup, Introduction { target, endpoint }: Introduction) {
+        endpoint.into_iter().for_each(|endpoint| self.count_endpoint(setup, endpoint, Outcome::Ok));
+        self.summary.target = target;
         self.summary.started_at.get_or_insert_with(|| humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
     }
 
@@ -93,7 +78,7 @@ impl Results {
         let mut from = self.enter(setup, &start[..start.len().min(1)], start.len() == 1, &mut visit);
         self.graph.roots.extend(if first == 0 { from } else { None });
         for (index, record) in run.records.iter().enumerate().skip(first) {
-            let outcome = record.attempt.event.outcome.unwrap_or(Outcome::Unknown);
+            let outcome = record.outcome();
             let states_before = self.graph.nodes.len();
             let is_alone = !run.is_midway(index) && record.after.iter().all(|place| place.key == record.after[0].key);
             let to = self.enter(setup, &record.after, is_alone, &mut visit);
@@ -101,17 +86,13 @@ impl Results {
             visit.events = mix(mix(visit.events, self.graph.labels[label as usize]), outcome as u64);
             // A step that ends the judging leads nowhere that the model knows.
             let is_failure = run.fails_at(index);
-            let is_idle_restart = record.step.is_restart() && from == to;
+            let is_idle_restart = record.step.is_fault() && from == to;
             if let (Some(from), Some(to)) = (from, if is_failure { to.or(from) } else { to })
                 && !is_idle_restart
             {
                 let edge = Edge { from, label, outcome, to };
-                let last = record.exchange();
-                let slowest_us = last.map_or(0, |it| u32::try_from(it.duration.as_micros()).unwrap_or(u32::MAX));
-                self.graph.cross(
-                    edge,
-                    Traffic { count: 1, slowest_us, status: last.and_then(|it| it.status()).unwrap_or(0) },
-                );
+                let slowest_us = u32::try_from(record.answer.duration.as_micros()).unwrap_or(u32::MAX);
+                self.graph.cross(edge, Traffic { count: 1, slowest_us, status: record.answer.code.unwrap_or(0) });
                 visit.transitions.push(self.graph.triple(&edge));
             }
             if self.graph.nodes.len() > states_before && !is_failure {
@@ -133,26 +114,25 @@ impl Results {
     pub fn count_steps(&mut self, setup: &Setup, run: &Run, first: usize) -> usize {
         let mut useful_length = 0;
         for (index, record) in run.records.iter().enumerate().skip(first) {
-            self.summary.restarts += u64::from(record.step.is_restart());
+            self.summary.restarts += u64::from(record.step.kind() == StepKind::Inject(Fault::Restart));
             self.summary.groups += u64::from(index > 0 && run.is_midway(index - 1) && !run.is_midway(index));
             if self.count(setup, record) && !run.fails_at(index) {
                 useful_length = index + 1;
             }
         }
-        for &(index, resource, law) in run.laws_tested.iter().filter(|(index, ..)| *index >= first) {
-            if setup.lawful_operations().is_some_and(|api| self.summary.laws.add(api, resource, law)) {
+        for (index, resource, law) in run.laws_tested.iter().filter(|(index, ..)| *index >= first) {
+            if self.summary.laws.add(resource, law) {
                 useful_length = useful_length.max(index + 1);
             }
         }
-        for (operation, outcome) in run.side_calls.iter().filter(|_| first == 0) {
-            let line = setup.api.as_ref().map(|api| api.operation(*operation).0.line());
-            line.and_then(|line| self.summary.endpoints.get_mut(&line)).map(|counts| counts.add(*outcome));
+        if first == 0 {
+            run.side_calls.iter().for_each(|(endpoint, outcome)| self.count_endpoint(setup, *endpoint, *outcome));
         }
-        for Skipped { step, reason, status } in &run.skipped {
+        for Skipped { step, reason, answer } in &run.skipped {
             if let Some(counts) = self.summary.actions.get_mut(&*step.action) {
                 counts.passed_over += 1;
                 if counts.sent() == 0 {
-                    (counts.obstacle, counts.obstacle_status) = (Some(secrets::mask(reason)), *status);
+                    counts.note_obstacle(|| secrets::mask(reason), answer.as_deref());
                 }
             }
         }
@@ -180,29 +160,19 @@ impl Results {
 
     /// Says whether the action never had this outcome before.
     fn count(&mut self, setup: &Setup, record: &Record) -> bool {
-        let outcome = record.attempt.event.outcome.unwrap_or(Outcome::Unknown);
+        let (answer, outcome) = (&record.answer, record.outcome());
+        for (endpoint, outcome) in answer.side_calls.iter().copied().chain(answer.endpoint.map(|own| (own, outcome))) {
+            self.count_endpoint(setup, endpoint, outcome);
+        }
         let Some(counts) = self.summary.actions.get_mut(&*record.step.action) else { return false };
         let is_first = counts.add(outcome) == 1;
-        if let Some(page) = record.reply().filter(|reply| record.is_ok() && reply.is_page()) {
-            let produces =
-                setup.api.as_ref().zip(record.operation).map(|(all, index)| &all.operation(index).0.produces);
-            counts.pages += u64::from(match produces.filter(|media| !media.is_empty()) {
-                Some(media) => !media.iter().any(|it| it.contains("html") || it.starts_with('*')),
-                // With nothing to say otherwise, pages may be what it serves. But not the same one for everything.
-                None => *self.first_page.get_or_insert(hash_of(&page.bytes)) == hash_of(&page.bytes),
-            });
-        }
-        let endpoint = match &setup.api {
-            Some(api) => {
-                record.operation.and_then(|index| self.summary.endpoints.get_mut(&api.operation(index).0.line()))
-            }
-            None => self.summary.endpoints.get_mut(&counts.request),
-        };
-        endpoint.map(|counts| counts.add(outcome));
-        let obstacle = if counts.ok == 0 { record.exchange() } else { None };
-        (counts.obstacle, counts.obstacle_status) =
-            (obstacle.map(Exchange::in_a_line), obstacle.and_then(Exchange::status));
+        counts.pages += u64::from(answer.is_stray_page);
+        counts.note_obstacle(|| record.detail.in_a_line(), Some(answer));
         is_first
+    }
+
+    fn count_endpoint(&mut self, setup: &Setup, endpoint: usize, outcome: Outcome) {
+        self.summary.endpoints.get_mut(&setup.endpoints[endpoint]).map(|counts| counts.add(outcome));
     }
 
     /// Sets what was reached against all that the model has.

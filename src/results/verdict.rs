@@ -4,12 +4,11 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use super::minimums::Minimums;
-use crate::api::field_roles::is_probe_path;
 use crate::drivers::Hindrances;
 use crate::error::Exit;
 use crate::findings::Finding;
 use crate::text::{count, counted};
-use crate::trace::{ActionCounts, CountsByAction, Kind};
+use crate::trace::{ActionCounts, ActionRole, CountsByAction, Kind};
 
 /// What a run did, and what its user asked for. What does not apply to a command stays at its default.
 #[derive(Clone, Default)]
@@ -78,7 +77,7 @@ pub enum Reason {
     WritesDenied { denied: usize, sent: usize },
     NoWrite,
     MostlyLost { lost: u64, steps: u64 },
-    LockedOut { locked: usize, sent: usize },
+    LockedOut { locked: usize, sent: usize, status: u16 },
     NoEventJudged,
     Inconclusive { inconclusive: u64, traces: u64 },
     FewStates { states: u64, wanted: u64 },
@@ -106,11 +105,8 @@ pub fn decide(evidence: &Evidence) -> Verdict {
     let [locked, denied, sent] =
         [ActionCounts::is_locked_out, ActionCounts::is_denied, |it: &ActionCounts| it.sent() > 0]
             .map(|test| all().filter(|counts| test(counts)).count());
-    let work = || {
-        all().filter(|counts| {
-            !counts.is_read() || !counts.request.split_once(' ').is_some_and(|(_, path)| is_probe_path(path))
-        })
-    };
+    let status = all().find(|counts| counts.is_locked_out()).and_then(|it| it.obstacle_status).unwrap_or_default();
+    let work = || all().filter(|counts| counts.role != ActionRole::HealthCheck);
     let (successes, pages) = work().fold((0, 0), |(ok, pages), counts| (ok + counts.ok, pages + counts.pages));
     let is_front_page = 10 * pages > 9 * successes
         && work().filter(|counts| counts.pages > 0).count() >= work().filter(|counts| counts.sent() > 0).count().min(2);
@@ -127,7 +123,7 @@ pub fn decide(evidence: &Evidence) -> Verdict {
         is_throttled.then_some(Reason::Throttled { responses: throttled }),
         failed_login.map(Reason::FailedLogin),
         is_front_page.then_some(Reason::FrontPage),
-        (needs_success && 2 * locked > sent).then_some(Reason::LockedOut { locked, sent }),
+        (needs_success && 2 * locked > sent).then_some(Reason::LockedOut { locked, sent, status }),
         locked_out.map(|(actor, status)| Reason::ActorLockedOut { actor, status }),
         (stale > 0).then_some(Reason::Stale(stale)),
         (needs_success && all().all(|counts| counts.ok == 0)).then_some(Reason::NoSuccess),
@@ -159,8 +155,9 @@ impl Reason {
     pub fn voids(&self, finding: &Finding) -> bool {
         let blames_a_step = finding.kind.is_conformance() || finding.kind == Kind::UnexpectedResponse;
         match self {
-            Self::LockedOut { .. } => blames_a_step && finding.status == Some(401),
-            Self::ActorLockedOut { status, .. } => blames_a_step && finding.status == Some(*status),
+            Self::LockedOut { status, .. } | Self::ActorLockedOut { status, .. } => {
+                blames_a_step && finding.status == Some(*status)
+            }
             Self::FrontPage => blames_a_step,
             _ => false,
         }
@@ -228,10 +225,10 @@ impl Display for Reason {
                 write!(out, "the network lost {} of {} steps", count(*lost), count(*steps))
             }
             Self::NoSuccess => out.write_str("no action ever succeeded"),
-            Self::LockedOut { locked, sent } => {
+            Self::LockedOut { locked, sent, status } => {
                 write!(
                     out,
-                    "{locked} of {sent} actions never succeeded and got a 401: give credentials with -H 'Name: value', or under [actors]"
+                    "{locked} of {sent} actions never succeeded and got a {status}: give credentials with -H 'Name: value', or under [actors]"
                 )
             }
             Self::NoEventJudged => out.write_str("no event was judged"),
@@ -257,12 +254,22 @@ impl Display for Reason {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::trace::Class;
 
     /// Each action had one response, with this status.
     fn actions(statuses: &[u16]) -> CountsByAction {
         let counts = |status| match status {
             200 => ActionCounts { ok: 1, ..ActionCounts::default() },
-            _ => ActionCounts { refused: 1, obstacle_status: Some(status), ..ActionCounts::default() },
+            _ => ActionCounts {
+                refused: 1,
+                obstacle_status: Some(status),
+                obstacle_class: match status {
+                    401 => Some(Class::Unauthenticated),
+                    403 => Some(Class::Forbidden),
+                    _ => None,
+                },
+                ..ActionCounts::default()
+            },
         };
         statuses.iter().enumerate().map(|(index, status)| (index.to_string(), counts(*status))).collect()
     }
@@ -273,7 +280,7 @@ mod tests {
             [&[200, 404, 404][..], &[404], &[200, 401], &[200, 401, 401]].map(actions);
         let [forbidden, mut probes, mut pages] =
             [&[200, 403, 403, 403, 403, 403][..], &[200, 404], &[200, 200]].map(actions);
-        probes[0].request = "GET /api/v1/health".to_owned();
+        probes[0].role = ActionRole::HealthCheck;
         pages.values_mut().for_each(|counts| counts.pages = 1);
         let hindered = |throttled, waiting_for| Hindrances {
             throttled,
@@ -305,7 +312,10 @@ mod tests {
             (Evidence { lost: 50, ..run.clone() }, None),
             (Evidence { lost: 51, ..run.clone() }, Some(Reason::MostlyLost { lost: 51, steps: 100 })),
             (Evidence { actions: Some(&half_locked), ..run.clone() }, None),
-            (Evidence { actions: Some(&locked), ..run.clone() }, Some(Reason::LockedOut { locked: 2, sent: 3 })),
+            (
+                Evidence { actions: Some(&locked), ..run.clone() },
+                Some(Reason::LockedOut { locked: 2, sent: 3, status: 401 }),
+            ),
             (Evidence { inconclusive: 5, ..run.clone() }, None),
             (Evidence { inconclusive: 6, ..run.clone() }, Some(Reason::Inconclusive { inconclusive: 6, traces: 10 })),
             (Evidence { minimums: least(5, 0.0), ..run.clone() }, None),

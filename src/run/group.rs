@@ -1,137 +1,73 @@
-//! Runs a group of a trace: a step alone, steps together, or a restart.
+//! Runs a group of a trace, and puts what came of it before the judges.
 
-use super::ownership::{ENDANGERED, Origin, endanger_each_other};
 use super::runner::Runner;
-use crate::drivers::{ApiMap, Attempt, Return, Sending};
+use crate::drivers::{Group, Performed};
 use crate::error::Result;
-use crate::oracle::{Ending, Record, ReplayMode, Run};
-use crate::trace::{Event, Failure, Flight, Outcome, Step, Together, mix};
+use crate::oracle::Run;
+use crate::trace::{Failure, Step, Together, mix};
 
 impl Runner<'_> {
-    /// Steps that may not be sent together go one after another. Says whether any was sent.
-    pub fn group(&mut self, run: &mut Run, group: &[Step], seed: u64) -> Result<bool> {
-        let (before, setup) = (run.records.len(), self.setup);
-        match setup.catalog.api() {
-            Some(api) if group.len() > 1 && group.iter().all(|step| step.input.is_some()) => {
-                self.operations_together(run, api, group)?;
-            }
-            None if group.len() > 1 && self.target.client.can_go_together(group) => self.together(run, group, seed)?,
-            _ => {
-                for (step, index) in group.iter().zip(0..) {
-                    let step = Step { together: None, ..step.clone() };
-                    match step.is_restart() {
-                        _ if run.is_over() => break,
-                        true => self.restart(run, step)?,
-                        false => _ = self.step(run, step, if index == 0 { seed } else { mix(seed, index) })?,
-                    }
-                }
-            }
-        }
+    /// Says whether it was sent. `seed` is for data that the step lacks.
+    pub fn step(&mut self, run: &mut Run, step: Step, seed: u64) -> Result<bool> {
+        self.group(run, &[step], seed)
+    }
+
+    /// Says whether any was sent.
+    pub fn group(&mut self, run: &mut Run, steps: &[Step], seed: u64) -> Result<bool> {
+        let before = run.records.len();
+        self.perform(run, Group { steps, seed, in_turn: None })?;
         Ok(run.records.len() > before)
     }
 
-    /// Every id and version is put in before the first request goes out, even where they go in turn.
-    fn operations_together(&mut self, run: &mut Run, api: &ApiMap, group: &[Step]) -> Result<()> {
-        let mut members = Vec::new();
-        for step in numbered(run, group) {
-            members.extend(self.resolve(api, run, self.target.with_references(step), self.target.salt())?);
-        }
-        let writes = Vec::from_iter(members.iter().filter_map(|it| Some((it.index, it.confinement.as_ref()?))));
-        if endanger_each_other(api, &run.inventory, &writes) {
-            self.pass_over(run, group, ENDANGERED);
+    /// Steps that may not be sent together go one after another.
+    pub(super) fn perform(&mut self, run: &mut Run, group: Group) -> Result<()> {
+        if group.steps.len() > 1 && self.driver.can_go_together(group.steps) {
+            let performed =
+                self.driver.perform(Group { steps: &numbered(run, group.steps), ..group }, &mut run.inventory)?;
+            let expected = group.in_turn.map_or(group.steps.len(), <[usize]>::len);
+            if self.judge(run, performed)? == expected {
+                self.read_after(run, expected)?;
+            }
             return Ok(());
         }
-        let is_first_checked = run.race_result.is_none() && group.iter().any(|step| step.check);
-        let (mut records, mut expected) = (Vec::new(), members.len());
-        let placed = |place_in_group, record| Record { place_in_group, ..record };
-        if let ReplayMode::InTurn(order) = run.mode.clone()
-            && is_first_checked
-        {
-            let mut members = Vec::from_iter(members.into_iter().map(Some));
-            expected = order.len();
-            for place in order {
-                let Some(member) = members.get_mut(place).and_then(Option::take) else { continue };
-                records.extend(self.send_resolved(api, run, member)?.map(|(record, _)| placed(place, record)));
+        for (step, index) in group.steps.iter().zip(0..) {
+            if run.is_over() {
+                break;
             }
-        } else {
-            let calls =
-                members.iter_mut().map(|it| self.call(api, it.index, (&it.step, it.step.actor()), &mut it.input));
-            let calls = calls.collect::<Result<Vec<_>>>()?;
-            let sendings = self.target.send_operations_together(&calls)?;
-            for (place, (member, sending)) in members.into_iter().zip(sendings).enumerate() {
-                records.extend(self.learn_from(api, run, member, sending)?.map(|(record, _)| placed(place, record)));
-            }
-        }
-        let count = records.len();
-        if count > 0 && !run.is_over() {
-            self.setup.judge(&mut self.judges, run, records)?;
-            if count == expected {
-                self.read_after(run, count)?;
+            let step = Step { together: None, ..step.clone() };
+            let seed = if index == 0 { group.seed } else { mix(group.seed, index) };
+            let previewed = if step.check { self.driver.preview(&step, seed, &run.inventory) } else { None };
+            previewed.iter().try_for_each(|step| self.read_before(run, step))?;
+            let performed = self.driver.perform(Group { steps: &[step], seed, in_turn: None }, &mut run.inventory)?;
+            if self.judge(run, performed)? == 1 && previewed.is_some() {
+                self.read_after(run, 1)?;
             }
         }
         Ok(())
     }
 
-    fn together(&mut self, run: &mut Run, group: &[Step], seed: u64) -> Result<()> {
-        let (kills, mut steps): (Vec<_>, Vec<_>) = numbered(run, group).into_iter().partition(Step::is_restart);
-        let admitted = match self.admit_all(run, &steps, seed)? {
-            Ok(admitted) => admitted,
-            Err(reason) => {
-                self.pass_over(run, &steps, &reason);
-                return Ok(());
+    /// The calls are judged together, and a fault among them after that. Gives how many records the run has gained.
+    fn judge(&mut self, run: &mut Run, performed: Vec<Performed>) -> Result<usize> {
+        let (before, mut calls) = (run.records.len(), Vec::new());
+        for item in performed {
+            match item {
+                Performed::Done(record) if !record.step.is_fault() => {
+                    self.timed_out |= record.failure.as_ref().is_some_and(Failure::may_take_effect_later);
+                    calls.push(*record);
+                }
+                Performed::Skipped(skipped) => run.skipped.push(skipped),
+                Performed::Done(fault) => {
+                    self.setup.judge(&mut self.judges, run, std::mem::take(&mut calls))?;
+                    self.setup.judge(&mut self.judges, run, vec![self.setup.as_modelled(*fault)])?;
+                }
+                Performed::Ended(ending) => {
+                    self.setup.judge(&mut self.judges, run, std::mem::take(&mut calls))?;
+                    run.ending.get_or_insert(ending);
+                }
             }
-        };
-        run.is_unfollowed = true;
-        let (sendings, mut members) = (self.target.perform_together(&mut steps, kills.first(), seed)?, Vec::new());
-        for ((step, sending), admitted) in steps.into_iter().zip(sendings).zip(admitted) {
-            let Some(mut record) = self.record_of(run, step, sending) else { continue };
-            if admitted.is_some() && self.follow(run, &mut record, admitted.as_ref())? == Some(Origin::Old) {
-                run.end_at_old_entity(&record);
-            }
-            members.push(record);
         }
-        if !members.is_empty() && !run.is_over() {
-            self.setup.judge(&mut self.judges, run, members)?;
-        }
-        match kills.into_iter().next() {
-            Some(_) if run.is_over() => self.target.come_back().map(drop),
-            Some(kill) => self.restart(run, kill),
-            None => Ok(()),
-        }
-    }
-
-    fn pass_over(&mut self, run: &mut Run, steps: &[Step], reason: &str) {
-        for step in steps {
-            self.record_of(run, step.clone(), Sending::Skipped(reason.to_owned(), None));
-        }
-    }
-
-    fn restart(&mut self, run: &mut Run, step: Step) -> Result<()> {
-        // The crash belongs to the step before, and `finish` reports it.
-        if step.together.is_none() && self.target.unnoticed_crash().is_some() {
-            run.ending = Some(Ending::Failed);
-            return Ok(());
-        }
-        self.read_before(run, &step)?;
-        let failure: Option<Failure> = match self.target.come_back()? {
-            Return::Back => None,
-            Return::Failed(failure) => Some(failure),
-            Return::Hindered => {
-                run.ending = Some(Ending::Inconclusive("the killed target's port was not free again".to_owned()));
-                return Ok(());
-            }
-        };
-        let together = step.together.map(|it| Flight {
-            group: it.group.into(),
-            start: it.delay_us.into(),
-            end: it.delay_us.into(),
-        });
-        let outcome = Some(if failure.is_some() { Outcome::Unknown } else { Outcome::Ok });
-        let plain = || Event { name: step.action.clone(), ..Event::default() };
-        let event = Event { together, outcome, ..self.setup.model().map_or_else(plain, |model| model.restart.clone()) };
-        let attempt = Attempt { event, exchanges: Vec::new(), is_final: failure.is_some(), failure };
-        self.setup.judge(&mut self.judges, run, vec![Record::new(step, attempt)])?;
-        self.read_after(run, 1)
+        self.setup.judge(&mut self.judges, run, calls)?;
+        Ok(run.records.len() - before)
     }
 }
 

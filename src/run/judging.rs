@@ -1,11 +1,11 @@
 //! Puts what was sent before the judges, and turns what they say into a run's failures and its ending.
 
 use super::setup::Setup;
-use crate::drivers::Reply;
+use crate::drivers::{Ending, Record};
 use crate::error::Result;
 use crate::model::Ruling;
-use crate::oracle::{Ending, Judge, Record, Run};
-use crate::trace::{Failure, Kind};
+use crate::oracle::{Judge, Run};
+use crate::trace::{Event, Failure, Fault, Flight, Kind, StepKind, Together};
 
 impl Setup {
     pub fn start_judges(&self, run: &mut Run) -> Result<Vec<Box<dyn Judge>>> {
@@ -14,10 +14,13 @@ impl Setup {
 
     /// Adds the record of one step to the run, or those of one group.
     pub fn judge(&self, judges: &mut [Box<dyn Judge>], run: &mut Run, mut sent: Vec<Record>) -> Result<()> {
+        if sent.is_empty() || run.is_over() {
+            return Ok(());
+        }
         let (ruling, count) = (judges[0].follow(run, &mut sent)?, sent.len());
         let Some(last) = sent.pop() else { return Ok(()) };
         let is_unexplained_race = last.has_raced() && self.model().is_some() && !matches!(ruling, Ruling::Fine);
-        let has_own_failure = last.attempt.failure.as_ref().is_some_and(|failure| self.detects(failure.kind));
+        let has_own_failure = last.failure.as_ref().is_some_and(|failure| self.detects(failure.kind));
         sent.into_iter().for_each(|record| self.assess(judges, run, record, Ruling::PassedOver));
         // A failure that needs no model to see comes first: a race's mismatch may only follow from it.
         self.assess(
@@ -33,10 +36,21 @@ impl Setup {
         Ok(())
     }
 
+    /// A restart's record, with the event that the model has for one.
+    pub fn as_modelled(&self, mut record: Record) -> Record {
+        if let (Some(model), StepKind::Inject(Fault::Restart)) = (self.model(), record.step.kind()) {
+            record.event = Event { outcome: record.event.outcome, ..model.restart.clone() };
+        }
+        let instant =
+            |it: Together| Flight { group: it.group.into(), start: it.delay_us.into(), end: it.delay_us.into() };
+        record.event.together = record.step.together.map(instant);
+        record
+    }
+
     fn assess(&self, judges: &mut [Box<dyn Judge>], run: &mut Run, record: Record, ruling: Ruling) {
-        let (own_failure, is_final, action) =
-            (record.attempt.failure.clone(), record.attempt.is_final, record.step.action.clone());
-        if record.reply().is_some_and(Reply::has_too_many_values) {
+        let (own_failure, is_final, action) = (record.failure.clone(), record.is_final, record.step.action.clone());
+
+        if record.answer.is_unread {
             run.warnings.insert(format!("a response of {action} has too many values to be read as JSON"));
         }
         run.records.push(record);

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use super::runner::Runner;
-use crate::api::Effect;
-use crate::drivers::{ApiMap, Exchange, Sending};
+use crate::drivers::{Performed, Record};
 use crate::error::{Error, Result};
 use crate::oracle::{Judge, Probe, ReplayMode, Run};
-use crate::trace::{Failure, Input, Kind, Law, Step};
+use crate::trace::{Kind, Step};
 
 struct Prober<'a, 'r> {
     runner: &'a mut Runner<'r>,
@@ -18,52 +17,35 @@ struct Prober<'a, 'r> {
 
 impl Runner<'_> {
     pub fn read_before(&mut self, run: &Run, step: &Step) -> Result<()> {
-        if step.check {
-            self.ask_judges(|judge, probe| judge.read_before(run, step, probe))?;
-        }
-        Ok(())
+        self.ask_judges(|judge, probe| judge.read_before(run, step, probe)).map(drop)
     }
 
     /// For the run's last `count` records.
     pub fn read_after(&mut self, run: &mut Run, count: usize) -> Result<()> {
         let sent = &run.records[run.records.len() - count..];
-        if !run.is_over() && sent.iter().any(|it| it.step.check) && sent.iter().all(|it| it.attempt.failure.is_none()) {
+        if !run.is_over() && sent.iter().any(|it| it.step.check) && sent.iter().all(|it| it.failure.is_none()) {
             let failures = self.ask_judges(|judge, probe| judge.read_after(run, count, probe))?;
             run.failures.extend(failures.into_iter().flatten());
         }
         Ok(())
     }
 
-    pub fn try_other_ways(&mut self, run: &mut Run) -> Result<()> {
-        let is_due = match run.mode {
-            ReplayMode::Quick => run.race_result.is_some() || run.deleted_when_marked.is_some(),
-            ReplayMode::Patient { law, .. } => law == Law::Deleted && run.deleted_when_marked.is_some(),
-            ReplayMode::InTurn(_) => false,
-        };
-        if is_due {
-            let failures: Vec<Option<Failure>> = self.ask_judges(|judge, probe| judge.try_other_ways(run, probe))?;
+    pub fn check_trace(&mut self, run: &mut Run) -> Result<()> {
+        if !run.notes.is_empty() {
+            let failures = self.ask_judges(|judge, probe| judge.check_trace(run, probe))?;
             run.failures.extend(failures.into_iter().flatten());
             run.failures.sort_by_key(|failure| failure.at);
         }
         Ok(())
     }
 
-    /// `None` unless the service answered it properly.
-    pub fn send_aside(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Result<Option<Exchange>> {
-        self.probing(|probe| probe.send(operation, actor, input))
-    }
-
     fn ask_judges<T>(&mut self, mut ask: impl FnMut(&mut dyn Judge, &mut dyn Probe) -> T) -> Result<Vec<T>> {
         let mut judges = std::mem::take(&mut self.judges);
-        let answers = self.probing(|probe| judges.iter_mut().map(|judge| ask(&mut **judge, probe)).collect());
-        self.judges = judges;
-        answers
-    }
-
-    fn probing<T>(&mut self, work: impl FnOnce(&mut dyn Probe) -> T) -> Result<T> {
         let mut prober = Prober { runner: self, has_given_up: false, error: None };
-        let result = work(&mut prober);
-        prober.error.map_or(Ok(result), Err)
+        let answers = judges.iter_mut().map(|judge| ask(&mut **judge, &mut prober)).collect();
+        let error = prober.error;
+        self.judges = judges;
+        error.map_or(Ok(answers), Err)
     }
 }
 
@@ -75,26 +57,16 @@ impl Prober<'_, '_> {
 }
 
 impl Probe for Prober<'_, '_> {
-    fn send(&mut self, operation: usize, actor: Option<&str>, input: &Input) -> Option<Exchange> {
-        let (setup, step) = (self.runner.setup, Step::default());
-        // A model would not know of a further write.
-        let is_harmless =
-            |api: &&ApiMap| !setup.laws_follow_actions || api.operation(operation).1.effect == Effect::Read;
-        let api = setup.api.as_deref().filter(is_harmless)?;
-        let sending = self.attempt(|runner| {
-            let call = runner.call(api, operation, (&step, actor), &mut input.clone())?;
-            runner.target.send_operation(&call)
-        })?;
-        let Sending::Sent(mut attempt) = sending else {
-            self.has_given_up |= matches!(sending, Sending::Interrupted);
+    fn send(&mut self, step: &Step) -> Option<Record> {
+        let performed = self.attempt(|runner| runner.driver.perform_aside(step))??;
+        let Performed::Done(record) = performed else {
+            self.has_given_up |= matches!(performed, Performed::Ended(_));
             return None;
         };
-        if let Some(failure) = &attempt.failure {
-            self.has_given_up = failure.is_doubtful || failure.kind == Kind::Crash;
-            self.runner.timed_out |= failure.kind == Kind::Timeout;
-            return None;
-        }
-        attempt.exchanges.pop()
+        let Some(failure) = &record.failure else { return Some(*record) };
+        self.has_given_up = failure.is_doubtful || failure.kind == Kind::Crash;
+        self.runner.timed_out |= failure.kind == Kind::Timeout;
+        None
     }
 
     fn replay(&mut self, trace: &[Step], mode: ReplayMode) -> Option<Run> {
@@ -109,6 +81,6 @@ impl Probe for Prober<'_, '_> {
     }
 
     fn sent(&self) -> u64 {
-        self.runner.target.sent()
+        self.runner.driver.sent()
     }
 }

@@ -17,13 +17,12 @@ use super::sources::mutators;
 use super::sources::mutators::Mutator;
 use super::sources::planner::memory::Planner;
 use super::sources::races_restarts::choose::RacesAndRestarts;
-use super::sources::step_source::{Feedback, Strategy};
 use super::sources::strategy_context::{StoredTraces, StrategyContext};
 use crate::error::Result;
 use crate::findings::Policy;
 use crate::oracle::Run;
 use crate::results::{Results, StoppedBy, Summary, Visit};
-use crate::run::{Runner, Setup};
+use crate::run::{Feedback, Runner, Setup, Strategy};
 use crate::secrets::mask;
 use crate::stopwatch::Stopwatch;
 use crate::threads::lock;
@@ -99,11 +98,8 @@ impl<'a> Campaign<'a> {
             summary.confirmed_cycles.get_or_insert_default();
         }
         summary.unused_waivers.clear();
-        if let Some(operations) = setup.lawful_operations() {
-            summary.laws.prepare(operations, (settings.concurrency > 1, settings.restarts));
-            if setup.laws_follow_actions {
-                summary.laws.leave_to_the_model();
-            }
+        if let Some(laws) = setup.laws() {
+            summary.laws.prepare(laws.untested(settings.disturbances()));
         }
         summary.findings.iter_mut().for_each(|finding| policy.mark(finding));
         let mut guider = guider.unwrap_or_else(|| settings.guider.build());

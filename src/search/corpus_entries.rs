@@ -20,7 +20,7 @@ pub fn corpus_entries(run: &Run, useful_length: usize, held: &mut HashSet<u64>) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::search::toy::{Toy, trace};
+    use crate::testing::toy::{Toy, trace};
     use crate::trace::{Failure, Kind};
 
     #[test]

@@ -4,11 +4,10 @@ use rand::{RngExt, SeedableRng};
 
 use super::campaign::Campaign;
 use super::sources::races_restarts::source::Disturbed;
-use super::sources::step_source::{Feedback, Scene, StepSource, Turn};
 use super::worker::Worker;
 use crate::error::Result;
 use crate::oracle::Run;
-use crate::run::Runner;
+use crate::run::{Feedback, Runner, Scene, StepSource, Suite, Turn};
 use crate::trace::{Failure, Rng, mix};
 
 /// Of the actions that the laws follow. The reads around one cost about ten requests.
@@ -23,11 +22,11 @@ pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
         turn.warnings.into_iter().for_each(|warning| campaign.warn(worker.notices, warning));
         let Some((chosen, plan)) = offered else { break };
 
-        let (sent_before, was_stored, tag) = (worker.runner.target.sent(), plan.is_stored, plan.tag);
+        let (sent_before, was_stored, tag) = (worker.runner.driver.sent(), plan.is_stored, plan.tag);
         let source =
-            Disturbed::around(plan, (campaign.setup, &campaign.settings), &campaign.races_and_restarts, &mut rng);
+            Disturbed::around(plan, campaign.setup, &campaign.settings, &campaign.races_and_restarts, &mut rng);
         let run = run_trace(campaign, &mut worker.runner, source, &mut rng)?;
-        let requests = worker.runner.target.sent() - sent_before;
+        let requests = worker.runner.driver.sent() - sent_before;
         if let (Some(failure), Some(at)) = (worker.runner.late_crash.take(), previous.records.len().checked_sub(1)) {
             worker.look_into(&previous, &Failure { at, ..failure })?;
         }
@@ -60,21 +59,20 @@ pub fn run_trace(
     let mut was_sent = None;
     loop {
         let requests = campaign.count_requests(runner);
-        let scene =
-            Scene { run: &run, requests, can_go_together: &|group| runner.target.client.can_go_together(group) };
+        let scene = Scene { run: &run, requests, driver: &*runner.driver };
         was_sent.into_iter().try_for_each(|was_sent| source.observe(&scene, was_sent, rng))?;
         if run.is_over() || campaign.is_over() {
             break;
         }
         let Some(mut group) = source.next(&scene, rng)? else { break };
         if let [step] = &mut group[..]
-            && campaign.setup.laws_follow_actions
+            && campaign.setup.laws().is_some_and(Suite::follows_actions)
             && !step.disturbs()
         {
             step.check |= rng.random_ratio(1, CHECKED_ONE_IN);
         }
         if *was_sent.insert(runner.group(&mut run, &group, rng.random())?) {
-            campaign.progress().always_refused.note(campaign.setup, &run);
+            campaign.progress().always_refused.note(&run);
             campaign.tell_strategies(&Feedback::Step(&run))?;
         }
     }

@@ -4,23 +4,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::results::Visit;
-
-/// How much was new in a trace.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Score {
-    /// Mutants are queued in proportion to this count.
-    pub new: usize,
-    /// The count's share of all that has been seen.
-    pub ratio: f64,
-}
-
-impl Score {
-    /// The score of a trace that added `new` things, after which `seen` are known.
-    pub fn of(new: usize, seen: usize) -> Self {
-        Self { new, ratio: new as f64 / seen.max(1) as f64 }
-    }
-}
+use crate::run::Score;
 
 /// Decides which traces are worth mutating.
 pub trait Guider: Send {

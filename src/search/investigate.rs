@@ -5,14 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::campaign::SetAside;
 use super::notice::Notice;
-use super::sources::step_source::Feedback;
 use super::worker::Worker;
 use crate::error::{Error, Result};
 use crate::findings::Case;
 use crate::oracle::Run;
-use crate::run::Runner;
+use crate::run::{Feedback, Runner};
 use crate::trace::{Failure, Kind};
-use crate::triage::{Budget, Diagnosis, Dismissal, Effort, actor_of, check_access, is_denied};
+use crate::triage::{Budget, Diagnosis, Dismissal, Effort, check_access, denied_actor};
 
 const LONGEST_SHRINK: Duration = Duration::from_secs(120);
 const LONGEST_LESSER_SHRINK: Duration = Duration::from_secs(5);
@@ -49,20 +48,19 @@ impl Worker<'_> {
     pub fn look_into(&mut self, run: &Run, failure: &Failure) -> Result<()> {
         let (shrinking, requests) = self.requests();
         let is_thrifty = shrinking > self.campaign.setup.config.search.shrink_budget.saturating_add(requests / 2);
-        let later_steps =
-            run.records[failure.at + 1..].iter().map(|record| record.attempt.exchanges.len() as u64).sum();
-        let (setup, met) = (self.campaign.setup, (1, requests.saturating_sub(later_steps)));
+        let later_steps = run.records[failure.at + 1..].iter().map(|record| record.answer.requests.sent).sum();
+        let (setup, request) = (self.campaign.setup, requests.saturating_sub(later_steps));
         let diagnosis = self.diagnose(run, failure, if is_thrifty { Effort::Thrifty } else { Effort::Usual });
         // A failure has not stayed away if the tries for it were cut short.
         if !matches!(diagnosis, Ok(Ok(_)))
             && (setup.shared.stop.is_requested() || diagnosis.as_ref().is_err_and(Error::is_abandoned))
         {
-            self.report(self.campaign.triage.as_it_was_met(setup, run, failure)?, met, MOST_ROUNDS);
+            self.report(self.campaign.triage.as_it_was_met(setup, run, failure)?, 1, request, MOST_ROUNDS);
             return diagnosis.map(drop);
         }
         match diagnosis? {
             Ok(diagnosis) => {
-                self.report(diagnosis, met, 0);
+                self.report(diagnosis, 1, request, 0);
                 Ok(())
             }
             Err(dismissal) => {
@@ -83,7 +81,7 @@ impl Worker<'_> {
             && !self.time_for(&run.failures[0]).is_zero()
             && let Ok(diagnosis) = self.diagnose(&run, &run.failures[0], Effort::Again(rounds + 1))?
         {
-            let heir = self.report(diagnosis, (0, u64::MAX), rounds + 1);
+            let heir = self.report(diagnosis, 0, u64::MAX, rounds + 1);
             let mut progress = self.campaign.progress();
             progress.results.absorb(&id, &heir);
             // A round that got no further has listed nothing, and so has not set it aside again.
@@ -107,7 +105,7 @@ impl Worker<'_> {
     fn spare_time(&self) -> Option<Duration> {
         let spent = self.campaign.progress().time_shrinking / self.campaign.settings.workers.max(1) as u32;
         let allowed = FREE_SHRINKING + self.campaign.elapsed().saturating_sub(spent) / 2;
-        self.campaign.setup.catalog.api().map(|_| allowed.saturating_sub(spent))
+        self.campaign.setup.catalog.generator().map(|_| allowed.saturating_sub(spent))
     }
 
     fn time_for(&self, failure: &Failure) -> Duration {
@@ -142,18 +140,18 @@ impl Worker<'_> {
         let doublings = if let Effort::Again(round) = effort { round } else { 0 };
         let requests = campaign.setup.config.search.shrink_budget.saturating_mul(1 << doublings);
         let budget = Budget {
-            requests: self.runner.target.sent().saturating_add(requests),
+            requests: self.runner.driver.sent().saturating_add(requests),
             deadline: Instant::now() + self.time_for(failure),
             has_spare: self.shrink_share() < 0.05,
         };
         if campaign.settings.limits.time.is_some() {
             campaign.setup.shared.stop.allow_until(budget.deadline);
         }
-        let diagnosis = self.aside(|runner| campaign.triage.diagnose(runner, (run, failure), budget, effort))?;
+        let diagnosis = self.aside(|runner| campaign.triage.diagnose(runner, run, failure, budget, effort))?;
         let Ok(Diagnosis { id, case, culprit }) = &diagnosis else { return Ok(diagnosis) };
         let last = case.as_ref().and_then(|(_, shrunk)| shrunk.records.last());
-        if let Some(actor) = last.filter(|last| is_denied(last)).and_then(|last| actor_of(campaign.setup, last)) {
-            self.check_actor(&actor)?;
+        if let Some(actor) = last.and_then(denied_actor) {
+            self.check_actor(actor)?;
         }
         if failure.is_critical()
             && let Some((state, choice)) = culprit
@@ -169,7 +167,7 @@ impl Worker<'_> {
     }
 
     /// Counts a finding, and lists it if it is new or better. Gives the id that it is listed under.
-    fn report(&self, Diagnosis { id, case, .. }: Diagnosis, (count, request): (u64, u64), rounds: u32) -> String {
+    fn report(&self, Diagnosis { id, case, .. }: Diagnosis, count: u64, request: u64, rounds: u32) -> String {
         let mut progress = self.campaign.progress();
         let known = progress.results.finding(&id).map(|known| {
             known.count += count;

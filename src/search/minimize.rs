@@ -7,8 +7,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::replay::{Replayed, Standing};
-use crate::oracle::Record;
-use crate::trace::{ACTOR, TraceFile, hash_of};
+use crate::drivers::Record;
+use crate::trace::{ACTOR, Class, TraceFile, hash_of};
 
 /// A trace with what it covers.
 pub struct Candidate {
@@ -27,7 +27,7 @@ impl Candidate {
 
     pub fn new(file: &TraceFile, Replayed { standing, run }: Replayed, counts_transitions: bool) -> Self {
         let Some((run, gain)) = run else { return Self::UNREADABLE };
-        let outcomes = run.records.iter().map(|record| hash_of((&record.step.action, record.attempt.event.outcome)));
+        let outcomes = run.records.iter().map(|record| hash_of((&record.step.action, record.event.outcome)));
         let transitions = gain.visit.transitions.into_iter().filter(|_| counts_transitions);
         let disturbances = run.disturbances().map(|(_, kind)| kind);
         let covers: HashSet<_> =
@@ -39,7 +39,7 @@ impl Candidate {
         // What a trace would cover cannot be told while the target turns it away.
         let is_turned_away = |record: &Record| {
             let is_anonymous = record.step.input.is_some() && !record.step.args.contains_key(ACTOR);
-            record.status() == Some(401) && !is_anonymous
+            record.answer.class == Class::Unauthenticated && !is_anonymous
         };
         let is_untested = succeeded.is_empty() || run.records.iter().any(is_turned_away);
         let must_stay = file.finding.is_some() || !matches!(standing, Standing::Passes) || is_untested;

@@ -2,7 +2,6 @@
 
 mod campaign;
 mod corpus_entries;
-mod driver;
 mod explore;
 mod fuzz_loop;
 mod guider;
@@ -10,19 +9,18 @@ mod investigate;
 mod minimize;
 mod notice;
 mod replay;
+mod run_workers;
 mod settings;
 mod sources;
 #[cfg(test)]
-pub mod toy;
+mod tests;
 mod worker;
 
 pub use campaign::{Campaign, ResumeState};
-pub use guider::{Guider, GuiderKind, Score};
+pub use guider::{Guider, GuiderKind};
 pub use minimize::{Candidate, cover};
 pub use notice::Notice;
 pub use replay::{Replayed, Replayer, Standing};
 pub use settings::{Limits, Settings, Shard, StrategyKind};
 pub use sources::mutators::{Material, Mutator};
 pub use sources::strategy_context::StoredTraces;
-
-pub use sources::step_source::{Feedback, Plan, Strategy, Turn};

@@ -5,17 +5,17 @@ use std::sync::Mutex;
 
 use itertools::Itertools;
 
-use crate::drivers::{Hindrances, Patience};
+use crate::drivers::{Ending, Hindrances, Patience};
 use crate::error::Result;
 use crate::findings::{Account, Case, Cause, Finding, Grouping, Policy};
-use crate::oracle::{Ending, Run};
+use crate::oracle::Run;
 use crate::results::{Gain, Results, Summary};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
 use crate::trace::{Failure, Kind, Rate, TraceFile};
 use crate::triage::{
-    Access, Guards, Symptom, account, actor_of, always_refused, check_access, disturbance_id, failing_in_sequence,
-    finding_of, grouping, is_denied, likely_id, narrow_log, outlasts_wait,
+    Access, Guards, Symptom, account, always_refused, check_access, denied_actor, disturbance_id, failing_in_sequence,
+    finding_of, grouping, likely_id, narrow_log, outlasts_wait,
 };
 
 pub enum Standing {
@@ -50,7 +50,7 @@ impl<'a> Replayer<'a> {
         results.prepare(setup);
         results.summary.fail_on = policy.fail_on;
         let runner = Runner::open(setup, 0)?;
-        results.note_start(setup, runner.target.base_url());
+        results.note_start(setup, runner.driver.introduction());
         Ok(Self {
             runner,
             policy,
@@ -114,7 +114,7 @@ impl<'a> Replayer<'a> {
                 run.failures.push(always_refused::refusal(&run, "the request fits the document, and"));
             }
             let gain = self.results.add(setup, &run, 0);
-            self.results.summary.requests = self.runner.target.sent();
+            self.results.summary.requests = self.runner.driver.sent();
             // A lesser failure must not cut short the tries for the one that the file is about.
             let is_sought = |failure: &Failure| {
                 failure.is_critical() || file.finding.as_ref().is_none_or(|named| named.kind == failure.kind)
@@ -157,9 +157,8 @@ impl<'a> Replayer<'a> {
     fn judge(&mut self, file: &TraceFile, run: &Run, tried: u32) -> Result<Standing> {
         let has_raced = run.has_group();
         let setup = self.runner.setup;
-        let denied = run.failures.iter().map(|failure| &run.records[failure.at]).filter(|record| is_denied(record));
-        for actor in denied.filter_map(|record| actor_of(setup, record)).unique() {
-            check_access(&mut self.runner, &self.access.witnesses(&actor))?;
+        for actor in run.failures.iter().filter_map(|failure| denied_actor(&run.records[failure.at])).unique() {
+            check_access(&mut self.runner, &self.access.witnesses(actor))?;
         }
         let cases = run.failures.iter().map(|failure| self.case(file, run, failure, tried));
         let mut cases = cases.collect::<Result<Vec<_>>>()?;
@@ -211,15 +210,15 @@ impl<'a> Replayer<'a> {
                 likely_id(renames, [&own, &self.reproduced], &symptom, run, failure)
             }
         };
-        let family = symptom.is_server_error().then(|| id.clone());
+        let grouping = Grouping { ways: Vec::new(), ..grouping(setup, run, &symptom, &id, false) };
         let id = if named == Some(&id) { id } else { symptom.worded(&id) };
-        let grouping = Grouping { ways: Vec::new(), family, ..grouping(setup, run, failure, &symptom, false) };
+
         let mut finding = Finding {
             id,
             grouping,
             flaky: tried > 1,
             rate: Rate { failed: 1, tried },
-            first_request: self.runner.target.sent(),
+            first_request: self.runner.driver.sent(),
             ..found
         };
         self.policy.mark(&mut finding);
@@ -231,7 +230,7 @@ impl<'a> Replayer<'a> {
             }
             None => _ = self.results.put(finding.clone()),
         }
-        let mut account = Account { log: self.runner.target.log_tail(), ..account(setup, &self.guards, run, failure)? };
+        let mut account = Account { log: self.runner.driver.log_tail(), ..account(setup, &self.guards, run, failure)? };
         if is_shortest && finding.fails(self.policy.fail_on) && finding.shows_log() {
             narrow_log(&mut self.runner, run, failure, &mut account);
         }

@@ -9,6 +9,7 @@ use super::guider::GuiderKind;
 use crate::error::{Error, Result};
 use crate::results::Minimums;
 use crate::run::Setup;
+use crate::trace::Disturbances;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -94,6 +95,10 @@ impl Limits {
 }
 
 impl Settings {
+    pub fn disturbances(&self) -> Disturbances {
+        Disturbances { concurrency: self.concurrency, restarts: self.restarts }
+    }
+
     /// Refuses what this setup cannot do.
     pub fn check(&self, setup: &Setup) -> Result<()> {
         if (self.concurrency > 1 || self.restarts) && !setup.can_judge_disturbances() {

@@ -8,11 +8,12 @@ use crossbeam_channel::Sender;
 
 use super::campaign::{Campaign, Progress};
 use super::corpus_entries::corpus_entries;
-use super::guider::{GuiderKind, Score};
+use super::guider::GuiderKind;
 use super::notice::Notice;
+use crate::drivers::Ending;
 use crate::error::Result;
-use crate::oracle::{Ending, Run};
-use crate::run::Runner;
+use crate::oracle::Run;
+use crate::run::{Runner, Score};
 use crate::threads::lock;
 
 pub struct Worker<'a> {
@@ -25,7 +26,7 @@ impl<'a> Worker<'a> {
     pub fn open(campaign: &'a Campaign<'a>, index: usize, notices: &'a Sender<Notice>) -> Result<Self> {
         let runner = Runner::open(campaign.setup, index)?;
         if index == 0 {
-            campaign.progress().results.note_start(campaign.setup, runner.target.base_url());
+            campaign.progress().results.note_start(campaign.setup, runner.driver.introduction());
         }
         Ok(Self { campaign, notices, runner })
     }
@@ -40,12 +41,7 @@ impl<'a> Worker<'a> {
         }
         let score = progress.guider.check(&gain.visit);
         let is_all_useful = campaign.settings.guider == GuiderKind::Transition && score.new > 0;
-        self.note(
-            progress,
-            (run, first),
-            if is_all_useful { run.records.len() } else { gain.useful_length },
-            was_stored,
-        );
+        self.note(progress, run, first, if is_all_useful { run.records.len() } else { gain.useful_length }, was_stored);
         score
     }
 
@@ -53,13 +49,14 @@ impl<'a> Worker<'a> {
     pub fn count(&self, run: &Run) {
         let mut progress = self.campaign.progress();
         let useful_length = progress.results.count_steps(self.campaign.setup, run, 0);
-        self.note(progress, (run, 0), useful_length, false);
+        self.note(progress, run, 0, useful_length, false);
     }
 
     fn note(
         &self,
         mut progress: MutexGuard<Progress>,
-        (run, first): (&Run, usize),
+        run: &Run,
+        first: usize,
         useful_length: usize,
         was_stored: bool,
     ) {

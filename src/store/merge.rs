@@ -169,6 +169,7 @@ fn add_counts(sum: &mut Summary, part: Summary, is_first: bool) {
     sum.shrink_requests += part.shrink_requests;
     sum.traces += part.traces;
     sum.laws.absorb(part.laws);
+    sum.no_law_tested = (sum.no_law_tested || part.no_law_tested) && !sum.laws.has_tested_any();
     sum.inconclusive += part.inconclusive;
     sum.start_wait_s += part.start_wait_s;
     (sum.throttled, sum.lost) = (sum.throttled + part.throttled, sum.lost + part.lost);

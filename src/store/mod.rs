@@ -5,6 +5,7 @@ mod campaign_folder;
 pub mod corpus;
 mod graph_journal;
 mod merge;
+mod migration;
 mod recording_reader;
 mod run_settings;
 

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::answer::{Answer, Class};
 use super::event::Outcome;
 
 /// By the name of the action.
@@ -14,6 +15,8 @@ pub struct ActionCounts {
     /// `METHOD /path`, with its parameters.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub request: String,
+    #[serde(skip_serializing_if = "ActionRole::is_write")]
+    pub role: ActionRole,
     pub ok: u64,
     pub refused: u64,
     pub unknown: u64,
@@ -28,6 +31,24 @@ pub struct ActionCounts {
     /// The status of the response that was that obstacle.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle_status: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle_class: Option<Class>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionRole {
+    #[default]
+    Write,
+    Read,
+    /// A read that only says that the service is up, or what it is.
+    HealthCheck,
+}
+
+impl ActionRole {
+    fn is_write(&self) -> bool {
+        *self == Self::Write
+    }
 }
 
 impl ActionCounts {
@@ -47,27 +68,37 @@ impl ActionCounts {
     }
 
     pub fn is_locked_out(&self) -> bool {
-        self.obstacle_status == Some(401)
+        self.obstacle_class == Some(Class::Unauthenticated)
     }
 
     pub fn is_denied(&self) -> bool {
-        matches!(self.obstacle_status, Some(401 | 403))
+        matches!(self.obstacle_class, Some(Class::Unauthenticated | Class::Forbidden))
     }
 
     /// Adds the counts of another campaign.
     pub fn absorb(&mut self, other: Self) {
-        self.request = other.request;
+        (self.request, self.role) = (other.request, other.role);
         self.ok += other.ok;
         self.refused += other.refused;
         self.unknown += other.unknown;
         self.pages += other.pages;
         self.passed_over += other.passed_over;
-        (self.obstacle, self.obstacle_status) =
-            if self.ok == 0 { (other.obstacle, other.obstacle_status) } else { (None, None) };
+        (self.obstacle, self.obstacle_status, self.obstacle_class) = if self.ok == 0 {
+            (other.obstacle, other.obstacle_status, other.obstacle_class)
+        } else {
+            (None, None, None)
+        };
+    }
+
+    /// Keeps it until the action succeeds.
+    pub fn note_obstacle(&mut self, text: impl FnOnce() -> String, answer: Option<&Answer>) {
+        let answer = if self.ok == 0 { answer } else { None };
+        self.obstacle = (self.ok == 0).then(text);
+        (self.obstacle_status, self.obstacle_class) = (answer.and_then(|it| it.code), answer.map(|it| it.class));
     }
 
     pub fn is_read(&self) -> bool {
-        ["GET ", "HEAD ", "OPTIONS "].iter().any(|method| self.request.starts_with(method))
+        !self.role.is_write()
     }
 }
 

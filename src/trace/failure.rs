@@ -55,6 +55,17 @@ impl Failure {
         Self { violation: Some(violation), ..failure }
     }
 
+    /// `part` tells it from other violations of its law.
+    pub fn against_law(violation: LawViolation, part: &str, message: String) -> Self {
+        let failure = Self::doubtful(Kind::LawViolation, format!("{} {part}", violation.law.name).trim_end(), message);
+        Self { severity: violation.law.severity, law: Some(Arc::new(violation)), ..failure }
+    }
+
+    /// Whether its request may still be on its way.
+    pub fn may_take_effect_later(&self) -> bool {
+        self.kind == Kind::Timeout || self.is_doubtful && self.kind != Kind::Crash
+    }
+
     /// A lesser failure leaves the API usable, so the search goes on through it.
     pub fn is_critical(&self) -> bool {
         self.severity == Severity::Critical

@@ -1,6 +1,7 @@
 //! The steps of a trace that are sent together.
 
 use rand::RngExt;
+use rand::seq::SliceRandom;
 
 use super::step::{Step, Together, Trace};
 use super::type_aliases::Rng;
@@ -31,13 +32,35 @@ pub fn tidy(trace: &mut [Step], most: usize) {
 
 /// The same requests one after another, with no restart.
 pub fn calmed(trace: &[Step]) -> Trace {
-    trace.iter().filter(|step| !step.is_restart()).map(|step| Step { together: None, ..step.clone() }).collect()
+    trace.iter().filter(|step| !step.is_fault()).map(|step| Step { together: None, ..step.clone() }).collect()
 }
 
 /// An offset within a group: none, about a network hop, or about a handler's work.
 pub fn random_delay(rng: &mut Rng) -> u32 {
     let longest = [0, 0, 300, 3_000][rng.random_range(0..4)];
     rng.random_range(0..=longest)
+}
+
+/// How many steps are to race, where `most` may.
+pub fn race_size(most: usize, rng: &mut Rng) -> usize {
+    rng.random_range(2..=most.max(2))
+}
+
+/// Schedules a race: one member at once and each other after its own delay, in any order.
+pub fn race(mut members: Trace, rng: &mut Rng) -> Trace {
+    members.shuffle(rng);
+    for (place, step) in members.iter_mut().enumerate() {
+        step.together = Some(Together { group: 1, delay_us: if place == 0 { 0 } else { random_delay(rng) } });
+    }
+    members
+}
+
+/// Which races and restarts a search may make.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Disturbances {
+    /// The most steps that go together.
+    pub concurrency: usize,
+    pub restarts: bool,
 }
 
 #[cfg(test)]

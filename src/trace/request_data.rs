@@ -35,6 +35,11 @@ impl Input {
         self.values().map(|value| value.to_string().len()).sum()
     }
 
+    /// The names of its parameters outside the path.
+    pub fn parameter_names(&self) -> impl Iterator<Item = &String> {
+        self.headers.keys().chain(self.query.keys()).chain(self.cookies.keys())
+    }
+
     /// Copies that each lack one parameter, or one part of the body.
     pub fn simpler(&self) -> Vec<Self> {
         let without = |fields: &Fields| {

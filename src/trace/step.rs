@@ -45,8 +45,30 @@ pub struct Together {
     pub delay_us: u32,
 }
 
-/// No action can have this name, since no TLA+ operator can.
-const RESTART: &str = "@restart";
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepKind {
+    /// Asks the target to do something.
+    Call,
+    /// Does something to the target.
+    Inject(Fault),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Kills the target and starts it again on the same data. In a group, the kill falls among the calls.
+    Restart,
+}
+
+impl Fault {
+    const ALL: [Self; 1] = [Self::Restart];
+
+    /// What a trace file has for its action. No TLA+ operator can have such a name.
+    fn action(self) -> &'static str {
+        match self {
+            Self::Restart => "@restart",
+        }
+    }
+}
 /// The argument that names the actor of an operation's step.
 pub const ACTOR: &str = "@actor";
 
@@ -60,13 +82,21 @@ impl Step {
         &self.action
     }
 
-    /// Kills the target and starts it again on the same data. In a group, the kill falls among the requests.
-    pub(crate) fn restart() -> Self {
-        Self::new(RESTART.into(), Args::default())
+    pub(crate) fn inject(fault: Fault) -> Self {
+        Self::new(fault.action().into(), Args::default())
     }
 
-    pub(crate) fn is_restart(&self) -> bool {
-        &*self.action == RESTART
+    pub(crate) fn kind(&self) -> StepKind {
+        Fault::ALL.into_iter().find(|fault| *self.action == *fault.action()).map_or(StepKind::Call, StepKind::Inject)
+    }
+
+    pub(crate) fn is_fault(&self) -> bool {
+        self.kind() != StepKind::Call
+    }
+
+    pub(crate) fn with_argument(mut self, name: &str, value: &str) -> Self {
+        Arc::make_mut(&mut self.args).insert(name.to_owned(), value.into());
+        self
     }
 
     /// Who sends a step of an operation.
@@ -74,9 +104,20 @@ impl Step {
         self.args.get(ACTOR)?.as_str()
     }
 
-    /// Whether it is a restart, or sent together with others.
+    /// Its names for entities, with that of the one that it makes.
+    pub(crate) fn entities(&self) -> impl Iterator<Item = &str> {
+        let is_entity = |arg: &str| !arg.starts_with('@') || arg == NEW || arg == VIA;
+        self.args.iter().filter(move |(arg, _)| is_entity(arg)).filter_map(|(_, name)| name.as_str())
+    }
+
+    /// Whether its data breaks the document on purpose.
+    pub(crate) fn is_invalid(&self) -> bool {
+        self.input.as_ref().is_some_and(|input| input.invalid.is_some())
+    }
+
+    /// Whether it is a fault, or sent together with others.
     pub(crate) fn disturbs(&self) -> bool {
-        self.is_restart() || self.together.is_some()
+        self.is_fault() || self.together.is_some()
     }
 
     pub(crate) fn is_with(&self, other: &Self) -> bool {
@@ -91,7 +132,7 @@ impl Step {
 
 impl Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&call_text(if self.is_restart() { "restart" } else { &self.action }, self.args.values()))?;
+        out.write_str(&call_text(if self.is_fault() { &self.action[1..] } else { &self.action }, self.args.values()))?;
         self.input.iter().flat_map(|input| &input.invalid).try_for_each(|how| write!(out, " [invalid: {how}]"))
     }
 }
@@ -101,3 +142,9 @@ pub fn call_text<'a>(name: &str, args: impl IntoIterator<Item = &'a Json>) -> St
     let args = args.into_iter().map(shown_argument).join(", ");
     if args.is_empty() { name.to_owned() } else { format!("{name}({args})") }
 }
+
+/// The argument that names what a step makes.
+pub const NEW: &str = "@new";
+
+/// The argument that names a wrong parent for the path to go through.
+pub const VIA: &str = "@via";

@@ -1,12 +1,12 @@
 //! Finds the operations that refuse every valid request.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::explain::{account, finding_of};
 use crate::error::Result;
 use crate::findings::{Case, Cause, Finding};
-use crate::oracle::{Call, Run};
+use crate::oracle::Run;
 use crate::run::Setup;
 use crate::trace::{CountsByAction, Failure, Kind};
 
@@ -18,33 +18,25 @@ pub const REFUSED: &str = "refused";
 
 /// By operation: how often valid data was called bad, and the shortest run in which it was.
 #[derive(Default)]
-pub struct AlwaysRefused(BTreeMap<usize, (u64, Run)>);
+pub struct AlwaysRefused(BTreeMap<Arc<str>, (u64, Run)>);
 
 /// Whether a run ends with valid data being called bad.
 pub fn ends_in_refusal(run: &Run) -> bool {
-    run.records.last().is_some_and(|last| {
-        matches!(last.status(), Some(400 | 422))
-            && last.step.input.as_ref().is_some_and(|input| input.invalid.is_none())
-    })
+    run.records.last().is_some_and(|last| last.answer.rejects_valid_data)
 }
 
 /// The failure of a run that `ends_in_refusal`.
 pub fn refusal(run: &Run, lead: &str) -> Failure {
     let at = run.records.len() - 1;
-    let answer = run.records[at].exchange().map(|exchange| exchange.in_a_line()).unwrap_or_default();
+    let answer = run.records[at].detail.in_a_line();
     Failure { at, ..Failure::new(Kind::ValidationError, REFUSED, format!("{lead} {answer}")) }
 }
 
 impl AlwaysRefused {
     /// Looks at a run's last step.
-    pub fn note(&mut self, setup: &Setup, run: &Run) {
-        if ends_in_refusal(run)
-            && let Some(call) = setup.catalog.api().and_then(|api| Call::last(api, run))
-            && let (Some(index), Some(input)) = (call.record.operation, &call.record.step.input)
-            && call.is_well_aimed(input)
-            && call.operation.violations(input).is_empty()
-        {
-            let (count, shortest) = self.0.entry(index).or_insert_with(|| (0, run.clone()));
+    pub fn note(&mut self, run: &Run) {
+        if let Some(last) = run.records.last().filter(|last| last.answer.rejects_valid_data) {
+            let (count, shortest) = self.0.entry(last.step.action.clone()).or_insert_with(|| (0, run.clone()));
             *count += 1;
             if run.records.len() < shortest.records.len() {
                 *shortest = run.clone();

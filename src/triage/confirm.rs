@@ -5,7 +5,7 @@ use super::symptom::Symptom;
 use crate::error::Result;
 use crate::oracle::{ReplayMode, Run};
 use crate::run::Runner;
-use crate::trace::{Failure, Kind, Law, Rate, Severity};
+use crate::trace::{Failure, Kind, Rate, Severity, Span};
 
 /// A failure that is worth a finding.
 pub struct Confirmed {
@@ -30,7 +30,7 @@ pub fn confirm(
     let is_unshrunk = rate.is_some() || shrinker.is_spent();
     let (rate, log) = match rate {
         Some(rate) => (rate, log),
-        None => (shrinker.rate()?, shrinker.runner.target.log_tail()),
+        None => (shrinker.rate()?, shrinker.runner.driver.log_tail()),
     };
     let outlasts = if rate.failed > 0 {
         outlasts_wait(shrinker.runner, &shrinker.best, &shrinker.best.failures[0])?
@@ -54,7 +54,9 @@ pub fn confirm(
 /// Whether a law is still broken when writes get time to arrive, and what moves by itself is left out.
 /// `None` for any other failure, and for a race, which has its own control.
 pub fn outlasts_wait(runner: &mut Runner, run: &Run, failure: &Failure) -> Result<Option<bool>> {
-    let Some(violation) = failure.law.as_ref().filter(|violation| violation.law != Law::Race) else { return Ok(None) };
+    let Some(violation) = failure.law.as_ref().filter(|violation| violation.law.span != Span::Race) else {
+        return Ok(None);
+    };
     let again = runner
         .replay_in_mode(&run.trace()[..=failure.at], ReplayMode::Patient { at: failure.at, law: violation.law })?;
     let is_same = |other: &Failure| {

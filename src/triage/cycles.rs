@@ -4,16 +4,15 @@ use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use rand::SeedableRng;
 
-use crate::api::field_roles::is_volatile;
-use crate::api::{DataStyle, Inventory, NEW};
+use crate::api::Inventory;
 use crate::config::DetectSettings;
+use crate::drivers::Record;
 use crate::error::Result;
 use crate::findings::Cause;
-use crate::oracle::{Record, Run};
-use crate::run::{Ids, Runner, Setup};
-use crate::trace::{ACTOR, Fields, Json, Kind, Rng, Step, Trace};
+use crate::oracle::Run;
+use crate::run::{Runner, Setup};
+use crate::trace::{Fields, Json, Kind, NEW, Step, Trace};
 
 const MOST_CANDIDATES: usize = 60;
 const TRIES_FOR_EACH: u32 = 3;
@@ -112,15 +111,9 @@ impl Cycle {
             own if own.is_empty() => named.is_empty(),
             own => own.iter().all(|entity| named.contains(entity)),
         };
-        let is_read = |step: &&Step| setup.config.actions[&step.action].request.method.is_safe();
+        let is_read = |step: &&Step| setup.target.describe(&step.action).is_read();
         let mut reads = Trace::from_iter(setup.catalog.configured().iter().filter(is_read).cloned());
-        let (actor, mut rng) = (self.writes[0].args.get(ACTOR).and_then(Json::as_str), Rng::seed_from_u64(0));
-        if let Some(api) = setup.catalog.api() {
-            for index in api.offered.iter().copied().filter(|it| api.operation(*it).0.method == "GET") {
-                let live = api.bindings(index, inventory).into_iter().filter(|it| it.ids == Ids::Live);
-                reads.extend(live.map(|it| api.step(index, (&it, actor), DataStyle::Minimal, inventory, &mut rng)));
-            }
-        }
+        reads.extend(setup.catalog.generator().into_iter().flat_map(|it| it.reads(self.writes[0].actor(), inventory)));
         reads.into_iter().filter(is_about).take(MOST_READS).collect()
     }
 }
@@ -130,18 +123,7 @@ fn view(runner: &mut Runner, run: &mut Run, reads: &[Step]) -> Result<Vec<Option
     let look = |read: &Step| {
         let was_sent = !run.is_over() && runner.step(run, read.clone(), 0)?;
         let record = run.records.last().filter(|record| was_sent && record.is_ok());
-        Ok(record.and_then(Record::reply).map(|reply| without_volatile(reply.json())))
+        Ok(record.and_then(|record| record.detail.steady_view()))
     };
     reads.iter().map(look).collect()
-}
-
-fn without_volatile(json: &Json) -> Json {
-    match json {
-        Json::Object(fields) => {
-            let lasting = fields.iter().filter(|(name, _)| !is_volatile(name) && *name != "version");
-            lasting.map(|(name, value)| (name.clone(), without_volatile(value))).collect()
-        }
-        Json::Array(items) => items.iter().map(without_volatile).collect(),
-        _ => json.clone(),
-    }
 }

@@ -13,11 +13,11 @@ use super::network::Network;
 use super::shrink::shrinker::{Budget, Shrinker};
 use super::step_log::narrow_log;
 use super::symptom::{Symptom, moves, situation};
-use crate::drivers::Patience;
+use crate::drivers::{Patience, Record};
 use crate::error::Result;
 use crate::findings::Case;
 use crate::model::{StateRef, sift};
-use crate::oracle::{Record, Run};
+use crate::oracle::Run;
 use crate::run::{Runner, Setup};
 use crate::threads::lock;
 use crate::trace::{Failure, Kind, Outcome, Rate, calmed};
@@ -84,7 +84,7 @@ fn culprit(setup: &Setup, run: &Run, failure: &Failure) -> Option<(StateRef, usi
 /// Gives a run without such steps that fails too, with its failure.
 fn failing_without_doubt(runner: &mut Runner, run: &Run, failure: &Failure) -> Result<Option<(Run, Failure)>> {
     let is_in_doubt =
-        |record: &Record| record.attempt.event.outcome == Some(Outcome::Unknown) && record.step.together.is_none();
+        |record: &Record| record.event.outcome == Some(Outcome::Unknown) && record.step.together.is_none();
     let certain = run.records[..=failure.at].iter().filter(|record| !is_in_doubt(record));
     let trace = Vec::from_iter(certain.map(|record| record.step.clone()));
     if failure.violation.is_none() || trace.len() > failure.at {
@@ -102,7 +102,7 @@ fn failing_more_calmly(runner: &mut Runner, run: &Run) -> Result<Option<(Run, Fa
     if let Some(found) = failing_in_sequence(runner, run, failure)? {
         return Ok(Some(found));
     }
-    if run.records.iter().any(|record| record.step.is_restart())
+    if run.records.iter().any(|record| record.step.is_fault())
         && let Some(found) = failing_alike(runner, &calmed(&run.trace()), failure)?
     {
         return Ok(Some(found));
@@ -131,7 +131,8 @@ impl Triage {
     pub fn diagnose(
         &self,
         runner: &mut Runner,
-        (run, failure): (&Run, &Failure),
+        run: &Run,
+        failure: &Failure,
         budget: Budget,
         effort: Effort,
     ) -> Result<Result<Diagnosis, Dismissal>> {
@@ -139,7 +140,7 @@ impl Triage {
         let symptom = Symptom::of(setup, &self.guards, run, failure)?;
         let here = approach(setup, run, failure.at);
         let is_enough = effort == Effort::Thrifty
-            || matches!(symptom.kind, Kind::Timeout | Kind::LawViolation) && !symptom.is_lost_write()
+            || matches!(symptom.kind, Kind::Timeout | Kind::LawViolation) && !symptom.is_lost_write
             || !failure.is_critical();
         if failure.law.is_some() && lock(&self.known).is_muted(&symptom) {
             return Ok(Err(Dismissal::Habit));
@@ -159,13 +160,13 @@ impl Triage {
             _ => failing_without_doubt(runner, run, failure)?,
         };
         if let Some((plain, failure)) = plainer {
-            return self.diagnose(runner, (&plain, &failure), budget, effort);
+            return self.diagnose(runner, &plain, &failure, budget, effort);
         }
-        let is_late_death = symptom.kind == Kind::Crash && run.records[failure.at].attempt.failure.is_none();
+        let is_late_death = symptom.kind == Kind::Crash && run.records[failure.at].failure.is_none();
         let (failing, patience) = (run.clone().up_to(failure.clone()), Patience::awaiting_death(is_late_death));
-        let log = runner.target.log_tail();
+        let log = runner.driver.log_tail();
 
-        let mut shrinker = Shrinker::new(runner, &self.guards, (budget, patience), failing, symptom.clone());
+        let mut shrinker = Shrinker::new(runner, &self.guards, budget, patience, failing, symptom.clone());
         let is_mishap = run.records[failure.at].had_mishap() && failure.kind != Kind::Crash;
         shrinker.odds = is_mishap.then(|| lock(&self.network).weigh(run, failure));
         let rate = if shrinker.is_worth_shrinking()? { Some(shrinker.shrink_to_earliest_observation()?) } else { None };
@@ -187,7 +188,7 @@ impl Triage {
 
         let calmer = if confirmed.is_unshrunk { None } else { failing_more_calmly(runner, &confirmed.run)? };
         let diagnosis = match calmer
-            .map(|(calm, failure)| self.diagnose(runner, (&calm, &failure), budget, Effort::Usual))
+            .map(|(calm, failure)| self.diagnose(runner, &calm, &failure, budget, Effort::Usual))
             .transpose()?
         {
             Some(Ok(diagnosis)) => diagnosis,

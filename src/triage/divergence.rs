@@ -45,9 +45,9 @@ fn search(runner: &mut Runner, model: &Model, failing: &Run, run: &mut Run) -> R
             let Some(failure) = run.failures.last().filter(|failure| failure.violation.is_some()) else {
                 return Ok(None);
             };
-            let is_explained = explains(model, failing, index, &record.attempt.event)?;
+            let is_explained = explains(model, failing, index, &record.event)?;
             let is_last_write = index + 2 == failing.records.len() && failing.ends_with_read();
-            if is_explained || is_last_write && read_one_thing(model, failing, (&record.attempt.event, failure))? {
+            if is_explained || is_last_write && read_one_thing(model, failing, (&record.event, failure))? {
                 let trace = failing.trace().into_iter().take(index + 1).chain([record.step.clone()]).collect();
                 return Ok(Some(EarlyObservation { trace, is_explained }));
             }
@@ -73,7 +73,7 @@ fn reads(runner: &Runner, model: &Model, state: &StateRef) -> Result<Vec<Step>> 
 fn explains(model: &Model, failing: &Run, index: usize, read: &Event) -> Result<bool> {
     let states = states_up_to(failing, index + 1);
     let events: Vec<_> =
-        std::iter::once(read).chain(failing.records[index + 1..].iter().map(|record| &record.attempt.event)).collect();
+        std::iter::once(read).chain(failing.records[index + 1..].iter().map(|record| &record.event)).collect();
     let shown =
         read.observed.iter().filter_map(|observation| from_json(&observation.value, &model.outline.model_values).ok());
     let space = &mut *model.space();
@@ -108,7 +108,7 @@ fn read_one_thing(model: &Model, failing: &Run, other: (&Event, &Failure)) -> Re
     let (last, space) = (failing.records.len() - 1, &mut *model.space());
     let states = states_up_to(failing, last);
     let Some(now) = states.last() else { return Ok(false) };
-    let reads = [(&failing.records[last].attempt.event, &failing.failures[0]), other];
+    let reads = [(&failing.records[last].event, &failing.failures[0]), other];
     let mut answers = |state: &State| -> Result<Vec<Value>> {
         let id = space.id(&StateRef::new(state));
         let answer = |(event, failure): &(&Event, &Failure)| match event

@@ -8,21 +8,21 @@ use super::false_guards::Guards;
 use super::interleavings::why_each_fails;
 use super::likeness::grouping;
 use super::symptom::situation;
+use crate::drivers::{Described, SeenState};
 use crate::error::Result;
-use crate::findings::{Account, AccountStep, Case, Finding, Grouping, Overlap, suggestion};
+use crate::findings::{Account, AccountStep, Case, Finding, Overlap, suggestion};
 use crate::graph::signature_text;
 
-use crate::oracle::{Described, Run, SeenState};
+use crate::oracle::Run;
 use crate::run::Setup;
 use crate::secrets::mask;
 use crate::text::clip;
 use crate::threads::lock;
-use crate::trace::{Change, Failure, Kind, Law, Outcome, Reason, diff};
+use crate::trace::{Change, Failure, Kind, Outcome, Reason, Span, diff};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
     let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;
-    let family = symptom.is_server_error().then(|| id.clone());
-    let grouping = Grouping { family, ..grouping(setup, run, &run.failures[0], symptom, is_unshrunk) };
+    let grouping = grouping(setup, run, symptom, &id, is_unshrunk);
     // Words that never came again may be new each time.
     let id = if rate.failed == 0 && rate.tried > 0 { id } else { symptom.worded(&id) };
     let finding = Finding {
@@ -41,10 +41,12 @@ pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id:
 /// The finding as one failure shows it. Its id and counts are left for the caller.
 pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
     let record = &run.records[failure.at];
-    let last = record.exchange().map(|exchange| exchange.transcript()).unwrap_or_default();
-    let (kind, message) = (failure.kind, mask(&failure.message));
+
+    // Showing the response notes the tokens in it, which the message may repeat.
+let response = record.response();
+let (kind, message) = (failure.kind, mask(&failure.message));
     let law = failure.law.as_ref().map(|violation| violation.law);
-    let message = if failure.violation.is_some() || matches!(law, Some(Law::Race | Law::Durable)) {
+    let message = if failure.violation.is_some() || law.is_some_and(|law| law.span != Span::Call) {
         message
     } else {
         format!("{}: {message}", record.step)
@@ -74,9 +76,8 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
             (kind, failure.law.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into()))
         }
     };
-    let plain = Finding::new(kind, &action, message, last.status);
-    let has_no_value =
-        kind == Kind::ObservationMismatch && record.attempt.event.observed.iter().any(|it| it.missing.is_some());
+    let plain = Finding::new(kind, &action, message, record.answer.code);
+    let has_no_value = kind == Kind::ObservationMismatch && record.event.observed.iter().any(|it| it.missing.is_some());
     let advice = lost
         .map(|_| suggestion::AFTER_RESTART)
         .or(has_no_value.then_some(suggestion::NO_VALUE))
@@ -85,11 +86,11 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
         Vec::from_iter((0..=failure.at).filter_map(|index| Some(signature_text(run.before(index).first()?.key))));
     route.dedup();
     Finding {
-        law,
+        law: law.map(|law| law.name.to_owned()),
         severity: failure.severity,
         steps: failure.at + 1,
         args: record.step.args.clone(),
-        response: last.response,
+        response,
         route,
         suggestion: advice.map_or(plain.suggestion.clone(), str::to_owned),
         ..plain
@@ -105,7 +106,7 @@ fn describe(setup: &Setup, place: &SeenState) -> String {
 }
 
 fn last_unknown(run: &Run, before: usize) -> Option<usize> {
-    run.records[..before].iter().rposition(|record| record.attempt.event.outcome == Some(Outcome::Unknown))
+    run.records[..before].iter().rposition(|record| record.event.outcome == Some(Outcome::Unknown))
 }
 
 pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
@@ -139,10 +140,10 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
     }
     AccountStep {
         step: record.step.to_string(),
-        outcome: record.attempt.event.outcome.unwrap_or(Outcome::Unknown),
-        exchanges: record.attempt.exchanges.iter().map(|exchange| exchange.transcript()).collect(),
+        outcome: record.outcome(),
+        exchanges: record.detail.transcripts(),
         changes,
-        overlap: record.attempt.event.together.map(|flight| Overlap {
+        overlap: record.event.together.map(|flight| Overlap {
             group: flight.group as usize,
             start_ms: flight.start as f64 / 1000.0,
             end_ms: flight.end as f64 / 1000.0,
@@ -152,8 +153,8 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
 
 pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) -> Result<Account> {
     let (record, before) = (&run.records[failure.at], run.before(failure.at));
-    let operator = setup.model().and_then(|model| model.outline.operators.get(&*record.attempt.event.name));
-    let answer = record.exchange().map(|exchange| exchange.in_a_line()).unwrap_or_default();
+    let operator = setup.model().and_then(|model| model.outline.operators.get(&*record.event.name));
+    let answer = record.detail.in_a_line();
     let violation = failure.violation.as_ref();
     let subject = violation.and_then(|it| it.operator.clone()).unwrap_or_else(|| failure.detail.clone());
     let (due, reason) = due(setup, run, failure.at)?;
@@ -162,15 +163,14 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
     let (expected, observed) = match (failure.kind, violation) {
         (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, failure)?), answer),
         (Kind::NotLinearizable, _) => {
-            let answers =
-                run.last_race(failure.at).into_iter().flatten().filter_map(|index| run.records[index].exchange());
+            let answers = run.last_race(failure.at).into_iter().flatten().map(|index| &run.records[index].detail);
             (
                 "responses that some order of these steps gives".to_owned(),
                 Vec::from_iter(answers.map(|it| it.in_a_line())).join("\n"),
             )
         }
         (Kind::RefusedButAllowed, _) => ("a success".to_owned(), answer),
-        _ if let Some(violation) = &failure.law => (violation.law.statement(), failure.message.clone()),
+        _ if let Some(violation) = &failure.law => (violation.law.statement.to_owned(), failure.message.clone()),
         (Kind::InvariantViolation | Kind::PropertyViolation, _) => {
             (format!("{subject} holds"), format!("it is false after {}", record.step))
         }

@@ -75,7 +75,7 @@ pub fn failing_against_itself(runner: &mut Runner, run: &Run, failure: &Failure)
 /// For each order of the last race before a mismatch, the first response that the model then forbids.
 pub fn why_each_fails(model: &Model, run: &Run, failure: &Failure) -> Result<Vec<Order>> {
     let (Some(race), Some(_)) = (run.last_race(failure.at), &failure.violation) else { return Ok(Vec::new()) };
-    let events = Vec::from_iter(run.records[..=failure.at].iter().map(|record| record.attempt.event.clone()));
+    let events = Vec::from_iter(run.records[..=failure.at].iter().map(|record| record.event.clone()));
     let space = &mut *model.space();
     let mut start = Checker::start(space, model.internal.clone())?;
     for group in events[..race.start].chunk_by(Event::is_with) {

@@ -1,5 +1,6 @@
 //! Says what a finding may have in common with others: the way to it, and a cause that they share.
 
+use crate::drivers::Record;
 use crate::findings::{EMPTY_WORDS, texts};
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use itertools::Itertools;
 use super::symptom::{Symptom, moves};
 use crate::config::Renames;
 use crate::findings::{Cause, Grouping, SharedCause, Way};
-use crate::oracle::{Record, Run};
+use crate::oracle::Run;
 use crate::run::Setup;
 use crate::trace::{Failure, Json, Kind, Step, call_text, from_json};
 
@@ -16,7 +17,9 @@ use crate::trace::{Failure, Json, Kind, Step, call_text, from_json};
 const LEAST_IF_TELLING: usize = 3;
 const LEAST_OTHERWISE: usize = 8;
 
-pub fn grouping(setup: &Setup, run: &Run, failure: &Failure, symptom: &Symptom, is_unshrunk: bool) -> Grouping {
+/// For a run with one failure. `id` is the one that it has whatever its response says.
+pub fn grouping(setup: &Setup, run: &Run, symptom: &Symptom, id: &str, is_unshrunk: bool) -> Grouping {
+    let failure = &run.failures[0];
     let disturbances = (0..=failure.at).rev().filter_map(|index| disturbance_at(run, index));
     let own = std::iter::once(sequential_way(setup, run, failure, symptom));
     let mut ways = match (failure.violation.is_some(), is_unshrunk) {
@@ -40,7 +43,7 @@ pub fn grouping(setup: &Setup, run: &Run, failure: &Failure, symptom: &Symptom, 
         looks: suspects.iter().map(look).collect(),
         ways,
         shared: shared_cause(&setup.config.detect.renamed, run, failure, symptom),
-        family: None,
+        family: symptom.is_server_error.then(|| id.to_owned()),
         is_waived_by_id: false,
     }
 }
@@ -48,7 +51,7 @@ pub fn grouping(setup: &Setup, run: &Run, failure: &Failure, symptom: &Symptom, 
 const RACE: &str = "race";
 
 fn disturbance_at(run: &Run, index: usize) -> Option<Way> {
-    let (symptom, actions) = match run.records[index].step.is_restart() {
+    let (symptom, actions) = match run.records[index].step.is_fault() {
         true => ("restart", vec![run.write_before_restart(index)?.clone()]),
         false => (RACE, run.racers(run.race_ending_at(index)?)),
     };
@@ -89,14 +92,13 @@ fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Sympt
         (kind, _) if kind.is_conformance() => None,
         // One slip in a handler shows in several fields, and one operation loses many races.
         _ if let Some(violation) = &failure.law => shared(
-            &[&violation.law.to_string(), &renames.first_name(&violation.operation), &failure.severity.to_string()],
+            &[violation.law.name, &renames.first_name(&violation.operation), &failure.severity.to_string()],
             2,
             false,
         ),
         _ => {
             let input = record.step.input.as_deref();
-            let extras =
-                input.into_iter().flat_map(|it| it.headers.keys().chain(it.query.keys()).chain(it.cookies.keys()));
+            let extras = input.into_iter().flat_map(|input| input.parameter_names());
             let (extras, gist) = (extras.sorted().join(" "), gist(record).join(" "));
             let guard = symptom.guard.iter().flatten().join(" ");
             let is_telling = !gist.is_empty() || !extras.is_empty();
@@ -115,9 +117,8 @@ fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Sympt
 fn gist(record: &Record) -> Vec<String> {
     const MOST_WORDS: usize = 16;
 
-    let Some(reply) = record.reply().filter(|reply| reply.status >= 400 && !reply.is_page()) else { return Vec::new() };
-    let plain = String::from_utf8_lossy(&reply.bytes).into_owned();
-    let said = if reply.json().is_null() { plain } else { texts(reply.json()).join(" ") };
+    let text = record.detail.error_text();
+    let said = serde_json::from_str(&text).map_or(text, |json| texts(&json).join(" "));
     let own = record.step.values().map(Json::to_string).join(" ").to_lowercase();
     let pieces =
         said.split_whitespace().filter(|piece| !piece.contains('/') && !piece.contains(|c: char| c.is_ascii_digit()));

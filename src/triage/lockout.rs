@@ -9,25 +9,24 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::api::field_roles::is_probe_path;
-use crate::drivers::ApiMap;
+use crate::drivers::Record;
 use crate::error::{Error, Result};
-use crate::oracle::{Record, Run};
+use crate::oracle::Run;
 use crate::run::{Runner, Setup};
-use crate::trace::{Trace, calmed};
+use crate::trace::{Answer, Class, Credentials, Trace, calmed};
 
 /// An action that has succeeded may be denied this often in a row before the first check. It doubles with each.
 const FIRST_PATIENCE: u32 = 8;
 const MOST_WITNESSES_RUN: usize = 4;
-/// With no success at all, this many 403s are a lock-out too.
+/// With no success at all, this many refusals for want of rights are a lock-out too.
 const ENOUGH_FORBIDDEN: u32 = 5;
 
 #[derive(Default)]
 pub struct Access {
     /// By actor and action. Where the config has no actors, the one actor has no name.
     witnesses: IndexMap<(Arc<str>, Arc<str>), Witness>,
-    /// By actor and status: the denials that no model expected.
-    denials: BTreeMap<(Arc<str>, u16), u32>,
+    /// By actor and answer: the denials that no model expected.
+    denials: BTreeMap<(Arc<str>, Class, Option<u16>), u32>,
 }
 
 struct Witness {
@@ -39,41 +38,26 @@ struct Witness {
     checks: u32,
 }
 
-/// Whether it got what a server gives to strangers.
-pub fn is_denied(record: &Record) -> bool {
-    let is_page = record.reply().is_some_and(|reply| reply.is_success() && reply.is_page());
-    is_page || !record.is_ok() && matches!(record.status(), Some(401 | 403 | 302 | 303 | 307))
-}
-
-/// `None` for a request that was meant to go without credentials.
-pub fn actor_of(setup: &Setup, record: &Record) -> Option<Arc<str>> {
-    match &record.exchange()?.request.actor {
-        Some(name) => setup.config.actors.get(&**name)?.has_credentials().then(|| name.clone()),
-        None => setup.config.actors.is_empty().then(Arc::default),
-    }
-}
-
-/// Whether its success shows that the credentials were taken.
-fn is_guarded(setup: &Setup, record: &Record, actor: &str) -> bool {
-    let is_public = |api: &ApiMap| {
-        let all = &api.document.operations;
-        record.operation.is_some_and(|index| !all[index].is_secured) && all.iter().any(|it| it.is_secured)
-    };
-    let is_probe = record.is_read() && record.exchange().is_some_and(|it| is_probe_path(it.request.url.path()));
-    !is_probe && (actor.is_empty() || !setup.api.as_deref().is_some_and(is_public))
+/// Whose credentials a step was denied with.
+pub fn denied_actor(record: &Record) -> Option<&Arc<str>> {
+    let credentials = record.answer.credentials.as_ref()?;
+    record.answer.class.is_denial().then_some(&credentials.actor)
 }
 
 impl Access {
     /// Looks at a run's records from `first` on.
     pub fn note(&mut self, setup: &Setup, run: &Run, first: usize) {
         for (place, record) in run.records.iter().enumerate().skip(first) {
-            let Some(actor) = actor_of(setup, record) else { continue };
+            let Answer { class, code, credentials: Some(Credentials { actor, are_checked }), .. } = &record.answer
+            else {
+                continue;
+            };
             let key = (actor.clone(), record.step.action.clone());
             let is_expected = setup.model().is_some() && !run.fails_at(place);
-            if is_denied(record) && !is_expected {
+            if class.is_denial() && !is_expected {
                 self.witnesses.get_mut(&key).into_iter().for_each(|witness| witness.denied += 1);
-                *self.denials.entry((actor, record.status().unwrap_or_default())).or_default() += 1;
-            } else if record.is_ok() && !is_denied(record) && is_guarded(setup, record, &actor) {
+                *self.denials.entry((actor.clone(), *class, *code)).or_default() += 1;
+            } else if record.is_ok() && !class.is_denial() && *are_checked {
                 let unknown = || Witness { trace: Trace::new(), place: usize::MAX, denied: 0, checks: 0 };
                 let witness = self.witnesses.entry(key).or_insert_with(unknown);
                 witness.denied = 0;
@@ -107,13 +91,13 @@ impl Access {
     /// An actor whose credentials were never taken, and the status that it got.
     pub fn locked_out(&self) -> Option<(String, u16)> {
         let mut denials = self.denials.iter();
-        let ((actor, status), _) = denials.find(|((actor, status), count)| match status {
-            401 => self.witnesses.keys().all(|(name, _)| name != actor),
+        let ((actor, _, code), _) = denials.find(|((actor, class, _), count)| match class {
+            Class::Unauthenticated => self.witnesses.keys().all(|(name, _)| name != actor),
             // An actor with no rights is one that a config may well have, beside others.
-            403 => self.witnesses.is_empty() && **count >= ENOUGH_FORBIDDEN,
+            Class::Forbidden => self.witnesses.is_empty() && **count >= ENOUGH_FORBIDDEN,
             _ => false,
         })?;
-        Some((actor.to_string(), *status))
+        Some((actor.to_string(), code.unwrap_or_default()))
     }
 }
 
@@ -124,21 +108,15 @@ pub fn check_access(runner: &mut Runner, witnesses: &[Trace]) -> Result<()> {
     let mut denied = 0;
     for trace in witnesses {
         let run = runner.replay(trace, 0)?;
-        let Some(exchange) = run
-            .records
-            .last()
-            .filter(|last| is_denied(last))
-            .or(run.records.iter().find(|it| it.status() == Some(401)))
-            .and_then(Record::exchange)
-        else {
-            continue;
-        };
+        let is_unknown = |record: &&Record| record.answer.class == Class::Unauthenticated;
+        let last = run.records.last().filter(|last| last.answer.class.is_denial());
+        let Some(record) = last.or(run.records.iter().find(is_unknown)) else { continue };
         denied += 1;
-        if denied >= needed || exchange.status() == Some(401) {
-            let who = exchange.request.actor.as_ref().map_or_else(|| "the run".to_owned(), ToString::to_string);
+        if denied >= needed || is_unknown(&record) {
+            let who = denied_actor(record).filter(|actor| !actor.is_empty()).map_or("the run", |actor| actor);
             let error = Error::unusable(format!(
                 "{who} has been locked out: what succeeded before is denied, as when {}",
-                exchange.in_a_line()
+                record.detail.in_a_line()
             ));
             return Err(
                 error.fix("if a token has expired, give one that lasts, or a `login` or `oauth2` that renews it")

@@ -25,7 +25,7 @@ pub use explain::{account, account_step, finding_of};
 pub use false_guards::Guards;
 pub use interleavings::failing_in_sequence;
 pub use likeness::grouping;
-pub use lockout::{Access, actor_of, check_access, is_denied};
+pub use lockout::{Access, check_access, denied_actor};
 pub use name::{disturbance_id, likely_id};
 pub use shrink::shrinker::Budget;
 pub use step_log::narrow_log;

@@ -22,7 +22,7 @@ pub fn id_of(setup: &Setup, confirmed: &Confirmed) -> String {
     let are_telling = is_steady
         && failure.is_critical()
         && failure.kind != Kind::AuthenticationFailure
-        && setup.catalog.api().is_none();
+        && setup.catalog.generator().is_none();
     let moves = if are_telling { moves(run, failure.at) } else { Vec::new() };
     let renames = &setup.config.detect.renamed;
     disturbance_id(renames, run, failure).unwrap_or_else(|| symptom.id(renames, moves.iter().map(|action| &**action)))

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::oracle::{Record, Run};
-use crate::trace::{Failure, Kind, Rate, hash_of};
+use crate::drivers::Record;
+use crate::oracle::Run;
+use crate::trace::{Failure, Kind, Rate, RequestCounts, hash_of};
 
 /// The odds below which chance is no explanation.
 const LEAST_ODDS: f64 = 1e-5;
@@ -44,17 +45,14 @@ pub struct Odds {
 impl Network {
     /// Counts a run's records from `first` on. A read that was sent again counts twice, as it was lost as a write is.
     pub fn note(&mut self, run: &Run, first: usize) {
-        let is_telling =
-            |(_, record): &(usize, &Record)| record.attempt.event.together.is_none() || record.had_mishap();
+        let is_telling = |(_, record): &(usize, &Record)| record.event.together.is_none() || record.had_mishap();
         for (index, record) in run.records.iter().enumerate().skip(first).filter(is_telling) {
             if !self.suspects.is_empty() && !record.had_mishap() {
                 self.suspects.remove(&situation(run, index));
             }
             let losses = self.by_action.entry(record.step.action.clone()).or_default();
-            for exchange in &record.attempt.exchanges {
-                losses.sent += 1;
-                losses.lost[usize::from(exchange.has_timed_out())] += u64::from(exchange.is_mishap());
-            }
+            let RequestCounts { sent, lost, timed_out, .. } = record.answer.requests;
+            *losses = Losses { sent: losses.sent + sent, lost: [losses.lost[0] + lost, losses.lost[1] + timed_out] };
         }
     }
 

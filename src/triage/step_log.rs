@@ -37,10 +37,10 @@ fn log_of(runner: &mut Runner, run: &Run, failure: &Failure) -> Result<Option<St
     if !again.is_over() {
         let known = again.failures.len();
         std::thread::sleep(SETTLING);
-        runner.target.service.log.clear_tail();
+        runner.driver.clear_log();
         runner.group(&mut again, last, 0)?;
         std::thread::sleep(SETTLING);
-        log = again.failures[known..].iter().any(|it| it.kind == failure.kind).then(|| runner.target.log_tail());
+        log = again.failures[known..].iter().any(|it| it.kind == failure.kind).then(|| runner.driver.log_tail());
     }
     runner.finish(&mut again)?;
     Ok(log)

@@ -9,10 +9,10 @@ use crate::config::Renames;
 use crate::error::Result;
 use crate::findings::Cause;
 use crate::model::StateRef;
-use crate::oracle::{Record, Run};
+use crate::oracle::Run;
 use crate::run::Setup;
 use crate::threads::lock;
-use crate::trace::{Failure, Kind, Law};
+use crate::trace::{Failure, Kind, Span};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Symptom {
@@ -24,12 +24,16 @@ pub struct Symptom {
     wording: BTreeSet<String>,
     /// What disabled the step, if the model forbade it.
     pub guard: Option<BTreeSet<String>>,
+    /// A law found that a restart undid a write.
+    pub is_lost_write: bool,
+    /// The target failed at the step, and did not only refuse it.
+    pub is_server_error: bool,
 }
 
 impl Symptom {
     pub fn of(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) -> Result<Self> {
         let (record, kind) = (&run.records[failure.at], failure.kind);
-        let status = record.status();
+        let status = record.answer.code;
         let guard = match (setup.model(), situation(setup, run, failure.at)) {
             (Some(model), Some((state, choice)))
                 if record.step.together.is_none()
@@ -58,6 +62,8 @@ impl Symptom {
                 BTreeSet::new()
             },
             guard,
+            is_lost_write: failure.law.as_ref().is_some_and(|it| it.law.span == Span::Restart),
+            is_server_error: kind == Kind::ErrorResponse && failure.is_critical(),
         })
     }
 
@@ -78,22 +84,14 @@ impl Symptom {
         let actions_agree = match self.kind {
             Kind::NotLinearizable => self.action.split(' ').all(|own| other.action.split(' ').any(|it| it == own)),
             // The last write before a restart may only have built on the one that was lost.
-            _ => self.action == other.action || self.is_lost_write(),
+            _ => self.action == other.action || self.is_lost_write,
         };
         guard_holds && words_agree && actions_agree && (self.kind, &self.detail) == (other.kind, &other.detail)
     }
 
-    pub fn is_lost_write(&self) -> bool {
-        self.kind == Kind::LawViolation && self.detail == Law::Durable.to_string()
-    }
-
     /// Tells a server error from the others that have this `id`, which is that of their family.
     pub fn worded(&self, id: &str) -> String {
-        if self.is_server_error() { Cause::Worded(id, &self.wording).id() } else { id.to_owned() }
-    }
-
-    pub fn is_server_error(&self) -> bool {
-        self.kind == Kind::ErrorResponse && self.detail.starts_with('5')
+        if self.is_server_error { Cause::Worded(id, &self.wording).id() } else { id.to_owned() }
     }
 
     /// The id of the cause: this symptom, after a shortest trace that takes these moves.
@@ -111,11 +109,8 @@ pub fn situation<'a>(setup: &Setup, run: &'a Run, index: usize) -> Option<(&'a S
 }
 
 fn wording_at(run: &Run, index: usize) -> BTreeSet<String> {
-    let response = run.records[index].exchange().map(|exchange| exchange.transcript().response).unwrap_or_default();
-    let sent = |record: &'_ Record| {
-        Vec::from_iter(record.step.values().chain(record.input.iter().flat_map(|input| input.values())).cloned())
-    };
-    wording(&response, Vec::from_iter(run.records[..=index].iter().flat_map(sent)).iter())
+    let sent = run.records[..=index].iter().flat_map(|record| record.step.values().chain(record.detail.sent_values()));
+    wording(&run.records[index].response(), sent)
 }
 
 /// The actions that may have changed the state before a record, sorted.

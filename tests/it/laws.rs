@@ -138,7 +138,7 @@ fn laws_are_switched_by_name_and_waived_like_any_finding() {
         assert_eq!(laws_broken(&run(&format!("detect.law_violation = {switch}"), "").exits(0)), []);
     }
     assert_eq!(laws_broken(&run("detect.law_violation = ['pages']", "").exits(1)), [("pages", "listBooks")]);
-    run("detect.law_violation = { page = false }", "").exits(2).says("unknown variant `page`");
+    run("detect.law_violation = { page = false }", "").exits(2).says("there is no law `page`");
     run("", "[[waive]]\nkind = 'law_violation'\nwhen = \"law == 'pages'\"\nreason = 'known'")
         .exits(0)
         .says("waived: known");

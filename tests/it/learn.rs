@@ -36,8 +36,8 @@ fn states(project: &Project, action: &str, words: &str) {
 }
 
 const LENDING: [&str; 3] = [
-    "A book can be lent only when it is shelved.",
-    "A book can be lent only when its shelf's owner is the caller.",
+    "You can lend a book only when it is shelved.",
+    "You can lend a book only when its shelf's owner is the caller.",
     "Afterwards it is lent.",
 ];
 
@@ -261,7 +261,7 @@ fn it_learns_memberships_a_step_for_each_user_once_and_a_reference_that_is_clear
     let page = project.read("model/rules.md");
     assert!(!page.contains("Untested"), "{page}");
     states(&project, "EndorseClub", "only when the caller is in its set of members.");
-    states(&project, "EndorseClub", "only when the caller is not in its set of users who have endorsed it.");
+    states(&project, "EndorseClub", "only when the caller is not in its set of callers of EndorseClub.");
     states(&project, "SetRoomNoClub", "Afterwards its club is not set.");
     states(&project, "DeleteClub", "only when there is no room whose club is this club.");
     project.fuzz("-c model/tlafuzz.toml --engine tlc --max-requests 1000").is_clean();

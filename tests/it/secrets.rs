@@ -233,7 +233,7 @@ fn no_secret_of_a_config_is_in_any_file_or_output() {
         );
         let mut output = String::new();
         for (command, code) in [
-            (format!("fuzz --seed {seed} --max-requests 900 --corpus corpus --out night"), 1),
+            (format!("fuzz --seed {seed} --max-requests 1200 --guider transition --corpus corpus --out night"), 1),
             (format!("explore --seed {seed} --max-requests 500 --workers 1 --corpus corpus"), 1),
             ("replay --verbose corpus --junit junit.xml --out replayed".to_owned(), 1),
             ("doctor".to_owned(), 1),

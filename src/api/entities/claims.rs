@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use super::ids::{id_text, objects};
 use super::inventory::{Entity, Inventory};
+use super::origins::Origins;
 use crate::api::envelopes::unwrapped;
 use crate::api::spelling::plain;
 use crate::trace::Fields;
@@ -34,6 +35,7 @@ pub struct Confinement {
     pub targets: Vec<usize>,
     /// Those that only lead to them in the path.
     pub holders: Vec<usize>,
+    pub origins: Origins,
 }
 
 /// What a response says of a marker.
@@ -236,7 +238,7 @@ mod tests {
             entity("room2", json!(2), None),
             entity("lamp2", json!("ord_5f0c2e7d9a41b386"), Some("room1")),
         ];
-        let mut inventory = Inventory { entities, writes: 0 };
+        let mut inventory = Inventory { entities, ..Inventory::default() };
         inventory.link(&[1, 2]);
         let doubted = |can_be_checked: bool| {
             let mut inventory = inventory.clone();

@@ -1,13 +1,13 @@
 //! How a trace's entities stand to each other, and to the paths of operations.
 
-use super::inventory::{Entity, Inventory, NEW, VIA};
+use super::inventory::{Entity, Inventory};
 use crate::api::resources::{Need, Resources, Role};
-use crate::trace::{Args, Fields, Step};
+use crate::trace::{Args, Fields};
 
 impl Inventory {
     /// The entity that a step names for the end of its path, or else for the field that aims it.
     pub fn aimed_at(&self, role: &Role, args: &Args) -> Option<&Entity> {
-        role.needs.iter().rev().find_map(|need| self.named(args.get(&role.path_params[need.params.end - 1])?.as_str()?))
+        role.needs.iter().rev().find_map(|need| self.named(args.get(role.param(need))?.as_str()?))
     }
 
     /// The entity itself, its parent, and so on outwards.
@@ -47,10 +47,4 @@ impl Inventory {
         };
         Some(role.path_params.iter().cloned().zip(address).collect())
     }
-}
-
-/// The names that a step of an operation has for entities, with that of the one it makes.
-pub fn named_entities(step: &Step) -> impl Iterator<Item = &str> {
-    let is_entity = |arg: &str| !arg.starts_with('@') || arg == NEW || arg == VIA;
-    step.args.iter().filter(move |(arg, _)| is_entity(arg)).filter_map(|(_, name)| name.as_str())
 }

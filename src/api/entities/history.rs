@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use super::origins::KeySource;
 use crate::trace::{Fields, Json};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
     /// The actor who made it.
     pub owner: Option<String>,
+    /// Where the step that made it had each part of its own key.
+    pub key_sources: Vec<KeySource>,
     /// The entity in whose path it was made.
     pub parent: Option<String>,
     /// The entities that its fields were pointed at, each after the field's name.

@@ -1,5 +1,6 @@
 //! Reads out of a success which entity it made, and by which id.
 
+use super::origins::{KeySource, path_to};
 use crate::api::envelopes::{listed, unwrapped};
 use crate::api::names;
 use crate::api::resources::{Resource, Resources, Role};
@@ -36,7 +37,17 @@ impl Operation {
 impl Resource {
     /// What picks an entity with these fields out of its collection.
     pub fn key_in(&self, fields: &Fields) -> Option<Vec<Json>> {
-        (0..self.id_names.len()).map(|place| field(&[fields], &id_fields(self, place))).collect()
+        Some(self.key_among(&[fields])?.into_iter().cloned().collect())
+    }
+
+    fn key_among<'a>(&self, sources: &[&'a Fields]) -> Option<Vec<&'a Json>> {
+        self.key_fields.iter().map(|names| field(sources, names)).collect()
+    }
+
+    /// The address of the entity with this key, at a path that has these values.
+    pub fn address(&self, parents: &[Json], key: impl IntoIterator<Item = Json>) -> Option<Vec<Json>> {
+        let depth = self.pattern.iter().filter(|segment| *segment == "{}").count() - self.id_names.len();
+        Some(parents.get(..depth)?.iter().cloned().chain(key).collect())
     }
 
     /// The items of a list, each after its key as text.
@@ -81,41 +92,65 @@ pub fn same(a: &[Json], b: &[Json]) -> bool {
     a.iter().map(id_text).eq(b.iter().map(id_text))
 }
 
-/// The resource and address of what a success made: by a link, the Location header, or the names of fields.
-pub fn made(
-    resources: &Resources,
-    success: &Success,
-    item: Option<usize>,
-    parents: &[Json],
-) -> Option<(usize, Vec<Json>)> {
+/// What a success made.
+pub struct Made {
+    pub resource: usize,
+    pub address: Vec<Json>,
+    /// One for each part of its own key.
+    pub sources: Vec<KeySource>,
+}
+
+/// Finds it by a link, the Location header, or the names of fields.
+pub fn made(resources: &Resources, success: &Success, item: Option<usize>, parents: &[Json]) -> Option<Made> {
     if let Some(resource) = item {
-        return Some((resource, parents.to_vec()));
+        return Some(Made { resource, address: parents.to_vec(), sources: Vec::new() });
     }
-    let mut linked = Fields::new();
-    for (name, source) in success.operation.links.iter().flat_map(|link| &link.params) {
-        let (origin, pointer) = source.trim_matches(['{', '}']).split_once('#').unwrap_or_default();
-        let body = [("$response.body", success.body), ("$request.body", &success.input.body)]
-            .into_iter()
-            .find(|(name, _)| *name == origin);
-        linked.extend(body.and_then(|(_, body)| body.pointer(pointer)).map(|value| (name.clone(), value.clone())));
-    }
-    let by_fields = |sources: &[&Fields]| {
-        let resource = success.role.collection?;
-        Some((resource, address_in(&resources.all[resource], parents, sources)?))
+    let collection = success.role.collection.map(|index| (index, &resources.all[index]));
+    let with_key = |key: Option<Vec<&Json>>| {
+        let ((resource, kind), key) = collection.zip(key)?;
+        let sources = key.iter().map(|part| success.source_of(part)).collect();
+        Some(Made { resource, address: kind.address(parents, key.into_iter().cloned())?, sources })
     };
-    let sources = [own_objects(resources, success), objects(&success.input.body)].concat();
-    let by_location = || match (located(resources, success)?, by_fields(&own_objects(resources, success))) {
-        // The header names a task, and the body what the task is to make.
-        (task, Some(own))
-            if task.0 != own.0
-                && success.status == 202
-                && !same(&task.1[task.1.len() - 1..], &own.1[own.1.len() - 1..]) =>
-        {
-            Some(own)
+    let by_fields = |sources: &[&Fields]| with_key(collection?.1.key_among(sources));
+    let by_link = || with_key(collection?.1.key_fields.iter().map(|names| success.linked(names)).collect());
+    let shown = own_objects(resources, success);
+    let by_location = || {
+        let (resource, address) = located(resources, success)?;
+        let is_same_key = |own: &Made| own.address.last().map(id_text) == address.last().map(id_text);
+        match by_fields(&shown) {
+            Some(own) if own.resource == resource && same(&own.address, &address) => Some(Made { address, ..own }),
+            // The header names a task, and the body what the task is to make.
+            Some(own) if own.resource != resource && success.status == 202 && !is_same_key(&own) => Some(own),
+            _ => {
+                let mut sources = vec![KeySource::Other; resources.all[resource].id_names.len() - 1];
+                let ends_with_key = success.location?.ends_with(&format!("/{}", id_text(address.last()?)));
+                sources.push(if ends_with_key { KeySource::Location } else { KeySource::Other });
+                Some(Made { resource, address, sources })
+            }
         }
-        (located, _) => Some(located),
     };
-    by_fields(&[&linked]).or_else(by_location).or_else(|| by_fields(&sources))
+    by_link().or_else(by_location).or_else(|| by_fields(&[&shown[..], &objects(&success.input.body)].concat()))
+}
+
+impl<'a> Success<'a> {
+    /// The value that a link of the document gives to a parameter with one of these plain names.
+    fn linked(&self, names: &[String]) -> Option<&'a Json> {
+        let params = || self.operation.links.iter().flat_map(|link| &link.params);
+        let mut sources = names.iter().flat_map(|name| params().filter(move |(own, _)| plain(own) == *name));
+        sources.find_map(|(_, source)| {
+            match source.trim_matches(['{', '}']).split_once('#')? {
+                ("$response.body", pointer) => self.body.pointer(pointer),
+                ("$request.body", pointer) => self.input.body.pointer(pointer),
+                _ => None,
+            }
+            .filter(|value| value.is_number() || value.is_string())
+        })
+    }
+
+    fn source_of(&self, part: &Json) -> KeySource {
+        let in_request = || path_to(&self.input.body, part).map(KeySource::Request);
+        path_to(self.body, part).map(KeySource::Response).or_else(in_request).unwrap_or(KeySource::Other)
+    }
 }
 
 pub fn located(resources: &Resources, success: &Success) -> Option<(usize, Vec<Json>)> {
@@ -149,18 +184,12 @@ pub fn objects(body: &Json) -> Vec<&Fields> {
 }
 
 /// The first of these fields that holds an id, or an object with a name.
-pub fn field(sources: &[&Fields], names: &[impl AsRef<str>]) -> Option<Json> {
-    let mut values = names.iter().flat_map(|name| {
-        sources.iter().flat_map(|fields| fields.iter()).filter(move |(key, _)| plain(key) == name.as_ref())
-    });
-    values.find_map(|(_, value)| match value {
-        Json::Object(inner) => names::NESTED_KEYS
-            .iter()
-            .find_map(|name| inner.get(name))
-            .filter(|it| it.is_string() || it.is_number())
-            .cloned(),
-        Json::String(text) if !text.is_empty() => Some(value.clone()),
-        _ => value.is_number().then(|| value.clone()),
+pub fn field<'a>(sources: &[&'a Fields], names: &[impl AsRef<str>]) -> Option<&'a Json> {
+    let all = Vec::from_iter(sources.iter().flat_map(|fields| fields.iter()).map(|(name, value)| (plain(name), value)));
+    let mut values = names.iter().flat_map(|name| all.iter().filter(move |(own, _)| own == name.as_ref()));
+    let is_key = |value: &&Json| value.is_number() || value.as_str().is_some_and(|text| !text.is_empty());
+    values.find_map(|(_, value)| {
+        names::NESTED_KEYS.iter().find_map(|name| value.get(name)).or(Some(*value)).filter(is_key)
     })
 }
 
@@ -168,9 +197,9 @@ pub fn field(sources: &[&Fields], names: &[impl AsRef<str>]) -> Option<Json> {
 pub fn id_fields(resource: &Resource, place: usize) -> Vec<String> {
     let (names, noun) = (&resource.id_names[place], &resource.noun);
     let meant = names.iter().flat_map(|name| match name.strip_prefix(noun.as_str()).unwrap_or(name) {
-        "" if resource.goes_by_id => vec!["slug", "login", "username", "id"],
-        "" | "username" => vec!["slug", "login", "username", "name"],
-        "index" | "num" | "no" => vec!["number"],
+        "" if resource.goes_by_id => names::HANDLES.iter().chain(["id"]).collect(),
+        "" | "username" => names::HANDLES.iter().chain(["name"]).collect(),
+        ending if names::NUMBERS.has(ending) => vec!["number"],
         ending => vec![ending],
     });
     let is_last = place + 1 == resource.id_names.len();
@@ -182,8 +211,7 @@ pub fn id_fields(resource: &Resource, place: usize) -> Vec<String> {
     names.iter().cloned().chain(likely).collect()
 }
 
-pub fn address_in(resource: &Resource, parents: &[Json], sources: &[&Fields]) -> Option<Vec<Json>> {
-    let depth = resource.pattern.iter().filter(|segment| *segment == "{}").count() - resource.id_names.len();
-    let own = (0..resource.id_names.len()).map(|place| field(sources, &id_fields(resource, place)));
-    parents.get(..depth)?.iter().cloned().map(Some).chain(own).collect()
+/// The value of an object's own id.
+pub fn id_of(fields: &Fields) -> Option<&Json> {
+    names::IDS.iter().find_map(|name| fields.get(name))
 }

@@ -7,19 +7,16 @@ use serde_json::json;
 
 use super::claims::Claim;
 use super::history::History;
-use super::ids::{Success, address_in, field, id_text, located, made, own_objects, same};
+use super::ids::{Made, Success, field, id_text, located, made, own_objects, same};
+use super::origins::{Origin, Origins};
 use crate::api::envelopes::{listed, unwrapped};
 use crate::api::names;
 use crate::api::resources::{Effect, Need, Resource, Resources, Role};
 use crate::api::spelling::singular;
 use crate::api::writes::fields::Key;
-use crate::trace::{ACTOR, Args, Fields, Input, Json};
+use crate::openapi::pointer_step;
+use crate::trace::{ACTOR, Args, Fields, Input, Json, NEW, VIA};
 
-/// The argument that names what a step makes.
-pub const NEW: &str = "@new";
-
-/// The argument that names a wrong parent for the path to go through.
-pub const VIA: &str = "@via";
 /// How many entities of a resource are taken from listings.
 const MOST_FOUND: usize = 3;
 
@@ -77,6 +74,8 @@ pub struct Inventory {
     pub entities: Vec<Entity>,
     /// How many of the trace's writes have succeeded.
     pub writes: u64,
+    /// An action has done what this does not know of, so no law can be checked any more.
+    pub is_incomplete: bool,
 }
 
 impl Inventory {
@@ -95,7 +94,8 @@ impl Inventory {
     }
 
     /// Puts the real ids of the entities that the arguments name into the input.
-    pub fn resolve(&self, role: &Role, args: &Args, input: &mut Input) -> Result<(), String> {
+    pub fn resolve(&self, role: &Role, args: &Args, input: &mut Input) -> Result<Origins, String> {
+        let mut origins = Origins::default();
         for (arg, name) in args.iter().filter(|(arg, _)| !arg.starts_with('@')) {
             let entity = name
                 .as_str()
@@ -105,23 +105,25 @@ impl Inventory {
             if let Some(heir) = heir.filter(|heir| !entity.is_alive && heir.name != entity.name) {
                 return Err(format!("{} has the id that {} had", heir.name, entity.name));
             }
-            let need = role.needs.iter().find(|need| role.path_params[need.params.end - 1] == *arg);
-            let slot = match (need, arg.split_once('.')) {
-                (Some(Need { resource, params }), _) => {
-                    let params =
-                        &role.path_params[if *resource == entity.resource { 0 } else { params.start }..params.end];
-                    input.path.extend(params.iter().rev().cloned().zip(entity.address.iter().rev().cloned()));
-                    continue;
+            let need = role.needs.iter().find(|need| *role.param(need) == *arg);
+            let origin = Origin::Entity(entity.name.clone());
+            if let Some(Need { resource, params }) = need {
+                let params = &role.path_params[if *resource == entity.resource { 0 } else { params.start }..params.end];
+                for (param, key) in params.iter().rev().zip(entity.address.iter().rev()) {
+                    input.path.insert(param.clone(), key.clone());
+                    origins.set(&["path", param], origin.clone());
                 }
-                (None, _) if let Some(pointer) = arg.strip_prefix("body").filter(|it| it.starts_with('/')) => {
-                    input.body.pointer_mut(pointer)
-                }
-                (None, Some(("query", field))) => input.query.get_mut(field),
-                (None, Some(("body", field))) => input.body.get_mut(field),
-                _ => None,
+                continue;
+            }
+            let (slot, pointer) = match arg.split_once('.') {
+                _ if arg.starts_with("body/") => (input.body.pointer_mut(&arg["body".len()..]), format!("/{arg}")),
+                Some(("query", field)) => (input.query.get_mut(field), format!("/query/{}", pointer_step(field))),
+                Some(("body", field)) => (input.body.get_mut(field), format!("/body/{}", pointer_step(field))),
+                _ => continue,
             };
             if let Some(slot) = slot {
                 *slot = shaped_like(slot, entity, arg);
+                origins.set_at(pointer, origin);
             }
         }
         if let Some(name) = args.get(VIA) {
@@ -129,9 +131,12 @@ impl Inventory {
             let via = via.ok_or_else(|| format!("{} has not been made", id_text(name)))?;
             let need = role.needs.iter().rev().skip(1).find(|need| need.resource == via.resource);
             let need = need.ok_or_else(|| format!("{} has no place in the path", via.name))?;
-            input.path.extend(role.path_params[..need.params.end].iter().cloned().zip(via.address.iter().cloned()));
+            for (param, key) in role.path_params[..need.params.end].iter().zip(&via.address) {
+                input.path.insert(param.clone(), key.clone());
+                origins.set(&["path", param], Origin::Entity(via.name.clone()));
+            }
         }
-        Ok(())
+        Ok(origins)
     }
 
     /// Takes note of what a success made, listed or removed. Gives the entity that its body is about.
@@ -203,9 +208,10 @@ impl Inventory {
                 .into_iter()
                 .for_each(|resource| self.take_listed(resources, resource, &address, success.body)),
             (_, Some(name)) => {
-                if let Some((resource, address)) = made(resources, success, item, &address) {
+                if let Some(Made { resource, address, sources }) = made(resources, success, item, &address) {
                     let id = field(&own_objects(resources, success), &["id"])
-                        .or(address.last().cloned())
+                        .or(address.last())
+                        .cloned()
                         .unwrap_or_default();
                     let is_news = resources.all[resource].is_addressed
                         || success.status == 201
@@ -222,6 +228,7 @@ impl Inventory {
                             claim: if success.markers.is_some() { Claim::Unproven } else { Claim::Proven },
                             history: Arc::new(History {
                                 markers: markers.values().cloned().collect(),
+                                key_sources: sources,
                                 ..History::default()
                             }),
                             names: markers.into(),
@@ -266,10 +273,11 @@ impl Inventory {
     fn take_listed(&mut self, resources: &Resources, resource: usize, parents: &[Json], body: &Json) {
         let kind = &resources.all[resource];
         for item in listed(body, &kind.noun).into_iter().flatten() {
-            let address = match item {
-                Json::Object(fields) => address_in(kind, parents, &[fields]),
-                _ => address_in(kind, parents, &[&Fields::from_iter([("id".to_owned(), item.clone())])]),
+            let key = match item {
+                Json::Object(fields) => kind.key_in(fields),
+                _ => kind.key_in(&Fields::from_iter([("id".to_owned(), item.clone())])),
             };
+            let address = key.and_then(|key| kind.address(parents, key));
             if address.is_some_and(|address| !self.take_found(resources, resource, address, item.get("id"))) {
                 break;
             }

@@ -1,8 +1,14 @@
 //! The entities of one trace.
 
 pub mod claims;
+mod declared_keys;
 pub mod echoes;
 pub mod family;
 mod history;
 pub mod ids;
 pub mod inventory;
+pub mod origins;
+
+pub use claims::Claim;
+pub use ids::{id_fields, id_text};
+pub use origins::Origin;

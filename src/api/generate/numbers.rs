@@ -2,7 +2,8 @@
 
 use rand::RngExt;
 
-use crate::api::spelling::spaced;
+use crate::api::names;
+use crate::api::spelling::plain;
 use crate::trace::{Json, Rng};
 
 #[derive(Clone, Copy)]
@@ -14,10 +15,10 @@ enum Reach {
 }
 
 pub fn number(flat: &Json, name: &str, is_integer: bool, at_bound: bool, rng: &mut Rng) -> Json {
-    let reach = match spaced(name).as_str() {
+    let reach = match plain(name) {
         _ if at_bound => Reach::Bound,
-        "page" | "page number" => Reach::First(1),
-        "offset" | "skip" => Reach::First(0),
+        name if names::PAGE_NUMBERS.has(&name) => Reach::First(1),
+        name if names::OFFSETS.has(&name) => Reach::First(0),
         _ => Reach::Small,
     };
     // Many a `number` is a count or an id, which only a whole one suits.

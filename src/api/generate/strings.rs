@@ -8,7 +8,7 @@ use rand::RngExt;
 use regex::Regex;
 
 use crate::api::names;
-use crate::api::spelling::spaced;
+use crate::api::spelling::words;
 use crate::config::fake_value;
 use crate::openapi::json::unquoted;
 use crate::openapi::patterns::{LONGEST, Pattern};
@@ -127,7 +127,7 @@ fn kind(flat: &Json, name: &str) -> &'static str {
 
 /// A start lies in the past and an end in the future, so that a period is valid. Both follow from the seed alone.
 fn in_its_era(mut moment: String, name: &str, rng: &mut Rng) -> String {
-    let is_end = spaced(name).split(' ').any(|word| names::ENDS.iter().any(|end| end == word));
+    let is_end = words(name).iter().any(|word| names::ENDS.has(word));
     // No leap year is among them, so the 29th of February gives way.
     let year = if is_end { 2037 } else { [2021, 2022, 2023][rng.random_range(0..3)] };
     moment.replace_range(..4, &year.to_string());
@@ -135,30 +135,9 @@ fn in_its_era(mut moment: String, name: &str, rng: &mut Rng) -> String {
 }
 
 fn kind_by_name(name: &str) -> &'static str {
-    match spaced(name).split_whitespace().collect::<Vec<_>>().as_slice() {
-        [.., "email" | "emails" | "mail"] | [.., "email", "address"] => "email",
-        [.., "url" | "urls" | "uri" | "uris" | "href" | "website" | "endpoint" | "webhook" | "callback" | "addr"] => {
-            "url"
-        }
-        [.., "host" | "hosts" | "hostname" | "domain" | "server"] => "hostname",
-        [.., "ip" | "ipv4"] | [.., "ip", "address"] => "ipv4",
-        [.., "uuid" | "guid"] => "uuid",
-        [.., "password"] => "password",
-        [.., "phone"] | [.., "phone", "number"] => "phone",
-        [.., "first", "name"] => "first_name",
-        [.., "last", "name"] => "last_name",
-        [.., "full" | "display", "name"] => "name",
-        [.., "description" | "comment" | "message" | "summary"] => "sentence",
-        [.., "title"] => "words",
-        [.., "company"] => "company",
-        [.., "city"] => "city",
-        [.., "country"] => "country",
-        [.., "street"] => "street",
-        [.., "zip" | "postcode"] => "zip",
-        [.., "date"] => "date",
-        [_, .., "at"] => "datetime",
-        _ => "slug",
-    }
+    let words = words(name);
+    let [one, two] = [1, 2].map(|count| words[words.len().saturating_sub(count)..].join("-"));
+    names::TEXT_KINDS.iter().find(|(_, list)| list.has(&one) || list.has(&two)).map_or("slug", |(kind, _)| kind)
 }
 
 pub fn realistic(kind: &str, rng: &mut Rng) -> String {

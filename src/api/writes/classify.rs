@@ -4,6 +4,7 @@
 //! that: wherever it leaves doubt, the write is held back.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -11,7 +12,7 @@ use reqwest::Method;
 
 use super::fields::{EACH, Field, Key, Position, fields_of, name_in};
 use crate::api::names;
-use crate::api::resources::{Effect, Need, Resources, Role};
+use crate::api::resources::{Effect, Need, Resources, Role, without_verbs};
 use crate::api::spelling::{plain, singular, words};
 use crate::openapi::document::Document;
 use crate::openapi::operation::Operation;
@@ -73,8 +74,7 @@ pub struct Write {
 pub struct Writes {
     /// In the order of the operations. A read has none.
     pub all: Vec<Option<Write>>,
-    /// For each resource, its noun without any verb: `POST /createNote` makes a note.
-    pub nouns: Vec<String>,
+    pub resources: Arc<Resources>,
     /// The resources that a trace can make entities of.
     pub made: BTreeSet<usize>,
     /// The nouns that some operation writes to, even one that is excluded.
@@ -92,14 +92,14 @@ pub struct Subject<'a> {
 
 impl Writes {
     /// `is_pinned` says whether the config gives a parameter or a field of an operation.
-    pub fn new(document: &Document, resources: &Resources, is_pinned: impl Fn(&Operation, &str) -> bool) -> Self {
+    pub fn new(document: &Document, resources: &Arc<Resources>, is_pinned: impl Fn(&Operation, &str) -> bool) -> Self {
         let subjects = document.operations.iter().zip(&resources.roles);
         let subjects =
             Vec::from_iter(subjects.map(|(operation, role)| Subject { document, resources, operation, role }));
         let changing = document.every_operation().filter(|it| !it.method.is_safe());
         let mut writes = Self {
             all: subjects.iter().map(|it| (!it.operation.method.is_safe()).then(|| it.write(&is_pinned))).collect(),
-            nouns: resources.all.iter().map(|resource| noun_in(&resource.pattern)).collect(),
+            resources: resources.clone(),
             made: BTreeSet::new(),
             written: changing.flat_map(|it| it.path.split('/')).map(without_verbs).collect(),
         };
@@ -135,12 +135,12 @@ impl Writes {
 
     fn aim(&self, subject: &Subject, write: &Write) -> Result<Aim, Hold> {
         let needs = Vec::from_iter(subject.role.needs.iter().filter(|need| !subject.is_listed(need)));
-        let is_pinned = |need: &Need| write.pinned.contains(&subject.role.path_params[need.params.end - 1]);
+        let is_pinned = |need: &Need| write.pinned.contains(subject.role.param(need));
         let is_put_there = subject.role.is_item && write.makes.is_some();
         let mut holders = needs.iter().rev().skip(usize::from(is_put_there)).filter(|need| !is_pinned(need));
         if let Some(need) = holders.next().filter(|need| !self.made.iter().any(|it| self.fits(subject.role, need, *it)))
         {
-            return Err(Hold::Unmade(self.nouns[need.resource].clone()));
+            return Err(Hold::Unmade(self.resources.all[need.resource].stem.clone()));
         }
         match needs.last() {
             Some(innermost) if !is_pinned(innermost) => Ok(Aim::Path),
@@ -152,18 +152,18 @@ impl Writes {
     /// Whether an entity of a resource can meet a need. One with only the same noun can if the path holds it within
     /// another, or if nothing else could be meant.
     pub fn fits(&self, role: &Role, need: &Need, resource: usize) -> bool {
-        let noun = &self.nouns[resource];
-        let is_named =
-            *noun == self.nouns[need.resource] || plain(&role.path_params[need.params.end - 1]).starts_with(noun);
+        let noun = &self.resources.all[resource].stem;
+        let is_named = *noun == self.resources.all[need.resource].stem || plain(role.param(need)).starts_with(noun);
         let is_held =
             role.needs.iter().any(|it| it.params.end <= need.params.start && self.made.contains(&it.resource));
-        let is_sole = need.params == (0..1) && *noun == self.nouns[need.resource] && self.sole(noun).is_some();
+        let is_sole =
+            need.params == (0..1) && *noun == self.resources.all[need.resource].stem && self.sole(noun).is_some();
         resource == need.resource || is_named && !self.made.contains(&need.resource) && (is_held || is_sole)
     }
 
     /// The one resource with this noun that can be made.
     fn sole(&self, noun: &str) -> Option<usize> {
-        let named = self.made.iter().filter(|resource| self.nouns[**resource] == noun);
+        let named = self.made.iter().filter(|resource| self.resources.all[**resource].stem == noun);
         named.exactly_one().ok().copied()
     }
 
@@ -185,36 +185,28 @@ impl Writes {
             let (name, place) = (name_in(position), position[0].as_str());
             let resource = match about {
                 Some((_, resource)) if rest.iter().all(is_verb) => resource,
-                Some((_, resource)) => Some(resource).filter(|it| plain(name).starts_with(&self.nouns[*it]))?,
-                None => self.sole(self.noun_of(name)?).filter(|_| rest.iter().all(is_known))?,
+                Some((_, resource)) => {
+                    Some(resource).filter(|it| plain(name).starts_with(&self.resources.all[*it].stem))?
+                }
+                None => self.sole(self.resources.stem_named(name)?).filter(|_| rest.iter().all(is_known))?,
             };
             let is_envelope = |outer: &String| {
-                names::AROUND_FIELDS.has(&singular(outer)) || outer == EACH || singular(outer) == self.nouns[resource]
+                names::AROUND_FIELDS.has(&singular(outer))
+                    || outer == EACH
+                    || singular(outer) == self.resources.all[resource].stem
             };
             let mut outer = position[1..].iter().take_while(|outer| *outer != name);
             let is_list = position.iter().any(|name| name == EACH);
             // A PUT of a list replaces the whole collection.
             let replaces = operation.method == Method::PUT && is_list && !said.iter().any(|it| names::BULK.has(it));
             let is_pinned = position.get(1).is_some_and(|top| write.pinned.contains(top));
-            let key = self.own_key(subject.resources, resource, name)?;
+            let key = self.own_key(resource, name)?;
             let is_sound = matches!(place, "query" | "body") && outer.all(is_envelope) && !replaces && !is_pinned;
             // In a body, a `name` is what is written, unless nothing is.
             let picks = !matches!(key, Key::Sent(_)) || write.is_sweeping || place == "query" || name == "key";
             (is_sound && picks).then(|| (!write.is_always_sent(position), key, Aim::Field(position.clone(), resource)))
         });
         aims.min_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1))).map(|(.., aim)| aim)
-    }
-
-    /// The noun that a field such as `product_id`, `labels` or `from_account` refers to.
-    pub fn noun_of(&self, name: &str) -> Option<&str> {
-        let all = words(name);
-        let mut endings = (0..all.len()).map(|first| singular(&all[first..].concat()));
-        endings.find_map(|ending| {
-            let stem = names::KEY_ENDINGS.iter().find_map(|it| ending.strip_suffix(it));
-            // `/users/name/{name}` is no collection of names.
-            let mut nouns = self.nouns.iter().map(String::as_str).filter(|noun| !names::BARE_KEYS.has(noun));
-            nouns.find(|noun| *noun == ending || Some(*noun) == stem)
-        })
     }
 }
 
@@ -224,17 +216,6 @@ impl Write {
         let start = if position[0] == "body" { 2 } else { 1 };
         (start..=position.len()).all(|end| self.fields.get(&position[..end]).is_some_and(|field| field.is_required))
     }
-}
-
-/// `createNote`, `notes.delete` and `notes` all give `note`.
-fn without_verbs(segment: &str) -> String {
-    let is_verb = |word: &String| [names::MAKING, names::REMOVING, names::ACTING].iter().any(|list| list.has(word));
-    let kept = String::from_iter(words(segment).into_iter().filter(|word| !is_verb(word)));
-    singular(if kept.is_empty() { segment } else { &kept })
-}
-
-fn noun_in(pattern: &[String]) -> String {
-    without_verbs(pattern.iter().rfind(|segment| *segment != "{}").map_or("item", String::as_str))
 }
 
 impl Subject<'_> {
@@ -280,7 +261,7 @@ impl Subject<'_> {
     }
 
     fn is_listed(&self, need: &Need) -> bool {
-        let name = &self.role.path_params[need.params.end - 1];
+        let name = self.role.param(need);
         self.operation.params.iter().any(|param| param.name == *name && param.is_enum)
     }
 
@@ -309,9 +290,9 @@ impl Subject<'_> {
 
     /// `PUT /notes/{id}` makes an entity at an id that names none. `PUT /volume/{level}` does not.
     fn makes_at_path(&self, need: &Need, pinned: &BTreeSet<String>) -> bool {
-        let (name, method) = (&self.role.path_params[need.params.end - 1], &self.operation.method);
+        let (name, method) = (self.role.param(need), &self.operation.method);
         let is_readable = self.siblings().any(|other| [Method::GET, Method::DELETE].contains(&other.method));
-        let is_key = words(name).last().is_some_and(|word| names::PATH_KEYS.has(word))
+        let is_key = words(name).last().is_some_and(|word| names::KEY_ENDINGS.has(word))
             || plain(name) == self.resources.all[need.resource].noun;
         let last_word = self.resources.all[need.resource].pattern.iter().rfind(|segment| *segment != "{}");
         let is_verb =

@@ -10,8 +10,7 @@ use crate::api::field_roles::is_identifying;
 use crate::api::generate::strings::is_free_text;
 use crate::api::generate::values::DataStyle;
 use crate::api::names;
-use crate::api::resources::Resources;
-use crate::api::spelling::{plain, singular, words};
+use crate::api::spelling::{singular, words};
 use crate::openapi::operation::Operation;
 use crate::trace::{Input, Json, Rng, fresh};
 
@@ -28,30 +27,34 @@ pub enum Want {
     NewIfAble,
 }
 
-/// What `confine` did.
-#[derive(Clone, Debug, Default)]
-pub struct Confined {
-    /// Each with its JSON pointer into `Input::to_json`, its name, and its value.
-    pub filled: Vec<(String, String, Want, Json)>,
+/// A field that `confine` gave a value.
+#[derive(Clone, Debug)]
+pub struct Filled {
+    /// Into `Input::to_json`.
+    pub pointer: String,
+    pub position: Position,
+    pub want: Want,
+    pub value: Json,
 }
 
 impl Writes {
     /// How a field's name picks out an entity of a resource, if it does.
-    pub fn own_key(&self, resources: &Resources, resource: usize, name: &str) -> Option<Key> {
-        let (name, called) = (singular(name), resources.all[resource].id_names.last()?);
-        let stem = name.strip_prefix(&self.nouns[resource]).unwrap_or(&name);
-        let is_called = |name: &String| singular(name).strip_prefix(&self.nouns[resource]).unwrap_or(name) == stem;
+    pub fn own_key(&self, resource: usize, name: &str) -> Option<Key> {
+        let (name, called) = (singular(name), self.resources.all[resource].id_names.last()?);
+        let stem = name.strip_prefix(&self.resources.all[resource].stem).unwrap_or(&name);
+        let is_called =
+            |name: &String| singular(name).strip_prefix(&self.resources.all[resource].stem).unwrap_or(name) == stem;
         match stem {
             "id" | "pk" => Some(Key::Id),
             _ if stem.is_empty() || called.iter().any(is_called) => Some(Key::Address),
-            "uuid" | "uid" | "guid" | "key" | "slug" | "name" => Some(Key::Sent(stem.to_owned())),
+            _ if names::IDS.has(stem) || names::KEY_ENDINGS.has(stem) => Some(Key::Sent(stem.to_owned())),
             _ => None,
         }
     }
 
     /// Whether a field is one of the subject's own: only envelopes are around it, and no list.
     fn is_at_top(&self, write: &Write, position: &[String]) -> bool {
-        let subject = write.subject.map(|resource| self.nouns[resource].as_str());
+        let subject = write.subject.map(|resource| self.resources.all[resource].stem.as_str());
         let aimed = if let Ok(Aim::Field(aimed, _)) = &write.aim { &aimed[..] } else { &[] };
         let name = position.iter().rposition(|name| name != EACH).unwrap_or(0);
         (1..name).all(|place| {
@@ -62,8 +65,8 @@ impl Writes {
                     field.is_open && other[..other.len() - 1] == *outer && other[..] != position[..=place]
                 })
             };
-            let is_envelope =
-                Some(&*noun) == subject || names::AROUND_FIELDS.has(&noun) && self.noun_of(&noun).is_none();
+            let is_envelope = Some(&*noun) == subject
+                || names::AROUND_FIELDS.has(&noun) && self.resources.stem_named(&noun).is_none();
             aimed.starts_with(&position[..=place]) || is_envelope && (noun == "attribute" || is_alone())
         })
     }
@@ -72,22 +75,25 @@ impl Writes {
     /// entity does that no harm, so `parent` is no risk.
     pub fn is_guessed(&self, position: &[String]) -> bool {
         let mut names = [name_in(position)].into_iter().chain(holder_in(position));
-        !names.any(|name| self.noun_of(name).is_some() || words(name).first().is_some_and(|word| word == "parent"))
+        !names.any(|name| {
+            self.resources.stem_named(name).is_some() || words(name).first().is_some_and(|word| word == "parent")
+        })
     }
 
-    fn want(&self, resources: &Resources, write: &Write, position: &Position, value: &Json) -> Option<Want> {
+    fn want(&self, write: &Write, position: &Position, value: &Json) -> Option<Want> {
         let unknown = Field { is_open: true, is_text: value.is_string(), ..Field::default() };
         let (field, name) = (write.fields.get(position).unwrap_or(&unknown), name_in(position));
         let is_member = position.last().is_some_and(|last| last == EACH);
-        let is_subject = |noun: &str| write.subject.is_some_and(|resource| self.nouns[resource] == noun);
+        let is_subject = |noun: &str| write.subject.is_some_and(|resource| self.resources.all[resource].stem == noun);
         let is_top = self.is_at_top(write, position);
         let last_word = singular(&words(name).pop().unwrap_or_default());
         // `{"folder": {"id": 1}}` is as `folder_id`, and so is JSON:API's `{"folder": {"data": {"id": 1}}}`.
         let holder = holder_in(position).filter(|_| !is_top);
         let is_key = value.is_number() && (is_identifying(name) || names::NAMING.has(&last_word));
         let is_id = names::IDS.has(&last_word) || field.format.as_deref() == Some("uuid") || is_key && holder.is_some();
-        let held_by = holder.and_then(|holder| self.noun_of(holder)).filter(|_| is_id && words(name).len() == 1);
-        let own_key = write.subject.and_then(|it| self.own_key(resources, it, name)).filter(|_| is_top);
+        let held_by =
+            holder.and_then(|holder| self.resources.stem_named(holder)).filter(|_| is_id && words(name).len() == 1);
+        let own_key = write.subject.and_then(|it| self.own_key(it, name)).filter(|_| is_top);
         // A service may read `true` or 1.0 as the id 1.
         let may_name = value.is_string() || value.is_i64() || value.is_u64() || is_id && !value.is_null();
         if !field.is_open || !may_name || name.is_empty() && !is_member {
@@ -95,7 +101,11 @@ impl Writes {
         }
         let is_relative = is_relative(position) && !is_top || starts_with_one_of(names::RELATIVES, name);
         let relative = write.subject.or(write.holder).filter(|_| is_relative && (is_id || value.is_number()));
-        let noun = self.noun_of(name).or(held_by).or(relative.map(|resource| &*self.nouns[resource]));
+        let noun = self
+            .resources
+            .stem_named(name)
+            .or(held_by)
+            .or(relative.map(|resource| &*self.resources.all[resource].stem));
         let is_plain = field.format.as_deref().is_none_or(|format| ["email", "uuid"].contains(&format));
         match (own_key, noun) {
             (Some(Key::Sent(key)), _) if key == "name" => Some(Want::NewIfAble),
@@ -109,7 +119,7 @@ impl Writes {
             // A table that no operation writes to, such as that of countries, is there to be referred to.
             (_, Some(noun)) if write.makes.is_some() && !self.written.contains(noun) => None,
             (_, Some(noun)) if is_id || is_plain || value.is_number() => {
-                let resources = self.made.iter().copied().filter(|resource| self.nouns[*resource] == noun);
+                let resources = self.made.iter().copied().filter(|resource| self.resources.all[*resource].stem == noun);
                 Some(match (Vec::from_iter(resources), is_id || value.is_number()) {
                     (resources, true) => Want::Own(resources, Key::Id),
                     // A word such as `tag` may well be just a word.
@@ -136,12 +146,12 @@ impl Writes {
     /// field wants, from its position and the value that it has.
     pub fn confine(
         &self,
-        (operation, resources): (&Operation, &Resources),
+        operation: &Operation,
         write: &Write,
         input: &mut Input,
         mut supply: impl FnMut(&Want, &Position, &Json) -> Option<Json>,
-    ) -> Result<Confined, Hold> {
-        let (mut request, mut confined) = (input.to_json(), Confined::default());
+    ) -> Result<Vec<Filled>, Hold> {
+        let (mut request, mut filled) = (input.to_json(), Vec::new());
         let aimed = if let Ok(Aim::Field(position, _)) = &write.aim { Some(position) } else { None };
         if let Some(position) = aimed {
             narrow(write, position, &mut request, input.invalid.is_none());
@@ -158,8 +168,8 @@ impl Writes {
             let Some(old) = request.pointer(&pointer).cloned() else { continue };
             let name = name_in(&position);
             let want = match write.subject.filter(|_| Some(&position) == aimed) {
-                Some(resource) => self.own_key(resources, resource, name).map(Want::Aimed),
-                None => self.want(resources, write, &position, &old),
+                Some(resource) => self.own_key(resource, name).map(Want::Aimed),
+                None => self.want(write, &position, &old),
             };
             // What is being made has no key yet, unless the path gives it one.
             let is_unborn = write.makes.is_some() && !write.is_item;
@@ -172,7 +182,8 @@ impl Writes {
                 continue;
             }
             // An id of no known kind can only be given a value that names nothing.
-            let is_unknown = matches!(&want, Want::Own(none, _) if none.is_empty()) && self.noun_of(name).is_none();
+            let is_unknown =
+                matches!(&want, Want::Own(none, _) if none.is_empty()) && self.resources.stem_named(name).is_none();
             if is_unknown && write.is_always_sent(&position) {
                 want = Want::New;
             }
@@ -181,7 +192,7 @@ impl Writes {
             match new.filter(|new| !is_fresh || is_as_valid(operation, input, &request, (&pointer, new))) {
                 Some(new) => {
                     request.pointer_mut(&pointer).into_iter().for_each(|slot| *slot = new.clone());
-                    confined.filled.push((pointer, plain(name), want, new));
+                    filled.push(Filled { pointer, position: position.clone(), want, value: new });
                 }
                 None if want == Want::NewIfAble => {}
                 None if Some(&position) == aimed => return Err(Hold::Unaimed),
@@ -190,12 +201,12 @@ impl Writes {
                     request.pointer_mut(&pointer).map(Json::take);
                 }
                 None if is_fresh => return Err(Hold::StaleKey),
-                None => return Err(Hold::Unmade(self.noun_of(name).unwrap_or(name).to_owned())),
+                None => return Err(Hold::Unmade(self.resources.stem_named(name).unwrap_or(name).to_owned())),
             }
         }
-        confined.filled.retain(|(pointer, ..)| request.pointer(pointer).is_some());
+        filled.retain(|it| request.pointer(&it.pointer).is_some());
         input.set_from_json(request);
-        Ok(confined)
+        Ok(filled)
     }
 
     /// Whether the plainest requests of a write can be confined, once the trace has made all that it can.
@@ -219,7 +230,7 @@ impl Writes {
                 Want::Own(none, _) if none.is_empty() => None,
                 Want::Own(..) | Want::Aimed(_) => Some(old.clone()),
             };
-            self.confine((subject.operation, subject.resources), write, &mut input, supply).map(drop)
+            self.confine(subject.operation, write, &mut input, supply).map(drop)
         };
         (1..TRIES).fold(attempt(0), |result, seed| result.or_else(|_| attempt(seed)))
     }

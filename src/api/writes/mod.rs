@@ -3,5 +3,10 @@
 pub mod classify;
 pub mod confine;
 pub mod fields;
+pub mod own_write;
 #[cfg(test)]
 mod tests;
+
+pub use classify::Aim;
+pub use fields::Key;
+pub use own_write::argument;

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::classify::*;
@@ -37,12 +39,12 @@ fn document(line: &str) -> Document {
         .unwrap()
 }
 
-fn with_write<T>(line: &str, pinned: &str, read: impl FnOnce(&Writes, (&Operation, &Resources), &Write) -> T) -> T {
+fn with_write<T>(line: &str, pinned: &str, read: impl FnOnce(&Writes, &Operation, &Write) -> T) -> T {
     let document = document(line);
-    let resources = Resources::new(&document.operations);
+    let resources = Arc::new(Resources::new(&document.operations));
     let writes = Writes::new(&document, &resources, |_, name| name == pinned);
     let index = document.operations.iter().position(|it| format!("{line} ").starts_with(&(it.line() + " "))).unwrap();
-    read(&writes, (&document.operations[index], &resources), writes.all[index].as_ref().unwrap())
+    read(&writes, &document.operations[index], writes.all[index].as_ref().unwrap())
 }
 
 #[test]

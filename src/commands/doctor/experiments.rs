@@ -98,8 +98,7 @@ pub fn check_reset(runner: &mut Runner) -> Result<ResetCheck> {
     let first = wander(runner, 0)?;
     let sound = first.sound_length();
     let second = runner.replay(&first.trace()[..sound], 0)?;
-    let differing =
-        first.records.iter().zip(&second.records).find(|(a, b)| a.attempt.event.outcome != b.attempt.event.outcome);
+    let differing = first.records.iter().zip(&second.records).find(|(a, b)| a.event.outcome != b.event.outcome);
     Ok(match (second.failures.iter().find(|failure| failure.is_critical()), differing) {
         (Some(failure), _) => ResetCheck::Keeps(failure.message.clone()),
         // A model may allow either outcome, and has judged both.

@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use super::shared_options::{ConfigOptions, SetupOptions};
+use crate::drivers::Record;
+use crate::drivers::http::{ApiUsage, AsHttp};
 use crate::error::{Exit, Result};
 use crate::findings::Policy;
-use crate::oracle::Record;
 use crate::report::{GREEN, RED, YELLOW, say, terminal};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
@@ -47,7 +48,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     let mut shared = options.setup.shared(Stop::on_signals()?);
     shared.is_offline = options.offline;
     let setup = options.setup.open(options.config.load()?, shared)?;
-    if setup.lacks_document() {
+    if setup.config.target.openapi.is_some() && setup.api().is_none() {
         doubt("the OpenAPI document is no file, so --offline leaves it out");
     }
     pass(&format!("the config has {} actions", setup.catalog.actions().count()));
@@ -70,7 +71,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     } else {
         setup.shared.unless_unrestored(check_target(&setup, &mut called))?
     };
-    if let Some(api) = setup.bound_operations() {
+    if let Some(api) = setup.http().and_then(ApiUsage::bound) {
         let uncalled = api.unbound().filter(|operation| !called.contains(&operation.name));
         uncalled.for_each(|operation| doubt(&format!("{} is untested, since nothing calls it", operation.line())));
     }
@@ -79,10 +80,13 @@ pub fn run(options: &Options) -> Result<Exit> {
 
 /// Holds the requests of an action's step against the document, and notes the operations that they call.
 fn check_requests(runner: &Runner, record: &Record, called: &mut BTreeSet<Arc<str>>) {
-    let Some(api) = runner.setup.api.as_ref().filter(|_| record.step.input.is_none()) else { return };
-    let (document, base, mut doubts) = (&api.document, runner.target.base_url(), IndexSet::new());
+    let (Some(api), Some(handle), Some(call)) = (runner.setup.api(), runner.http(), record.http()) else { return };
+    if record.step.input.is_some() {
+        return;
+    }
+    let (document, base, mut doubts) = (&api.document, handle.base_url(), IndexSet::new());
     let has_login = runner.setup.config.actors.values().any(|actor| actor.login.is_some() || actor.oauth2.is_some());
-    for (exchange, number) in record.attempt.exchanges.iter().zip(1..) {
+    for (exchange, number) in call.attempt.exchanges.iter().zip(1..) {
         let request = &exchange.request;
         match document.describing(&request.method, &request.url, base) {
             Some(operation) => {
@@ -91,7 +95,7 @@ fn check_requests(runner: &Runner, record: &Record, called: &mut BTreeSet<Arc<st
                 doubts.extend(misfits.iter().map(|misfit| format!("does not fit {}: {misfit}", operation.line())));
             }
             // A login may go to a service of its own.
-            None if has_login && number < record.attempt.exchanges.len() => {}
+            None if has_login && number < call.attempt.exchanges.len() => {}
             None => {
                 _ = doubts.insert(format!("calls {} {}, which the document lacks", request.method, request.url.path()))
             }
@@ -103,7 +107,7 @@ fn check_requests(runner: &Runner, record: &Record, called: &mut BTreeSet<Arc<st
 fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> {
     let mut runner = Runner::open(setup, 0)?;
     let sign = if setup.config.target.ready.is_some() { "answers" } else { "takes connections" };
-    pass(&format!("the target {sign} at {}", runner.target.base_url()));
+    pass(&format!("the target {sign}{}", runner.http().map(|it| format!(" at {}", it.base_url())).unwrap_or_default()));
     match experiments::check_reset(&mut runner)? {
         ResetCheck::Resets(steps) => {
             let claim = if setup.config.target.reset.wipes() { "reset resets" } else { "there is no reset, and yet" };
@@ -121,7 +125,7 @@ fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> 
     }
     let policy = Policy::of(&setup.config);
     let (mut failed, mut successes) = (BTreeSet::new(), 0);
-    for action in setup.catalog.actions().filter(|action| setup.hold(action).is_none()) {
+    for action in setup.catalog.actions().filter(|action| !setup.target.holds_back(action)) {
         let Some(run) = experiments::try_action(&mut runner, action)? else {
             doubt(&format!("{action} was not tried: no nearby state of the model allows it"));
             continue;
@@ -129,7 +133,7 @@ fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> 
         let is_its = |step: &Step| step.action == *action;
         let last = run.records.iter().rfind(|record| is_its(&record.step));
         last.into_iter().for_each(|record| check_requests(&runner, record, called));
-        let answer = last.and_then(|record| record.exchange()).map(|exchange| exchange.in_a_line());
+        let answer = last.map(|record| record.detail.in_a_line());
         let findings = run.failures.iter().map(|failure| {
             let mut finding = finding_of(&run, failure);
             policy.mark(&mut finding);

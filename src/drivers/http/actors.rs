@@ -10,9 +10,9 @@ use super::credentials::{Cookies, add_bearer, add_cookies};
 use super::exchange::{Exchange, Outgoing};
 use super::login_state::Session;
 use super::render::header_value;
+use super::template_scope::Scope;
 use super::unsent_reason::Halt;
 use crate::config::{Actor, Request};
-use crate::drivers::template_scope::Scope;
 use crate::error::suggest;
 use crate::secrets;
 

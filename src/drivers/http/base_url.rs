@@ -2,9 +2,9 @@
 
 use url::Url;
 
+use super::template_scope::Scope;
 use crate::config::Config;
 use crate::drivers::shared::SharedTarget;
-use crate::drivers::template_scope::Scope;
 use crate::error::{Error, Result};
 
 pub fn base_url(config: &Config, shared: &SharedTarget, scope: &Scope) -> Result<Url> {

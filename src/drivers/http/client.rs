@@ -11,12 +11,13 @@ use super::base_url::base_url;
 use super::cookie_jar::Jar;
 use super::exchange::Exchange;
 use super::login_state::Session;
+use super::template_scope;
+use super::template_scope::{Names, Pins, Scope};
 use super::transport::Http;
 use super::unsent_reason::Halt;
 use crate::config::{Action, Config, Expr, Request, Tape, Unrendered};
 use crate::drivers::database::digest_after_kill::Watcher;
 use crate::drivers::shared::SharedTarget;
-use crate::drivers::template_scope::{self, Names, Pins, Scope};
 use crate::error::{Error, Result};
 use crate::trace::{Step, hash_of};
 
@@ -47,6 +48,8 @@ impl ApiClient {
     pub fn new(config: Arc<Config>, shared: Arc<SharedTarget>, names: Arc<Names>) -> Result<Self> {
         let base = base_url(&config, &shared, &Scope { names: names.clone(), ..Scope::default() })?;
         let http = Http::new(&config.target, base.scheme() == "https" || asks_for_tokens_by_https(&config, &names))?;
+        #[cfg(test)]
+        let http = http.with_stand_in(shared.stand_in.clone());
         let (sessions, jars, refused_logins, exchanges) = Default::default();
         Ok(Self {
             config,

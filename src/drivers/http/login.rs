@@ -7,9 +7,9 @@ use super::client::ApiClient;
 use super::credentials::access_token;
 use super::exchange::{Exchange, Outgoing};
 use super::login_state::Session;
+use super::template_scope;
 use super::unsent_reason::Halt;
 use crate::config::{Actor, OAuth2, Request};
-use crate::drivers::template_scope;
 use crate::secrets;
 
 /// How many failures in a row end the run. A refused client secret stays refused, while a user may be one that a trace

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::cookie_jar::Jar;
-use crate::drivers::template_scope::{self, Names};
+use super::template_scope;
+use super::template_scope::Names;
 
 #[derive(Clone, Default)]
 pub struct Session {

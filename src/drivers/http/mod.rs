@@ -1,16 +1,49 @@
-//! HTTP to the target: rendering requests, credentials, logins and connections.
+//! The driver for an HTTP service: its client, actors, resets, and the entities of a trace.
 
+mod actions;
 mod actors;
+mod answer;
+mod attempt;
 pub mod base_url;
+mod call;
 pub mod client;
 mod connection;
 pub mod cookie_jar;
 mod credentials;
+mod driver;
 pub mod exchange;
+mod fetch_document;
+mod group;
+mod handle;
 mod login;
 pub mod login_state;
+mod operations;
+mod ownership;
 pub mod render;
 pub mod reply;
+mod reply_outcome;
+mod reset;
+mod restart;
+mod spare;
+mod startup;
+mod target;
+mod template_scope;
 mod throttle;
 mod transport;
 pub mod unsent_reason;
+mod usage;
+
+pub use answer::class_of_refusal;
+pub use base_url::parse_base_url;
+pub use call::{AsHttp, HttpCall};
+pub use driver::HttpDriver;
+pub use exchange::Exchange;
+pub use fetch_document::load_document;
+pub use handle::Handle;
+pub use reply::Reply;
+pub use target::HttpTarget;
+pub use template_scope::{Names, Scope};
+pub use usage::{ApiUsage, StepsAre};
+
+#[cfg(test)]
+pub use {exchange::Outgoing, transport::StandIn};

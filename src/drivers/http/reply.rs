@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use minijinja::Value;
 use reqwest::header::HeaderMap;
 
+use crate::api::Page;
 use crate::text::count;
 use crate::trace::Json;
 
@@ -95,6 +96,10 @@ impl Reply {
                 serde_json::from_slice(&self.bytes).unwrap_or_default()
             }
         })
+    }
+
+    pub fn page(&self) -> Page<'_> {
+        Page::new(self.json(), &self.headers)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

@@ -39,7 +39,13 @@ pub struct Http {
     slow: u32,
     /// How many connections the last group used, and when.
     open: (usize, Instant),
+    #[cfg(test)]
+    stand_in: Option<StandIn>,
 }
+
+/// A service in memory, which answers in the place of the network.
+#[cfg(test)]
+pub type StandIn = Arc<dyn Fn(Outgoing) -> futures_util::future::BoxFuture<'static, super::reply::Reply> + Send + Sync>;
 
 /// An exchange with the time at which it began, counted from the release of its group.
 pub type Timed = (Duration, Exchange);
@@ -61,7 +67,14 @@ impl Http {
             slow: 0,
             max_response_bytes: target.max_response_bytes,
             open: (0, Instant::now()),
+            #[cfg(test)]
+            stand_in: None,
         })
+    }
+
+    #[cfg(test)]
+    pub fn with_stand_in(self, stand_in: Option<StandIn>) -> Self {
+        Self { stand_in, ..self }
     }
 
     pub fn drop_connections(&mut self) {
@@ -142,6 +155,10 @@ impl Http {
     async fn exchange(&self, request: Outgoing, kept: Option<Connection>, spin: Duration) -> Exchange {
         let start = Instant::now();
         let receive = async {
+            #[cfg(test)]
+            if let Some(service) = &self.stand_in {
+                return Ok(Arc::new(service(request.clone()).await));
+            }
             let mut connection = match kept {
                 Some(connection) => connection,
                 None => Box::pin(Connection::open(&request.url, &self.tls)).await?,

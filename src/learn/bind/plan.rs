@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::api::{FieldRole, FieldRoles};
 use crate::learn::names::Names;
 use crate::learn::rules::formula::Names as Members;
 use crate::learn::rules::model::{Call, Head, Part};
@@ -23,6 +24,7 @@ pub struct Plan {
     pub is_confined: bool,
     /// All that have been given out.
     pub names: Names,
+    pub fields: Arc<FieldRoles>,
 }
 
 /// A resource that a trace makes, and then names.
@@ -58,6 +60,7 @@ pub enum CallKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variant {
     pub field: String,
+    pub role: FieldRole,
     pub value: Json,
     /// The resource that the field names, in which case `value` only shows its shape.
     pub kind: Option<usize>,

@@ -9,11 +9,8 @@ use super::request::{CALLER, Context, ETAG, UNMODELLED};
 use super::sources::path_of;
 use super::survey::{Sample, Survey};
 use super::variants::variants;
-use crate::api::field_roles::{is_hiding, is_revision, is_status};
 use crate::api::spelling::plain;
-use crate::api::{Entity, Role, id_fields, unwrapped};
-use crate::drivers::ApiMap;
-use crate::learn::disruptive::is_disruptive;
+use crate::api::{ApiMap, Entity, Role, unwrapped};
 use crate::learn::names::{camel, snake};
 use crate::learn::request_draft::Draft;
 use crate::learn::rules::model::Part;
@@ -27,11 +24,12 @@ const MOST_OF_A_KIND: usize = 24;
 pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table) -> Plan {
     let (mut plan, mut samples) = (Plan::default(), Vec::new());
     plan.names.claim(CALLER);
+    plan.fields = api.fields.clone();
     plan.is_confined = !api.config.target.reset.wipes();
     for index in 0..api.document.operations.len() {
         let reason = match api.hold(index) {
             Some(hold) => format!("with no reset it is held back, as it {hold}"),
-            None if is_disruptive(api.operation(index).0) => {
+            None if api.operation(index).1.purposes.is_disruptive => {
                 "it may wipe or move what is there, or end a session".to_owned()
             }
             None => {
@@ -102,9 +100,7 @@ fn makers<'a>(api: &ApiMap, samples: &[&'a Sample]) -> Vec<&'a Sample> {
     let is_enumerated = |resource: usize| {
         let is_listed = |(index, role): (usize, &Role)| {
             let needs = role.needs.iter().filter(|need| need.resource == resource);
-            needs
-                .map(|need| &role.path_params[need.params.end - 1])
-                .any(|name| api.is_given(api.operation(index).0, name))
+            needs.map(|need| role.param(need)).any(|name| api.is_given(api.operation(index).0, name))
         };
         resources.roles.iter().enumerate().any(is_listed)
     };
@@ -149,7 +145,7 @@ impl Plan {
             .chain(["id"])
             .map(|part| self.names.claim(&snake(&format!("{noun} {part}"))));
         let address = address.collect();
-        let called = id_fields(resource, resource.id_names.len().saturating_sub(1));
+        let called = resource.key_fields.last().cloned().unwrap_or_default();
         let shown = entity.address.last().and_then(|id| path_of(&entity.history.shown.clone().into(), id, &called));
         let id_field = shown.and_then(|path| path.into_iter().exactly_one().ok());
         self.kinds.push(Kind {
@@ -189,7 +185,7 @@ impl Plan {
             self.left_out.insert(actions.remove(place).operation, UNMODELLED.to_owned());
         }
         let is_extra =
-            |action: &Action| action.variant.as_ref().is_some_and(|it| !is_status(&it.field) && !is_hiding(&it.field));
+            |action: &Action| action.variant.as_ref().is_some_and(|it| !it.role.is_status && !it.role.is_hiding);
         let order = |it: &Action| match it.call_kind {
             CallKind::Make | CallKind::Read | CallKind::Update | CallKind::Delete | CallKind::List if !is_extra(it) => {
                 0
@@ -236,7 +232,7 @@ impl Plan {
         let save = |(field, table): (&String, &String)| {
             let source = match field.as_str() {
                 ETAG => sample.reply.header("etag").map(|_| "headers.etag".to_owned()),
-                _ if action.call_kind != CallKind::Make && !is_revision(field) => None,
+                _ if action.call_kind != CallKind::Make && !self.fields.of(field).is_revision => None,
                 _ => path_of(body, shown.get(field)?, &[plain(field)]).map(|path| field_of("body", &path)),
             };
             Some((format!("{table}[{}]", param.name), source?))

@@ -1,21 +1,21 @@
 //! One sample as an action: its entities become parameters, and their ids entries of the config's tables.
 
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
-use super::action_names::{name, tail};
+use super::action_names::wording;
 use super::plan::{Action, CallKind, Plan, Variant};
 use super::sources::{fields, path_of};
 use super::survey::Sample;
 use crate::api::spelling::{plain, singular};
-use crate::api::{Effect, Entity, Key, Role, id_fields, listed, unwrapped, unwrapped_mut};
+use crate::api::{ApiMap, Effect, Entity, Key, Role, list_in, path_to, stands_for, unwrapped, unwrapped_mut};
 use crate::config::verbatim;
-use crate::drivers::ApiMap;
-use crate::learn::names::{camel, holds_link, pascal, plural, snake};
+use crate::learn::names::{camel, pascal, plural, snake};
 use crate::learn::request_draft::{Draft, Field};
 use crate::learn::rules::formula::MOST_PARAMS;
 use crate::learn::rules::model::{Head, Param, Part};
 use crate::learn::rules::vocabulary::Sort;
-use crate::learn::toml_writer::Page;
+use crate::learn::toml_writer::{Page, key_expression};
 use crate::openapi::{Operation, pointer_step};
 use crate::trace::Json;
 
@@ -140,8 +140,12 @@ impl Binder<'_> {
             .position(|kind| call_kind == CallKind::List && self.role.collection == Some(kind.resource));
         let subject = self.head.subject.filter(|_| picked.is_none()).map(|slot| self.head.params[slot].sort);
         let noun = listed_kind.or(subject).map(|kind| self.plan.sorts[kind].noun.as_str());
-        let (name, participle) = name(self.operation, call_kind, noun, variant.as_ref());
-        let participle = participle.or(picked.as_ref().map(|_| format!("picked by {name}")));
+        let mut wording = wording(self.operation, call_kind, noun);
+        if let Some(variant) = &variant {
+            wording = wording.varied(self.operation, call_kind, noun.unwrap_or_default(), variant);
+        }
+        let name = pascal(&wording.name, "Call");
+        let phrase = wording.phrase.or(picked.as_ref().map(|_| format!("get {{}} from {name}")));
         let with = variant.iter().map(|it| match it.kind {
             Some(_) => format!(" with {}", it.field),
             None => format!(" {}", serde_json::json!({&it.field: it.value})),
@@ -152,14 +156,16 @@ impl Binder<'_> {
             listing: listed_kind.and_then(|kind| Some((kind, self.items(kind)?))),
             head: Head {
                 name,
-                participle,
+                phrase,
                 request,
                 listed: listed_kind,
                 is_read: self.role.effect == Effect::Read,
                 ..self.head
             },
             operation: sample.operation,
-            topic: tail(self.operation)
+            topic: self
+                .operation
+                .tail()
                 .first()
                 .filter(|_| subject.is_some())
                 .map_or_else(String::new, |it| (*it).to_owned()),
@@ -176,7 +182,7 @@ impl Binder<'_> {
     /// What a verb names stays with its subject only if that has a field for it.
     fn lasting_links(&self, call_kind: CallKind) -> Vec<(String, usize)> {
         let made = self.head.subject.and_then(|slot| self.context.makers[self.head.params[slot].sort].made());
-        let is_shown = |link: &str| made.is_some_and(|it| it.history.shown.keys().any(|field| holds_link(field, link)));
+        let is_shown = |link: &str| made.is_some_and(|it| it.history.shown.keys().any(|field| stands_for(field, link)));
         let lasts = |(link, slot): &&(String, usize)| match call_kind {
             CallKind::Make | CallKind::Update => true,
             CallKind::Verb => self.head.params[*slot].part == Part::Named && is_shown(link),
@@ -213,7 +219,7 @@ impl Binder<'_> {
         let (sample, role) = (self.sample, self.role);
         let (mut inner, mut group): (Option<&Entity>, Option<&str>) = (None, None);
         for need in role.needs.iter().rev() {
-            let last = &role.path_params[need.params.end - 1];
+            let last = role.param(need);
             let named = sample.step.args.get(last).and_then(Json::as_str).or(group.take());
             let Some(entity) = named.and_then(|name| sample.inventory.named(name)) else { continue };
             if self.context.api.is_membership(entity) {
@@ -245,11 +251,9 @@ impl Binder<'_> {
 
     fn fill_references(&mut self, variant: Option<&Variant>) -> Result<(), Unbound> {
         let sample = self.sample;
-        for (arg, name) in
-            sample.step.args.iter().filter(|(arg, _)| arg.starts_with("body") || arg.starts_with("query."))
-        {
-            let pointer = format!("/{}", arg.replacen('.', "/", usize::from(!arg.starts_with("body/"))));
-            let entity = name.as_str().and_then(|name| sample.inventory.named(name));
+        // What only the rule for no reset has pointed at an entity is filled in later, by that rule.
+        for (pointer, name) in sample.origins.references().filter(|(_, name)| sample.step.entities().contains(name)) {
+            let (pointer, entity) = (pointer.to_owned(), sample.inventory.named(name));
             let is_varied = variant.is_some_and(|it| pointer.ends_with(&format!("/{}", it.field)));
             match entity.filter(|_| !is_varied && self.draft.value(&Field::Deep(pointer.clone())).is_some()) {
                 Some(entity) if entity.is_ours() => {
@@ -386,7 +390,8 @@ impl Binder<'_> {
                     self.draft.expression(&Field::Path(name.clone())).map_or_else(|| value.to_string(), str::to_owned)
                 }
                 None => {
-                    self.sample.source_of(value, &id_fields(resource, place.saturating_sub(outer))).ok_or(UNSAID)?
+                    let source = place.checked_sub(outer).and_then(|own| entity.history.key_sources.get(own));
+                    source.and_then(key_expression).ok_or(UNSAID)?
                 }
             };
             Ok((self.entry(table, slot), source))
@@ -396,8 +401,6 @@ impl Binder<'_> {
 
     fn items(&self, kind: usize) -> Option<Vec<String>> {
         let body = self.sample.reply.json();
-        let items = listed(body, &self.plan.kinds[kind].noun)?;
-        let is_it = |value: &Json| value.as_array().is_some_and(|own| std::ptr::eq(own, items));
-        fields(body).into_iter().find(|(_, value)| is_it(value)).map(|(path, _)| path)
+        path_to(body, list_in(body, &self.plan.kinds[kind].noun)?)
     }
 }

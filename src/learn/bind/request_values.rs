@@ -6,7 +6,6 @@ use regex::Regex;
 
 use super::plan::{CallKind, Variant};
 use super::request::{Binder, ETAG, UNMODELLED, Unbound};
-use crate::api::field_roles::is_revision;
 use crate::api::{Key, VERSION, Want, is_if_match, unwrapped};
 use crate::learn::request_draft::Field;
 use crate::learn::rules::model::Part;
@@ -27,10 +26,7 @@ impl Binder<'_> {
         let mut wants = Vec::new();
         if let Some((writes, write)) = api.own_write(index).filter(|_| api.is_confined(index)) {
             let can_supply = |want: &Want| !matches!(want, Want::Own(of, _) if self.plan.kinds.iter().all(|it| !of.contains(&it.resource)));
-            wants = self
-                .draft
-                .confine((writes, write, &api.resources), can_supply)
-                .ok_or("it may change what was there before")?;
+            wants = self.draft.confine(writes, write, can_supply).ok_or("it may change what was there before")?;
         }
         let (noun, input) = (api.noun(index), self.draft.input.clone());
         let (old, new) = (unwrapped(&input.body, noun), unwrapped(&api.with_new_text(index, &input, 0).body, noun));
@@ -93,9 +89,13 @@ impl Binder<'_> {
         let kind = self.head.params[slot].sort;
         let Some(history) = self.context.makers[kind].made().map(|entity| entity.history.clone()) else { return false };
         let mut has_place = false;
-        let shown = history.shown.keys().find(|name| is_revision(name));
-        for (field, shown) in
-            self.draft.open_fields().into_iter().filter(|it| is_revision(it.name())).filter_map(|it| Some((it, shown?)))
+        let shown = history.shown.keys().find(|name| self.context.api.fields.of(name).is_revision);
+        for (field, shown) in self
+            .draft
+            .open_fields()
+            .into_iter()
+            .filter(|it| self.context.api.fields.of(it.name()).is_revision)
+            .filter_map(|it| Some((it, shown?)))
         {
             let table = self.key_table(kind, shown);
             self.draft.fill(field, self.entry(&table, slot));

@@ -1,9 +1,7 @@
 //! Where a response has the values that later requests need.
 
-use super::survey::Sample;
 use crate::api::id_text;
 use crate::api::spelling::plain;
-use crate::learn::toml_writer::field_of;
 use crate::trace::Json;
 
 const DEEPEST: usize = 3;
@@ -28,15 +26,4 @@ pub fn path_of(body: &Json, wanted: &Json, called: &[String]) -> Option<Vec<Stri
         places.min().map_or((true, 0, 0), |place| (false, path.len(), place))
     };
     fields(body).into_iter().filter(|(_, value)| is_it(value)).map(|(path, _)| path).min_by_key(rank)
-}
-
-impl Sample {
-    /// An expression for a value that the response or the request's body has.
-    pub fn source_of(&self, wanted: &Json, called: &[String]) -> Option<String> {
-        let in_body = |root: &str, body| path_of(body, wanted, called).map(|path| field_of(root, &path));
-        let location = self.reply.header("location").filter(|it| it.ends_with(&format!("/{}", id_text(wanted))));
-        in_body("body", self.reply.json())
-            .or_else(|| location.map(|_| "headers.location | split('/') | last".to_owned()))
-            .or_else(|| in_body("sent", &self.sent.body))
-    }
 }

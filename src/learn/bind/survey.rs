@@ -7,15 +7,14 @@ use itertools::Itertools;
 use rand::SeedableRng;
 use reqwest::Method;
 
-use crate::api::field_roles::is_status;
-use crate::api::{DataStyle, Effect, Entity, Inventory, NEW, VIA, named_entities, names, unwrapped, unwrapped_mut};
-use crate::drivers::{ApiMap, Reply};
+use crate::api::{ApiMap, Binding, DataStyle, Effect, Entity, Ids, Inventory, Origins, unwrapped, unwrapped_mut};
+use crate::drivers::Record;
+use crate::drivers::http::{AsHttp, Reply};
 use crate::error::Result;
-use crate::oracle::{Record, Run};
-use crate::run::{Binding, Ids};
-use crate::search::{Feedback, Plan, Strategy, Turn};
+use crate::oracle::Run;
+use crate::run::{Feedback, Strategy, TracePlan, Turn};
 use crate::threads::lock;
-use crate::trace::{ACTOR, Fields, Input, Json, Law, Rng, Step, Trace, hash_of};
+use crate::trace::{ACTOR, Fields, Input, Json, NEW, Rng, Step, Trace, VIA, hash_of};
 
 /// Of a refused request with an actor for its user. The first may be by the wrong caller, or at the wrong time.
 const MOST_TRIES: usize = 24;
@@ -28,6 +27,7 @@ pub struct Sample {
     pub drawn: Input,
     /// With the real ids.
     pub sent: Arc<Input>,
+    pub origins: Origins,
     pub reply: Arc<Reply>,
     pub is_ok: bool,
     /// After it.
@@ -43,7 +43,7 @@ pub struct Survey {
     /// By a noun and a field's name, the statuses that responses have shown.
     pub statuses: BTreeMap<(String, String), BTreeSet<String>>,
     /// Each law that seemed broken, with the operation at which it did.
-    pub violations: BTreeSet<(Law, usize)>,
+    pub violations: BTreeSet<(&'static str, usize)>,
     /// Traces that end with an operation's plainest request.
     retries: VecDeque<Trace>,
     /// By operation.
@@ -60,7 +60,7 @@ impl Sample {
     pub fn has_only_filler(&self, api: &ApiMap) -> bool {
         let (operation, noun) = (api.operation(self.operation).0, api.noun(self.operation));
         let least = api.document.generate(operation, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
-        let is_text = |name: &String| names::TEXTS.has(name);
+        let is_text = |name: &String| api.field(name).text_rank.is_some();
         operation.method == Method::PATCH
             && unwrapped(&least.body, noun).is_empty()
             && unwrapped(&self.drawn.body, noun).keys().all(is_text)
@@ -101,9 +101,10 @@ impl Surveyor<'_> {
         let draw = |style| self.api.draw(index, &binding, style, &mut Rng::seed_from_u64(hash_of(&operation.name)));
         let mut input = draw(DataStyle::Minimal);
         let (Input { media, body: mut full, .. }, required) = (draw(DataStyle::Full), unwrapped(&input.body, noun));
-        let texts = Vec::from_iter(
-            names::TEXTS.iter().filter(|name| unwrapped(&full, noun).get(*name).is_some_and(Json::is_string)),
-        );
+        let shown = unwrapped(&full, noun);
+        let texts = shown.iter().filter(|(_, value)| value.is_string());
+        let ranked = texts.filter_map(|(name, _)| Some((self.api.field(name).text_rank?, name.as_str())));
+        let texts = Vec::from_iter(ranked.sorted().map(|(_, name)| name));
         // A new entity gets all its texts and an update changes one, so that the laws have something to look at.
         let added = match operation.method {
             _ if step.args.contains_key(NEW) && !texts.is_empty() => &texts[..],
@@ -149,10 +150,10 @@ impl Surveyor<'_> {
     }
 
     fn note(&self, run: &Run, record: &Record) -> Option<()> {
-        let (index, step, survey) = (record.operation?, &record.step, &mut *lock(self.survey));
+        let (index, step, survey) = (record.operation()?, &record.step, &mut *lock(self.survey));
         let drawn = step.input.as_deref().filter(|it| it.invalid.is_none() && !step.args.contains_key(VIA))?;
         let (reply, (_, role)) = (record.exchange()?.reply.as_ref().ok()?, self.api.operation(index));
-        let entities = Vec::from_iter(named_entities(step).filter_map(|name| run.inventory.named(name)));
+        let entities = Vec::from_iter(step.entities().filter_map(|name| run.inventory.named(name)));
         let is_ok = record.is_ok() && reply.is_success();
         // A made-up user is refused by any service that has users.
         if record.is_refused() && entities.iter().all(|it| it.is_alive && it.is_ours()) {
@@ -164,7 +165,7 @@ impl Surveyor<'_> {
         (is_ok || record.is_refused() && is_aimed && !step.args.contains_key(NEW)).then_some(())?;
         for (name, value) in unwrapped(reply.json(), self.api.noun(index)).into_iter().filter(|_| is_ok) {
             if let Json::String(word) = value
-                && is_status(&name)
+                && self.api.field(&name).is_status
             {
                 survey.statuses.entry((self.api.noun(index).to_owned(), name)).or_default().insert(word);
             }
@@ -181,10 +182,20 @@ impl Surveyor<'_> {
         }
         if known.is_none_or(|known| rank < known) {
             let (step, drawn, sent, inventory) =
-                (step.clone(), drawn.clone(), record.input.clone()?, run.inventory.clone());
+                (step.clone(), drawn.clone(), record.http()?.input.clone()?, run.inventory.clone());
             survey.samples.insert(
                 key,
-                Sample { operation: index, step, drawn, sent, reply: reply.clone(), is_ok, inventory, rank },
+                Sample {
+                    operation: index,
+                    step,
+                    drawn,
+                    sent,
+                    origins: record.http()?.origins.clone(),
+                    reply: reply.clone(),
+                    is_ok,
+                    inventory,
+                    rank,
+                },
             );
         }
         Some(())
@@ -192,8 +203,8 @@ impl Surveyor<'_> {
 }
 
 impl Strategy for Surveyor<'_> {
-    fn plan(&self, _: &mut Turn) -> Option<Plan<'_>> {
-        lock(self.survey).retries.pop_front().map(|trace| Plan::fixed(&trace, trace.len()))
+    fn plan(&self, _: &mut Turn) -> Option<TracePlan<'_>> {
+        lock(self.survey).retries.pop_front().map(|trace| TracePlan::fixed(&trace, trace.len()))
     }
 
     fn observe(&self, feedback: &Feedback) -> Result<()> {
@@ -204,8 +215,8 @@ impl Strategy for Surveyor<'_> {
                 .failures
                 .iter()
                 .filter(|failure| failure.at == at)
-                .filter_map(|failure| Some(failure.law.as_ref()?.law));
-            lock(self.survey).violations.extend(laws.filter_map(|law| Some((law, last.operation?))));
+                .filter_map(|failure| Some(failure.law.as_ref()?.law.name));
+            lock(self.survey).violations.extend(laws.filter_map(|law| Some((law, last.operation()?))));
             self.note(run, last);
         }
         Ok(())

@@ -1,21 +1,13 @@
 //! The fields of a request that name a user, as when a member is added. They get the actors' names.
 
 use super::request::Binder;
-use crate::api::spelling::plain;
-use crate::api::{Entity, NEW, names, unwrapped, unwrapped_mut};
-use crate::drivers::ApiMap;
+use crate::api::{ApiMap, Entity, unwrapped, unwrapped_mut};
 use crate::learn::request_draft::Field;
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::MOST_MEMBERS;
-use crate::trace::{ACTOR, Input, Json, Step};
+use crate::trace::{ACTOR, Input, Json, NEW, Step};
 
 const USER: &str = "user";
-
-fn names_a_user(field: &str) -> bool {
-    let field = plain(field);
-    let stem = names::USER_KEYS.iter().find_map(|ending| field.strip_suffix(ending)).filter(|it| !it.is_empty());
-    names::USERS.has(stem.unwrap_or(&field))
-}
 
 impl ApiMap {
     /// Whether an entity is no more than a user's place in another, as `/teams/7/members/ann` is.
@@ -34,14 +26,14 @@ impl ApiMap {
             .keys()
             .take(MOST_MEMBERS)
             .find(|name| step.args.get(ACTOR).is_some_and(|own| own != *name))?;
-        let has_password = unwrapped(&input.body, noun).keys().any(|name| plain(name).contains("password"));
+        let has_password = unwrapped(&input.body, noun).keys().any(|name| self.field(name).is_password);
         let names_a_entity = step.args.keys().any(|arg| !arg.starts_with('@'));
         (self.config.target.reset.wipes() && names_a_entity && !has_password && (is_new || !role.is_item))
             .then_some(())?;
         let unborn = role.path_params.last().filter(|_| is_new && role.is_item);
         let path = input.path.iter_mut().filter(|(name, _)| Some(*name) == unborn);
         let fields = path.chain(unwrapped_mut(&mut input.body, noun).into_iter().flatten());
-        let (_, value) = { fields }.find(|(name, value)| value.is_string() && names_a_user(name))?;
+        let (_, value) = { fields }.find(|(name, value)| value.is_string() && self.field(name).names_a_user)?;
         *value = actor.as_str().into();
         Some(input)
     }

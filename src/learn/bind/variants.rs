@@ -7,9 +7,7 @@ use rand::SeedableRng;
 
 use super::plan::{CallKind, Plan, Variant};
 use super::survey::{Sample, Survey};
-use crate::api::field_roles::{is_bookkeeping, is_hiding, is_limit, is_sharing, is_status};
-use crate::api::{DataStyle, names, unwrapped, unwrapped_mut};
-use crate::drivers::ApiMap;
+use crate::api::{ApiMap, DataStyle, ListOption, unwrapped, unwrapped_mut};
 use crate::learn::names::is_plain_word;
 use crate::trace::{Json, Rng};
 
@@ -40,7 +38,8 @@ pub fn variants(api: &ApiMap, (survey, plan): (&Survey, &Plan), sample: &Sample,
             .unwrap_or_default()
     };
     let of_field = |(field, shape): (String, Json)| {
-        let is_open = !is_bookkeeping(&field) && !api.is_given_by_user(operation, &field);
+        let role = api.field(&field);
+        let is_open = !role.is_bookkeeping && !api.is_given_by_user(operation, &field);
         let named = api.resources.noun_named(&field).filter(|named| *named != noun);
         let kind = plan.kinds.iter().position(|kind| Some(kind.noun.as_str()) == named);
         let (rank, values) = match &shape {
@@ -55,7 +54,7 @@ pub fn variants(api: &ApiMap, (survey, plan): (&Survey, &Plan), sample: &Sample,
                 (2, Vec::from_iter(example.into_iter().chain(allows(&field, &Json::Null).then_some(Json::Null))))
             }
             Json::Bool(_) => {
-                let rank = if is_hiding(&field) || is_sharing(&field) { 1 } else { 4 };
+                let rank = if role.is_hiding || role.is_sharing { 1 } else { 4 };
                 let is_set = plain.get(&field).is_some_and(|value| *value == true);
                 (
                     rank,
@@ -63,7 +62,7 @@ pub fn variants(api: &ApiMap, (survey, plan): (&Survey, &Plan), sample: &Sample,
                 )
             }
             // Two entities of a kind reach no higher limit.
-            Json::Number(_) if call_kind == CallKind::Make && is_limit(&field) => {
+            Json::Number(_) if call_kind == CallKind::Make && role.is_limit => {
                 let is_new = |limit: &Json| plain.get(&field) != Some(limit) && allows(&field, limit);
                 (2, Vec::from_iter([1, 2].map(Json::from).into_iter().find(is_new)))
             }
@@ -72,11 +71,10 @@ pub fn variants(api: &ApiMap, (survey, plan): (&Survey, &Plan), sample: &Sample,
                 let drawn = if is_wrapped { drawn(&field) } else { BTreeSet::new() };
                 words.extend(drawn.iter().map(String::as_str));
                 // A document often gives the statuses only where a list is filtered by them.
-                if words.is_empty() && is_status(&field) {
+                if words.is_empty() && role.is_status {
                     let lists = api.resources.all.iter().filter(|it| it.noun == noun).flat_map(|it| &it.lists);
-                    words.extend(
-                        lists.flat_map(|list| listed(*list, &field)).filter(|word| !names::WILDCARDS.has(word)),
-                    );
+                    let options = lists.flat_map(|list| api.list_options(*list)).filter(|option| option.name == field);
+                    words.extend(options.flat_map(ListOption::real_choices));
                     words.extend(
                         survey
                             .statuses
@@ -87,13 +85,14 @@ pub fn variants(api: &ApiMap, (survey, plan): (&Survey, &Plan), sample: &Sample,
                     );
                 }
                 let words = words.into_iter().filter(|word| is_plain_word(word)).sorted().dedup().take(MOST_VALUES);
-                (if is_status(&field) { 0 } else { 3 }, words.map(Json::from).collect())
+                (if role.is_status { 0 } else { 3 }, words.map(Json::from).collect())
             }
             _ => return None,
         };
         let is_new = |value: &Json| call_kind != CallKind::Make || plain.get(&field) != Some(value);
         let variants = values.into_iter().filter(is_new).map(|value| Variant {
             field: field.clone(),
+            role,
             kind: kind.filter(|_| !value.is_null()),
             value,
         });

@@ -9,7 +9,6 @@ use crate::learn::bind::plan::Plan;
 use crate::learn::facts::{Facts, Trouble};
 use crate::learn::rules::model::{Model, Rule};
 use crate::learn::rules::vocabulary::{GONE, Nature};
-use crate::trace::Law;
 
 pub struct Draft {
     pub encoding: Encoding,
@@ -84,8 +83,7 @@ fn unfit(evidence: &Evidence) -> BTreeMap<usize, String> {
             Trouble::Aliased => Some("it may give a thing that is there, and make none".to_owned()),
             // What it should have deleted cannot be seen.
             Trouble::Broke(law)
-                if is_unseen
-                    || matches!(law, Law::Deleted | Law::Orphans) && !evidence.plan.actions[action].head.is_read =>
+                if is_unseen || matches!(law, "deleted" | "orphans") && !evidence.plan.actions[action].head.is_read =>
             {
                 Some(format!("it breaks the law `{law}`"))
             }

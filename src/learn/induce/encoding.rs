@@ -5,8 +5,6 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::literals::DEEPEST;
-use crate::api::field_roles::is_status;
-use crate::api::names;
 use crate::learn::bind::plan::{CallKind, Plan};
 use crate::learn::facts::{Example, Facts, Snapshot, Source, Spread};
 use crate::learn::names::{Names, camel, quoted_field, spoken};
@@ -88,7 +86,7 @@ impl Encoding {
             demoted: demoted.clone(),
             ..Self::default()
         };
-        encoding.add_statuses(facts, &values, demoted);
+        encoding.add_statuses(plan, facts, &values, demoted);
         for (place, source) in facts.sources.iter().enumerate().sorted_by_key(|(_, source)| *source) {
             let variable = describe(plan, facts, (place, source), &values[place])
                 .filter(|_| !encoding.statuses.contains(&Some(place)));
@@ -102,7 +100,7 @@ impl Encoding {
         encoding
     }
 
-    fn add_statuses(&mut self, facts: &Facts, values: &[Vec<&Json>], demoted: &BTreeSet<usize>) {
+    fn add_statuses(&mut self, plan: &Plan, facts: &Facts, values: &[Vec<&Json>], demoted: &BTreeSet<usize>) {
         let lives = facts
             .sources
             .iter()
@@ -119,7 +117,9 @@ impl Encoding {
                 })
             };
             let fields = facts.sources.iter().enumerate().filter_map(|(place, source)| match source {
-                Source::Field(own, name) if *own == kind && is_status(name) && !demoted.contains(own) => {
+                Source::Field(own, name)
+                    if *own == kind && plan.fields.of(name).is_status && !demoted.contains(own) =>
+                {
                     Some((name.len(), name, place, words(&values[place]).filter(|it| it.len() > 1 && is_total(place))?))
                 }
                 _ => None,
@@ -290,8 +290,12 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
         if facts.snapshots.iter().all(is_set) { Nature::Link } else { otherwise }
     };
     let head = |action: &usize| &plan.actions[*action].head;
-    let call_kind = |action: &usize| head(action).participle.clone().unwrap_or_else(|| head(action).name.clone());
-    let labelled = |label: String, variable: Variable| Variable { label, ..variable };
+
+    let labelled = |label: String, variable: Variable| Variable {
+        may_be_limit: plan.fields.of(&label).is_limit,
+        label,
+        ..variable
+    };
     Some(match source {
         Source::Life(_) => return None,
         Source::Link(kind, name, other) => {
@@ -316,7 +320,7 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
                 Spread::Members(sort) => Some(*sort),
                 Spread::Readers => plan.users.filter(|_| !facts.snapshots.iter().all(is_alike)),
             };
-            let own = path.last().filter(|name| !names::FILLERS.has(name));
+            let own = path.last().filter(|name| !plan.fields.of(name).is_filler);
             let whole = head(action)
                 .request
                 .rsplit('/')
@@ -329,7 +333,7 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
         Source::Owner(kind) => Variable::new("creator", Some(*kind), users()?, nature(*kind, Nature::History)),
         Source::LastBy(kind, action) => labelled(
             format!("last caller of {}", head(action).name),
-            Variable::new(&format!("{} by", call_kind(action)), Some(*kind), users()?, Nature::History),
+            Variable::new(&format!("{} by", head(action).name), Some(*kind), users()?, Nature::History),
         ),
         Source::Switch(kind, topic) => {
             let words = ["none"].into_iter().chain(words(values)?).map(str::to_owned).collect();
@@ -337,22 +341,15 @@ fn describe(plan: &Plan, facts: &Facts, (place, source): (usize, &Source), value
         }
         Source::Holders(kind, action) => {
             let topic = spoken(&plan.actions[*action].topic);
-            let (name, label) = match &head(action).participle {
-                _ if head(action).slot_of(Part::Choice).is_some() => (topic.clone(), format!("set of {topic}")),
-                Some(done) => (format!("{done} by whom"), format!("set of users who have {done} it")),
-                None if head(action).request.starts_with("POST") => {
-                    (format!("{topic} by whom"), format!("set of users who have added {topic}"))
-                }
+            let (name, label) = match head(action).slot_of(Part::Choice) {
+                Some(_) => (topic.clone(), format!("set of {topic}")),
                 None => (format!("{topic} by whom"), format!("set of callers of {}", head(action).name)),
             };
             labelled(label, Variable::new(&name, Some(*kind), Type::Set(plan.users?), Nature::History))
         }
         Source::Times(kind, action) => labelled(
-            head(action).participle.as_ref().map_or_else(
-                || format!("count of {} requests", head(action).name),
-                |done| format!("count of times {done}"),
-            ),
-            Variable::new(&format!("times {}", call_kind(action)), Some(*kind), Type::Count, Nature::History),
+            format!("count of {} requests", head(action).name),
+            Variable::new(&format!("times {}", head(action).name), Some(*kind), Type::Count, Nature::History),
         ),
         Source::Picked(kind) => Variable::new(
             &format!("last picked {}", plan.sorts[*kind].noun),

@@ -6,7 +6,7 @@ use super::effects::{condition, guarded, presumed_tie};
 use super::evidence::Evidence;
 use super::guards::scope;
 use super::literals::{Table, rows};
-use crate::learn::facts::{Source, Spread, is_opaque};
+use crate::learn::facts::{Source, Spread};
 use crate::learn::rules::formula::{Case, Filter, Names, Term, Test};
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{GONE, Nature, PRESENCE, Type, Value};
@@ -82,7 +82,7 @@ impl Evidence<'_> {
             let paths = self.facts.responses[first.shown].iter().map(|(path, _)| path);
             let path = paths.filter(|path| path.last().is_some_and(|last| last == name)).find(agrees)?;
             let shown = match field_of("body", path) {
-                field if is_opaque(name) && term.kind(vocabulary).is_presence() => {
+                field if self.plan.fields.of(name).is_opaque && term.kind(vocabulary).is_presence() => {
                     format!("'{}' if {field} else '{}'", PRESENCE[1], PRESENCE[0])
                 }
                 field => field,

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::draft::Draft;
-use crate::api::field_roles::is_status;
 use crate::learn::bind::plan::{CallKind, Plan};
 use crate::learn::facts::{Facts, Source, Trouble};
 use crate::learn::names::pascal;
@@ -13,7 +12,6 @@ use crate::learn::rules::formula::{Term, Test};
 use crate::learn::rules::model::{Model, Rule, Update};
 use crate::learn::rules::reachable::{MOST_COUNTED, sample};
 use crate::learn::rules::vocabulary::{Nature, Type, Value};
-use crate::trace::Law;
 
 /// How far the claims about an action are taken back, where fuzzing has shown one wrong and no example does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,7 +102,7 @@ impl Draft {
         }
         let is_transition = |action: &usize| {
             let own = &plan.actions[*action];
-            own.variant.as_ref().is_some_and(|it| is_status(&it.field))
+            own.variant.as_ref().is_some_and(|it| it.role.is_status)
                 && kept.iter().any(|it| plan.actions[*it].operation == own.operation)
         };
         let unreached = unfit
@@ -169,7 +167,7 @@ fn without_premises(rule: &Rule, draft: &Draft) -> Vec<Test> {
 fn remarks(facts: &Facts, action: usize) -> Vec<String> {
     let remark = |(_, trouble): &(usize, Trouble)| match trouble {
         Trouble::Failed => Some("It has failed, as with a 5xx. Nothing was learnt from those cases.".to_owned()),
-        Trouble::Broke(Law::Access) => {
+        Trouble::Broke("access") => {
             Some("It has broken the law `access`. Those cases were learnt as refusals.".to_owned())
         }
         Trouble::Broke(law) => Some(format!("It has broken the law `{law}`. No effect was learnt from those cases.")),

@@ -3,12 +3,11 @@
 use url::Url;
 
 use super::actors::Credentials;
-use super::api::Api;
-use super::spec_config::{Binding, listed};
+use super::spec_config::{SpecBinding, listed};
 use super::{actors, spec_actions};
+use crate::api::ApiMap;
 use crate::config::{EngineKind, verbatim};
 use crate::error::Result;
-use crate::learn::disruptive::is_wipe;
 use crate::learn::names;
 use crate::learn::toml_writer::Page;
 use crate::model::ModelSource;
@@ -40,7 +39,7 @@ pub struct Scaffold {
 }
 
 /// A config with no model, so that the laws are the oracle.
-pub fn from_document(api: &Api, settings: &Settings) -> Scaffold {
+pub fn from_document(api: &ApiMap, settings: &Settings) -> Scaffold {
     let (credentials, mut scaffold) = (Credentials::of(&api.document), Scaffold::default());
     let mut page = heading("With no model, `tlafuzz fuzz` tests the laws. `tlafuzz learn` writes a model.", Some(api));
     target(settings, Some(api), credentials.as_ref().map(|_| "user1"), &mut page);
@@ -58,9 +57,9 @@ pub fn from_document(api: &Api, settings: &Settings) -> Scaffold {
     Scaffold { config: page.text, notes, ..scaffold }
 }
 
-pub fn from_spec(source: &ModelSource, api: Option<&Api>, settings: &Settings) -> Result<Scaffold> {
+pub fn from_spec(source: &ModelSource, api: Option<&ApiMap>, settings: &Settings) -> Result<Scaffold> {
     let (actions, credentials) = (spec_actions::actions(source)?, api.and_then(|api| Credentials::of(&api.document)));
-    let (binding, mut scaffold) = (Binding::new(api, &actions, credentials.is_some()), Scaffold::default());
+    let (binding, mut scaffold) = (SpecBinding::new(api, &actions, credentials.is_some()), Scaffold::default());
     let (callers, mut names) = (binding.callers(), names::Names::default());
     callers.iter().for_each(|caller| drop(names.claim(caller)));
     let has_default = credentials.is_some() && (callers.is_empty() || binding.needs_default_actor());
@@ -99,7 +98,7 @@ impl Scaffold {
     }
 }
 
-fn heading(purpose: &str, api: Option<&Api>) -> Page {
+fn heading(purpose: &str, api: Option<&ApiMap>) -> Page {
     let mut page = Page::default();
     page.note(purpose);
     api.iter()
@@ -108,11 +107,11 @@ fn heading(purpose: &str, api: Option<&Api>) -> Page {
     page
 }
 
-fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>, page: &mut Page) {
+fn target(settings: &Settings, api: Option<&ApiMap>, actor: Option<&str>, page: &mut Page) {
     page.section("target");
     page.note("The only address that is called. Fuzzing makes and deletes data, so use an instance meant for tests.");
-    if let Some(api) = api.filter(|api| !api.prefix(None).is_empty()) {
-        page.note(&format!("Leave {} out of it: the requests have that.", api.prefix(None)));
+    if let Some(api) = api.filter(|api| !api.document.base_path.is_empty()) {
+        page.note(&format!("Leave {} out of it: the requests have that.", api.document.base_path));
     }
     page.set(
         "base_url",
@@ -132,9 +131,9 @@ fn target(settings: &Settings, api: Option<&Api>, actor: Option<&str>, page: &mu
     actor.into_iter().for_each(|actor| page.set("actor", actor));
 }
 
-fn suggest_reset(api: Option<&Api>, page: &mut Page) {
-    let hook = api.and_then(|api| Some((api, api.document.operations.iter().find(|it| is_wipe(it))?)));
-    let request = hook.map(|(api, hook)| format!("{} {}{}", hook.method, api.prefix(Some(hook)), hook.path));
+fn suggest_reset(api: Option<&ApiMap>, page: &mut Page) {
+    let hook = api.and_then(|api| Some(api.operation(api.resources.roles.iter().position(|it| it.purposes.wipes)?).0));
+    let request = hook.map(|hook| format!("{} {}{}", hook.method, hook.base_path, hook.path));
     page.note("To start each trace from an empty service, use one of these:");
     page.example(&format!(
         "reset = {{ request = {} }}",

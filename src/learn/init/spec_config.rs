@@ -1,15 +1,12 @@
 //! A spec's actions as tables of the config: requests where a document has them, and placeholders where not.
 
-use super::api::Api;
-use super::id_source::IdSource;
-use super::matching::stands_for;
-use super::own_things::{Wants, hold_back, is_saved};
+use super::matching;
+use super::own_writes::{Wants, hold_back};
 use super::spec_actions::{Action, Param};
-use super::{id_source, matching};
-use crate::api::{Effect, Need, Want, names};
+use crate::api::{ApiMap, Effect, KeySource, Need, Want, names_the_caller};
 use crate::learn::names::{Names, camel, words};
 use crate::learn::request_draft::{Draft, Field};
-use crate::learn::toml_writer::Page;
+use crate::learn::toml_writer::{Page, key_expression};
 
 /// A resource whose ids an action saves.
 struct Saved {
@@ -18,19 +15,23 @@ struct Saved {
     /// The set that names its entities.
     set: Option<String>,
     tables: Vec<String>,
-    sources: Vec<IdSource>,
+    sources: Vec<KeySource>,
 }
 
-pub struct Binding<'a> {
-    api: Option<&'a Api>,
+/// For a response that the document does not describe.
+const ID_GUESS: &str =
+    "body.id | default(body.data.id) | default(headers.location | split('/') | last if headers.location)";
+
+pub struct SpecBinding<'a> {
+    api: Option<&'a ApiMap>,
     actions: &'a [Action],
     operations: Vec<Option<usize>>,
     saved: Vec<Saved>,
     has_actors: bool,
 }
 
-impl<'a> Binding<'a> {
-    pub fn new(api: Option<&'a Api>, actions: &'a [Action], has_actors: bool) -> Self {
+impl<'a> SpecBinding<'a> {
+    pub fn new(api: Option<&'a ApiMap>, actions: &'a [Action], has_actors: bool) -> Self {
         let mut operations = api.map_or_else(|| vec![None; actions.len()], |api| matching::operations(api, actions));
         actions.iter().zip(&mut operations).filter(|(it, _)| it.obstacle.is_some()).for_each(|(_, it)| *it = None);
         let mut binding = Self { api, actions, operations, saved: Vec::new(), has_actors };
@@ -48,7 +49,9 @@ impl<'a> Binding<'a> {
         let (operation, role) = api.operation(self.operations[maker]?);
         let resource = role.collection.filter(|_| role.effect == Effect::Create)?;
         let (made, param) = (&api.resources.all[resource], self.entity(&self.actions[maker], resource)?);
-        let sources = id_source::sources(&api.document, operation, made)?;
+        let sent = Draft::new(api, operation).open_fields();
+        let sent = Vec::from_iter(sent.iter().filter(|field| matches!(field, Field::Body(_))).map(Field::name));
+        let sources = made.declared_sources(&api.document, operation, &sent)?;
         let known = self.saved.iter().find(|saved| saved.resource == resource).map(|saved| saved.tables.clone());
         let fresh = || sources.iter().map(|_| names.claim(&format!("{}_id", camel(&made.noun, "Thing")))).collect();
         Some(Saved { resource, maker, set: param.set.clone(), tables: known.unwrap_or_else(fresh), sources })
@@ -59,7 +62,7 @@ impl<'a> Binding<'a> {
         let noun = &self.api?.resources.all[resource].noun;
         let set = self.saved.iter().find(|saved| saved.resource == resource).and_then(|saved| saved.set.as_ref());
         let mut params = action.params.iter();
-        let named = params.clone().find(|param| set.is_some() && param.set.as_ref() == set || stands_for(param, noun));
+        let named = params.clone().find(|param| set.is_some() && param.set.as_ref() == set || param.stands_for(noun));
         named.or_else(|| params.find(|param| noun.starts_with(&param.name) && !is_caller(param)))
     }
 
@@ -135,7 +138,7 @@ impl<'a> Binding<'a> {
     }
 
     /// The expression for a key of the entity that one of an action's parameters names.
-    fn key(&self, api: &Api, (index, operation): (usize, usize), want: &Want) -> Option<String> {
+    fn key(&self, api: &ApiMap, (index, operation): (usize, usize), want: &Want) -> Option<String> {
         let own = api.aimed_by_field(operation).or(api.operation(operation).1.needs.last().map(|need| need.resource));
         let (resource, key) = match want {
             Want::Aimed(key) => (own?, key),
@@ -144,13 +147,13 @@ impl<'a> Binding<'a> {
         };
         let saved = self.saved.iter().find(|saved| saved.resource == resource && saved.maker != index)?;
         let (table, entity) = (saved.tables.last()?, self.entity(&self.actions[index], resource)?);
-        is_saved(api, resource, key).then(|| format!("{table}[{}]", entity.name))
+        api.resources.all[resource].has_in_path(key).then(|| format!("{table}[{}]", entity.name))
     }
 
     /// Says whether every parameter, of the action and of the path, found its place.
-    fn write_request(&self, api: &Api, index: usize, place: usize, page: &mut Page, held: &mut Vec<String>) -> bool {
+    fn write_request(&self, api: &ApiMap, index: usize, place: usize, page: &mut Page, held: &mut Vec<String>) -> bool {
         let (action, (operation, role)) = (&self.actions[index], api.operation(place));
-        let (mut draft, mut used) = (Draft::new(&api.document, operation), Vec::new());
+        let (mut draft, mut used) = (Draft::new(api, operation), Vec::new());
         for Need { resource, params } in &role.needs {
             let Some(entity) = self.entity(action, *resource) else { continue };
             let Some(saved) = self.saved.iter().find(|saved| saved.resource == *resource) else { continue };
@@ -160,7 +163,8 @@ impl<'a> Binding<'a> {
             used.push(&entity.name);
         }
         let key = |want: &Want| self.key(api, (index, place), want);
-        let has_own_path = used.len() == role.needs.iter().filter(|need| !api.is_enumerated(place, need)).count();
+        let has_own_path = used.len()
+            == role.needs.iter().filter(|need| !api.is_given(api.operation(place).0, role.param(need))).count();
         let wants =
             if has_own_path || role.effect == Effect::Read { Wants::of(api, place, &mut draft, key) } else { None };
         let mut saves = Vec::new();
@@ -168,7 +172,7 @@ impl<'a> Binding<'a> {
             && let Some(entity) = self.entity(action, saved.resource)
         {
             let entries = saved.tables.iter().map(|table| format!("{table}[{}]", entity.name));
-            saves.extend(entries.zip(saved.sources.iter().map(IdSource::expression)));
+            saves.extend(entries.zip(saved.sources.iter().map(|it| key_expression(it).unwrap_or(ID_GUESS.to_owned()))));
             page.set("when", format!("{} not in {}", entity.name, saved.tables[0]));
             used.push(&entity.name);
         }
@@ -179,7 +183,7 @@ impl<'a> Binding<'a> {
         // An entity whose id nothing saves goes by the model's name for it.
         for field in draft.open_fields() {
             let need = role.needs.iter().find(|it| field == Field::Path(role.path_params[it.params.end - 1].clone()));
-            let named = action.params.iter().find(|param| stands_for(param, field.name()));
+            let named = action.params.iter().find(|param| param.stands_for(field.name()));
             if let Some(param) = named.or_else(|| self.entity(action, need?.resource)) {
                 let saved = self.saved.iter().find(|it| it.set.is_some() && it.set == param.set && it.maker != index);
                 let table = saved.and_then(|saved| saved.tables.last());
@@ -188,7 +192,7 @@ impl<'a> Binding<'a> {
             }
         }
         if !saves.is_empty() {
-            draft.freshen_names(&action.params.iter().map(|param| param.name.as_str()).collect::<Vec<_>>());
+            draft.freshen_names(api, &action.params.iter().map(|param| param.name.as_str()).collect::<Vec<_>>());
         }
         // A model's own name for an entity may be that of an old one.
         let is_param = |expression: &str| action.params.iter().any(|param| param.name == expression);
@@ -206,14 +210,14 @@ impl<'a> Binding<'a> {
         unused.iter().for_each(|param| page.note(&format!("TODO: use `{}` in the request.", param.name)));
         let made_up: Vec<_> = draft.open_fields().into_iter().filter(|field| matches!(field, Field::Path(_))).collect();
         made_up.iter().for_each(|field| page.note(&format!("TODO: the path's {{{}}} is made up.", field.name())));
-        draft.write(api.prefix(Some(draft.operation)), page);
+        draft.write(&draft.operation.base_path, page);
         page.set_all("save", saves);
         unused.is_empty() && made_up.is_empty() && draft.is_sendable()
     }
 }
 
 fn is_caller(param: &Param) -> bool {
-    names::CALLERS.iter().any(|noun| stands_for(param, noun))
+    param.names().any(names_the_caller)
         && !param.values.is_empty()
         && param.values.iter().all(|value| value.as_str().is_some_and(|name| !name.is_empty()))
 }

@@ -32,8 +32,8 @@ pub struct Head {
     pub name: String,
     /// `METHOD /path`, and the value that sets it apart from others of its operation.
     pub request: String,
-    /// What it does to its subject, such as `closed`, if a word can say that.
-    pub participle: Option<String>,
+    /// What it does to its subject, which `{}` stands for: "close {}".
+    pub phrase: Option<String>,
     pub params: Vec<Param>,
     /// The parameter that it is about.
     pub subject: Option<usize>,

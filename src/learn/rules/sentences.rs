@@ -33,7 +33,7 @@ fn series(mut items: Vec<String>, word: &str) -> String {
 impl Model {
     fn voice(&self, Rule { head, .. }: &Rule) -> Voice<'_> {
         let name = |(slot, param): (usize, &Param)| match param.part {
-            Part::Named | Part::Picked | Part::Made if head.subject == Some(slot) && head.participle.is_some() => {
+            Part::Named | Part::Picked | Part::Made if head.subject == Some(slot) && head.phrase.is_some() => {
                 IT.to_owned()
             }
             Part::Made => format!("the new {}", spoken(&param.name)),
@@ -47,14 +47,14 @@ impl Model {
         Voice { model: self, names: head.params.iter().enumerate().map(name).collect(), subject }
     }
 
-    /// "A ticket can be closed".
+    /// "You can close a ticket".
     fn lead(&self, Rule { head, .. }: &Rule) -> String {
-        match head.subject.map(|slot| &self.vocabulary.sorts[head.params[slot].sort]).zip(head.participle.as_ref()) {
-            Some((sort, participle)) => {
-                format!("{} can be {participle}", capitalized(&with_article(&spoken(&sort.noun))))
+        match head.subject.map(|slot| &self.vocabulary.sorts[head.params[slot].sort]).zip(head.phrase.as_ref()) {
+            Some((sort, phrase)) => {
+                format!("You can {}", phrase.replacen("{}", &with_article(&spoken(&sort.noun)), 1))
             }
             None if let Some(sort) = head.listed => {
-                format!("{} can be listed", capitalized(&plural(&spoken(&self.vocabulary.sorts[sort].noun))))
+                format!("You can list {}", plural(&spoken(&self.vocabulary.sorts[sort].noun)))
             }
             None => format!("{} succeeds", head.name),
         }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::api::field_roles::is_limit;
 use crate::learn::names::spoken;
 
 /// A number, a flag as 0 or 1, the place of a word or a member, or a set as a mask of its members.
@@ -56,6 +55,8 @@ pub struct Variable {
     pub name: String,
     /// What a sentence calls it.
     pub label: String,
+    /// It shows a field that may be a limit.
+    pub may_be_limit: bool,
     /// The sort that it has a value for each member of.
     pub index: Option<usize>,
     pub kind: Type,
@@ -129,12 +130,12 @@ impl Type {
 impl Variable {
     /// Whether it may be the most that its entity holds of others.
     pub fn is_limit(&self) -> bool {
-        self.kind == Type::Count && self.nature == Nature::Shown && is_limit(&self.label)
+        self.kind == Type::Count && self.nature == Nature::Shown && self.may_be_limit
     }
 
     /// It starts as nothing, zero or its first word.
     pub fn new(name: &str, index: Option<usize>, kind: Type, nature: Nature) -> Self {
         let initial = [if matches!(kind, Type::Member(_)) { NOTHING } else { 0 }; MOST_MEMBERS];
-        Self { name: name.to_owned(), label: spoken(name), index, kind, nature, initial }
+        Self { name: name.to_owned(), label: spoken(name), may_be_limit: false, index, kind, nature, initial }
     }
 }

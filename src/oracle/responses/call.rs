@@ -1,10 +1,11 @@
 //! A run's last step, as a call of one of the document's operations.
 
-use crate::api::Role;
-use crate::drivers::{ApiMap, Exchange, Reply};
+use crate::api::{ApiMap, Role};
+use crate::drivers::Record;
+use crate::drivers::http::{AsHttp, Exchange, HttpCall, Reply};
 use crate::openapi::Operation;
 use crate::oracle::judge::{Basis, Oracle, each_step};
-use crate::oracle::trace_record::{Record, Run};
+use crate::oracle::trace_record::Run;
 use crate::trace::Failure;
 
 pub struct Call<'a> {
@@ -13,6 +14,9 @@ pub struct Call<'a> {
     pub role: &'a Role,
     pub run: &'a Run,
     pub record: &'a Record,
+    pub http: &'a HttpCall,
+    /// The operation's place.
+    pub index: usize,
     pub exchange: &'a Exchange,
     pub reply: &'a Reply,
 }
@@ -21,8 +25,19 @@ impl<'a> Call<'a> {
     /// `None` unless the step went to an operation, and was answered.
     pub fn last(api: &'a ApiMap, run: &'a Run) -> Option<Self> {
         let record = run.records.last()?;
-        let (operation, role) = api.operation(record.operation?);
-        Some(Self { api, operation, role, run, record, exchange: record.exchange()?, reply: record.reply()? })
+        let (http, index) = (record.http()?, record.operation()?);
+        let (operation, role) = api.operation(index);
+        Some(Self {
+            api,
+            operation,
+            role,
+            run,
+            record,
+            http,
+            index,
+            exchange: record.exchange()?,
+            reply: record.reply()?,
+        })
     }
 }
 

@@ -1,8 +1,8 @@
 //! A secured operation must ask for credentials, and take good ones.
 
 use super::call::{Call, each_call};
-use crate::api::id_text;
-use crate::drivers::{ApiMap, Exchange};
+use crate::api::{ApiMap, id_text};
+use crate::drivers::http::Exchange;
 use crate::openapi::{Operation, Place, Scheme};
 use crate::oracle::judge::{Basis, Oracle};
 use crate::trace::{ACTOR, Failure, Kind, Severity};
@@ -24,7 +24,7 @@ fn open_to_anyone(call: &Call) -> Option<Failure> {
 }
 
 fn shut_to_an_actor(call: &Call) -> Option<Failure> {
-    if call.reply.status != 401 || !call.has_good_credentials(call.record.input.as_ref()?) {
+    if call.reply.status != 401 || !call.has_good_credentials(call.http.input.as_ref()?) {
         return None;
     }
     let actor = call.record.step.args.get(ACTOR).map(id_text).unwrap_or_default();

@@ -6,7 +6,7 @@ use crate::trace::{Failure, Kind, Severity};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| {
-        let (status, input) = (call.reply.status, call.record.input.as_ref()?);
+        let (status, input) = (call.reply.status, call.http.input.as_ref()?);
         if !(402..500).contains(&status) || status == 422 || call.operation.lists(status) || call.was_provoked(input) {
             return None;
         }

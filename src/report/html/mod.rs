@@ -15,6 +15,7 @@ use minijinja::{Value, context};
 use sha2::{Digest, Sha256};
 
 use super::data::ReportData;
+use super::laws::law_lines;
 use crate::error::{Error, Result};
 use crate::graph::Queries;
 use chart::Chart;
@@ -42,7 +43,7 @@ fn render(data: &ReportData, queries: &Queries) -> Result<String, minijinja::Err
     let charts = Vec::from_iter(charts.into_iter().flatten());
     let coverage = templates.render(
         "coverage.html",
-        context! { summary => summary.clone(), charts => Serde(charts), laws => Serde(data.summary.laws.by_law()), uncalled => Serde(Vec::from_iter(data.summary.uncalled())) },
+        context! { summary => summary.clone(), charts => Serde(charts), laws => Serde(law_lines(&data.summary.laws)), uncalled => Serde(Vec::from_iter(data.summary.uncalled())) },
     )?;
     let drawing = Drawing::new(data, queries);
     let graph = templates.render("graph.html", Serde(&drawing).into())?;

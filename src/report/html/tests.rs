@@ -9,7 +9,7 @@ use crate::graph::{Coverage, Edge, Label, Queries, Traffic};
 use crate::model::Counting;
 use crate::report::data::ReportData;
 use crate::results::{Results, StoppedBy};
-use crate::search::toy::Toy;
+use crate::testing::toy::Toy;
 use crate::trace::{Args, Kind, Outcome, Rate, Transcript};
 
 fn finding(number: usize) -> Finding {

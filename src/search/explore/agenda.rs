@@ -2,14 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::candidates::variants_of_writes;
 use crate::api::Inventory;
-use crate::drivers::ApiMap;
-use crate::oracle::{Record, Run};
-use crate::trace::{Rng, Step};
-
-/// Refusals that other data may avoid.
-const BAD_DATA: [u16; 6] = [400, 406, 412, 413, 415, 422];
+use crate::drivers::{Generator, Record};
+use crate::oracle::Run;
+use crate::trace::{Class, Rng, Step};
 
 #[derive(Clone)]
 pub struct Agenda {
@@ -37,12 +33,13 @@ impl Agenda {
     }
 
     /// It stays the next until `note` is told of it.
-    pub fn next(&mut self, api: Option<&ApiMap>, inventory: &Inventory) -> Option<Step> {
+    pub fn next(&mut self, generator: Option<&dyn Generator>, inventory: &Inventory) -> Option<Step> {
         while self.entries.is_empty() && !self.is_done() {
             self.has_variants = self.too_deep.is_none();
             let variants = || {
-                api.into_iter()
-                    .flat_map(|it| variants_of_writes(it, inventory, &mut self.rng))
+                generator
+                    .into_iter()
+                    .flat_map(|it| it.variants_of_writes(inventory, &mut self.rng))
                     .map(|step| vec![step])
                     .collect()
             };
@@ -55,12 +52,12 @@ impl Agenda {
     pub fn note(&mut self, run: Option<&Run>) {
         self.tried += 1;
         let last = run.and_then(|run| run.records.last());
-        let mishap = run.and_then(|run| run.records[run.mishap()?].exchange());
-        if mishap.is_some_and(|it| !it.has_timed_out()) && !std::mem::replace(&mut self.is_second_try, true) {
+        let mishap = run.and_then(|run| Some(run.records[run.mishap()?].answer.class));
+        if mishap == Some(Class::Lost) && !std::mem::replace(&mut self.is_second_try, true) {
             return;
         }
         self.has_exit |= last.is_some_and(Record::has_written);
-        let is_bad_data = last.and_then(Record::status).is_some_and(|status| BAD_DATA.contains(&status));
+        let is_bad_data = last.is_some_and(|record| record.answer.class == Class::Invalid);
         match self.entries.front_mut() {
             Some(others) if is_bad_data && others.len() > 1 => _ = others.remove(0),
             _ if self.has_variants && self.has_exit => self.entries.clear(),

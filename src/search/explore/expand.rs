@@ -5,16 +5,16 @@ use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
 
 use super::agenda::Agenda;
-use super::candidates::candidates;
 use super::foothold::Foothold;
 use super::frontier::{Frontier, Visit, Waiting};
 use crate::api::Inventory;
 use crate::config::{ExploreSettings, Order};
+use crate::drivers::Candidates;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::search::campaign::Campaign;
 use crate::search::worker::Worker;
-use crate::trace::{CountsByAction, Rng, Step, hash_of};
+use crate::trace::{CountsByAction, Rng, hash_of};
 
 /// A trace goes on for at most this many times `max_depth` writes, since shrinking has to repeat it.
 const LONGEST_TRACE: usize = 3;
@@ -46,7 +46,7 @@ pub fn names(inventory: &Inventory) -> u64 {
 
 impl Round<'_> {
     /// It ends when a state has no steps left, or the target is in none that has.
-    pub fn expand(&self, worker: &mut Worker, (mut visit, mut state): (Visit, Waiting)) -> Result<Expansion> {
+    pub fn expand(&self, worker: &mut Worker, mut visit: Visit, mut state: Waiting) -> Result<Expansion> {
         let (mut expansion, mut hold) = (Expansion::default(), Foothold::new(&mut worker.runner));
         let is_revisiting = visit.1 > 0;
         while !self.campaign.is_over() && expansion.runs.len() < self.steps_each {
@@ -57,10 +57,10 @@ impl Round<'_> {
                     break;
                 }
             };
-            let can_roll_back = hold.runner.target.can_checkpoint();
+            let can_roll_back = hold.runner.driver.checkpoints().is_some();
             let agenda = state.agenda.take().unwrap_or_else(|| self.agenda(&state, &run.inventory, can_roll_back));
             let agenda = state.agenda.insert(agenda);
-            let Some(step) = agenda.next(self.campaign.setup.catalog.api(), &run.inventory) else { break };
+            let Some(step) = agenda.next(self.campaign.setup.catalog.generator(), &run.inventory) else { break };
             let was_sent = hold.runner.step(&mut run, step, agenda.rng.random())?;
             let arrived = self.arrival(&state, &run).filter(|_| was_sent);
             let onward = arrived.as_ref().filter(|_| !can_roll_back && self.may_go_on(&run));
@@ -94,8 +94,8 @@ impl Round<'_> {
 
     /// The state that a run's last step has led to, if steps may be tried from there.
     fn arrival(&self, from: &Waiting, run: &Run) -> Option<Waiting> {
-        let is_valid = |step: &Step| step.input.as_ref().is_none_or(|input| input.invalid.is_none());
-        let record = run.records.last().filter(|record| !run.is_over() && record.is_ok() && is_valid(&record.step))?;
+        let record =
+            run.records.last().filter(|record| !run.is_over() && record.is_ok() && !record.step.is_invalid())?;
         let is_repeated = from.path.iter().any(|step| step.action == record.step.action);
         let path = Vec::from_iter(from.path.iter().chain([&record.step]).cloned());
         Some(Waiting {
@@ -120,19 +120,13 @@ impl Round<'_> {
     }
 
     fn agenda(&self, state: &Waiting, inventory: &Inventory, can_roll_back: bool) -> Agenda {
-        let (setup, mut too_deep) = (self.campaign.setup, Vec::new());
+        let setup = self.campaign.setup;
         let mut rng = Rng::seed_from_u64(hash_of((self.campaign.settings.seed, state.key, &state.path)));
         let mut entries = Vec::from_iter(setup.catalog.configured().iter().map(|step| vec![step.clone()]));
-        if let Some(api) = setup.catalog.api() {
-            entries.extend(candidates(
-                (self.settings, &self.counts),
-                api,
-                state.depth,
-                inventory,
-                &mut too_deep,
-                &mut rng,
-            ));
-        }
+        let generated =
+            setup.catalog.generator().map(|it| it.candidates(state.depth, &self.counts, inventory, &mut rng));
+        let Candidates { within_limits, too_deep } = generated.unwrap_or_default();
+        entries.extend(within_limits);
         // The first write that succeeds takes the trace away, so those that seldom do go before it.
         if !can_roll_back {
             entries.sort_by_cached_key(|steps| {

@@ -1,7 +1,7 @@
 //! Gets the target into one state, and back there after each step.
 
 use super::frontier::Waiting;
-use crate::drivers::Checkpoint;
+use crate::drivers::Checkpoints;
 use crate::error::Result;
 use crate::oracle::{Judge, Run};
 use crate::run::Runner;
@@ -13,12 +13,11 @@ pub struct Foothold<'a, 'r> {
 
     /// The run up to the state and its judges, while the target is there.
     run: Option<(Run, Vec<Box<dyn Judge>>)>,
-    checkpoint: Option<Checkpoint>,
 }
 
 impl<'a, 'r> Foothold<'a, 'r> {
     pub fn new(runner: &'a mut Runner<'r>) -> Self {
-        Self { runner, run: None, checkpoint: None }
+        Self { runner, run: None }
     }
 
     pub fn give_up(&mut self) -> Result<()> {
@@ -53,7 +52,7 @@ impl<'a, 'r> Foothold<'a, 'r> {
             state.path = long_path;
             return self.reach(state);
         }
-        self.checkpoint = self.runner.target.can_checkpoint().then(|| self.runner.target.checkpoint()).transpose()?;
+        self.runner.driver.checkpoints().map(Checkpoints::save).transpose()?;
         self.go_on(&run);
         Ok(Ok(run))
     }
@@ -76,24 +75,25 @@ impl<'a, 'r> Foothold<'a, 'r> {
     /// Undoes a run's last step, by a rollback if there is one to be had.
     pub fn go_back(&mut self, run: &mut Run) -> Result<()> {
         let is_refused = run.records.last().is_some_and(|record| record.is_refused());
-        let target = &mut self.runner.target;
-        match &self.checkpoint {
-            _ if run.is_over() => self.leave(run),
-            Some(checkpoint) if !target.can_roll_back_to(checkpoint) => self.leave(run),
-            _ if run.ends_with_read() => Ok(()),
-            Some(checkpoint) => match target.rollback(checkpoint) {
-                // The target answered the step and then died, which leaving records as a crash.
-                Err(_) if !target.can_roll_back_to(checkpoint) => self.leave(run),
-                result => result,
-            },
+        if run.is_over() {
+            return self.leave(run);
+        }
+        let Some(checkpoints) = self.runner.driver.checkpoints() else {
             // A refusal seldom changes anything, and a replay costs too much to make sure.
-            None if is_refused => Ok(()),
-            None => self.leave(run),
+            return if is_refused || run.ends_with_read() { Ok(()) } else { self.leave(run) };
+        };
+        if !checkpoints.can_roll_back() {
+            return self.leave(run);
+        }
+        match if run.ends_with_read() { Ok(()) } else { checkpoints.roll_back() } {
+            // The target answered the step and then died, which leaving records as a crash.
+            Err(_) if !checkpoints.can_roll_back() => self.leave(run),
+            result => result,
         }
     }
 
     fn leave(&mut self, run: &mut Run) -> Result<()> {
-        let released = self.checkpoint.take().map_or(Ok(()), |checkpoint| self.runner.target.release(checkpoint));
+        let released = self.runner.driver.checkpoints().map_or(Ok(()), Checkpoints::release);
         if self.run.take().is_some() {
             self.runner.finish(run)?;
         }

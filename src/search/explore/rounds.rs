@@ -3,9 +3,9 @@
 
 use crossbeam_channel::Sender;
 
+use super::cases_first::run_test_cases;
 use super::expand::{Expansion, Round, names};
 use super::frontier::{Frontier, Waiting};
-use super::trials_first::run_test_cases;
 use crate::error::Result;
 use crate::oracle::Run;
 use crate::results::StoppedBy;
@@ -40,7 +40,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
         }
         let mut counts = campaign.progress().results.summary.actions.clone();
         counts.iter_mut().for_each(|(action, counts)| counts.ok -= by_cases.get(action).map_or(0, |it| it.ok));
-        let round = Round {
+        let round = &Round {
             campaign,
             settings,
             frontier: &frontier,
@@ -49,7 +49,10 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
         };
         let expansions = std::thread::scope(|scope| {
             let threads = Vec::from_iter(
-                workers.iter_mut().zip(states).map(|(worker, state)| scope.spawn(|| round.expand(worker, state))),
+                workers
+                    .iter_mut()
+                    .zip(states)
+                    .map(|(worker, (visit, state))| scope.spawn(move || round.expand(worker, visit, state))),
             );
             threads.into_iter().map(joined).collect::<Result<Vec<_>>>()
         })?;
@@ -69,7 +72,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
                     None => {
                         tried += 1;
                         workers[0].record(&run, last, false);
-                        campaign.progress().always_refused.note(campaign.setup, &run);
+                        campaign.progress().always_refused.note(&run);
                         repeat_now_and_then(&mut workers[0], &run, &by_cases)?;
                         arrived.into_iter().for_each(|it| frontier.offer(it, &run.conditions, run.ends_with_read()));
                     }

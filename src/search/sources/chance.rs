@@ -2,10 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::step_source::{Plan, Scene, StepSource, Strategy, Turn};
 use super::strategy_context::StrategyContext;
 use crate::error::Result;
-use crate::run::Setup;
+use crate::run::{Scene, Setup, StepSource, Strategy, TracePlan, Turn};
 use crate::trace::{Rng, Step, Trace};
 
 /// For each step of a trace, this many may turn out not to be sendable.
@@ -18,16 +17,16 @@ pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 
 struct Chance<'a>(&'a Setup);
 
 impl Strategy for Chance<'_> {
-    fn plan(&self, _: &mut Turn) -> Option<Plan<'_>> {
+    fn plan(&self, _: &mut Turn) -> Option<TracePlan<'_>> {
         Some(by_chance(self.0, Trace::new()))
     }
 }
 
 /// A trace that takes a route, and goes on from there by chance.
-pub fn by_chance(setup: &Setup, mut route: Trace) -> Plan<'_> {
+pub fn by_chance(setup: &Setup, mut route: Trace) -> TracePlan<'_> {
     let max_steps = setup.config.max_steps();
     route.truncate(max_steps);
-    Plan::open(RandomSteps { setup, longest: route.len() + max_steps, route: route.into() })
+    TracePlan::open(RandomSteps { setup, longest: route.len() + max_steps, route: route.into() })
 }
 
 struct RandomSteps<'a> {
@@ -37,10 +36,14 @@ struct RandomSteps<'a> {
 }
 
 impl StepSource for RandomSteps<'_> {
-    fn next(&mut self, &Scene { run, .. }: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
+    fn next(&mut self, scene: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
+        let run = scene.run;
         let most_skipped = MOST_SKIPPED * self.setup.config.max_steps();
         let has_room = run.records.len() < self.longest && run.skipped.len() < most_skipped;
-        let step = self.route.pop_front().or_else(|| has_room.then(|| self.setup.catalog.random(&run.inventory, rng)));
+        let step = self
+            .route
+            .pop_front()
+            .or_else(|| if has_room { scene.random_step(&self.setup.catalog, rng) } else { None });
         Ok(step.map(|step| vec![step]))
     }
 }

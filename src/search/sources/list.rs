@@ -1,15 +1,15 @@
 //! The list of strategies.
 
-use super::step_source::Strategy;
 use super::strategy_context::StrategyContext;
-use super::{chance, mutation, planned, random_batches, revisit, stored, trials};
+use super::{chance, mutation, planned, random_batches, revisit, stored, test_cases};
+use crate::run::Strategy;
 
 type Maker = for<'a> fn(&StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>>;
 
 /// Each says for itself whether it applies. For every trace they are asked in this order, and the last never declines.
 const STRATEGIES: &[Maker] = &[
     stored::strategy,
-    trials::strategy,
+    test_cases::strategy,
     random_batches::strategy,
     revisit::strategy,
     mutation::strategy,

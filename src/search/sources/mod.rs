@@ -10,9 +10,8 @@ pub mod planner;
 pub mod races_restarts;
 mod random_batches;
 mod revisit;
-pub mod step_source;
 mod stored;
 pub mod strategy_context;
+mod test_cases;
 #[cfg(test)]
 mod tests;
-pub mod trials;

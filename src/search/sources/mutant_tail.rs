@@ -7,10 +7,10 @@ use std::sync::Mutex;
 use foldhash::HashMap;
 use rand::RngExt;
 
-use super::step_source::{Scene, StepSource};
+use crate::drivers::Record;
 use crate::error::Result;
-use crate::oracle::{Record, Run};
-use crate::run::Catalog;
+use crate::oracle::Run;
+use crate::run::{Catalog, Scene, StepSource};
 use crate::threads::lock;
 use crate::trace::{Rng, Step, Trace, hash_of, mix};
 
@@ -67,7 +67,7 @@ impl StepSource for Tail<'_> {
         }
         let odds = lock(self.odds);
         for _ in 0..MOST_DRAWS {
-            let step = self.catalog.random(&scene.run.inventory, rng);
+            let Some(step) = scene.random_step(self.catalog, rng) else { break };
             let situation = situation(scene.run, &step);
             let (sent, wrote) = odds.0.get(&situation).copied().unwrap_or_default();
             let chance = (f64::from(wrote) + PRIOR_WRITES) / (f64::from(sent) + PRIOR_WRITES);

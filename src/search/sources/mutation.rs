@@ -7,10 +7,9 @@ use super::mutation_queue::Queue;
 use super::mutator_credit::Credit;
 use super::mutators::{Material, Mutator};
 use super::planner::memory::Planner;
-use super::step_source::{Feedback, Plan, Strategy, Turn};
 use super::strategy_context::StrategyContext;
 use crate::error::Result;
-use crate::run::Setup;
+use crate::run::{Feedback, Setup, Strategy, TracePlan, Turn};
 use crate::search::settings::StrategyKind;
 use crate::threads::lock;
 use crate::trace::{Step, Trace, tidy};
@@ -66,7 +65,7 @@ impl Mutation<'_> {
 }
 
 impl Strategy for Mutation<'_> {
-    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>> {
+    fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>> {
         if let Some(planner) = &self.planner {
             let share = if lock(planner).has_goals() { SHARE_BESIDE_GOALS } else { SHARE_AFTER_GOALS };
             let (all, own) = *lock(&self.recent);
@@ -86,10 +85,10 @@ impl Strategy for Mutation<'_> {
         mutant.retain(|step| catalog.objection(step).is_none());
         tidy(&mut mutant, self.concurrency);
         let most = self.setup.config.max_steps();
-        let route = Plan::fixed(&mutant, most).steps;
+        let route = TracePlan::fixed(&mutant, most).steps;
         let left = (TAIL * self.setup.config.target.reset.dearness()).min(most);
         let steps = Box::new(Tail::new(catalog, &self.odds, route, left));
-        Some(Plan { steps, is_open: false, tag, is_stored: false })
+        Some(TracePlan { steps, is_open: false, tag, is_stored: false })
     }
 
     fn observe(&self, feedback: &Feedback) -> Result<()> {

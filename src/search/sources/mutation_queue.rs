@@ -62,7 +62,7 @@ impl Queue {
             let share = (mutants + place) / ends.len();
             let route = match is_whole {
                 _ if share == 0 => continue,
-                true => run.records[..length].iter().map(|it| it.step.clone()).filter(|it| !it.is_restart()).collect(),
+                true => run.records[..length].iter().map(|it| it.step.clone()).filter(|it| !it.is_fault()).collect(),
                 false => run.route(length),
             };
             let state = run.before(length).first().map_or(0, |state| state.key);

@@ -39,7 +39,7 @@ impl Credit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::search::toy::rng;
+    use crate::testing::toy::rng;
 
     #[test]
     fn the_one_that_pays_gets_most_turns_and_the_other_some() {

@@ -4,12 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use super::planner::memory::Planner;
 use super::planner::walk::Walk;
-use super::step_source::{Feedback, Plan, Scene, StepSource, Strategy, Turn};
 use super::strategy_context::StrategyContext;
 use crate::error::Result;
 use crate::model::Model;
 use crate::oracle::Run;
-use crate::run::Setup;
+use crate::run::{Feedback, Scene, Setup, StepSource, Strategy, TracePlan, Turn};
 use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 
@@ -24,8 +23,8 @@ struct Planned<'a> {
 }
 
 impl Strategy for Planned<'_> {
-    fn plan(&self, _: &mut Turn) -> Option<Plan<'_>> {
-        Some(Plan::open(PlannedSteps { strategy: self, walk: None }))
+    fn plan(&self, _: &mut Turn) -> Option<TracePlan<'_>> {
+        Some(TracePlan::open(PlannedSteps { strategy: self, walk: None }))
     }
 
     fn observe(&self, feedback: &Feedback) -> Result<()> {

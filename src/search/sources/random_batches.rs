@@ -3,9 +3,8 @@
 use std::sync::Mutex;
 
 use super::chance::by_chance;
-use super::step_source::{Plan, Strategy, Turn};
 use super::strategy_context::StrategyContext;
-use crate::run::Setup;
+use crate::run::{Setup, Strategy, TracePlan, Turn};
 use crate::search::settings::StrategyKind;
 use crate::threads::lock;
 use crate::trace::Trace;
@@ -21,7 +20,7 @@ struct Seeds<'a> {
 }
 
 impl Strategy for Seeds<'_> {
-    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>> {
+    fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>> {
         let (settings, mut due) = (&self.setup.config.search, lock(&self.due));
         if turn.number % settings.reseed_every == 0 {
             *due = settings.seed_traces;

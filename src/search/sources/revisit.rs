@@ -7,11 +7,10 @@ use foldhash::HashMap;
 use rand::RngExt;
 
 use super::chance::by_chance;
-use super::step_source::{Feedback, Plan, Strategy, Turn};
 use super::strategy_context::StrategyContext;
 use crate::error::Result;
 use crate::oracle::Run;
-use crate::run::Setup;
+use crate::run::{Feedback, Setup, Strategy, TracePlan, Turn};
 use crate::search::settings::StrategyKind;
 use crate::threads::lock;
 use crate::trace::{Rng, Trace};
@@ -32,13 +31,13 @@ struct Revisit<'a> {
 
 impl Strategy for Revisit<'_> {
     /// Takes half of the turns.
-    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>> {
+    fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>> {
         let route = turn.rng.random::<bool>().then(|| lock(&self.points).next_route(turn.rng))??;
         Some(by_chance(self.setup, route))
     }
 
     fn observe(&self, feedback: &Feedback) -> Result<()> {
-        if let (Feedback::Step(run), Some(_)) = (feedback, self.setup.catalog.api()) {
+        if let (Feedback::Step(run), Some(_)) = (feedback, self.setup.catalog.generator()) {
             lock(&self.points).note(run);
         }
         Ok(())
@@ -95,7 +94,7 @@ impl RevisitPoints {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::search::toy::{Toy, rng, trace};
+    use crate::testing::toy::{Toy, rng, trace};
 
     #[test]
     fn each_condition_is_revisited_in_turn_by_its_shortest_route() {

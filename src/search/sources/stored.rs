@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::step_source::{Plan, Strategy, Turn};
 use super::strategy_context::{StoredTraces, StrategyContext};
-use crate::run::Setup;
+use crate::run::{Setup, Strategy, TracePlan, Turn};
 
 pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
     Some(Box::new(Stored { setup: context.setup, traces: context.stored.clone() }))
@@ -17,12 +16,12 @@ struct Stored<'a> {
 
 impl Strategy for Stored<'_> {
     /// A damaged or stale file is named, and the others still run.
-    fn plan(&self, turn: &mut Turn) -> Option<Plan<'_>> {
+    fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>> {
         loop {
             turn.warnings.push(match self.traces.take()? {
                 Ok((path, trace)) => match self.setup.objection(&trace) {
                     Some(objection) => format!("{} is stale: {objection}", path.display()),
-                    None => return Some(Plan { is_stored: true, ..Plan::fixed(&trace, usize::MAX) }),
+                    None => return Some(TracePlan { is_stored: true, ..TracePlan::fixed(&trace, usize::MAX) }),
                 },
                 Err(damage) => damage.to_string(),
             });

@@ -5,18 +5,32 @@ use std::sync::{Arc, Mutex};
 
 use super::chance::by_chance;
 use super::mutation_queue::Queue;
+use super::mutators::built_in;
+use super::planner::memory::Planner;
 use super::races_restarts::source::Disturbed;
-use super::step_source::{Feedback, Plan, Strategy, Turn};
 use super::strategy_context::{StoredTraces, StrategyContext};
 use super::{chance, mutation, planned, random_batches, stored};
 use crate::error::Error;
 use crate::oracle::Run;
-use crate::search::guider::Score;
-use crate::search::settings::{Settings, StrategyKind};
-use crate::search::toy::{Toy, rng, trace};
+use crate::run::{Feedback, Score, Strategy, TracePlan, Turn};
+use crate::search::settings::{Settings, Shard, StrategyKind};
+use crate::testing::toy::{Toy, rng, trace};
 use crate::trace::{Step, groups};
 
-fn plan<'a>(strategy: &'a dyn Strategy, number: u64) -> Option<Plan<'a>> {
+impl Toy {
+    fn context(&self, strategy: StrategyKind) -> StrategyContext<'_> {
+        let planner = || Arc::new(Mutex::new(Planner::new(Shard::default(), [])));
+        StrategyContext {
+            setup: &self.setup,
+            settings: Settings { strategy, ..Settings::default() },
+            stored: Arc::default(),
+            mutators: built_in(false).into(),
+            planner: (strategy == StrategyKind::Planned).then(planner),
+        }
+    }
+}
+
+fn plan<'a>(strategy: &'a dyn Strategy, number: u64) -> Option<TracePlan<'a>> {
     strategy.plan(&mut Turn { number, rng: &mut rng(number), warnings: Vec::new() })
 }
 
@@ -111,9 +125,9 @@ fn races_and_restarts_go_between_open_steps_and_are_read_after() {
     let settings = Settings { concurrency: 2, restarts: true, ..Settings::default() };
     let disturbed = |plan, seed| {
         let mut rng = rng(seed);
-        toy.run(Disturbed::around(plan, (&toy.setup, &settings), &tried, &mut rng), &mut rng).trace()
+        toy.run(Disturbed::around(plan, &toy.setup, &settings, &tried, &mut rng), &mut rng).trace()
     };
-    assert_eq!(disturbed(Plan::fixed(&trace("Up Up"), 2), 0), trace("Up Up"));
+    assert_eq!(disturbed(TracePlan::fixed(&trace("Up Up"), 2), 0), trace("Up Up"));
     let traces = Vec::from_iter((0..20).map(|seed| disturbed(by_chance(&toy.setup, trace("Up")), seed)));
     assert!(traces[0].starts_with(&trace("Up ! Look")), "{:?}", traces[0]);
     let groups = Vec::from_iter(traces.iter().flat_map(|trace| groups(trace)));

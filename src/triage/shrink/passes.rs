@@ -6,9 +6,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::shrinker::Shrinker;
-use crate::api::{NEW, named_entities};
 use crate::error::Result;
-use crate::trace::{Json, Kind, Rate, Step, Together, Trace, calmed, groups};
+use crate::trace::{Json, Kind, NEW, Rate, Step, Together, Trace, calmed, groups};
 use crate::triage::divergence::{EarlyObservation, earliest_observation};
 use crate::triage::symptom::Symptom;
 
@@ -50,7 +49,8 @@ impl Shrinker<'_, '_> {
             let mut other = Shrinker::new(
                 self.runner,
                 self.guards,
-                (self.budget, self.patience),
+                self.budget,
+                self.patience,
                 earlier.up_to(failure),
                 observation,
             );
@@ -65,13 +65,8 @@ impl Shrinker<'_, '_> {
     /// Gives the rate of the original trace if it would not fail again, and so could not be shrunk.
     fn shrink(&mut self) -> Result<Option<Rate>> {
         // Waiting out every candidate's timeout would take minutes. The result is confirmed at full length.
-        let answered = self
-            .best
-            .records
-            .iter()
-            .flat_map(|record| &record.attempt.exchanges)
-            .filter(|exchange| exchange.reply.is_ok());
-        self.patience.short_timeout = Some(answered.map(|exchange| 4 * exchange.duration).max().unwrap_or_default());
+        let slowest = self.best.records.iter().map(|record| record.answer.requests.slowest).max();
+        self.patience.short_timeout = Some(4 * slowest.unwrap_or_default());
         let result = self.reduce();
         self.patience.short_timeout = None;
         result
@@ -127,13 +122,13 @@ impl Shrinker<'_, '_> {
         let trace = self.best.trace();
         let Some(last) = groups(&trace).next_back().filter(|last| last[0].input.is_some()) else { return Ok(()) };
         for keeps_writes in [false, true] {
-            let (mut needed, mut kept) = (BTreeSet::from_iter(last.iter().flat_map(named_entities)), last.to_vec());
+            let (mut needed, mut kept) = (BTreeSet::from_iter(last.iter().flat_map(Step::entities)), last.to_vec());
             for record in self.best.records[..trace.len() - last.len()].iter().rev().filter(|it| it.has_written()) {
                 let made = record.step.args.get(NEW).and_then(Json::as_str);
                 if made.is_some_and(|it| needed.contains(it))
-                    || keeps_writes && named_entities(&record.step).any(|it| needed.contains(it))
+                    || keeps_writes && record.step.entities().any(|it| needed.contains(it))
                 {
-                    needed.extend(named_entities(&record.step));
+                    needed.extend(record.step.entities());
                     kept.insert(0, record.step.clone());
                 }
             }
@@ -259,13 +254,12 @@ impl Shrinker<'_, '_> {
 
     /// Takes generated data out of requests, field by field.
     fn simplify_inputs(&mut self) -> Result<()> {
-        let Some(api) = self.runner.setup.catalog.api() else { return Ok(()) };
         let mut index = 0;
         while let Some(step) = self.best.records.get(index).map(|record| record.step.clone()) {
             let mut is_simpler = false;
-            for input in api.simpler_inputs(&step) {
+            for simpler in self.runner.driver.simpler(&step) {
                 let mut trace = self.best.trace();
-                trace[index].input = Some(Arc::new(input));
+                trace[index] = simpler;
                 is_simpler = self.attempt(trace)?;
                 if is_simpler {
                     break;
@@ -279,8 +273,8 @@ impl Shrinker<'_, '_> {
 
 /// Every restart in a candidate costs as much as hundreds of requests.
 fn with_last_restart_only(trace: &[Step]) -> Trace {
-    let last = trace.iter().rposition(Step::is_restart);
-    let kept = trace.iter().enumerate().filter(|(index, step)| !step.is_restart() || Some(*index) == last);
+    let last = trace.iter().rposition(Step::is_fault);
+    let kept = trace.iter().enumerate().filter(|(index, step)| !step.is_fault() || Some(*index) == last);
     kept.map(|(_, step)| step.clone()).collect()
 }
 

@@ -20,7 +20,7 @@ impl Shrinker<'_, '_> {
             let space = &mut *model.space();
             let mut checker = Checker::start(space, model.internal.clone())?;
             let mut judge = |step: &Step, outcome| {
-                if step.is_restart() {
+                if step.is_fault() {
                     return checker.judge(space, &model.restart);
                 }
                 let name = setup.config.actions[&step.action].operator.get_ref().clone();

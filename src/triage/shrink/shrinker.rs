@@ -45,7 +45,8 @@ impl<'a, 'r> Shrinker<'a, 'r> {
     pub fn new(
         runner: &'a mut Runner<'r>,
         guards: &'a Mutex<Guards>,
-        (budget, patience): (Budget, Patience),
+        budget: Budget,
+        patience: Patience,
         best: Run,
         symptom: Symptom,
     ) -> Self {
@@ -65,7 +66,7 @@ impl<'a, 'r> Shrinker<'a, 'r> {
     }
 
     pub fn is_spent(&self) -> bool {
-        self.runner.target.sent() >= self.budget.requests
+        self.runner.driver.sent() >= self.budget.requests
             || Instant::now() > self.budget.deadline
             || self.runner.setup.shared.stop.is_requested()
     }
@@ -117,7 +118,10 @@ impl<'a, 'r> Shrinker<'a, 'r> {
     pub fn size(&self, trace: &[Step]) -> (usize, usize, Vec<usize>) {
         let timing = trace.iter().filter_map(|step| step.together).map(|it| 1 + usize::from(it.delay_us > 0));
         let rank = |step: &Step| {
-            step.input.as_ref().map_or_else(|| self.runner.setup.catalog.place(step).unwrap_or(0), |input| input.size())
+            let size = || step.values().map(|value| value.to_string().len()).sum();
+            step.input
+                .as_ref()
+                .map_or_else(|| self.runner.setup.catalog.place(step).unwrap_or_else(size), |input| input.size())
         };
         (
             trace.len(),
@@ -153,5 +157,42 @@ impl<'a, 'r> Shrinker<'a, 'r> {
             }
         }
         Ok(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::testing::toy::{Toy, bare_counter, trace};
+
+    /// Gives what is left of a trace, and whether the budget ran out.
+    fn shrunk(setup: &crate::run::Setup, steps: &str, requests: u64) -> (Trace, bool) {
+        let (mut runner, guards) = (Runner::open(setup, 0).unwrap(), Mutex::default());
+        let run = runner.replay(&trace(steps), 0).unwrap();
+        let failure = run.failures[0].clone();
+        let symptom = Symptom::of(setup, &guards, &run, &failure).unwrap();
+        let budget = Budget { requests, deadline: Instant::now() + Duration::from_secs(600), has_spare: true };
+        let mut shrinker =
+            Shrinker::new(&mut runner, &guards, budget, Patience::default(), run.up_to(failure), symptom);
+        assert_eq!(shrinker.shrink_to_earliest_observation().unwrap(), None);
+        (shrinker.best.trace(), shrinker.is_spent())
+    }
+
+    #[test]
+    fn reads_refusals_round_trips_races_and_restarts_are_cut() {
+        for setup in [&Toy::with_model(Some(2)).setup, &bare_counter(2)] {
+            for steps in
+                ["Clear Look Up Look Up Clear Up", "Up Up Up Clear Up Clear Up Up Clear", "Up+Look ! Up+Look Clear"]
+            {
+                assert_eq!(shrunk(setup, steps, u64::MAX), (trace("Up Up Clear"), false), "{steps}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_budget_that_is_spent_leaves_a_trace_that_still_fails() {
+        assert_eq!(shrunk(&bare_counter(2), "Look Up Up Clear", 0), (trace("Look Up Up Clear"), true));
     }
 }

@@ -11,9 +11,9 @@ pub const CONNECT: &str = "connect to";
 const AS_OWNER: &str =
     "connect as a superuser, or as the owner of all that the database holds if no table forces row security";
 
-pub type Answer<T> = Result<T, Failure>;
+pub type Queried<T> = Result<T, QueryError>;
 
-pub enum Failure {
+pub enum QueryError {
     Server(tokio_postgres::Error),
     /// The role could not put this back.
     NotOurs(String),
@@ -21,13 +21,13 @@ pub enum Failure {
     Unrestored(String),
 }
 
-impl From<tokio_postgres::Error> for Failure {
+impl From<tokio_postgres::Error> for QueryError {
     fn from(cause: tokio_postgres::Error) -> Self {
         Self::Server(cause)
     }
 }
 
-impl Failure {
+impl QueryError {
     pub fn code(&self) -> Option<&SqlState> {
         if let Self::Server(cause) = self { cause.code() } else { None }
     }

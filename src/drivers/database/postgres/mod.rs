@@ -6,11 +6,11 @@
 //! A pooler may hand our connection to the application between transactions. So every setting is local to one, and
 //! none is left open.
 
-use self::failure::{Answer, CONNECT, Failure};
+use self::failure::{CONNECT, Queried, QueryError};
 use self::objects::Objects;
 use tokio_postgres::Row;
 mod address;
-mod failure;
+pub mod failure;
 mod objects;
 mod tls;
 
@@ -200,7 +200,7 @@ impl Postgres {
     }
 
     /// A connection that was lost, or a deadlock with the application, is worth another try.
-    fn with_client<T>(&mut self, task: &str, work: impl AsyncFn(&mut Client) -> Answer<T>) -> Result<T> {
+    fn with_client<T>(&mut self, task: &str, work: impl AsyncFn(&mut Client) -> Queried<T>) -> Result<T> {
         let mut tries_left = 2;
         loop {
             let mut client = self.client.take().map_or_else(|| self.connect(), Ok)?;
@@ -232,11 +232,11 @@ impl Postgres {
         let connected = self.runtime.block_on(async { tokio::time::timeout(self.patience, connecting).await });
         connected
             .map_err(|_| Error::unusable("the PostgreSQL server does not answer").fix("check `target.reset.postgres`"))?
-            .map_err(|cause| Failure::Server(cause).explain(CONNECT))
+            .map_err(|cause| QueryError::Server(cause).explain(CONNECT))
     }
 }
 
-async fn relations(transaction: &Transaction<'_>) -> Answer<Vec<Relation>> {
+async fn relations(transaction: &Transaction<'_>) -> Queried<Vec<Relation>> {
     let relation = |row: &Row| {
         Ok(Relation {
             name: row.try_get(0)?,
@@ -255,7 +255,7 @@ const QUALIFIED: &str = "SET LOCAL search_path = pg_catalog";
 /// A row's checks and a view's functions may count on the usual path.
 const UNQUALIFIED: &str = "SET LOCAL search_path TO DEFAULT";
 
-async fn read(transaction: &Transaction<'_>) -> Answer<Snapshot> {
+async fn read(transaction: &Transaction<'_>) -> Queried<Snapshot> {
     let (mut own, mut of_extensions) = (Contents::default(), Contents::default());
     for Relation { name, is_sequence, columns, condition, may_read, may_write } in relations(transaction).await? {
         let (contents, is_spared) =
@@ -276,7 +276,7 @@ async fn read(transaction: &Transaction<'_>) -> Answer<Snapshot> {
         let rows = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<_>, _>>()?;
         match rows.is_empty() {
             true => {}
-            false if is_spared => return Err(Failure::NotOurs(format!("the rows of {name}"))),
+            false if is_spared => return Err(QueryError::NotOurs(format!("the rows of {name}"))),
             false => contents.tables.push(Table { name, columns, rows }),
         }
     }
@@ -285,7 +285,7 @@ async fn read(transaction: &Transaction<'_>) -> Answer<Snapshot> {
 }
 
 /// Constraints and triggers come after the rows, which need not meet the former and must not fire the latter.
-async fn write(transaction: &Transaction<'_>, snapshot: &Snapshot) -> Answer<()> {
+async fn write(transaction: &Transaction<'_>, snapshot: &Snapshot) -> Queried<()> {
     transaction.batch_execute(QUALIFIED).await?;
     let mut changed = None;
     if let Some(objects) = &snapshot.objects
@@ -316,7 +316,7 @@ async fn write(transaction: &Transaction<'_>, snapshot: &Snapshot) -> Answer<()>
     Ok(())
 }
 
-async fn write_rows(transaction: &Transaction<'_>, snapshot: &Snapshot) -> Answer<()> {
+async fn write_rows(transaction: &Transaction<'_>, snapshot: &Snapshot) -> Queried<()> {
     let mut emptied = relations(transaction).await?;
     emptied
         .retain(|it| !it.is_sequence && (it.condition.is_none() || it.may_write && snapshot.of_extensions.is_some()));

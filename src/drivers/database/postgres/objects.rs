@@ -8,7 +8,7 @@ use tokio_postgres::error::SqlState;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Transaction;
 
-use super::failure::{Answer, Failure};
+use super::failure::{Queried, QueryError};
 
 const OBJECTS: &str = include_str!("objects.sql");
 /// Each after the views that it reads.
@@ -45,7 +45,7 @@ struct Part {
     drop: String,
 }
 
-async fn parts(transaction: &Transaction<'_>) -> Answer<Vec<Part>> {
+async fn parts(transaction: &Transaction<'_>) -> Queried<Vec<Part>> {
     let rows = transaction.query_typed(OBJECTS, &[]).await?;
     rows.iter().map(|row| Ok(Part { stage: row.try_get(0)?, make: row.try_get(1)?, drop: row.try_get(2)? })).collect()
 }
@@ -56,9 +56,9 @@ fn lacking<'a>(wanted: &'a [Part], there: &[Part]) -> Vec<&'a Part> {
 }
 
 impl Objects {
-    pub async fn read(transaction: &Transaction<'_>) -> Answer<Self> {
+    pub async fn read(transaction: &Transaction<'_>) -> Queried<Self> {
         if let Some(row) = transaction.query_typed(BEYOND_US, &[]).await?.first() {
-            return Err(Failure::NotOurs(row.try_get(0)?));
+            return Err(QueryError::NotOurs(row.try_get(0)?));
         }
         let refreshes = transaction.query_typed(VIEWS, &[]).await?;
         let refreshes = refreshes.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?;
@@ -70,7 +70,7 @@ impl Objects {
         self.parts.iter().map(|part| &part.make).chain(&self.refreshes)
     }
 
-    pub async fn drop_changes(&self, transaction: &Transaction<'_>) -> Answer<bool> {
+    pub async fn drop_changes(&self, transaction: &Transaction<'_>) -> Queried<bool> {
         let (mut now, mut has_dropped) = (parts(transaction).await?, false);
         // A drop may change another object, as that of a type takes a table's column with it.
         while let surplus @ [_, ..] = &lacking(&now, &self.parts)[..] {
@@ -91,7 +91,7 @@ impl Objects {
         &self,
         transaction: &Transaction<'_>,
         stages: std::ops::RangeInclusive<i32>,
-    ) -> Answer<()> {
+    ) -> Queried<()> {
         let mut missing = lacking(&self.parts, &parts(transaction).await?);
         missing.retain(|part| stages.contains(&part.stage));
         loop {
@@ -110,20 +110,20 @@ impl Objects {
         }
     }
 
-    pub async fn verify(&self, transaction: &Transaction<'_>) -> Answer<()> {
+    pub async fn verify(&self, transaction: &Transaction<'_>) -> Queried<()> {
         let now = parts(transaction).await?;
         let due = lacking(&now, &self.parts).into_iter().map(|part| &part.drop);
         let first = due.chain(lacking(&self.parts, &now).into_iter().map(|part| &part.make)).next();
-        first.map_or(Ok(()), |statement| Err(Failure::Unrestored(statement.clone())))
+        first.map_or(Ok(()), |statement| Err(QueryError::Unrestored(statement.clone())))
     }
 
-    pub async fn refresh(&self, transaction: &Transaction<'_>) -> Answer<()> {
+    pub async fn refresh(&self, transaction: &Transaction<'_>) -> Queried<()> {
         Ok(transaction.batch_execute(&self.refreshes.join(";")).await?)
     }
 }
 
 /// A statement that fails leaves the transaction usable.
-async fn attempt(transaction: &Transaction<'_>, statement: &str) -> Answer<Result<(), tokio_postgres::Error>> {
+async fn attempt(transaction: &Transaction<'_>, statement: &str) -> Queried<Result<(), tokio_postgres::Error>> {
     let result = transaction.batch_execute(&format!("SAVEPOINT part; {statement}; RELEASE part")).await;
     match &result {
         Err(cause) if cause.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => return Ok(Ok(result?)),

@@ -8,9 +8,10 @@ use indexmap::IndexSet;
 
 use super::goal::Goal;
 use super::hazards::Hazards;
+use crate::drivers::SeenState;
 use crate::error::Result;
 use crate::model::{Edge, Leg, Model, Profile, Routes, Space, StateId, StateRef, edges_of, is_uncertain};
-use crate::oracle::{Run, SeenState};
+use crate::oracle::Run;
 use crate::run::Setup;
 use crate::search::settings::Shard;
 use crate::trace::mix;

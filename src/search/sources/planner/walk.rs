@@ -7,9 +7,10 @@ use super::goal::Goal;
 use super::memory::{Count, Map, Planner};
 use super::probes::{Arrival, Probe};
 use super::routes::Route;
+use crate::drivers::SeenState;
 use crate::error::Result;
 use crate::model::{Edge, Leg, Model, StateId, StateRef};
-use crate::oracle::{Run, SeenState};
+use crate::oracle::Run;
 use crate::run::Setup;
 use crate::trace::{Rng, mix};
 

@@ -2,15 +2,16 @@
 
 use foldhash::HashMap;
 use rand::RngExt;
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::IndexedRandom;
 
 use super::conflicts::{conflict, moves, reads, state, successors};
+use crate::drivers::Driver;
 use crate::error::Result;
 use crate::model::{Model, Space, StateId};
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::search::settings::Settings;
-use crate::trace::{Rng, Step, Together, Trace, mix, random_delay};
+use crate::trace::{Fault, Rng, Step, Together, Trace, mix, race, race_size};
 
 /// The pairs that are drawn each time. The rarest in which the order matters is sent.
 const PAIRS_DRAWN: usize = 16;
@@ -33,7 +34,7 @@ pub struct Moment<'a> {
     pub model: &'a Model,
     pub run: &'a Run,
     pub requests: u64,
-    pub can_go_together: &'a dyn Fn(&[Step]) -> bool,
+    pub driver: &'a dyn Driver,
 }
 
 /// A group to send, and the hash under which its failures are counted.
@@ -123,7 +124,7 @@ impl RacesAndRestarts {
         let (before, choice) = (state(space, moment.run.before(last))?, moment.setup.catalog.place(&record.step)?);
         let kind = moment.model.choices[choice].action as u64;
         self.is_due(Tally::RestartAfter, moment, space, before, choice)
-            .then(|| Disturbance { group: vec![Step::restart()], kind })
+            .then(|| Disturbance { group: vec![Step::inject(Fault::Restart)], kind })
     }
 
     /// A write that saves is not cut off, since its trace could not go on.
@@ -132,11 +133,13 @@ impl RacesAndRestarts {
         let mut writes = moves(moment.model, space, at)?;
         writes.retain(|choice| !moment.setup.config.actions[moment.model.choices[*choice].action].saves_anything());
         let Some(&choice) = writes.choose(rng) else { return Ok(None) };
-        let last = moment.run.records.last().and_then(|record| record.exchange());
-        let usual_us = last.map_or(1_000.0, |exchange| exchange.duration.as_micros().min(1_000_000) as f64);
+        let usual_us =
+            moment.run.records.last().map_or(1_000, |last| last.answer.duration.as_micros().min(1_000_000)) as f64;
         let delay_us = (usual_us * rng.random::<f64>()) as u32;
-        let group = vec![grouped(&moment.model.choices[choice].step, 0), grouped(&Step::restart(), delay_us)];
-        let is_due = (moment.can_go_together)(&group) && self.is_due(Tally::RestartDuring, moment, space, at, choice);
+        let group =
+            vec![grouped(&moment.model.choices[choice].step, 0), grouped(&Step::inject(Fault::Restart), delay_us)];
+        let is_due =
+            moment.driver.can_go_together(&group) && self.is_due(Tally::RestartDuring, moment, space, at, choice);
         Ok(is_due.then_some(Disturbance { group, kind: moment.model.choices[choice].action as u64 }))
     }
 
@@ -170,24 +173,22 @@ impl RacesAndRestarts {
         });
         for (a, b) in pairs {
             let [kind, situation] = kinds((a, b));
-            let mut group =
-                vec![grouped(&model.choices[a].step, 0), grouped(&model.choices[b].step, random_delay(rng))];
-            if !self.dares(kind, rng) || !conflict(model, space, at, a, b)? || !(moment.can_go_together)(&group) {
+            let mut group = vec![model.choices[a].step.clone(), model.choices[b].step.clone()];
+            if !self.dares(kind, rng) || !conflict(model, space, at, a, b)? || !moment.driver.can_go_together(&group) {
                 continue;
             }
             self.add(Tally::Race, kind);
             self.add(Tally::Race, situation);
-            for _ in 2..rng.random_range(2..=most) {
+            for _ in 2..race_size(most, rng) {
                 let extra = writes[rng.random_range(0..writes.len())];
-                group.push(grouped(&model.choices[extra].step, random_delay(rng)));
+                group.push(model.choices[extra].step.clone());
                 if !(conflict(model, space, at, a, extra)? || conflict(model, space, at, b, extra)?)
-                    || !(moment.can_go_together)(&group)
+                    || !moment.driver.can_go_together(&group)
                 {
                     group.pop();
                 }
             }
-            group.shuffle(rng);
-            return Ok(Some(Disturbance { group, kind }));
+            return Ok(Some(Disturbance { group: race(group, rng), kind }));
         }
         Ok(None)
     }

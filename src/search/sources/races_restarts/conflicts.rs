@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::drivers::SeenState;
 use crate::error::Result;
 use crate::model::{Model, Space, StateId};
-use crate::oracle::SeenState;
 
 pub fn state(space: &mut Space, places: &[SeenState]) -> Option<StateId> {
     Some(space.id(places.first()?.model_state()?))

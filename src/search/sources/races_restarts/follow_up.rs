@@ -28,7 +28,7 @@ pub fn follow_up(model: &Model, run: &Run, first: usize, rng: &mut Rng) -> Resul
         ranked.push((!shows_change, rng.random::<u32>(), choice));
     }
     ranked.sort_unstable();
-    let was_restart = run.records.last().is_some_and(|record| record.step.is_restart());
+    let was_restart = run.records.last().is_some_and(|record| record.step.is_fault());
     let most = if was_restart { READS_AFTER_A_RESTART } else { READS_AFTER_A_RACE };
     let mut steps = Vec::from_iter(ranked.iter().take(most).map(|(.., choice)| model.choices[*choice].step.clone()));
     // A write that no read shows is lost if it can be made again.

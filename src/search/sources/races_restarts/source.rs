@@ -7,11 +7,10 @@ use rand::RngExt;
 
 use super::choose::{Disturbance, Moment, RacesAndRestarts};
 use super::follow_up::follow_up;
+use crate::drivers::Ending;
 use crate::error::Result;
-use crate::oracle::Ending;
-use crate::run::Setup;
+use crate::run::{Scene, Setup, StepSource, TracePlan};
 use crate::search::settings::Settings;
-use crate::search::sources::step_source::{Plan, Scene, StepSource};
 use crate::threads::lock;
 use crate::trace::{Rng, Step, Trace};
 
@@ -39,8 +38,9 @@ enum Phase {
 impl<'a> Disturbed<'a> {
     /// The offer's own source, where nothing is to be put in.
     pub fn around(
-        plan: Plan<'a>,
-        (setup, settings): (&'a Setup, &'a Settings),
+        plan: TracePlan<'a>,
+        setup: &'a Setup,
+        settings: &'a Settings,
         tried: &'a Mutex<RacesAndRestarts>,
         rng: &mut Rng,
     ) -> Box<dyn StepSource + 'a> {
@@ -55,10 +55,10 @@ impl<'a> Disturbed<'a> {
 
 impl StepSource for Disturbed<'_> {
     fn next(&mut self, scene: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
-        let Scene { run, requests, can_go_together } = *scene;
+        let Scene { run, requests, driver } = *scene;
         match (std::mem::take(&mut self.phase), self.setup.model()) {
             (Phase::Due, Some(model)) => {
-                let moment = Moment { setup: self.setup, model, run, requests, can_go_together };
+                let moment = Moment { setup: self.setup, model, run, requests, driver };
                 if let Some(disturbance) = lock(self.tried).choose(&moment, self.settings, self.may_race, rng)? {
                     let group = disturbance.group.clone();
                     // A restart alone is about the write before it.

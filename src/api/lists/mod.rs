@@ -1,0 +1,5 @@
+//! How lists are asked for, and what their pages say.
+pub mod options;
+pub mod page;
+
+pub use options::ListOption;

@@ -1,0 +1,22 @@
+//! What a run has seen of the service's behaviour. All workers share it.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+#[derive(Default)]
+pub struct Observations {
+    /// The longest that a write has taken to show: in a list, by its operation, and in any read.
+    pub lags: HashMap<Option<usize>, Duration>,
+    /// A violation has outlasted the full wait: one of a read, and one of a list.
+    pub has_waited_in_vain: [bool; 2],
+    /// The resources of which an entity has been read at the address that its making gave.
+    pub readable: HashSet<usize>,
+    /// By resource: the fields that a delete has changed, with what it left in them.
+    pub delete_marks: HashSet<(usize, String, String)>,
+    /// By operation: the most items that one page has held.
+    pub longest_page: HashMap<usize, usize>,
+    /// The lists that have named a next page, and whether by a link.
+    pub has_named_next: HashSet<(usize, bool)>,
+    /// By list: the fields that it has shown a value in.
+    pub filled: HashSet<(usize, String)>,
+}

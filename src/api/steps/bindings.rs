@@ -1,0 +1,151 @@
+//! Who sends an operation, and the entities that fill in its path.
+
+use itertools::Itertools;
+
+use crate::api::entities::{Claim, id_text};
+use crate::api::map::ApiMap;
+use crate::api::writes::argument;
+use crate::api::{Aim, Effect, Entity, Inventory, Need};
+use crate::trace::{ACTOR, Fields, Json, NEW, Step, VIA};
+
+/// How many live entities of a resource are tried in one state, the latest first.
+const MOST_LIVE: usize = 3;
+
+/// How an operation's path is filled in.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub args: Fields,
+    pub ids: Ids,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ids {
+    Live,
+    Deleted,
+    Unknown,
+}
+
+impl Binding {
+    fn to(entity: &Entity, args: impl Iterator<Item = (String, Json)>) -> Self {
+        Self { args: args.collect(), ids: if entity.is_alive { Ids::Live } else { Ids::Deleted } }
+    }
+}
+
+/// The first few that are alive, and the first that is not.
+fn tried<'a>(entities: &[&'a Entity]) -> impl Iterator<Item = &'a Entity> {
+    let live = entities.iter().filter(|entity| entity.is_alive).take(MOST_LIVE);
+    live.chain(entities.iter().find(|entity| !entity.is_alive)).copied()
+}
+
+impl ApiMap {
+    /// Who tries an operation. A document may leave out that one is secured, so every actor tries each.
+    pub fn actors(&self, index: usize) -> Vec<Option<&str>> {
+        let all = self.config.actors.keys().map(|name| Some(name.as_str()));
+
+        let default = self.config.target.actor.as_ref().and_then(|actor| actor.literal());
+        match default.map(|name| Some(name).filter(|name| !name.is_empty())) {
+            _ if all.len() == 0 => vec![None],
+            Some(default) if !self.is_personal(index) => [default].into_iter().chain(all).unique().collect(),
+            _ => all.collect(),
+        }
+    }
+
+    /// Whether a step has valid data, and in its path only what exists or is being made.
+    pub fn is_well_aimed(&self, index: usize, step: &Step, inventory: &Inventory) -> bool {
+        let ((operation, role), args) = (self.operation(index), &step.args);
+        let is_met = |param: &String| match args.get(param) {
+            Some(name) => inventory.named(&id_text(name)).is_some_and(|it| it.is_alive && it.claim != Claim::Unproven),
+            None => self.is_given(operation, param),
+        };
+        !step.is_invalid()
+            && role.needs.last().is_none_or(|need| is_met(role.param(need)))
+            && !args.contains_key(VIA)
+            && (args.contains_key(ACTOR) || !operation.is_secured)
+    }
+
+    /// What a need can be met by: its own resource's entities, or else those of one with its name.
+    fn entities<'a>(&self, index: usize, need: &Need, inventory: &'a Inventory) -> Vec<&'a Entity> {
+        let role = &self.resources.roles[index];
+        let usable =
+            || inventory.entities.iter().rev().filter(|entity| entity.is_writable() || !self.is_confined(index));
+        let own: Vec<_> = usable().filter(|entity| entity.resource == need.resource).collect();
+        let nouns =
+            [Some(self.resources.all[need.resource].noun.as_str()), self.resources.noun_named(role.param(need))];
+        let is_made_here =
+            self.resources.roles.iter().any(|it| it.effect == Effect::Create && it.collection == Some(need.resource));
+        let is_namesake =
+            |entity: &&Entity| !is_made_here && nouns.contains(&Some(&self.resources.all[entity.resource].noun));
+        if own.is_empty() { usable().filter(is_namesake).collect() } else { own }
+    }
+
+    /// The ways to fill in an operation's path: with live entities, a deleted one, and an id that names nothing.
+    pub fn bindings(&self, index: usize, inventory: &Inventory) -> Vec<Binding> {
+        self.bindings_among(index, inventory, &|_| true)
+    }
+
+    /// The way to aim an operation at an entity, or with none to call one that needs nothing.
+    pub fn binding_to(&self, index: usize, inventory: &Inventory, entity: Option<&Entity>) -> Option<Binding> {
+        let name = entity.map(|entity| entity.name.as_str());
+        let names_it = |binding: &Binding| {
+            let mut named = binding.args.iter().filter(|(arg, _)| *arg != NEW).map(|(_, name)| name);
+            binding.ids != Ids::Unknown && named.next_back().and_then(Json::as_str) == name
+        };
+        self.bindings_among(index, inventory, &|other| Some(other.name.as_str()) == name).into_iter().find(names_it)
+    }
+
+    fn bindings_among(&self, index: usize, inventory: &Inventory, is_wanted: &dyn Fn(&Entity) -> bool) -> Vec<Binding> {
+        let (operation, role) = self.operation(index);
+        let arg = |need: &Need| role.param(need).clone();
+        let needs: Vec<_> = role.needs.iter().filter(|need| !self.is_given(operation, &arg(need))).collect();
+        let naming = |resource: Option<usize>| {
+            Fields::from_iter(
+                resource.map(|resource| (NEW.to_owned(), inventory.next_name(&self.resources, resource).into())),
+            )
+        };
+        let may_make = operation.method == reqwest::Method::POST
+            && (role.effect == Effect::Create || operation.statuses.iter().any(|status| status == "201"));
+        let write = self.own_write(index).map(|(_, write)| write);
+        let makes = write.is_some_and(|write| write.makes.is_some());
+        if let Some(Ok(Aim::Field(position, resource))) = write.map(|write| &write.aim) {
+            let entities = Vec::from_iter(
+                inventory
+                    .entities
+                    .iter()
+                    .rev()
+                    .filter(|it| it.is_writable() && it.resource == *resource && is_wanted(it)),
+            );
+            let binding =
+                |entity: &Entity| Binding::to(entity, [(argument(position), entity.name.clone().into())].into_iter());
+            return tried(&entities).map(binding).collect();
+        }
+        let made = naming(role.collection.filter(|_| if self.is_confined(index) { makes } else { may_make || makes }));
+        let Some((last, outer)) = needs.split_last() else { return vec![Binding { args: made, ids: Ids::Live }] };
+        // The wanted entity may be a parent, or lie within one.
+        let is_around = |it: &Entity| {
+            inventory
+                .entities
+                .iter()
+                .any(|own| is_wanted(own) && inventory.lineage(own).any(|above| above.name == it.name))
+        };
+        let parent = |need: &Need| {
+            let live = self.entities(index, need, inventory).into_iter().filter(|it| it.is_alive);
+            Some((arg(need), live.min_by_key(|it| !is_around(it))?.name.clone().into()))
+        };
+        let parents: Fields = outer.iter().copied().filter_map(parent).collect();
+        let has_parents = outer.last().is_none_or(|need| parents.contains_key(&arg(need)));
+        let mut entities = self.entities(index, last, inventory);
+        entities.retain(|entity| is_wanted(entity));
+        let mut bindings = Vec::from_iter(tried(&entities).map(|entity| {
+            let outer = parents.clone().into_iter().filter(|_| entity.resource != last.resource);
+            Binding::to(entity, outer.chain([(arg(last), entity.name.clone().into())]).chain(made.clone()))
+        }));
+        // A write to an id that names nothing may be how the client makes an entity.
+        let may_create = role.is_item && has_parents && matches!(operation.method.as_str(), "PUT" | "POST");
+        if self.is_confined(index) && !(may_create && makes) {
+            return bindings;
+        }
+        let args = parents.into_iter().chain(naming(may_create.then_some(last.resource))).collect();
+        bindings.push(Binding { args, ids: if may_create { Ids::Live } else { Ids::Unknown } });
+        bindings
+    }
+}

@@ -1,0 +1,3 @@
+//! The steps that an API offers, given what a trace has made so far.
+pub mod bindings;
+mod data;

@@ -1,0 +1,8 @@
+//! Sends steps of the document's operations.
+mod generator;
+mod request;
+mod secret_references;
+mod send;
+
+pub use request::OperationCall;
+pub use send::take_note;

@@ -1,5 +1,0 @@
-//! Putting the target back: before each trace, and to a checkpoint.
-
-pub mod lifecycle;
-mod rewind;
-pub mod saved_states;

@@ -1,0 +1,244 @@
+//! What all walks share: the conditions that are known, the ways to them, and what is still to be tried in each.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::conditions::{Condition, is_ambient, present, routes};
+use super::variation::{Site, TestCase, Variation};
+use crate::api::{ApiMap, Effect, Entity, Inventory};
+use crate::drivers::Record;
+use crate::drivers::http::AsHttp;
+use crate::oracle::Run;
+use crate::trace::{Disturbances, NEW, Rng, Step, Trace};
+
+/// A service whose statuses are free text would have no end of them.
+const MOST_CONDITIONS_OF_A_KIND: usize = 150;
+const MOST_MISSES: u32 = 6;
+
+pub struct Agenda<'a> {
+    api: &'a ApiMap,
+    variations: Vec<&'static dyn Variation>,
+    pub disturbances: Disturbances,
+    places: IndexMap<Condition, Place>,
+    /// In this round, over all conditions.
+    tries: HashMap<TestCase, u32>,
+    /// By operation: its last step that succeeded with valid data.
+    pub successes: HashMap<usize, Step>,
+    /// By resource: the operation that last made one.
+    pub makers: IndexMap<usize, usize>,
+    /// By operation: the fewest writes of no plain use to it that have come before a success, if it has also been
+    /// refused, and whose success that was.
+    pub preludes: HashMap<usize, (Trace, Option<String>)>,
+    /// The operations that have been refused whatever their data.
+    pub refused: HashSet<usize>,
+    /// By operation: who succeeded, where the entity's owner never has.
+    pub deputies: HashMap<usize, Option<String>>,
+    /// By operation: how many faults have followed it in this round.
+    pub faults: HashMap<usize, u32>,
+    /// How often everything has been tried.
+    pub rounds: u32,
+}
+
+struct Place {
+    /// The last is the one to take.
+    routes: Vec<Trace>,
+    misses: u32,
+    aimed: Vec<usize>,
+    lists: Vec<usize>,
+    /// Each with its variation's rank.
+    open: Vec<(TestCase, u32)>,
+}
+
+/// Where a trace is to go.
+pub struct Goal {
+    pub condition: Condition,
+    pub route: Trace,
+    /// Of the best test case there.
+    pub rank: u32,
+}
+
+impl<'a> Agenda<'a> {
+    pub fn new(api: &'a ApiMap, variations: Vec<&'static dyn Variation>, disturbances: Disturbances) -> Self {
+        let (places, tries, successes, makers, preludes, refused, deputies, faults, rounds) = Default::default();
+        Self {
+            api,
+            variations,
+            disturbances,
+            places,
+            tries,
+            successes,
+            makers,
+            preludes,
+            refused,
+            deputies,
+            faults,
+            rounds,
+        }
+    }
+
+    pub fn variation(&self, case: TestCase) -> &'static dyn Variation {
+        self.variations[case.variation]
+    }
+
+    pub fn has_worked(&self, operation: usize) -> bool {
+        self.successes.contains_key(&operation)
+    }
+
+    /// What has been tried in many conditions comes last.
+    fn rank(&self, case: TestCase, rank: u32, condition: Condition) -> Option<u32> {
+        let tries = self.tries.get(&case).copied().unwrap_or(0);
+        Some(rank + self.variation(case).delay(self, case, condition)? + (1 + tries).ilog2())
+    }
+
+    /// Of test cases with one rank, those that leave the entity as it is come first.
+    fn harm(&self, case: TestCase) -> u8 {
+        match self.api.operation(case.operation).1 {
+            role if role.effect == Effect::Read => 0,
+            _ if self.variation(case).should_be_refused() => 1,
+            role if role.effect == Effect::Delete => 4,
+            role if role.effect == Effect::Create || role.is_item => 2,
+            _ => 3,
+        }
+    }
+
+    fn discover(
+        &mut self,
+        condition: Condition,
+        inventory: &Inventory,
+        entity: Option<&Entity>,
+        routes: Vec<Trace>,
+        rng: &mut Rng,
+    ) {
+        let offered = || self.api.offered.iter().copied();
+        let aimed = offered().filter(|index| self.api.binding_to(*index, inventory, entity).is_some()).collect();
+        let lists = entity.into_iter().flat_map(|entity| &self.api.resources.all[entity.resource].lists).copied();
+        let lists = lists.filter(|list| self.api.offered.contains(list)).collect();
+        let (index, _) =
+            self.places.insert_full(condition, Place { routes, misses: 0, aimed, lists, open: Vec::new() });
+        self.open(index, rng);
+    }
+
+    fn open(&mut self, index: usize, rng: &mut Rng) {
+        let Some((&condition, Place { aimed, lists, open, misses, .. })) = self.places.get_index_mut(index) else {
+            return;
+        };
+        (*open, *misses) = (Vec::new(), 0);
+        for (place, &operation) in lists.iter().chain(&*aimed).enumerate() {
+            let site = Site {
+                api: self.api,
+                operation,
+                condition,
+                is_list: place < lists.len(),
+                aimed,
+                disturbances: self.disturbances,
+            };
+            for (variation, own) in self.variations.iter().enumerate() {
+                let cases = own.cases(&site, rng).into_iter();
+                open.extend(cases.map(|choice| (TestCase { operation, variation, choice }, own.rank(&site))));
+            }
+        }
+    }
+
+    /// When all has been tried, it begins again with other data.
+    pub fn goal(&mut self, rng: &mut Rng) -> Option<Goal> {
+        if self.places.is_empty() {
+            self.discover(Condition::Start, &Inventory::default(), None, vec![Trace::new()], rng);
+        }
+        if self.best_goal().is_none() {
+            self.rounds += 1;
+            self.tries.clear();
+            self.faults.clear();
+            (0..self.places.len()).for_each(|index| self.open(index, rng));
+        }
+        self.best_goal()
+    }
+
+    fn best_goal(&self) -> Option<Goal> {
+        let ranked = self.places.iter().filter_map(|(condition, place)| {
+            let rank = place.open.iter().filter_map(|(case, rank)| self.rank(*case, *rank, *condition)).min()?;
+            Some((rank, condition, place.routes.last()?))
+        });
+        let (rank, condition, route) = ranked.min_by_key(|(rank, ..)| *rank)?;
+        Some(Goal { condition: *condition, route: route.clone(), rank })
+    }
+
+    /// Takes the best test case for some entity as it is now, unless that ranks above `worst`.
+    pub fn take<'r>(&mut self, run: &'r Run, worst: u32, is_first: bool) -> Option<(TestCase, Option<&'r Entity>)> {
+        let mut candidates = Vec::new();
+        for (condition, entity) in present(self.api, run) {
+            let open = self.places.get(&condition).into_iter().flat_map(|place| place.open.iter().enumerate());
+            let open = open.filter(|(_, (case, _))| is_first || !self.variation(*case).must_come_first());
+            let ranked = open.filter_map(|(index, &(case, rank))| {
+                Some(((self.rank(case, rank, condition)?, self.harm(case)), index))
+            });
+            candidates.extend(ranked.min().map(|(order, index)| (order, condition, index, entity)));
+        }
+        let (_, condition, index, entity) =
+            candidates.into_iter().filter(|it| it.0.0 <= worst).min_by_key(|it| it.0.0)?;
+        let (case, _) = self.places[&condition].open.remove(index);
+        *self.tries.entry(case).or_default() += 1;
+        Some((case, entity))
+    }
+
+    /// A route has not led there.
+    pub fn miss(&mut self, condition: Condition) {
+        let place = &mut self.places[&condition];
+        place.routes.pop();
+        place.misses += 1;
+    }
+
+    /// Learns from a run's last step. Unless it `is_plain`, its data is the model for others only for want of any.
+    pub fn note_outcome(&mut self, run: &Run, is_plain: bool) {
+        let Some((record, earlier)) = run.records.split_last() else { return };
+        if record.step.is_fault()
+            && let Some(write) = earlier.last().and_then(Record::operation)
+        {
+            *self.faults.entry(write).or_default() += 1;
+        }
+        let is_valid = record.step.input.is_some() && !record.step.is_invalid();
+        let (Some(index), true) = (record.operation(), is_valid && record.is_ok()) else { return };
+        let (is_first, step) = (!self.successes.contains_key(&index), &record.step);
+        // For one that is aimed at an entity, that entity's condition does the same.
+        if self.refused.contains(&index) && self.api.operation(index).1.needs.is_empty() {
+            let own = Vec::from_iter(step.entities().filter_map(|name| run.inventory.named(name)));
+            let is_needed =
+                |made: &Entity| own.iter().any(|it| it.name == made.name || run.inventory.depends_on(it, made));
+            let is_aside = |it: &&Record| {
+                is_ambient(it) && !it.step.entities().filter_map(|name| run.inventory.named(name)).any(is_needed)
+            };
+            let ambient =
+                Trace::from_iter(earlier.iter().filter(is_aside).map(|it| Step { check: false, ..it.step.clone() }));
+            if self.preludes.get(&index).is_none_or(|(old, _)| ambient.len() < old.len()) {
+                self.preludes.insert(index, (ambient, step.actor().map(str::to_owned)));
+            }
+        }
+        match run.inventory.aimed_at(self.api.operation(index).1, &step.args) {
+            Some(entity) if entity.history.owner.as_deref() == step.actor() => drop(self.deputies.remove(&index)),
+            Some(_) if is_first => drop(self.deputies.insert(index, step.actor().map(str::to_owned))),
+            _ => {}
+        }
+        if is_plain || is_first {
+            self.successes.insert(index, step.clone());
+            let made = step.args.get(NEW).and_then(|name| run.inventory.named(name.as_str()?));
+            self.makers.extend(made.filter(|entity| entity.is_ours()).map(|entity| (entity.resource, index)));
+        }
+    }
+
+    /// Routes are kept only if they leave room for a test case within `longest` steps.
+    pub fn note_conditions(&mut self, run: &Run, moved: &[Vec<String>], longest: usize, rng: &mut Rng) {
+        for (condition, entity) in present(self.api, run) {
+            let is_akin = |other: &&Condition| matches!(other, Condition::Alive(it, _) | Condition::Holding(it, ..) if entity.is_some_and(|entity| entity.resource == *it));
+            let ways = || Vec::from_iter(routes(run, moved, entity).into_iter().filter(|route| route.len() < longest));
+            match self.places.get(&condition) {
+                Some(place) if place.routes.is_empty() && place.misses < MOST_MISSES => {
+                    self.places[&condition].routes = ways()
+                }
+                Some(_) => {}
+                None if is_akin(&&condition)
+                    && self.places.keys().filter(is_akin).count() >= MOST_CONDITIONS_OF_A_KIND => {}
+                None => self.discover(condition, &run.inventory, entity, ways(), rng),
+            }
+        }
+    }
+}

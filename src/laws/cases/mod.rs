@@ -1,0 +1,16 @@
+//! Brings each resource into each of its conditions, and there tries each operation in each variation.
+
+mod agenda;
+mod conditions;
+mod data;
+mod general;
+mod stage;
+mod variation;
+mod walk;
+
+pub use agenda::Agenda;
+pub use conditions::Condition;
+pub use general::GENERAL;
+pub use stage::{Stage, Want};
+pub use variation::{MOST_FIELDS, Site, Steps, TestCase, USUAL_DELAY, Variation};
+pub use walk::Walks;

@@ -1,0 +1,162 @@
+//! Where a test case is to happen: who makes it, what is there for it, and what has to be made first.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::agenda::Agenda;
+use super::variation::TestCase;
+use crate::api::{ApiMap, Binding, DataStyle, Effect, Entity, Ids, Inventory, id_text, unwrapped};
+use crate::trace::{ACTOR, Json, NEW, Rng, Step, Trace};
+
+/// A trace has no more entities of one kind than this made for company.
+const MOST_COMPANY: usize = 6;
+
+pub struct Stage<'a> {
+    pub api: &'a ApiMap,
+    pub agenda: &'a Agenda<'a>,
+    pub inventory: &'a Inventory,
+    pub entity: Option<&'a Entity>,
+}
+
+/// An entity to make, of a resource and next to or within another.
+pub type Want<'a> = (usize, Option<&'a Entity>);
+
+impl<'a> Stage<'a> {
+    /// What a test case would be the better for: entities to refer to, and neighbours.
+    pub fn wants(&self, case: TestCase, rng: &mut Rng) -> Vec<Want<'a>> {
+        let references = self.unmet_references(case.operation, rng).into_iter().map(|resource| (resource, self.entity));
+        references.chain(self.agenda.variation(case).company(self, case)).collect()
+    }
+
+    /// Another like this one, while it has fewer siblings than `count`.
+    pub fn sibling_wanted(&self, entity: &'a Entity, count: usize) -> Option<Want<'a>> {
+        let has_room =
+            self.inventory.entities.iter().filter(|it| it.resource == entity.resource).count() < MOST_COMPANY;
+        (entity.is_ours() && has_room && self.siblings(entity).count() < count)
+            .then_some((entity.resource, Some(entity)))
+    }
+
+    /// The same, if an operation lists the entity.
+    pub fn list_wanted(&self, index: usize) -> Option<Want<'a>> {
+        let role = self.api.operation(index).1;
+        self.sibling_wanted(
+            self.entity.filter(|it| role.effect == Effect::Read && role.collection == Some(it.resource))?,
+            2,
+        )
+    }
+
+    /// The steps that make an entity, or else what that takes.
+    pub fn making(&self, resource: usize, near: Option<&'a Entity>, depth: usize, rng: &mut Rng) -> Option<Trace> {
+        let (Some(&index), ..4) = (self.agenda.makers.get(&resource), depth) else { return None };
+        if let Some(step) =
+            self.unmet_references(index, rng).into_iter().find_map(|it| self.making(it, near, depth + 1, rng))
+        {
+            return Some(step);
+        }
+        let is_new = |binding: &Binding| binding.ids == Ids::Live && binding.args.contains_key(NEW);
+        let holders = near
+            .into_iter()
+            .flat_map(|it| self.inventory.lineage(it))
+            .filter(|it| it.resource != resource)
+            .map(Some)
+            .chain([None]);
+        let nearby = holders.filter_map(|holder| self.api.binding_to(index, self.inventory, holder)).find(is_new);
+        let Some(binding) = nearby.or_else(|| self.api.bindings(index, self.inventory).into_iter().find(is_new)) else {
+            let mut needs = self.api.operation(index).1.needs.iter().rev().filter(|need| need.resource != resource);
+            return self.making(needs.next()?.resource, near, depth + 1, rng);
+        };
+        let known = self.known_input(index, rng)?;
+        // Neighbours that are all alike would hide a write that goes to the wrong one.
+        let drawn = self.api.draw(index, &binding, DataStyle::Full, rng);
+        let input = self.with_fields(index, known, |fields| {
+            let drawn = unwrapped(&drawn.body, self.api.noun(index));
+            let is_choice =
+                |value: &Json| value.as_str().is_some_and(|it| it.chars().all(|it| it.is_alphabetic() || it == '_'));
+            for (name, value) in fields.iter_mut().filter(|(_, value)| is_choice(value)) {
+                if let Some(other) = drawn.get(name)
+                    && rng.random()
+                {
+                    value.clone_from(other);
+                }
+            }
+        });
+        let actor = near.and_then(|it| it.history.owner.as_deref()).or(self.agenda.successes.get(&index)?.actor());
+        let step = self.api.step_with(index, &binding, actor, input, self.inventory, rng);
+        Some(self.prelude(index, actor).into_iter().chain([step]).collect())
+    }
+
+    /// What an operation has needed before it, with this actor in the place of the one who called it then.
+    pub fn prelude(&self, index: usize, actor: Option<&str>) -> Trace {
+        let (mut steps, former) = self.agenda.preludes.get(&index).cloned().unwrap_or_default();
+        for (step, place) in steps.iter_mut().zip(self.inventory.entities.len() + 1..) {
+            let actor = if step.actor() == former.as_deref() { actor } else { None };
+            let args = Arc::make_mut(&mut step.args);
+            args.extend(actor.map(|actor| (ACTOR.to_owned(), actor.into())));
+            if let Some(Json::String(name)) =
+                args.get_mut(NEW).filter(|name| self.inventory.named(&id_text(name)).is_some())
+            {
+                *name = format!("{}{place}", name.trim_end_matches(|it: char| it.is_ascii_digit()));
+            }
+        }
+        steps
+    }
+
+    /// With no entity, one who has succeeded is the likeliest to do so again.
+    pub fn usual_actor(&self, index: usize) -> Option<&'a str> {
+        match (self.agenda.deputies.get(&index), self.entity, self.agenda.successes.get(&index)) {
+            (Some(deputy), ..) => deputy.as_deref(),
+            (None, None, Some(success)) => success.actor(),
+            _ => self.owner_or(index, 0),
+        }
+    }
+
+    /// A read of the entity by its owner.
+    pub fn reading(&self, rng: &mut Rng) -> Option<Step> {
+        let read = self.api.resources.all[self.entity?.resource].read.filter(|it| self.api.offered.contains(it))?;
+        let binding = self.api.binding_to(read, self.inventory, self.entity)?;
+        Some(self.api.step(read, &binding, self.owner_or(read, 0), DataStyle::Minimal, self.inventory, rng))
+    }
+
+    /// A list is aimed at what holds the entity.
+    pub fn binding(&self, index: usize) -> Option<Binding> {
+        let outwards = self.entity.into_iter().flat_map(|it| self.inventory.lineage(it)).map(Some).chain([None]);
+        { outwards }.find_map(|entity| self.api.binding_to(index, self.inventory, entity))
+    }
+
+    /// The entity's owner, or else the actor at this place.
+    pub fn owner_or(&self, index: usize, place: usize) -> Option<&'a str> {
+        let owner = self.entity.and_then(|entity| entity.history.owner.as_deref());
+        owner.or_else(|| *self.api.actors(index).get(place)?)
+    }
+
+    pub fn latest(&self, resource: usize) -> Option<&'a Entity> {
+        self.inventory.entities.iter().rfind(|it| it.resource == resource && it.is_alive && it.is_ours())
+    }
+
+    pub fn siblings(&self, entity: &'a Entity) -> impl Iterator<Item = &'a Entity> {
+        let place = |it: &'a Entity| (it.resource, &it.history.parent, &it.history.owner);
+        self.inventory
+            .entities
+            .iter()
+            .rev()
+            .filter(move |it| it.is_alive && it.is_ours() && it.name != entity.name && place(it) == place(entity))
+    }
+
+    /// The field that a test case has chosen, and the entity that the stage's entity now refers to by it.
+    pub fn referred_by(&self, case: TestCase) -> Option<(&'a String, &'a Entity)> {
+        let name = self.api.body_fields(case.operation).get(case.choice)?;
+        let (_, other) = self.entity?.history.references.iter().rfind(|(field, _)| field == name)?;
+        Some((name, self.inventory.named(other)?))
+    }
+
+    /// The resources that an operation's fields may refer to, and of which the trace has none.
+    fn unmet_references(&self, index: usize, rng: &mut Rng) -> Vec<usize> {
+        let (operation, role) = self.api.operation(index);
+        let (all, input) = (&self.api.resources.all, self.api.document.generate(operation, DataStyle::Full, rng));
+        let is_met = |noun: &str| self.inventory.entities.iter().any(|it| it.is_alive && all[it.resource].noun == noun);
+        let nouns = self.api.references(index, &input, role.effect == Effect::Create).into_iter().map(|(_, noun)| noun);
+        let makeable = |noun| self.agenda.makers.keys().copied().find(|resource| all[*resource].noun == noun);
+        nouns.filter(|noun| !is_met(noun)).filter_map(makeable).collect()
+    }
+}

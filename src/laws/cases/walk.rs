@@ -1,0 +1,203 @@
+//! One trace of test cases: it goes to the best that is open, and then takes those that lie nearby.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Mutex;
+
+use super::agenda::Agenda;
+use super::conditions::{Condition, present, standing};
+use super::stage::Stage;
+use super::variation::{Steps, TestCase};
+use crate::api::{ApiMap, Effect};
+use crate::drivers::Record;
+use crate::drivers::http::AsHttp;
+use crate::error::Result;
+use crate::oracle::Run;
+use crate::run::{Scene, StepSource, TestCases, TracePlan};
+use crate::threads::lock;
+use crate::trace::{Rng, Trace};
+
+/// How many entities a test case may make first.
+const MOST_PREPARATIONS: usize = 4;
+/// No further test case begins this close to a trace's limit.
+const ROOM: usize = 3;
+
+pub struct Walks<'a> {
+    pub api: &'a ApiMap,
+    pub agenda: Mutex<Agenda<'a>>,
+    /// The most steps in a trace.
+    pub longest: usize,
+}
+
+impl TestCases for Walks<'_> {
+    fn next(&self, rng: &mut Rng) -> Option<TracePlan<'_>> {
+        let goal = lock(&self.agenda).goal(rng)?;
+        let walk = Walk {
+            api: self.api,
+            agenda: &self.agenda,
+            longest: self.longest,
+            goal: Some(goal.condition),
+            worst: goal.rank + 1,
+            queue: one_by_one(goal.route),
+            until: Until::End,
+            pending: None,
+            standings: HashMap::new(),
+            moved: Vec::new(),
+            read_at: 0,
+        };
+        Some(TracePlan { is_open: false, ..TracePlan::open(walk) })
+    }
+
+    fn rounds(&self) -> u32 {
+        lock(&self.agenda).rounds
+    }
+}
+
+struct Walk<'a, 'o> {
+    api: &'o ApiMap,
+    agenda: &'a Mutex<Agenda<'o>>,
+
+    longest: usize,
+    /// Until the route has been taken.
+    goal: Option<Condition>,
+    /// The worst rank that is still taken on the way.
+    worst: u32,
+    queue: VecDeque<Trace>,
+    /// What ends the queue early.
+    until: Until,
+    pending: Option<Pending>,
+    standings: HashMap<String, u64>,
+    /// By record.
+    moved: Vec<Vec<String>>,
+    /// How many writes the trace had made when it last read an entity to learn its status.
+    read_at: u64,
+}
+
+/// A test case that is being prepared.
+struct Pending {
+    case: TestCase,
+    entity: Option<String>,
+    /// How many entities have been made for it.
+    made: usize,
+    is_ready: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    End,
+    Accepted,
+    Refused,
+}
+
+impl<'a, 'o> Walk<'a, 'o> {
+    /// Where no reply has shown what the last write made of its entity.
+    fn catch_up(&mut self, agenda: &Agenda, run: &Run, rng: &mut Rng) -> Option<Trace> {
+        let (inventory, record) = (&run.inventory, run.records.last()?);
+        let role = self.api.operation(record.operation()?).1;
+        let made = record.http()?.subject.and_then(|place| inventory.entities.get(place));
+        let entity = made.or_else(|| inventory.aimed_at(role, &record.step.args))?;
+        let is_known = entity.history.seen_at == Some(inventory.writes) || self.read_at >= inventory.writes;
+        if role.effect == Effect::Read || !entity.is_alive || is_known {
+            return None;
+        }
+        self.read_at = inventory.writes;
+        let stage = Stage { api: self.api, agenda, inventory, entity: Some(entity) };
+        Some(vec![stage.reading(rng)?])
+    }
+
+    fn choose(&mut self, agenda: &mut Agenda, run: &Run, room: usize) -> Option<Pending> {
+        let goal = self.goal.take();
+        if let Some(goal) = goal.filter(|goal| room == 0 || present(self.api, run).iter().all(|(it, _)| it != goal)) {
+            agenda.miss(goal);
+        }
+        if room <= if goal.is_some() { 0 } else { ROOM } {
+            return None;
+        }
+        let (case, entity) = agenda.take(run, self.worst - u32::from(goal.is_some()), goal.is_some())?;
+        Some(Pending { case, entity: entity.map(|it| it.name.clone()), made: 0, is_ready: false })
+    }
+
+    /// Queues the making of one entity that the test case wants, or else its prelude.
+    fn prepare(&mut self, stage: &Stage, pending: Pending, run: &Run, room: usize, rng: &mut Rng) {
+        let Pending { case, made, .. } = pending;
+        let has_failed = made > 1 && run.records.last().is_none_or(|it| !it.is_ok());
+        let may_make = made < MOST_PREPARATIONS && !has_failed && room > stage.agenda.variation(case).length();
+        let making = may_make
+            .then(|| {
+                stage.wants(case, rng).into_iter().find_map(|(resource, near)| stage.making(resource, near, 0, rng))
+            })
+            .flatten();
+        self.pending = Some(Pending { made: made + 1, is_ready: making.is_none(), ..pending });
+        self.queue = one_by_one(
+            making.unwrap_or_else(|| stage.prelude(case.operation, stage.agenda.variation(case).actor(stage, case))),
+        );
+    }
+}
+
+impl StepSource for Walk<'_, '_> {
+    fn next(&mut self, &Scene { run, .. }: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
+        let (agenda, inventory, room) =
+            (&mut *lock(self.agenda), &run.inventory, self.longest.saturating_sub(run.records.len()));
+        // What a race leaves behind is in doubt.
+        while !run.has_group() && (room > 0 || self.goal.is_some()) && run.skipped.len() < self.longest {
+            if let Some(group) = self.queue.pop_front() {
+                return Ok(Some(group));
+            }
+            self.until = Until::End;
+            if room > 1
+                && let Some(read) = self.catch_up(agenda, run, rng)
+            {
+                return Ok(Some(read));
+            }
+            let Some(pending) = self.pending.take().or_else(|| self.choose(agenda, run, room)) else { break };
+            let entity = pending.entity.as_ref().and_then(|name| inventory.named(name));
+            let stage = Stage { api: self.api, agenda, inventory, entity };
+            if !pending.is_ready {
+                self.prepare(&stage, pending, run, room, rng);
+                continue;
+            }
+            (self.queue, self.until) = match agenda.variation(pending.case).steps(&stage, pending.case, rng) {
+                Some(Steps::Alternatives(steps)) => (one_by_one(steps), Until::Accepted),
+                Some(Steps::InTurn(groups)) => (groups.into(), Until::Refused),
+                None => continue,
+            };
+        }
+        Ok(None)
+    }
+
+    fn observe(&mut self, &Scene { run, .. }: &Scene, was_sent: bool, rng: &mut Rng) -> Result<()> {
+        let last = if was_sent { run.records.last() } else { None };
+        let may_be_data =
+            last.and_then(|it| it.answer.code).is_some_and(|it| it >= 400 && ![401, 403, 405].contains(&it));
+        if self.until == Until::Accepted && may_be_data && self.queue.is_empty() {
+            lock(self.agenda).refused.extend(last.and_then(Record::operation));
+        }
+        if self.until == Until::Accepted && !may_be_data
+            || self.until == Until::Refused && last.is_none_or(|it| !it.is_ok())
+        {
+            self.queue.clear();
+        }
+        if was_sent && !run.has_group() {
+            let entities = run.inventory.entities.iter().filter(|it| {
+                let now = standing(self.api, &run.inventory, it);
+                self.standings.insert(it.name.clone(), now) != Some(now)
+            });
+            let names = Vec::from_iter(entities.map(|it| it.name.clone()));
+            self.moved.resize(run.records.len(), Vec::new());
+            // A read only shows what the write before it did, though it may be what finds an entity.
+            let is_found = |name: &String| run.inventory.named(name).is_some_and(|it| !it.is_ours());
+            let write = run.records.iter().rposition(|it| it.has_written() && !it.step.is_fault());
+            for name in names {
+                let cause = if is_found(&name) { None } else { write };
+                self.moved[cause.unwrap_or(run.records.len() - 1)].push(name);
+            }
+            let mut agenda = lock(self.agenda);
+            agenda.note_outcome(run, self.until == Until::Accepted);
+            agenda.note_conditions(run, &self.moved, self.longest, rng);
+        }
+        Ok(())
+    }
+}
+
+fn one_by_one(steps: Trace) -> VecDeque<Trace> {
+    steps.into_iter().map(|step| vec![step]).collect()
+}

@@ -1,0 +1,202 @@
+//! What another actor gets of an entity is held against that actor's refused read of it.
+
+use crate::api::{Effect, Entity, Purpose};
+use crate::laws::call::CheckedCall;
+use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, USUAL_DELAY, Variation};
+use crate::laws::inspection::Inspection;
+use crate::laws::law::{Applies, Law, Subject, needs};
+use crate::laws::listing::{Listed, Listing, asking, values_in};
+use crate::laws::values::is_telling;
+use crate::laws::view::View;
+use crate::trace::{LawInfo, Rng};
+
+/// How many of the entities within a hidden one are tried, and by how many actors.
+const MOST_WITHIN: usize = 2;
+const MOST_OTHERS: usize = 3;
+
+static INFO: LawInfo = LawInfo {
+    unreached: "never hidden",
+    ..LawInfo::new("access", "What is hidden from an actor in one way is hidden in all")
+};
+
+pub struct Access;
+
+impl Law for Access {
+    fn info(&self) -> &'static LawInfo {
+        &INFO
+    }
+
+    fn applies(&self, to: &Subject) -> Applies {
+        to.needs_read()?;
+        needs(to.api.config.actors.len() > 1, "one actor")
+    }
+
+    fn variations(&self) -> &'static [&'static dyn Variation] {
+        &[&ByAnother]
+    }
+
+    fn check_call(&self, look: &mut Inspection, call: &CheckedCall) -> Option<()> {
+        let (entity, actor) = (call.aimed?, call.actor?);
+        if entity.history.owner.as_deref()? == actor {
+            return None;
+        }
+        let Some((hidden, refusal)) = &call.before.hidden else { return denied_though_shown(look, call, entity) };
+        look.tests(entity.resource);
+        let (effect, exhibit) = match (call.role.effect, call.is_ok) {
+            (Effect::Read, true) => {
+                let (shown, view) = look.revealed(call, entity)?;
+                (
+                    format!("read {} here", shown.name),
+                    view.exhibit(format!("what {actor} got"), look.telling_field(shown, &view)),
+                )
+            }
+            (Effect::Read, false) if look.resources.is_about(call.role, entity.resource) => {
+                other_ways_in(look, call, entity, refusal);
+                return Some(());
+            }
+            // To join a group is to be let in.
+            (_, true) if look.view_as(hidden, Some(actor))?.is_denied() => look.effect_for_owner(call, entity)?,
+            _ => return None,
+        };
+        let denial = refusal.exhibit(format!("{actor}'s read of {}", hidden.name), "");
+        look.report(
+            call.index,
+            "",
+            format!("{} is hidden from {actor}, who can {effect}", hidden.name),
+            [denial, exhibit],
+        )
+    }
+
+    fn check_entry(&self, look: &mut Inspection, listed: &Listed) -> Option<()> {
+        if listed.read.is_denied() {
+            shown_though_hidden(look, listed.listing, listed.entity, listed.read)
+        } else {
+            None
+        }
+    }
+}
+
+/// After a refused read: the lists, with each filter that would find the entity, and the reads of what it holds.
+fn other_ways_in(look: &mut Inspection, call: &CheckedCall, entity: &Entity, refusal: &View) {
+    for list in look.lists_of(entity) {
+        let (Some(plain), shown) = (look.request(list, Some(entity)), &entity.history.shown) else { continue };
+        let narrowed = look.api.list_options(list).iter().filter_map(|option| {
+            let value = match option.purpose {
+                Purpose::Search => entity.history.sent.values().find(|it| is_telling(it))?.clone(),
+                _ => values_in(option, shown.get(option.field_in(shown)?)?).into_iter().next()?,
+            };
+            Some(option.set(&plain, asking(option, &value)))
+        });
+        for input in [plain.clone()].into_iter().chain(narrowed.take(5)) {
+            let listing = look.whole_list(list, call.actor, &input);
+            if listing.is_none_or(|listing| shown_though_hidden(look, &listing, entity, refusal).is_some()) {
+                break;
+            }
+        }
+    }
+    let is_within = |other: &&Entity| other.is_alive && other.history.parent.as_ref() == Some(&entity.name);
+    for child in Vec::from_iter(look.own_entities().filter(is_within).take(MOST_WITHIN)) {
+        child_shown(look, call, child);
+    }
+}
+
+fn child_shown(look: &mut Inspection, call: &CheckedCall, child: &Entity) -> Option<()> {
+    let seen = look.view_as(child, call.actor).filter(|view| view.is_shown())?;
+    let ((hidden, refusal), own, actor) = (look.hidden_from(call.actor, child)?, look.view(child)?, call.actor?);
+    if !look.is_same(child, &own, &seen.fields) {
+        return None;
+    }
+    let message = format!("{} is hidden from {actor}, who can read {} here", hidden.name, child.name);
+    let exhibits = [
+        refusal.exhibit(format!("{actor}'s read of {}", hidden.name), ""),
+        seen.exhibit(format!("what {actor} got"), look.telling_field(child, &seen)),
+    ];
+    look.report(look.resources.all[child.resource].read?, "", message, exhibits)
+}
+
+fn shown_though_hidden(look: &mut Inspection, listing: &Listing, entity: &Entity, refusal: &View) -> Option<()> {
+    let (entry, actor) = (look.entry_of(listing, entity)?, listing.actor.as_deref()?);
+    let own = look.view(entity).filter(|view| view.is_shown())?;
+    if !look.is_same(entity, &own, &entry.view.fields) {
+        return None;
+    }
+    look.tests(entity.resource);
+    let message = format!("{} is hidden from {actor}, whose list shows it", entity.name);
+    let listed = entry.view.exhibit(format!("{actor}'s list"), look.telling_field(entity, &entry.view));
+    look.report(listing.operation, "", message, [refusal.exhibit(format!("{actor}'s read"), ""), listed])
+}
+
+/// Much is open to read and not listed. But a write that denies there is such an entity leaves no doubt.
+fn denied_though_shown(look: &mut Inspection, call: &CheckedCall, entity: &Entity) -> Option<()> {
+    let is_denial = call.exchange.status()? == 404 && call.role.effect != Effect::Read && call.input.invalid.is_none();
+    if !is_denial || !look.resources.is_about(call.role, entity.resource) {
+        return None;
+    }
+    let (seen, own, actor) = (look.view_as(entity, call.actor)?, look.view(entity)?, call.actor?);
+    if own.fields.keys().any(|name| look.api.field(name).is_sharing) || !look.is_same(entity, &own, &seen.fields) {
+        return None;
+    }
+    let lists = look.lists_of(entity);
+    let mut is_listed = |list: usize, actor| {
+        look.listing(list, actor, Some(entity)).is_some_and(|listing| look.entry_of(&listing, entity).is_some())
+    };
+    if !is_listed(*lists.first()?, entity.history.owner.as_deref())
+        || lists.iter().any(|list| is_listed(*list, call.actor))
+    {
+        return None;
+    }
+    look.tests(entity.resource);
+    let message =
+        format!("{} is hidden from {actor} in lists and from this write, and {actor} can read it", entity.name);
+    let denial = look.view_of(call.exchange, "").exhibit(format!("{actor}'s write"), "");
+    let exhibits = [denial, seen.exhibit(format!("{actor}'s read"), look.telling_field(entity, &seen))];
+    look.report(look.resources.all[entity.resource].read?, "", message, exhibits)
+}
+
+/// By each of the actors who do not own the entity.
+struct ByAnother;
+
+impl Variation for ByAnother {
+    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
+        let is_due = match site.condition {
+            Condition::Alive(..) => true,
+            Condition::Holding(..) => site.role().effect == Effect::Read,
+            _ => false,
+        };
+        let others = site.api.actors(site.operation).len().saturating_sub(1).min(MOST_OTHERS);
+        (0..if is_due && !site.is_list { others } else { 0 }).collect()
+    }
+
+    fn delay(&self, _: &Agenda, _: TestCase, _: Condition) -> Option<u32> {
+        Some(USUAL_DELAY)
+    }
+
+    fn should_be_refused(&self) -> bool {
+        true
+    }
+
+    fn actor<'a>(&self, stage: &Stage<'a>, case: TestCase) -> Option<&'a str> {
+        stage.owner_or(case.operation, case.choice)
+    }
+
+    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let (index, owner) = (case.operation, self.actor(stage, case));
+        let other = stage.api.actors(index).into_iter().filter(|other| *other != owner).nth(case.choice)?;
+        Some(stage.step_as(index, &stage.binding(index)?, other, stage.sound(index, rng)?, rng).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::laws::testing::is_caught;
+
+    #[test]
+    fn a_write_by_one_who_cannot_read_is_caught() {
+        is_caught("access", "open-write", r#"bob PATCH note1 {"text": "other 1"}"#);
+    }
+
+    #[test]
+    fn a_list_that_shows_what_a_read_hides_is_caught() {
+        is_caught("access", "open-list", "bob GET note1");
+    }
+}

@@ -1,0 +1,112 @@
+//! A list is filtered by values that the trace's entities have, and held against the whole.
+
+use itertools::Itertools;
+
+use crate::api::{ListOption, Purpose, id_text};
+use crate::laws::inspection::Inspection;
+use crate::laws::law::{Applies, Law, Subject, needs};
+use crate::laws::listing::{Entry, Listing, asking, values_in};
+use crate::laws::view::{exhibit, quoted};
+use crate::trace::{Json, Lag, LawInfo};
+
+const MOST_FILTERS: usize = 4;
+const MOST_VALUES: usize = 4;
+
+static INFO: LawInfo =
+    LawInfo { lag: Lag::InLists, ..LawInfo::new("filter", "A filter keeps what matches, and only that") };
+
+pub struct Filter;
+
+impl Law for Filter {
+    fn info(&self) -> &'static LawInfo {
+        &INFO
+    }
+
+    fn applies(&self, to: &Subject) -> Applies {
+        to.needs_list()?;
+        needs(to.has_option(Purpose::Other), "no filter")
+    }
+
+    fn check_list(&self, look: &mut Inspection, whole: &Listing) -> Option<()> {
+        if whole.is_filtered {
+            return None;
+        }
+        let (api, members) = (look.api, look.members(whole));
+        let known = Vec::from_iter(
+            members.iter().map(|it| look.entry_of(whole, it).map_or(&it.history.shown, |it| &it.view.fields)),
+        );
+        let is_open =
+            |it: &&ListOption| !it.is_required && !api.is_given_by_user(api.operation(whole.operation).0, &it.name);
+        let open = api.list_options(whole.operation).iter().filter(is_open);
+        let filters = open.filter_map(|option| Some((option, known.iter().find_map(|it| option.field_in(it))?)));
+        for (option, field) in filters.take(MOST_FILTERS) {
+            // An index that a write has left behind still has the entity under its old value.
+            let former = members.iter().find_map(|entity| entity.history.former.get(field));
+            let held = former.into_iter().chain(known.iter().filter_map(|fields| fields.get(field)));
+            for value in held.flat_map(|held| values_in(option, held)).unique().take(MOST_VALUES) {
+                check_value(look, whole, option, field, &value);
+            }
+        }
+        Some(())
+    }
+}
+
+fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, field: &str, value: &Json) -> Option<()> {
+    let role = look.api.field(field);
+    // Any other number may be a bound.
+    if value.is_number() && !role.is_id {
+        return None;
+    }
+    let input = option.set(&whole.input, asking(option, value));
+    let kept = Listing { is_filtered: true, ..look.whole_list(whole.operation, whole.actor.as_deref(), &input)? };
+    look.tests(whole.resource);
+    let (asked, wanted) = (format!("{}={}", option.name, id_text(value)), id_text(value).to_lowercase());
+    let (members, is_private) = (look.members(whole), look.is_private(whole));
+    // `None` for an entry that cannot be judged.
+    let holds = |entry: &Entry, test: &dyn Fn(&str) -> bool| {
+        let held = entry.view.fields.get(field)?;
+        let held = held.as_array().map_or(std::slice::from_ref(held), Vec::as_slice);
+        let is_judged = is_private || members.iter().any(|it| it.is_in(look.resources, &entry.view.fields));
+        (is_judged && !held.iter().any(Json::is_object))
+            .then(|| held.iter().any(|it| test(&id_text(it).to_lowercase())))
+    };
+    let said = |verb: &str, entry: &Entry| {
+        format!(
+            "`{asked}` {verb} the item {}, whose `{field}` is {}",
+            entry.key,
+            quoted(field, entry.view.value(field))
+        )
+    };
+    let is_lost =
+        |entry: &&Entry| kept.is_whole && !kept.has(&entry.key) && holds(entry, &|text| text == wanted) == Some(true);
+    if let Some(lost) = whole.entries.iter().find(is_lost) {
+        let exhibits = [lost.view.exhibit("the list with no filter", field), kept.exhibit("the filtered list", None)];
+        return look.report(whole.operation, &option.name, said("leaves out", lost), exhibits);
+    }
+    // Free text may be searched word by word, and `archived=true` may mean "those too".
+    let is_choice = role.is_id || !value.is_string() || option.choices().is_some();
+    let is_near = |text: &str| {
+        text == wanted || !is_choice && wanted.split(|it: char| !it.is_alphanumeric()).any(|word| text.contains(word))
+    };
+    let may_widen =
+        role.is_scale || *value == true && role.is_hiding || *value == false && option.schema["default"] == false;
+    if let Some(stray) = kept.entries.iter().find(|entry| !may_widen && holds(entry, &is_near) == Some(false)) {
+        let request = exhibit("what was asked for", &stray.view.exchange, ["", &asked, ""]);
+        let exhibits = [request, stray.view.exhibit("the filtered list", field)];
+        return look.report(whole.operation, &option.name, said("keeps", stray), exhibits);
+    }
+    if kept.entries.len() != whole.entries.len() {
+        look.for_each_law(|law, look| law.check_list(look, &kept));
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::laws::testing::is_caught;
+
+    #[test]
+    fn a_filter_that_is_ignored_is_caught() {
+        is_caught("filter", "unfiltered", "GET notes");
+    }
+}

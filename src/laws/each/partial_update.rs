@@ -1,0 +1,87 @@
+//! Reads before and after a PATCH are held against each other.
+
+use reqwest::Method;
+
+use crate::api::are_akin;
+use crate::laws::call::{CheckedCall, Written};
+use crate::laws::cases::{Site, Stage, Steps, TestCase, Variation, Want};
+use crate::laws::inspection::Inspection;
+use crate::laws::law::{Applies, Law, Subject, needs};
+use crate::laws::values::is_made_of;
+use crate::trace::{Json, LawInfo, Rng};
+
+static INFO: LawInfo = LawInfo::new("partial_update", "A PATCH leaves the fields that it does not name");
+
+pub struct PartialUpdate;
+
+impl Law for PartialUpdate {
+    fn info(&self) -> &'static LawInfo {
+        &INFO
+    }
+
+    fn applies(&self, to: &Subject) -> Applies {
+        to.needs_read()?;
+        needs(to.has_write(Method::PATCH), "no PATCH")
+    }
+
+    fn variations(&self) -> &'static [&'static dyn Variation] {
+        &[&OneField]
+    }
+
+    fn check_call(&self, look: &mut Inspection, call: &CheckedCall) -> Option<()> {
+        let Written { entity, sent, .. } = call.write_by(Method::PATCH)?;
+        let (api, changes, after) = (look.api, look.changes(call, entity)?, look.view(entity)?);
+        let is_switch = |(name, value): (&String, &Json)| {
+            value.is_boolean() || api.field(name).is_status || api.field(name).is_switch || api.is_reference(name)
+        };
+        let is_left = |field: &&str| {
+            let is_derived =
+                |(name, value): (&String, &Json)| are_akin(name, field) || is_made_of(after.value(field), value);
+            !api.field(field).is_status && !sent.contains_key(*field) && !sent.iter().any(is_derived)
+        };
+        let left = Vec::from_iter(call.before.written(entity, api).into_iter().filter(is_left));
+        if !call.input.body.is_object() || sent.iter().any(is_switch) || !after.is_shown() || left.is_empty() {
+            return None;
+        }
+        look.tests(entity.resource);
+        for field in changes.iter().filter(|field| left.contains(&field.as_str())) {
+            look.report_change(call, entity, field, field, "the PATCH did not name it");
+        }
+        Some(())
+    }
+}
+
+/// With only one of its optional fields.
+struct OneField;
+
+impl Variation for OneField {
+    fn rank(&self, site: &Site) -> u32 {
+        if site.api.operation(site.operation).0.method == Method::PATCH { 2 } else { 4 }
+    }
+
+    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
+        site.each_field()
+    }
+
+    fn company<'a>(&self, stage: &Stage<'a>, case: TestCase) -> Option<Want<'a>> {
+        stage.sibling_wanted(stage.referred_by(case).map(|(_, other)| other).or(stage.entity)?, 1)
+    }
+
+    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let step = stage.step(case, stage.one_field(case.operation, case.choice, rng)?, rng)?;
+        Some(match stage.referred_by(case).and_then(|(name, old)| Some((name, stage.siblings(old).next()?))) {
+            Some((name, other)) => step.with_argument(&format!("body.{name}"), &other.name).into(),
+            None => step.into(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::laws::testing::is_caught;
+
+    #[test]
+    fn a_patch_that_clears_another_field_is_caught() {
+        is_caught("partial_update", "cleared", r#"PATCH note1 {"title": "other 1"}"#);
+    }
+}

@@ -1,0 +1,275 @@
+//! A group of requests is replayed in each order, one by one, and how each ends is held against how the group did.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rand::RngExt;
+use reqwest::Method;
+
+use crate::api::{ApiMap, Effect, Entity, is_blank, is_passing, unwrapped};
+use crate::config::Renames;
+use crate::drivers::Record;
+use crate::drivers::http::AsHttp;
+use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, USUAL_DELAY, Variation};
+use crate::laws::inspection::Inspection;
+use crate::laws::law::{Applies, Law, Subject, needs};
+use crate::laws::values::resembles;
+use crate::laws::view::View;
+use crate::oracle::{Probe, ReplayMode, Run};
+use crate::trace::{
+    Exhibit, Failure, Fields, Input, Json, LawInfo, LawViolation, NEW, Rng, Severity, Span, Step, Trace, race,
+    race_size,
+};
+
+/// The orders of more would take too long to replay.
+const MOST_RACERS: usize = 3;
+const MOST_READ: usize = 6;
+/// About so many of the pairs of one condition's writes are tried in a round.
+const MOST_PAIRS: f64 = 80.0;
+/// A service may turn a request away because another is under way.
+const BUSY: [u16; 3] = [409, 412, 423];
+
+static INFO: LawInfo =
+    LawInfo { span: Span::Race, ..LawInfo::new("race", "Overlapping requests end as some order of them does") };
+
+pub struct Race;
+
+impl Law for Race {
+    fn info(&self) -> &'static LawInfo {
+        &INFO
+    }
+
+    fn applies(&self, to: &Subject) -> Applies {
+        to.needs_own_steps()?;
+        needs(to.disturbances.concurrency > 1, "no --concurrency")
+    }
+
+    fn variations(&self) -> &'static [&'static dyn Variation] {
+        &[&Together]
+    }
+
+    fn check_race(&self, look: &mut Inspection, run: &Run, first: usize) -> Option<()> {
+        if run.records.len() - first > MOST_RACERS || run.note::<RaceResult>().is_some() {
+            return None;
+        }
+        let result = race_result(look, &run.records, first)?;
+        look.notes.push(Arc::new(result));
+        Some(())
+    }
+
+    fn check_trace(&self, api: &ApiMap, run: &Run, probe: &mut dyn Probe) -> Option<Failure> {
+        let (raced, ReplayMode::Quick) = (run.note::<RaceResult>()?, &run.mode) else { return None };
+        let (trace, members) = (&run.trace()[..raced.members.end], &run.records[raced.members.clone()]);
+        let is_busy = |place: &usize| members[*place].answer.code.is_some_and(|status| BUSY.contains(&status));
+        let served = Vec::from_iter((0..members.len()).filter(|place| !is_busy(place)));
+        let orders =
+            (0..members.len()).permutations(members.len()).chain(served.iter().copied().permutations(served.len()));
+        let mut unlike = Vec::new();
+        for order in orders.unique() {
+            // With every request turned away, there is no order to hold it against.
+            if order.is_empty() {
+                return None;
+            }
+            let mut replay = || {
+                let calm = probe.replay(trace, ReplayMode::InTurn(order.clone()))?;
+                let mut earlier = calm.records.iter().zip(&run.records).take(raced.members.start);
+                let is_alike = earlier.all(|(one, other)| one.answer.code == other.answer.code);
+                calm.note::<RaceResult>().filter(|it| is_alike && it.members.start == raced.members.start).cloned()
+            };
+            let once = replay()?;
+            let mut steady = Vec::from_iter(differences(raced, &once).into_iter().cloned());
+            if !steady.is_empty() {
+                // What differs between two runs of one order is no sign of a race.
+                let twice = replay()?;
+                steady.retain(|about| !differences(&once, &twice).contains(&about));
+            }
+            if steady.is_empty() {
+                return None;
+            }
+            unlike.push((steady, once));
+        }
+        let (differences, calm) = unlike.iter().min_by_key(|(steady, _)| steady.len())?;
+        describe(&api.config.detect.renamed, run, raced, calm, differences)
+    }
+}
+
+/// How a group ended, in terms that hold from one trace to the next.
+#[derive(Clone)]
+struct RaceResult {
+    /// Its records.
+    members: Range<usize>,
+    /// By what each is about: a request, an entity, or a field of one.
+    observations: BTreeMap<String, Observation>,
+}
+
+#[derive(Clone)]
+struct Observation {
+    value: String,
+    exhibit: Exhibit,
+    /// It is how a request was answered.
+    is_outcome: bool,
+    /// It is a number that the service works out by itself.
+    is_derived: bool,
+}
+
+fn race_result(look: &mut Inspection, records: &[Record], first: usize) -> Option<RaceResult> {
+    let mut observations = BTreeMap::new();
+    for record in &records[first..] {
+        let exhibit = look.view_of(record.exchange()?, "").exhibit(record.step.to_string(), "");
+        let value = if record.is_ok() { "a success" } else { "a refusal" }.to_owned();
+        let about = format!("{} {}", record.step.action, record.place_in_group);
+        observations.insert(about, Observation { value, exhibit, is_outcome: true, is_derived: false });
+    }
+    let is_named = |entity: &Entity| records[first..].iter().any(|it| it.step.entities().contains(&&*entity.name));
+    for entity in look.own_entities().sorted_by_key(|entity| !is_named(entity)).take(MOST_READ) {
+        let Some(view) = look.view(entity).filter(|view| view.is_shown() || view.is_gone()) else { continue };
+        if is_named(entity) {
+            look.tests(entity.resource);
+        }
+        let mut note = |field: &str, value: String, is_derived| {
+            let exhibit = view.exhibit(format!("a read of {}", entity.name), field);
+            observations.insert(
+                format!("{} {field}", entity.name),
+                Observation { value, exhibit, is_outcome: false, is_derived },
+            );
+        };
+        note("", if view.is_shown() { "there" } else { "gone" }.to_owned(), false);
+        for (field, value) in &view.fields {
+            // With no reset, what is sent differs from trace to trace. Which step sent it does not.
+            let given =
+                |input: &Option<Arc<Input>>| unwrapped(&input.as_ref()?.body, look.noun(entity)).shift_remove(field);
+            let source = records
+                .iter()
+                .filter_map(Record::http)
+                .find(|it| given(&it.input).is_some_and(|sent| resembles(&sent, value)));
+            let role = look.api.field(field);
+            match (source.and_then(|it| given(&it.step.input)), value) {
+                _ if role.is_bookkeeping && !role.is_revision || is_passing(value) || look.api.is_reference(field) => {}
+                (Some(sent), Json::String(_)) => note(field, sent.to_string(), false),
+                (Some(_), Json::Array(items)) => note(field, format!("{} items", items.len()), false),
+                (Some(_), Json::Number(_)) => note(field, value.to_string(), role.is_revision),
+                _ if role.is_standing(value) => note(field, value.to_string(), false),
+                _ if value.as_i64().is_some_and(|number| number.abs() < 1_000) => note(field, value.to_string(), true),
+                _ if entity.history.sent.contains_key(field) && is_blank(value) => {
+                    note(field, "nothing".to_owned(), false)
+                }
+                _ => {}
+            }
+        }
+    }
+    Some(RaceResult { members: first..records.len(), observations })
+}
+
+/// What the two do not agree on. A request that the second left out is not asked about.
+fn differences<'a>(raced: &'a RaceResult, calm: &'a RaceResult) -> Vec<&'a String> {
+    let is_other = |about: &&String| match (raced.observations.get(*about), calm.observations.get(*about)) {
+        (Some(one), Some(other)) => one.value != other.value,
+        // An entity that only one of them made.
+        (Some(only), None) | (None, Some(only)) => only.value == "there",
+        (None, None) => false,
+    };
+    raced.observations.keys().chain(calm.observations.keys()).unique().filter(is_other).collect()
+}
+
+fn describe(
+    renames: &Renames,
+    run: &Run,
+    raced: &RaceResult,
+    calm: &RaceResult,
+    differences: &[String],
+) -> Option<Failure> {
+    let members = &run.records[raced.members.clone()];
+    let observed = |about: &String| raced.observations.get(about).or(calm.observations.get(about));
+    let about = differences.iter().min_by_key(|about| observed(about).map(|it| (it.is_derived, it.is_outcome)))?;
+    let are_deletes = members.iter().all(|it| it.exchange().is_some_and(|it| it.request.method == Method::DELETE));
+    let is_habit = observed(about).is_some_and(|it| it.is_derived || it.is_outcome && are_deletes);
+    let last = View { exchange: members.last()?.exchange()?.clone(), fields: Fields::new() };
+    let [(overlapped, first), (in_turn, second)] =
+        [(raced, "after the overlap"), (calm, "one by one")].map(|(result, when)| {
+            let (value, exhibit) = match result.observations.get(about) {
+                Some(it) => (it.value.clone(), it.exhibit.clone()),
+                None => ("no entity of its own".to_owned(), last.exhibit("the last of them", "")),
+            };
+            let value = if exhibit.marked.contains(':') { exhibit.marked.clone() } else { value };
+            (value, Exhibit { caption: format!("{when}, {}", exhibit.caption), ..exhibit })
+        });
+    let (subject, steps) = (about.split([' ', '(']).next()?, members.iter().map(|record| &record.step).join(" and "));
+    let message = format!(
+        "{steps} overlapped, and no order of them ends so: {subject} is {overlapped}, and one by one {in_turn}"
+    );
+    let (racers, severity) =
+        (run.racers(raced.members.clone()), if is_habit { Severity::High } else { Severity::Critical });
+    let violation = LawViolation { law: &INFO, operation: racers.first()?.to_string(), exhibits: [first, second] };
+    let part = format!("{} {severity}", renames.first_names(racers).join(" "));
+    Some(Failure { severity, at: raced.members.end - 1, ..Failure::against_law(violation, &part, message) })
+}
+
+/// A test case's choice is the operation that goes together with its own.
+struct Together;
+
+impl Variation for Together {
+    fn cases(&self, site: &Site, rng: &mut Rng) -> Vec<usize> {
+        if site.disturbances.concurrency < 2 || !site.is_fresh_write() {
+            return Vec::new();
+        }
+        let (own, effect) = (site.operation, |index: usize| site.api.operation(index).1.effect);
+        let writes = Vec::from_iter(site.aimed.iter().copied().filter(|index| effect(*index) != Effect::Read));
+        // Two resources that are only made side by side have nothing to do with each other.
+        let may_conflict = |other: &usize| {
+            own < *other
+                && site.condition != Condition::Start
+                && [own, *other].iter().any(|it| effect(*it) != Effect::Create)
+        };
+        let share = (MOST_PAIRS / (writes.len() * (writes.len() + 1) / 2) as f64).min(1.0);
+        let mut rivals = Vec::from_iter(writes.into_iter().filter(may_conflict));
+        rivals.retain(|_| rng.random_bool(share));
+        [vec![own; 3], rivals].concat()
+    }
+
+    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
+        (agenda.has_worked(case.operation) && agenda.has_worked(case.choice)).then_some(USUAL_DELAY)
+    }
+
+    /// Its other orders are replayed from the start.
+    fn must_come_first(&self) -> bool {
+        true
+    }
+
+    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let (api, pair, mut group) = (stage.api, [case.operation, case.choice], Trace::new());
+        for place in 0..race_size(stage.agenda.disturbances.concurrency.min(MOST_RACERS), rng) {
+            let index = pair.get(place).copied().unwrap_or_else(|| pair[rng.random_range(0..2)]);
+            let (operation, mut binding) = (api.operation(index).0, stage.binding(index)?);
+            if let Some(Json::String(name)) = binding.args.get_mut(NEW) {
+                let noun = name.trim_end_matches(|it: char| it.is_ascii_digit());
+                let is_free = |name: &String| {
+                    stage.inventory.named(name).is_none() && !group.iter().flat_map(Step::entities).contains(&&**name)
+                };
+                *name = (1..).map(|number| format!("{noun}{number}")).find(is_free)?;
+            }
+            // Two writes to different fields lose one of them, and two creates with one name both succeed.
+            let create = group.iter().find(|it| it.args.contains_key(NEW) && it.action == operation.name);
+            let input = match (create, api.body_fields(index).len()) {
+                (Some(create), _) if rng.random_ratio(1, 3) => Input::clone(create.input.as_ref()?),
+                (_, count @ 2..) if operation.method == Method::PATCH => {
+                    stage.one_field(index, rng.random_range(0..count), rng)?
+                }
+                _ => stage.known_input(index, rng)?,
+            };
+            group.push(stage.step_as(index, &binding, stage.usual_actor(index), input, rng));
+        }
+        Some(Steps::InTurn(vec![race(group, rng)]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::laws::testing::is_caught;
+
+    #[test]
+    fn a_lost_update_is_caught() {
+        is_caught("race", "unlocked", r#"PATCH note1 {"title": "other 1"} + PATCH note1 {"text": "other 2"}"#);
+    }
+}

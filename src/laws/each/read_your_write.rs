@@ -1,0 +1,72 @@
+//! A write's reply is held against the next read.
+
+use crate::api::{Effect, is_blank, is_masked, is_passing};
+use crate::laws::call::{CheckedCall, Written};
+use crate::laws::inspection::Inspection;
+use crate::laws::law::{Applies, Law, Subject};
+use crate::laws::values::{agree, resembles};
+use crate::laws::view::quoted;
+use crate::trace::{Lag, LawInfo};
+
+static INFO: LawInfo =
+    LawInfo { lag: Lag::InReads, ..LawInfo::new("read_your_write", "What a write's reply shows, the next read shows") };
+
+pub struct ReadYourWrite;
+
+impl Law for ReadYourWrite {
+    fn info(&self) -> &'static LawInfo {
+        &INFO
+    }
+
+    fn applies(&self, to: &Subject) -> Applies {
+        to.needs_read()
+    }
+
+    fn check_call(&self, look: &mut Inspection, call: &CheckedCall) -> Option<()> {
+        let Written { entity, sent, .. } = call.write.as_ref()?;
+        if call.role.effect == Effect::Delete {
+            return None;
+        }
+        let (reply, read) = (look.view_of(call.exchange, look.noun(entity)), look.view(entity)?);
+        let exhibits = |field| [reply.exhibit("the write's reply", field), read.exhibit("the next read", field)];
+        let (is_named, before) = (entity.is_in(look.resources, &reply.fields), call.before.view(entity));
+        if call.made.is_some() && reply.status() == 201 && is_named && read.is_gone() && look.is_readable(entity) {
+            look.tests(entity.resource);
+            let message = format!("{} was made, and its maker's next read gives {}", entity.name, read.status());
+            return look.report(call.index, "", message, exhibits(""));
+        }
+        // A verb may answer with something else that has the same id.
+        let is_about = !sent.is_empty() || look.is_same(entity, &read, &reply.fields);
+        if !is_about || !reply.is_shown() || reply.status() == 202 || !read.is_shown() {
+            return None;
+        }
+        look.tests(entity.resource);
+        for (field, promised) in &reply.fields {
+            let Some(shown) = read.fields.get(field).filter(|shown| !agree(promised, shown)) else { continue };
+            let role = look.api.field(field);
+            let is_echo = |sent| resembles(sent, promised) || is_named && !is_blank(promised) && resembles(sent, shown);
+            let is_undone = is_named && role.is_standing(promised) && before.is_some_and(|it| it.value(field) == shown);
+            let is_excused = role.is_bookkeeping || is_passing(promised) || is_masked(shown) || is_masked(promised);
+            if (sent.get(field).is_some_and(is_echo) || is_undone)
+                && !is_excused
+                && call.before.is_steady(entity, field)
+            {
+                let [promised, shown] = [promised, shown].map(|value| quoted(field, value));
+                let message =
+                    format!("the reply gives {}'s `{field}` as {promised}, and the next read as {shown}", entity.name);
+                look.report(call.index, field, message, exhibits(field));
+            }
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::laws::testing::is_caught;
+
+    #[test]
+    fn an_update_that_is_only_echoed_is_caught() {
+        is_caught("read_your_write", "unsaved", r#"PATCH note1 {"title": "other 1"}"#);
+    }
+}

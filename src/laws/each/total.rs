@@ -1,0 +1,52 @@
+//! A list's total is held against its items, where nobody else adds to it.
+
+use crate::laws::inspection::Inspection;
+use crate::laws::law::{Applies, Law, Subject, needs};
+use crate::laws::listing::Listing;
+use crate::laws::view::exhibit;
+use crate::trace::{Lag, LawInfo};
+
+static INFO: LawInfo =
+    LawInfo { lag: Lag::InLists, unreached: "no total seen", ..LawInfo::new("total", "A total counts the items") };
+
+pub struct Total;
+
+impl Law for Total {
+    fn info(&self) -> &'static LawInfo {
+        &INFO
+    }
+
+    fn applies(&self, to: &Subject) -> Applies {
+        to.needs_list()?;
+        needs(to.api.config.target.reset.wipes() || to.is_nested(), "no reset")
+    }
+
+    fn check_list(&self, look: &mut Inspection, listing: &Listing) -> Option<()> {
+        let ((exchange, on_page), count) = (listing.pages.first()?, listing.entries.len());
+        let total = exchange.reply.as_deref().ok()?.page().total()?;
+        // Beside the lines of a cart, a total is money.
+        let is_sum = total.may_be_sum
+            && listing.entries.iter().flat_map(|it| it.view.fields.keys()).any(|name| look.api.field(name).is_amount)
+            && look.api.list_options(listing.operation).is_empty();
+        if is_sum || !listing.is_whole || !look.is_private(listing) {
+            return None;
+        }
+        look.tests(listing.resource);
+        if total.value == count as u64 || total.may_be_of_page && total.value == *on_page as u64 {
+            return None;
+        }
+        let shown = exhibit("the total", exchange, [&format!("{}: ", total.name), &total.value.to_string(), ""]);
+        let message = format!("the list's total is {}, and its items are {count}", total.value);
+        look.report(listing.operation, "", message, [shown, listing.exhibit("the items", None)])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::laws::testing::is_caught;
+
+    #[test]
+    fn a_total_that_counts_other_parents_is_caught() {
+        is_caught("total", "miscounted", "GET notes");
+    }
+}

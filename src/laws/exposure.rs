@@ -1,0 +1,86 @@
+//! What an actor or a path gets to see of an entity, and to do to it.
+
+use std::sync::Arc;
+
+use super::call::{CheckedCall, written};
+use super::inspection::Inspection;
+use super::values::is_telling;
+use super::view::View;
+use crate::api::{Entity, id_text, is_zero};
+use crate::trace::{Exhibit, Fields, Json};
+
+impl Inspection<'_> {
+    /// The entity, or the one around it, that its owner can read and this actor cannot.
+    pub fn hidden_from(&mut self, actor: Option<&str>, entity: &Entity) -> Option<(Entity, Arc<View>)> {
+        for around in
+            self.inventory.lineage(entity).take_while(|it| it.is_ours() && it.history.owner.as_deref() != actor)
+        {
+            if let Some(refusal) = self.view_as(around, actor).filter(|view| view.is_denied() && actor.is_some())
+                && self.view(around)?.is_shown()
+            {
+                return Some((around.clone(), refusal));
+            }
+            // It may have been opened up, whatever is around it.
+            if around
+                .history
+                .sent
+                .iter()
+                .any(|(name, value)| self.api.field(name).is_sharing && (value.is_boolean() || !is_zero(value)))
+            {
+                break;
+            }
+        }
+        None
+    }
+
+    /// What a write did to an entity as its owner sees it, in words and as evidence.
+    pub fn effect_for_owner(&mut self, call: &CheckedCall, entity: &Entity) -> Option<(String, Exhibit)> {
+        if let Some(field) = self.changes(call, entity)?.first() {
+            let effect = if field.is_empty() {
+                format!("remove {}", entity.name)
+            } else {
+                format!("change {}'s `{field}`", entity.name)
+            };
+            return Some((effect, self.view(entity)?.exhibit("the owner's read afterwards", field)));
+        }
+        let (_, after, new) = self.added(call)?;
+        let exhibit = after.entries[new?].exhibit("the owner's list afterwards");
+        Some((format!("add to {}", entity.name), exhibit))
+    }
+
+    /// The entity, or one within it, that a step's response gives away.
+    pub fn revealed<'t>(&mut self, call: &CheckedCall, entity: &'t Entity) -> Option<(&'t Entity, View)>
+    where
+        Self: 't,
+    {
+        let body = call.exchange.reply.as_deref().ok()?.json();
+        let is_within = |other: &&Entity| {
+            other.history.owner == entity.history.owner
+                && self.inventory.lineage(other).any(|it| it.name == entity.name)
+        };
+        for other in Vec::from_iter(self.own_entities().filter(is_within)) {
+            let candidates = Vec::from_iter(objects_in(body).into_iter().filter(|it| other.is_in(self.resources, it)));
+            let Some(own) = (!candidates.is_empty()).then(|| self.view(other)).flatten() else { continue };
+            if let Some(fields) = candidates.into_iter().find(|it| own.is_shown() && self.is_same(other, &own, it)) {
+                return Some((other, View { exchange: call.exchange.clone(), fields: fields.clone() }));
+            }
+        }
+        None
+    }
+
+    pub fn telling_field<'t>(&self, entity: &'t Entity, view: &'t View) -> &'t str {
+        written(entity, &view.fields, self.api)
+            .into_iter()
+            .find(|field| is_telling(view.value(field)))
+            .or_else(|| view.key_field(&id_text(&entity.id)))
+            .unwrap_or_default()
+    }
+}
+
+fn objects_in(value: &Json) -> Vec<&Fields> {
+    match value {
+        Json::Object(fields) => std::iter::once(fields).chain(fields.values().flat_map(objects_in)).collect(),
+        Json::Array(items) => items.iter().flat_map(objects_in).collect(),
+        _ => Vec::new(),
+    }
+}

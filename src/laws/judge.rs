@@ -1,0 +1,163 @@
+//! Runs the laws around a checked step, and holds a violation back until it has outlasted a second look.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::call::{Before, CheckedCall};
+use super::inspection::{Inspection, Suspicion, Views};
+use super::law::Law;
+use crate::api::ApiMap;
+use crate::drivers::http::AsHttp;
+use crate::error::Result;
+use crate::oracle::{Judge, Oracle, Probe, Run};
+use crate::trace::{Failure, Fault, Lag, LawInfo, Step, StepKind};
+
+const FIRST_WAIT: Duration = Duration::from_millis(20);
+
+#[derive(Clone)]
+pub struct LawJudge {
+    api: Arc<ApiMap>,
+    laws: Arc<[&'static dyn Law]>,
+    before: Before,
+    /// What was last read, and how many records the run had then.
+    views: (usize, Views),
+}
+
+impl Oracle for LawJudge {
+    fn start(&self, _: &mut Run) -> Result<Box<dyn Judge>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Judge for LawJudge {
+    fn read_before(&mut self, run: &Run, step: &Step, probe: &mut dyn Probe) {
+        if run.inventory.is_incomplete {
+            return;
+        }
+        // A list is read only before a step that may add to it.
+        let made = self.api.place(&step.action).and_then(|index| self.api.operation(index).1.made_by(step));
+        let lists = made.into_iter().flat_map(|resource| &self.api.resources.all[resource].lists);
+        let lag = lists.map(|list| self.lag(Some(*list))).fold(self.lag(None), Duration::max);
+        let mut look = Inspection::new(&self.api, &self.laws, &run.inventory, probe);
+        look.is_reproducer = run.is_reproducer;
+        let (records, views) = std::mem::take(&mut self.views);
+        if records == run.records.len() && lag.is_zero() {
+            look.views = views;
+        }
+        look.probe.pause(lag);
+        self.before = look.survey(step);
+        // The control: what moves while nothing is sent is not the step's doing.
+        if let Some(law) = run.mode.patient_at(run.records.len()).filter(|law| !law.may_heal()) {
+            look.probe.pause(self.longest_wait(law));
+            look.views.clear();
+            let earlier = std::mem::replace(&mut self.before, look.survey(step));
+            for ((entity, old), (_, new)) in earlier.entities.iter().zip(&self.before.entities) {
+                let moved = old.fields.keys().chain(new.fields.keys()).filter(|it| old.value(it) != new.value(it));
+                self.before.restless.extend(moved.map(|field| (entity.name.clone(), field.clone())));
+            }
+        }
+    }
+
+    fn read_after(&mut self, run: &mut Run, count: usize, probe: &mut dyn Probe) -> Vec<Failure> {
+        if run.inventory.is_incomplete {
+            return Vec::new();
+        }
+        let (first, inventory) = (run.records.len() - count, run.inventory.clone());
+        let mut look = Inspection::new(&self.api, &self.laws, &inventory, probe);
+        look.is_reproducer = run.is_reproducer;
+        let mut suspicions = self.inspect(&mut look, run, first);
+        let tested = look.tested.iter().unique();
+        run.laws_tested
+            .extend(tested.map(|(resource, law)| (first, self.api.resources.all[*resource].path.clone(), *law)));
+        self.look_again(&mut look, run, first, &mut suspicions);
+        for entity in &mut run.inventory.entities {
+            let view = look.views.get(&(entity.name.clone(), entity.history.owner.clone()));
+            if let Some(view) = view.filter(|view| view.is_shown()) {
+                let etag = view.reply().and_then(|reply| reply.header("etag"));
+                Arc::make_mut(&mut entity.history).see(view.fields.clone(), etag, inventory.writes);
+            }
+        }
+        run.notes.extend(look.notes);
+        self.views = (run.records.len(), look.views);
+        let failures = suspicions.into_iter().map(|it| Failure { at: first, ..it.failure });
+        failures.unique_by(|it| (it.detail.clone(), it.law.as_ref().map(|it| it.operation.clone()))).collect()
+    }
+
+    fn check_trace(&mut self, run: &Run, probe: &mut dyn Probe) -> Option<Failure> {
+        self.laws.iter().find_map(|law| law.check_trace(&self.api, run, probe))
+    }
+}
+
+impl LawJudge {
+    pub fn new(api: Arc<ApiMap>, laws: impl Iterator<Item = &'static dyn Law>) -> Self {
+        let laws = laws.sorted_by_key(|law| law.info().writes).collect();
+        Self { api, laws, before: Before::default(), views: Default::default() }
+    }
+
+    /// For the run's records from `first` on.
+    fn inspect(&self, look: &mut Inspection, run: &Run, first: usize) -> Vec<Suspicion> {
+        let (record, before) = (&run.records[first], &self.before);
+        look.at = first;
+        if record.has_raced() {
+            look.probe.pause(self.lag(None));
+            look.for_each_law(|law, look| law.check_race(look, run, first));
+        } else if record.step.kind() == StepKind::Inject(Fault::Restart) {
+            look.for_each_law(|law, look| law.check_restart(look, before));
+        } else if let Some(call) =
+            record.http().and_then(|http| CheckedCall::of(look.api, look.inventory, http, before))
+        {
+            look.for_each_law(|law, look| law.check_call(look, &call));
+            look.check_list_of(&call);
+        }
+        std::mem::take(&mut look.suspicions)
+    }
+
+    /// Keeps the suspicions that stay as they are while a write may still be on its way.
+    fn look_again(&self, look: &mut Inspection, run: &Run, first: usize, suspicions: &mut Vec<Suspicion>) {
+        let patient = run.mode.patient_at(first);
+        let lag = suspicions.iter().map(|it| self.lag(self.list_of(it))).fold(self.lag(None), Duration::max);
+        let longest = patient.filter(|law| law.may_heal()).map_or(2 * lag, |law| self.longest_wait(law));
+        let law_of = |suspicion: &Suspicion| Some(suspicion.failure.law.as_ref()?.law);
+        let (mut waited, mut wait) = (Duration::ZERO, Duration::ZERO);
+        while !suspicions.is_empty() {
+            look.probe.pause(wait);
+            look.views.clear();
+            let again = self.inspect(look, run, first);
+            waited += wait;
+            suspicions.retain(|old| {
+                let mut back = again.iter().filter(|new| new.failure.detail == old.failure.detail).peekable();
+                if back.peek().is_none() && law_of(old).is_some_and(LawInfo::may_heal) {
+                    let lag = self.lag(self.list_of(old)).max(waited).max(FIRST_WAIT / 4);
+                    self.api.observations().lags.insert(self.list_of(old), lag);
+                }
+                back.any(|new| new.values == old.values)
+            });
+            wait = waited.max(FIRST_WAIT).min(longest.saturating_sub(waited));
+            if wait.is_zero() {
+                break;
+            }
+        }
+        if let Some(law) = patient.filter(|law| suspicions.iter().any(|it| law_of(it) == Some(*law))) {
+            self.api.observations().has_waited_in_vain[usize::from(law.lag == Lag::InLists)] = true;
+        }
+    }
+
+    /// The list that a suspicion is about, if it is about one.
+    fn list_of(&self, suspicion: &Suspicion) -> Option<usize> {
+        let blamed = self.api.place(&suspicion.failure.law.as_ref()?.operation);
+        blamed.filter(|index| self.api.resources.all.iter().any(|resource| resource.lists.contains(index)))
+    }
+
+    fn lag(&self, list: Option<usize>) -> Duration {
+        self.api.observations().lags.get(&list).copied().unwrap_or_default()
+    }
+
+    /// A service that has never been late gets the full wait only once.
+    fn longest_wait(&self, law: &LawInfo) -> Duration {
+        let (observed, full) = (self.api.observations(), self.api.config.detect.max_write_delay());
+        let is_prompt = observed.lags.is_empty() && observed.has_waited_in_vain[usize::from(law.lag == Lag::InLists)];
+        if is_prompt { full * 3 / 10 } else { full }
+    }
+}

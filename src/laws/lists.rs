@@ -1,0 +1,97 @@
+//! Hands a list, and the trace's entities in it, to the laws.
+
+use itertools::Itertools;
+
+use super::call::CheckedCall;
+use super::inspection::Inspection;
+use super::listing::{Entry, Listed, Listing};
+use crate::api::{Effect, Entity, ListOption, Purpose, id_text, is_zero};
+use crate::trace::VIA;
+
+/// How many of a list's entities are read to compare them.
+pub const MOST_COMPARED: usize = 4;
+
+impl<'a> Inspection<'a> {
+    /// Reads the whole of a list that a step has read, with no more options than it needs.
+    pub fn check_list_of(&mut self, call: &CheckedCall) -> Option<()> {
+        if call.role.effect != Effect::Read
+            || call.role.collection.is_none()
+            || !call.is_ok
+            || call.step.args.contains_key(VIA)
+        {
+            return None;
+        }
+        let options = self.api.list_options(call.index);
+        let is_kept = |option: &ListOption| {
+            option.purpose == Purpose::Order
+                || option.narrows_always()
+                || self.api.is_given_by_user(call.operation, &option.name)
+        };
+        let dropped = options.iter().filter(|option| !is_kept(option));
+        let input = dropped.fold(call.input.clone(), |input, option| option.set(&input, None));
+        if options.iter().any(|option| option.shuffles(&input)) {
+            return None;
+        }
+        let listing = self.whole_list(call.index, call.actor, &input)?;
+        self.check_entries(&listing, None);
+        self.for_each_law(|law, look| law.check_list(look, &listing));
+        Some(())
+    }
+
+    /// Holds the entries of a list, or that of one entity, against reads by the same actor.
+    pub fn check_entries(&mut self, listing: &Listing, only: Option<&Entity>) {
+        let members = self.members(listing).into_iter().filter(|it| only.is_none_or(|only| only.name == it.name));
+        let listed = Vec::from_iter(members.filter_map(|entity| Some((entity, self.entry_of(listing, entity)?))));
+        let filled = listing.entries.iter().flat_map(|entry| &entry.view.fields).filter(|(_, value)| !is_zero(value));
+        self.api.observations().filled.extend(filled.map(|(name, _)| (listing.operation, name.clone())).take(500));
+        for (entity, entry) in listed.into_iter().sorted_by_key(|(entity, _)| entity.is_alive).take(MOST_COMPARED) {
+            if let Some(read) = &self.view_as(entity, listing.actor.as_deref()) {
+                self.for_each_law(|law, look| law.check_entry(look, &Listed { listing, entity, entry, read }));
+            }
+        }
+    }
+
+    /// Reports an entity that its owner's list shows as alive, and its owner's read does not. `state` says how it is.
+    pub fn report_if_gone(&mut self, &Listed { listing, entity, entry, read }: &Listed, state: &str) -> Option<()> {
+        let is_owners = listing.actor == entity.history.owner;
+        if !read.is_gone()
+            || !is_owners
+            || self.api.fields.is_marked_deleted(&entry.view.fields)
+            || !self.is_readable(entity)
+        {
+            return None;
+        }
+        self.tests(entity.resource);
+        let message = format!("{} {state}, while a read of it gives {}", entity.name, read.status());
+        self.report(listing.operation, "", message, [entry.exhibit("the list"), read.exhibit("a read of the item", "")])
+    }
+
+    /// Whether it, or one that holds it, was deleted.
+    pub fn is_deleted(&self, entity: &Entity) -> bool {
+        self.inventory.lineage(entity).any(|it| !it.is_alive)
+    }
+
+    /// The trace's entities at a list's path, the latest first.
+    pub fn members(&self, listing: &Listing) -> Vec<&'a Entity> {
+        let role = &self.resources.roles[listing.operation];
+        let is_here = |entity: &Entity| {
+            let path = self.inventory.path_to(self.resources, role, entity);
+            path.is_some_and(|path| {
+                path.iter().all(|(name, own)| listing.input.path.get(name).map(id_text) == Some(id_text(own)))
+            })
+        };
+        let members = self.own_entities().filter(|entity| entity.resource == listing.resource && is_here(entity));
+        // An id may be given again after a delete.
+        members.unique_by(|entity| entity.address.iter().map(id_text).collect_vec()).collect()
+    }
+
+    pub fn entry_of<'l>(&self, listing: &'l Listing, entity: &Entity) -> Option<&'l Entry> {
+        listing.entries.iter().find(|entry| entity.is_in(self.resources, &entry.view.fields))
+    }
+
+    /// Whether nobody but this trace adds to the list.
+    pub fn is_private(&self, listing: &Listing) -> bool {
+        let has_own_parent = |entity: &&Entity| entity.history.parent.is_some() && !listing.input.path.is_empty();
+        self.api.config.target.reset.wipes() || self.members(listing).iter().any(has_own_parent)
+    }
+}

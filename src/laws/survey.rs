@@ -1,0 +1,71 @@
+//! Decides what is read before a checked step.
+
+use super::call::Before;
+use super::inspection::Inspection;
+use crate::api::{Effect, Entity};
+use crate::trace::{Step, VIA};
+use itertools::Itertools;
+
+/// How many entities of each relation to a step's own are read around it.
+const MOST_OF_A_KIND: usize = 2;
+
+impl<'a> Inspection<'a> {
+    pub fn survey(&mut self, step: &Step) -> Before {
+        let mut before = Before::default();
+        let entities = match self.api.place(&step.action) {
+            Some(index) => self.around(index, step, &mut before),
+            None => self.last_written(),
+        };
+        before.entities =
+            entities.into_iter().filter_map(|entity| Some((entity.clone(), self.view(entity)?))).collect();
+        before
+    }
+
+    /// The entities that a step may touch. Adds what else it takes to judge the step.
+    fn around(&mut self, index: usize, step: &Step, before: &mut Before) -> Vec<&'a Entity> {
+        let (role, actor, inventory) = (&self.resources.roles[index], step.actor(), self.inventory);
+        let aimed = inventory.aimed_at(role, &step.args).filter(|entity| entity.is_ours());
+        before.hidden = aimed.and_then(|entity| self.hidden_from(actor, entity));
+        let is_astray = step.args.contains_key(VIA) || before.hidden.is_some();
+        if role.effect == Effect::Read {
+            return Vec::from_iter(if is_astray { aimed } else { None });
+        }
+        let made = role.made_by(step);
+        let owner = aimed.map_or(actor, |entity| entity.history.owner.as_deref());
+        let mut lists = made.iter().flat_map(|resource| &self.resources.all[*resource].lists);
+        if let Some(list) = lists.find(|list| self.request(**list, aimed).is_some()) {
+            before.listing = self.listing(*list, owner, aimed);
+        }
+        let is_sound = !is_astray && step.input.as_ref().is_some_and(|input| input.invalid.is_none());
+        let (Some(kind), true) = (made.or(aimed.map(|entity| entity.resource)), is_sound) else {
+            return Vec::from_iter(aimed);
+        };
+        let relation = |entity: &&Entity| match aimed {
+            Some(aimed) if made.is_none() && inventory.depends_on(entity, aimed) => 0,
+            _ if entity.resource == kind => 1,
+            Some(aimed) if inventory.depends_on(aimed, entity) => 2,
+            _ => 3,
+        };
+        let others =
+            self.own_entities().filter(|entity| entity.is_alive && aimed.is_none_or(|it| it.name != entity.name));
+        let readable = others.filter(|entity| self.resources.all[entity.resource].read.is_some());
+        let kinds = readable.into_group_map_by(relation).into_iter().sorted_by_key(|(relation, _)| *relation);
+        aimed
+            .into_iter()
+            .chain(kinds.flat_map(|(relation, entities)| {
+                entities.into_iter().take(if relation == 2 { 1 } else { MOST_OF_A_KIND })
+            }))
+            .collect()
+    }
+
+    /// The entities of the last few writes, and those around them, outermost first. A read of more could make the service
+    /// save what it had not.
+    fn last_written(&self) -> Vec<&'a Entity> {
+        let latest = self
+            .own_entities()
+            .sorted_by_key(|entity| std::cmp::Reverse(entity.history.written_at))
+            .take(MOST_OF_A_KIND);
+        let around = latest.flat_map(|entity| self.inventory.lineage(entity)).filter(|entity| entity.is_ours());
+        around.unique_by(|entity| &entity.name).sorted_by_key(|entity| self.inventory.lineage(entity).count()).collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! Runs a campaign's workers, and concludes it when they are done.
+
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+
+use super::campaign::Campaign;
+use super::explore::rounds::explore;
+use super::fuzz_loop::fuzz_loop;
+use super::notice::Notice;
+use super::settings::StrategyKind;
+use super::worker::Worker;
+use crate::drivers::Hindrances;
+use crate::error::Result;
+use crate::findings::unused_waiver_warning;
+use crate::model::Counting;
+use crate::results::{End, StoppedBy, never_succeeded};
+use crate::secrets::mask;
+use crate::text::counted;
+use crate::threads::joined;
+
+const NO_LAW_TESTED: &str =
+    "no law was tested: they need an entity that one operation makes, and another reads or lists";
+
+impl Campaign<'_> {
+    /// Runs the workers until a limit is reached. The channel closes when they are done.
+    pub fn run(&self, notices: Sender<Notice>) -> Result<()> {
+        self.setup.caveats().into_iter().for_each(|caveat| self.warn(&notices, caveat));
+        self.time_left().into_iter().for_each(|left| self.setup.shared.limit_to(left));
+        let mut workers = self.settings.workers.max(1);
+        if workers > 1 && !self.setup.target.keeps_workers_apart() {
+            workers = 1;
+            self.warn(&notices, "workers would reset each other's data on this shared target, so there is one: give the target a `start` command with a port and a database of its own, or reset by namespace".to_owned());
+        }
+        let counting = self.setup.model().map(|model| {
+            Counting::start(
+                model.origin.clone(),
+                model.choices.iter().map(|choice| choice.call.clone()).collect(),
+                model.internal.clone(),
+            )
+        });
+        let result = match self.settings.strategy {
+            StrategyKind::Explore => explore(self, workers, &notices),
+            _ => self.fuzz(workers, &notices),
+        };
+        // A wait that a signal cut short is no failure of the target.
+        let result = result.or_else(|error| {
+            if error.is_abandoned() {
+                self.warn(&notices, error.to_string());
+            }
+            if error.is_abandoned() || self.setup.shared.stop.is_requested() { Ok(()) } else { Err(error) }
+        });
+        let result = self.setup.shared.unless_unrestored(result).and_then(|()| self.report_always_refused(&notices));
+        self.conclude(counting, &result, &notices);
+        result
+    }
+
+    fn fuzz(&self, workers: usize, notices: &Sender<Notice>) -> Result<()> {
+        std::thread::scope(|scope| {
+            let work = |index| {
+                scope.spawn(move || {
+                    Worker::open(self, index, notices).and_then(|worker| fuzz_loop(worker, index)).inspect_err(
+                        |error| self.stop(if error.is_abandoned() { StoppedBy::Time } else { StoppedBy::Error }),
+                    )
+                })
+            };
+            let threads: Vec<_> = (0..workers).map(work).collect();
+            threads.into_iter().try_for_each(joined)
+        })
+    }
+
+    fn report_always_refused(&self, notices: &Sender<Notice>) -> Result<()> {
+        let summary = self.summary();
+        let cases = self.progress().always_refused.cases(self.setup, &summary.actions)?;
+        for mut case in cases {
+            case.finding.reproducer = Some(case.reproducer_path());
+            self.policy.mark(&mut case.finding);
+            self.progress().results.put(case.finding.clone());
+            let _ = notices.send(Notice::Found(Box::new(case)));
+        }
+        Ok(())
+    }
+
+    fn conclude(&self, counting: Option<Counting>, result: &Result<()>, notices: &Sender<Notice>) {
+        let mut summary = self.summary();
+        summary.stopped_by = if self.setup.shared.stop.is_requested() {
+            StoppedBy::Signal
+        } else {
+            self.stopped_by.get().copied().unwrap_or(StoppedBy::Iterations)
+        };
+        let end = result.as_ref().err().map_or(End::Completed, |error| End::Failed(mask(&error.to_string())));
+        let hindrances =
+            Hindrances { locked_out: self.progress().access.locked_out(), ..self.setup.shared.waits.hindrances() };
+        summary.throttled += hindrances.throttled;
+        summary.start_wait_s += self.setup.shared.waits.for_start.total().as_secs_f64();
+        summary.conclude(end, self.settings.minimums, hindrances);
+        let patience = Duration::from_millis(match summary.stopped_by {
+            StoppedBy::Signal | StoppedBy::Error | StoppedBy::MaxFindings => 0,
+            StoppedBy::Time => 200,
+            _ => 1_500,
+        });
+        let count = counting.and_then(|counting| self.counting.time(|| counting.finished(patience)));
+        let mut warnings = Vec::new();
+        if self.settings.concurrency > 1 && summary.groups == 0 && summary.traces > 0 {
+            warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());
+        }
+        let is_for_laws =
+            self.setup.laws().is_some_and(|laws| !laws.follows_actions()) && !self.settings.is_preliminary;
+        summary.no_law_tested =
+            is_for_laws && !summary.laws.has_tested_any() && summary.stopped_by != StoppedBy::MaxFindings;
+        if summary.no_law_tested {
+            warnings.push(NO_LAW_TESTED.to_owned());
+        }
+        if summary.lost > 0 {
+            warnings.push(format!(
+                "{} got no answer, which did not come back and is taken to be the network's doing",
+                counted(summary.lost, "request")
+            ));
+        }
+        let had_time =
+            summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings && !self.settings.is_preliminary;
+        let sent = summary.actions.iter().filter(|(action, _)| !self.setup.target.holds_back(action));
+        let failing = sent.filter(|(_, counts)| counts.ok == 0);
+        if had_time {
+            warnings.extend(
+                failing.map(|(action, counts)| never_succeeded(action, counts)).chain(summary.unbound_warning()),
+            );
+        }
+        let mut progress = self.progress();
+        let results = &mut progress.results;
+        results.summary = summary;
+        results.mark_time();
+        count.zip(self.setup.model()).iter().for_each(|(count, model)| results.compare(model, count));
+        results.assess(&self.setup.config.detect, &self.policy);
+        results.summary.unused_waivers = self.policy.unused_waivers(&results.summary.findings);
+        warnings.extend(results.summary.unused_waivers.iter().map(|reason| unused_waiver_warning(reason)));
+        drop(progress);
+        warnings.into_iter().for_each(|warning| self.warn(notices, warning));
+    }
+}

@@ -1,0 +1,61 @@
+//! Which laws were put to the test on which resource, and why the others were not.
+
+use indexmap::IndexMap;
+
+use serde::{Deserialize, Serialize};
+
+/// By the path of one entity.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct LawsTested(pub IndexMap<String, ResourceLaws>);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ResourceLaws {
+    pub noun: String,
+    /// At how many steps.
+    pub tested: IndexMap<String, u64>,
+    /// With the reason.
+    pub untested: IndexMap<String, String>,
+    /// Nothing stands in the way of some law.
+    pub is_testable: bool,
+}
+
+impl LawsTested {
+    /// Takes the lines of a run that has tested nothing yet. What an earlier sitting tested stays.
+    pub fn prepare(&mut self, fresh: Self) {
+        for (path, mut line) in fresh.0 {
+            line.tested = self.0.get(&path).map(|earlier| earlier.tested.clone()).unwrap_or_default();
+            line.untested.retain(|law, _| !line.tested.contains_key(law));
+            self.0.insert(path, line);
+        }
+    }
+
+    /// Says whether it is the first time.
+    pub fn add(&mut self, path: &str, law: &str) -> bool {
+        self.0.get_mut(path).is_some_and(|line| {
+            *line.tested.entry(law.to_owned()).or_default() += 1;
+            line.untested.shift_remove(law).is_some()
+        })
+    }
+
+    pub fn has_tested_any(&self) -> bool {
+        self.0.values().any(|line| !line.tested.is_empty())
+    }
+
+    /// Whether none was tested, though nothing stood in the way of some.
+    pub fn is_all_missed(&self) -> bool {
+        !self.has_tested_any() && self.0.values().any(|line| line.is_testable)
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        for (path, part) in other.0 {
+            let line = self.0.entry(path).or_default();
+            part.tested.into_iter().for_each(|(law, count)| *line.tested.entry(law).or_default() += count);
+            line.untested.extend(part.untested);
+            line.untested.retain(|law, _| !line.tested.contains_key(law));
+            line.noun = part.noun;
+            line.is_testable |= part.is_testable;
+        }
+    }
+}
