@@ -1,5 +1,6 @@
 //! The command line: parses it, and hands it to a command.
 
+use base::error::{Exit, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
@@ -7,7 +8,6 @@ use crate::commands::{
     report, sample, serve, tlc,
 };
 use crate::config::schema;
-use crate::error::{Exit, Result};
 use crate::laws::LAWS;
 use crate::report::{say, show_error};
 

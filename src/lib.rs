@@ -21,7 +21,6 @@ mod commands;
 mod config;
 mod demo;
 mod drivers;
-mod error;
 mod findings;
 mod graph;
 mod laws;
@@ -36,22 +35,17 @@ mod results;
 mod run;
 mod search;
 mod secrets;
-mod stop;
-mod stopwatch;
 mod store;
 mod targets;
-mod temp_folder;
 #[cfg(test)]
 mod testing;
-mod text;
-mod threads;
 mod tls;
 mod trace;
 mod triage;
 
+pub use base::error::{Error, Exit};
 #[doc(hidden)]
 pub use cli::main as cli_main;
-pub use error::{Error, Exit};
 pub use library::{Campaign, Finding, Replay, Report};
 pub use results::Visit;
 pub use run::Score;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use base::error::{Error, Result};
 use reqwest::{Client, ClientBuilder};
 use rustls::pki_types::CertificateDer;
 
-use crate::error::{Error, Result};
 use crate::tls::{Check, tls_provider, trusting};
 
 /// A runtime that works on the calling thread, so that a request costs no hand-over.

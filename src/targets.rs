@@ -1,20 +1,21 @@
 //! Joins a config to its target, its model and its oracles. This is the one place that knows which drivers there are.
 
-use crate::model;
 use std::any::Any;
 use std::sync::{Arc, Mutex};
+
+use base::error::{Error, Result};
+use base::stop::Stop;
 
 use crate::api::{ALLOWING, ApiMap, check_allowed};
 use crate::config::Config;
 use crate::drivers::http::{ApiUsage, Handle, HttpDriver, HttpTarget, StepsAre, load_document};
 use crate::drivers::{SharedTarget, Target};
-use crate::error::{Error, Result};
 use crate::laws::{LawSuite, check_law_names, laws_in};
+use crate::model;
 use crate::model::{Client, EngineHandle, Model, binding, model_source, parse_url};
 use crate::openapi::Document;
 use crate::oracle::{Basis, StateSource, oracles};
 use crate::run::{Catalog, ModelChoice, Runner, Setup};
-use crate::stop::Stop;
 use crate::trace::{Kind, Step};
 
 impl Setup {

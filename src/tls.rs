@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WantsClientCert, verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
@@ -10,8 +11,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme};
-
-use crate::error::{Error, Result};
 
 pub fn tls_provider() -> rustls::crypto::CryptoProvider {
     #[allow(deprecated, reason = "ring lacks only post-quantum algorithms, and it builds without cmake")]
@@ -29,7 +28,7 @@ pub enum Check {
 }
 
 pub fn pem<T: PemObject>(path: &Path) -> Result<Vec<T>> {
-    let found: Result<Vec<_>, _> = T::pem_slice_iter(crate::text::read(path)?.as_bytes()).collect();
+    let found: Result<Vec<_>, _> = T::pem_slice_iter(base::text::read(path)?.as_bytes()).collect();
     let lacking = || Error::input(format!("{} holds no PEM certificate or key", path.display()));
     found.ok().filter(|found| !found.is_empty()).ok_or_else(lacking)
 }

@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
+use base::text::pattern;
 use regex::Regex;
 use url::Url;
 
 use super::map::ApiMap;
 use crate::config::{Action, Config, Request, Reset};
 use crate::openapi::Operation;
-use crate::text::pattern;
 
 impl ApiMap {
     /// The operation that a request of the config is written to call.

@@ -1,8 +1,10 @@
 //! The map of an API: inferred once from its document and the config, and read by all that sends or judges a request.
 
-use foldhash::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use base::error::{Error, Result, suggest};
+use base::threads::lock;
+use foldhash::HashMap;
 use rand::SeedableRng;
 
 use super::envelopes::unwrapped;
@@ -12,9 +14,7 @@ use super::observations::Observations;
 use super::writes::Aim;
 use crate::api::{DataStyle, Entity, Hold, Inventory, ReadOnlyField, Resources, Role, Write, Writes};
 use crate::config::{Actor, Config};
-use crate::error::{Error, Result, suggest};
 use crate::openapi::{Document, Operation};
-use crate::threads::lock;
 use crate::trace::{Fields, Input, Rng};
 
 /// The ways to send a write that is held back.

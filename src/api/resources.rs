@@ -1,10 +1,5 @@
 //! Which operation makes what another needs, from path nesting, names and links.
 
-use super::entities::id_fields;
-use super::evidence::Evidence;
-use super::operation_roles::Purposes;
-use super::spelling::{plain, singular, words};
-use crate::trace::{NEW, Step};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,8 +8,13 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use reqwest::Method;
 
+use super::entities::id_fields;
+use super::evidence::Evidence;
+use super::operation_roles::Purposes;
+use super::spelling::{plain, singular, words};
 use crate::api::names;
 use crate::openapi::operation::Operation;
+use crate::trace::{NEW, Step};
 
 /// A resource, such as a bucket's collections.
 #[derive(Debug)]

@@ -5,13 +5,14 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
+
 use super::spec_options::SpecOptions;
-use crate::error::{Error, Exit, Result};
 use crate::model::parse_url;
 use crate::report::{CheckReport, Exporter, coverage, headline, last_line, say, warn};
 use crate::results::{End, Evidence, LogEvidence, decide};
 use crate::run::{Judged, LogCheck, LogEnding};
-use crate::stop::Stop;
 use crate::store::read_recording;
 
 const STANDARD_INPUT: &str = "-";

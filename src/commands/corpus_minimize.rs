@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
 use foldhash::HashSet;
 
 use super::replay::trace_files;
 use super::shared_options::{ConfigOptions, SetupOptions};
-use crate::error::{Error, Exit, Result};
 use crate::findings::Policy;
 use crate::report::{say, states_reached, warn};
 use crate::search::{Candidate, GuiderKind, Replayer, Standing, cover};
-use crate::stop::Stop;
 use crate::store::{corpus, write_with};
 
 #[derive(clap::Args)]

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Exit, Result, suggest};
+use base::text::{counted, printable};
+
 use super::replay::trace_files;
 use crate::config::{Config, rename_action};
-use crate::error::{Error, Exit, Result, suggest};
 use crate::openapi::Document;
 use crate::report::say;
 use crate::store::{corpus, write_atomically};
-use crate::text::{counted, printable};
 use crate::trace::TraceFile;
 
 #[derive(clap::Args)]

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use base::error::{Error, Exit, Result, suggest};
+use base::stop::Stop;
 use clap::ValueEnum;
 
 use super::fuzz::{Caller, CampaignOptions};
 use crate::config::Config;
 use crate::demo::{self, Bug};
-use crate::error::{Error, Exit, Result, suggest};
 use crate::report::say;
-use crate::stop::Stop;
 
 const DEFAULT_TIME: Duration = Duration::from_secs(25);
 

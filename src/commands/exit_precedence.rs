@@ -1,6 +1,7 @@
 //! The exit code of a command that has both a verdict and an error.
 
-use crate::error::{Exit, Result};
+use base::error::{Exit, Result};
+
 use crate::report::show_error;
 
 /// A failing finding decides the exit code, whatever else went wrong.

@@ -5,17 +5,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
+
 use super::exit_precedence::exit_despite;
 use super::fuzz::fresh_folder;
 use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, VerdictOptions, duration};
 use crate::config::Order;
 use crate::drivers::SharedTarget;
-use crate::error::{Error, Exit, Result};
 use crate::report::{Format, say};
 use crate::run::{ModelChoice, Setup};
 use crate::search::{Limits, ResumeState, Settings, StrategyKind};
-use crate::stop::Stop;
 use crate::store::{Folder, RunSettings, write_with};
 
 #[derive(clap::Args)]

@@ -4,16 +4,17 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
+
 use super::resume;
 use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, SetupOptions, VerdictOptions, duration};
 use crate::config::Config;
-use crate::error::{Error, Exit, Result};
 use crate::report::{say, terminal};
 use crate::results::Summary;
 use crate::run::NO_ENGINE;
 use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, StrategyKind};
-use crate::stop::Stop;
 use crate::store::{Folder, RunSettings};
 use crate::trace::MOST_TOGETHER;
 

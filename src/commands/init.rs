@@ -3,20 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
+use base::text::{printable, shell_word};
+use tla::{EngineKind, ModelSource};
 use url::Url;
 
 use crate::api::{ApiMap, check_allowed};
-use crate::config::{Config, EngineKind};
+use crate::config::Config;
 use crate::drivers::http::parse_base_url;
-use crate::error::{Error, Exit, Result};
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, write_all};
 use crate::learn::init::{Scaffold, Settings, from_document, from_spec};
-use crate::model::ModelSource;
 use crate::openapi::Document;
 use crate::report::{say, terminal};
 use crate::secrets::mask_address;
-use crate::stop::Stop;
-use crate::text::{printable, shell_word};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -6,6 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
+use base::text::{count, counted, list_of, printable, shell_word};
+use base::threads::lock;
+
 use super::exit_precedence::exit_despite;
 use super::fuzz::fresh_folder;
 use super::learn_surroundings::Origin;
@@ -13,7 +18,6 @@ use super::run_campaign::{Supervisor, conclude};
 use super::shared_options::{ConfigOptions, duration};
 use crate::config::Config;
 use crate::drivers::SharedTarget;
-use crate::error::{Error, Exit, Result};
 use crate::findings::Policy;
 use crate::learn::files::{CONFIG, check_free, write_all};
 use crate::learn::{Budget, FILES, Learnt, Refinery, Survey, Surveyor, plan};
@@ -21,10 +25,7 @@ use crate::report::terminal::{findings_table, say, verdict};
 use crate::results::Summary;
 use crate::run::{ModelChoice, Setup};
 use crate::search::{Campaign, Limits, ResumeState, Settings, StoredTraces};
-use crate::stop::Stop;
 use crate::store::{Folder, RunSettings};
-use crate::text::{count, counted, list_of, printable, shell_word};
-use crate::threads::lock;
 use crate::trace::Trace;
 
 /// The survey gets one part in so many of the requests, and of the time.

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use base::error::{Error, Result};
+use base::text::pattern;
 use regex::Regex;
 
 use crate::config::{Config, FlagActor, Reset, Template};
-use crate::error::{Error, Result};
 use crate::learn::Surroundings;
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, resolved};
 use crate::secrets::{is_secret_field, mask_address, mask_header};
-use crate::text::pattern;
 
 pub struct Origin {
     /// With paths from the learnt config's folder.

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use base::error::{Error, Exit, Result};
+use base::text::printable;
+
 use crate::config::Config;
 use crate::drivers::{Address, Backup, Database, environment, watch};
-use crate::error::{Error, Exit, Result};
 use crate::report::say;
-use crate::text::printable;
 
 #[derive(clap::Subcommand)]
 pub enum Options {

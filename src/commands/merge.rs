@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use base::error::{Exit, Result};
 use itertools::Itertools;
 
 use super::exit_precedence::exit_despite;
 use super::rejudge::RejudgeOptions;
-use crate::error::{Exit, Result};
 use crate::report::{ReportData, files, say, terminal};
 use crate::results::Minimums;
 use crate::store::{Folder, Stored, merge};

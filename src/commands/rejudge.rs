@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use base::error::Result;
+
 use super::shared_options::baseline_ids;
 use crate::config::{Config, DetectSettings, Waiver};
-use crate::error::Result;
 use crate::findings::{Finding, Policy, unused_waiver_warning};
 use crate::results::Results;
 use crate::store::RunSettings;

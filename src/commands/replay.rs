@@ -3,9 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
+use base::text::printable;
+
 use super::exit_precedence::exit_despite;
 use super::shared_options::{ConfigOptions, SetupOptions, VerdictOptions};
-use crate::error::{Error, Exit, Result};
 use crate::model::Outset;
 use crate::oracle::Run;
 use crate::report::{
@@ -15,9 +18,7 @@ use crate::results::{End, Evidence, Reason, StoppedBy, Summary, decide, uncalled
 use crate::run::Setup;
 use crate::search::{Replayed, Replayer, Standing};
 use crate::secrets::mask;
-use crate::stop::Stop;
 use crate::store::{Folder, corpus};
-use crate::text::printable;
 use crate::triage::finding_of;
 
 #[derive(Default, clap::Args)]

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use base::error::{Error, Exit, Result};
+use base::text::printable;
+
 use super::exit_precedence::exit_despite;
 use super::rejudge::{Rejudge, RejudgeOptions};
-use crate::error::{Error, Exit, Result};
 use crate::findings::from_imported_graph;
 use crate::report::{Loaded, ReportData, files, graph_reader, markdown, paths_to_state, say, terminal};
 use crate::store::{Folder, RunSettings};
-use crate::text::printable;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 0 whatever was found, unless --config, --fail-on or --baseline asks for a verdict.

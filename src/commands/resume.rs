@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Error, Result};
+use base::error::{Error, Result};
+use base::stop::Stop;
+use base::text::counted;
+
 use crate::report::{say, warn};
 use crate::results::{StoppedBy, Summary};
 use crate::search::{Limits, ResumeState, Settings, StoredTraces};
-use crate::stop::Stop;
 use crate::store::{Folder, RunSettings, corpus};
-use crate::text::counted;
 use crate::trace::hash_of;
 
 fn traces_in(folder: &Path) -> Result<Vec<PathBuf>> {

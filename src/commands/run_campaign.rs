@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use base::error::Result;
+use base::threads::joined;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use super::exit_precedence::exit_despite;
 use crate::drivers::Hindrances;
-use crate::error::Result;
 use crate::findings::{Case, Finding, Policy, is_one_more_of_many};
 use crate::graph::Graph;
 use crate::report::{ProgressLine, ReportData, files, say, terminal};
@@ -17,7 +18,6 @@ use crate::run::Setup;
 use crate::search::{Campaign, Notice, ResumeState};
 use crate::secrets::mask;
 use crate::store::{Folder, Journal, Journaled, RunSettings, corpus};
-use crate::threads::joined;
 use crate::trace::TraceFile;
 
 const TICK: Duration = Duration::from_millis(200);

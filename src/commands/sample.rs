@@ -1,10 +1,10 @@
 //! `tlafuzz sample`.
 
+use base::error::{Exit, Result};
 use rand::SeedableRng;
 use serde_json::json;
 
 use crate::api::DataStyle;
-use crate::error::{Exit, Result};
 use crate::openapi::{Document, Operation};
 use crate::report::{say, terminal};
 use crate::trace::{Fields, Json, Rng, hash_of};

@@ -2,12 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
 
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
+
 use super::spec_options::SpecOptions;
 use crate::config::SearchSettings;
-use crate::error::{Error, Exit, Result};
 use crate::model::server;
 use crate::report::say;
-use crate::stop::Stop;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tlafuzz serve --spec Jobs.tla --port 2023")]

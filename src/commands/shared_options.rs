@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::config::{Config, EngineKind, Narrowing, Template};
+use base::error::{Error, Result};
+use base::stop::Stop;
+use tla::EngineKind;
+
+use crate::config::{Config, Narrowing, Template};
 use crate::drivers::SharedTarget;
-use crate::error::{Error, Result};
 use crate::findings::{Finding, Policy, unfold};
 use crate::results::{Minimums, Summary};
 use crate::run::{ModelChoice, Setup};
-use crate::stop::Stop;
 use crate::store::read_json;
 use crate::trace::Severity;
 

@@ -1,17 +1,15 @@
 //! The flags that name a model with no API, for `check` and `serve`.
 
-use crate::config::ModelSettings;
-use crate::error::Result;
-use crate::model::{Mapping, Outline};
-use crate::stop::Stop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
+use base::stop::Stop;
+use tla::{Call, EngineKind, ModelSource, Outline};
 use url::Url;
 
-use crate::config::{Config, EngineKind};
-use crate::error::Error;
-use crate::model::{Call, Checker, EngineHandle, ModelSource, Origin, Space, model_source};
+use crate::config::{Config, ModelSettings};
+use crate::model::{Checker, EngineHandle, Mapping, Origin, Space, model_source};
 use crate::report::warn;
 
 /// A model with no API.

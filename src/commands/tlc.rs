@@ -1,7 +1,8 @@
 //! `tlafuzz tlc`.
 
-use crate::error::{Exit, Result};
-use crate::model::{JAR_SHA256, JAR_URL, install};
+use base::error::{Exit, Result};
+
+use crate::model::install_tlc::{JAR_SHA256, JAR_URL, install};
 use crate::report::say;
 
 #[derive(clap::Subcommand)]

@@ -4,15 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::error::Result;
 use indexmap::IndexMap;
+use tla::expression_operator;
 
 use super::compile::Compiler;
 use super::raw;
 use super::request::Request;
 use super::template::Expr;
 use super::value_types::{Any, ShortOr, Spanned, Text};
-use crate::error::Result;
-use crate::trace::{Args, Json, expression_operator};
+use crate::trace::{Args, Json};
 
 pub struct Action {
     pub operator: Spanned<Arc<str>>,

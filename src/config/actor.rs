@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use base::error::Result;
 use reqwest::header::HeaderName;
 
 use super::compile::Compiler;
@@ -10,7 +11,6 @@ use super::request::Request;
 use super::template::{Expr, Template};
 use super::value_types::{Any, Spanned, Text};
 use super::{raw, request};
-use crate::error::Result;
 use crate::secrets;
 
 /// Where a request carries a secret.

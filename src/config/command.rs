@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use base::error::Result;
+
 use super::compile::Compiler;
 use super::template::{Escape, Template};
 use super::value_types::Any;
-use crate::error::Result;
 
 /// A program and its arguments.
 pub struct Command {

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::Range;
 
+use base::error::{Error, Result, suggest};
+
 use super::raw;
 use super::source_text::ConfigFile;
 use super::template::environment_names::environment_uses;
 use super::template::{Escape, Expr, JsonTemplate, Template, is_helper};
 use super::value_types::{Any, Text};
-use crate::error::{Error, Result, suggest};
 use crate::secrets::keep_field;
 
 /// The names that every template sees, besides the helpers.

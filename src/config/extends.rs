@@ -1,9 +1,10 @@
 //! `extends`: a config takes its target, its actors and its waivers from another.
 
+use base::error::Result;
+
 use super::raw;
 use super::source_text::ConfigFile;
 use super::value_types::Text;
-use crate::error::Result;
 
 /// The keys of `[target]` that may be given anew.
 const OWN_KEYS: [&str; 7] = ["base_url", "actor", "reset", "openapi", "include", "exclude", "allow_writes"];
@@ -11,7 +12,7 @@ const OWN_KEYS: [&str; 7] = ["base_url", "actor", "reset", "openapi", "include",
 pub fn extend(file: &mut ConfigFile, own: &mut raw::Config) -> Result<()> {
     let Some(named) = own.extends.take() else { return Ok(()) };
     let path = file.beside(named.get_ref());
-    let text = crate::text::read(&path).map_err(|error| file.error(named.span(), error))?;
+    let text = base::text::read(&path).map_err(|error| file.error(named.span(), error))?;
     let keys = file.text.parse::<toml::Table>().ok().and_then(|table| table.get("target")?.as_table().cloned());
     if let Some(key) = keys.iter().flat_map(toml::Table::keys).find(|key| !OWN_KEYS.contains(&key.as_str())) {
         let error = file.error(named.span(), format!("`target.{key}` belongs in the config that is extended"));

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::text;
 use reqwest::header::{HeaderName, HeaderValue};
 
 use super::actor::Actor;
 use super::load::{Config, FlagActor};
 use super::template::{Template, verbatim};
-use crate::error::{Error, Result};
-use crate::{secrets, text};
+use crate::secrets;
 
 /// The least of a header's value that is taken to have come from a variable.
 const SHORTEST_VARIABLE: usize = 6;

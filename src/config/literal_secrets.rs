@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use base::text::pattern;
 use regex::Regex;
 use toml::Value;
 
 use super::redact::is_plain;
 use crate::secrets::{is_secret_field, is_secret_header, keep_for_good, values_of_secret_fields};
-use crate::text::pattern;
 
 static TEMPLATE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\{\{.*?\}\}|\{%.*?%\}"));
 /// A flag and its value, in a command.

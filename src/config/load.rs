@@ -1,10 +1,10 @@
 //! Reads tlafuzz.toml into a whole `Config`.
 
-use super::literal_secrets::keep_literal_secrets;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use indexmap::IndexMap;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
@@ -16,12 +16,12 @@ use super::detect_table::DetectSettings;
 use super::explore_table::{ExploreSettings, SignatureSettings};
 use super::extends::extend;
 use super::fuzz_table::SearchSettings;
+use super::literal_secrets::keep_literal_secrets;
 use super::model_table::ModelSettings;
 use super::raw;
 use super::source_text::ConfigFile;
 use super::target::TargetSettings;
 use super::waiver::Waiver;
-use crate::error::{Error, Result};
 use crate::trace::Json;
 
 /// The JSON Schema of a config, for editors.
@@ -80,7 +80,7 @@ impl Config {
             return Err(Error::input(format!("there is no config at {}", path.display()))
                 .fix("name one with --config, write one with `tlafuzz init`, or try `tlafuzz demo`"));
         }
-        Self::parse(path, crate::text::read(path)?)
+        Self::parse(path, base::text::read(path)?)
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self> {

@@ -34,7 +34,7 @@ pub use detect_table::DetectSettings;
 pub use explore_table::{ExploreSettings, Order, SignatureSettings};
 pub use fuzz_table::SearchSettings;
 pub use load::{Config, FlagActor, Narrowing, schema};
-pub use model_table::{EngineKind, ModelSettings};
+pub use model_table::ModelSettings;
 pub use rename_action::rename_action;
 pub use renames::Renames;
 pub use request::{Body, Request, Save};

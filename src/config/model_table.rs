@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use tla::EngineKind;
 
 use super::value_types::Spanned;
 
@@ -30,16 +31,4 @@ pub struct ModelSettings {
     pub map_internal: Option<String>,
     /// The path to a record's name, such as `event.name`.
     pub label: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum EngineKind {
-    /// TLC when a JDK and the jar are at hand, else the embedded one
-    #[default]
-    Auto,
-    /// The real TLC, in a JVM
-    Tlc,
-    /// Needs no Java, and understands less of TLA+
-    Embedded,
 }

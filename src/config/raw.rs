@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
+use base::error::{Error, suggest};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,7 +14,6 @@ use super::fuzz_table::SearchSettings;
 use super::model_table::ModelSettings;
 use super::source_text::ConfigFile;
 use super::value_types::{Any, ShortOr, Span, Spanned, Table, Text};
-use crate::error::{Error, suggest};
 use crate::trace::Kind;
 
 #[derive(Deserialize, JsonSchema)]

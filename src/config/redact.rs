@@ -6,10 +6,9 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use base::text::pattern;
 use regex::Regex;
 use toml_parser::lexer::{Token, TokenKind};
-
-use crate::text::pattern;
 
 /// A value is shown if one of these is the first key of its path.
 const PLAIN_TABLES: [&str; 5] = ["fuzz", "explore", "detect", "signature", "waive"];

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use base::error::{Error, Result};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::load::Config;
-use crate::error::{Error, Result};
 
 /// The files that change, each with its new text.
 pub fn rename_action(config: &Config, old: &str, new: &str) -> Result<Vec<(PathBuf, String)>> {
@@ -23,7 +23,7 @@ pub fn rename_action(config: &Config, old: &str, new: &str) -> Result<Vec<(PathB
         }
         let text = document.to_string();
         if text != file.text {
-            let has_crlf = crate::text::read(&file.path)?.contains("\r\n");
+            let has_crlf = base::text::read(&file.path)?.contains("\r\n");
             edits.push((file.path.clone(), if has_crlf { text.replace('\n', "\r\n") } else { text }));
         }
     }

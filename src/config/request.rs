@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
+use base::error::Result;
 use reqwest::Method;
 use reqwest::header::HeaderName;
 
@@ -12,7 +13,6 @@ use super::raw;
 use super::raw::RequestKeys;
 use super::template::{Escape, Expr, JsonTemplate, Template};
 use super::value_types::{Any, ShortOr, Spanned, Table, Text};
-use crate::error::Result;
 
 pub struct Request {
     pub span: Range<usize>,

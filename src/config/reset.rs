@@ -1,12 +1,13 @@
 //! The ways to put the target's state back: resets, database snapshots and checkpoint hooks.
 
+use base::error::Result;
+
 use super::command::Command;
 use super::compile::Compiler;
 use super::request::{Request, Save};
 use super::template::Template;
 use super::value_types::{ShortOr, Spanned, Table, Text};
 use super::{raw, request};
-use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum DatabaseKind {

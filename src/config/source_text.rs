@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
+
 use super::redact;
-use crate::error::{Error, Result};
 
 pub struct ConfigFile {
     pub path: PathBuf,

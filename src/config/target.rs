@@ -4,6 +4,8 @@ use std::num::NonZeroU64;
 use std::path::{Component, PathBuf};
 use std::time::Duration;
 
+use base::error::Result;
+
 use super::command::Command;
 use super::compile::Compiler;
 use super::request::{Request, Save};
@@ -11,7 +13,6 @@ use super::reset::{Hooks, Reset};
 use super::template::{JsonTemplate, Template};
 use super::value_types::{ShortOr, Spanned};
 use super::{raw, request};
-use crate::error::Result;
 
 pub struct TargetSettings {
     pub base_url: Option<Template>,

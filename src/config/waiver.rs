@@ -1,10 +1,11 @@
 //! A `[[waive]]` table.
 
+use base::error::Result;
+
 use super::compile::Compiler;
 use super::raw;
 use super::template::Expr;
 use super::value_types::Spanned;
-use crate::error::Result;
 use crate::trace::Kind;
 
 /// A known finding, which is listed and never fails a run.

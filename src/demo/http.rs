@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on, post};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
+use base::error::Result;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -22,7 +23,6 @@ use super::bug::Bug;
 use super::shop::Shop;
 use super::types::{Command, Failure, Outcome, Product, Reply, User};
 use super::write_log::Journal;
-use crate::error::Result;
 
 pub const TOKENS: [(User, &str); 3] = [
     (User::Admin, "shop-demo-admin-5d1c7e90b3a4f268"),

@@ -11,11 +11,12 @@ mod write_log;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
+use base::error::{Error, Result};
 use tokio::net::TcpListener;
 
-use crate::error::{Error, Result};
-pub use bug::Bug;
 use http::DOCUMENT;
+
+pub use bug::Bug;
 
 const FILES: [(&str, &str); 4] = [
     ("Shop.tla", include_str!("../../specs/shop/Shop.tla")),

@@ -6,8 +6,9 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use base::error::{Error, Result};
+
 use super::types::{Command, User};
-use crate::error::{Error, Result};
 
 pub struct Journal(File);
 

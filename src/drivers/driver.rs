@@ -4,10 +4,11 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::error::Result;
+
 use super::process::DYING_TIME;
 use super::record::{Detail, Ending, Record, Skipped};
 use crate::api::Inventory;
-use crate::error::Result;
 use crate::trace::{ActionCounts, Failure, Fault, Outcome, Step};
 
 pub trait Target: Any + Send + Sync {

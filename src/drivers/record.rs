@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::graph::Components;
 use crate::model::StateRef;
 use crate::trace::{Answer, Class, Event, Failure, Json, Outcome, Step, Transcript};
+
 /// A state that explains the responses so far.
 #[derive(Clone, Debug)]
 pub struct SeenState {

@@ -1,20 +1,19 @@
 //! What all the workers of a run share about the target.
 
-use crate::error::Result;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+use base::stop::Stop;
+use base::threads::lock;
 use url::Url;
 
 use super::waits::Waits;
 use crate::config::Config;
-use crate::error::Error;
 use crate::openapi::Document;
 use crate::secrets::mask;
-use crate::stop::Stop;
-use crate::threads::lock;
 
 pub struct SharedTarget {
     /// Replaces the config's `base_url` and `start`.

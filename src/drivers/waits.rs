@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+use base::stop::Stop;
+use base::stopwatch::Stopwatch;
+use base::threads::lock;
 use humantime::format_duration;
-
-use crate::error::{Error, Result};
-use crate::stop::Stop;
-use crate::stopwatch::Stopwatch;
-use crate::threads::lock;
 
 /// The longest wait that a run with no time limit sits out.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use base::text::pattern;
 use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value as Json;
-
-use crate::text::pattern;
 
 /// What error pages say whatever has happened.
 pub const EMPTY_WORDS: &str = "a an the and or to of in on at for is was be been has have had your our we you it this that there \

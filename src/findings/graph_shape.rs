@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use base::text::counted;
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -9,7 +10,6 @@ use super::cause::Cause;
 use super::finding::Finding;
 use crate::config::{DetectSettings, Renames};
 use crate::graph::{Graph, NodeId, Queries};
-use crate::text::counted;
 use crate::trace::{Kind, NEW, Outcome};
 
 /// The edges that the search for cycles may follow, from the shallowest states on.

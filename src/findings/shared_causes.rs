@@ -1,10 +1,10 @@
 //! Lists findings that share a cause as one. Each keeps its id and its reproducer inside it.
 
+use base::text::list_of;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::finding::Finding;
-use crate::text::list_of;
 use crate::trace::Severity;
 
 pub fn fold(findings: Vec<Finding>, fail_on: Severity) -> Vec<Finding> {

@@ -145,7 +145,7 @@ impl Coverage {
 
 impl std::fmt::Display for Share {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        use crate::text::count;
+        use base::text::count;
         write!(out, "{}", count(self.reached))?;
         let about = if self.is_estimate { "an estimated " } else { "" };
         self.of.iter().try_for_each(|of| write!(out, " of {about}{}", count(*of)))?;

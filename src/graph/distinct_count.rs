@@ -1,8 +1,7 @@
 //! Counts distinct hashes in bounded memory.
 
+use base::text::counted;
 use foldhash::HashSet;
-
-use crate::text::counted;
 
 const MOST_KEPT: usize = 400_000;
 

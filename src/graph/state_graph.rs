@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use base::text::clip;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use crate::text::clip;
 use crate::trace::{Args, Outcome, Step, mix};
 
 /// Past this many states their text is not kept, only their keys.

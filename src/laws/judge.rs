@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::error::Result;
 use itertools::Itertools;
 
 use super::call::{Before, CheckedCall};
@@ -10,7 +11,6 @@ use super::inspection::{Inspection, Suspicion, Views};
 use super::law::Law;
 use crate::api::ApiMap;
 use crate::drivers::http::AsHttp;
-use crate::error::Result;
 use crate::oracle::{Judge, Oracle, Probe, Run};
 use crate::trace::{Failure, Fault, Lag, LawInfo, Step, StepKind};
 

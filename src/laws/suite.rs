@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use base::error::{Result, suggest};
 use itertools::Itertools;
 
 use super::cases::{Agenda, GENERAL, Walks};
@@ -10,10 +11,10 @@ use super::judge::LawJudge;
 use super::law::{Law, Subject, needs};
 use crate::api::{ApiMap, Resource};
 use crate::config::Config;
-use crate::error::{Result, suggest};
 use crate::oracle::Oracle;
 use crate::run::{Suite, TestCases};
 use crate::trace::{Disturbances, LawInfo, LawsTested, ResourceLaws};
+
 pub struct LawSuite {
     api: Arc<ApiMap>,
     follows_actions: bool,

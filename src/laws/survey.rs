@@ -1,10 +1,11 @@
 //! Decides what is read before a checked step.
 
+use itertools::Itertools;
+
 use super::call::Before;
 use super::inspection::Inspection;
 use crate::api::{Effect, Entity};
 use crate::trace::{Step, VIA};
-use itertools::Itertools;
 
 /// How many entities of each relation to a step's own are read around it.
 const MOST_OF_A_KIND: usize = 2;

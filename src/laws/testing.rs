@@ -1,5 +1,6 @@
 //! Runs a few steps against the notes service, to test one law.
 
+use base::threads::lock;
 use itertools::Itertools;
 
 use crate::api::{STALE, VERSION};
@@ -7,7 +8,6 @@ use crate::drivers::Record;
 use crate::oracle::Run;
 use crate::run::Runner;
 use crate::testing::notes::Notes;
-use crate::threads::lock;
 use crate::trace::{ACTOR, Fault, Input, NEW, Outcome, Step, Together, VIA};
 
 /// Ann's two folders. The second has `note3`, and the first has the others, of which `note2` and `note4` are alike.

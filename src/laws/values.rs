@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
+use base::text::pattern;
 use regex::Regex;
 
 use crate::api::{id_of, is_blank, is_zero};
-use crate::text::pattern;
 use crate::trace::Json;
 
 /// Text that no other entity has by chance.

@@ -1,11 +1,11 @@
 //! An entity as one response shows it, and that response as evidence.
 
+use base::text::clip;
 use itertools::Itertools;
 
 use crate::api::id_text;
 use crate::drivers::http::{Exchange, Reply};
 use crate::secrets::mask;
-use crate::text::clip;
 use crate::trace::{Exhibit, Fields, Json};
 
 /// How much is shown on each side of what is marked.

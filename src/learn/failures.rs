@@ -2,13 +2,13 @@
 
 use std::sync::Mutex;
 
+use base::error::Result;
+use base::threads::lock;
 use indexmap::IndexMap;
 
 use crate::drivers::http::AsHttp;
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::{Feedback, Strategy, TracePlan, Turn};
-use crate::threads::lock;
 use crate::trace::{Trace, hash_of};
 
 /// For each way of failing, the shortest trace, in steps of the document's operations.

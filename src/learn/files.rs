@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
-use crate::error::{Error, Result};
+use base::error::{Error, Result};
 
 pub const CONFIG: &str = "tlafuzz.toml";
 

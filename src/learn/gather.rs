@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
+use base::error::Result;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
@@ -16,7 +17,6 @@ use super::rules::model::Call;
 use super::rules::page::WELL_TESTED;
 use super::rules::reachable::MOST_COUNTED;
 use super::rules::vocabulary::{Nature, State};
-use crate::error::Result;
 use crate::run::Runner;
 use crate::trace::Rng;
 

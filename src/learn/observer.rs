@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use base::error::Result;
 use itertools::Itertools;
 
 use super::bind::plan::{Action, CallKind, Plan};
@@ -15,7 +16,6 @@ use super::singletons::Singletons;
 use crate::api::id_text;
 use crate::config::to_json;
 use crate::drivers::http::{AsHttp, Reply};
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::Runner;
 use crate::trace::{Json, Step, hash_of};

@@ -6,6 +6,12 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+use base::stop::Stop;
+use base::temp_folder::TempFolder;
+use base::threads::{joined, lock};
+use tla::EngineKind;
+
 use super::bind::config::Surroundings;
 use super::bind::plan::Plan;
 use super::facts::Trouble;
@@ -14,15 +20,10 @@ use super::gather::Gatherer;
 use super::induce::trim::{Retreat, Trimmed};
 use super::observer::Observer;
 use super::rules::tla_module::NAME;
-use crate::config::EngineKind;
-use crate::error::{Error, Result};
 use crate::findings::{Case, Policy};
 use crate::results::StoppedBy;
 use crate::run::{ModelChoice, Runner, Setup};
 use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
-use crate::stop::Stop;
-use crate::temp_folder::TempFolder;
-use crate::threads::{joined, lock};
 use crate::trace::Kind;
 
 /// The share of the whole budget by which the first draft is ready, and by which the last trial ends.

@@ -1,5 +1,6 @@
 //! Takes a snapshot after a write: what the call itself says, and then what reads show.
 
+use base::error::Result;
 use itertools::Itertools;
 
 use super::bind::plan::{Action, CallKind, Plan};
@@ -9,7 +10,6 @@ use super::rules::formula::Names;
 use super::rules::model::{Call, Part};
 use super::rules::vocabulary::Value;
 use crate::api::{id_text, unwrapped};
-use crate::error::Result;
 use crate::trace::Json;
 
 /// The writes that have twice left the same snapshot are trusted to do so again.

@@ -1,9 +1,9 @@
 //! TOML with comments.
 
+use base::text::{printable, wrapped};
 use toml::Value;
 
 use crate::api::KeySource;
-use crate::text::{printable, wrapped};
 
 const WIDTH: usize = 108;
 

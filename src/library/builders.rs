@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
+use base::error::{Error, Result};
+use base::stop::Stop;
+use base::threads::joined;
+
 use super::report::Report;
 use crate::commands::{Caller, fuzz, replay};
-use crate::error::{Error, Result};
 use crate::search::{Guider, Mutator};
 use crate::secrets::mask;
-use crate::stop::Stop;
-use crate::threads::joined;
 
 /// What `tlafuzz fuzz` does. It prints what the command prints, and leaves signals alone.
 #[must_use]

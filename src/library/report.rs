@@ -3,9 +3,10 @@
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
-use crate::error::Exit;
+use base::error::Exit;
+use base::text::printable;
+
 use crate::results::Summary;
-use crate::text::printable;
 
 /// How a campaign or a replay went. It displays as a line for each finding, for an assertion's message.
 #[derive(Clone, Debug)]

@@ -4,13 +4,14 @@
 //! are judged again with those kept, and with internal actions going on for a while outside. A mismatch that comes
 //! back just as it was has nothing to do with the bound.
 
-use crate::trace::{Change, Patch, diff, patched};
 use std::sync::Arc;
+
+use base::error::{Exit, Result};
+use tla::{Change, Patch, Value, diff, patched};
 
 use super::checker::{Checker, Explanation, Ruling};
 use super::state_space::{Space, StateRef};
-use crate::error::{Exit, Result};
-use crate::trace::{Event, Value, Violation};
+use crate::trace::{Event, Violation};
 
 /// The internal steps that an explanation may take outside the bounds. Where many make too many states, fewer are tried.
 const LEEWAYS: [Leeway; 4] = [

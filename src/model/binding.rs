@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use base::error::{Complaint, Error, Result, suggest};
 use itertools::Itertools;
+use tla::syntax::expression_text::Expression;
+use tla::{Call, Outline, Value, to_json};
 
-use super::engine::interface::{Call, Outline};
 use super::engine_thread::EngineHandle;
 use super::state_space::Choice;
-use super::syntax::expression_text::Expression;
 use crate::config::{Action, Config, Domain, Expectation, ExpectedArg, Moment, Spanned};
-use crate::error::{Complaint, Error, Result, suggest};
-use crate::trace::{Args, Event, Json, Outcome, Step, Value, to_json};
+use crate::trace::{Args, Event, Json, Outcome, Step};
 
 /// A state may be asked about all of them.
 const MOST_CHOICES: usize = 20_000;

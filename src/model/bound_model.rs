@@ -2,19 +2,19 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use base::error::Result;
+use base::stop::Stop;
+use base::stopwatch::Stopwatch;
+use base::threads::lock;
+use tla::{Call, EngineKind, ModelSource, Outline, State};
+
 use super::binding;
 use super::checker::Checker;
-use super::engine::interface::{Call, Outline};
 use super::engine_thread::{EngineHandle, Origin};
 use super::state_space::{Choice, Space, StateRef};
 use super::symmetry::{Symmetry, sift};
-use super::syntax::sources::ModelSource;
-use crate::config::{Config, EngineKind, Spanned};
-use crate::error::Result;
-use crate::stop::Stop;
-use crate::stopwatch::Stopwatch;
-use crate::threads::lock;
-use crate::trace::{Event, State};
+use crate::config::{Config, Spanned};
+use crate::trace::Event;
 
 pub struct Model {
     space: Mutex<Space>,

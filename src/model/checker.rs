@@ -1,22 +1,17 @@
 //! The conformance rules: the set of model states that explain the responses so far.
 
-use super::beyond_bounds::{Leeway, SinceLoss};
-use super::engine::interface::Outline;
-use super::state_space::PropertyId;
-use crate::trace::Reason;
-use crate::trace::diff;
-use crate::trace::expression_parts;
-use itertools::Itertools;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
+use base::text::clip;
 use foldhash::HashSet;
+use itertools::Itertools;
+use tla::{Call, Outline, Reason, diff, expression_parts, matches};
 
-use super::engine::interface::Call;
-use super::state_space::{CallId, Space, StateId, StateRef};
-use crate::error::{Error, Result};
+use super::beyond_bounds::{Leeway, SinceLoss};
+use super::state_space::{CallId, PropertyId, Space, StateId, StateRef};
 use crate::secrets::mask;
-use crate::text::clip;
-use crate::trace::{Event, Kind, Observation, Outcome, Violation, matches};
+use crate::trace::{Event, Kind, Observation, Outcome, Violation};
 
 pub const MOST_STATES: usize = 10_000;
 const MOST_PENDING: usize = u64::BITS as usize;

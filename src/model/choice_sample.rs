@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use tla::{Call, Value};
 
-use super::engine::interface::Call;
-use crate::trace::{Value, mix};
+use crate::trace::mix;
 
 /// A model with no more choices than this, or than so many for each action, is always asked about all of them.
 const MOST_ASKED: usize = 96;

@@ -1,20 +1,19 @@
 //! The client of a TLC server: ours, or ModelFuzz's, which has only `/execute`.
 
-use crate::trace::Reason;
 use std::time::Duration;
 
+use base::error::{Error, Result};
+use base::text::clip;
 use reqwest::{Method, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tla::{Call, Engine, Outline, Reason, State, Value};
 use tokio::runtime::Runtime;
 use url::Url;
 
-use super::engine::interface::{Call, Engine, Outline};
 use super::protocol::{Execution, Query, read_values, wire_calls, wire_values};
-use crate::error::{Error, Result};
 use crate::net::{direct_client, root_cause, runtime};
-use crate::text::clip;
-use crate::trace::{Event, Json, State, Value};
+use crate::trace::{Event, Json};
 
 pub struct Client {
     http: reqwest::Client,

@@ -4,16 +4,13 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Exit, Result};
+use base::stopwatch::Stopwatch;
 use crossbeam_channel::{Receiver, Sender, bounded};
+use tla::{Call, Engine, ModelSource, Outline, Value};
 use url::Url;
 
 use super::client::Client;
-use super::engine;
-use super::engine::interface::{Call, Engine, Outline};
-use super::syntax::sources::ModelSource;
-use crate::error::{Error, Exit, Result};
-use crate::stopwatch::Stopwatch;
-use crate::trace::Value;
 
 /// Recursive operators go deep.
 const STACK_BYTES: usize = 256 << 20;
@@ -28,7 +25,7 @@ pub enum Origin {
 impl Origin {
     pub fn open(&self) -> Result<Box<dyn Engine>> {
         match self {
-            Self::Local(source) => engine::open(source),
+            Self::Local(source) => tla::open(source),
             Self::Server(url) => Ok(Box::new(Client::new(url)?.into_engine()?)),
         }
     }

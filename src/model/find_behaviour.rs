@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use base::error::Result;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use tla::Call;
 
 use super::checker::{Checker, Explanation, restarted};
-use super::engine::interface::Call;
 use super::state_space::{CallId, Space, StateId, StateRef};
-use crate::error::Result;
 use crate::trace::{Event, Outcome};
 
 const MOST_POINTS: usize = 500_000;

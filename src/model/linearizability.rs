@@ -1,12 +1,12 @@
 //! Judges steps that were sent together: is there an order, true to real time, that the model allows?
 
+use base::error::{Error, Result};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 use super::checker::{Checker, Explanation, Ruling};
 use super::state_space::{Space, StateRef};
-use crate::error::{Error, Result};
 use crate::trace::{Event, Kind, MOST_TOGETHER, Outcome, Violation};
 
 /// The most pairs of state and finished set that one group may take.

@@ -1,12 +1,14 @@
 //! Takes records of any shape to the model, through operators that the user writes in TLA+.
 
-use super::engine::interface::{Call, NULL, Outline};
-use crate::error::{Complaint, Result};
-use crate::text::clip;
-use crate::trace::{Event, Value, from_json};
-use serde_json::Value as Json;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use base::error::{Complaint, Result};
+use base::text::clip;
+use serde_json::Value as Json;
+use tla::{Call, NULL, Outline, Value, from_json};
+
+use crate::trace::Event;
 
 #[derive(Clone, Debug)]
 pub struct Mapping {

@@ -1,14 +1,14 @@
 //! The TLC server's messages.
 
-use serde_json::json;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tla::{Call, Engine, State, Value, from_json, to_exact_json};
 
-use super::engine::interface::{Call, Engine};
-use crate::error::{Error, Result};
-use crate::trace::{Json, State, Value, Violation, from_json, to_exact_json};
+use crate::trace::{Json, Violation};
 
 /// The reply to `/execute`. ModelFuzz's server gives only the first two fields.
 #[derive(Debug, Default, Serialize, Deserialize)]

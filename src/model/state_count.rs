@@ -5,15 +5,15 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::error::Result;
+use base::stop::Stop;
 use crossbeam_channel::Receiver;
 use foldhash::{HashMap, HashSet};
+use tla::{Call, Engine};
 
-use super::engine::interface::{Call, Engine};
 use super::engine_thread::Origin;
 use super::state_facts::facts_of;
 use super::state_space::{StateRef, packed};
-use crate::error::Result;
-use crate::stop::Stop;
 
 /// A larger model is not counted.
 pub const MOST_STATES: usize = 200_000;

@@ -1,8 +1,7 @@
 //! What the cfg says of a state: its invariants, its constraints and its view.
 
-use super::engine::interface::{Call, Engine, Outline};
-use crate::error::{Error, Result};
-use crate::trace::{PackedState, State, Value};
+use base::error::{Error, Result};
+use tla::{Call, Engine, Outline, PackedState, State, Value};
 
 /// What the cfg says of a state.
 #[derive(Clone, Debug)]

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use itertools::{Either, Itertools};
+use tla::{Call, Outline, PackedState, Reason, State, Value, state_text};
 
 use super::choice_sample::Sampler;
-use super::engine::interface::{Call, Outline};
 use super::engine_thread::{EngineHandle, Promise};
 use super::mapping::Mapping;
 use super::state_facts::{Facts, facts_of};
 use super::state_survey::{Survey, successors_of, survey};
-use crate::error::{Error, Result};
-use crate::trace::{Args, Json, PackedState, Reason, State, Step, Value, state_text};
+use crate::trace::{Args, Json, Step};
 
 /// A state that outlasts the cache.
 #[derive(Clone, Debug)]

@@ -1,14 +1,13 @@
 //! What the engine finds out about one state in one trip.
 
+use base::error::Result;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
+use tla::{Call, Engine, Value};
 
 use super::choice_sample::Sampler;
-use super::engine::interface::{Call, Engine};
 use super::state_facts::{Facts, fact_calls, read_facts};
 use super::state_space::{Choice, StateRef, packed};
-use crate::error::Result;
-use crate::trace::Value;
 
 /// All that the planner will want of one state, found while it does something else.
 pub struct Survey {

@@ -9,12 +9,12 @@ use std::collections::BTreeSet;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
+use tla::{Outline, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::engine::interface::Outline;
 use super::state_space::Choice;
 use crate::config::{Config, Domain};
-use crate::trace::{Value, mix};
+use crate::trace::mix;
 
 const MOST_SYMBOLS: usize = 64;
 const SLOTS: usize = 4;

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use itertools::Itertools;
 use reqwest::Method;
 use url::Url;
@@ -12,7 +13,6 @@ use super::operation::{Operation, Place, Scheme};
 use super::path_template::segments;
 use super::read::files::Tree;
 use super::read::{files, operations, servers};
-use crate::error::{Error, Result};
 use crate::secrets::mask_address;
 use crate::trace::Json;
 
@@ -44,7 +44,7 @@ impl Document {
             mask_address(source);
             return Self::parse(&files::read(&url, ca_file)?, &url, ca_file);
         }
-        let text = crate::text::read(source.as_ref())?;
+        let text = base::text::read(source.as_ref())?;
         let url = std::path::absolute(source).ok().and_then(|path| Url::from_file_path(path).ok());
         Self::parse(&text, &url.ok_or_else(|| Error::input(format!("cannot tell the folder of {source}")))?, ca_file)
     }

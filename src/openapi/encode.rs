@@ -1,5 +1,6 @@
 //! From a request's data to its bytes.
 
+use base::text::url_value;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::document::Document;
@@ -7,7 +8,6 @@ use super::json::{entries, unquoted};
 use super::operation::{Body, Media, Operation, Place, Style, essence};
 use super::path_template;
 use super::path_template::Piece;
-use crate::text::url_value;
 use crate::trace::{Input, Json, hash_of};
 
 const NOT_IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'{').add(b'}');

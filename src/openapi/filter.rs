@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use base::error::{Error, Result, suggest};
 use regex::Regex;
 
 use super::document::Document;
 use super::operation::Operation;
 use super::read::operations::METHODS;
-use crate::error::{Error, Result, suggest};
 
 impl Document {
     /// Keeps what matches any of `include`, if there are any, and none of `exclude`.

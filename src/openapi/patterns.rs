@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
+use base::threads::lock;
 use rand::RngExt;
 use regex::Regex;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Repetition};
 
-use crate::threads::lock;
 use crate::trace::Rng;
 
 /// Java's names for the classes of POSIX, which hold only ASCII.

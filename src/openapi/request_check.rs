@@ -1,12 +1,12 @@
 //! Holds a request that a user wrote against the document.
 
+use base::text::clip;
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap};
 use url::Url;
 
 use super::document::Document;
 use super::operation::{Media, Operation, Param, Place, Scheme};
 use super::schema::flatten::{first_branch, flatten, types};
-use crate::text::clip;
 use crate::trace::Json;
 
 impl Param {

@@ -1,12 +1,13 @@
 //! What a document says of responses.
 
+use base::text::clip;
+
 use super::document::Document;
 use super::json::{entries, members, pointer_name, pointer_step};
 use super::operation::{Media, Operation, essence};
 use super::schema::flatten::{first_branch, flatten, types};
 use super::schema::{HIDDEN, Schema};
 use crate::secrets::is_secret_field;
-use crate::text::clip;
 use crate::trace::Json;
 
 /// The validator keeps every error that it finds, at hundreds of bytes each.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::error::Result;
 use dyn_clone::DynClone;
 use url::Url;
 
@@ -11,7 +12,6 @@ use super::trace_record::Run;
 use crate::api::ApiMap;
 use crate::config::Config;
 use crate::drivers::Record;
-use crate::error::Result;
 use crate::model::{Model, Ruling};
 use crate::trace::{Failure, Step};
 

@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
+use base::error::{Error, Result};
+use base::threads::lock;
 use url::Url;
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
 use super::trace_record::Run;
 use crate::drivers::{Described, SeenState};
-use crate::error::{Error, Result};
 use crate::model::{Client, Execution, Origin};
-use crate::threads::lock;
 use crate::trace::Event;
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {

@@ -4,12 +4,12 @@
 
 use std::sync::Mutex;
 
+use base::threads::lock;
 use foldhash::HashMap;
 
 use super::judge::{Basis, Oracle, StateSource, each_step};
 use super::trace_record::Run;
 use crate::drivers::Record;
-use crate::threads::lock;
 use crate::trace::{Failure, Kind, hash_of, mix};
 
 const MOST_REMEMBERED: usize = 500_000;

@@ -1,12 +1,13 @@
 //! What a trace's responses have shown so far, with ids renamed and volatile fields left out.
 
-use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
+
+use base::text::clip;
+use itertools::Itertools;
 
 use crate::api::{Caller, FieldRoles, Inventory, Resources, id_of, id_text, objects};
 use crate::config::SignatureSettings;
 use crate::graph::{AuthStatus, Components};
-use crate::text::clip;
 use crate::trace::{Fields, Json, hash_of};
 
 /// Counters and lengths above this are all alike.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use base::error::Result;
+
 use super::judge::{Basis, Judge, Oracle, StateSource};
 use super::response_facts::{ResponseFacts, Sight};
 use super::trace_record::Run;
@@ -9,7 +11,6 @@ use crate::api::{ApiMap, FieldRoles, Inventory};
 use crate::config::Config;
 use crate::drivers::http::AsHttp;
 use crate::drivers::{Described, Record, SeenState};
-use crate::error::Result;
 use crate::model::Ruling;
 use crate::trace::{ACTOR, Json};
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use base::error::Result;
 use itertools::Itertools;
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
 use super::trace_record::Run;
 use crate::drivers::{Described, Record, SeenState};
-use crate::error::Result;
 use crate::model::{Checker, Model, Ruling};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {

@@ -1,17 +1,18 @@
 //! What `check` says of recorded traces, on the terminal and in JUnit.
 
-use crate::trace::Reason;
-use itertools::Itertools;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use base::error::Result;
+use base::text::{clip, count, counted, printable};
+use itertools::Itertools;
+use tla::{Call, Reason};
+
 use super::junit::{CaseResult, Suite};
 use super::terminal::{BOLD, GREEN, RED, YELLOW, actions_table, field, say};
-use crate::error::Result;
-use crate::model::{Call, Space};
+use crate::model::Space;
 use crate::results::Verdict;
 use crate::run::{FailedTrace, Judged, LogEnding, Totals};
-use crate::text::{clip, count, counted, printable};
 use crate::trace::Kind;
 
 /// For passed, failed and other traces alike. Later ones share one case.

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use base::text::clip;
+
 use crate::findings::{Account, Finding};
 use crate::graph::{Edge, Graph, NodeId};
 use crate::results::{Point, Results, Summary};
 use crate::store::{Folder, RunSettings};
-use crate::text::clip;
 
 pub struct ReportData {
     /// Its findings are in `entries` too.

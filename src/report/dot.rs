@@ -1,12 +1,13 @@
 //! The graph for Graphviz.
 
-use itertools::Itertools;
 use std::fmt::Write;
+
+use base::text::{clip, printable};
+use itertools::Itertools;
 
 use super::data::ReportData;
 use super::subgraph::{Excerpt, SLOW_US, Standing, standings};
 use crate::graph::Queries;
-use crate::text::{clip, printable};
 use crate::trace::Outcome;
 
 /// About what `dot` lays out in a few seconds.

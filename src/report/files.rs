@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::path::Path;
 
+use base::error::Result;
 use clap::ValueEnum;
 
 use super::data::ReportData;
 use super::{dot, graph_writer, html, junit, mermaid, sarif};
-use crate::error::Result;
 use crate::graph::Queries;
 use crate::store::write_with;
 

@@ -3,18 +3,18 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use base::error::{Error, Result};
+use base::text::{clip, printable};
 use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::graph_writer::VERSION;
 use crate::drivers::Hindrances;
-use crate::error::{Error, Result};
 use crate::graph::{Edge, Graph, Label, NodeId, Traffic, key_of, signature_text};
 use crate::results::{End, Minimums, Results, StoppedBy, Summary};
 use crate::run::NO_ENGINE;
 use crate::store::check_version;
-use crate::text::{clip, printable};
 use crate::trace::{Args, Json, Outcome};
 
 /// More than any campaign counts, and little enough that sums do not overflow.

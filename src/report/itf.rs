@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::Result;
 use serde_json::json;
+use tla::{Outline, to_json};
 
 use super::terminal::{field, say, warn};
-use crate::error::Result;
-use crate::model::{Moment, Outline, Outset, Space, find_behaviour};
+use crate::model::{Moment, Outset, Space, find_behaviour};
 use crate::store::write_atomically;
-use crate::trace::{Event, Fields, Json, to_json};
+use crate::trace::{Event, Fields, Json};
 
 /// The variable in which Quint's traces name the action.
 const ACTION_TAKEN: &str = "mbt::actionTaken";

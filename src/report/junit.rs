@@ -4,13 +4,13 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use base::error::Result;
+use base::text::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::data::{Entry, ReportData};
 use super::terminal;
-use crate::error::Result;
 use crate::store::write_with;
-use crate::text::printable;
 
 pub enum CaseResult {
     Passed,

@@ -1,10 +1,11 @@
 //! A summary for the page of a CI job.
 
+use base::text::{clip, count, counted, printable};
+
 use super::data::{Entry, ReportData};
 use super::terminal::standing;
 use crate::graph::Coverage;
 use crate::results::{StoppedBy, Summary};
-use crate::text::{clip, count, counted, printable};
 
 /// With these, the summary stays under the megabyte that GitHub shows.
 const MOST_FINDINGS: usize = 50;

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use base::text::printable;
+
 use super::data::ReportData;
 use super::subgraph::{Excerpt, Standing, standings};
 use crate::graph::Queries;
-use crate::text::printable;
 use crate::trace::Outcome;
 
 /// Mermaid draws no more than 50,000 characters, which leaves these room for long labels full of entities.

@@ -1,11 +1,11 @@
 //! The ways to one state, as text for a terminal.
 
+use base::error::{Error, Result};
+use base::text::{counted, printable};
 use indexmap::IndexSet;
 
 use super::terminal::{BOLD, DIM};
-use crate::error::{Error, Result};
 use crate::graph::{Graph, NodeId, Queries};
-use crate::text::{counted, printable};
 
 const MOST_OTHER_PATHS: usize = 5;
 /// How much longer than the shortest another path may be.

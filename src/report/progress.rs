@@ -3,11 +3,11 @@
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
+use base::text::{count, counted};
 use indicatif::ProgressBar;
 
 use super::terminal::say;
 use crate::results::Summary;
-use crate::text::{count, counted};
 
 pub struct ProgressLine {
     live: Option<ProgressBar>,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use base::text::{counted, printable};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -13,7 +14,6 @@ use crate::oracle::Run;
 use crate::results::Summary;
 use crate::run::Setup;
 use crate::search::Standing;
-use crate::text::{counted, printable};
 use crate::trace::{Severity, Transcript};
 use crate::triage::account_step;
 

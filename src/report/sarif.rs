@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use base::text::{printable, url_value};
 use serde_json::{Value, json};
 
 use super::data::{Entry, ReportData};
 use crate::findings::suggestion;
-use crate::text::{printable, url_value};
 use crate::trace::{Kind, Severity};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use base::text::count;
 use foldhash::HashSet;
 use indexmap::IndexSet;
 
 use super::data::ReportData;
 use crate::graph::{NodeId, Queries};
-use crate::text::count;
 use crate::trace::Outcome;
 
 /// A step that took longer is drawn as slow.

@@ -4,16 +4,16 @@ use std::fmt::Write;
 use std::io::Write as _;
 
 use anstyle::{AnsiColor, Style};
+use base::error::{Error, Exit};
+use base::text::{clip, count, counted, list_of, printable};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::laws::law_lines;
 use super::plain_state::plain_state;
-use crate::error::{Error, Exit};
 use crate::findings::{Account, AccountStep, Finding};
 use crate::results::{StoppedBy, Summary};
 use crate::secrets::mask;
-use crate::text::{clip, count, counted, list_of, printable};
 use crate::trace::{ActionCounts, Exhibit, Kind, Transcript};
 
 pub const BOLD: Style = Style::new().bold();

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use base::text::counted;
 use itertools::Itertools;
 
 use super::summary::StoppedBy;
-use crate::text::counted;
 
 const MOST_NAMED: usize = 20;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use base::text::list_of_at_most;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,6 @@ use crate::drivers::Hindrances;
 use crate::findings::{Finding, fold};
 use crate::graph::Coverage;
 use crate::run::NO_ENGINE;
-use crate::text::list_of_at_most;
 use crate::trace::{ActionCounts, CountsByAction, LawsTested, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

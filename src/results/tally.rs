@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use tla::state_text;
 
 use super::summary::Summary;
 use super::visit::Visit;
@@ -15,7 +16,7 @@ use crate::model::{Model, StateCount, StateRef};
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::secrets;
-use crate::trace::{ActionCounts, Fault, Outcome, StepKind, mix, state_text};
+use crate::trace::{ActionCounts, Fault, Outcome, StepKind, mix};
 
 #[derive(Default)]
 pub struct Results {

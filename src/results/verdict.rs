@@ -3,11 +3,12 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use base::error::Exit;
+use base::text::{count, counted};
+
 use super::minimums::Minimums;
 use crate::drivers::Hindrances;
-use crate::error::Exit;
 use crate::findings::Finding;
-use crate::text::{count, counted};
 use crate::trace::{ActionCounts, ActionRole, CountsByAction, Kind};
 
 /// What a run did, and what its user asked for. What does not apply to a command stays at its default.

@@ -1,8 +1,9 @@
 //! Runs a group of a trace, and puts what came of it before the judges.
 
+use base::error::Result;
+
 use super::runner::Runner;
 use crate::drivers::{Group, Performed};
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::trace::{Failure, Step, Together, mix};
 

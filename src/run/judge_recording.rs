@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use indexmap::IndexMap;
+use tla::Call;
 
-use crate::error::{Error, Result};
 use crate::graph::Distinct;
-use crate::model::{Call, Checker, Outset, Ruling, Space, StateRef};
+use crate::model::{Checker, Outset, Ruling, Space, StateRef};
 use crate::trace::{ActionCounts, Event, Kind, MOST_TOGETHER, Outcome, Recorded, Violation, hash_of};
 
 /// A trace keeps its last two stretches for a counterexample. Each ends at one of these limits.

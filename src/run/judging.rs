@@ -1,8 +1,9 @@
 //! Puts what was sent before the judges, and turns what they say into a run's failures and its ending.
 
+use base::error::Result;
+
 use super::setup::Setup;
 use crate::drivers::{Ending, Record};
-use crate::error::Result;
 use crate::model::Ruling;
 use crate::oracle::{Judge, Run};
 use crate::trace::{Event, Failure, Fault, Flight, Kind, StepKind, Together};

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use base::error::{Error, Result};
+
 use super::runner::Runner;
 use crate::drivers::{Performed, Record};
-use crate::error::{Error, Result};
 use crate::oracle::{Judge, Probe, ReplayMode, Run};
 use crate::trace::{Kind, Step};
 

@@ -1,8 +1,9 @@
 //! Runs a trace: the API and the judges advance together, one step at a time.
 
+use base::error::Result;
+
 use super::setup::Setup;
 use crate::drivers::{Driver, Ending, Group, Patience};
-use crate::error::Result;
 use crate::oracle::{Judge, ReplayMode, Run};
 use crate::trace::{Class, Failure, Kind, Step, groups, mix};
 

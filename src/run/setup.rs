@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use tla::{EngineKind, state_text};
+
 use super::step_catalog::Catalog;
 use super::suite::Suite;
-use crate::config::{Config, EngineKind};
+use crate::config::Config;
 use crate::drivers::{Described, SeenState, SharedTarget, Target};
 use crate::model::Model;
 use crate::oracle::{Oracle, StateSource};
 use crate::secrets;
-use crate::trace::{Fault, Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, StepKind, groups, state_text};
+use crate::trace::{Fault, Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, StepKind, groups};
 
 /// What stands for the engine's name where there is no model.
 pub const NO_ENGINE: &str = "none";

@@ -1,12 +1,13 @@
 //! The seam for whatever chooses steps: a strategy that the workers share, and its source for one trace.
 
+use base::error::Result;
+use rand::seq::IndexedRandom;
+
 use super::step_catalog::Catalog;
 use crate::drivers::Driver;
-use crate::error::Result;
 use crate::model::StateRef;
 use crate::oracle::Run;
 use crate::trace::{Rng, Step, Trace, groups};
-use rand::seq::IndexedRandom;
 
 /// Chooses the steps of one trace.
 pub trait StepSource {

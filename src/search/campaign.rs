@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
+use base::error::Result;
+use base::stopwatch::Stopwatch;
+use base::threads::lock;
 use crossbeam_channel::Sender;
 use foldhash::HashSet;
 
@@ -18,14 +21,11 @@ use super::sources::mutators::Mutator;
 use super::sources::planner::memory::Planner;
 use super::sources::races_restarts::choose::RacesAndRestarts;
 use super::sources::strategy_context::{StoredTraces, StrategyContext};
-use crate::error::Result;
 use crate::findings::Policy;
 use crate::oracle::Run;
 use crate::results::{Results, StoppedBy, Summary, Visit};
 use crate::run::{Feedback, Runner, Setup, Strategy};
 use crate::secrets::mask;
-use crate::stopwatch::Stopwatch;
-use crate::threads::lock;
 use crate::triage::{Access, AlwaysRefused, Cycles, Triage};
 
 /// What changes with every trace.

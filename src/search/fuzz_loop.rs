@@ -1,11 +1,11 @@
 //! The fuzz loop: choose a source, run its trace, score it, and look into what went wrong.
 
+use base::error::Result;
 use rand::{RngExt, SeedableRng};
 
 use super::campaign::Campaign;
 use super::sources::races_restarts::source::Disturbed;
 use super::worker::Worker;
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::{Feedback, Runner, Scene, StepSource, Suite, Turn};
 use crate::trace::{Failure, Rng, mix};

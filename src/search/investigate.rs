@@ -3,10 +3,11 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+
 use super::campaign::SetAside;
 use super::notice::Notice;
 use super::worker::Worker;
-use crate::error::{Error, Result};
 use crate::findings::Case;
 use crate::oracle::Run;
 use crate::run::{Feedback, Runner};

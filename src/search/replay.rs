@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
+use base::error::Result;
 use itertools::Itertools;
 
 use crate::drivers::{Ending, Hindrances, Patience};
-use crate::error::Result;
 use crate::findings::{Account, Case, Cause, Finding, Grouping, Policy};
 use crate::oracle::Run;
 use crate::results::{Gain, Results, Summary};

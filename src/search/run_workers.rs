@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use base::error::Result;
+use base::text::counted;
+use base::threads::joined;
 use crossbeam_channel::Sender;
 
 use super::campaign::Campaign;
@@ -11,13 +14,10 @@ use super::notice::Notice;
 use super::settings::StrategyKind;
 use super::worker::Worker;
 use crate::drivers::Hindrances;
-use crate::error::Result;
 use crate::findings::unused_waiver_warning;
 use crate::model::Counting;
 use crate::results::{End, StoppedBy, never_succeeded};
 use crate::secrets::mask;
-use crate::text::counted;
-use crate::threads::joined;
 
 const NO_LAW_TESTED: &str =
     "no law was tested: they need an entity that one operation makes, and another reads or lists";

@@ -3,10 +3,10 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::guider::GuiderKind;
-use crate::error::{Error, Result};
 use crate::results::Minimums;
 use crate::run::Setup;
 use crate::trace::Disturbances;

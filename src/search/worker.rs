@@ -4,6 +4,8 @@ use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use base::error::Result;
+use base::threads::lock;
 use crossbeam_channel::Sender;
 
 use super::campaign::{Campaign, Progress};
@@ -11,10 +13,8 @@ use super::corpus_entries::corpus_entries;
 use super::guider::GuiderKind;
 use super::notice::Notice;
 use crate::drivers::Ending;
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::{Runner, Score};
-use crate::threads::lock;
 
 pub struct Worker<'a> {
     pub campaign: &'a Campaign<'a>,

@@ -8,9 +8,8 @@ mod scan;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use base::text::url_value;
 use url::Url;
-
-use crate::text::url_value;
 
 pub const MASK: &str = "***";
 /// A target may hand out a token for every trace, and only recent ones can still be shown.

@@ -5,9 +5,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use base::text::pattern;
 use regex::Regex;
-
-use crate::text::pattern;
 
 /// A quote, as JSON, JSON within JSON, Python and HTML write it.
 const QUOTE: &str = r#"(?:\\*["']|&quot;|&#x27;|&#39;|&#34;)"#;

@@ -1,16 +1,14 @@
 //! Files that are never seen half written, and that say which version of their format they are.
 
-use std::fs::Permissions;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use tempfile::Builder;
 
+use base::error::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-
-use crate::error::{Error, Result};
+use tempfile::Builder;
 
 const DRAFT_ENDING: &str = ".tlafuzz-draft";
 
@@ -51,7 +49,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, what: &str, newest: u32) -> R
     struct Versioned {
         version: u32,
     }
-    let text = crate::text::read(path)?;
+    let text = base::text::read(path)?;
     let damaged = |cause: serde_json::Error| {
         Error::input(format!("{}:{}: this is not {what}: {cause}", path.display(), cause.line().max(1)))
     };

@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::atomic_files::{is_draft, read_json, write_atomically, write_with};
 use super::corpus;
 use super::graph_journal::Journal;
 use super::run_settings::RunSettings;
-use crate::error::{Error, Result};
 use crate::findings::{Account, Case};
 use crate::results::{Point, Results, StoppedBy, Summary};
 

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
+
 use super::atomic_files::{read_json, write_with};
-use crate::error::{Error, Result};
 use crate::net::root_cause;
 use crate::trace::{MOST_STEPS, TraceFile};
 

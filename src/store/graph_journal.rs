@@ -8,10 +8,10 @@ use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::atomic_files::{check_version, write_with};
-use crate::error::{Error, Result};
 use crate::graph::{Edge, Graph, Label, Node, NodeId, Traffic};
 use crate::trace::Outcome;
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use base::error::{Error, Result};
 use indexmap::IndexMap;
 
 use super::campaign_folder::Folder;
@@ -9,7 +10,6 @@ use super::corpus;
 use super::graph_journal::Journal;
 use super::run_settings::RunSettings;
 use crate::drivers::Hindrances;
-use crate::error::{Error, Result};
 use crate::findings::{Case, Finding, unused_waiver_warning};
 use crate::results::shard_set::{self, Part};
 use crate::results::{End, Minimums, Results, Summary, never_succeeded};

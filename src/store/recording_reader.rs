@@ -1,20 +1,20 @@
 //! Reads events that something else recorded, one at a time, from JSON Lines or JSON arrays.
 
-use crate::model::Mapping;
 use std::cell::Cell;
 use std::fmt;
 use std::io::{self, Cursor, Read};
 use std::time::Duration;
 
+use base::error::{Error, Result};
+use base::stop::Stop;
+use base::text::clip;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::error::Category;
 
-use crate::error::{Error, Result};
-use crate::stop::Stop;
-use crate::text::clip;
+use crate::model::Mapping;
 use crate::trace::{Event, Recorded};
 
 const MOST_EVENT_BYTES: usize = 1 << 20;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use base::text::shell_word;
 use clap::ValueEnum;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,6 @@ use crate::findings::Finding;
 use crate::run::Setup;
 use crate::search::Settings;
 use crate::secrets::mask_address;
-use crate::text::shell_word;
 use crate::trace::Severity;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ impl RunSettings {
     pub fn new(setup: &Setup, settings: Settings, corpus: Option<PathBuf>) -> Self {
         let model_files = setup.model().into_iter().flat_map(|model| &model.outline.files);
         let model_files = model_files.filter_map(|path| {
-            Some((path.file_name()?.to_string_lossy().into_owned(), digest(&crate::text::read(path).ok()?)))
+            Some((path.file_name()?.to_string_lossy().into_owned(), digest(&base::text::read(path).ok()?)))
         });
         let word = |text: &str| shell_word(Path::new(text));
         let assignments: String =

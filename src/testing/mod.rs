@@ -4,6 +4,7 @@ use crate::findings::{Case, Policy};
 use crate::results::Summary;
 use crate::run::Setup;
 use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
+
 pub mod notes;
 pub mod toy;
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use base::stop::Stop;
+use base::threads::lock;
 use reqwest::header::HeaderMap;
 use serde_json::json;
 
@@ -10,8 +12,6 @@ use crate::config::Config;
 use crate::drivers::SharedTarget;
 use crate::drivers::http::{Outgoing, Reply};
 use crate::run::{ModelChoice, Setup};
-use crate::stop::Stop;
-use crate::threads::lock;
 use crate::trace::{Fields, Json};
 
 const CONFIG: &str = "target.base_url = 'http://notes.invalid'

@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use base::error::Result;
+use base::stop::Stop;
 use rand::SeedableRng;
 
 use crate::api::Inventory;
 use crate::config::Config;
 use crate::drivers::{Driver, Group, Patience, Performed, Record, SharedTarget, Start, Target};
-use crate::error::Result;
 use crate::oracle::{Basis, Run, StateSource, oracles};
 use crate::run::{Catalog, ModelChoice, Runner, Scene, Setup, StepSource};
-use crate::stop::Stop;
 use crate::trace::{Args, Failure, Fault, Flight, Kind, MOST_TOGETHER, Outcome, Rng, Step, Together, Trace, tidy};
 
 const SPEC: &str = "---- MODULE Toy ----

@@ -1,13 +1,13 @@
 //! What a step did, in the model's terms. This is also the wire form of `/execute`, where keys
 //! come capitalised from Go and in lower case from elsewhere.
 
-use super::value_json::shown_argument;
-use itertools::Itertools;
 use std::fmt::{self, Display};
 use std::ops::Not;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize};
+use tla::{expression_parts, shown_argument};
 
 use super::step::{Args, call_text};
 use super::type_aliases::Json;
@@ -142,17 +142,5 @@ impl Display for Observation {
             }
             _ => out.write_str(&call_text(&self.operator, self.args.iter())),
         }
-    }
-}
-
-/// The operator of an observation may be an expression, with a `LAMBDA` to name its arguments.
-pub fn expression_operator(params: &[&str], body: &str) -> String {
-    if params.is_empty() { body.to_owned() } else { format!("LAMBDA {} : {body}", params.join(", ")) }
-}
-
-pub fn expression_parts(operator: &str) -> (Vec<&str>, &str) {
-    match operator.strip_prefix("LAMBDA ").and_then(|rest| rest.split_once(':')) {
-        Some((params, body)) => (params.split(',').map(str::trim).collect(), body.strip_prefix(' ').unwrap_or(body)),
-        None => (Vec::new(), operator),
     }
 }

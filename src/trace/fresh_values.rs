@@ -62,7 +62,7 @@ mod tests {
         ] {
             let all = std::collections::HashSet::<_>::from_iter((0..100).map(|salt| fresh(&value, salt).unwrap()));
             assert!(all.len() == 100 && !all.contains(&value), "{value}");
-            let shape = crate::text::pattern(shape);
+            let shape = base::text::pattern(shape);
             assert_eq!(all.iter().find(|new| !shape.is_match(&new.to_string())), None);
         }
     }

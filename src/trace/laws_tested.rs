@@ -1,7 +1,6 @@
 //! Which laws were put to the test on which resource, and why the others were not.
 
 use indexmap::IndexMap;
-
 use serde::{Deserialize, Serialize};
 
 /// By the path of one entity.

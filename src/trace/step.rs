@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use tla::shown_argument;
 
 use super::request_data::Input;
 use super::type_aliases::Json;
-use super::value_json::shown_argument;
 
 /// Symbolic arguments, by the name of the formal parameter.
 pub type Args = Arc<serde_json::Map<String, Json>>;

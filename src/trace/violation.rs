@@ -1,7 +1,7 @@
 //! A disagreement between the API and the model.
 
-use super::reason::Reason;
 use serde::{Deserialize, Serialize};
+use tla::Reason;
 
 use super::finding_kind::Kind;
 use super::type_aliases::Json;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use base::error::Result;
+
 use super::explain::{account, finding_of};
-use crate::error::Result;
 use crate::findings::{Case, Cause, Finding};
 use crate::oracle::Run;
 use crate::run::Setup;

@@ -1,8 +1,9 @@
 //! The second stage: runs the shrunk trace at full patience, to see how often it fails.
 
+use base::error::Result;
+
 use super::shrink::shrinker::Shrinker;
 use super::symptom::Symptom;
-use crate::error::Result;
 use crate::oracle::{ReplayMode, Run};
 use crate::run::Runner;
 use crate::trace::{Failure, Kind, Rate, Severity, Span};

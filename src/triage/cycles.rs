@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use base::error::Result;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use crate::api::Inventory;
 use crate::config::DetectSettings;
 use crate::drivers::Record;
-use crate::error::Result;
 use crate::findings::Cause;
 use crate::oracle::Run;
 use crate::run::{Runner, Setup};

@@ -3,6 +3,9 @@
 
 use std::sync::Mutex;
 
+use base::error::Result;
+use base::threads::lock;
+
 use super::confirm::{Confirmed, confirm};
 use super::explain::explain;
 use super::false_guards::Guards;
@@ -14,12 +17,10 @@ use super::shrink::shrinker::{Budget, Shrinker};
 use super::step_log::narrow_log;
 use super::symptom::{Symptom, moves, situation};
 use crate::drivers::{Patience, Record};
-use crate::error::Result;
 use crate::findings::Case;
 use crate::model::{StateRef, sift};
 use crate::oracle::Run;
 use crate::run::{Runner, Setup};
-use crate::threads::lock;
 use crate::trace::{Failure, Kind, Outcome, Rate, calmed};
 
 #[derive(Default)]

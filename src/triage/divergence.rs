@@ -6,11 +6,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::{Exit, Result};
+use base::error::{Exit, Result};
+use tla::{Change, Patch, State, Value, diff, from_json, leaves, patched};
+
 use crate::model::{Checker, Model, Ruling, StateRef};
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Change, Event, Failure, Patch, State, Step, Trace, Value, diff, from_json, leaves, patched};
+use crate::trace::{Event, Failure, Step, Trace};
 
 const MOST_READS: usize = 24;
 const MOST_GUESSES: usize = 500;

@@ -3,22 +3,23 @@
 use std::path::Path;
 use std::sync::Mutex;
 
+use base::error::Result;
+use base::text::clip;
+use base::threads::lock;
+use tla::{Change, Reason, diff};
+
 use super::confirm::Confirmed;
 use super::false_guards::Guards;
 use super::interleavings::why_each_fails;
 use super::likeness::grouping;
 use super::symptom::situation;
 use crate::drivers::{Described, SeenState};
-use crate::error::Result;
 use crate::findings::{Account, AccountStep, Case, Finding, Overlap, suggestion};
 use crate::graph::signature_text;
-
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::secrets::mask;
-use crate::text::clip;
-use crate::threads::lock;
-use crate::trace::{Change, Failure, Kind, Outcome, Reason, Span, diff};
+use crate::trace::{Failure, Kind, Outcome, Span};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
     let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;
@@ -43,8 +44,8 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
     let record = &run.records[failure.at];
 
     // Showing the response notes the tokens in it, which the message may repeat.
-let response = record.response();
-let (kind, message) = (failure.kind, mask(&failure.message));
+    let response = record.response();
+    let (kind, message) = (failure.kind, mask(&failure.message));
     let law = failure.law.as_ref().map(|violation| violation.law);
     let message = if failure.violation.is_some() || law.is_some_and(|law| law.span != Span::Call) {
         message
@@ -259,7 +260,7 @@ fn because(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) 
 /// A line of a spec, with the indented lines that go on from it.
 fn definition(file: &Path, line: usize) -> Option<String> {
     const MOST_LINES: usize = 60;
-    let text = crate::text::read(file).ok()?;
+    let text = base::text::read(file).ok()?;
     let mut lines = text.lines().skip(line.checked_sub(1)?);
     let (first, indent) = (lines.next()?, |line: &str| line.len() - line.trim_start().len());
     let goes_on = |line: &&str| {

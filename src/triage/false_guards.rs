@@ -4,12 +4,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use base::error::{Exit, Result};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use tla::{Change, Patch, Value, diff, patched};
 
-use crate::error::{Exit, Result};
 use crate::model::{Model, Space, StateId, StateRef};
-use crate::trace::{Change, Patch, Value, diff, patched};
 
 /// How many states are looked at for one in which a step is enabled.
 const SEARCHED_STATES: usize = 1_500;

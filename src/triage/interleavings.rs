@@ -1,8 +1,8 @@
 //! The orders of steps that were sent together: whether one fails in plain sequence too, and why the model allows none.
 
+use base::error::Result;
 use itertools::Itertools;
 
-use crate::error::Result;
 use crate::findings::Order;
 use crate::model::{Checker, Model, Ruling, Space};
 use crate::oracle::Run;

@@ -1,17 +1,17 @@
 //! Says what a finding may have in common with others: the way to it, and a cause that they share.
 
-use crate::drivers::Record;
-use crate::findings::{EMPTY_WORDS, texts};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use tla::from_json;
 
 use super::symptom::{Symptom, moves};
 use crate::config::Renames;
-use crate::findings::{Cause, Grouping, SharedCause, Way};
+use crate::drivers::Record;
+use crate::findings::{Cause, EMPTY_WORDS, Grouping, SharedCause, Way, texts};
 use crate::oracle::Run;
 use crate::run::Setup;
-use crate::trace::{Failure, Json, Kind, Step, call_text, from_json};
+use crate::trace::{Failure, Json, Kind, Step, call_text};
 
 /// How many findings must share a cause that says much, and one that says little.
 const LEAST_IF_TELLING: usize = 3;

@@ -6,11 +6,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::drivers::Record;
-use crate::error::{Error, Result};
 use crate::oracle::Run;
 use crate::run::{Runner, Setup};
 use crate::trace::{Answer, Class, Credentials, Trace, calmed};

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::error::Result;
+use base::error::Result;
+
 use crate::findings::Account;
 use crate::oracle::Run;
 use crate::run::Runner;

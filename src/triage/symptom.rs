@@ -1,17 +1,17 @@
 //! What a failure looks like, apart from the trace that led to it.
 
-use crate::findings::wording;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use base::error::Result;
+use base::threads::lock;
+
 use super::false_guards::Guards;
 use crate::config::Renames;
-use crate::error::Result;
-use crate::findings::Cause;
+use crate::findings::{Cause, wording};
 use crate::model::StateRef;
 use crate::oracle::Run;
 use crate::run::Setup;
-use crate::threads::lock;
 use crate::trace::{Failure, Kind, Span};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,5 +1,7 @@
 //! Reads out of a success which entity it made, and by which id.
 
+use itertools::Itertools;
+
 use super::origins::{KeySource, path_to};
 use crate::api::envelopes::{listed, unwrapped};
 use crate::api::names;
@@ -8,7 +10,6 @@ use crate::api::spelling::{plain, singular};
 use crate::openapi::operation::{Operation, Reply};
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
 use crate::trace::{Args, Fields, Input, Json};
-use itertools::Itertools;
 
 impl Operation {
     /// Whether a path parameter with only a noun for its name is an id: by its own type, or since the entity's id is text.

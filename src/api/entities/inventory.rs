@@ -1,8 +1,8 @@
 //! The entities that one trace has made or come across, under the names that its steps use for them.
 
-use itertools::Itertools;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::claims::Claim;

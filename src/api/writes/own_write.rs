@@ -1,5 +1,10 @@
 //! Keeps a step's write to the entities that its trace made, where no reset would undo it.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
 use super::confine::Filled;
 use crate::api::entities::Origin;
 use crate::api::map::ApiMap;
@@ -9,9 +14,6 @@ use crate::api::{
 };
 use crate::openapi::pointer_step;
 use crate::trace::{Args, Input, Json, NEW, Step, VIA, fresh};
-use itertools::Itertools;
-use std::collections::HashMap;
-use std::sync::Arc;
 
 /// The argument that names the entity in a field.
 pub fn argument(position: &[String]) -> String {

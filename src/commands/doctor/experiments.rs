@@ -1,8 +1,8 @@
 //! The small experiments that `doctor` makes.
 
+use base::error::Result;
 use rand::{RngExt, SeedableRng};
 
-use crate::error::Result;
 use crate::model::{Edge, Leg, Model, Routes, Space, StateId, is_uncertain};
 use crate::oracle::Run;
 use crate::run::Runner;

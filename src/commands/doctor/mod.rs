@@ -5,20 +5,21 @@ mod experiments;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use base::error::{Exit, Result};
+use base::stop::Stop;
+use base::text::{clip, counted, printable};
+use indexmap::IndexSet;
+
 use super::shared_options::{ConfigOptions, SetupOptions};
 use crate::drivers::Record;
 use crate::drivers::http::{ApiUsage, AsHttp};
-use crate::error::{Exit, Result};
 use crate::findings::Policy;
 use crate::report::{GREEN, RED, YELLOW, say, terminal};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
-use crate::stop::Stop;
-use crate::text::{clip, counted, printable};
 use crate::trace::Step;
 use crate::triage::{account, finding_of};
 use experiments::ResetCheck;
-use indexmap::IndexSet;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tlafuzz doctor\n  tlafuzz doctor --offline -c api/tlafuzz.toml")]

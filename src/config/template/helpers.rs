@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use base::threads::lock;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fake::Fake;
 use fake::faker::{address, company, internet, lorem, name, phone_number};
@@ -10,7 +11,6 @@ use minijinja::{Environment, Error, ErrorKind, Expression, State, Value};
 use rand::{RngExt, SeedableRng};
 
 use super::convert::{from_json, plain_text, to_json};
-use crate::threads::lock;
 use crate::trace::{Json, Rng, hash_of};
 
 pub fn install(environment: &mut Environment<'static>) {

@@ -10,9 +10,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use base::text::url_value;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
-use crate::text::url_value;
 use crate::trace::Json;
 use convert::{plain_text, to_json};
 use environment_names::lacking_variables;

@@ -8,12 +8,12 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use base::error::{Error, Result};
+use base::text::shell_word;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::driver::{Database, Snapshot};
-use crate::error::{Error, Result};
-use crate::text::shell_word;
 
 /// Version 1 holds only the rows and sequences of PostgreSQL.
 const VERSION: u32 = 2;

@@ -8,9 +8,10 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+
 use super::backup::Backup;
 use super::driver::{Address, Database};
-use crate::error::{Error, Result};
 
 /// What a request is given to take effect, besides twice the time of the slowest so far.
 const LEAST_GRACE: Duration = Duration::from_millis(10);

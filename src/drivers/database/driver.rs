@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -10,7 +11,6 @@ use super::postgres::Postgres;
 use super::sqlite::Sqlite;
 use super::{postgres, sqlite};
 use crate::config::{Config, DatabaseKind};
-use crate::error::{Error, Result};
 
 /// All that it takes to open a database. It may hold a password.
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, ffi};
-
-use crate::error::{Error, Result};
 
 pub struct Sqlite {
     pub path: PathBuf,

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use base::error::suggest;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, SET_COOKIE};
 
@@ -13,7 +14,6 @@ use super::render::header_value;
 use super::template_scope::Scope;
 use super::unsent_reason::Halt;
 use crate::config::{Actor, Request};
-use crate::error::suggest;
 use crate::secrets;
 
 impl ApiClient {

@@ -1,11 +1,11 @@
 //! The target's address.
 
+use base::error::{Error, Result};
 use url::Url;
 
 use super::template_scope::Scope;
 use crate::config::Config;
 use crate::drivers::shared::SharedTarget;
-use crate::error::{Error, Result};
 
 pub fn base_url(config: &Config, shared: &SharedTarget, scope: &Scope) -> Result<Url> {
     const MEND: &str = "set `target.base_url`, or give --base-url, to an address such as http://127.0.0.1:8080";

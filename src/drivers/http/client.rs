@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::error::{Error, Result};
 use foldhash::HashMap;
 use minijinja::Value;
 use url::Url;
@@ -18,7 +19,6 @@ use super::unsent_reason::Halt;
 use crate::config::{Action, Config, Expr, Request, Tape, Unrendered};
 use crate::drivers::database::digest_after_kill::Watcher;
 use crate::drivers::shared::SharedTarget;
-use crate::error::{Error, Result};
 use crate::trace::{Step, hash_of};
 
 pub struct ApiClient {

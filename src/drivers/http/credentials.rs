@@ -1,5 +1,6 @@
 //! Putting keys and cookies into a request, and asking for an OAuth2 token.
 
+use base::text::url_value;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::Value;
 use reqwest::Method;
@@ -13,7 +14,6 @@ use super::reply::Reply;
 use super::unsent_reason::Halt;
 use crate::config::{Actor, KeyPlace, OAuth2, Template};
 use crate::secrets;
-use crate::text::url_value;
 
 /// Names and values. A name may come twice, for two paths.
 pub type Cookies = Vec<(String, String)>;

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use base::error::Result;
+use base::text::clip;
+
 use super::answer::class_of_refusal;
 use super::attempt::Sending;
 use super::call::HttpCall;
@@ -12,9 +15,7 @@ use super::usage::ApiUsage;
 use crate::api::{ApiMap, Effect, Inventory, Origins};
 use crate::drivers::driver::{Checkpoints, Driver, Group, Introduction, Patience, Performed, Start};
 use crate::drivers::record::{Ending, Record, Skipped};
-use crate::error::Result;
 use crate::secrets::mask_address;
-use crate::text::clip;
 use crate::trace::{Answer, Failure, Fault, Outcome, Step, StepKind};
 
 pub struct HttpDriver {

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::text::clip;
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::HeaderMap;
@@ -11,7 +12,6 @@ use url::Url;
 
 use super::reply::Reply;
 use crate::secrets::{keep_header, keep_tokens_of, mask, mask_header};
-use crate::text::clip;
 use crate::trace::Transcript;
 
 #[derive(Clone, Debug)]

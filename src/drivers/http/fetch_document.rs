@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use reqwest::Method;
 use url::Url;
 
@@ -11,7 +12,6 @@ use super::handle::Handle;
 use super::unsent_reason::Halt;
 use crate::config::{Config, Template};
 use crate::drivers::shared::SharedTarget;
-use crate::error::{Error, Result};
 use crate::openapi::Document;
 use crate::secrets::mask_address;
 

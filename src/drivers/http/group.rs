@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use base::error::Result;
 use reqwest::Method;
 
 use super::attempt::{Attempt, Sending};
@@ -11,7 +12,6 @@ use super::operations::OperationCall;
 use super::template_scope::Scope;
 use super::unsent_reason::Halt;
 use crate::config::Action;
-use crate::error::Result;
 use crate::trace::{Failure, Flight, Kind, Step, mix};
 
 /// A step that is ready to go.

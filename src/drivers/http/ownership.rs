@@ -1,17 +1,18 @@
 //! Asks the service which entities are the trace's own, where there is no reset.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use base::error::Result;
+use itertools::Itertools;
+use serde_json::Value as Json;
+
 use super::attempt::Sending;
 use super::call::HttpCall;
 use super::driver::HttpDriver;
 use super::reply::Reply;
 use crate::api::{ApiMap, Claim, Confinement, Entity, Inventory, Sighting, unwrapped};
 use crate::trace::{Fields, Input, NEW, Step};
-use itertools::Itertools;
-use serde_json::Value as Json;
-use std::sync::Arc;
-use std::time::Duration;
-
-use crate::error::Result;
 
 /// The keys that a list showed.
 pub type Keys = Vec<String>;
@@ -260,8 +261,8 @@ mod tests {
     use crate::search::Settings;
     use crate::testing::campaign;
     use crate::testing::notes::Notes;
-    use crate::threads::lock;
     use crate::trace::Fields;
+    use base::threads::lock;
 
     #[test]
     fn with_no_reset_only_the_rows_that_a_trace_made_are_written_to() {

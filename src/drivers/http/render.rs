@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use base::text::url_value;
 use minijinja::Value;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
@@ -10,7 +11,6 @@ use super::client::ApiClient;
 use super::exchange::Outgoing;
 use super::unsent_reason::Halt;
 use crate::config::{Body, JsonTemplate, Request, Template};
-use crate::text::url_value;
 use crate::trace::Json;
 
 impl ApiClient {

@@ -3,13 +3,13 @@
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
+use base::text::count;
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use minijinja::Value;
 use reqwest::header::HeaderMap;
 
 use crate::api::Page;
-use crate::text::count;
 use crate::trace::Json;
 
 /// A parsed value takes a hundred bytes or more, however short it is written.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use base::error::Result;
+
 use super::handle::Handle;
-use crate::error::Result;
 use crate::trace::{Failure, Kind};
 
 pub enum Return {

@@ -3,8 +3,9 @@
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use base::error::Result;
+
 use super::handle::Handle;
-use crate::error::Result;
 
 #[derive(Default)]
 pub enum Spare {

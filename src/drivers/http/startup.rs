@@ -4,6 +4,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
 use reqwest::Method;
 
 use super::base_url::base_url;
@@ -14,7 +15,6 @@ use super::template_scope;
 use super::template_scope::Scope;
 use super::unsent_reason::Halt;
 use crate::drivers::process::choose_ports;
-use crate::error::{Error, Result};
 use crate::secrets::keep_for_good;
 
 impl Handle {

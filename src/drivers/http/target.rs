@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use base::error::Result;
+use base::threads::lock;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
@@ -13,10 +15,9 @@ use crate::api::{ALLOWING, Hold, role_of};
 use crate::config::Reset;
 use crate::drivers::driver::{Driver, Target};
 use crate::drivers::shared::SharedTarget;
-use crate::error::Result;
 use crate::openapi::Operation;
-use crate::threads::lock;
 use crate::trace::{ActionCounts, ActionRole, Fault};
+
 pub struct HttpTarget {
     pub usage: Arc<ApiUsage>,
     pub shared: Arc<SharedTarget>,

@@ -1,14 +1,13 @@
 //! The names that a template sees, and saving into them.
 
-use super::reply::{Reply, parse_body};
-use crate::config::{Config, PINS};
 use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
-use crate::config::{Save, Tape, Unrendered, from_json};
-use crate::trace::{Args, value_json};
+use super::reply::{Reply, parse_body};
+use crate::config::{Config, PINS, Save, Tape, Unrendered, from_json};
+use crate::trace::Args;
 
 /// A small map that remembers the order of its last writes.
 #[derive(Clone, Debug, Default)]
@@ -139,7 +138,7 @@ impl Object for Scope {
             Tape::NAME => self.tape.clone().map(Value::from_dyn_object),
             name => match self.args.as_ref().and_then(|args| args.get(name)) {
                 Some(serde_json::Value::String(text)) => Some(text.into()),
-                Some(arg) => Some(from_json(&value_json::untagged(arg))),
+                Some(arg) => Some(from_json(&tla::untagged(arg))),
                 None => self.private.as_ref().and_then(|names| names.get(key)).or_else(|| self.names.get(key)),
             },
         }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use base::error::Error;
+
 use super::client::ApiClient;
 use super::exchange::{Exchange, Outgoing, TransportError};
 use super::unsent_reason::Halt;
-use crate::error::Error;
 use crate::net::TRUSTING;
 
 const TRIES_WHEN_THROTTLED: u32 = 6;

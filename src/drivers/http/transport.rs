@@ -9,6 +9,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base::error::Result;
 use futures_util::future::{join, join_all};
 use rustls::ClientConfig;
 use tokio::runtime::Runtime;
@@ -16,7 +17,6 @@ use tokio::runtime::Runtime;
 use super::connection::Connection;
 use super::exchange::{Exchange, Outgoing, TransportError};
 use crate::config::TargetSettings;
-use crate::error::Result;
 use crate::net::{LONGEST_IDLE, runtime};
 use crate::tls::{Check, pem, trusting};
 

@@ -1,6 +1,6 @@
 //! Why a request could not be made: a step to pass over, or an error that ends the run.
 
-use crate::error::Error;
+use base::error::Error;
 
 /// Why a request was not sent, or its step could not be finished.
 pub enum Halt {

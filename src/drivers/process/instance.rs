@@ -5,6 +5,8 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base::error::{Error, Result};
+use base::temp_folder::TempFolder;
 use tempfile::TempDir;
 
 use super::child::{DYING_TIME, Process};
@@ -12,8 +14,6 @@ use super::log::TargetLog;
 use crate::config::{Command, Config, Template};
 use crate::drivers::http::Scope;
 use crate::drivers::shared::SharedTarget;
-use crate::error::{Error, Result};
-use crate::temp_folder::TempFolder;
 
 const LONGEST_COMMAND: Duration = Duration::from_secs(600);
 

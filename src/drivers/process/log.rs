@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use base::threads::lock;
+
 use crate::secrets::mask;
-use crate::threads::lock;
 
 const TAIL_LINES: usize = 40;
 const LONGEST_LINE: u64 = 4_096;

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Mutex;
 
+use base::error::{Error, Result};
+use base::threads::lock;
+
 use crate::drivers::http::Names;
-use crate::error::{Error, Result};
-use crate::threads::lock;
 
 /// A free port whose successor is free too, from below the range that outgoing connections use.
 fn free_port_pair() -> Result<u16> {

@@ -7,6 +7,7 @@ use super::stage::Stage;
 use super::variation::TestCase;
 use crate::api::{Binding, DataStyle, unwrapped, unwrapped_mut};
 use crate::trace::{Fields, Input, Rng, Step};
+
 impl Stage<'_> {
     /// A checked step by the test case's actor.
     pub fn step(&self, case: TestCase, input: Input, rng: &mut Rng) -> Option<Step> {

@@ -3,6 +3,9 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 
+use base::error::Result;
+use base::threads::lock;
+
 use super::agenda::Agenda;
 use super::conditions::{Condition, present, standing};
 use super::stage::Stage;
@@ -10,10 +13,8 @@ use super::variation::{Steps, TestCase};
 use crate::api::{ApiMap, Effect};
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::{Scene, StepSource, TestCases, TracePlan};
-use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 
 /// How many entities a test case may make first.

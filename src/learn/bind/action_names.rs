@@ -5,7 +5,6 @@ use reqwest::Method;
 use super::plan::{CallKind, Variant};
 use crate::api::id_text;
 use crate::learn::names::{plural, quoted_field, spoken, with_article, words};
-
 use crate::openapi::Operation;
 use crate::trace::Json;
 

@@ -1,7 +1,8 @@
 //! One sample as an action: its entities become parameters, and their ids entries of the config's tables.
 
-use itertools::Itertools;
 use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 use super::action_names::wording;
 use super::plan::{Action, CallKind, Plan, Variant};

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use base::text::pattern;
 use regex::Regex;
 
 use super::plan::{CallKind, Variant};
@@ -11,7 +12,6 @@ use crate::learn::request_draft::Field;
 use crate::learn::rules::model::Part;
 use crate::openapi::Place;
 use crate::secrets::{is_secret_field, mask};
-use crate::text::pattern;
 use crate::trace::Input;
 
 /// Its year, and the rest.

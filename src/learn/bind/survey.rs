@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
+use base::error::Result;
+use base::threads::lock;
 use itertools::Itertools;
 use rand::SeedableRng;
 use reqwest::Method;
@@ -10,10 +12,8 @@ use reqwest::Method;
 use crate::api::{ApiMap, Binding, DataStyle, Effect, Entity, Ids, Inventory, Origins, unwrapped, unwrapped_mut};
 use crate::drivers::Record;
 use crate::drivers::http::{AsHttp, Reply};
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::{Feedback, Strategy, TracePlan, Turn};
-use crate::threads::lock;
 use crate::trace::{ACTOR, Fields, Input, Json, NEW, Rng, Step, Trace, VIA, hash_of};
 
 /// Of a refused request with an actor for its user. The first may be by the wrong caller, or at the wrong time.

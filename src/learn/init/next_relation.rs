@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use base::error::Result;
 use indexmap::IndexMap;
-
-use crate::error::Result;
-use crate::model::{Outline, SourceFile};
+use tla::{Outline, SourceFile};
 
 /// What an argument is, as the spec writes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +26,7 @@ impl<'a> Definitions<'a> {
     pub fn read(outline: &'a Outline) -> Result<Self> {
         let mut bodies = HashMap::new();
         for file in &outline.files {
-            let module = SourceFile::module(file, &crate::text::read(file)?);
+            let module = SourceFile::module(file, &base::text::read(file)?);
             let is_here = |path: &std::path::Path| path.file_name() == file.file_name();
             for (name, _) in outline.operators.iter().filter(|(_, operator)| is_here(&operator.file)) {
                 bodies

@@ -1,16 +1,16 @@
 //! A first config, from a spec, an OpenAPI document or both.
 
+use base::error::Result;
+use tla::{EngineKind, ModelSource};
 use url::Url;
 
 use super::actors::Credentials;
 use super::spec_config::{SpecBinding, listed};
 use super::{actors, spec_actions};
 use crate::api::ApiMap;
-use crate::config::{EngineKind, verbatim};
-use crate::error::Result;
+use crate::config::verbatim;
 use crate::learn::names;
 use crate::learn::toml_writer::Page;
-use crate::model::ModelSource;
 
 const PLACEHOLDER_URL: &str = "http://127.0.0.1:8080";
 

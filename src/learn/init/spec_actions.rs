@@ -1,13 +1,14 @@
 //! A spec's actions, with the values of their parameters.
 
+use base::error::{Error, Result};
 use itertools::Itertools;
+use tla::{ModelSource, Value, to_json};
 
 use super::next_relation::{Argument, Definitions};
 use crate::config::is_built_in;
-use crate::error::{Error, Result};
 use crate::learn::toml_writer::Page;
-use crate::model::{EngineHandle, ModelSource, Origin};
-use crate::trace::{Json, Value, to_json};
+use crate::model::{EngineHandle, Origin};
+use crate::trace::Json;
 
 /// The longest range that is written out as a list.
 const MOST_LISTED: i64 = 20;

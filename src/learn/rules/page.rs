@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use base::text::printable;
 use itertools::Itertools;
 
 use super::model::{Model, Rule};
@@ -9,7 +10,6 @@ use super::reachable::{Reached, sample};
 use super::sentences::capitalized;
 use super::vocabulary::{GONE, State, UNMADE};
 use crate::learn::names::{plural, snake, spoken};
-use crate::text::printable;
 
 /// A rule is tested this often where the budget allows. Higher counts are not shown, so that two runs read the same.
 pub const WELL_TESTED: usize = 10;

@@ -1,12 +1,12 @@
 //! A model as a TLA+ module and its cfg.
 
+use base::text::wrapped;
 use itertools::Itertools;
 
 use super::formula::{Term, Test};
 use super::model::{Change, Entry, Model, Part, Rule, Update};
 use super::tla_formula::{EXISTS, Notation, braces, quoted};
 use super::vocabulary::{GONE, Nature, Sort, Type, Value, Variable};
-use crate::text::wrapped;
 
 pub const NAME: &str = "Api";
 const WIDTH: usize = 110;

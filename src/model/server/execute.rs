@@ -1,16 +1,16 @@
 //! The meaning of `/execute`.
 
-use crate::trace::Kind;
 use std::sync::{Arc, Mutex};
 
-use crate::error::Result;
+use base::error::Result;
+use base::threads::lock;
+use tla::Call;
+
 use crate::model::checker::{Checker, Ruling};
-use crate::model::engine::interface::Call;
 use crate::model::linearizability::Judged;
 use crate::model::protocol::{Execution, PlacedViolation};
 use crate::model::state_space::{Space, StateRef};
-use crate::threads::lock;
-use crate::trace::Event;
+use crate::trace::{Event, Kind};
 
 /// Runs events from the initial states. The lock is taken event by event, so clients take turns.
 pub fn execute(space: &Mutex<Space>, internal: &Arc<[Call]>, events: &[Event]) -> Result<Execution> {

@@ -1,9 +1,5 @@
 //! The TLC server's HTTP side.
 
-use super::mapping::Mapping;
-use serde_json::Value as Json;
-mod execute;
-
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,19 +12,22 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
+use base::error::{Error, Exit, Result};
+use base::stop::Stop;
+use base::threads::lock;
 use miette::Diagnostic;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value as Json, json};
+use tla::{Call, Outline};
 
-use super::engine::interface::{Call, Outline};
+use super::mapping::Mapping;
 use super::protocol::Query;
 use super::state_space::Space;
-use crate::error::{Error, Exit, Result};
 use crate::net::runtime;
-use crate::stop::Stop;
-use crate::threads::lock;
 use crate::trace::Event;
+
+mod execute;
 
 const MOST_BODY_BYTES: usize = 8 << 20;
 

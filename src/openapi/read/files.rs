@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::time::Duration;
 
+use base::error::{Error, Result};
+use base::text::{self, MAX_FILE_BYTES, clip};
 use indexmap::IndexSet;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::yaml_json::parse;
-use crate::error::{Error, Result};
 use crate::net::{TRUSTING, client_trusting, direct_client, root_cause, runtime};
 use crate::openapi::json::unquoted;
 use crate::openapi::patterns;
-use crate::text::{self, MAX_FILE_BYTES, clip};
 use crate::tls::{is_tls_error, pem};
 use crate::trace::Json;
 

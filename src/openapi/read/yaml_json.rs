@@ -1,11 +1,11 @@
 //! From the text of one file, JSON or YAML, to its data.
 
+use base::error::{Error, Result};
+use base::text::count;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
 
-use crate::error::{Error, Result};
-use crate::text::count;
 use crate::trace::{Fields, Json};
 
 /// The limit of `serde_json`, which YAML shares.

@@ -9,10 +9,10 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexSet;
 use jsonschema::Validator;
 
+use crate::trace::Json;
+
 pub use definitions::Definitions;
 pub use translate::{Direction, HIDDEN, LOOSE_PATTERN, NULLABLE};
-
-use crate::trace::Json;
 
 /// In some documents every schema reaches hundreds of others, and a validator for each would fill the memory.
 const MOST_COPIED: usize = 40;

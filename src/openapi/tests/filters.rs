@@ -1,9 +1,9 @@
 //! Choosing operations, and finding the one for a request.
 
+use base::error::Result;
 use reqwest::Method;
 
 use super::{document, names};
-use crate::error::Result;
 use crate::openapi::document::Document;
 
 fn filtered(include: &[&str], exclude: &[&str]) -> Result<Document> {

@@ -1,7 +1,8 @@
 //! What is a schema mismatch, and what must not be one.
 
-use super::document;
 use itertools::Itertools;
+
+use super::document;
 
 const JSON: Option<&str> = Some("application/json; charset=utf-8");
 

@@ -9,6 +9,7 @@ mod templates;
 #[cfg(test)]
 mod tests;
 
+use base::error::{Error, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::Serde;
 use minijinja::{Value, context};
@@ -16,7 +17,6 @@ use sha2::{Digest, Sha256};
 
 use super::data::ReportData;
 use super::laws::law_lines;
-use crate::error::{Error, Result};
 use crate::graph::Queries;
 use chart::Chart;
 use graph_drawing::Drawing;

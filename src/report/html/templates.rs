@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use base::text::{clip, count, counted, printable};
 use minijinja::{Environment, Error, Value, escape_formatter};
 
 use crate::report::plain_state::plain_state;
-use crate::text::{clip, count, counted, printable};
 
 const SOURCES: [(&str, &str); 7] = [
     ("page.html", include_str!("templates/page.html")),

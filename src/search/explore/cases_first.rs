@@ -2,10 +2,10 @@
 
 use std::sync::atomic::Ordering;
 
+use base::error::Result;
 use rand::SeedableRng;
 
 use crate::config::ExploreSettings;
-use crate::error::Result;
 use crate::search::fuzz_loop::run_trace;
 use crate::search::worker::Worker;
 use crate::trace::Rng;

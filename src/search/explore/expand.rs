@@ -1,5 +1,6 @@
 //! One worker's part of a round: tries the steps of a state, and those of the states that they lead to.
 
+use base::error::Result;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
@@ -10,7 +11,6 @@ use super::frontier::{Frontier, Visit, Waiting};
 use crate::api::Inventory;
 use crate::config::{ExploreSettings, Order};
 use crate::drivers::Candidates;
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::search::campaign::Campaign;
 use crate::search::worker::Worker;

@@ -1,8 +1,9 @@
 //! Gets the target into one state, and back there after each step.
 
+use base::error::Result;
+
 use super::frontier::Waiting;
 use crate::drivers::Checkpoints;
-use crate::error::Result;
 use crate::oracle::{Judge, Run};
 use crate::run::Runner;
 use crate::trace::Step;

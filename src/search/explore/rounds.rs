@@ -1,18 +1,18 @@
 //! Workers take states in rounds, and their results are added in order, so that one seed gives one
 //! graph however the threads are scheduled.
 
+use base::error::Result;
+use base::threads::joined;
 use crossbeam_channel::Sender;
 
 use super::cases_first::run_test_cases;
 use super::expand::{Expansion, Round, names};
 use super::frontier::{Frontier, Waiting};
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::results::StoppedBy;
 use crate::search::campaign::Campaign;
 use crate::search::notice::Notice;
 use crate::search::worker::Worker;
-use crate::threads::joined;
 use crate::trace::{CountsByAction, Kind};
 
 const USUAL_STATES: usize = 1_000;

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
+use base::error::Result;
+
 use super::strategy_context::StrategyContext;
-use crate::error::Result;
 use crate::run::{Scene, Setup, StepSource, Strategy, TracePlan, Turn};
 use crate::trace::{Rng, Step, Trace};
 

@@ -4,14 +4,14 @@
 
 use std::sync::Mutex;
 
+use base::error::Result;
+use base::threads::lock;
 use foldhash::HashMap;
 use rand::RngExt;
 
 use crate::drivers::Record;
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::{Catalog, Scene, StepSource};
-use crate::threads::lock;
 use crate::trace::{Rng, Step, Trace, hash_of, mix};
 
 const MOST_SITUATIONS: usize = 100_000;

@@ -2,16 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 
+use base::error::Result;
+use base::threads::lock;
+
 use super::mutant_tail::{Odds, Tail};
 use super::mutation_queue::Queue;
 use super::mutator_credit::Credit;
 use super::mutators::{Material, Mutator};
 use super::planner::memory::Planner;
 use super::strategy_context::StrategyContext;
-use crate::error::Result;
 use crate::run::{Feedback, Setup, Strategy, TracePlan, Turn};
 use crate::search::settings::StrategyKind;
-use crate::threads::lock;
 use crate::trace::{Step, Trace, tidy};
 
 /// The percentage of the requests that mutation gets while the planner has goals, and after that.

@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
+use base::error::Result;
+use base::threads::lock;
+
 use super::planner::memory::Planner;
 use super::planner::walk::Walk;
 use super::strategy_context::StrategyContext;
-use crate::error::Result;
 use crate::model::Model;
 use crate::oracle::Run;
 use crate::run::{Feedback, Scene, Setup, StepSource, Strategy, TracePlan, Turn};
-use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 
 pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {

@@ -2,11 +2,12 @@
 
 use std::sync::Mutex;
 
+use base::threads::lock;
+
 use super::chance::by_chance;
 use super::strategy_context::StrategyContext;
 use crate::run::{Setup, Strategy, TracePlan, Turn};
 use crate::search::settings::StrategyKind;
-use crate::threads::lock;
 use crate::trace::Trace;
 
 pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {

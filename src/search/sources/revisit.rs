@@ -3,16 +3,16 @@
 use std::collections::hash_map::Entry;
 use std::sync::Mutex;
 
+use base::error::Result;
+use base::threads::lock;
 use foldhash::HashMap;
 use rand::RngExt;
 
 use super::chance::by_chance;
 use super::strategy_context::StrategyContext;
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::{Feedback, Setup, Strategy, TracePlan, Turn};
 use crate::search::settings::StrategyKind;
-use crate::threads::lock;
 use crate::trace::{Rng, Trace};
 
 const MOST_POINTS: usize = 5_000;

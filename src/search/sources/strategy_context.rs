@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use base::error::Result;
+use base::threads::lock;
+
 use super::mutators::Mutator;
 use super::planner::memory::Planner;
-use crate::error::Result;
 use crate::run::Setup;
 use crate::search::settings::Settings;
-use crate::threads::lock;
 use crate::trace::Trace;
 
 pub struct StrategyContext<'a> {

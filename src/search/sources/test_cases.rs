@@ -2,11 +2,12 @@
 
 use std::sync::Mutex;
 
-use crate::error::Result;
+use base::error::Result;
+use base::threads::lock;
+
 use crate::run::{Feedback, Strategy, TestCases, TracePlan, Turn};
 use crate::search::settings::StrategyKind;
 use crate::search::sources::strategy_context::StrategyContext;
-use crate::threads::lock;
 
 /// The percentage of the requests that they get until each has been made once, and after that.
 const FIRST_SHARE: u64 = 80;

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use base::error::Error;
+
 use super::chance::by_chance;
 use super::mutation_queue::Queue;
 use super::mutators::built_in;
@@ -10,7 +12,6 @@ use super::planner::memory::Planner;
 use super::races_restarts::source::Disturbed;
 use super::strategy_context::{StoredTraces, StrategyContext};
 use super::{chance, mutation, planned, random_batches, stored};
-use crate::error::Error;
 use crate::oracle::Run;
 use crate::run::{Feedback, Score, Strategy, TracePlan, Turn};
 use crate::search::settings::{Settings, Shard, StrategyKind};

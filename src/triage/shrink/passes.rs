@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use base::error::Result;
 use itertools::Itertools;
 
 use super::shrinker::Shrinker;
-use crate::error::Result;
 use crate::trace::{Json, Kind, NEW, Rate, Step, Together, Trace, calmed, groups};
 use crate::triage::divergence::{EarlyObservation, earliest_observation};
 use crate::triage::symptom::Symptom;

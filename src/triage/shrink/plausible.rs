@@ -1,9 +1,9 @@
 //! What the model says of a candidate, at the cost of no request.
 
+use base::error::Result;
 use itertools::Itertools;
 
 use super::shrinker::Shrinker;
-use crate::error::Result;
 use crate::model::{Checker, Leg, Routes, Ruling, is_uncertain};
 use crate::trace::{Event, Kind, Outcome, Step, Trace};
 

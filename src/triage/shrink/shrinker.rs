@@ -3,10 +3,10 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
+use base::error::Result;
 use foldhash::HashSet;
 
 use crate::drivers::Patience;
-use crate::error::Result;
 use crate::oracle::Run;
 use crate::run::Runner;
 use crate::trace::{Kind, MOST_TOGETHER, Rate, Step, Trace, hash_of, tidy};

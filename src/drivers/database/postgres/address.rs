@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use base::error::{Error, Result};
+use base::text::pattern;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 
 use super::tls::Tls;
-use crate::error::{Error, Result};
 use crate::secrets;
-use crate::text::pattern;
 use crate::tls::Check;
 
 /// What the driver reads itself.

@@ -1,11 +1,11 @@
 //! Why a snapshot could not be taken or restored, in words for the user.
 
+use base::error::Error;
+use base::text::clip;
 use tokio_postgres::error::SqlState;
 
-use crate::error::Error;
 use crate::net::root_cause;
 use crate::secrets;
-use crate::text::clip;
 
 pub const CONNECT: &str = "connect to";
 const AS_OWNER: &str =

@@ -6,27 +6,26 @@
 //! A pooler may hand our connection to the application between transactions. So every setting is local to one, and
 //! none is left open.
 
-use self::failure::{CONNECT, Queried, QueryError};
-use self::objects::Objects;
-use tokio_postgres::Row;
-mod address;
-pub mod failure;
-mod objects;
-mod tls;
-
 use std::path::Path;
 use std::time::Duration;
 
+use base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, IsolationLevel, Transaction};
+use tokio_postgres::{Client, Config, IsolationLevel, Row, Transaction};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::error::{Error, Result};
+use self::failure::{CONNECT, Queried, QueryError};
+use self::objects::Objects;
 use crate::net::runtime;
+
+mod address;
+pub mod failure;
+mod objects;
+mod tls;
 
 /// With row security on, a policy could hide rows from the snapshot; off, that is an error.
 /// The formats are those in which every value reads back as it was.

@@ -3,10 +3,10 @@
 //! `pg_dump` itself is of no use here: it may be missing or too old, and it leaves its settings on a pooled connection.
 
 use std::collections::HashSet;
-use tokio_postgres::error::SqlState;
 
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Transaction;
+use tokio_postgres::error::SqlState;
 
 use super::failure::{Queried, QueryError};
 

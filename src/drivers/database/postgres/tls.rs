@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use base::error::{Error, Result};
 use rustls::pki_types::PrivateKeyDer;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::error::{Error, Result};
 use crate::tls::{Check, pem, trusting};
 
 pub struct Tls {

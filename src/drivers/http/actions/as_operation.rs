@@ -1,20 +1,20 @@
 //! Reads an action's request as a step of the document's operation, so that the laws can follow it.
 
+use std::sync::Arc;
+
+use base::error::Result;
+use reqwest::Method;
+use reqwest::header::CONTENT_TYPE;
+use url::Url;
+
 use super::confine::Admitted;
+use crate::api::{ApiMap, Effect, Entity, Inventory, id_text};
+use crate::config::Action;
 use crate::drivers::http::call::HttpCall;
 use crate::drivers::http::driver::HttpDriver;
 use crate::drivers::http::exchange::Outgoing;
 use crate::drivers::http::operations::take_note;
 use crate::drivers::http::ownership::Ownership;
-use crate::error::Result;
-use std::sync::Arc;
-
-use reqwest::Method;
-use reqwest::header::CONTENT_TYPE;
-use url::Url;
-
-use crate::api::{ApiMap, Effect, Entity, Inventory, id_text};
-use crate::config::Action;
 use crate::trace::{ACTOR, Fields, Input, Json, NEW, Step};
 
 impl HttpDriver {

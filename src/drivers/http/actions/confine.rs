@@ -1,15 +1,16 @@
 //! Holds a config's actions to the rule for no reset: one is passed over unless its request keeps to the trace's own
 //! entities as it stands.
 
+use base::error::Result;
+use serde_json::Value as Json;
+
 use crate::api::{Claim, Confinement, Inventory, OwnWrite, Position, Sighting, Values, leaves};
 use crate::drivers::http::call::HttpCall;
 use crate::drivers::http::driver::HttpDriver;
 use crate::drivers::http::ownership::{ENDANGERED, Keys, Ownership, endanger_each_other, made_by};
 use crate::drivers::http::reply::Reply;
 use crate::drivers::http::unsent_reason::Halt;
-use crate::error::Result;
 use crate::trace::{Input, NEW, Step, mix};
-use serde_json::Value as Json;
 
 /// A write that may be sent.
 pub struct Admitted {

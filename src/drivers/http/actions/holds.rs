@@ -1,9 +1,10 @@
 //! The config's actions that are never sent, and why.
 
-use crate::api::{ApiMap, Hold};
-use crate::config::{Action, Config};
 use std::collections::HashMap;
 use std::sync::Arc;
+
+use crate::api::{ApiMap, Hold};
+use crate::config::{Action, Config};
 
 /// The user knows each by its operation's name, which frees it, or else by its own.
 pub fn action_holds(config: &Config, api: Option<&ApiMap>) -> HashMap<Arc<str>, (Hold, String)> {

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use base::error::Result;
+
 use crate::config::{Action, Expr, Moment, Poll, to_json};
 use crate::drivers::http::attempt::{Attempt, Sending};
 use crate::drivers::http::exchange::{Exchange, Outgoing, TransportError};
@@ -10,7 +12,6 @@ use crate::drivers::http::handle::Handle;
 use crate::drivers::http::reply_outcome::{Reading, RequestKind, outcome};
 use crate::drivers::http::template_scope::Scope;
 use crate::drivers::http::unsent_reason::Halt;
-use crate::error::Result;
 use crate::trace::{Event, Failure, Kind, Observation, Outcome, Step};
 
 const SAVE: &str = "save";

@@ -1,12 +1,13 @@
 //! Performs steps of the config's actions, within the rule for no reset.
 
+use base::error::Result;
+
 use super::confine::Admitted;
 use crate::api::Inventory;
 use crate::drivers::driver::Group;
 use crate::drivers::http::call::HttpCall;
 use crate::drivers::http::driver::HttpDriver;
 use crate::drivers::http::ownership::Ownership;
-use crate::error::Result;
 use crate::trace::Step;
 
 impl HttpDriver {

@@ -1,5 +1,6 @@
 //! Sending a request to an OpenAPI operation.
 
+use base::error::Result;
 use reqwest::header::{HeaderMap, HeaderName};
 
 use crate::api::{Origin, Origins};
@@ -9,7 +10,6 @@ use crate::drivers::http::handle::Handle;
 use crate::drivers::http::render::header_value;
 use crate::drivers::http::reply_outcome::RequestKind;
 use crate::drivers::http::unsent_reason::Halt;
-use crate::error::Result;
 use crate::openapi::{Operation, Wire};
 use crate::trace::{Event, Input, Outcome, Step, hash_of};
 

@@ -1,13 +1,13 @@
 //! Keeps pins and variables out of traces: a step holds a reference in the place of such a value.
 
-use itertools::Itertools;
 use std::sync::Arc;
 
+use base::error::Result;
+use itertools::Itertools;
 use serde_json::Value as Json;
 
 use crate::api::{Position, id_text, leaves, name_in};
 use crate::drivers::http::handle::Handle;
-use crate::error::Result;
 use crate::secrets::{MASK, is_distinctive};
 use crate::trace::{Input, Step};
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use base::error::Result;
+
 use super::request::OperationCall;
 use crate::api::{
     ApiMap, Claim, Confinement, Inventory, Origins, OwnWrite, STALE, Success, VERSION, Values, same, unwrapped_mut,
@@ -11,7 +13,6 @@ use crate::drivers::http::attempt::Sending;
 use crate::drivers::http::call::HttpCall;
 use crate::drivers::http::driver::HttpDriver;
 use crate::drivers::http::ownership::{ENDANGERED, Ownership, endanger_each_other, list_beside, made_by};
-use crate::error::Result;
 use crate::trace::{Input, NEW, Step, mix};
 
 /// How a create is refused whose name or the like is taken.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base::error::{Error, Result};
 use minijinja::Value;
 
 use super::saved_states::Rewind;
@@ -16,7 +17,6 @@ use crate::drivers::http::unsent_reason::Halt;
 use crate::drivers::process::{Service, choose_ports};
 use crate::drivers::shared::SharedTarget;
 use crate::drivers::template_env::{environment, hide_environment};
-use crate::error::{Error, Result};
 use crate::trace::Failure;
 
 /// How a trace began.

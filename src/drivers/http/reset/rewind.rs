@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::error::{Error, Result};
+
 use super::saved_states::{Checkpoint, Rewind, SavedState};
 use crate::config::{Hook, Hooks, Reset};
 use crate::drivers::database::backup::Backup;
@@ -13,7 +15,6 @@ use crate::drivers::http::reply::Reply;
 use crate::drivers::http::template_scope::{Names, writes};
 use crate::drivers::http::unsent_reason::Halt;
 use crate::drivers::process::DYING_TIME;
-use crate::error::{Error, Result};
 
 impl Handle {
     pub fn can_checkpoint(&self) -> bool {

@@ -1,7 +1,8 @@
 //! Searches the model from a state, asking it about no more new states than the requests have earned.
 
+use base::error::Result;
+
 use super::memory::{Map, USUAL_CHOICES};
-use crate::error::Result;
 use crate::model::{Leg, Routes, StateId};
 use crate::trace::Rng;
 

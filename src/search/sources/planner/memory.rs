@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base::error::Result;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -9,7 +10,6 @@ use indexmap::IndexSet;
 use super::goal::Goal;
 use super::hazards::Hazards;
 use crate::drivers::SeenState;
-use crate::error::Result;
 use crate::model::{Edge, Leg, Model, Profile, Routes, Space, StateId, StateRef, edges_of, is_uncertain};
 use crate::oracle::Run;
 use crate::run::Setup;

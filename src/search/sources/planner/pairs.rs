@@ -2,9 +2,10 @@
 //! related arguments. And a branch that the API did not take is tried after each other move, since its choice may go by
 //! history that the model drops.
 
+use base::error::Result;
+
 use super::goal::Goal;
 use super::memory::{Count, MOST_MISSES, Map};
-use crate::error::Result;
 use crate::model::{Edge, Leg, StateId};
 use crate::trace::mix;
 

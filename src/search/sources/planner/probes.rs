@@ -1,10 +1,10 @@
 //! Steps that should change nothing: reads that expose the state, and actions that the model forbids.
 
+use base::error::Result;
 use rand::RngExt;
 
 use super::goal::Goal;
 use super::memory::{Count, Map};
-use crate::error::Result;
 use crate::model::{Edge, Profile, StateId, edges_of};
 use crate::trace::{Rng, mix};
 

@@ -1,11 +1,11 @@
 //! Which states meet a goal, and the routes there.
 
+use base::error::Result;
 use rand::RngExt;
 
 use super::goal::Goal;
 use super::look_ahead::Look;
 use super::memory::{Count, MOST_MISSES, Map};
-use crate::error::Result;
 use crate::model::{Edge, Leg, Routes, StateId, is_uncertain};
 use crate::trace::Rng;
 

@@ -1,12 +1,12 @@
 //! Looks over all the states in sight for the first goal that can still be met, and for where.
 
+use base::error::Result;
 use itertools::Itertools;
 use rand::RngExt;
 
 use super::goal::{GOALS, Goal};
 use super::look_ahead::Look;
 use super::memory::Map;
-use crate::error::Result;
 use crate::model::{Routes, StateId};
 use crate::trace::Rng;
 

@@ -1,5 +1,6 @@
 //! One planned trace, chosen a step at a time from where the last one led.
 
+use base::error::Result;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -8,7 +9,6 @@ use super::memory::{Count, Map, Planner};
 use super::probes::{Arrival, Probe};
 use super::routes::Route;
 use crate::drivers::SeenState;
-use crate::error::Result;
 use crate::model::{Edge, Leg, Model, StateId, StateRef};
 use crate::oracle::Run;
 use crate::run::Setup;

@@ -1,12 +1,12 @@
 //! Chooses, by the model, what to send together and when to restart.
 
+use base::error::Result;
 use foldhash::HashMap;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::conflicts::{conflict, moves, reads, state, successors};
 use crate::drivers::Driver;
-use crate::error::Result;
 use crate::model::{Model, Space, StateId};
 use crate::oracle::Run;
 use crate::run::Setup;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use base::error::Result;
+
 use crate::drivers::SeenState;
-use crate::error::Result;
 use crate::model::{Model, Space, StateId};
 
 pub fn state(space: &mut Space, places: &[SeenState]) -> Option<StateId> {

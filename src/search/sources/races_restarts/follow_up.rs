@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use base::error::Result;
 use rand::RngExt;
 
 use super::conflicts::{reads, shows_change, state, successors};
-use crate::error::Result;
 use crate::model::Model;
 use crate::oracle::Run;
 use crate::trace::{Rng, Trace};

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
+use base::error::Result;
+use base::threads::lock;
 use rand::RngExt;
 
 use super::choose::{Disturbance, Moment, RacesAndRestarts};
 use super::follow_up::follow_up;
 use crate::drivers::Ending;
-use crate::error::Result;
 use crate::run::{Scene, Setup, StepSource, TracePlan};
 use crate::search::settings::Settings;
-use crate::threads::lock;
 use crate::trace::{Rng, Step, Trace};
 
 pub struct Disturbed<'a> {

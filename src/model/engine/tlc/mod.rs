@@ -1,9 +1,0 @@
-//! The real TLC, in a JVM child.
-
-mod errors;
-pub mod install;
-mod launch;
-pub mod toolchain;
-mod unicode;
-
-pub use launch::Tlc;
