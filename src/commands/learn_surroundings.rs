@@ -110,7 +110,7 @@ impl Origin {
                 (Some(resolved(path)?.to_string_lossy().into_owned()), Some(relative(path, out)?));
         }
         let is_own_document = config.is_document_replaced || anywhere.target.contains_key("openapi");
-        if let Some(source) = settings.openapi.as_ref().and_then(Template::literal).filter(|_| is_own_document) {
+        if is_own_document && let Some(source) = settings.openapi.as_ref().and_then(Template::literal) {
             let portable = match Path::new(source).exists() {
                 true => relative(Path::new(source), out)?,
                 false if mask_address(source) == source => source.to_owned(),

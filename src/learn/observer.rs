@@ -106,7 +106,9 @@ impl Visit<'_, '_, '_> {
             {
                 self.catch_up()?;
                 self.send(call)?;
-            } else if let Some(now) = self.now.filter(|_| self.can_send(call)) {
+            } else if self.can_send(call)
+                && let Some(now) = self.now
+            {
                 let before = self.unread.take().unwrap_or_else(|| self.observer.facts.snapshots[now].clone());
                 self.unread = Some(match self.ask(self.observer.plan.step(call))? {
                     Answer::Accepted(reply)
@@ -127,7 +129,9 @@ impl Visit<'_, '_, '_> {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        if let Some(snapshot) = self.unread.take().filter(|_| self.now.is_some()) {
+        if let Some(snapshot) = self.unread.take()
+            && self.now.is_some()
+        {
             self.now = self.look(snapshot, None)?;
         }
         Ok(())

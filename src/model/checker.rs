@@ -148,7 +148,9 @@ impl Checker {
         }
         let before = self.since_loss.is_none().then(|| self.clone());
         let ruling = judge(self, space)?;
-        if let Some(before) = before.filter(|_| self.lost_some) {
+        if self.lost_some
+            && let Some(before) = before
+        {
             self.since_loss = Some(Arc::new(SinceLoss::new(before)));
         }
         let Some(since_loss) = self.since_loss.as_mut().map(Arc::make_mut) else { return Ok(ruling) };

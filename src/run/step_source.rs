@@ -46,7 +46,7 @@ pub trait Strategy: Sync {
     /// `None` leaves the turn to the next strategy in the list.
     fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>>;
 
-    fn observe(&self, _news: &Feedback) -> Result<()> {
+    fn observe(&self, _feedback: &Feedback) -> Result<()> {
         Ok(())
     }
 }

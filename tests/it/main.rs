@@ -1,6 +1,7 @@
 //! Tests of the real binary. They are one program, so that it is linked once.
 
 mod actors;
+mod architecture;
 mod bad_input;
 mod campaigns;
 mod check;

@@ -67,6 +67,8 @@ fn completions_and_the_schema_are_printed() {
     }
     let schema = serde_json::from_str(&project.run("schema").exits(0).output).unwrap();
     assert!(jsonschema::meta::is_valid(&schema) && schema["properties"]["target"].is_object());
+    let switches = |laws| jsonschema::is_valid(&schema["definitions"]["LawSwitch"], &laws);
+    assert!(switches(serde_json::json!(["pages"])) && !switches(serde_json::json!({"paging": false})));
 }
 
 #[test]

@@ -24,7 +24,9 @@ impl Binder<'_> {
         let subject = self.head.subject.filter(|slot| self.head.params[*slot].part != Part::Picked);
         let apart = Vec::from_iter(subject.map(|slot| self.head.params[slot].name.clone()));
         let mut wants = Vec::new();
-        if let Some((writes, write)) = api.own_write(index).filter(|_| api.is_confined(index)) {
+        if api.is_confined(index)
+            && let Some((writes, write)) = api.own_write(index)
+        {
             let can_supply = |want: &Want| !matches!(want, Want::Own(of, _) if self.plan.kinds.iter().all(|it| !of.contains(&it.resource)));
             wants = self.draft.confine(writes, write, can_supply).ok_or("it may change what was there before")?;
         }

@@ -162,7 +162,9 @@ impl Surveyor<'_> {
         // A refusal shows how to send a request whose time the search never reached.
         let is_aimed =
             run.inventory.aimed_at(role, &step.args).is_some_and(|entity| entity.is_alive && entity.is_ours());
-        (is_ok || record.is_refused() && is_aimed && !step.args.contains_key(NEW)).then_some(())?;
+        if !(is_ok || record.is_refused() && is_aimed && !step.args.contains_key(NEW)) {
+            return None;
+        }
         for (name, value) in unwrapped(reply.json(), self.api.noun(index)).into_iter().filter(|_| is_ok) {
             if let Json::String(word) = value
                 && self.api.field(&name).is_status
@@ -174,7 +176,9 @@ impl Surveyor<'_> {
         let known = survey.samples.get(&key).map(|it| it.rank);
         let is_made = step.args.get(NEW).is_some_and(|name| entities.iter().any(|it| *name == *it.name));
         let found = entities.iter().filter(|it| !it.is_ours()).count() + usize::from(key.1 && !is_made);
-        (known.is_none_or(|it| (!is_ok, found, false) < (it.0, it.1, it.2))).then_some(())?;
+        if known.is_some_and(|it| (!is_ok, found, false) >= (it.0, it.1, it.2)) {
+            return None;
+        }
         let plainest = self.plainest(index, step);
         let rank = (!is_ok, found, *drawn != plainest, drawn.size());
         if known.is_none_or(|it| (rank.0, rank.1) < (it.0, it.1)) && is_ok && rank.2 {

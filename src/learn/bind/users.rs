@@ -27,9 +27,10 @@ impl ApiMap {
             .take(MOST_MEMBERS)
             .find(|name| step.args.get(ACTOR).is_some_and(|own| own != *name))?;
         let has_password = unwrapped(&input.body, noun).keys().any(|name| self.field(name).is_password);
-        let names_a_entity = step.args.keys().any(|arg| !arg.starts_with('@'));
-        (self.config.target.reset.wipes() && names_a_entity && !has_password && (is_new || !role.is_item))
-            .then_some(())?;
+        let names_an_entity = step.args.keys().any(|arg| !arg.starts_with('@'));
+        if !(self.config.target.reset.wipes() && names_an_entity && !has_password && (is_new || !role.is_item)) {
+            return None;
+        }
         let unborn = role.path_params.last().filter(|_| is_new && role.is_item);
         let path = input.path.iter_mut().filter(|(name, _)| Some(*name) == unborn);
         let fields = path.chain(unwrapped_mut(&mut input.body, noun).into_iter().flatten());

@@ -80,7 +80,7 @@ fn unfit(evidence: &Evidence) -> BTreeMap<usize, String> {
         let troubles = || evidence.facts.troubles.iter().filter(|(own, _)| *own == action).map(|(_, trouble)| *trouble);
         let is_unseen = evidence.successes(action).next().is_none();
         let mut told = troubles().filter_map(|trouble| match trouble {
-            Trouble::Aliased => Some("it may give a thing that is there, and make none".to_owned()),
+            Trouble::Aliased => Some("it may give an entity that is there, and make none".to_owned()),
             // What it should have deleted cannot be seen.
             Trouble::Broke(law)
                 if is_unseen || matches!(law, "deleted" | "orphans") && !evidence.plan.actions[action].head.is_read =>
@@ -119,7 +119,7 @@ impl Draft {
                     Err(_) => {
                         _ = self.unfit.insert(
                             action,
-                            "the things that it deletes follow no rule that the model can state".to_owned(),
+                            "the entities that it deletes follow no rule that the model can state".to_owned(),
                         )
                     }
                 }

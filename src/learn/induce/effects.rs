@@ -22,7 +22,9 @@ pub struct Unexplained;
 /// The simplest tests that hold in the cases `yes`, and in none of `no`.
 pub fn condition(table: &Table, yes: &Rows, no: &Rows) -> Option<Vec<Test>> {
     let mut separation = Separation::new(yes, no);
-    yes.is_disjoint(no).then_some(())?;
+    if !yes.is_disjoint(no) {
+        return None;
+    }
     if !no.is_clear() {
         separation.add(&cheapest(table.plain()));
     }
@@ -175,7 +177,9 @@ fn cases(table: &Table, cell: &Term, new: &[Value], is_new: bool) -> Option<Vec<
         Vec::from_iter(candidates(table, cell, &changes, is_new).into_iter().map(|term| (gives(&term), term)));
     let (kept, mut open, mut cases) = (gives(cell), rows(new.iter().map(|_| true)), Vec::new());
     while !open.is_subset(&kept) {
-        (cases.len() < MOST_CASES).then_some(())?;
+        if cases.len() >= MOST_CASES {
+            return None;
+        }
         let mut changed = open.clone();
         changed.difference_with(&kept);
         let ranked = candidates.iter().filter(|(right, _)| !right.is_disjoint(&changed));

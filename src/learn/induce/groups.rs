@@ -132,7 +132,9 @@ impl Table<'_> {
             let parts = [&start[..], rest].concat();
             let mut passing = parts.first()?.rows.clone();
             parts[1..].iter().for_each(|part| passing.intersect_with(&part.rows));
-            (!passing.is_clear()).then_some(())?;
+            if passing.is_clear() {
+                return None;
+            }
             let is_loose = rest.first().is_none_or(|first| ties.iter().all(|tie| !std::ptr::eq(tie, *first)));
             Some(Group {
                 filter: Filter { sort, slot, tests: parts.iter().map(|part| part.test.clone()).collect() },

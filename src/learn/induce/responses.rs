@@ -28,7 +28,9 @@ impl Evidence<'_> {
         };
         let cases = Vec::from_iter(cases.filter(is_there));
         let values = Vec::from_iter(cases.iter().map(|case| case.state.0[variable][case.names[0] as usize]));
-        values.iter().all(|value| (0..=2).contains(value)).then_some(())?;
+        if !values.iter().all(|value| (0..=2).contains(value)) {
+            return None;
+        }
         let usable = Vec::from_iter(
             vocabulary.variables.iter().zip(usable).map(|(it, is_usable)| *is_usable && it.kind != Type::Count),
         );
@@ -116,7 +118,9 @@ impl Evidence<'_> {
         let yes = Some(rows(each.iter().map(|(_, is_listed)| *is_listed)))
             .filter(|it| it.count_ones(..) >= LEAST_RESPONSES)?;
         let outcomes = each.iter().map(|(case, is_listed)| ((case.state, case.names), *is_listed)).into_group_map();
-        outcomes.values().all(|all| all.iter().all_equal()).then_some(())?;
+        if !outcomes.values().all(|all| all.iter().all_equal()) {
+            return None;
+        }
         // A deleted entity is taken to be in no list until one is seen there.
         let status = vocabulary.sorts[*sort].status?;
         let exists = Test::In(Term::cell(status, Some(Term::Name(slot, *sort))), vocabulary.living(status));

@@ -76,7 +76,7 @@ impl Draft {
             let Some((action, _)) = fit.clone().find(|(_, it)| it.lacks_a_maker(fit.clone().map(|(_, it)| it))) else {
                 break;
             };
-            unfit.insert(action, "it needs a kind of thing that the model cannot make".to_owned());
+            unfit.insert(action, "it needs a resource that the model cannot make".to_owned());
         }
         let fit = Vec::from_iter((0..rules.len()).filter(|action| !unfit.contains_key(action)));
         let declared = self.deciding(plan, facts, fit.iter().map(|action| (*action, &rules[*action])).collect());
@@ -185,7 +185,9 @@ fn bounds(model: &Model) -> Vec<(usize, Value, Value)> {
         let values = BTreeSet::from_iter(
             states.iter().flat_map(|it| model.vocabulary.entries(variable).map(|member| it.state.0[variable][member])),
         );
-        (values.len() >= MOST_COUNTED).then_some(())?;
+        if values.len() < MOST_COUNTED {
+            return None;
+        }
         let thresholds = model.atoms().filter_map(|test| match test {
             Test::AtLeast(term, least) if variables(term.parts()).contains(&variable) => Some(*least),
             _ => None,

@@ -22,7 +22,7 @@ This page says what the service **does**, and not what it should do. `tlafuzz le
 so a bug that is already there stands here as a rule. Read each one, and ask whether it is meant. Look for what is
 missing too: a request succeeds whenever all its conditions hold.
 
-The same rules are in `Api.tla`, which `tlafuzz fuzz` holds the service to. They were tried on two things of each kind,
+The same rules are in `Api.tla`, which `tlafuzz fuzz` holds the service to. They were tried on two entities of each kind,
 and with one sample of each number and text, so an amount in a rule may be only that sample's.
 After each rule is how often it was tested: the successes of a request, and the refusals that only one condition explains.
 ";

@@ -96,7 +96,9 @@ impl Schema {
         self.0.standard.get_or_init(|| {
             let Lazy { definitions, written, examples, .. } = &*self.0;
             let (mut json, own) = translate::translate(&definitions.tree, definitions.direction, written);
-            if let Some(fields) = json.as_object_mut().filter(|_| !examples.is_empty()) {
+            if !examples.is_empty()
+                && let Some(fields) = json.as_object_mut()
+            {
                 fields.insert("examples".into(), examples.clone().into());
             }
             let reached = definitions.reached_from(&own);

@@ -71,7 +71,7 @@ impl<'a> Translation<'a> {
                 out.insert(self.renamed(node, key).to_owned(), value);
             }
         }
-        if let Some(pattern) = node["pattern"].as_str().filter(|_| !is_only_reference).map(patterns::standard) {
+        if !is_only_reference && let Some(pattern) = node["pattern"].as_str().map(patterns::standard) {
             let is_checkable = patterns::is_checkable(&pattern);
             self.traits.has_gaps |= !is_checkable;
             self.traits.has_rules = true;

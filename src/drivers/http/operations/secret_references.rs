@@ -30,7 +30,7 @@ impl Handle {
     /// A step may have copied such a value from another request or from a response.
     pub fn with_references(&self, mut step: Step) -> Step {
         let has_none = self.config.target.pins.is_empty() && self.config.environment_names.is_empty();
-        if let Some(input) = step.input.as_mut().filter(|_| !has_none) {
+        if !has_none && let Some(input) = step.input.as_mut() {
             refer(Arc::make_mut(input), &self.referable());
         }
         step

@@ -263,7 +263,9 @@ impl Walk {
             let local = model.symmetry.local(&map.profile(from), choice);
             map.planner.counts.add(self.sequence(&map, local, choice));
             (self.recent, self.last_move) = ([Some(choice), self.recent[0]], Some((self.at.clone(), choice as u32)));
-            if let Some(legs) = self.history.as_mut().filter(|_| self.generation == map.space.generation) {
+            if self.generation == map.space.generation
+                && let Some(legs) = self.history.as_mut()
+            {
                 legs.push(Leg { from, edge: Edge { choice: choice as u32, to } });
                 map.note_history(legs)?;
             }
