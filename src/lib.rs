@@ -20,6 +20,7 @@ mod cli;
 mod commands;
 mod config;
 mod demo;
+mod discovery;
 mod drivers;
 mod findings;
 mod graph;

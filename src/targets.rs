@@ -1,5 +1,6 @@
 //! Joins a config to its target, its model and its oracles. This is the one place that knows which drivers there are.
 
+use crate::discovery::ApiDiscovery;
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 
@@ -48,6 +49,7 @@ impl Setup {
         let mut oracles = oracles(&Basis { config: &config, states: &states, api: usage.api.as_ref() });
         oracles.extend(suite.as_ref().and_then(LawSuite::oracle));
         let catalog = Catalog::new(&config, steps, usage.offered().map(|api| api.clone() as _));
+        let discovery = usage.offered().map(|api| Box::new(ApiDiscovery::new(api)) as _);
         let target = HttpTarget { usage, shared: shared.clone(), opened: Mutex::new(opened.flatten()), has_model };
         let (endpoints, suite) = (target.endpoints(), suite.map(|suite| Box::new(suite) as _));
         Ok(Self {
@@ -60,6 +62,7 @@ impl Setup {
             states,
             oracles,
             suite,
+            discovery,
         })
     }
 

@@ -1,14 +1,19 @@
 //! Finds an entity, or a list of entities, in a body that may wrap it.
 
+use super::steps::patches::patched_fields;
 use crate::api::names;
 use crate::api::spelling::{plain, singular};
 use crate::openapi::json::entries;
+use crate::openapi::pointer_step;
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
 use crate::openapi::{Document, Operation, members};
 use crate::trace::{Fields, Json};
 
 /// The fields of the entity that a body is about.
 pub fn unwrapped(body: &Json, noun: &str) -> Fields {
+    if let Some(fields) = patched_fields(body) {
+        return fields;
+    }
     let inner = envelope(body, noun).map_or(body, |name| &body[name]);
     let fields = match has_attributes(inner) {
         true => Vec::from_iter(entries(inner).filter(|(name, _)| *name == "id").chain(entries(&inner["attributes"]))),
@@ -24,6 +29,15 @@ pub fn unwrapped_mut<'a>(body: &'a mut Json, noun: &str) -> Option<&'a mut Field
         None => body,
     };
     if has_attributes(inner) { inner.get_mut("attributes")? } else { inner }.as_object_mut()
+}
+
+/// The pointer to that object. In a list of them, it is the first.
+pub fn pointer_to_fields(body: &Json, noun: &str) -> String {
+    let (pointer, inner) = match envelope(body, noun) {
+        Some(name) => (format!("/{}", pointer_step(name)), &body[name]),
+        None => (if body.is_array() { "/0" } else { "" }.to_owned(), body),
+    };
+    if has_attributes(inner) { pointer + "/attributes" } else { pointer }
 }
 
 fn envelope<'a>(body: &'a Json, noun: &str) -> Option<&'a String> {

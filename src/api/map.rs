@@ -1,5 +1,9 @@
 //! The map of an API: inferred once from its document and the config, and read by all that sends or judges a request.
 
+use super::Resource;
+use super::facts::{Ledger, Usage};
+use super::latest::Latest;
+use crate::trace::Source;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use base::error::{Error, Result, suggest};
@@ -22,12 +26,14 @@ pub const ALLOWING: &str = "set a `target.reset` that puts the data back, or all
 
 pub struct ApiMap {
     pub document: Document,
-    pub resources: Arc<Resources>,
+    pub resources: Latest<Arc<Resources>>,
     pub fields: Arc<FieldRoles>,
     /// The operations that may be called.
-    pub offered: Vec<usize>,
+    pub offered: Latest<Vec<usize>>,
     /// Set where no reset undoes a write.
-    writes: Option<Writes>,
+    writes: Latest<Option<Writes>>,
+    pub(super) ledger: Mutex<Ledger>,
+    pub(super) usages: Vec<Mutex<Arc<Usage>>>,
     pub config: Arc<Config>,
     /// Some law is switched on, so steps ask to be checked.
     pub checks_laws: bool,
@@ -35,7 +41,7 @@ pub struct ApiMap {
     places: HashMap<Arc<str>, usize>,
     observations: Mutex<Observations>,
     /// By operation, each worked out when it is first asked for.
-    list_options: Vec<OnceLock<Vec<ListOption>>>,
+    pub(super) list_options: Vec<Latest<OnceLock<Vec<ListOption>>>>,
     read_only: Vec<OnceLock<Vec<ReadOnlyField>>>,
 }
 
@@ -57,22 +63,38 @@ impl ApiMap {
         let writes =
             (is_offered && !config.target.reset.wipes()).then(|| Writes::new(&document, &resources, is_pinned));
         let count = document.operations.len();
-        let mut api = Self {
+        let api = Self {
             places: document.operations.iter().map(|operation| operation.name.clone()).zip(0..).collect(),
             fields: Arc::new(FieldRoles::new(&config.signature)),
             observations: Mutex::default(),
-            list_options: vec![OnceLock::new(); count],
+            list_options: (0..count).map(|_| Latest::new(OnceLock::new())).collect(),
+            ledger: Mutex::default(),
+            usages: (0..count).map(|_| Mutex::default()).collect(),
             read_only: vec![OnceLock::new(); count],
-            offered: Vec::new(),
+            offered: Latest::new(Vec::new()),
             checks_laws: false,
             body_fields: vec![OnceLock::new(); count],
             config: config.clone(),
-            resources,
+            resources: Latest::new(resources),
             document,
-            writes,
+            writes: Latest::new(writes),
         };
-        api.offered = (0..count).filter(|index| api.hold(*index).is_none()).collect();
+        api.settle_offers();
+        api.read_tables()?;
         Ok(api)
+    }
+
+    /// For when the resources have changed.
+    pub(super) fn settle_writes(&self) {
+        if self.writes.is_some() {
+            let is_pinned = |operation: &Operation, name: &str| self.is_given_by_user(operation, name);
+            self.writes.replace(Some(Writes::new(&self.document, &self.resources, is_pinned)));
+            self.settle_offers();
+        }
+    }
+
+    fn settle_offers(&self) {
+        self.offered.replace((0..self.document.operations.len()).filter(|index| self.hold(*index).is_none()).collect());
     }
 
     pub fn field(&self, name: &str) -> FieldRole {
@@ -149,26 +171,42 @@ impl ApiMap {
     }
 
     pub fn list_options(&self, index: usize) -> &[ListOption] {
-        self.list_options[index].get_or_init(|| self.document.operations[index].list_options())
+        self.list_options[index].get_or_init(|| {
+            let (mut options, usage) = (self.document.operations[index].list_options(), self.usage(index));
+            options.iter_mut().for_each(|it| it.purpose = usage.purposes.get(&it.name).copied().unwrap_or(it.purpose));
+            options
+        })
     }
 
     /// The noun of the entity that an operation makes, or else of the one that its path ends with.
     pub fn noun(&self, index: usize) -> &str {
+        self.subject(index).map_or("", |resource| &resource.noun)
+    }
+
+    /// What may hold that entity's fields in a body.
+    pub fn envelope(&self, index: usize) -> &str {
+        self.subject(index).map_or("", |resource| &resource.envelope)
+    }
+
+    fn subject(&self, index: usize) -> Option<&Resource> {
         let role = &self.resources.roles[index];
-        let resource = role.collection.or(role.needs.last().map(|need| need.resource));
-        resource.map_or("", |resource| &self.resources.all[resource].noun)
+        Some(&self.resources.all[role.collection.or(role.needs.last().map(|need| need.resource))?])
+    }
+
+    pub fn resource_of(&self, source: &Source) -> Option<usize> {
+        if let Source::Entity { resource, .. } = source { self.resources.at(resource) } else { None }
     }
 
     /// The names of the fields that its body may have, from within any envelope.
     pub fn body_fields(&self, index: usize) -> &[String] {
         self.body_fields[index].get_or_init(|| {
             let full = self.document.generate(self.operation(index).0, DataStyle::Full, &mut Rng::seed_from_u64(0));
-            unwrapped(&full.body, self.noun(index)).into_iter().map(|(name, _)| name).collect()
+            unwrapped(&full.body, self.envelope(index)).into_iter().map(|(name, _)| name).collect()
         })
     }
 
     pub fn read_only(&self, index: usize) -> &[ReadOnlyField] {
-        self.read_only[index].get_or_init(|| self.document.operations[index].read_only_fields(self.noun(index)))
+        self.read_only[index].get_or_init(|| self.document.operations[index].read_only_fields(self.envelope(index)))
     }
 
     /// The plainest request to an operation that may be called, at the path that it has for an entity.
@@ -183,8 +221,7 @@ impl ApiMap {
 
     /// With a made-up path. `None` for an operation that is held back.
     pub fn least_input(&self, index: usize) -> Option<Input> {
-        let generate =
-            || self.document.generate(self.operation(index).0, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
+        let generate = || self.generate(index, DataStyle::Minimal, &mut Rng::seed_from_u64(0));
         self.hold(index).is_none().then(generate)
     }
 }

@@ -58,6 +58,9 @@ pub const USER_KEYS: Words = Words("name id login");
 /// A spec's parameter that says who acts.
 pub const CALLERS: Words = Words("user actor client caller customer worker account principal");
 
+/// These may hold a link to the entity itself.
+pub const OWN_LINKS: Words = Words("links self href url uri selflink odataid");
+
 // Envelopes
 
 pub const AROUND_ONE: Words = Words("data result item payload record response");
@@ -79,7 +82,7 @@ pub const BOOKKEEPING: Words =
 pub const PLACES: Words = Words("position order rank index sort sequence ordinal");
 /// An entity in such a state leaves it by itself.
 pub const PASSING: Words = Words(
-    "pending queued scheduled submitted accepted waiting running processing starting stopping creating updating \
+    "pending queued enqueued scheduled submitted accepted waiting running processing starting stopping creating updating \
     deleting provisioning retrying sending progress new created requested",
 );
 pub const GONE: Words = Words(
@@ -206,6 +209,60 @@ pub const SUBMITTING: Words = Words("make submit place post");
 pub const EDITS: Words = Words("edit set add update create change");
 pub const NOUN_ENDINGS: Words = Words("sion tion ment ance ship");
 pub const PERMISSIONS: Words = Words("permissions scopes");
+
+// Refusals
+/// In an error's body, these hold its messages.
+pub const ERROR_WRAPPERS: Words = Words(
+    "error errors detail details message messages msg defaultmessage issues violations fielderrors invalidparams \
+     validationerrors reason description errordescription errormessage exceptionmessage exceptiondetail nonfielderrors \
+     json body data",
+);
+/// These say which field a message is about.
+pub const ERROR_LOCATORS: Words = Words(
+    "loc path field pointer instancepath datapath propertypath property param parameter missingproperty \
+     additionalproperty attribute attr",
+);
+/// These repeat the request, or point to a manual.
+pub const ERROR_ECHOES: Words =
+    Words("input value rejectedvalue received url link schemapath requestbody codes arguments");
+pub const ERROR_NOISE: Words =
+    Words("type code status statuscode timestamp link instance trace traceid requestid stack requestbody success");
+/// A list of allowed values follows.
+pub const CHOICE_LEADS: Words =
+    Words("one-of allowed allowed-values valid-values values-are choices options supported expected either");
+/// In capitals for emphasis, or as the name of a standard.
+pub const SHOUTED: Words =
+    Words("must not should may shall only note required optional id ids api url uri json http https uuid rfc iso utc");
+pub const LACKING: Words = Words("missing required mandatory present provided specified find lacks blank");
+pub const NOT_FOUND: Words = Words("found exist unknown reference foreign");
+pub const UNWANTED: Words =
+    Words("extra unknown unexpected unrecognized forbidden permitted additional readonly cannot");
+pub const LENGTHS: Words = Words("length character char long short size");
+/// The kind of value that a message asks for.
+pub const FORMAT_HINTS: [(&str, Words); 20] = [
+    ("list", Words("list array sequence")),
+    ("object", Words("object map dict dictionary")),
+    ("integer", Words("integer int number numeric")),
+    ("boolean", Words("boolean bool")),
+    ("text", Words("string str")),
+    ("alphanumeric", Words("alphanumeric letter word underscore lowercase")),
+    ("email", Words("email")),
+    ("url", Words("url uri")),
+    ("uuid", Words("uuid guid")),
+    ("datetime", Words("datetime timestamp instant 8601 3339")),
+    ("date", Words("date")),
+    ("duration", Words("duration")),
+    ("base64", Words("base64")),
+    ("ipv4", Words("ip ipv4")),
+    ("hostname", Words("hostname domain")),
+    ("cron", Words("cron")),
+    ("timezone", Words("timezone")),
+    ("colour", Words("color colour")),
+    ("json", Words("json")),
+    ("xml", Words("xml")),
+];
+/// A parameter that names the fields which an update sets.
+pub const FIELD_MASKS: Words = Words("updatemask fieldmask");
 
 // The kind of text that a field takes, by the last words of its name
 

@@ -19,4 +19,10 @@ pub struct Observations {
     pub has_named_next: HashSet<(usize, bool)>,
     /// By list: the fields that it has shown a value in.
     pub filled: HashSet<(usize, String)>,
+    /// The operations that have succeeded.
+    pub succeeded: HashSet<usize>,
+    /// How long a task usually takes.
+    pub task_time: Duration,
+    /// By operation: how many of its tasks did not finish in time.
+    pub tasks_in_vain: HashMap<usize, u32>,
 }

@@ -7,7 +7,7 @@ use super::spelling::{plain, singular, words};
 use crate::openapi::Operation;
 use crate::trace::ActionRole;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Purposes {
     /// It may need other credentials than its actor's, and as a write may end those.
     pub authenticates: bool,

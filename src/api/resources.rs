@@ -17,7 +17,7 @@ use crate::openapi::operation::Operation;
 use crate::trace::{NEW, Step};
 
 /// A resource, such as a bucket's collections.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Resource {
     /// Singular, in lower case.
     pub noun: String,
@@ -41,10 +41,25 @@ pub struct Resource {
     pub read: Option<usize>,
     /// The operations that list them, the plainest first.
     pub lists: Vec<usize>,
+    /// The plain name of a field that may hold an entity's own.
+    pub envelope: String,
+    /// Set where its path takes the entities of another.
+    pub takes: Option<Alias>,
+    /// No create of one works.
+    pub is_unmade: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alias {
+    pub resource: usize,
+    /// What the path takes of an entity, if not its key.
+    pub field: Option<String>,
+    /// The path names that very entity, and no link to it.
+    pub is_same: bool,
 }
 
 /// A run of an operation's path parameters that picks one entity.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Need {
     pub resource: usize,
     /// Places among the path's parameters.
@@ -60,7 +75,7 @@ pub enum Effect {
 }
 
 /// What an operation has to do with entities.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Role {
     pub path_params: Vec<String>,
     /// Outermost first.
@@ -74,6 +89,8 @@ pub struct Role {
     pub effect_from: Evidence,
     /// It is a PUT or a PATCH of one entity, and so deletes none, whatever it is called.
     pub is_plain_update: bool,
+    /// Where its answer has each part of a new entity's key. If empty, that goes by links and names.
+    pub key: Vec<String>,
     pub purposes: Purposes,
 }
 
@@ -102,6 +119,7 @@ impl Role {
     }
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Resources {
     pub all: Vec<Resource>,
     /// In the order of the operations.
@@ -121,9 +139,21 @@ fn pattern_of(path: &str) -> Vec<String> {
     let parts = segments(path).flat_map(|segment| match params_in(segment).count() {
         // `/notes.json` is the collection of `/notes/{id}.json`.
         0 => vec![segment.trim_end_matches(".json").to_owned()],
+        // As in OData's `/Boats({id})`.
+        count
+            if let Some((name, _)) =
+                segment.split_once('(').filter(|(name, _)| !name.is_empty() && !name.contains('{')) =>
+        {
+            std::iter::once(name).chain(std::iter::repeat_n("{}", count)).map(str::to_owned).collect()
+        }
         count => vec!["{}".to_owned(); count],
     });
     parts.collect()
+}
+
+/// A path as `Resource::path` has it.
+pub fn path_of(path: &str) -> String {
+    format!("/{}", pattern_of(path).join("/"))
 }
 
 fn noun_of(pattern: &[String]) -> String {
@@ -134,7 +164,10 @@ fn noun_of(pattern: &[String]) -> String {
 impl Resources {
     pub fn new(operations: &[Operation]) -> Self {
         let mut found = IndexMap::<Vec<String>, Resource>::new();
-        let mut roles: Vec<_> = operations.iter().map(|operation| addressing(operation, &mut found)).collect();
+        // `/{bin}/{key}` lies within what `PUT /{bin}` makes, whereas `/repos/{owner}/{name}` is one key.
+        let ends =
+            BTreeSet::from_iter(operations.iter().filter(|it| it.method == Method::PUT).map(|it| pattern_of(&it.path)));
+        let mut roles: Vec<_> = operations.iter().map(|operation| addressing(operation, &ends, &mut found)).collect();
         for (index, operation) in operations.iter().enumerate() {
             let linked = operation.links.iter().find_map(|link| {
                 let role = &roles[operations.iter().position(|other| other.name == link.operation)?];
@@ -166,6 +199,7 @@ impl Resources {
         }
         let mut resources = Self { all: found.into_values().collect(), roles };
         resources.find_reads(operations);
+        resources.find_siblings(operations);
         resources
     }
 
@@ -203,7 +237,59 @@ impl Resources {
     /// Whether an operation's path ends with an entity of this resource, and not with a link to one.
     pub fn is_about(&self, role: &Role, resource: usize) -> bool {
         let home = self.all[resource].read.and_then(|read| self.roles[read].needs.last()).map(|need| need.resource);
-        role.is_item && role.needs.last().is_some_and(|need| need.resource == resource || Some(need.resource) == home)
+        let is_alias = |need: &Need| {
+            self.all[need.resource].takes.as_ref().is_some_and(|it| it.is_same && it.resource == resource)
+        };
+        role.is_item
+            && role
+                .needs
+                .last()
+                .is_some_and(|need| need.resource == resource || Some(need.resource) == home || is_alias(need))
+    }
+
+    /// The resource with this `path`.
+    pub fn at(&self, path: &str) -> Option<usize> {
+        self.all.iter().position(|resource| *resource.path == *path)
+    }
+
+    /// The one whose key stands before this one's in its path.
+    pub fn outer_of(&self, resource: usize) -> Option<usize> {
+        let pattern = &self.all[resource].pattern;
+        let is_outer =
+            |(_, it): &(usize, &Resource)| it.pattern.len() < pattern.len() && pattern.starts_with(&it.pattern);
+        self.all.iter().enumerate().filter(is_outer).max_by_key(|(_, it)| it.pattern.len()).map(|(place, _)| place)
+    }
+
+    /// The resource whose entities meet a need.
+    pub fn taken_by(&self, need: &Need) -> usize {
+        self.all[need.resource].takes.as_ref().map_or(need.resource, |it| it.resource)
+    }
+
+    /// Beside `PUT /store/data/{name}`, `POST /store/wipe/{name}` may take the same names.
+    fn find_siblings(&mut self, operations: &[Operation]) {
+        let put = operations
+            .iter()
+            .zip(&self.roles)
+            .filter(|(operation, role)| operation.method == Method::PUT && role.is_item);
+        let put = BTreeSet::from_iter(put.filter_map(|(_, role)| Some(role.needs.last()?.resource)));
+        for place in (0..self.all.len()).filter(|it| !put.contains(it)) {
+            let own = &self.all[place];
+            let is_named = own.id_names.iter().flatten().all(|name| !name.ends_with("id"));
+            let is_sibling = |other: &&usize| {
+                let other = &self.all[**other];
+                let differences = Vec::from_iter(own.pattern.iter().zip(&other.pattern).positions(|(a, b)| a != b));
+                (own.pattern.len(), &own.id_names) == (other.pattern.len(), &other.id_names)
+                    && matches!(differences[..], [at] if at > 0)
+                    && other.read.is_some()
+            };
+            if is_named && own.lists.is_empty() && self.roles.iter().all(|role| role.collection != Some(place)) {
+                self.all[place].takes = put.iter().filter(is_sibling).exactly_one().ok().map(|it| Alias {
+                    resource: *it,
+                    field: None,
+                    is_same: false,
+                });
+            }
+        }
     }
 
     /// The noun that a parameter or field such as `product_id`, `parent_note_id` or `labels` refers to.
@@ -231,7 +317,14 @@ impl Resources {
 
     /// The resource and address that a concrete path ends with.
     pub fn locate(&self, path: &str) -> Option<(usize, Vec<String>)> {
-        let parts: Vec<_> = segments(path.trim_end_matches(".json")).collect();
+        let path = path.split(['?', '#']).next()?.trim_end_matches(".json");
+        let parts =
+            Vec::from_iter(segments(path).flat_map(
+                |it| match it.strip_suffix(')').and_then(|it| it.split_once('(')) {
+                    Some((name, key)) => vec![name, key.trim_matches('\'')],
+                    None => vec![it],
+                },
+            ));
         let fits = self.all.iter().enumerate().filter(|(_, resource)| resource.is_addressed).filter_map(
             |(index, resource)| {
                 let pairs = resource.pattern.iter().zip(&parts[parts.len().checked_sub(resource.pattern.len())?..]);
@@ -247,17 +340,28 @@ impl Resources {
 }
 
 /// Notes the resources in an operation's path.
-fn addressing(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>) -> Role {
+fn addressing(
+    operation: &Operation,
+    ends: &BTreeSet<Vec<String>>,
+    found: &mut IndexMap<Vec<String>, Resource>,
+) -> Role {
     let path_params: Vec<String> = segments(&operation.path).flat_map(params_in).map(str::to_owned).collect();
     let pattern = pattern_of(&operation.path);
     let (mut needs, mut end, mut seen) = (Vec::new(), 0, 0);
-    for run in pattern.chunk_by(|a, b| a == "{}" && b == "{}") {
+    let places = Vec::from_iter(0..pattern.len());
+    for run in places.chunk_by(|a, b| pattern[*a] == "{}" && pattern[*b] == "{}" && !ends.contains(&pattern[..*b])) {
         end += run.len();
-        if run[0] == "{}" {
+        if pattern[run[0]] == "{}" {
             let params = seen..seen + run.len();
             seen = params.end;
             let (index, resource) = resource_at(found, &pattern[..end], run.len());
-            resource.is_addressed = true;
+            let is_nameless = pattern[..run[0]].last().is_none_or(|before| before == "{}");
+            if !std::mem::replace(&mut resource.is_addressed, true) && run.len() == 1 && is_nameless {
+                resource.noun = Some(singular(&path_params[params.start]))
+                    .filter(|it| !it.is_empty())
+                    .unwrap_or(resource.noun.clone());
+                resource.stem.clone_from(&resource.noun);
+            }
             resource.goes_by_id |= end == pattern.len()
                 && run.len() == 1
                 && operation.takes_an_id(&path_params[params.start], &resource.noun);
@@ -276,6 +380,7 @@ fn addressing(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>
         is_item,
         is_plain_update: is_item && [Method::PUT, Method::PATCH].contains(&operation.method),
         collection: None,
+        key: Vec::new(),
         effect: Effect::Read,
         effect_from: Evidence::Document,
         purposes: Purposes::guess(operation),
@@ -300,6 +405,9 @@ fn resource_at<'a>(
         is_addressed: false,
         read: None,
         lists: Vec::new(),
+        envelope: noun_of(pattern),
+        takes: None,
+        is_unmade: false,
     };
     (entry.index(), entry.or_insert_with(fresh))
 }

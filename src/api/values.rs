@@ -1,6 +1,8 @@
 //! What a value says, by its form or by its words.
 
+use super::ApiMap;
 use super::names;
+use crate::openapi::entries;
 use crate::trace::Json;
 
 /// Says nothing: null, empty, or Go's zero time.
@@ -33,4 +35,10 @@ pub fn is_masked(value: &Json) -> bool {
     value
         .as_str()
         .is_some_and(|text| text.contains("***") || text.contains('•') || text.to_lowercase().contains("redacted"))
+}
+
+/// Whether a status of a task meets a test.
+pub fn has_a_status(api: &ApiMap, task: &Json, test: fn(&Json) -> bool) -> bool {
+    let parts = std::iter::once(task).chain(entries(task).map(|(_, inner)| inner));
+    parts.flat_map(entries).any(|(name, value)| api.field(name).is_status && test(value))
 }

@@ -39,7 +39,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     let mut seen = HashSet::default();
     let files: Vec<_> =
         files.into_iter().filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))).collect();
-    let setup = options.setup.open(options.config.load()?, options.setup.shared(Stop::on_signals()?))?;
+    let setup = options.setup.open(options.config.load()?, options.setup.shared(Stop::on_signals()?)?)?;
     let mut replayer = Replayer::open(&setup, Policy::of(&setup.config))?;
     let unchanged = |reason: &str| Error::unusable(format!("{reason}, so nothing was changed"));
     let mut candidates = Vec::new();

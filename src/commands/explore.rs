@@ -1,5 +1,6 @@
 //! `tlafuzz explore`.
 
+use super::shared_options::HarOptions;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,6 @@ use super::fuzz::fresh_folder;
 use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, VerdictOptions, duration};
 use crate::config::Order;
-use crate::drivers::SharedTarget;
 use crate::report::{Format, say};
 use crate::run::{ModelChoice, Setup};
 use crate::search::{Limits, ResumeState, Settings, StrategyKind};
@@ -69,6 +69,8 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
+    har: HarOptions,
+    #[command(flatten)]
     verdict: VerdictOptions,
 }
 
@@ -92,7 +94,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     limits.max_states = options.max_states.or(limits.max_states);
     limits.max_transitions = options.max_transitions.or(limits.max_transitions);
     let folder = Folder::claim_unused(&options.out.clone().unwrap_or_else(fresh_folder))?;
-    let mut shared = SharedTarget::new(Stop::on_signals()?);
+    let mut shared = options.har.shared(Stop::on_signals()?)?;
     (shared.base_url, shared.log_folder) = (options.base_url.clone(), Some(folder.path.join("logs")));
     let choice = ModelChoice { is_unwanted: config.target.openapi.is_some(), ..ModelChoice::default() };
     let setup = Setup::open(config, &choice, shared)?;

@@ -193,7 +193,7 @@ impl CampaignOptions {
         search.seed_traces = flags.seed_traces.unwrap_or(search.seed_traces);
         search.mutations_per_trace = flags.mutations_per_trace.unwrap_or(search.mutations_per_trace);
         search.reseed_every = flags.reseed_every.unwrap_or(search.reseed_every);
-        let mut shared = self.setup.shared(stop);
+        let mut shared = self.setup.shared(stop)?;
         (shared.extra_env, shared.log_folder) = (env, Some(folder.path.join("logs")));
         let setup = self.setup.open(config, shared)?;
         let corpus = self.corpus.clone().or_else(|| earlier.as_ref()?.0.corpus.clone());

@@ -1,5 +1,6 @@
 //! `tlafuzz learn`.
 
+use crate::trace::TraceFile;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -196,7 +197,9 @@ impl Search<'_> {
             time: Some(Duration::from_secs_f64(results.summary.elapsed_s) + FOLLOW_UP),
             ..Limits::default()
         };
-        let corpus = StoredTraces::new(traces.into_iter().map(|trace| Ok((PathBuf::new(), trace))));
+        let corpus = StoredTraces::new(
+            traces.into_iter().map(|trace| Ok((PathBuf::new(), TraceFile::new(trace, Vec::new(), None)))),
+        );
         let settings = Settings { limits, ..self.run_settings.settings.clone() };
         let again = Campaign::new(
             self.setup,

@@ -72,7 +72,7 @@ pub fn run(options: &Options) -> Result<Exit> {
 pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
     let (config, files, started) = (options.config.load()?, trace_files(&options.paths)?, Instant::now());
     let folder = options.out.as_deref().map(Folder::claim_unused).transpose()?;
-    let mut shared = options.setup.shared(stop);
+    let mut shared = options.setup.shared(stop)?;
     shared.log_folder = folder.as_ref().map(|folder| folder.path.join("logs"));
     let setup = options.setup.open(config, shared)?;
     setup.caveats().iter().for_each(|caveat| terminal::warn(caveat));

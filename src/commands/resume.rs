@@ -59,8 +59,7 @@ pub fn inherit(
         files.splice(..0, unconfirmed);
     }
 
-    resumed.corpus =
-        StoredTraces::new(files.into_iter().map(|path| corpus::read(&path).map(|file| (path, file.steps))));
+    resumed.corpus = StoredTraces::new(files.into_iter().map(|path| corpus::read(&path).map(|file| (path, file))));
     Ok(resumed)
 }
 

@@ -1,6 +1,8 @@
 //! Runs a campaign, and carries what it tells to the folder and the terminal.
 
+use crate::store::write_with;
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -69,7 +71,8 @@ impl<'a> Supervisor<'a> {
             match notices.recv_timeout(TICK) {
                 Ok(Notice::Warning(warning)) => line.around(|| terminal::warn(&warning)),
                 Ok(Notice::Covered { trace, was_stored }) => {
-                    let file = TraceFile::new(trace, None);
+                    let facts = self.campaign.setup.target.facts_for(&trace);
+                    let file = TraceFile::new(trace, facts, None);
                     corpus::save(&self.folder.path.join("corpus"), &file)?;
                     if !was_stored && let Some(folder) = &self.run_settings.corpus {
                         corpus::save(folder, &file)?;
@@ -175,6 +178,11 @@ pub fn conclude(
         Some(words(&results.summary)).filter(|text| !text.is_empty()).into_iter().for_each(say);
     }
     let data = ReportData::new(results, folder, run_settings);
-    let written = files::write_all(&data, &folder.path);
+    let map = campaign.setup.http().and_then(|it| it.offered());
+    let written = files::write_all(&data, &folder.path).and(map.map_or(Ok(()), |api| {
+        write_with(&folder.path.join("resources.toml"), false, |out| {
+            out.write_all(api.resources_toml().map_err(io::Error::other)?.as_bytes())
+        })
+    }));
     exit_despite(data.summary.verdict().exit(), result.and(written)).map(|_| data.summary)
 }

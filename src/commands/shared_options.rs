@@ -1,7 +1,9 @@
 //! The options that several commands share.
 
+use crate::drivers::http::Har;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use base::error::{Error, Result};
 use base::stop::Stop;
@@ -92,13 +94,30 @@ pub struct SetupOptions {
     /// Leave the model and its actions out, and go by the OpenAPI document alone
     #[arg(long, conflicts_with_all = ["engine", "tlc_url"])]
     pub no_model: bool,
+    #[command(flatten)]
+    pub har: HarOptions,
+}
+
+#[derive(Default, clap::Args)]
+pub struct HarOptions {
+    /// Write every request and response to this HAR file, with secrets masked
+    #[arg(long, value_name = "FILE")]
+    har: Option<PathBuf>,
+}
+
+impl HarOptions {
+    pub fn shared(&self, stop: Stop) -> Result<SharedTarget> {
+        let mut shared = SharedTarget::new(stop);
+        shared.har = self.har.as_deref().map(Har::create).transpose()?.map(Mutex::new);
+        Ok(shared)
+    }
 }
 
 impl SetupOptions {
-    pub fn shared(&self, stop: Stop) -> SharedTarget {
-        let mut shared = SharedTarget::new(stop);
+    pub fn shared(&self, stop: Stop) -> Result<SharedTarget> {
+        let mut shared = self.har.shared(stop)?;
         shared.base_url = self.base_url.clone();
-        shared
+        Ok(shared)
     }
 
     pub fn open(&self, config: Config, shared: SharedTarget) -> Result<Setup> {

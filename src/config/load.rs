@@ -1,5 +1,6 @@
 //! Reads tlafuzz.toml into a whole `Config`.
 
+use super::ResourceTable;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -46,6 +47,7 @@ pub struct Config {
     pub explore: ExploreSettings,
     pub detect: DetectSettings,
     pub signature: SignatureSettings,
+    pub resources: IndexMap<String, ResourceTable>,
     pub waivers: Arc<[Waiver]>,
     /// What `narrow` has applied to the target's own filters.
     pub narrowing: Narrowing,
@@ -116,6 +118,7 @@ impl Config {
             explore: raw.explore,
             detect: raw.detect,
             signature: raw.signature,
+            resources: raw.resources,
             waivers,
             narrowing: Narrowing::default(),
             header_flags: String::new(),

@@ -1,5 +1,6 @@
 //! The config as it is written, with the place of everything that can be wrong.
 
+use super::ResourceTable;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
@@ -48,6 +49,9 @@ pub struct Config {
     /// What tells states apart without a model.
     #[serde(default)]
     pub signature: SignatureSettings,
+    /// Corrections of what a run finds out about the API, by the name of a resource.
+    #[serde(default)]
+    pub resources: IndexMap<String, ResourceTable>,
     /// Known findings, which never fail a run.
     #[serde(default)]
     pub waive: Vec<Spanned<Waiver>>,

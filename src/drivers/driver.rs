@@ -1,5 +1,6 @@
 //! The seam for whatever runs steps: a target that the workers share, and its driver for one of them.
 
+use crate::trace::Fact;
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,6 +38,14 @@ pub trait Target: Any + Send + Sync {
     fn can_inject(&self, _fault: Fault) -> bool {
         false
     }
+
+    /// What has been found out that a trace would not run the same without.
+    fn facts_for(&self, _trace: &[Step]) -> Vec<Fact> {
+        Vec::new()
+    }
+
+    /// Takes over those of a stored trace.
+    fn adopt(&self, _facts: &[Fact]) {}
 
     /// Whether workers can run side by side without seeing each other's data.
     fn keeps_workers_apart(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What all the workers of a run share about the target.
 
+use super::http::Har;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -29,6 +30,7 @@ pub struct SharedTarget {
     /// Where the first worker found the target.
     pub address: OnceLock<Url>,
     pub waits: Waits,
+    pub har: Option<Mutex<Har>>,
     #[cfg(test)]
     pub stand_in: Option<super::http::StandIn>,
     /// Why a worker could not put the target back when it let go of it.
@@ -46,6 +48,7 @@ impl SharedTarget {
             waits: Waits::new(stop.clone()),
             stop,
             is_offline: false,
+            har: None,
             #[cfg(test)]
             stand_in: None,
             document: OnceLock::new(),
@@ -69,7 +72,9 @@ impl SharedTarget {
 
     /// For when every worker has let go of the target. Data that is not back outweighs what else went wrong.
     pub fn unless_unrestored<T>(&self, result: Result<T>) -> Result<T> {
-        let Some(error) = lock(&self.unrestored).take() else { return result };
+        let Some(error) = lock(&self.unrestored).take() else {
+            return result.and_then(|value| self.har.iter().try_for_each(|har| lock(har).finish()).map(|()| value));
+        };
         result.err().into_iter().for_each(|earlier| tracing::error!("{}", mask(&earlier.to_string())));
         Err(error)
     }

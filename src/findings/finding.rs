@@ -1,5 +1,6 @@
 //! Findings: what each says, how they are counted, and which of them fail a run.
 
+use crate::trace::Fact;
 use serde::{Deserialize, Serialize};
 
 use super::cause::Cause;
@@ -101,6 +102,8 @@ pub struct SharedCause {
 pub struct Case {
     pub finding: Finding,
     pub trace: Trace,
+    /// Those that the trace rests on.
+    pub facts: Vec<Fact>,
     pub account: Account,
 }
 
@@ -118,7 +121,7 @@ impl Case {
             tries: rate.tries_needed().max(Some(least).filter(|runs| *runs > 1)),
             rate: is_timed.then_some(*rate),
         };
-        TraceFile::new(self.trace.clone(), Some(reproduces))
+        TraceFile::new(self.trace.clone(), self.facts.clone(), Some(reproduces))
     }
 
     pub fn reproducer_path(&self) -> String {

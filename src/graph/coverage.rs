@@ -28,6 +28,9 @@ pub struct Coverage {
     pub transitions: Share,
     pub endpoints: Share,
     pub endpoints_succeeded: Share,
+    /// With no model: those that made or showed an entity, or were seen to change a live one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub endpoints_with_effect: Option<Share>,
     /// The shortest routes to states, of the routes that so deep and wide a graph may have.
     pub paths: Share,
     pub max_depth: u32,

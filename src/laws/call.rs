@@ -83,14 +83,18 @@ impl<'a> CheckedCall<'a> {
         let made =
             made.filter(|entity| entity.is_ours() && step.args.get(NEW).is_some_and(|name| *name == *entity.name));
         let is_astray = step.args.contains_key(VIA);
-        let aimed = inventory.aimed_at(role, &step.args).filter(|entity| entity.is_ours() && !is_astray);
+        let aimed = inventory.aimed_at(role, &step.args).filter(|entity| entity.is_judged() && !is_astray);
         // A made-up id may have named any entity, so nobody knows which was written to.
         let is_named = |param: &String| step.args.contains_key(param) || api.is_given(operation, param);
         let is_known = made.is_some() || role.needs.last().is_none_or(|need| is_named(role.param(need)));
-        let has_written = http.is_ok() && role.effect != Effect::Read && !is_astray && !api.fields.is_dry_run(input);
+        let has_written = http.is_ok()
+            && !http.has_failed_later
+            && role.effect != Effect::Read
+            && !is_astray
+            && !api.fields.is_dry_run(input);
         let written = |entity: &'a Entity| {
             let is_about = made.is_some() || api.resources.is_about(role, entity.resource);
-            let noun = &api.resources.all[entity.resource].noun;
+            let noun = &api.resources.all[entity.resource].envelope;
             Written { entity, is_about, sent: if is_about { unwrapped(&input.body, noun) } else { Fields::new() } }
         };
         let write = if has_written && is_known { made.or(aimed).map(written) } else { None };

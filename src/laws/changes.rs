@@ -17,10 +17,11 @@ impl Inspection<'_> {
         if !after.is_shown() {
             return after.is_gone().then(|| vec![String::new()]);
         }
-        if self.inventory.named(&entity.name)?.may_be_replaced_by(after.reply()?.json(), self.noun(entity)) {
+        if self.inventory.named(&entity.name)?.may_be_replaced_by(after.reply()?.json(), self.envelope(entity)) {
             return None;
         }
-        let (sent, written) = (unwrapped(&call.input.body, self.noun(entity)), call.before.written(entity, self.api));
+        let (sent, written) =
+            (unwrapped(&call.input.body, self.envelope(entity)), call.before.written(entity, self.api));
         let counts = |field: &str| {
             let is_taken = sent.get(field).is_some_and(|sent| resembles(sent, after.value(field)))
                 && !self.api.field(field).is_bookkeeping;
@@ -56,7 +57,7 @@ impl Inspection<'_> {
         let before = call.before.listing.as_ref()?;
         let after = self.whole_list(before.operation, before.actor.as_deref(), &before.input)?;
         let Input { body, .. } = call.input;
-        let sent = unwrapped(body, &self.resources.all[before.resource].noun);
+        let sent = unwrapped(body, &self.resources.all[before.resource].envelope);
         let is_certain = before.is_whole && self.is_private(&after) && self.api.config.target.reset.wipes();
         let is_sent =
             |entry: &Entry| sent.iter().any(|(name, it)| is_telling(it) && resembles(it, entry.view.value(name)));

@@ -51,7 +51,7 @@ impl<'a> Inspection<'a> {
         probe: &'a mut dyn Probe,
     ) -> Self {
         let (is_reproducer, at, views, tested, suspicions, notes) = Default::default();
-        let (resources, law) = (&*api.resources, laws[0].info());
+        let (resources, law) = (&**api.resources, laws[0].info());
         Self { api, resources, inventory, laws, law, probe, is_reproducer, at, views, tested, suspicions, notes }
     }
 
@@ -73,8 +73,12 @@ impl<'a> Inspection<'a> {
         &self.resources.all[entity.resource].noun
     }
 
+    pub fn envelope(&self, entity: &Entity) -> &'a str {
+        &self.resources.all[entity.resource].envelope
+    }
+
     pub fn own_entities(&self) -> impl Iterator<Item = &'a Entity> + use<'a> {
-        self.inventory.entities.iter().rev().filter(|entity| entity.is_ours())
+        self.inventory.entities.iter().rev().filter(|entity| entity.is_judged())
     }
 
     pub fn request(&self, index: usize, entity: Option<&Entity>) -> Option<Input> {
@@ -99,7 +103,7 @@ impl<'a> Inspection<'a> {
             let read = self.resources.all[entity.resource].read?;
             let input = self.request(read, Some(entity))?;
             let exchange = self.send(read, actor, input)?;
-            let view = self.view_of(&exchange, self.noun(entity));
+            let view = self.view_of(&exchange, self.envelope(entity));
             if view.is_shown() {
                 self.api.observations().readable.insert(entity.resource);
             }

@@ -1,5 +1,7 @@
 //! Runs the laws around a checked step, and holds a violation back until it has outlasted a second look.
 
+use super::view::View;
+use crate::api::Entity;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -79,6 +81,15 @@ impl Judge for LawJudge {
                 Arc::make_mut(&mut entity.history).see(view.fields.clone(), etag, inventory.writes);
             }
         }
+        let has_changed = |(entity, before): &(Entity, Arc<View>)| {
+            let after = look.views.get(&(entity.name.clone(), entity.history.owner.clone()));
+            after.is_some_and(|it| {
+                self.api.fields.steady_part(&it.fields.clone().into())
+                    != self.api.fields.steady_part(&before.fields.clone().into())
+            })
+        };
+        let record = &mut run.records[first];
+        record.answer.has_effect |= record.has_written() && self.before.entities.first().is_some_and(has_changed);
         run.notes.extend(look.notes);
         self.views = (run.records.len(), look.views);
         let failures = suspicions.into_iter().map(|it| Failure { at: first, ..it.failure });

@@ -6,8 +6,9 @@ use super::call::{Before, CheckedCall};
 use super::cases::Variation;
 use super::inspection::Inspection;
 use super::listing::{Listed, Listing};
-use crate::api::{ApiMap, Effect, Purpose};
+use crate::api::{ApiMap, Effect};
 use crate::oracle::{Probe, Run};
+use crate::trace::Purpose;
 use crate::trace::{Disturbances, Failure, LawInfo};
 
 pub trait Law: Sync {

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::call::CheckedCall;
 use super::inspection::Inspection;
 use super::listing::{Entry, Listed, Listing};
-use crate::api::{Effect, Entity, ListOption, Purpose, id_text, is_zero};
+use crate::api::{Effect, Entity, ListOption, id_text, is_zero};
+use crate::trace::Purpose;
 use crate::trace::VIA;
 
 /// How many of a list's entities are read to compare them.

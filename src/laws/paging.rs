@@ -1,5 +1,6 @@
 //! Reads a list page by page, in whichever way it is paged.
 
+use crate::api::Page;
 use std::collections::HashSet;
 
 use itertools::Itertools;
@@ -8,8 +9,9 @@ use url::Url;
 use super::inspection::Inspection;
 use super::listing::{Entry, Listing};
 use super::view::View;
-use crate::api::{Entity, ListOption, Purpose};
-use crate::drivers::http::{Exchange, Reply};
+use crate::api::{Entity, ListOption};
+use crate::drivers::http::Exchange;
+use crate::trace::Purpose;
 use crate::trace::{Input, Json};
 
 /// What is asked for where the whole list is wanted, and how many such pages are read.
@@ -112,7 +114,8 @@ impl Inspection<'_> {
                     Some(option.set(&start, Some(mark)))
                 }
                 _ => {
-                    let next = next_page(&reply, paging, &start);
+                    let page = reply.page(&self.api.usage(operation));
+                    let next = next_page(&page, paging, &start);
                     let mut observed = self.api.observations();
                     let way = (operation, matches!(paging, Paging::Link));
                     observed.has_named_next.extend(next.is_some().then_some(way));
@@ -122,7 +125,7 @@ impl Inspection<'_> {
                     let is_cut = is_capped || size == Some(count as u64);
                     if next.is_none()
                         && is_cut
-                        && !reply.page().says_no_more()
+                        && !page.says_no_more()
                         && !observed.has_named_next.contains(&way)
                         && !(self.is_reproducer && size.is_none())
                     {
@@ -158,8 +161,8 @@ pub fn pagings(options: &[ListOption]) -> Vec<Paging<'_>> {
 }
 
 /// Of a link, only the query is taken. It goes to the same operation, whatever host the link names.
-fn next_page(reply: &Reply, paging: Paging, start: &Input) -> Option<Input> {
-    reply.page().next_marks().into_iter().find_map(|mark| {
+fn next_page(page: &Page, paging: Paging, start: &Input) -> Option<Input> {
+    page.next_marks().into_iter().find_map(|mark| {
         match (mark.as_str().filter(|text| text.contains('?') && text.contains('=')), paging) {
             (Some(link), _) => {
                 let url = Url::parse("http://list.invalid").ok()?.join(link).ok()?;

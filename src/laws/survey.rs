@@ -25,7 +25,7 @@ impl<'a> Inspection<'a> {
     /// The entities that a step may touch. Adds what else it takes to judge the step.
     fn around(&mut self, index: usize, step: &Step, before: &mut Before) -> Vec<&'a Entity> {
         let (role, actor, inventory) = (&self.resources.roles[index], step.actor(), self.inventory);
-        let aimed = inventory.aimed_at(role, &step.args).filter(|entity| entity.is_ours());
+        let aimed = inventory.aimed_at(role, &step.args).filter(|entity| entity.is_judged());
         before.hidden = aimed.and_then(|entity| self.hidden_from(actor, entity));
         let is_astray = step.args.contains_key(VIA) || before.hidden.is_some();
         if role.effect == Effect::Read {

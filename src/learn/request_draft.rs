@@ -161,7 +161,7 @@ impl<'a> Draft<'a> {
         };
         let mut input = self.input.clone();
         write.aim.as_ref().ok()?;
-        let filled = writes.confine(self.operation, write, &mut input, supply).ok()?;
+        let filled = writes.confine(self.operation, write, &mut input, &[], supply).ok()?;
         let (before, mut after) = (self.input.to_json(), input.to_json());
         // The document's own examples read better in a config than fresh values do.
         for Filled { pointer, .. } in &filled {

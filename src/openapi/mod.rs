@@ -16,5 +16,8 @@ pub mod tests;
 
 pub use document::Document;
 pub use encode::Wire;
-pub use json::{entries, members, pointer_name, pointer_step};
+pub use json::{entries, members, pointer_name, pointer_step, unquoted};
 pub use operation::{Operation, Param, Place, Scheme};
+pub use patterns::Pattern;
+pub use schema::flatten::{flatten, types};
+pub use schema::{HIDDEN, Schema};

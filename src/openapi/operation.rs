@@ -41,6 +41,7 @@ pub struct Param {
     pub is_ignored: bool,
     /// Its description calls it a name, and no id.
     pub is_name: bool,
+    pub description: String,
     pub schema: Schema,
     pub style: Style,
     /// Swagger gives each list within a list its own, outermost first.
@@ -60,7 +61,7 @@ pub enum Place {
 pub struct Link {
     /// The other operation's `name`.
     pub operation: Arc<str>,
-    /// Each parameter's bare name, with a runtime expression such as `$response.body#/id`.
+    /// Each parameter's bare name, or a pointer such as `/body/id`, with a runtime expression such as `$response.body#/id`.
     pub params: Vec<(String, String)>,
 }
 

@@ -49,7 +49,7 @@ impl Judge for Signatures {
 
 impl Signatures {
     fn state(&self, inventory: &Inventory) -> SeenState {
-        let components = self.facts.components(inventory, self.api.as_ref().map(|it| &*it.resources));
+        let components = self.facts.components(inventory, self.api.as_ref().map(|it| &**it.resources));
         SeenState { key: components.signature(), state: Described::Inferred(Arc::new(components)) }
     }
 

@@ -168,7 +168,10 @@ impl Results {
         let Some(counts) = self.summary.actions.get_mut(&*record.step.action) else { return false };
         let is_first = counts.add(outcome) == 1;
         counts.pages += u64::from(answer.is_stray_page);
-        counts.note_obstacle(|| record.detail.in_a_line(), Some(answer));
+        counts.with_effect += u64::from(answer.has_effect);
+        if !answer.is_provoked || counts.ok > 0 || counts.sent() == 1 {
+            counts.note_obstacle(|| record.detail.in_a_line(), Some(answer));
+        }
         is_first
     }
 
@@ -226,6 +229,12 @@ impl Results {
         summary.coverage = Some(Coverage {
             endpoints: endpoints(ActionCounts::sent),
             endpoints_succeeded: endpoints(|counts| counts.ok),
+            endpoints_with_effect: (!summary.laws.0.is_empty() && !summary.has_model()).then(|| {
+                Share::exact(
+                    summary.actions.values().filter(|it| it.with_effect > 0).count(),
+                    Some(summary.endpoints.len() as u64),
+                )
+            }),
             ..Coverage::of(graph, &queries, extent)
         });
 

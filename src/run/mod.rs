@@ -1,5 +1,6 @@
 //! One trace, from a reset to its end.
 
+mod discovery;
 mod group;
 mod judge_recording;
 mod judging;
@@ -16,4 +17,5 @@ pub use setup::{ModelChoice, NO_ENGINE, Setup};
 pub use step_catalog::Catalog;
 pub use suite::{Suite, TestCases};
 
+pub use discovery::{Bench, Discovery, Obstacle, Over};
 pub use step_source::{Feedback, Scene, Score, StepSource, Strategy, TracePlan, Turn};

@@ -1,5 +1,7 @@
 //! All that is settled before the first step: the target, the steps, and what judges them.
 
+use super::Discovery;
+use crate::trace::TraceFile;
 use std::sync::Arc;
 
 use tla::{EngineKind, state_text};
@@ -39,6 +41,7 @@ pub struct Setup {
     /// The first gives the states.
     pub oracles: Vec<Box<dyn Oracle>>,
     pub suite: Option<Box<dyn Suite>>,
+    pub discovery: Option<Box<dyn Discovery>>,
 }
 
 impl Setup {
@@ -49,7 +52,12 @@ impl Setup {
         }
     }
 
-    /// Why a stored trace no longer fits the config, if it does not.
+    /// Takes over a stored trace's facts, and says why it no longer fits the config if it does not.
+    pub fn adopt(&self, file: &TraceFile) -> Option<String> {
+        self.target.adopt(&file.facts);
+        self.objection(&file.steps)
+    }
+
     pub fn objection(&self, trace: &[Step]) -> Option<String> {
         let is_late = |step: &Step| step.together.is_some_and(|it| it.delay_us > LONGEST_DELAY_US);
         let unfit = [

@@ -155,6 +155,10 @@ impl<'a> Campaign<'a> {
         lock(&self.progress)
     }
 
+    pub fn has_stored_traces(&self) -> bool {
+        self.stored.left() > 0
+    }
+
     /// The numbers as they stand.
     pub fn summary(&self) -> Summary {
         let mut summary = self.progress().results.summary.clone();

@@ -1,5 +1,6 @@
 //! The fuzz loop: choose a source, run its trace, score it, and look into what went wrong.
 
+use super::discover::discover;
 use base::error::Result;
 use rand::{RngExt, SeedableRng};
 
@@ -16,7 +17,11 @@ const CHECKED_ONE_IN: u32 = 24;
 pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
     let campaign = worker.campaign;
     let (mut rng, mut previous) = (stream_of(campaign, index), Run::default());
-    while let Some(number) = campaign.next_iteration() {
+    loop {
+        if index == 0 && discover(&mut worker, &mut rng)? {
+            previous = Run::default();
+        }
+        let Some(number) = campaign.next_iteration() else { break };
         let mut turn = Turn { number, rng: &mut rng, warnings: Vec::new() };
         let offered = campaign.strategies.iter().enumerate().find_map(|(place, it)| Some((place, it.plan(&mut turn)?)));
         turn.warnings.into_iter().for_each(|warning| campaign.warn(worker.notices, warning));

@@ -2,11 +2,13 @@
 
 mod campaign;
 mod corpus_entries;
+mod discover;
 mod explore;
 mod fuzz_loop;
 mod guider;
 mod investigate;
 mod minimize;
+mod never_succeeded;
 mod notice;
 mod replay;
 mod run_workers;

@@ -65,7 +65,7 @@ impl<'a> Replayer<'a> {
     /// Runs the trace up to `repeat` times, or as often as the file asks, until it fails.
     pub fn replay(&mut self, file: &TraceFile, repeat: u32) -> Result<Replayed> {
         let setup = self.runner.setup;
-        if let Some(objection) = setup.objection(&file.steps) {
+        if let Some(objection) = setup.adopt(file) {
             return Ok(Replayed { standing: Standing::Stale(objection), run: None });
         }
         let tries = repeat.max(file.finding.as_ref().and_then(|finding| finding.tries).unwrap_or(1));
@@ -234,6 +234,6 @@ impl<'a> Replayer<'a> {
         if is_shortest && finding.fails(self.policy.fail_on) && finding.shows_log() {
             narrow_log(&mut self.runner, run, failure, &mut account);
         }
-        Ok(Case { finding, trace: run.trace(), account })
+        Ok(Case { finding, trace: run.trace(), facts: file.facts.clone(), account })
     }
 }

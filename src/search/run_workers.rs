@@ -1,5 +1,6 @@
 //! Runs a campaign's workers, and concludes it when they are done.
 
+use super::never_succeeded::{self, note_obstacles};
 use std::time::Duration;
 
 use base::error::Result;
@@ -16,7 +17,7 @@ use super::worker::Worker;
 use crate::drivers::Hindrances;
 use crate::findings::unused_waiver_warning;
 use crate::model::Counting;
-use crate::results::{End, StoppedBy, never_succeeded};
+use crate::results::{End, StoppedBy};
 use crate::secrets::mask;
 
 const NO_LAW_TESTED: &str =
@@ -119,11 +120,10 @@ impl Campaign<'_> {
         }
         let had_time =
             summary.traces > 0 && summary.stopped_by != StoppedBy::MaxFindings && !self.settings.is_preliminary;
-        let sent = summary.actions.iter().filter(|(action, _)| !self.setup.target.holds_back(action));
-        let failing = sent.filter(|(_, counts)| counts.ok == 0);
+        note_obstacles(self.setup, &mut summary.actions);
         if had_time {
             warnings.extend(
-                failing.map(|(action, counts)| never_succeeded(action, counts)).chain(summary.unbound_warning()),
+                never_succeeded::warnings(self.setup, &summary.actions).into_iter().chain(summary.unbound_warning()),
             );
         }
         let mut progress = self.progress();

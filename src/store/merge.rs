@@ -1,5 +1,6 @@
 //! Joins campaigns into one.
 
+use crate::trace::TraceFile;
 use std::path::Path;
 
 use base::error::{Error, Result};
@@ -132,8 +133,8 @@ fn take_warnings(merged: &mut Results, parts: &[&Summary]) {
 fn read_case(finding: &Finding, from: &Folder) -> Result<Case> {
     let lacking = || Error::input(format!("{} has no reproducer of {}", from.path.display(), finding.id));
     let reproducer = finding.reproducer.as_ref().ok_or_else(lacking)?;
-    let trace = corpus::read(&from.path.join(reproducer))?.steps;
-    Ok(Case { finding: finding.clone(), trace, account: from.account(reproducer)? })
+    let TraceFile { steps: trace, facts, .. } = corpus::read(&from.path.join(reproducer))?;
+    Ok(Case { finding: finding.clone(), trace, facts, account: from.account(reproducer)? })
 }
 
 fn take_finding(merged: &mut Results, finding: &Finding, from: &Folder, out: &Folder) -> Result<()> {

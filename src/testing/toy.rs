@@ -171,6 +171,7 @@ pub fn bare_counter(bug: u32) -> Setup {
         choice: ModelChoice::default(),
         endpoints: Vec::new(),
         suite: None,
+        discovery: None,
         config,
         states,
     }

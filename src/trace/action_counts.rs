@@ -33,6 +33,12 @@ pub struct ActionCounts {
     pub obstacle_status: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle_class: Option<Class>,
+    /// The noun of the entity for want of which it never succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<String>,
+    /// The successes that made or showed an entity, or were seen to change a live one.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub with_effect: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -82,6 +88,8 @@ impl ActionCounts {
         self.refused += other.refused;
         self.unknown += other.unknown;
         self.pages += other.pages;
+        self.with_effect += other.with_effect;
+        self.waits_for = if self.ok == 0 { other.waits_for } else { None };
         self.passed_over += other.passed_over;
         (self.obstacle, self.obstacle_status, self.obstacle_class) = if self.ok == 0 {
             (other.obstacle, other.obstacle_status, other.obstacle_class)
@@ -94,6 +102,7 @@ impl ActionCounts {
     pub fn note_obstacle(&mut self, text: impl FnOnce() -> String, answer: Option<&Answer>) {
         let answer = if self.ok == 0 { answer } else { None };
         self.obstacle = (self.ok == 0).then(text);
+        self.waits_for = None;
         (self.obstacle_status, self.obstacle_class) = (answer.and_then(|it| it.code), answer.map(|it| it.class));
     }
 

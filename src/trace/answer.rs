@@ -56,6 +56,10 @@ pub struct Answer {
     pub is_stray_page: bool,
     /// The step was right by all that is known of the target, and its data was called bad.
     pub rejects_valid_data: bool,
+    /// The request was broken, misdirected or anonymous on purpose, so its refusal says nothing of the operation.
+    pub is_provoked: bool,
+    /// It made or showed an entity, or was seen to change a live one.
+    pub has_effect: bool,
     /// It was too large for its values to be read.
     pub is_unread: bool,
 }

@@ -1,5 +1,6 @@
 //! A trace as it is stored, in a corpus or as a reproducer.
 
+use super::Fact;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -15,6 +16,9 @@ pub struct TraceFile {
     /// Set in a reproducer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finding: Option<Reproduces>,
+    /// What had been found out about the API, and the steps rest on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<Fact>,
     pub steps: Trace,
 }
 
@@ -52,8 +56,8 @@ impl Rate {
 impl TraceFile {
     pub const VERSION: u32 = 1;
 
-    pub fn new(steps: Trace, finding: Option<Reproduces>) -> Self {
-        Self { version: Self::VERSION, finding, steps }
+    pub fn new(steps: Trace, facts: Vec<Fact>, finding: Option<Reproduces>) -> Self {
+        Self { version: Self::VERSION, finding, facts, steps }
     }
 
     pub fn with_action_renamed(&self, old: &str, new: &str) -> Self {
@@ -66,9 +70,12 @@ impl TraceFile {
     /// One step a line, so that files diff well.
     pub fn text(&self) -> String {
         let finding = self.finding.as_ref().map(|finding| format!("  \"finding\": {},\n", serde_json::json!(finding)));
+        let facts = Vec::from_iter(self.facts.iter().map(|fact| format!("    {}", serde_json::json!(fact))));
+        let facts =
+            if facts.is_empty() { String::new() } else { format!("  \"facts\": [\n{}\n  ],\n", facts.join(",\n")) };
         let steps: Vec<_> = self.steps.iter().map(|step| format!("    {}", serde_json::json!(step))).collect();
         format!(
-            "{{\n  \"version\": {},\n{}  \"steps\": [\n{}\n  ]\n}}\n",
+            "{{\n  \"version\": {},\n{}{facts}  \"steps\": [\n{}\n  ]\n}}\n",
             self.version,
             finding.unwrap_or_default(),
             steps.join(",\n")

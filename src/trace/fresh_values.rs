@@ -21,7 +21,7 @@ pub fn fresh(value: &Json, salt: u64) -> Option<Json> {
         Json::String(text) => text,
         _ => return None,
     };
-    let (local, domain) = text.split_at(text.find('@').unwrap_or(text.len()));
+    let (local, domain) = text.split_at(text.find('@').or(text.find(".invalid")).unwrap_or(text.len()));
     let mut letters = Vec::from_iter(local.chars());
     let alphabet = |letter: char| ALPHABETS.into_iter().find(|alphabet| alphabet.contains(letter));
     // The first one stays, since rules about it are the commonest.

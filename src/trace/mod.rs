@@ -3,6 +3,7 @@
 mod action_counts;
 mod answer;
 mod event;
+mod fact;
 mod failure;
 mod file;
 mod finding_kind;
@@ -21,6 +22,7 @@ mod violation;
 pub use action_counts::{ActionCounts, ActionRole, CountsByAction};
 pub use answer::{Answer, Class, Credentials, RequestCounts};
 pub use event::{Event, Flight, Observation, Outcome};
+pub use fact::{Fact, FieldBehaviour, Purpose, Referent, Source, WorkingRequest};
 pub use failure::Failure;
 pub use file::{MOST_STEPS, Rate, Reproduces, TraceFile};
 pub use finding_kind::{Kind, Severity};

@@ -28,6 +28,9 @@ pub struct Input {
     /// For each `***` that stands for a secret: its JSON pointer, and `pin.KEY` or `env.NAME`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub references: Vec<(String, String)>,
+    /// The JSON pointers of the texts that the service wants just so, and that therefore carry no marker.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<String>,
 }
 
 impl Input {

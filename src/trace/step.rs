@@ -1,5 +1,6 @@
 //! What the fuzzer chooses.
 
+use super::Referent;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
@@ -107,7 +108,10 @@ impl Step {
     /// Its names for entities, with that of the one that it makes.
     pub(crate) fn entities(&self) -> impl Iterator<Item = &str> {
         let is_entity = |arg: &str| !arg.starts_with('@') || arg == NEW || arg == VIA;
-        self.args.iter().filter(move |(arg, _)| is_entity(arg)).filter_map(|(_, name)| name.as_str())
+        self.args
+            .iter()
+            .filter(move |(arg, _)| is_entity(arg))
+            .filter_map(|(_, name)| Referent::of(name.as_str()?).entity())
     }
 
     /// Whether its data breaks the document on purpose.

@@ -59,6 +59,7 @@ impl AlwaysRefused {
                 cases.push(Case {
                     finding,
                     trace: run.trace(),
+                    facts: setup.target.facts_for(&run.trace()),
                     account: account(setup, &Mutex::default(), run, &failure)?,
                 });
             }

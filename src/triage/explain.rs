@@ -36,7 +36,7 @@ pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id:
         ..finding_of(run, &run.failures[0])
     };
     let account = Account { log: log.clone(), ..account(setup, guards, run, &run.failures[0])? };
-    Ok(Case { finding, trace: run.trace(), account })
+    Ok(Case { finding, facts: setup.target.facts_for(&run.trace()), trace: run.trace(), account })
 }
 
 /// The finding as one failure shows it. Its id and counts are left for the caller.

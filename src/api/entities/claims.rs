@@ -58,6 +58,16 @@ impl Entity {
         !matches!(self.claim, Claim::Found | Claim::Unproven)
     }
 
+    /// Whether the laws hold for it, since nobody else writes to it.
+    pub fn is_judged(&self) -> bool {
+        self.is_ours() || self.history.is_seeded
+    }
+
+    /// Whether a value that it has can be no other entity's.
+    pub fn is_told_apart_by(&self, value: &Json) -> bool {
+        self.is_marker(value) || is_random(value)
+    }
+
     /// Where there is no reset. One that is in doubt has to be read first.
     pub fn is_writable(&self) -> bool {
         self.is_alive && matches!(self.claim, Claim::Proven | Claim::Doubted)
@@ -114,12 +124,12 @@ impl Entity {
 }
 
 /// A service may change a text's case and punctuation, and add to it.
-fn carries(value: &Json, marker: &Json) -> bool {
+pub fn carries(value: &Json, marker: &Json) -> bool {
     (value.is_string() || value.is_number()) && plain(&id_text(value)).contains(&plain(&id_text(marker)))
 }
 
 /// As a UUID, an ObjectId or a ULID is. A counter has too few letters, and a slug too few digits.
-fn is_random(id: &Json) -> bool {
+pub fn is_random(id: &Json) -> bool {
     let text = id.as_str().unwrap_or_default();
     let is_digit = Vec::from_iter(text.chars().filter(char::is_ascii_alphanumeric).map(|it| it.is_ascii_digit()));
     is_digit.len() >= 12 && is_digit.chunk_by(|a, b| a == b).count() >= 4 || uuid::Uuid::parse_str(text).is_ok()

@@ -9,6 +9,8 @@ use crate::trace::{Fields, Json};
 pub struct History {
     /// The actor who made it.
     pub owner: Option<String>,
+    /// It was there after the reset, which brings it back. Its owner is whoever listed it.
+    pub is_seeded: bool,
     /// Where the step that made it had each part of its own key.
     pub key_sources: Vec<KeySource>,
     /// The entity in whose path it was made.
@@ -29,6 +31,8 @@ pub struct History {
     pub etag: Option<String>,
     /// How many writes the trace had made when it was last seen.
     pub seen_at: Option<u64>,
+    /// The same, for when it was last seen to differ from just before a write.
+    pub changed_at: Option<u64>,
     /// With no reset: the unique values that were written to it, unless the service does not show them.
     pub markers: Vec<Json>,
     /// With no reset: the places of the entities that a write has named along with it.
@@ -39,6 +43,9 @@ impl History {
     pub fn see(&mut self, fields: Fields, etag: Option<&str>, writes: u64) {
         for (name, value) in fields {
             let old = self.shown.insert(name.clone(), value).filter(|old| *old != self.shown[&name]);
+            if old.is_some() && self.seen_at.is_some_and(|it| it + 1 == writes) {
+                self.changed_at = Some(writes);
+            }
             self.former.extend(old.map(|old| (name, old)));
         }
         self.etag = etag.map(str::to_owned);

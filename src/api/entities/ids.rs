@@ -38,7 +38,33 @@ impl Operation {
 impl Resource {
     /// What picks an entity with these fields out of its collection.
     pub fn key_in(&self, fields: &Fields) -> Option<Vec<Json>> {
-        Some(self.key_among(&[fields])?.into_iter().cloned().collect())
+        let by_name = self.key_among(&[fields]).map(|key| key.into_iter().cloned().collect());
+        by_name.or_else(|| self.key_in_link(fields))
+    }
+
+    /// In HAL, an entity has only a link to itself.
+    fn key_in_link(&self, fields: &Fields) -> Option<Vec<Json>> {
+        let links = fields
+            .iter()
+            .filter(|(name, _)| names::OWN_LINKS.has(&plain(name)))
+            .map(|(_, it)| it.get("self").unwrap_or(it));
+        let ending = &self.pattern[self.pattern.len().checked_sub(self.id_names.len() + 1)?];
+        links.filter_map(|it| it.get("href").unwrap_or(it).as_str()).find_map(|link| {
+            let parts = Vec::from_iter(link.split(['?', '#']).next()?.trim_end_matches('/').split('/'));
+            let (before, key) = parts.split_at_checked(parts.len().checked_sub(self.id_names.len())?)?;
+            let decoded = key.iter().map(|part| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into());
+            (before.last() == Some(&ending.as_str())).then(|| decoded.collect())
+        })
+    }
+
+    /// The objects in the list that a body holds.
+    pub fn items(&self, body: &Json) -> Vec<Fields> {
+        listed(body, &self.envelope)
+            .into_iter()
+            .flatten()
+            .filter(|it| it.is_object())
+            .map(|it| unwrapped(it, &self.envelope))
+            .collect()
     }
 
     fn key_among<'a>(&self, sources: &[&'a Fields]) -> Option<Vec<&'a Json>> {
@@ -55,7 +81,7 @@ impl Resource {
     pub fn entries(&self, bytes: &[u8], body: &Json) -> Option<Vec<(String, Fields)>> {
         let entry = |item: &Json| {
             let fields = if item.is_object() {
-                unwrapped(item, &self.noun)
+                unwrapped(item, &self.envelope)
             } else {
                 Fields::from_iter([("id".to_owned(), item.clone())])
             };
@@ -65,7 +91,7 @@ impl Resource {
         if bytes.trim_ascii() == b"null" {
             Some(Vec::new())
         } else {
-            listed(body, &self.noun)?.iter().map(entry).collect()
+            listed(body, &self.envelope)?.iter().map(entry).collect()
         }
     }
 }
@@ -81,6 +107,8 @@ pub struct Success<'a> {
     pub location: Option<&'a str>,
     pub etag: Option<&'a str>,
     pub body: &'a Json,
+    /// What its answer has at the role's pointers.
+    pub key: Option<Vec<Json>>,
     /// The unique values in the request, where there is no reset.
     pub markers: Option<&'a Fields>,
 }
@@ -112,6 +140,9 @@ pub fn made(resources: &Resources, success: &Success, item: Option<usize>, paren
         let sources = key.iter().map(|part| success.source_of(part)).collect();
         Some(Made { resource, address: kind.address(parents, key.into_iter().cloned())?, sources })
     };
+    if !success.role.key.is_empty() {
+        return with_key(success.key.as_ref().map(|key| key.iter().collect()));
+    }
     let by_fields = |sources: &[&Fields]| with_key(collection?.1.key_among(sources));
     let by_link = || with_key(collection?.1.key_fields.iter().map(|names| success.linked(names)).collect());
     let shown = own_objects(resources, success);

@@ -1,5 +1,9 @@
 //! The entities that one trace has made or come across, under the names that its steps use for them.
 
+use super::answers::Answered;
+use crate::api::slots::pointer_of;
+use crate::openapi::{Place, pointer_name};
+use crate::trace::Referent;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -47,6 +51,13 @@ impl Entity {
         }
     }
 
+    /// What a response last showed in a field, or else what was last sent there.
+    pub fn field(&self, name: &str) -> Option<&Json> {
+        [&self.history.shown, &self.history.sent]
+            .into_iter()
+            .find_map(|it| it.get(name).filter(|it| it.is_string() || it.is_number()))
+    }
+
     /// As `Resource::entries` gives it.
     pub fn key(&self, resource: &Resource) -> String {
         self.address[self.address.len().saturating_sub(resource.id_names.len())..].iter().map(id_text).join("/")
@@ -76,10 +87,12 @@ pub struct Inventory {
     pub writes: u64,
     /// An action has done what this does not know of, so no law can be checked any more.
     pub is_incomplete: bool,
+    pub(super) answers: Vec<(Arc<str>, Arc<dyn Answered>)>,
 }
 
 impl Inventory {
     pub fn named(&self, name: &str) -> Option<&Entity> {
+        let name = Referent::of(name).entity()?;
         self.entities.iter().rfind(|entity| entity.name == name)
     }
 
@@ -97,17 +110,28 @@ impl Inventory {
     pub fn resolve(&self, role: &Role, args: &Args, input: &mut Input) -> Result<Origins, String> {
         let mut origins = Origins::default();
         for (arg, name) in args.iter().filter(|(arg, _)| !arg.starts_with('@')) {
-            let entity = name
-                .as_str()
-                .and_then(|name| self.named(name))
-                .ok_or_else(|| format!("{} has not been made", id_text(name)))?;
+            let name = id_text(name);
+            let (name, field) = match Referent::of(&name) {
+                Referent::Entity { name, field } => (name, field),
+                Referent::Answer { operation, pointer } => {
+                    let value = self
+                        .value_in(operation, pointer)
+                        .ok_or_else(|| format!("{operation} has not answered with {pointer}"))?;
+                    put_at(input, arg, |_| &value)
+                        .into_iter()
+                        .for_each(|pointer| origins.set_at(pointer, Origin::Answer));
+                    continue;
+                }
+            };
+            let entity = self.named(name).ok_or_else(|| format!("{name} has not been made"))?;
+            let field = field.map(|it| entity.field(it).ok_or_else(|| format!("{name} has no `{it}`"))).transpose()?;
             let heir = self.at(entity.resource, &entity.address).map(|place| &self.entities[place]);
             if let Some(heir) = heir.filter(|heir| !entity.is_alive && heir.name != entity.name) {
                 return Err(format!("{} has the id that {} had", heir.name, entity.name));
             }
             let need = role.needs.iter().find(|need| *role.param(need) == *arg);
             let origin = Origin::Entity(entity.name.clone());
-            if let Some(Need { resource, params }) = need {
+            if let (Some(Need { resource, params }), None) = (need, field) {
                 let params = &role.path_params[if *resource == entity.resource { 0 } else { params.start }..params.end];
                 for (param, key) in params.iter().rev().zip(entity.address.iter().rev()) {
                     input.path.insert(param.clone(), key.clone());
@@ -115,16 +139,8 @@ impl Inventory {
                 }
                 continue;
             }
-            let (slot, pointer) = match arg.split_once('.') {
-                _ if arg.starts_with("body/") => (input.body.pointer_mut(&arg["body".len()..]), format!("/{arg}")),
-                Some(("query", field)) => (input.query.get_mut(field), format!("/query/{}", pointer_step(field))),
-                Some(("body", field)) => (input.body.get_mut(field), format!("/body/{}", pointer_step(field))),
-                _ => continue,
-            };
-            if let Some(slot) = slot {
-                *slot = shaped_like(slot, entity, arg);
-                origins.set_at(pointer, origin);
-            }
+            let key = |generated: &Json| field.unwrap_or_else(|| key_of(generated, entity, arg));
+            put_at(input, arg, key).into_iter().for_each(|pointer| origins.set_at(pointer, origin.clone()));
         }
         if let Some(name) = args.get(VIA) {
             let via = self.named(&id_text(name)).filter(|it| it.is_ours());
@@ -147,8 +163,17 @@ impl Inventory {
         self.writes += u64::from(success.role.effect != Effect::Read);
         match subject.filter(|index| *index >= known) {
             Some(made) => {
+                // A verb of one entity may make another that lives by itself.
+                let (role, pattern) = (success.role, &resources.all[self.entities[made].resource].pattern);
+                let is_within = role.key.is_empty()
+                    || role.needs.last().is_some_and(|it| pattern.starts_with(&resources.all[it.resource].pattern));
                 let history = Arc::make_mut(&mut self.entities[made].history);
-                (history.owner, history.parent) = (success.args.get(ACTOR).map(id_text), aimed);
+                history.owner = success.args.get(ACTOR).map(id_text);
+                if is_within {
+                    history.parent = aimed;
+                } else {
+                    history.references.extend(aimed.map(|name| (String::new(), name)));
+                }
                 self.note(resources, success, made, true);
             }
             None if success.args.contains_key(VIA) => {}
@@ -166,7 +191,7 @@ impl Inventory {
     /// Adds a success to an entity's history. Unless it `is_about` the entity itself, it went to a path below it.
     fn note(&mut self, resources: &Resources, success: &Success, index: usize, is_about: bool) {
         let (entity, effect) = (&mut self.entities[index], success.role.effect);
-        let noun = &resources.all[entity.resource].noun;
+        let noun = &resources.all[entity.resource].envelope;
         let shown = unwrapped(success.body, noun);
         let is_shown = is_about
             || effect == Effect::Update
@@ -184,7 +209,9 @@ impl Inventory {
             history.sent.extend(unwrapped(&success.input.body, noun));
             let fields =
                 success.args.iter().filter_map(|(arg, name)| Some((arg.strip_prefix("body")?.get(1..)?, name)));
-            history.references.extend(fields.map(|(field, name)| (field.to_owned(), id_text(name))));
+            history.references.extend(fields.filter_map(|(field, name)| {
+                Some((field.to_owned(), Referent::of(name.as_str()?).entity()?.to_owned()))
+            }));
         }
     }
 
@@ -215,6 +242,7 @@ impl Inventory {
                         .unwrap_or_default();
                     let is_news = resources.all[resource].is_addressed
                         || success.status == 201
+                        || !role.key.is_empty()
                         || success.markers.is_some_and(|it| !it.is_empty());
                     let markers = success.markers.cloned().unwrap_or_default();
                     if is_news && self.at(resource, &address).is_none_or(|index| !self.entities[index].is_alive) {
@@ -272,7 +300,7 @@ impl Inventory {
 
     fn take_listed(&mut self, resources: &Resources, resource: usize, parents: &[Json], body: &Json) {
         let kind = &resources.all[resource];
-        for item in listed(body, &kind.noun).into_iter().flatten() {
+        for item in listed(body, &kind.envelope).into_iter().flatten() {
             let key = match item {
                 Json::Object(fields) => kind.key_in(fields),
                 _ => kind.key_in(&Fields::from_iter([("id".to_owned(), item.clone())])),
@@ -304,15 +332,34 @@ impl Inventory {
     }
 }
 
-/// A reference to the entity, of the type that the generated value has.
-fn shaped_like(generated: &Json, entity: &Entity, field: &str) -> Json {
-    let key = match entity.key_for(field, generated.is_number()) {
+/// The entity's value that a field asks for.
+fn key_of<'a>(generated: &Json, entity: &'a Entity, field: &str) -> &'a Json {
+    match entity.key_for(field, generated.is_number() || generated[0].is_number()) {
         Key::Sent(name) => &entity.history.shown[&name],
         Key::Id => &entity.id,
         Key::Address => entity.address.last().unwrap_or(&entity.id),
+    }
+}
+
+/// Puts a key where an argument says, if the input has that slot, and gives the pointer.
+fn put_at<'a>(input: &mut Input, argument: &str, key: impl FnOnce(&Json) -> &'a Json) -> Option<String> {
+    let Some(pointer) = pointer_of(argument) else {
+        let slot = input.path.get_mut(argument)?;
+        *slot = key(slot).clone();
+        return Some(format!("/path/{}", pointer_step(argument)));
     };
+    let slot = match pointer[1..].split_once('/')? {
+        ("body", _) => input.body.pointer_mut(&pointer["/body".len()..])?,
+        (part, name) => input.fields(Place::named(part)?).get_mut(&pointer_name(name))?,
+    };
+    *slot = shaped_like(slot, key(slot));
+    Some(pointer)
+}
+
+/// A key in the type that the generated value has.
+fn shaped_like(generated: &Json, key: &Json) -> Json {
     match generated {
-        Json::Array(items) => json!([shaped_like(items.first().unwrap_or(key), entity, field)]),
+        Json::Array(items) => json!([shaped_like(items.first().unwrap_or(key), key)]),
         Json::String(_) => id_text(key).into(),
         Json::Number(_) => id_text(key).parse::<i64>().map_or_else(|_| generated.clone(), Json::from),
         Json::Null => key.clone(),

@@ -1,5 +1,6 @@
 //! The entities of one trace.
 
+pub mod answers;
 pub mod claims;
 mod declared_keys;
 pub mod echoes;

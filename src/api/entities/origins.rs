@@ -11,6 +11,8 @@ pub enum Origin {
     Entity(String),
     /// The service gave it as the version of the entity that the request is aimed at.
     Version,
+    /// An earlier answer had it.
+    Answer,
     /// It is unique to the trace.
     Marker,
     /// The config pins it.
@@ -39,6 +41,10 @@ impl Origins {
     pub fn is_generated(&self, field: &str) -> bool {
         let ending = format!("/{}", pointer_step(field));
         !self.0.iter().any(|(pointer, _)| pointer.starts_with("/body") && pointer.ends_with(&ending))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(String, Origin)> {
+        self.0.iter()
     }
 
     /// Each field outside the path that refers to an entity, with that entity's name.

@@ -5,6 +5,8 @@ mod numbers;
 pub mod strings;
 pub mod values;
 
+pub use invalid::violate;
+
 use rand::RngExt;
 
 use crate::api::names;

@@ -191,6 +191,12 @@ impl Maker<'_> {
             let name = unquoted(&self.value(&names, "key", depth + 1));
             fields.insert(name, self.value(schema, "value", depth + 1));
         }
+        // What an object with no listed fields is there for is to hold some.
+        let is_free_form =
+            flat.get("properties").is_none() && !is_map && *extra != false && flat.get("propertyNames").is_none();
+        if is_free_form && fields.is_empty() && most > 0 && share > 0.0 && self.style != DataStyle::Boundary {
+            fields.insert("remark".to_owned(), strings::realistic("slug", self.rng).into());
+        }
         fields.into()
     }
 

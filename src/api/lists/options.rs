@@ -7,6 +7,7 @@ use crate::openapi::json::entries;
 use crate::openapi::operation::{Operation, Place};
 use crate::openapi::schema::HIDDEN;
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
+use crate::trace::Purpose;
 use crate::trace::{Fields, Input, Json};
 
 /// A query parameter, or a field of the body where a list is asked for by POST.
@@ -17,19 +18,6 @@ pub struct ListOption {
     pub is_required: bool,
     pub schema: Json,
     is_in_body: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    PageSize,
-    Offset,
-    PageNumber,
-    Cursor,
-    /// A page starts after the item with this id.
-    LastId,
-    Order,
-    Search,
-    Other,
 }
 
 const COUNTS: [(Purpose, names::Words); 3] = [
@@ -104,6 +92,18 @@ impl ListOption {
 
     pub fn is_list(&self) -> bool {
         types(&self.schema).first() == Some(&"array")
+    }
+
+    pub fn is_object(&self) -> bool {
+        types(&self.schema).first() == Some(&"object")
+    }
+
+    pub fn is_sendable_in_body(&self) -> bool {
+        self.is_in_body && self.schema[HIDDEN] != true
+    }
+
+    pub fn is_text(&self) -> bool {
+        types(&self.schema).first() == Some(&"string")
     }
 
     pub fn is_writable_integer(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What a page of a list says besides its items: the total, and how to go on.
 
+use crate::api::facts::Usage;
 use reqwest::header::HeaderMap;
 
 use crate::api::names;
@@ -11,6 +12,9 @@ pub struct Page<'a> {
     /// The fields of the body and of its parts, by their plain names. Those of its items are not among them.
     remarks: Vec<(String, &'a Json)>,
     headers: &'a HeaderMap,
+    /// What the places that have been observed hold, which beat any name.
+    total: Option<&'a Json>,
+    next_cursor: Option<&'a Json>,
 }
 
 pub struct Total {
@@ -23,9 +27,15 @@ pub struct Total {
 }
 
 impl<'a> Page<'a> {
-    pub fn new(body: &'a Json, headers: &'a HeaderMap) -> Self {
+    pub fn new(body: &'a Json, headers: &'a HeaderMap, usage: &Usage) -> Self {
+        let [total, next_cursor] = [&usage.total, &usage.next_cursor].map(|pointer| body.pointer(pointer.as_ref()?));
         let inner = entries(body).flat_map(|(_, part)| entries(part));
-        Self { remarks: entries(body).chain(inner).map(|(name, value)| (plain(name), value)).collect(), headers }
+        Self {
+            remarks: entries(body).chain(inner).map(|(name, value)| (plain(name), value)).collect(),
+            headers,
+            total,
+            next_cursor,
+        }
     }
 
     fn remark(&self, name: &str) -> Option<&'a Json> {
@@ -39,7 +49,8 @@ impl<'a> Page<'a> {
     pub fn total(&self) -> Option<Total> {
         let in_body = names::TOTALS.iter().find_map(|name| Some((name, self.remark(name)?.as_u64()?)));
         let in_header = || names::TOTAL_HEADERS.iter().find_map(|name| Some((name, self.header(name)?.parse().ok()?)));
-        let (name, value) = in_body.or_else(in_header)?;
+        let observed = self.total.and_then(Json::as_u64).map(|value| ("the total", value));
+        let (name, value) = observed.or(in_body).or_else(in_header)?;
         Some(Total { name, value, may_be_of_page: name == "count", may_be_sum: name == "total" })
     }
 
@@ -56,6 +67,15 @@ impl<'a> Page<'a> {
         let links = self.header("link").into_iter().flat_map(|links| links.split('<'));
         let link = links.filter_map(|it| it.split_once('>')).find(|(_, rel)| rel.replace('"', "").contains("rel=next"));
         let named = names::NEXT_HEADERS.iter().find_map(|name| self.header(name));
-        in_body.cloned().into_iter().chain(link.map(|(url, _)| url).into_iter().chain(named).map(Json::from)).collect()
+        self.next_cursor
+            .or(in_body)
+            .cloned()
+            .into_iter()
+            .chain(link.map(|(url, _)| url).into_iter().chain(named).map(Json::from))
+            .collect()
     }
+}
+
+pub fn names_a_total(pointer: &str) -> bool {
+    names::TOTALS.has(&plain(pointer.rsplit('/').next().unwrap_or_default()))
 }

@@ -1,5 +1,7 @@
 //! Who sends an operation, and the entities that fill in its path.
 
+use crate::api::Takes;
+use crate::trace::{Referent, Source};
 use itertools::Itertools;
 
 use crate::api::entities::{Claim, id_text};
@@ -32,9 +34,8 @@ impl Binding {
 }
 
 /// The first few that are alive, and the first that is not.
-fn tried<'a>(entities: &[&'a Entity]) -> impl Iterator<Item = &'a Entity> {
-    let live = entities.iter().filter(|entity| entity.is_alive).take(MOST_LIVE);
-    live.chain(entities.iter().find(|entity| !entity.is_alive)).copied()
+fn tried<T>(all: &[T], entity: fn(&T) -> &Entity) -> impl Iterator<Item = &T> {
+    all.iter().filter(move |it| entity(it).is_alive).take(MOST_LIVE).chain(all.iter().find(|it| !entity(it).is_alive))
 }
 
 impl ApiMap {
@@ -54,6 +55,7 @@ impl ApiMap {
     pub fn is_well_aimed(&self, index: usize, step: &Step, inventory: &Inventory) -> bool {
         let ((operation, role), args) = (self.operation(index), &step.args);
         let is_met = |param: &String| match args.get(param) {
+            Some(name) if Referent::of(&id_text(name)).entity().is_none() => true,
             Some(name) => inventory.named(&id_text(name)).is_some_and(|it| it.is_alive && it.claim != Claim::Unproven),
             None => self.is_given(operation, param),
         };
@@ -64,23 +66,45 @@ impl ApiMap {
     }
 
     /// What a need can be met by: its own resource's entities, or else those of one with its name.
-    fn entities<'a>(&self, index: usize, need: &Need, inventory: &'a Inventory) -> Vec<&'a Entity> {
+    fn entities<'a>(
+        &self,
+        index: usize,
+        takes: &Takes,
+        need: &Need,
+        inventory: &'a Inventory,
+    ) -> Vec<(&'a Entity, Json)> {
         let role = &self.resources.roles[index];
         let usable =
             || inventory.entities.iter().rev().filter(|entity| entity.is_writable() || !self.is_confined(index));
-        let own: Vec<_> = usable().filter(|entity| entity.resource == need.resource).collect();
+        let of = |resource: Option<usize>, field: Option<&str>| {
+            let fitting = usable()
+                .filter(|it| Some(it.resource) == resource && field.is_none_or(|field| it.field(field).is_some()));
+            Vec::from_iter(fitting.map(|it| (it, Referent::Entity { name: &it.name, field }.to_string().into())))
+        };
+        let own = of(Some(need.resource), None);
+        match (takes.get(role.param(need)), &self.resources.all[need.resource].takes) {
+            (Some(Some(source @ Source::Entity { field, .. })), _) => {
+                return of(self.resource_of(source), field.as_deref());
+            }
+            (_, Some(alias)) => return [of(Some(alias.resource), alias.field.as_deref()), own].concat(),
+            _ => {}
+        }
         let nouns =
             [Some(self.resources.all[need.resource].noun.as_str()), self.resources.noun_named(role.param(need))];
         let is_made_here =
             self.resources.roles.iter().any(|it| it.effect == Effect::Create && it.collection == Some(need.resource));
         let is_namesake =
             |entity: &&Entity| !is_made_here && nouns.contains(&Some(&self.resources.all[entity.resource].noun));
-        if own.is_empty() { usable().filter(is_namesake).collect() } else { own }
+        if own.is_empty() {
+            usable().filter(is_namesake).map(|it| (it, it.name.as_str().into())).collect()
+        } else {
+            own
+        }
     }
 
     /// The ways to fill in an operation's path: with live entities, a deleted one, and an id that names nothing.
     pub fn bindings(&self, index: usize, inventory: &Inventory) -> Vec<Binding> {
-        self.bindings_among(index, inventory, &|_| true)
+        self.bindings_among(index, &self.usage(index).takes, inventory, &|_| true)
     }
 
     /// The way to aim an operation at an entity, or with none to call one that needs nothing.
@@ -88,22 +112,34 @@ impl ApiMap {
         let name = entity.map(|entity| entity.name.as_str());
         let names_it = |binding: &Binding| {
             let mut named = binding.args.iter().filter(|(arg, _)| *arg != NEW).map(|(_, name)| name);
-            binding.ids != Ids::Unknown && named.next_back().and_then(Json::as_str) == name
+            binding.ids != Ids::Unknown && named.next_back().and_then(|it| Referent::of(it.as_str()?).entity()) == name
         };
-        self.bindings_among(index, inventory, &|other| Some(other.name.as_str()) == name).into_iter().find(names_it)
+        self.bindings_among(index, &self.usage(index).takes, inventory, &|other| Some(other.name.as_str()) == name)
+            .into_iter()
+            .find(names_it)
     }
 
-    fn bindings_among(&self, index: usize, inventory: &Inventory, is_wanted: &dyn Fn(&Entity) -> bool) -> Vec<Binding> {
+    pub(super) fn bindings_among(
+        &self,
+        index: usize,
+        takes: &Takes,
+        inventory: &Inventory,
+        is_wanted: &dyn Fn(&Entity) -> bool,
+    ) -> Vec<Binding> {
         let (operation, role) = self.operation(index);
         let arg = |need: &Need| role.param(need).clone();
-        let needs: Vec<_> = role.needs.iter().filter(|need| !self.is_given(operation, &arg(need))).collect();
+        let is_answered = |need: &Need| matches!(takes.get(role.param(need)), Some(Some(Source::Answer { .. })));
+        let needs: Vec<_> =
+            role.needs.iter().filter(|need| !self.is_given(operation, &arg(need)) && !is_answered(need)).collect();
         let naming = |resource: Option<usize>| {
             Fields::from_iter(
                 resource.map(|resource| (NEW.to_owned(), inventory.next_name(&self.resources, resource).into())),
             )
         };
-        let may_make = operation.method == reqwest::Method::POST
-            && (role.effect == Effect::Create || operation.statuses.iter().any(|status| status == "201"));
+        let may_make = role.effect == Effect::Create
+            || operation.method == reqwest::Method::POST
+                && role.effect != Effect::Read
+                && operation.statuses.iter().any(|status| status == "201");
         let write = self.own_write(index).map(|(_, write)| write);
         let makes = write.is_some_and(|write| write.makes.is_some());
         if let Some(Ok(Aim::Field(position, resource))) = write.map(|write| &write.aim) {
@@ -116,7 +152,7 @@ impl ApiMap {
             );
             let binding =
                 |entity: &Entity| Binding::to(entity, [(argument(position), entity.name.clone().into())].into_iter());
-            return tried(&entities).map(binding).collect();
+            return tried(&entities, |it| it).map(|it| binding(it)).collect();
         }
         let made = naming(role.collection.filter(|_| if self.is_confined(index) { makes } else { may_make || makes }));
         let Some((last, outer)) = needs.split_last() else { return vec![Binding { args: made, ids: Ids::Live }] };
@@ -128,19 +164,24 @@ impl ApiMap {
                 .any(|own| is_wanted(own) && inventory.lineage(own).any(|above| above.name == it.name))
         };
         let parent = |need: &Need| {
-            let live = self.entities(index, need, inventory).into_iter().filter(|it| it.is_alive);
-            Some((arg(need), live.min_by_key(|it| !is_around(it))?.name.clone().into()))
+            let live = self.entities(index, takes, need, inventory).into_iter().filter(|(it, _)| it.is_alive);
+            Some((arg(need), live.min_by_key(|(it, _)| !is_around(it))?.1))
         };
         let parents: Fields = outer.iter().copied().filter_map(parent).collect();
         let has_parents = outer.last().is_none_or(|need| parents.contains_key(&arg(need)));
-        let mut entities = self.entities(index, last, inventory);
-        entities.retain(|entity| is_wanted(entity));
-        let mut bindings = Vec::from_iter(tried(&entities).map(|entity| {
-            let outer = parents.clone().into_iter().filter(|_| entity.resource != last.resource);
-            Binding::to(entity, outer.chain([(arg(last), entity.name.clone().into())]).chain(made.clone()))
+        let mut entities = self.entities(index, takes, last, inventory);
+        entities.retain(|(entity, _)| is_wanted(entity));
+        let mut bindings = Vec::from_iter(tried(&entities, |it| it.0).map(|(entity, name)| {
+            let is_whole_address = entity.resource == last.resource && *name == *entity.name;
+            let outer = if is_whole_address { Fields::new() } else { parents.clone() };
+            Binding::to(entity, outer.into_iter().chain([(arg(last), name.clone())]).chain(made.clone()))
         }));
         // A write to an id that names nothing may be how the client makes an entity.
-        let may_create = role.is_item && has_parents && matches!(operation.method.as_str(), "PUT" | "POST");
+        let is_taken = takes.get(&arg(last)).is_some_and(Option::is_some)
+            || self.resources.all[last.resource].takes.is_some()
+            || role.needs.iter().any(is_answered);
+        let may_create =
+            role.is_item && has_parents && !is_taken && matches!(operation.method.as_str(), "PUT" | "POST");
         if self.is_confined(index) && !(may_create && makes) {
             return bindings;
         }

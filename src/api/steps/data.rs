@@ -1,5 +1,7 @@
 //! The data of an operation's step: drawn from the document, and pointed at what the trace has made.
 
+use crate::api::slots::slot_key;
+use crate::api::{Candidate, Takes, pointer_to_fields, scalars};
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -8,7 +10,7 @@ use rand::seq::IteratorRandom;
 use super::bindings::{Binding, Ids};
 use crate::api::lists::ListOption;
 use crate::api::map::ApiMap;
-use crate::api::{CURRENT, DataStyle, Effect, Entity, Inventory, VERSION, id_text, unwrapped_mut};
+use crate::api::{CURRENT, DataStyle, Effect, Entity, Inventory, VERSION};
 use crate::openapi::pointer_step;
 use crate::secrets::MASK;
 use crate::trace::{ACTOR, Fields, Input, Json, NEW, Rng, Step, fresh};
@@ -43,10 +45,10 @@ impl ApiMap {
 
     pub fn draw(&self, index: usize, binding: &Binding, style: DataStyle, rng: &mut Rng) -> Input {
         let (operation, role) = self.operation(index);
-        let mut input = self.document.generate(operation, style, rng);
+        let mut input = self.generate(index, style, rng);
         // The real ids will replace a path that was broken on purpose.
         if input.invalid.as_ref().is_some_and(|how| how.contains("path")) && !binding.args.is_empty() {
-            input = self.document.generate(operation, DataStyle::Minimal, rng);
+            input = self.generate(index, DataStyle::Minimal, rng);
         }
         let is_change = role.effect != Effect::Read && binding.ids == Ids::Live && !binding.args.contains_key(NEW);
         if let Some(param) = operation.if_match()
@@ -70,7 +72,40 @@ impl ApiMap {
         inventory: &Inventory,
         rng: &mut Rng,
     ) -> Step {
-        let (operation, role) = self.operation(index);
+        let args = self.arguments(index, &self.usage(index).takes, binding, &input, inventory, actor, rng);
+        Step { input: Some(Arc::new(input)), ..Step::new(self.operation(index).0.name.clone(), Arc::new(args)) }
+    }
+
+    /// Aimed at the latest live entities. `None` if the ownership rule leaves it nothing to aim at.
+    pub fn step_of_candidate(
+        &self,
+        index: usize,
+        candidate: &Candidate,
+        inventory: &Inventory,
+        rng: &mut Rng,
+    ) -> Option<Step> {
+        let Candidate { input, takes, actor, .. } = candidate;
+        let bindings = self.bindings_among(index, takes, inventory, &|entity| entity.is_alive);
+        let args =
+            self.arguments(index, takes, bindings.first()?, input, inventory, *self.actors(index).get(*actor)?, rng);
+        Some(Step {
+            input: Some(Arc::new(input.clone())),
+            ..Step::new(self.operation(index).0.name.clone(), Arc::new(args))
+        })
+    }
+
+    #[expect(clippy::too_many_arguments)]
+    fn arguments(
+        &self,
+        index: usize,
+        takes: &Takes,
+        binding: &Binding,
+        input: &Input,
+        inventory: &Inventory,
+        actor: Option<&str>,
+        rng: &mut Rng,
+    ) -> Fields {
+        let role = self.operation(index).1;
         let mut args = Fields::from_iter(actor.map(|actor| (ACTOR.to_owned(), actor.into())));
         args.extend(binding.args.clone());
         let aimed = inventory.aimed_at(role, &Arc::new(args.clone()));
@@ -79,7 +114,13 @@ impl ApiMap {
             let shared = inventory.lineage(entity).skip(1).filter(|it| around.contains(&&it.name)).count();
             (shared, entity.history.owner.as_deref() == actor)
         };
-        for (arg, noun) in self.references(index, &input, binding.args.contains_key(NEW)) {
+        for (arg, referent) in
+            self.taken(takes, input, aimed, inventory, rng).into_iter().filter(|_| binding.ids != Ids::Unknown)
+        {
+            args.entry(arg).or_insert(referent);
+        }
+        let named = self.references(index, input, binding.args.contains_key(NEW));
+        for (arg, noun) in named.into_iter().filter(|(arg, _)| !takes.contains_key(&slot_key(arg))) {
             let entities =
                 inventory.entities.iter().filter(|it| it.is_alive && self.resources.all[it.resource].noun == noun);
             let nearest = entities.clone().map(nearness).max().filter(|_| !rng.random_ratio(1, 12));
@@ -93,7 +134,19 @@ impl ApiMap {
         {
             args.insert(VERSION.to_owned(), CURRENT.into());
         }
-        Step { input: Some(Arc::new(input)), ..Step::new(operation.name.clone(), Arc::new(args)) }
+        args
+    }
+
+    /// Whether a slot gets an id for its name alone.
+    pub fn would_refer(&self, index: usize, input: &Input, key: &str) -> bool {
+        let role = self.operation(index).1;
+        self.references(index, input, role.effect == Effect::Create).iter().any(|(arg, _)| slot_key(arg) == key)
+    }
+
+    /// The nouns that such slots ask for, unless the service has shown otherwise.
+    pub fn named_references(&self, index: usize, takes: &Takes, input: &Input) -> Vec<&str> {
+        let named = self.references(index, input, self.operation(index).1.effect == Effect::Create);
+        named.into_iter().filter(|(arg, _)| !takes.contains_key(&slot_key(arg))).map(|(_, noun)| noun).collect()
     }
 
     /// The arguments that could name entities in an input, each with the noun that it asks for.
@@ -101,10 +154,15 @@ impl ApiMap {
         let (operation, role) = self.operation(index);
         let mut fields = Vec::from_iter(input.query.keys().map(|name| (format!("query.{name}"), name.as_str())));
         for (name, value) in input.body.as_object().into_iter().flatten() {
-            if !value.is_object() {
+            // Null may stand for an object, which takes no id.
+            let is_object = || self.list_options(index).iter().any(|it| it.name == *name && it.is_object());
+            if !value.is_object() && !(value.is_null() && is_object()) {
                 fields.push((format!("body.{name}"), name));
             }
             nested(value, (&format!("body/{}", pointer_step(name)), name), 1, &mut fields);
+        }
+        if input.body.is_array() {
+            nested(&input.body, ("body", ""), 1, &mut fields);
         }
         let made = role.collection.filter(|_| is_create).map(|made| self.resources.all[made].noun.as_str());
         let open = fields.into_iter().filter(|(_, name)| input.invalid.is_none() && !self.is_given(operation, name));
@@ -120,9 +178,8 @@ impl ApiMap {
     }
 
     pub fn with_new_text(&self, index: usize, old: &Input, salt: u64) -> Input {
-        let (operation, noun) = (self.operation(index).0, self.noun(index));
+        let (operation, holder) = (self.operation(index).0, pointer_to_fields(&old.body, self.envelope(index)));
         let (mut input, rules) = (old.clone(), operation.violations(old));
-        let fields = unwrapped_mut(&mut input.body, noun).cloned().unwrap_or_default();
         let is_example = |name: &str, value: &Json| {
             let examples = self
                 .list_options(index)
@@ -133,19 +190,22 @@ impl ApiMap {
                 && self.field(name).text_rank != Some(0)
                 && examples.flatten().any(|it| it == value)
         };
-        for (name, value) in fields.iter().filter(|(name, value)| {
-            !self.field(name).is_revision && !is_example(name, value) && !id_text(value).contains(MASK)
-        }) {
+        for (pointer, value) in scalars(&old.body, 3) {
+            let (Some((outer, name)), Some(text)) = (pointer.rsplit_once('/'), value.as_str()) else { continue };
+            let role = self.field(name);
             // A date, a number or an address would no longer be one.
-            let is_free = |text: &str| {
-                !text.contains("://")
-                    && (self.field(name).is_identifying || !text.starts_with(|it: char| it.is_ascii_digit()))
-            };
+            let is_free = !text.contains("://")
+                && (role.is_identifying || outer == holder && !text.starts_with(|it: char| it.is_ascii_digit()));
+            let is_kept = role.is_revision
+                || is_example(name, value)
+                || text.contains(MASK)
+                || old.fixed.contains(&format!("/body{pointer}"));
             let mut changed = input.clone();
-            if value.as_str().is_some_and(is_free)
-                && let Some((fields, new)) = unwrapped_mut(&mut changed.body, noun).zip(fresh(value, salt))
+            if is_free
+                && !is_kept
+                && let Some((slot, new)) = changed.body.pointer_mut(&pointer).zip(fresh(value, salt))
             {
-                fields.insert(name.clone(), new);
+                *slot = new;
                 if operation.violations(&changed) == rules {
                     input = changed;
                 }
@@ -163,7 +223,7 @@ impl ApiMap {
     }
 
     pub fn with_data(&self, step: &Step, style: DataStyle, rng: &mut Rng) -> Option<Step> {
-        let input = self.document.generate(&self.document.operations[self.place(&step.action)?], style, rng);
+        let input = self.generate(self.place(&step.action)?, style, rng);
         Some(Step { input: Some(Arc::new(input)), ..step.clone() })
     }
 

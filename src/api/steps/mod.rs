@@ -1,3 +1,6 @@
 //! The steps that an API offers, given what a trace has made so far.
 pub mod bindings;
 mod data;
+pub mod patches;
+mod supply;
+mod working;

@@ -158,7 +158,9 @@ impl Writes {
             role.needs.iter().any(|it| it.params.end <= need.params.start && self.made.contains(&it.resource));
         let is_sole =
             need.params == (0..1) && *noun == self.resources.all[need.resource].stem && self.sole(noun).is_some();
-        resource == need.resource || is_named && !self.made.contains(&need.resource) && (is_held || is_sole)
+        resource == self.resources.taken_by(need)
+            || resource == need.resource
+            || is_named && !self.made.contains(&need.resource) && (is_held || is_sole)
     }
 
     /// The one resource with this noun that can be made.

@@ -143,12 +143,13 @@ impl Writes {
     }
 
     /// Gives every field but those of the path what it must hold, or drops it. `supply` gives the value for what a
-    /// field wants, from its position and the value that it has.
+    /// field wants, from its position and the value that it has. Those at the `settled` pointers are the trace's own already.
     pub fn confine(
         &self,
         operation: &Operation,
         write: &Write,
         input: &mut Input,
+        settled: &[String],
         mut supply: impl FnMut(&Want, &Position, &Json) -> Option<Json>,
     ) -> Result<Vec<Filled>, Hold> {
         let (mut request, mut filled) = (input.to_json(), Vec::new());
@@ -175,6 +176,17 @@ impl Writes {
             let is_unborn = write.makes.is_some() && !write.is_item;
             let want = want.map(|want| if is_unborn && matches!(want, Want::Aimed(_)) { Want::New } else { want });
             let Some(mut want) = want else { continue };
+            let is_settled = settled
+                .iter()
+                .any(|it| pointer.strip_prefix(it).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')));
+            // A word that the service insists on is as one of an enum.
+            let is_word = want == Want::NewIfAble
+                && input.fixed.contains(&pointer)
+                && !is_identifying(name)
+                && !names::NAMING.occur_in(name);
+            if is_word || is_settled && !matches!(want, Want::Aimed(_)) {
+                continue;
+            }
             if position.get(1).is_some_and(|top| write.pinned.contains(top)) {
                 if want == Want::New && is_unborn {
                     return Err(Hold::StaleKey);
@@ -230,7 +242,7 @@ impl Writes {
                 Want::Own(none, _) if none.is_empty() => None,
                 Want::Own(..) | Want::Aimed(_) => Some(old.clone()),
             };
-            self.confine(subject.operation, write, &mut input, supply).map(drop)
+            self.confine(subject.operation, write, &mut input, &[], supply).map(drop)
         };
         (1..TRIES).fold(attempt(0), |result, seed| result.or_else(|_| attempt(seed)))
     }

@@ -1,5 +1,8 @@
 //! Keeps a step's write to the entities that its trace made, where no reset would undo it.
 
+use crate::api::entities::claims::is_random;
+use crate::api::slots::{argument_for, pointer_of, slot_key};
+use crate::trace::Referent;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -84,6 +87,18 @@ impl OwnWrite<'_> {
         let ((operation, role), resolved) = (self.api.operation(self.index), input.clone());
         let aimed = self.aimed_entity(role, input)?;
         let (mut targets, mut referred) = (Vec::from_iter(aimed), HashMap::new());
+        let mut settled = Vec::new();
+        for (pointer, origin) in confinement.origins.iter().filter(|(pointer, _)| !pointer.starts_with("/path/")) {
+            let argument = argument_for(pointer);
+            match origin {
+                Origin::Answer => {}
+                Origin::Entity(_) if let Some(entity) = self.uniquely_named(&argument, &resolved) => {
+                    targets.push(entity)
+                }
+                _ => continue,
+            }
+            settled.push(pointer.clone());
+        }
         let supply = |want: &Want, position: &Vec<String>, old: &Json| match (want, aimed) {
             (Want::New | Want::NewIfAble, _) => self.unique(old),
             (Want::Aimed(key), Some(entity)) if role.is_item || self.write.aim != Ok(Aim::Path) => key_of(entity, key),
@@ -96,7 +111,7 @@ impl OwnWrite<'_> {
                 key_of(entity, key)
             }
         };
-        let filled = self.writes.confine(operation, self.write, input, supply)?;
+        let filled = self.writes.confine(operation, self.write, input, &settled, supply)?;
         for Filled { pointer, position, want, value } in filled {
             if matches!(want, Want::New | Want::NewIfAble) {
                 confinement.markers.insert(plain(name_in(&position)), value);
@@ -137,7 +152,30 @@ impl OwnWrite<'_> {
             let is_harmless = |entity: &Entity| {
                 entity.is_writable() || !self.writes.written.contains(&self.writes.resources.all[entity.resource].stem)
             };
-            !is_field || self.api.is_allowed(self.index) || self.named(arg).is_none_or(is_harmless)
+            let (role, text) = (self.api.operation(self.index).1, self.step.args[arg].as_str().unwrap_or_default());
+            match Referent::of(text) {
+                _ if arg.starts_with('@') || self.api.is_allowed(self.index) => true,
+                // What one of our own writes was handed, and nobody could guess, may go into a new entity.
+                Referent::Answer { operation, pointer } => {
+                    let is_write = self
+                        .api
+                        .place(operation)
+                        .is_some_and(|it| self.api.own_write(it).is_some_and(|(_, it)| it.makes.is_some()));
+                    is_field
+                        && is_write
+                        && self.write.makes.is_some()
+                        && self.inventory.value_in(operation, pointer).is_some_and(|it| is_random(&it))
+                }
+                _ if !is_field && role.needs.iter().all(|need| role.param(need) != arg) => false,
+                Referent::Entity { field: Some(field), .. } => self.named(arg).is_some_and(|it| {
+                    it.is_writable() && it.field(field).is_some_and(|value| it.is_told_apart_by(value))
+                }),
+                // Where no name says what a field refers to, a small id may name an old entity of any resource.
+                Referent::Entity { .. } if is_field && !self.is_named_for_a_resource(arg) => {
+                    self.named(arg).is_none_or(|it| it.is_writable() && !it.has_reusable_id())
+                }
+                Referent::Entity { .. } => !is_field || self.named(arg).is_none_or(is_harmless),
+            }
         };
         Arc::new(
             self.step
@@ -149,12 +187,28 @@ impl OwnWrite<'_> {
         )
     }
 
+    fn is_named_for_a_resource(&self, argument: &str) -> bool {
+        let is_aim = matches!(&self.write.aim, Ok(Aim::Field(position, _)) if self::argument(position) == argument);
+        is_aim
+            || self.step.input.as_ref().is_none_or(|input| self.api.would_refer(self.index, input, &slot_key(argument)))
+    }
+
+    /// The trace's entity that a field refers to for another reason than its name, by a value that no other has.
+    fn uniquely_named(&self, argument: &str, input: &Input) -> Option<&Entity> {
+        let (entity, request) = (self.named(argument).filter(|it| it.is_writable())?, input.to_json());
+        let value = request.pointer(&pointer_of(argument)?)?;
+        let is_plain = self.step.args[argument] == *entity.name && self.is_named_for_a_resource(argument);
+        (!is_plain && entity.is_told_apart_by(value.get(0).unwrap_or(value))).then_some(entity)
+    }
+
     fn named(&self, argument: &str) -> Option<&Entity> {
         self.inventory.named(self.step.args.get(argument)?.as_str()?)
     }
 
     fn named_for(&self, role: &Role, need: &Need) -> Option<&Entity> {
-        self.named(role.param(need))
+        let name = role.param(need);
+        let has_field = self.step.args.get(name)?.as_str()?.contains('.');
+        self.named(name).filter(|_| !has_field || self.usable_args().contains_key(name))
     }
 
     /// A generated id must not happen to name an old entity. Says whether the document allows all the new ones.
@@ -213,7 +267,13 @@ impl OwnWrite<'_> {
     fn may_meet(&self, role: &Role, need: &Need, entity: &Entity) -> bool {
         // A number that counts within a parent would name another entity outside it.
         let is_global = entity.address.last().is_some_and(|last| id_text(last) == id_text(&entity.id));
-        let is_in_place = entity.resource == need.resource || need.params.start > 0 || is_global;
+        let is_in_place = match &self.writes.resources.all[need.resource].takes {
+            Some(alias) if alias.resource == entity.resource => {
+                let has_field = self.step.args.get(role.param(need)).is_some_and(|name| *name != *entity.name);
+                has_field || !entity.has_reusable_id() || alias.is_same && alias.field.is_none() && is_global
+            }
+            _ => entity.resource == need.resource || need.params.start > 0 || is_global,
+        };
         entity.is_writable() && is_in_place && self.writes.fits(role, need, entity.resource)
     }
 

@@ -111,7 +111,8 @@ fn whatever_could_name_an_old_entity_is_replaced_or_dropped() {
             Want::Own(..) | Want::Aimed(_) => Some(json!(OWN)),
             Want::New | Want::NewIfAble => Some(json!(NEW)),
         };
-        with_write(line, "", |writes, operation, write| writes.confine(operation, write, &mut input, supply)).unwrap();
+        with_write(line, "", |writes, operation, write| writes.confine(operation, write, &mut input, &[], supply))
+            .unwrap();
         assert_eq!(input.body, sent, "{line}");
     }
 }

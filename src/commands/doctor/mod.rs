@@ -46,7 +46,7 @@ fn fail(text: &str) {
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let mut shared = options.setup.shared(Stop::on_signals()?);
+    let mut shared = options.setup.shared(Stop::on_signals()?)?;
     shared.is_offline = options.offline;
     let setup = options.setup.open(options.config.load()?, shared)?;
     if setup.config.target.openapi.is_some() && setup.api().is_none() {

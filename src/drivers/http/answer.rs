@@ -1,5 +1,7 @@
 //! Says what an HTTP call amounts to for those who know no HTTP.
 
+use crate::api::{Effect, is_blank, list_in};
+use crate::trace::NEW;
 use std::sync::Arc;
 
 use super::attempt::Attempt;
@@ -60,6 +62,9 @@ impl HttpDriver {
             side_calls: self.side_calls(earlier),
             is_stray_page: call.is_ok() && call.reply().is_some_and(|page| self.is_stray_page(page, call.operation)),
             is_unread: call.reply().is_some_and(Reply::has_too_many_values),
+            is_provoked: call.step.input.is_some()
+                && operation.is_some_and(|(api, index)| !api.is_well_aimed(index, &call.step, inventory)),
+            has_effect: operation.is_some_and(|(api, index)| has_effect(api, index, call, inventory)),
             rejects_valid_data: matches!(own.status(), Some(400 | 422)) && operation.is_some_and(is_valid),
         })
     }
@@ -97,6 +102,22 @@ impl HttpDriver {
             Some((index, outcome(exchange, kind).unwrap_or(Outcome::Unknown)))
         };
         exchanges.iter().filter_map(call).collect()
+    }
+}
+
+/// As far as the reply shows. The reads around a checked step may show more.
+fn has_effect(api: &ApiMap, index: usize, call: &HttpCall, inventory: &Inventory) -> bool {
+    let (Some(reply), true) = (call.reply(), call.is_ok() && !call.has_failed_later) else { return false };
+    let (role, step) = (api.operation(index).1, call.operation_step());
+    let is_made = step.args.get(NEW).and_then(|name| inventory.named(name.as_str()?)).is_some();
+    let is_aimed = !role.needs.is_empty() && api.is_well_aimed(index, step, inventory);
+    match role.effect {
+        _ if is_made => true,
+        Effect::Read if is_aimed => !reply.bytes.is_empty() && (reply.json().is_null() || !is_blank(reply.json())),
+        Effect::Read => role
+            .collection
+            .is_some_and(|it| list_in(reply.json(), &api.resources.all[it].envelope).is_some_and(|it| !is_blank(it))),
+        _ => inventory.aimed_at(role, &step.args).is_some_and(|it| it.history.changed_at == Some(inventory.writes)),
     }
 }
 

@@ -1,5 +1,6 @@
 //! All that was sent and received for one step.
 
+use crate::api::Answered;
 use std::any::Any;
 use std::sync::Arc;
 
@@ -24,6 +25,11 @@ pub struct HttpCall {
     /// The entity of the inventory that the response is about.
     pub subject: Option<usize>,
     pub roles: Arc<FieldRoles>,
+    /// Set after an operation's success.
+    pub told: Option<Arc<dyn Answered>>,
+    /// The task of a 202, as it was last read.
+    pub task: Option<Arc<Reply>>,
+    pub has_failed_later: bool,
 }
 
 impl HttpCall {
@@ -50,6 +56,11 @@ impl HttpCall {
 
     pub fn is_refused(&self) -> bool {
         self.attempt.event.outcome == Some(Outcome::Refused)
+    }
+
+    /// Whether its reply is too large to keep for later steps.
+    pub fn is_large(&self) -> bool {
+        self.reply().is_some_and(|reply| reply.bytes.len() > 1 << 17)
     }
 
     pub fn is_safe(&self) -> bool {
@@ -80,6 +91,9 @@ impl Detail for HttpCall {
     }
 
     fn abridge(&mut self) {
+        if self.is_large() {
+            self.told = None;
+        }
         self.attempt.exchanges.iter_mut().for_each(Exchange::abridge);
     }
 }

@@ -49,6 +49,9 @@ impl HttpDriver {
                     as_operation,
                     subject,
                     roles,
+                    told: None,
+                    task: None,
+                    has_failed_later: false,
                 });
             }
             Sending::Skipped(reason, code) => {

@@ -20,12 +20,17 @@ pub fn load_document(config: &Arc<Config>, shared: &Arc<SharedTarget>) -> Result
     let Some(source) = &config.target.openapi else { return Ok(None) };
     let is_url = |text: &str| text.starts_with("http://") || text.starts_with("https://");
     let load = |source: &str| Ok(Some((Document::load(source, config.target.ca_file.as_deref())?, None)));
+    let base = shared.base_url.as_deref().or(config.target.base_url.as_ref().and_then(Template::literal));
+    let is_on_target = |url: &str| {
+        let urls = Url::parse(url).ok().zip(base.and_then(|it| Url::parse(it).ok()));
+        urls.is_some_and(|(url, base)| url.origin() == base.origin() && !url.authority().contains('@'))
+    };
     match source.literal() {
         Some(path) if !is_url(path) && (!path.starts_with('/') || Path::new(path).exists()) => {
             load(&config.file.of_target().beside(path).to_string_lossy())
         }
         _ if shared.is_offline => Ok(None),
-        Some(url) if is_url(url) => load(url),
+        Some(url) if is_url(url) && !is_on_target(url) => load(url),
         _ => {
             let mut target = Handle::open(config.clone(), shared.clone(), "0".to_owned())?;
             Ok(Some((target.fetch_document(source)?, Some(target))))
@@ -43,7 +48,11 @@ impl Handle {
             return Document::load(&target, config.target.ca_file.as_deref());
         }
         let shown = mask_address(self.client.base.join(&target).as_ref().map_or(&target, Url::as_str));
-        let actor = config.target.actor.as_ref().and_then(|actor| actor.literal());
+        let actor = config.target.actor.as_ref().and_then(|actor| actor.literal()).or(config
+            .actors
+            .keys()
+            .next()
+            .map(String::as_str));
         let fetched = self.client.url(&target).and_then(|url| {
             let outgoing = Outgoing::bare(Method::GET, url, self.client.timeout(None));
             let scope = self.client.as_actor(actor, &scope)?;

@@ -51,7 +51,7 @@ impl HttpDriver {
         let is_it = |body: &Json| {
             entity.has_marked_address()
                 || !entity.has_reusable_id()
-                || entity.sighting(body, &resource.noun) == Sighting::Shown
+                || entity.sighting(body, &resource.envelope) == Sighting::Shown
         };
         if resource.read.is_some() {
             return Ok(self.read_entity(api, inventory, place)?.is_some_and(|reply| is_it(reply.json())));
@@ -72,13 +72,19 @@ impl HttpDriver {
         let reply = self.read(api, read, entity.history.owner.as_deref(), input)?;
         if let Some(reply) = &reply {
             let history = Arc::make_mut(&mut inventory.entities[place].history);
-            history.see(unwrapped(reply.json(), &resource.noun), reply.header("etag"), inventory.writes);
+            history.see(unwrapped(reply.json(), &resource.envelope), reply.header("etag"), inventory.writes);
         }
         Ok(reply)
     }
 
     /// `None` unless it is a success.
-    fn read(&mut self, api: &ApiMap, index: usize, actor: Option<&str>, input: Input) -> Result<Option<Arc<Reply>>> {
+    pub fn read(
+        &mut self,
+        api: &ApiMap,
+        index: usize,
+        actor: Option<&str>,
+        input: Input,
+    ) -> Result<Option<Arc<Reply>>> {
         let Sending::Sent(mut attempt) = self.send_aside(api, index, &api.bare_step(index, actor, input))? else {
             return Ok(None);
         };
@@ -171,13 +177,13 @@ impl HttpDriver {
         if entity.history.markers.is_empty() {
             return Ok(Ownership::Unknown);
         }
-        let in_reply = entity.sighting(reply.json(), &resource.noun);
+        let in_reply = entity.sighting(reply.json(), &resource.envelope);
         let (mut read, mut wait) = (self.read_entity(api, inventory, place)?, FIRST_WAIT);
         let is_on_its_way = reply.status == 202 && in_reply == Sighting::Absent && resource.read.is_some();
         while read.is_none() && is_on_its_way && wait < LONGEST_WAIT && self.handle.shared.stop.pause(wait) {
             (read, wait) = (self.read_entity(api, inventory, place)?, 2 * wait);
         }
-        let in_read = read.map_or(Sighting::Absent, |read| entity.sighting(read.json(), &resource.noun));
+        let in_read = read.map_or(Sighting::Absent, |read| entity.sighting(read.json(), &resource.envelope));
         Ok(match if in_read == Sighting::Absent { in_reply } else { in_read } {
             Sighting::Shown => Ownership::Ours,
             Sighting::Contradicted => Ownership::Old,

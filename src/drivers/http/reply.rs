@@ -1,5 +1,6 @@
 //! A response, and its body as text and as JSON.
 
+use crate::api::Usage;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
@@ -98,8 +99,8 @@ impl Reply {
         })
     }
 
-    pub fn page(&self) -> Page<'_> {
-        Page::new(self.json(), &self.headers)
+    pub fn page(&self, usage: &Usage) -> Page<'_> {
+        Page::new(self.json(), &self.headers, usage)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

@@ -1,5 +1,7 @@
 //! An HTTP service, as all workers share it.
 
+use crate::api::Evidence;
+use crate::trace::{Fact, Step};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
@@ -80,6 +82,16 @@ impl Target for HttpTarget {
             caveats.push(format!("to send what is held back, {ALLOWING}"));
         }
         caveats
+    }
+
+    fn facts_for(&self, trace: &[Step]) -> Vec<Fact> {
+        self.usage.offered().map(|api| api.facts_for(trace)).unwrap_or_default()
+    }
+
+    fn adopt(&self, facts: &[Fact]) {
+        for (api, fact) in self.usage.offered().into_iter().cartesian_product(facts) {
+            api.learn(fact.clone(), Evidence::Observed, "a stored trace had it");
+        }
     }
 
     fn can_inject(&self, Fault::Restart: Fault) -> bool {

@@ -1,5 +1,6 @@
 //! Sending within the rate limit, and waiting when the target says to.
 
+use base::threads::lock;
 use std::time::Duration;
 
 use base::error::Error;
@@ -69,6 +70,7 @@ impl ApiClient {
             self.refused_logins.clear();
         }
         self.sent += u64::from(!matches!(exchange.reply, Err(TransportError::Unreachable(_) | TransportError::Tls(_))));
+        self.shared.har.iter().for_each(|har| lock(har).add(exchange));
         self.watcher.iter_mut().for_each(|watcher| watcher.note_duration(exchange.duration));
         if self.exchanges.len() == KEPT_FOR_A_STEP {
             self.exchanges.remove(KEPT_FOR_A_STEP / 2);

@@ -38,6 +38,8 @@ pub struct Agenda<'a> {
     pub faults: HashMap<usize, u32>,
     /// How often everything has been tried.
     pub rounds: u32,
+    /// That of the map, when the places were found.
+    version: usize,
 }
 
 struct Place {
@@ -74,6 +76,7 @@ impl<'a> Agenda<'a> {
             deputies,
             faults,
             rounds,
+            version: api.resources.version(),
         }
     }
 
@@ -142,6 +145,9 @@ impl<'a> Agenda<'a> {
 
     /// When all has been tried, it begins again with other data.
     pub fn goal(&mut self, rng: &mut Rng) -> Option<Goal> {
+        if std::mem::replace(&mut self.version, self.api.resources.version()) != self.version {
+            self.places.clear();
+        }
         if self.places.is_empty() {
             self.discover(Condition::Start, &Inventory::default(), None, vec![Trace::new()], rng);
         }
@@ -183,9 +189,10 @@ impl<'a> Agenda<'a> {
 
     /// A route has not led there.
     pub fn miss(&mut self, condition: Condition) {
-        let place = &mut self.places[&condition];
-        place.routes.pop();
-        place.misses += 1;
+        if let Some(place) = self.places.get_mut(&condition) {
+            place.routes.pop();
+            place.misses += 1;
+        }
     }
 
     /// Learns from a run's last step. Unless it `is_plain`, its data is the model for others only for want of any.

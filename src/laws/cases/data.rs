@@ -30,7 +30,7 @@ impl Stage<'_> {
 
     /// With the field at this place, and no other optional one. It has another value than the entity, if a few draws give one.
     pub fn one_field(&self, index: usize, place: usize, rng: &mut Rng) -> Option<Input> {
-        let (noun, name) = (self.api.noun(index), self.api.body_fields(index).get(place)?);
+        let (noun, name) = (self.api.envelope(index), self.api.body_fields(index).get(place)?);
         let required = unwrapped(&self.draw(index, DataStyle::Minimal, rng)?.body, noun);
         let held = self.entity.and_then(|entity| entity.history.shown.get(name));
         let draws = (0..4).filter_map(|_| self.draw(index, DataStyle::Full, rng));
@@ -47,7 +47,7 @@ impl Stage<'_> {
     }
 
     pub fn with_fields(&self, index: usize, mut input: Input, change: impl FnOnce(&mut Fields)) -> Input {
-        unwrapped_mut(&mut input.body, self.api.noun(index)).map(change);
+        unwrapped_mut(&mut input.body, self.api.envelope(index)).map(change);
         input
     }
 }

@@ -1,5 +1,7 @@
 //! Where a test case is to happen: who makes it, what is there for it, and what has to be made first.
 
+use crate::trace::Source;
+use itertools::Itertools;
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -70,7 +72,7 @@ impl<'a> Stage<'a> {
         // Neighbours that are all alike would hide a write that goes to the wrong one.
         let drawn = self.api.draw(index, &binding, DataStyle::Full, rng);
         let input = self.with_fields(index, known, |fields| {
-            let drawn = unwrapped(&drawn.body, self.api.noun(index));
+            let drawn = unwrapped(&drawn.body, self.api.envelope(index));
             let is_choice =
                 |value: &Json| value.as_str().is_some_and(|it| it.chars().all(|it| it.is_alphabetic() || it == '_'));
             for (name, value) in fields.iter_mut().filter(|(_, value)| is_choice(value)) {
@@ -83,11 +85,11 @@ impl<'a> Stage<'a> {
         });
         let actor = near.and_then(|it| it.history.owner.as_deref()).or(self.agenda.successes.get(&index)?.actor());
         let step = self.api.step_with(index, &binding, actor, input, self.inventory, rng);
-        Some(self.prelude(index, actor).into_iter().chain([step]).collect())
+        Some(self.prelude(index, actor, rng).into_iter().chain([step]).collect())
     }
 
     /// What an operation has needed before it, with this actor in the place of the one who called it then.
-    pub fn prelude(&self, index: usize, actor: Option<&str>) -> Trace {
+    pub fn prelude(&self, index: usize, actor: Option<&str>, rng: &mut Rng) -> Trace {
         let (mut steps, former) = self.agenda.preludes.get(&index).cloned().unwrap_or_default();
         for (step, place) in steps.iter_mut().zip(self.inventory.entities.len() + 1..) {
             let actor = if step.actor() == former.as_deref() { actor } else { None };
@@ -98,6 +100,17 @@ impl<'a> Stage<'a> {
             {
                 *name = format!("{}{place}", name.trim_end_matches(|it: char| it.is_ascii_digit()));
             }
+        }
+        for earlier in self.forerunners(index) {
+            let any = || self.api.bindings(earlier, self.inventory).into_iter().find(|it| it.ids == Ids::Live);
+            let mut binding =
+                self.entity.and_then(|it| self.api.binding_to(earlier, self.inventory, Some(it))).or_else(any);
+            // The step that follows may give this name to what it makes.
+            binding
+                .iter_mut()
+                .filter_map(|it| it.args.get_mut(NEW))
+                .for_each(|name| *name = format!("{}0", id_text(name)).into());
+            steps.extend(binding.map(|it| self.api.step(earlier, &it, actor, DataStyle::Minimal, self.inventory, rng)));
         }
         steps
     }
@@ -152,11 +165,30 @@ impl<'a> Stage<'a> {
 
     /// The resources that an operation's fields may refer to, and of which the trace has none.
     fn unmet_references(&self, index: usize, rng: &mut Rng) -> Vec<usize> {
-        let (operation, role) = self.api.operation(index);
+        let operation = self.api.operation(index).0;
         let (all, input) = (&self.api.resources.all, self.api.document.generate(operation, DataStyle::Full, rng));
+        let takes = &self.api.usage(index).takes;
         let is_met = |noun: &str| self.inventory.entities.iter().any(|it| it.is_alive && all[it.resource].noun == noun);
-        let nouns = self.api.references(index, &input, role.effect == Effect::Create).into_iter().map(|(_, noun)| noun);
+        let nouns = self.api.named_references(index, takes, &input).into_iter();
         let makeable = |noun| self.agenda.makers.keys().copied().find(|resource| all[*resource].noun == noun);
-        nouns.filter(|noun| !is_met(noun)).filter_map(makeable).collect()
+        let further =
+            self.forerunners(index).into_iter().flat_map(|it| self.api.sources(it, &self.api.usage(it).takes));
+        let unmet =
+            takes.values().flatten().cloned().chain(further).filter(|it| !self.api.is_supplied(it, self.inventory));
+        nouns
+            .filter(|noun| !is_met(noun))
+            .filter_map(makeable)
+            .chain(unmet.filter_map(|it| self.api.resource_of(&it)))
+            .collect()
+    }
+
+    /// The operations that have to go before one: those whose answers it takes, and the one that it follows.
+    fn forerunners(&self, index: usize) -> Vec<usize> {
+        let usage = self.api.usage(index);
+        let answering = usage.takes.values().flatten().filter_map(|source| match source {
+            Source::Answer { operation, .. } => self.api.place(operation),
+            Source::Entity { .. } => None,
+        });
+        answering.chain(usage.follows).unique().filter(|it| self.api.offered.contains(it)).collect()
     }
 }

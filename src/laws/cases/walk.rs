@@ -128,9 +128,10 @@ impl<'a, 'o> Walk<'a, 'o> {
             })
             .flatten();
         self.pending = Some(Pending { made: made + 1, is_ready: making.is_none(), ..pending });
-        self.queue = one_by_one(
-            making.unwrap_or_else(|| stage.prelude(case.operation, stage.agenda.variation(case).actor(stage, case))),
-        );
+        self.queue =
+            one_by_one(making.unwrap_or_else(|| {
+                stage.prelude(case.operation, stage.agenda.variation(case).actor(stage, case), rng)
+            }));
     }
 }
 

@@ -1,6 +1,6 @@
 //! What another actor gets of an entity is held against that actor's refused read of it.
 
-use crate::api::{Effect, Entity, Purpose};
+use crate::api::{Effect, Entity};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, USUAL_DELAY, Variation};
 use crate::laws::inspection::Inspection;
@@ -8,6 +8,7 @@ use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Listed, Listing, asking, values_in};
 use crate::laws::values::is_telling;
 use crate::laws::view::View;
+use crate::trace::Purpose;
 use crate::trace::{LawInfo, Rng};
 
 /// How many of the entities within a hidden one are tried, and by how many actors.

@@ -37,7 +37,7 @@ impl Law for Deleted {
         look.tests(entity.resource);
         if after.is_shown() && !look.is_marked(entity, before, &after) {
             let message = format!("{} was deleted, and can still be read just as it was", entity.name);
-            let reply = look.view_of(call.exchange, look.noun(entity));
+            let reply = look.view_of(call.exchange, look.envelope(entity));
             look.report(call.index, "", message, [reply.exhibit("the delete", ""), after.exhibit("the next read", "")]);
         } else if after.is_shown()
             && call.http.as_operation.is_none()

@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::api::{ListOption, Purpose, id_text};
+use crate::api::{ListOption, id_text};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Entry, Listing, asking, values_in};
 use crate::laws::view::{exhibit, quoted};
+use crate::trace::Purpose;
 use crate::trace::{Json, Lag, LawInfo};
 
 const MOST_FILTERS: usize = 4;

@@ -26,7 +26,7 @@ impl Law for Neighbours {
     fn check_call(&self, look: &mut Inspection, call: &CheckedCall) -> Option<()> {
         let (api, inventory, entity) = (look.api, look.inventory, call.write.as_ref()?.entity);
         let own = look.view(entity).filter(|view| view.is_shown());
-        let reply = look.view_of(call.exchange, look.noun(entity));
+        let reply = look.view_of(call.exchange, look.envelope(entity));
         for (other, before) in call.before.entities.iter().filter(|(other, _)| other.name != entity.name) {
             let is_named = call.step.entities().any(|name| name == other.name)
                 && call.aimed.is_none_or(|it| it.name != other.name);

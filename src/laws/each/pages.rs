@@ -1,10 +1,10 @@
 //! A short list is read again in small pages, in each way that it can be.
 
-use crate::api::Purpose;
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::Listing;
 use crate::laws::paging::{Paging, pagings};
+use crate::trace::Purpose;
 use crate::trace::{Lag, LawInfo};
 
 /// The longest list that is read in small pages.

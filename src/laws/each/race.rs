@@ -138,8 +138,9 @@ fn race_result(look: &mut Inspection, records: &[Record], first: usize) -> Optio
         note("", if view.is_shown() { "there" } else { "gone" }.to_owned(), false);
         for (field, value) in &view.fields {
             // With no reset, what is sent differs from trace to trace. Which step sent it does not.
-            let given =
-                |input: &Option<Arc<Input>>| unwrapped(&input.as_ref()?.body, look.noun(entity)).shift_remove(field);
+            let given = |input: &Option<Arc<Input>>| {
+                unwrapped(&input.as_ref()?.body, look.envelope(entity)).shift_remove(field)
+            };
             let source = records
                 .iter()
                 .filter_map(Record::http)

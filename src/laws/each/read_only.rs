@@ -70,7 +70,7 @@ fn follows(look: &mut Inspection, call: &CheckedCall, field: &str, old: Option<&
         false => old.or_else(sibling).cloned().or_else(stepped),
     }?;
     let mut body = call.input.body.clone();
-    let fields = unwrapped_mut(&mut body, look.noun(entity))?;
+    let fields = unwrapped_mut(&mut body, look.envelope(entity))?;
     let is_create = call.made.is_some() && !call.role.is_item;
     for (_, text) in
         fields.iter_mut().filter(|(name, text)| is_create && is_telling(text) && !look.api.is_reference(name))
@@ -80,7 +80,7 @@ fn follows(look: &mut Inspection, call: &CheckedCall, field: &str, old: Option<&
     fields.insert(field.to_owned(), other.clone());
     let reply = look.resend(call, body, (!is_create).then_some(*entity))?;
     let shown = if is_create {
-        look.view_of(&reply, look.noun(entity)).value(field).clone()
+        look.view_of(&reply, look.envelope(entity)).value(field).clone()
     } else {
         look.view(entity)?.value(field).clone()
     };

@@ -27,7 +27,7 @@ impl Law for ReadYourWrite {
         if call.role.effect == Effect::Delete {
             return None;
         }
-        let (reply, read) = (look.view_of(call.exchange, look.noun(entity)), look.view(entity)?);
+        let (reply, read) = (look.view_of(call.exchange, look.envelope(entity)), look.view(entity)?);
         let exhibits = |field| [reply.exhibit("the write's reply", field), read.exhibit("the next read", field)];
         let (is_named, before) = (entity.is_in(look.resources, &reply.fields), call.before.view(entity));
         if call.made.is_some() && reply.status() == 201 && is_named && read.is_gone() && look.is_readable(entity) {

@@ -23,7 +23,7 @@ impl Law for Total {
 
     fn check_list(&self, look: &mut Inspection, listing: &Listing) -> Option<()> {
         let ((exchange, on_page), count) = (listing.pages.first()?, listing.entries.len());
-        let total = exchange.reply.as_deref().ok()?.page().total()?;
+        let total = exchange.reply.as_deref().ok()?.page(&look.api.usage(listing.operation)).total()?;
         // Beside the lines of a cart, a total is money.
         let is_sum = total.may_be_sum
             && listing.entries.iter().flat_map(|it| it.view.fields.keys()).any(|name| look.api.field(name).is_amount)

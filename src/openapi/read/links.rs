@@ -1,5 +1,6 @@
 //! The links that a document declares between its operations.
 
+use crate::openapi::pointer_step;
 use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 
@@ -37,8 +38,21 @@ pub fn link(node: &Json) -> Link {
         Some((place, name)) if Place::named(place).is_some() => name.to_owned(),
         _ => name.to_owned(),
     };
+    let mut in_body = Vec::new();
+    expressions(&node["requestBody"], "/body".to_owned(), &mut in_body);
     Link {
         operation: by_reference().unwrap_or_else(|| unquoted(&node["operationId"])).into(),
-        params: entries(&node["parameters"]).map(|(name, value)| (bare(name), unquoted(value))).collect(),
+        params: in_body
+            .into_iter()
+            .chain(entries(&node["parameters"]).map(|(name, value)| (bare(name), unquoted(value))))
+            .collect(),
+    }
+}
+
+fn expressions(node: &Json, pointer: String, found: &mut Vec<(String, String)>) {
+    match node {
+        Json::String(text) => found.push((pointer, text.clone())),
+        _ => entries(node)
+            .for_each(|(name, inner)| expressions(inner, format!("{pointer}/{}", pointer_step(name)), found)),
     }
 }

@@ -201,6 +201,7 @@ impl Reader<'_> {
                 .any(|schema| schema["enum"].is_array() || schema.get("const").is_some()),
             is_ignored: ["ignored", "unused", "not used"].iter().any(|it| description.contains(it)),
             is_name: (says("name") || says("slug")) && !says("id"),
+            description: unquoted(&node["description"]),
             schema: self.request_schema(schema, holder),
             style: if is_json { Style::Json } else { self.style(node, place) },
             inner_styles: lists_within.map(|items| self.style(items, place)).collect(),

@@ -1,5 +1,6 @@
 //! From one schema of any version to JSON Schema 2020-12.
 
+use base::text::clip;
 use indexmap::IndexSet;
 use serde_json::json;
 
@@ -176,6 +177,7 @@ impl<'a> Translation<'a> {
             "example" | "x-example" => Some(json!([value])),
             "const" | "default" => kept_if(true),
             "format" => kept_if(value.is_string()),
+            "description" if self.direction == Direction::Request => Some(clip(value.as_str()?, 600).into()),
             "uniqueItems" => kept_if(value.is_boolean()),
             "dependentRequired" => kept_if(value.is_object()),
             "multipleOf" => kept_if(value.as_f64()? > 0.0),

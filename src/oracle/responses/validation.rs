@@ -9,7 +9,7 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| {
         let input = call.http.input.as_ref()?;
         let how = input.invalid.as_ref()?;
-        let noun = call.api.noun(call.index);
+        let noun = call.api.envelope(call.index);
         let broken = |input: &Input| {
             // Most services take a null as a field that is left out.
             let mut input = input.clone();

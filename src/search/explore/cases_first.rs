@@ -1,5 +1,6 @@
 //! Before the graph: gets each operation to succeed, and puts the laws to the test.
 
+use crate::search::discover::discover;
 use std::sync::atomic::Ordering;
 
 use base::error::Result;
@@ -17,10 +18,12 @@ const ROUNDS: u32 = 2;
 pub fn run_test_cases(worker: &mut Worker) -> Result<usize> {
     let campaign = worker.campaign;
     let (setup, limits) = (campaign.setup, &campaign.settings.limits);
+    let mut rng = Rng::seed_from_u64(campaign.settings.seed);
+    discover(worker, &mut rng)?;
     let suite = setup.suite.as_deref();
     let cases = suite.and_then(|it| it.test_cases(campaign.settings.disturbances(), setup.config.explore.max_depth));
     let (Some(cases), checks_laws) = (cases, setup.laws().is_some()) else { return Ok(0) };
-    let (mut rng, mut tried) = (Rng::seed_from_u64(campaign.settings.seed), 0);
+    let mut tried = 0;
     let has_room = |tried: usize| {
         // They get half of each limit, and nearly all of the time and the requests until each has been made once.
         let share = if cases.rounds() == 0 { 0.9 } else { 0.5 };
@@ -43,6 +46,7 @@ pub fn run_test_cases(worker: &mut Worker) -> Result<usize> {
         worker.check_suspects(false)?;
         run.failures.iter().try_for_each(|failure| worker.look_into(&run, failure))?;
         campaign.check_trace_limits();
+        discover(worker, &mut rng)?;
     }
     if cases.rounds() == 0 && !campaign.is_over() && checks_laws {
         campaign.warn(

@@ -19,9 +19,9 @@ impl Strategy for Stored<'_> {
     fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>> {
         loop {
             turn.warnings.push(match self.traces.take()? {
-                Ok((path, trace)) => match self.setup.objection(&trace) {
+                Ok((path, file)) => match self.setup.adopt(&file) {
                     Some(objection) => format!("{} is stale: {objection}", path.display()),
-                    None => return Some(TracePlan { is_stored: true, ..TracePlan::fixed(&trace, usize::MAX) }),
+                    None => return Some(TracePlan { is_stored: true, ..TracePlan::fixed(&file.steps, usize::MAX) }),
                 },
                 Err(damage) => damage.to_string(),
             });

@@ -1,5 +1,6 @@
 //! What the strategies are made from.
 
+use crate::trace::TraceFile;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -10,7 +11,6 @@ use super::mutators::Mutator;
 use super::planner::memory::Planner;
 use crate::run::Setup;
 use crate::search::settings::Settings;
-use crate::trace::Trace;
 
 pub struct StrategyContext<'a> {
     pub setup: &'a Setup,
@@ -21,7 +21,7 @@ pub struct StrategyContext<'a> {
     pub planner: Option<Arc<Mutex<Planner>>>,
 }
 
-type StoredTrace = Result<(PathBuf, Trace)>;
+type StoredTrace = Result<(PathBuf, TraceFile)>;
 
 /// Traces to run before any other, each read when its turn comes.
 pub struct StoredTraces(Mutex<Box<dyn ExactSizeIterator<Item = StoredTrace> + Send>>);

@@ -1,5 +1,6 @@
 //! Each step source, on the toy model.
 
+use crate::trace::TraceFile;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -63,8 +64,12 @@ fn stored_traces_run_as_they_are_and_the_unfit_are_named() {
     let toy = Toy::new();
     let files =
         [Ok(("old".into(), trace("Gone"))), Err(Error::input("damaged")), Ok(("good".into(), trace("Up+Up Look")))];
-    let context =
-        StrategyContext { stored: Arc::new(StoredTraces::new(files.into_iter())), ..toy.context(StrategyKind::Random) };
+    let context = StrategyContext {
+        stored: Arc::new(StoredTraces::new(
+            files.into_iter().map(|file| file.map(|(path, steps)| (path, TraceFile::new(steps, Vec::new(), None)))),
+        )),
+        ..toy.context(StrategyKind::Random)
+    };
     let (strategy, mut turn) =
         (stored::strategy(&context).unwrap(), Turn { number: 0, rng: &mut rng(0), warnings: Vec::new() });
     let first = strategy.plan(&mut turn).unwrap();

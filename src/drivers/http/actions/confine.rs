@@ -77,7 +77,9 @@ impl HttpDriver {
                     Ok(reply) if resource.read == call.operation => Some(reply.clone()),
                     _ => self.read_entity(api, inventory, place)?,
                 };
-                if reply.is_some_and(|reply| entity.sighting(reply.json(), &resource.noun) == Sighting::Contradicted) {
+                if reply
+                    .is_some_and(|reply| entity.sighting(reply.json(), &resource.envelope) == Sighting::Contradicted)
+                {
                     return Ok(true);
                 }
             }

@@ -96,7 +96,7 @@ impl Generator for ApiMap {
 
     fn candidates(&self, depth: f64, counts: &CountsByAction, inventory: &Inventory, rng: &mut Rng) -> Candidates {
         let mut all = Candidates::default();
-        for &index in &self.offered {
+        for &index in self.offered.iter() {
             let (operation, role) = self.operation(index);
             let counts = counts.get(&*operation.name).cloned().unwrap_or_default();
             let actors = self.actors(index);

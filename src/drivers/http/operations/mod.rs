@@ -1,4 +1,6 @@
 //! Sends steps of the document's operations.
+mod answered;
+mod follow;
 mod generator;
 mod request;
 mod secret_references;

@@ -1,5 +1,6 @@
 //! Sends a step of an OpenAPI operation with the trace's real ids, and adds what it made to the inventory.
 
+use crate::api::Effect;
 use std::sync::Arc;
 
 use base::error::Result;
@@ -195,6 +196,7 @@ impl HttpDriver {
         let Resolved { step, input, origins, confinement, .. } = resolved;
         let Some(call) = self.call_of(step, sending) else { return Ok(None) };
         let mut call = HttpCall { input: Some(Arc::new(input)), origins, ..call };
+        self.follow_write(api, inventory, &mut call)?;
         take_note(api, inventory, &mut call, confinement.as_ref());
         let ownership = confinement.map(|it| self.note_confined_write(api, inventory, &call, &it)).transpose()?;
         Ok(Some((call, ownership.flatten())))
@@ -209,16 +211,29 @@ fn after(first: HttpCall, mut second: HttpCall) -> HttpCall {
 
 /// Adds what a success made, showed or removed to the inventory.
 pub fn take_note(api: &ApiMap, inventory: &mut Inventory, call: &mut HttpCall, confinement: Option<&Confinement>) {
-    let (Some(index), Some(input), Some(reply), true) = (call.operation, &call.input, call.reply(), call.is_ok())
+    let (Some(index), Some(input), Some(reply), true) =
+        (call.operation, &call.input, call.reply(), call.is_ok() && !call.has_failed_later)
     else {
         return;
     };
+    api.observations().succeeded.insert(index);
     // A read-only field is never the client's, even if it comes to hold what was sent.
     let (mut taken, read_only, (operation, role)) = (Input::clone(input), api.read_only(index), api.operation(index));
-    if let Some(fields) = unwrapped_mut(&mut taken.body, api.noun(index)) {
+    if let Some(fields) = unwrapped_mut(&mut taken.body, api.envelope(index)) {
         fields.retain(|name, _| read_only.iter().all(|it| it.name != *name));
     }
+    let key =
+        call.told.as_ref().and_then(|told| role.key.iter().map(|pointer| told.at(pointer)).collect::<Option<Vec<_>>>());
+    // Where the key had to be searched for, the reply may be about something else.
+    let holder = role.key.last().map(|pointer| {
+        let holder = call.told.as_ref()?.at(pointer.rsplit_once('/')?.0).filter(|_| !pointer.starts_with("/task"))?;
+        let own = api.resources.all[role.collection?].key_in(holder.as_object()?)?;
+        (same(&own, key.as_ref()?) && holder.get("id").is_some()).then_some(holder)
+    });
+    let holder = holder.map(Option::unwrap_or_default);
+    let known = inventory.entities.len();
     let success = Success {
+        key,
         operation,
         role,
         args: &call.operation_step().args,
@@ -226,13 +241,31 @@ pub fn take_note(api: &ApiMap, inventory: &mut Inventory, call: &mut HttpCall, c
         status: reply.status,
         location: reply.header("location"),
         etag: reply.header("etag"),
-        body: reply.json(),
+        body: holder.as_ref().unwrap_or(reply.json()),
         markers: confinement.map(|it| &it.markers),
     };
     call.subject = inventory.learn(&api.resources, &success);
-    if !api.config.target.reset.wipes() {
+    if let Some(told) = call.told.clone().filter(|_| !call.is_large()) {
+        inventory.note_answer(&operation.name, told);
+    }
+    if api.config.target.reset.wipes() {
+        for entity in inventory
+            .entities
+            .iter_mut()
+            .skip(known)
+            .filter(|it| it.claim == Claim::Found && role.effect == Effect::Read)
+        {
+            // A list of links shows entities too, whose read is at another path.
+            let read = api.resources.all[entity.resource].read.and_then(|it| api.operation(it).1.needs.last());
+            let history = Arc::make_mut(&mut entity.history);
+            history.is_seeded = read.is_some_and(|need| need.resource == entity.resource);
+            history.owner = call.step.actor().filter(|_| history.is_seeded).map(str::to_owned);
+        }
+    } else {
         // The next trace will list other leftovers.
-        let is_repeatable = |resource| api.resources.roles.iter().all(|role| !role.makes(resource));
+        let is_repeatable = |resource: usize| {
+            api.resources.all[resource].is_unmade || api.resources.roles.iter().all(|role| !role.makes(resource))
+        };
         inventory.entities.retain(|entity| entity.claim != Claim::Found || is_repeatable(entity.resource));
     }
 }

@@ -1,0 +1,377 @@
+//! The changes that may turn a refused request into one that succeeds, each with a cost: the lower, the likelier.
+
+use std::sync::LazyLock;
+
+use base::text::pattern;
+use itertools::Itertools;
+use rand::RngExt;
+use regex::Regex;
+use serde_json::json;
+
+use super::facts::Takes;
+use super::generate::strings::{defuse, realistic};
+use super::generate::values::of_part;
+use super::hypotheses::{LIKELY, Samples};
+use super::refusals::{Complaint, values_named_in};
+use super::slots::{Slot, put};
+use super::spelling::plain;
+use super::{ApiMap, DataStyle, envelopes, names};
+use crate::openapi::{Pattern, members, pointer_step};
+use crate::secrets::mask;
+use crate::trace::{Input, Json, Rng, Source};
+
+/// A request with its references still symbolic, so that it can be sent in any trace.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Candidate {
+    pub input: Input,
+    pub takes: Takes,
+    /// Its place among those who may call the operation.
+    pub actor: usize,
+    /// The operation that goes just before it.
+    pub follows: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    /// With a value that is as good as any other like it.
+    Generate(String, Json),
+    /// With a value that has to stay as it is.
+    Fix(String, Json),
+    Drop(String),
+    /// A pointer, the value that stands there until an id does, and the slot's key.
+    Take(String, Json, String, Option<Source>),
+    Redraw(Box<Input>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Repair {
+    pub cost: u32,
+    pub edits: Vec<Edit>,
+}
+
+impl Edit {
+    pub fn pointer(&self) -> &str {
+        match self {
+            Self::Generate(pointer, _) | Self::Fix(pointer, _) | Self::Drop(pointer) | Self::Take(pointer, ..) => {
+                pointer
+            }
+            Self::Redraw(_) => "",
+        }
+    }
+}
+
+impl Candidate {
+    pub fn edited(&self, api: &ApiMap, index: usize, edits: &[Edit]) -> Self {
+        let mut next = self.clone();
+        for edit in edits {
+            let (input, pointer) = (&mut next.input, edit.pointer());
+            input.fixed.retain(|it| it != pointer);
+            match edit {
+                Edit::Generate(_, value) | Edit::Fix(_, value) | Edit::Take(_, value, ..) => {
+                    put(input, pointer, Some(value.clone()))
+                }
+                Edit::Drop(_) => put(input, pointer, None),
+                Edit::Redraw(other) => *input = Input { path: input.path.clone(), ..*other.clone() },
+            }
+            let key = super::slots::slot_key(&super::slots::argument_for(pointer));
+            match edit {
+                Edit::Take(.., key, source) => drop(next.takes.insert(key.clone(), source.clone())),
+                // A value of our choice must not give way to an id.
+                Edit::Fix(..) if api.would_refer(index, input, &key) => drop(next.takes.insert(key, None)),
+                _ => drop(next.takes.remove(&key)),
+            }
+            input.fixed.extend(matches!(edit, Edit::Fix(..)).then(|| pointer.to_owned()));
+            if !input.body.is_null() && input.media.is_none() {
+                let declared = api.operation(index).0.body.as_ref().map(|body| body.media.clone());
+                input.media = declared.or(Some("application/json".to_owned()));
+            }
+        }
+        next
+    }
+}
+
+/// A refused request, and what is known that could help.
+pub struct Refused<'a> {
+    pub api: &'a ApiMap,
+    pub index: usize,
+    pub candidate: &'a Candidate,
+    /// Those of its input that the config does not pin.
+    pub slots: &'a [Slot],
+    pub complaints: &'a [Complaint],
+    /// The status says that something was not found.
+    pub is_missing: bool,
+    pub samples: &'a Samples,
+}
+
+fn ranked(edits: impl IntoIterator<Item = Edit>, first: u32, step: u32) -> impl Iterator<Item = Repair> {
+    edits.into_iter().zip(0..).map(move |(edit, rank)| Repair { cost: first + rank * step, edits: vec![edit] })
+}
+
+impl Refused<'_> {
+    /// The slots that the complaints are about, each with its place among those of its complaint.
+    pub fn blamed(&self) -> Vec<(u32, &Slot, &Complaint)> {
+        let each = self
+            .complaints
+            .iter()
+            .flat_map(|it| (0..).zip(it.blamed(self.slots)).map(move |(rank, slot)| (rank, slot, it)));
+        each.collect()
+    }
+
+    pub fn repairs(&self, rng: &mut Rng) -> Vec<Repair> {
+        let (blamed, mut all, mut firsts) = (self.blamed(), Vec::new(), Vec::new());
+        for (rank, slot, complaint) in blamed.iter().unique_by(|(_, slot, it)| (&slot.pointer, &it.text)).take(12) {
+            let own = self.of_slot(slot, Some(complaint), rng);
+            firsts.extend(
+                own.iter().min_by_key(|it| it.cost).filter(|_| *rank == 0).into_iter().flat_map(|it| it.edits.clone()),
+            );
+            all.extend(own.into_iter().map(|it| Repair { cost: it.cost + 2 * rank, ..it }));
+        }
+        firsts.dedup_by(|a, b| a.pointer() == b.pointer());
+        all.extend((firsts.len() > 1).then_some(Repair { cost: 0, edits: firsts }));
+        all.extend(self.complaints.iter().flat_map(|it| self.undocumented(it, rng)));
+        let doubt = if blamed.is_empty() { 2 } else { 10 };
+        all.extend(self.blind(rng).into_iter().map(|it| Repair { cost: it.cost + doubt, ..it }));
+        all
+    }
+
+    /// Where nothing says which field is wrong.
+    fn blind(&self, rng: &mut Rng) -> Vec<Repair> {
+        let (operation, mut all) = (self.api.operation(self.index).0, Vec::new());
+        let (present, absent): (Vec<_>, Vec<_>) = self.slots.iter().partition(|slot| slot.value.is_some());
+        let leaves =
+            Vec::from_iter(present.iter().filter(|slot| slot.is_open() || slot.flat.get("enum").is_some()).take(12));
+        // A message that names no field is about one of few.
+        let unplaced = self.complaints.first().filter(|_| leaves.len() <= 3 && self.blamed().is_empty());
+        let unbound = leaves.iter().filter(|slot| self.api.looks_like_a_reference(slot) && !self.is_bound(slot));
+        let references = Vec::from_iter(
+            unbound.filter_map(|slot| self.references(slot, rng).into_iter().next()).flat_map(|it| it.edits),
+        );
+        all.extend((references.len() > 1).then_some(Repair { cost: 0, edits: references }));
+        for slot in leaves.iter().filter(|slot| !slot.is_in("path") || !self.is_bound(slot) || self.is_missing) {
+            let is_elsewhere = self.is_missing && !self.api.looks_like_a_reference(slot);
+            let doubt = if is_elsewhere { 6 } else { 0 } + if self.is_bound(slot) { 6 } else { 0 };
+            all.extend(self.of_slot(slot, unplaced, rng).into_iter().map(|it| Repair { cost: it.cost + doubt, ..it }));
+        }
+        let texts =
+            leaves.iter().filter(|slot| slot.is_open() && !self.is_bound(slot) && slot.flat.get("format").is_none());
+        let plainer = Vec::from_iter(texts.filter_map(|slot| {
+            Some(Edit::Generate(slot.pointer.clone(), plain(slot.value.as_ref()?.as_str()?).into()))
+        }));
+        all.extend((plainer.len() > 1).then_some(Repair { cost: 3, edits: plainer }));
+        let addable = Vec::from_iter(absent.iter().filter(|slot| slot.is_in("body") || slot.is_in("query")).take(24));
+        for (slot, rank) in addable.iter().zip(0..) {
+            let doubt =
+                if slot.is_in("body") { 2 } else { 5 } + rank / 2 + 2 * (slot.names().len() as u32).saturating_sub(1);
+            all.extend(self.of_slot(slot, None, rng).into_iter().map(|it| Repair { cost: it.cost + doubt, ..it }));
+        }
+        let empty =
+            present.iter().filter(|slot| slot.value.as_ref().is_some_and(|it| *it == json!({}) || *it == json!([])));
+        let fill = |slot: &&Slot| Edit::Generate(slot.pointer.clone(), generated(slot, DataStyle::Full, rng));
+        all.extend(ranked(empty.map(fill).collect_vec(), 2, 1));
+        if !addable.is_empty() || present.iter().any(|slot| slot.is_in("body")) {
+            let styles =
+                [DataStyle::Full, DataStyle::Typical, DataStyle::Typical, DataStyle::Typical, DataStyle::Typical];
+            let draws = styles.map(|style| Edit::Redraw(Box::new(self.api.document.generate(operation, style, rng))));
+            all.extend(ranked(draws, 3, 3));
+        }
+        all
+    }
+
+    fn is_bound(&self, slot: &Slot) -> bool {
+        match self.candidate.takes.get(&slot.key()) {
+            Some(source) => source.is_some(),
+            None => self.api.would_refer(self.index, &self.candidate.input, &slot.key()),
+        }
+    }
+
+    fn of_slot(&self, slot: &Slot, complaint: Option<&Complaint>, rng: &mut Rng) -> Vec<Repair> {
+        let (pointer, says) = (|| slot.pointer.clone(), |list| complaint.is_some_and(|it| it.says(list)));
+        let fix = |value: Json| Edit::Fix(pointer(), value);
+        let is_sought = self.api.looks_like_a_reference(slot) || says(names::NOT_FOUND) || self.is_missing;
+        let doubt = if is_sought {
+            0
+        } else if complaint.is_some() {
+            2
+        } else {
+            5
+        };
+        let mut all =
+            Vec::from_iter(self.references(slot, rng).into_iter().map(|it| Repair { cost: it.cost + doubt, ..it }));
+        let told = complaint.map(|it| self.literals(slot, &it.text, rng)).unwrap_or_default();
+        let Some(value) = &slot.value else {
+            all.extend(ranked([Edit::Generate(pointer(), generated(slot, DataStyle::Minimal, rng))], 1, 0));
+            all.extend(ranked(self.literals(slot, slot.description(), rng).into_iter().take(1).map(fix), 2, 0));
+            return all;
+        };
+        if !slot.is_required && !slot.is_in("path") {
+            all.extend(ranked([Edit::Drop(pointer())], if says(names::UNWANTED) { 0 } else { 4 }, 0));
+        }
+        all.extend(ranked(told.into_iter().take(5).map(fix), 0, 1));
+        all.extend(ranked(complaint.map(|it| hinted(slot, value, it, rng)).unwrap_or_default(), 1, 1));
+        all.extend(ranked(self.literals(slot, slot.description(), rng).into_iter().take(6).map(fix), 1, 1));
+        let given =
+            ["enum", "examples"].into_iter().flat_map(|key| members(&slot.flat[key])).chain(slot.flat.get("default"));
+        let given = given.filter(|it| *it != value && !it.is_null()).take(8).map(|it| harmless(it.clone(), slot, rng));
+        all.extend(ranked(given.map(fix).collect_vec(), 2, 1));
+        if self.is_bound(slot) {
+            all.extend(ranked([Edit::Take(pointer(), value.clone(), slot.key(), None)], 2, 0));
+        }
+        all.extend(ranked(reshaped(slot, value, rng), 3, 1));
+        if slot.is_required && !slot.is_in("path") && complaint.is_some() {
+            all.extend(ranked([Edit::Drop(pointer())], if says(names::UNWANTED) { 2 } else { 9 }, 0));
+        }
+        all
+    }
+
+    fn references(&self, slot: &Slot, rng: &mut Rng) -> Vec<Repair> {
+        let mut slot = slot.clone();
+        if slot.value.is_none() && slot.kind() == Some("array") {
+            let member = generated(&slot, DataStyle::Minimal, rng)[0].take();
+            slot = Slot { pointer: format!("{}/0", slot.pointer), value: Some(member), flat: json!({}), ..slot };
+        }
+        if !slot.is_open() {
+            return Vec::new();
+        }
+        let stand_in =
+            slot.value.clone().filter(|it| !it.is_null()).unwrap_or_else(|| generated(&slot, DataStyle::Minimal, rng));
+        let current = self.candidate.takes.get(&slot.key()).cloned().flatten();
+        let all = self
+            .api
+            .hypotheses(self.index, &slot, self.samples)
+            .into_iter()
+            .filter(|(_, it)| Some(it) != current.as_ref());
+        let repair = |((score, source), rank): ((u32, Source), u32)| Repair {
+            cost: rank + if score >= LIKELY { 0 } else { 2 + rank },
+            edits: vec![Edit::Take(slot.pointer.clone(), stand_in.clone(), slot.key(), Some(source))],
+        };
+        all.zip(0..10).map(repair).collect()
+    }
+
+    /// The values that a text names, but for those that were sent and the names of fields.
+    fn literals(&self, slot: &Slot, text: &str, rng: &mut Rng) -> Vec<Json> {
+        let is_ours = |value: &str| {
+            self.slots.iter().any(|it| {
+                value.rsplit('.').next() == Some(&it.name()) || it.value.as_ref().is_some_and(|sent| sent == value)
+            })
+        };
+        let typed = |text: String| match slot.value.as_ref().map_or(slot.kind() == Some("integer"), Json::is_number) {
+            true => text.parse::<i64>().ok().map(Json::from),
+            false => Some(text.into()),
+        };
+        let is_scalar = slot.value.as_ref().map_or(slot.is_open(), |it| it.is_string() || it.is_number());
+        let named = values_named_in(text)
+            .into_iter()
+            .filter(|it| is_scalar && !is_ours(it) && mask(it) == *it && !it.starts_with('^'));
+        named.filter_map(typed).map(|it| harmless(it, slot, rng)).collect()
+    }
+
+    /// A field that the service asks for, and the document does not have.
+    fn undocumented(&self, complaint: &Complaint, rng: &mut Rng) -> Vec<Repair> {
+        let (input, noun) = (&self.candidate.input, self.api.envelope(self.index));
+        if !complaint.says(names::LACKING)
+            || self.api.operation(self.index).0.method.is_safe()
+            || input.body.is_array() && !input.body[0].is_object()
+        {
+            return Vec::new();
+        }
+        let is_field = |name: &String| {
+            name.chars().all(|it| it.is_alphanumeric() || it == '_') && name.contains(char::is_lowercase)
+        };
+        let names = complaint.path.last().cloned().into_iter().chain(values_named_in(&complaint.text)).filter(is_field);
+        let holder = envelopes::pointer_to_fields(&input.body, noun);
+        let is_new = |name: &String| self.slots.iter().all(|it| it.name() != *name) && name != "body";
+        let pointers = names.filter(is_new).take(2).map(|name| format!("/body{holder}/{}", pointer_step(&name)));
+        let edits = pointers.flat_map(|it| {
+            [realistic("slug", rng).into(), json!([]), json!({})].map(|value| Edit::Generate(it.clone(), value))
+        });
+        ranked(edits.collect_vec(), 2, 1).collect()
+    }
+}
+
+fn generated(slot: &Slot, style: DataStyle, rng: &mut Rng) -> Json {
+    of_part(&slot.schema, &slot.flat, &slot.name(), style, rng)
+}
+
+/// With no address that reaches anybody.
+fn harmless(mut value: Json, slot: &Slot, rng: &mut Rng) -> Json {
+    if !members(&slot.flat["enum"]).contains(&value) {
+        defuse(&mut value, &slot.name(), rng);
+    }
+    value
+}
+
+/// By the pattern, the format, the type or the limit that a complaint names.
+fn hinted(slot: &Slot, value: &Json, complaint: &Complaint, rng: &mut Rng) -> Vec<Edit> {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\^\S{2,200}\$|\[[^\]\s]+-[^\]\s]+\][+*{][^\s'\x22]*"));
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s=<>(\[])(-?[0-9]{1,9})\b"));
+    let (pointer, text) = (|| slot.pointer.clone(), &complaint.text);
+    let patterns =
+        PATTERN.find_iter(text).filter_map(|it| Pattern::cached(it.as_str())?.sample(3, 24, rng)).collect_vec();
+    let mut all =
+        Vec::from_iter(patterns.into_iter().map(|it| Edit::Generate(pointer(), harmless(it.into(), slot, rng))));
+    for (kind, _) in names::FORMAT_HINTS.iter().filter(|(_, list)| complaint.says(*list)) {
+        let new = match *kind {
+            "list" if !value.is_array() => json!([value]),
+            "object" if !value.is_object() => json!({}),
+            "integer" if !value.is_i64() => rng.random_range(1..9).into(),
+            "boolean" if !value.is_boolean() => true.into(),
+            "text" if !value.is_string() => realistic("slug", rng).into(),
+            "list" | "object" | "integer" | "boolean" | "text" => continue,
+            "alphanumeric" => plain(&realistic("slug", rng)).into(),
+            "cron" => "0 0 1 1 *".into(),
+            "timezone" => "UTC".into(),
+            "colour" => "#336699".into(),
+            "json" => "{}".into(),
+            "xml" => "<a/>".into(),
+            kind => realistic(kind, rng).into(),
+        };
+        let is_one_of_many = ["alphanumeric", "email", "uuid", "text", "list", "object"].contains(kind);
+        all.push(if is_one_of_many { Edit::Generate(pointer(), new) } else { Edit::Fix(pointer(), new) });
+    }
+    let limits = NUMBER
+        .captures_iter(text)
+        .filter_map(|it| it[1].parse::<i64>().ok())
+        .filter(|it| *value != *it)
+        .unique()
+        .take(2);
+    for limit in limits.flat_map(|it| [it, it + 1, it - 1]) {
+        let length = usize::try_from(limit).unwrap_or(0).clamp(1, 300);
+        all.extend(match value {
+            Json::Number(_) => Some(Edit::Fix(pointer(), limit.into())),
+            Json::String(old) if complaint.says(names::LENGTHS) => {
+                let new = String::from_iter(plain(old).chars().rev().chain(std::iter::repeat('a')).take(length));
+                Some(Edit::Generate(pointer(), new.into()))
+            }
+            Json::Array(items) => {
+                items.first().map(|first| Edit::Generate(pointer(), vec![first.clone(); length.min(20)].into()))
+            }
+            _ => None,
+        });
+    }
+    all
+}
+
+/// The same value in the forms that services most often insist on.
+fn reshaped(slot: &Slot, value: &Json, rng: &mut Rng) -> Vec<Edit> {
+    let (generate, fix) =
+        (|it: Json| Edit::Generate(slot.pointer.clone(), it), |it: Json| Edit::Fix(slot.pointer.clone(), it));
+    match value {
+        _ if slot.flat.get("enum").or(slot.flat.get("const")).is_some() => Vec::new(),
+        Json::String(_) if slot.flat.get("format").is_some() => {
+            vec![generate(generated(slot, DataStyle::Typical, rng))]
+        }
+        Json::String(text) => {
+            let word = format!("{}zz", plain(text).replace(|it: char| it.is_ascii_digit(), "x"));
+            let kinds = ["uuid", "base64", "email", "url", "ipv4", "datetime"].map(|kind| realistic(kind, rng));
+            // A host's whole name ends with a dot.
+            let forms = [word.clone(), format!("{word}.invalid."), word.to_uppercase()].into_iter().chain(kinds);
+            forms.map(|it| generate(it.into())).chain([fix("1".into())]).collect()
+        }
+        Json::Number(_) => [1, 0, 60, 256].into_iter().filter(|it| *value != *it).map(|it| fix(it.into())).collect(),
+        Json::Bool(flag) => vec![fix((!flag).into())],
+        Json::Array(items) if !items.is_empty() => {
+            vec![generate(generated(slot, DataStyle::Typical, rng)), generate(json!([]))]
+        }
+        _ => [DataStyle::Full, DataStyle::Typical].map(|style| generate(generated(slot, style, rng))).into(),
+    }
+}

@@ -1,0 +1,14 @@
+//! Finds out by experiment how each operation is made to succeed, and what it does. What it finds goes into the map.
+
+mod addresses;
+mod fields;
+mod keys;
+mod lists;
+mod optional;
+mod schedule;
+mod session;
+mod solve;
+#[cfg(test)]
+mod tests;
+
+pub use schedule::ApiDiscovery;

@@ -1,0 +1,138 @@
+//! The order in which operations are tried, and when those that failed are come back to.
+
+use std::sync::{Arc, Mutex};
+
+use base::threads::lock;
+
+use super::session::{Notes, Session};
+use crate::api::{ApiMap, Effect, Evidence};
+use crate::run::{Bench, Discovery, Obstacle, Over};
+use crate::trace::{Fact, Rng};
+
+/// The requests that one operation may take in the first round, and in each later one. Others wait for a create.
+const FIRST_TRIES: u32 = 6;
+const LATER_TRIES: u32 = 16;
+const TRIES_OF_A_CREATE: u32 = 40;
+const MOST_ROUNDS: u32 = 8;
+
+pub struct ApiDiscovery {
+    api: Arc<ApiMap>,
+    notes: Mutex<Notes>,
+}
+
+impl ApiDiscovery {
+    pub fn new(api: &Arc<ApiMap>) -> Self {
+        Self { api: api.clone(), notes: Mutex::default() }
+    }
+}
+
+impl Discovery for ApiDiscovery {
+    fn is_due(&self, requests: u64) -> bool {
+        self.notes.try_lock().is_ok_and(|notes| requests >= notes.due_at)
+    }
+
+    fn discover(&self, bench: &mut dyn Bench, rng: &mut Rng) -> Result<(), Over> {
+        let notes = &mut *lock(&self.notes);
+        notes.due_at = u64::MAX;
+        let mut session = Session { api: &self.api, notes, bench, rng };
+        if session.notes.rounds == 0 {
+            session.round()?;
+        }
+        if session.is_anything_left() {
+            session.round()?;
+        }
+        session.note_what_is_unmade();
+        if session.is_anything_left() && session.notes.rounds < MOST_ROUNDS {
+            session.notes.due_at = 2 * session.bench.requests();
+        }
+        Ok(())
+    }
+
+    fn obstacle(&self, action: &str) -> Option<Obstacle> {
+        let (api, notes) = (&*self.api, lock(&self.notes));
+        let index = api.place(action)?;
+        let Some(lacked) = notes.lack(api, index) else {
+            return notes.searches.get(&index)?.refusal.clone();
+        };
+        // The cause is the first create on the way that has all that it needs.
+        let further = |resource: &usize| notes.lack(api, api.maker_of(*resource)?);
+        let root = std::iter::successors(Some(lacked), further).take(8).last()?;
+        let maker = api.maker_of(root).map(|maker| api.operation(maker).0.name.to_string());
+        Some(Obstacle::Waits { noun: api.resources.all[root].noun.clone(), maker })
+    }
+}
+
+impl Session<'_> {
+    fn is_open(&self, index: usize) -> bool {
+        !self.notes.working.contains_key(&index) && self.notes.searches.get(&index).is_none_or(|it| !it.is_hopeless)
+    }
+
+    /// The search may have got one to succeed meanwhile, as when an entity had to be in some state.
+    fn is_anything_left(&self) -> bool {
+        self.api.offered.iter().any(|index| self.is_open(*index) && !self.api.observations().succeeded.contains(index))
+    }
+
+    /// Tries each operation that has not succeeded, those first that may give the others what they need.
+    fn round(&mut self) -> Result<(), Over> {
+        let is_first = self.notes.rounds == 0;
+        self.notes.rounds += 1;
+        let mut tried = vec![false; self.api.document.operations.len()];
+        loop {
+            let is_left = |index: &usize| {
+                !tried[*index]
+                    && self.is_open(*index)
+                    && (is_first || !self.api.observations().succeeded.contains(index))
+            };
+            let Some(index) = self.api.offered.iter().copied().filter(is_left).min_by_key(|it| self.turn_of(*it))
+            else {
+                break;
+            };
+            tried[index] = true;
+            let is_waiting = self.notes.lack(self.api, index).is_some_and(|it| self.api.maker_of(it).is_some());
+            let tries = match self.api.operation(index).1.effect {
+                _ if self.bench.is_short() => 1,
+                _ if is_waiting => {
+                    if is_first {
+                        1
+                    } else {
+                        3
+                    }
+                }
+                Effect::Create => TRIES_OF_A_CREATE,
+                _ if is_first => FIRST_TRIES,
+                _ => LATER_TRIES,
+            };
+            self.work_on(index, tries)?;
+        }
+        Ok(())
+    }
+
+    fn turn_of(&self, index: usize) -> (u8, isize) {
+        let (operation, role) = self.api.operation(index);
+        let depth = role.needs.len() as isize;
+        let lacks = self.notes.lack(self.api, index).is_some();
+        match role.effect {
+            _ if role.purposes.is_disruptive || role.purposes.ends_session => (9, 0),
+            Effect::Delete => (8, -depth),
+            Effect::Create if !lacks => (0, depth),
+            // Where no create makes a resource, its list is what finds one.
+            Effect::Read if !lacks => (if role.collection.is_some() { 2 } else { 1 }, depth),
+            Effect::Update if !lacks => (if role.is_item { 3 } else { 4 }, depth),
+            Effect::Update if role.is_item && operation.method == "PUT" => (5, depth),
+            Effect::Read => (6, depth),
+            _ => (7, depth),
+        }
+    }
+
+    fn note_what_is_unmade(&self) {
+        let api = self.api;
+        for (resource, supplier) in self.notes.suppliers.iter().filter(|_| !api.config.target.reset.wipes()) {
+            if api.operation(*supplier).1.effect == Effect::Read
+                && api.resources.roles.iter().any(|it| it.makes(*resource))
+            {
+                let fact = Fact::Unmade { resource: api.resources.all[*resource].path.to_string() };
+                api.learn(fact, Evidence::Observed, "no create of one succeeded");
+            }
+        }
+    }
+}

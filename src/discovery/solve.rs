@@ -1,0 +1,340 @@
+//! Gets one operation to succeed: a best-first search over repairs, in which a new refusal is progress.
+
+use crate::run::Obstacle;
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::session::{Session, has_worked};
+use crate::api::{Candidate, DataStyle, Edit, Effect, Evidence, LIKELY, Refused, Slot, complaints, fingerprint, slots};
+use crate::drivers::Record;
+use crate::drivers::http::AsHttp;
+use crate::run::Over;
+use crate::trace::{Class, Fact, hash_of};
+
+/// From this score on, a hypothesis is the document's word, or has worked at the same path.
+const SURE: u32 = 90;
+
+#[derive(Clone)]
+struct Node {
+    cost: u32,
+    candidate: Candidate,
+    /// The pointers that its last repair changed.
+    changed: Vec<String>,
+    /// Whether the refusal before that had blamed any of them.
+    was_asked_for: bool,
+    /// How many refusals lie behind it.
+    depth: u32,
+}
+
+/// What has been tried for one operation.
+#[derive(Default)]
+pub struct Search {
+    open: Vec<Node>,
+    tried: HashSet<u64>,
+    /// The fingerprints of its refusals.
+    seen: HashSet<u64>,
+    /// The request that got furthest, which a later round goes on from.
+    furthest: Option<Node>,
+    pub refusal: Option<Obstacle>,
+    pub is_hopeless: bool,
+}
+
+impl Node {
+    fn root(candidate: Candidate) -> Self {
+        Self { cost: 0, candidate, changed: Vec::new(), was_asked_for: true, depth: 0 }
+    }
+}
+
+impl Session<'_> {
+    pub fn work_on(&mut self, index: usize, tries: u32) -> Result<(), Over> {
+        let mut search = self.notes.searches.remove(&index).unwrap_or_default();
+        let first = self.first_candidate(index);
+        // Other operations have succeeded since, so the same refusal may have new repairs.
+        let start = search
+            .furthest
+            .clone()
+            .filter(|it| it.depth > 0)
+            .map_or_else(|| Node::root(first.clone()), |it| Node { cost: 0, ..it });
+        search.tried.remove(&hash_of(&start.candidate));
+        search.seen.clear();
+        search.open.push(start);
+        let found = self.solve(index, &mut search, None, tries);
+        let is_repaired = search.tried.len() > 1;
+        self.notes.searches.insert(index, search);
+        if let Some((candidate, record)) = found? {
+            let (candidate, record) = self.enliven(index, candidate, record)?;
+            self.keep(index, &candidate, &record, if is_repaired { Some(&first) } else { None })?;
+        }
+        if self.api.operation(index).1.purposes.is_disruptive {
+            self.bench.restart()?;
+        }
+        Ok(())
+    }
+
+    fn first_candidate(&mut self, index: usize) -> Candidate {
+        let (api, usage) = (self.api, self.api.usage(index));
+        let input = api.generate(index, DataStyle::Minimal, self.rng);
+        let candidate = Candidate { input, takes: usage.takes.clone(), actor: 0, follows: usage.follows };
+        let lacks = self.notes.lack(api, index).is_some();
+        let is_free =
+            |slot: &&Slot| slot.is_open() && !usage.takes.contains_key(&slot.key()) && (lacks || !slot.is_in("path"));
+        let sure = |slot: &Slot| {
+            let (score, source) = api.hypotheses(index, slot, &self.notes.samples).into_iter().next()?;
+            let value = slot.value.clone()?;
+            (score > SURE || score == SURE && slot.is_in("path"))
+                .then(|| Edit::Take(slot.pointer.clone(), value, slot.key(), Some(source)))
+        };
+        let is_linked = api
+            .document
+            .operations
+            .iter()
+            .flat_map(|it| &it.links)
+            .any(|link| link.operation == api.operation(index).0.name);
+        let open = if lacks || is_linked { self.open_slots(index, &candidate) } else { Vec::new() };
+        candidate.edited(api, index, &open.iter().filter(is_free).filter_map(sure).collect_vec())
+    }
+
+    /// Those that the config does not pin.
+    pub fn open_slots(&self, index: usize, candidate: &Candidate) -> Vec<Slot> {
+        let operation = self.api.operation(index).0;
+        let mut all = slots(operation, &candidate.input);
+        all.retain(|slot| slot.names().first().is_none_or(|name| !self.api.is_given_by_user(operation, name)));
+        all
+    }
+
+    /// The same for one field of a request that works without it.
+    pub fn solve_field(
+        &mut self,
+        index: usize,
+        candidate: Candidate,
+        pointer: &str,
+        tries: u32,
+    ) -> Result<Option<(Candidate, Record)>, Over> {
+        self.solve(index, &mut Search { open: vec![Node::root(candidate)], ..Search::default() }, Some(pointer), tries)
+    }
+
+    fn solve(
+        &mut self,
+        index: usize,
+        search: &mut Search,
+        only: Option<&str>,
+        tries: u32,
+    ) -> Result<Option<(Candidate, Record)>, Over> {
+        let (mut sent, mut is_fresh) = (0, only.is_some() || self.bench.run().records.is_empty());
+        while sent < tries
+            && let Some(best) =
+                search.open.iter().rposition(|it| Some(it.cost) == search.open.iter().map(|it| it.cost).min())
+        {
+            let node = search.open.remove(best);
+            if !search.tried.insert(hash_of(&node.candidate)) {
+                continue;
+            }
+            sent += 1;
+            let Some(record) = self.send(index, &node.candidate)? else { continue };
+            if has_worked(&record) {
+                return Ok(Some((node.candidate, record)));
+            }
+            self.expand(index, search, &node, &record, only);
+            // The trace's other writes may be in the way, and its many entities may not belong together.
+            let is_about_state = matches!(record.answer.class, Class::Missing | Class::Refused | Class::Failed);
+            if !is_fresh && is_about_state && !search.open.is_empty() && record.step.entities().next().is_some() {
+                is_fresh = true;
+                self.bench.restart()?;
+                search.tried.remove(&hash_of(&node.candidate));
+                search.open.push(Node { cost: 0, ..node });
+            }
+        }
+        search.is_hopeless |=
+            search.open.is_empty() && self.notes.rounds > 1 && self.notes.lack(self.api, index).is_none();
+        Ok(None)
+    }
+
+    /// Adds the repairs of a refusal, if it is a new one.
+    fn expand(&mut self, index: usize, search: &mut Search, node: &Node, record: &Record, only: Option<&str>) {
+        let (api, candidate, class) = (self.api, &node.candidate, record.answer.class);
+        let Some((call, reply)) = record.http().and_then(|it| Some((it, it.task.as_deref().or(it.reply())?))) else {
+            search.is_hopeless = true;
+            return search.open.clear();
+        };
+        let sent = Candidate { input: call.input.as_deref().cloned().unwrap_or_default(), ..candidate.clone() };
+        let (as_sent, slots) = (self.open_slots(index, &sent), self.open_slots(index, candidate));
+        let mut complaints =
+            complaints(reply.json(), &if reply.is_page() { "".into() } else { String::from_utf8_lossy(&reply.bytes) });
+        // A task tells of much besides its error.
+        complaints.retain(|it| call.task.is_none() || it.path.is_empty());
+        if !search.seen.insert(hash_of((fingerprint(reply.status, &complaints, &as_sent), candidate.actor))) {
+            return;
+        }
+        // The message repeats the values that were sent, with their ids and new texts.
+        for complaint in complaints.iter_mut() {
+            for (sent, own) in
+                as_sent.iter().filter_map(|it| Some((it, slots.iter().find(|own| own.pointer == it.pointer)?)))
+            {
+                if let Some((sent, own)) = sent
+                    .value
+                    .as_ref()
+                    .and_then(|it| it.as_str())
+                    .filter(|it| it.len() >= 4)
+                    .zip(own.value.as_ref().and_then(|it| it.as_str()))
+                {
+                    complaint.text = complaint.text.replace(sent, own);
+                }
+            }
+        }
+        let is_missing = class == Class::Missing;
+        let refused = Refused {
+            api,
+            index,
+            candidate,
+            slots: &slots,
+            complaints: &complaints,
+            is_missing,
+            samples: &self.notes.samples,
+        };
+        let blamed = Vec::from_iter(refused.blamed().into_iter().map(|(_, slot, _)| slot.pointer.clone()));
+        let is_among = |pointers: &[String], pointer: &str| {
+            pointers.iter().any(|it| pointer.starts_with(it) || it.starts_with(pointer))
+        };
+        // A change that only gets itself refused has led away from the first complaint.
+        let is_astray = !node.was_asked_for && blamed.first().is_some_and(|it| is_among(&node.changed, it))
+            || is_missing && node.depth > 0;
+        let is_further = search.furthest.as_ref().is_none_or(|it| it.depth <= node.depth) && !is_astray;
+        if is_further && (class != Class::Failed || search.refusal.is_none()) {
+            let failure = call.task.as_ref().map(|_| complaints.iter().map(|it| it.text.as_str()).join(" "));
+            let line = record.detail.in_a_line();
+            let text = failure
+                .map_or(line, |it| format!("{} gave 202, and its task failed: {it}", api.operation(index).0.line()));
+            search.refusal = Some(Obstacle::Refusal { text, answer: record.answer.clone().into() });
+            search.furthest = Some(node.clone());
+        }
+        let base = if is_astray { node.cost + 3 } else { node.cost / 2 };
+        let mut push = |cost: u32, candidate: Candidate, changed: Vec<String>| {
+            let was_asked_for = changed.iter().any(|it| is_among(&blamed, it));
+            search.open.push(Node { cost: base + cost, candidate, changed, was_asked_for, depth: node.depth + 1 });
+        };
+        let is_denied = matches!(class, Class::Unauthenticated | Class::Forbidden);
+        if (is_denied || is_missing) && only.is_none() && candidate.actor + 1 < api.actors(index).len() {
+            push(
+                if is_denied { 0 } else { 5 },
+                Candidate { actor: candidate.actor + 1, ..candidate.clone() },
+                Vec::new(),
+            );
+        }
+        // Some services say "forbidden" of an id that names nothing.
+        let may_be_data = !is_denied
+            || class == Class::Forbidden
+                && (only.is_some() || self.notes.lack(api, index).is_some() || !blamed.is_empty());
+        if !may_be_data || matches!(reply.status, 405 | 501) || class == Class::Diverted {
+            return;
+        }
+        let is_state = class == Class::Refused && blamed.is_empty() && self.notes.rounds == 1;
+        for repair in refused.repairs(self.rng).into_iter().rev().filter(|_| !is_state || only.is_some()) {
+            let changed = Vec::from_iter(repair.edits.iter().map(|it| it.pointer().to_owned()));
+            let is_inside = |own: &str| {
+                changed.iter().all(|it| it.starts_with(own)) && repair.edits != [Edit::Drop(own.to_owned())]
+            };
+            if only.is_none_or(is_inside) {
+                push(repair.cost, candidate.edited(api, index, &repair.edits), changed);
+            }
+        }
+        for (cost, earlier) in
+            self.forerunners(index).into_iter().filter(|_| only.is_none() && candidate.follows.is_none())
+        {
+            push(
+                cost + if class == Class::Invalid { 4 } else { 0 },
+                Candidate { follows: Some(earlier), ..candidate.clone() },
+                Vec::new(),
+            );
+        }
+    }
+
+    /// The writes that may have to go before an operation, each with a cost.
+    fn forerunners(&self, index: usize) -> Vec<(u32, usize)> {
+        let (operation, role) = self.api.operation(index);
+        let cost = |other: &usize| {
+            let (earlier, its) = self.api.operation(*other);
+            let is_beside = its.needs.first().zip(role.needs.first()).is_some_and(|(a, b)| a.resource == b.resource);
+            match its.effect {
+                Effect::Read | Effect::Delete => None,
+                _ if its.purposes.is_disruptive => None,
+                _ if earlier.path == operation.path => Some((1, *other)),
+                _ if is_beside && operation.path.starts_with(&earlier.path) && !its.is_item => Some((2, *other)),
+                _ => (is_beside && self.notes.rounds > 1).then_some((6, *other)),
+            }
+        };
+        self.notes.working.keys().filter_map(cost).sorted().take(8).collect()
+    }
+
+    /// A success with a made-up id may have done nothing. Gives the same with live ones, if that succeeds too.
+    fn enliven(&mut self, index: usize, candidate: Candidate, record: Record) -> Result<(Candidate, Record), Over> {
+        let (api, role) = (self.api, self.api.operation(index).1);
+        let is_made_up = |slot: &&Slot| {
+            let argument = crate::api::argument_for(&slot.pointer);
+            let is_in_entity = slot.is_in("path") && self.notes.lack(api, index).is_none();
+            slot.value.is_some()
+                && api.looks_like_a_reference(slot)
+                && !record.step.args.contains_key(&argument)
+                && !is_in_entity
+        };
+        let likeliest = |slot: &Slot| {
+            let (_, source) =
+                api.hypotheses(index, slot, &self.notes.samples).into_iter().next().filter(|it| it.0 >= LIKELY)?;
+            // A create's own id has to be new.
+            let is_own = role.collection.is_some()
+                && api.resource_of(&source) == role.collection
+                && role.effect == Effect::Create;
+            (!is_own).then(|| {
+                Edit::Take(slot.pointer.clone(), slot.value.clone().unwrap_or_default(), slot.key(), Some(source))
+            })
+        };
+        let edits = self.open_slots(index, &candidate).iter().filter(is_made_up).filter_map(likeliest).collect_vec();
+        if edits.is_empty() {
+            return Ok((candidate, record));
+        }
+        let live = candidate.edited(api, index, &edits);
+        Ok(self.send(index, &live)?.filter(has_worked).map_or((candidate, record), |record| (live, record)))
+    }
+
+    /// Learns all that a first success shows. `refused` is the request that the document led to, if that failed.
+    fn keep(
+        &mut self,
+        index: usize,
+        candidate: &Candidate,
+        record: &Record,
+        refused: Option<&Candidate>,
+    ) -> Result<(), Over> {
+        let operation = self.name(index);
+        self.notes.working.insert(index, vec![candidate.clone()]);
+        self.learn_references(index, candidate);
+        if let Some(earlier) = candidate.follows.map(|it| self.name(it)) {
+            self.api.learn(Fact::Follows { operation, earlier }, Evidence::Observed, "it was refused until then");
+        }
+        let refused = refused.filter(|it| {
+            (&it.input.body, &it.input.query, &it.input.fixed)
+                != (&candidate.input.body, &candidate.input.query, &candidate.input.fixed)
+        });
+        self.learn_request(index, refused, &[], Vec::new());
+        let version = self.api.resources.version();
+        self.learn_address(index, candidate, record);
+        self.learn_behaviour(index, record);
+        self.learn_list(index, record)?;
+        self.learn_key(index, candidate, record)?;
+        if self.api.resources.version() != version {
+            // The trace's entities are as the old map had them.
+            self.bench.restart()?;
+            if self.api.operation(index).1.effect != Effect::Delete {
+                self.send(index, candidate)?;
+            }
+        }
+        self.try_optional_fields(index, refused)?;
+        self.try_list_options(index)
+    }
+
+    pub fn learn_references(&self, index: usize, candidate: &Candidate) {
+        for (slot, source) in candidate.takes.clone() {
+            let reason = if source.is_some() { "the request succeeded with it" } else { "a live id was refused there" };
+            self.api.learn(Fact::Takes { operation: self.name(index), slot, source }, Evidence::Observed, reason);
+        }
+    }
+}

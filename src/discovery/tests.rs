@@ -1,0 +1,1 @@
+//! Discovery on services in memory.
