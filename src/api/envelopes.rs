@@ -9,12 +9,21 @@ use crate::openapi::schema::flatten::{first_branch, flatten, types};
 use crate::openapi::{Document, Operation, members};
 use crate::trace::{Fields, Json};
 
+/// In the place of a noun, where a field such as `data` is the entity's own.
+pub const NO_ENVELOPE: &str = "none";
+
 /// The fields of the entity that a body is about.
 pub fn unwrapped(body: &Json, noun: &str) -> Fields {
     if let Some(fields) = patched_fields(body) {
         return fields;
     }
-    let inner = envelope(body, noun).map_or(body, |name| &body[name]);
+    // A read by key may answer with a list of one.
+    let sole = || {
+        entries(body).find(|(name, it)| {
+            plain(name) == noun && members(it).len() == 1 && it[0].is_object() && body.get("id").is_none()
+        })
+    };
+    let inner = envelope(body, noun).map(|name| &body[name]).or_else(|| Some(&sole()?.1[0])).unwrap_or(body);
     let fields = match has_attributes(inner) {
         true => Vec::from_iter(entries(inner).filter(|(name, _)| *name == "id").chain(entries(&inner["attributes"]))),
         false => entries(inner).collect(),
@@ -43,7 +52,9 @@ pub fn pointer_to_fields(body: &Json, noun: &str) -> String {
 fn envelope<'a>(body: &'a Json, noun: &str) -> Option<&'a String> {
     // Beside an id, `data` is one of the entity's own fields.
     let is_envelope = |name: &str| (names::AROUND_ONE.has(name) || plain(name) == noun) && body.get("id").is_none();
-    entries(body).find(|(name, inner)| is_envelope(name) && inner.is_object()).map(|(name, _)| name)
+    entries(body)
+        .find(|(name, inner)| noun != NO_ENVELOPE && is_envelope(name) && inner.is_object())
+        .map(|(name, _)| name)
 }
 
 /// As JSON:API has it.

@@ -45,6 +45,11 @@ struct Clues<'a> {
 }
 
 impl Clues<'_> {
+    fn asks_for_an_id(&self) -> bool {
+        words(&self.name).last().is_some_and(|word| names::IDS.has(&singular(word)))
+            || self.slot.flat["format"] == "uuid"
+    }
+
     fn fits(&self, value: &Json) -> bool {
         let is_number = self.slot.value.as_ref().map_or(self.slot.kind() == Some("integer"), Json::is_number);
         let text = id_text(value);
@@ -81,8 +86,26 @@ impl Clues<'_> {
 impl ApiMap {
     /// Whether a slot looks as if it named something, before any refusal says so.
     pub fn looks_like_a_reference(&self, slot: &Slot) -> bool {
-        let is_id = words(&slot.name()).last().is_some_and(|word| names::IDS.has(&singular(word)));
+        let is_id = words(&slot.name()).last().is_some_and(|word| {
+            names::IDS.has(&singular(word)) || singular(word) == "key" && slot.pointer.ends_with("/0")
+        });
         slot.is_open() && (is_id || slot.flat["format"] == "uuid" || slot.is_in("path"))
+    }
+
+    /// Whether an operation stands beside a write, and has no verb that says that it changes anything.
+    pub fn may_read_for(&self, read: usize, maker: usize) -> bool {
+        let [(own, role), (other, _)] = [read, maker].map(|it| self.operation(it));
+        let first = |operation: &Operation| literals(&operation.path).flat_map(nouns).collect_vec();
+        let last = literals(&own.path).next_back().unwrap_or_default();
+        let acts = [names::MAKING, names::REMOVING, names::UPDATING, names::ACTING]
+            .iter()
+            .any(|list| list.occur_in(last) && !names::READING.occur_in(last));
+        let is_beside = first(own).iter().any(|it| first(other).contains(it))
+            || own.path.rsplit_once('/').map(|it| it.0) == other.path.rsplit_once('/').map(|it| it.0);
+        read != maker
+            && is_beside
+            && !role.purposes.is_disruptive
+            && (own.method == "GET" || own.method == "POST" && !acts)
     }
 
     /// Each with its score.
@@ -154,7 +177,20 @@ impl ApiMap {
         };
         let bonus = 10 * u32::from(is_own);
         let key = entity.address.last().unwrap_or(&entity.id);
-        let by_key = clues.fits(key).then(|| (kinship + bonus + if clues.is_id { 16 } else { 6 }, source(None)));
+        let by_key = clues.fits(key).then(|| {
+            (
+                kinship
+                    + bonus
+                    + if clues.asks_for_an_id() {
+                        16
+                    } else if clues.is_id {
+                        10
+                    } else {
+                        6
+                    },
+                source(None),
+            )
+        });
         let fields = entity.history.shown.iter().chain(&entity.history.sent).unique_by(|(name, _)| *name);
         let usable = fields.filter(|(name, value)| clues.fits(value) && !is_secret_field(name));
         let by_field = usable.filter_map(|(name, value)| {
@@ -162,7 +198,7 @@ impl ApiMap {
             let is_handle =
                 may_be_key(value) && (self.field(name).is_identifying || entity.history.sent.contains_key(name));
             let is_the_key = id_text(value) == id_text(key);
-            let score = kinship + bonus + if likeness > 0 { likeness + 4 } else { 0 };
+            let score = kinship + bonus + if likeness > 0 { likeness + 6 } else { 0 };
             (likeness > 0 || is_handle && !is_the_key).then(|| (score, source(Some(name).filter(|_| !is_the_key))))
         });
         by_key.into_iter().chain(by_field).collect()

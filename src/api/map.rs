@@ -3,6 +3,7 @@
 use super::Resource;
 use super::facts::{Ledger, Usage};
 use super::latest::Latest;
+use super::slots::{pointer_of, put};
 use crate::trace::Source;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
@@ -216,7 +217,18 @@ impl ApiMap {
             Some(entity) => inventory.path_to(&self.resources, role, entity)?,
             None => role.needs.is_empty().then(Fields::new)?,
         };
-        Some(Input { path, ..self.least_input(index)? })
+        let mut input = Input { path, ..self.least_input(index)? };
+        // A read may take its entity in a field.
+        for (slot, source) in &self.usage(index).takes {
+            if let (Some(pointer), Some(source @ Source::Entity { field, .. }), Some(entity)) =
+                (pointer_of(slot), source, entity)
+                && let Some(own) = inventory.lineage(entity).find(|it| Some(it.resource) == self.resource_of(source))
+                && input.to_json().pointer(&pointer).is_some()
+            {
+                put(&mut input, &pointer, field.as_ref().map_or(own.address.last(), |it| own.field(it)).cloned());
+            }
+        }
+        Some(input)
     }
 
     /// With a made-up path. `None` for an operation that is held back.

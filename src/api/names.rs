@@ -233,7 +233,7 @@ pub const CHOICE_LEADS: Words =
 /// In capitals for emphasis, or as the name of a standard.
 pub const SHOUTED: Words =
     Words("must not should may shall only note required optional id ids api url uri json http https uuid rfc iso utc");
-pub const LACKING: Words = Words("missing required mandatory present provided specified find lacks blank");
+pub const LACKING: Words = Words("missing required mandatory present provided specified find contain lacks blank");
 pub const NOT_FOUND: Words = Words("found exist unknown reference foreign");
 pub const UNWANTED: Words =
     Words("extra unknown unexpected unrecognized forbidden permitted additional readonly cannot");

@@ -3,6 +3,7 @@
 //! Frameworks differ in their keys and not in their shape: a list of objects that each locate a field, a map from
 //! fields to messages, or a sentence. So one walk reads them all.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use base::text::{clip, pattern};
@@ -129,9 +130,6 @@ impl Complaint {
             if is_whole { 2 * names.len() } else { usize::from(is_last) }
         };
         let by_path = slots.iter().filter(|slot| depth(slot) > 0).max_set_by_key(|slot| depth(slot));
-        if let Some(innermost) = by_path.iter().rfind(|it| it.pointer.starts_with(&by_path[0].pointer)) {
-            return [*innermost].into_iter().chain(by_path).unique_by(|it| &it.pointer).take(2).collect();
-        }
         let is_repeated = |slot: &&Slot| {
             let sent = slot.value.as_ref().filter(|it| it.is_string() || it.is_number()).map(unquoted);
             sent.is_some_and(|sent| sent.len() >= 4 && self.text.to_lowercase().contains(&sent.to_lowercase()))
@@ -144,8 +142,15 @@ impl Complaint {
         };
         let quoted = Vec::from_iter(values_named_in(&self.text).iter().filter_map(|it| Some(plain(split(it).last()?))));
         let is_quoted = |slot: &&Slot| quoted.contains(&plain(&slot.name()));
-        let named = slots.iter().filter(is_named).sorted_by_key(|slot| (!is_quoted(slot), slot.value.is_none()));
-        slots.iter().filter(is_repeated).chain(named).unique_by(|slot| &slot.pointer).take(4).collect()
+        // Within an object that the path leads to, the text may say which field.
+        let within =
+            || slots.iter().filter(|slot| by_path.first().is_none_or(|outer| slot.pointer.starts_with(&outer.pointer)));
+        let named = within()
+            .filter(is_named)
+            .sorted_by_key(|slot| (!is_quoted(slot), Reverse(words(&slot.name()).len()), slot.value.is_none()));
+        let is_leaf = by_path.first().is_some_and(|it| !it.value.as_ref().is_some_and(Json::is_object));
+        let in_text = within().filter(is_repeated).chain(named).filter(|_| !is_leaf);
+        in_text.chain(by_path.iter().rev().copied()).unique_by(|slot| &slot.pointer).take(4).collect()
     }
 
     pub fn says(&self, list: names::Words) -> bool {
@@ -155,11 +160,13 @@ impl Complaint {
 
 /// Tells refusals apart by what they say, whichever values they repeat.
 pub fn fingerprint(status: u16, complaints: &[Complaint], slots: &[Slot]) -> u64 {
-    let sent = slots.iter().filter_map(|slot| slot.value.as_ref()?.as_str()).filter(|it| it.len() > 2);
-    let sent = Vec::from_iter(sent.map(str::to_lowercase).sorted_by_key(|it| std::cmp::Reverse(it.len())));
+    let sent = slots.iter().filter_map(|slot| slot.value.as_ref()?.as_str()).join(" ").to_lowercase();
+    let sent = Vec::from_iter(sent.split(|it: char| !it.is_alphanumeric()));
     let gist = |it: &Complaint| {
-        let text = sent.iter().fold(it.text.to_lowercase(), |text, value| text.replace(value, ""));
-        let steady = text.split(|it: char| !it.is_alphanumeric()).filter(|word| word.chars().all(char::is_alphabetic));
+        let text = it.text.to_lowercase();
+        let steady = text
+            .split(|it: char| !it.is_alphanumeric())
+            .filter(|word| word.chars().all(char::is_alphabetic) && !sent.contains(word));
         (it.path.clone(), String::from_iter(steady))
     };
     hash_of((status, Vec::from_iter(complaints.iter().map(gist))))

@@ -1,5 +1,6 @@
 //! The changes that may turn a refused request into one that succeeds, each with a cost: the lower, the likelier.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use base::text::pattern;
@@ -98,9 +99,13 @@ pub struct Refused<'a> {
     /// Those of its input that the config does not pin.
     pub slots: &'a [Slot],
     pub complaints: &'a [Complaint],
+    /// The pointers of the path's parameters that named a live entity.
+    pub live: &'a [String],
     /// The status says that something was not found.
     pub is_missing: bool,
     pub samples: &'a Samples,
+    /// By operation: the requests that have succeeded.
+    pub working: &'a BTreeMap<usize, Vec<Candidate>>,
 }
 
 fn ranked(edits: impl IntoIterator<Item = Edit>, first: u32, step: u32) -> impl Iterator<Item = Repair> {
@@ -129,6 +134,17 @@ impl Refused<'_> {
         firsts.dedup_by(|a, b| a.pointer() == b.pointer());
         all.extend((firsts.len() > 1).then_some(Repair { cost: 0, edits: firsts }));
         all.extend(self.complaints.iter().flat_map(|it| self.undocumented(it, rng)));
+        // Whatever is blamed first, a made-up id is unlikely to do.
+        let unbound = self
+            .slots
+            .iter()
+            .filter(|it| it.value.is_some() && self.api.looks_like_a_reference(it) && !self.is_bound(it));
+        all.extend(
+            unbound
+                .flat_map(|slot| self.references(slot, rng).into_iter().take(3))
+                .map(|it| Repair { cost: it.cost + 3, ..it })
+                .collect_vec(),
+        );
         let doubt = if blamed.is_empty() { 2 } else { 10 };
         all.extend(self.blind(rng).into_iter().map(|it| Repair { cost: it.cost + doubt, ..it }));
         all
@@ -179,6 +195,7 @@ impl Refused<'_> {
 
     fn is_bound(&self, slot: &Slot) -> bool {
         match self.candidate.takes.get(&slot.key()) {
+            None if slot.is_in("path") => self.live.contains(&slot.pointer),
             Some(source) => source.is_some(),
             None => self.api.would_refer(self.index, &self.candidate.input, &slot.key()),
         }
@@ -198,6 +215,15 @@ impl Refused<'_> {
         let mut all =
             Vec::from_iter(self.references(slot, rng).into_iter().map(|it| Repair { cost: it.cost + doubt, ..it }));
         let told = complaint.map(|it| self.literals(slot, &it.text, rng)).unwrap_or_default();
+        all.extend(ranked(self.accepted_elsewhere(slot), 1, 1));
+        if self.live.contains(&slot.pointer) {
+            // Only another of the entity's values, or another entity, can do better.
+            return all
+                .into_iter()
+                .filter(|it| matches!(it.edits[..], [Edit::Take(..)]))
+                .map(|it| Repair { cost: it.cost + if self.is_missing { 0 } else { 6 }, ..it })
+                .collect();
+        }
         let Some(value) = &slot.value else {
             all.extend(ranked([Edit::Generate(pointer(), generated(slot, DataStyle::Minimal, rng))], 1, 0));
             all.extend(ranked(self.literals(slot, slot.description(), rng).into_iter().take(1).map(fix), 2, 0));
@@ -213,7 +239,7 @@ impl Refused<'_> {
             ["enum", "examples"].into_iter().flat_map(|key| members(&slot.flat[key])).chain(slot.flat.get("default"));
         let given = given.filter(|it| *it != value && !it.is_null()).take(8).map(|it| harmless(it.clone(), slot, rng));
         all.extend(ranked(given.map(fix).collect_vec(), 2, 1));
-        if self.is_bound(slot) {
+        if self.is_bound(slot) && !slot.is_in("path") {
             all.extend(ranked([Edit::Take(pointer(), value.clone(), slot.key(), None)], 2, 0));
         }
         all.extend(ranked(reshaped(slot, value, rng), 3, 1));
@@ -223,11 +249,33 @@ impl Refused<'_> {
         all
     }
 
+    /// What other operations have taken under the same name, where generated data was not good enough for them.
+    fn accepted_elsewhere(&self, slot: &Slot) -> Vec<Edit> {
+        let inputs = self
+            .working
+            .iter()
+            .filter(|(other, _)| **other != self.index)
+            .filter_map(|(_, all)| Some(&all.last()?.input));
+        let edit = |input: &Input| {
+            let value = input.body.pointer(slot.pointer.strip_prefix("/body").filter(|it| !it.is_empty())?)?.clone();
+            match input.fixed.contains(&slot.pointer) {
+                true => Some(Edit::Fix(slot.pointer.clone(), value)),
+                false => (value.is_object() && slot.kind() == Some("object"))
+                    .then(|| Edit::Generate(slot.pointer.clone(), value)),
+            }
+        };
+        inputs.filter_map(edit).take(2).collect()
+    }
+
     fn references(&self, slot: &Slot, rng: &mut Rng) -> Vec<Repair> {
         let mut slot = slot.clone();
         if slot.value.is_none() && slot.kind() == Some("array") {
             let member = generated(&slot, DataStyle::Minimal, rng)[0].take();
             slot = Slot { pointer: format!("{}/0", slot.pointer), value: Some(member), flat: json!({}), ..slot };
+        }
+        // A list of ids is blamed as a whole.
+        if let Some([first, ..]) = slot.value.as_ref().map(members) {
+            slot = Slot { pointer: format!("{}/0", slot.pointer), value: Some(first.clone()), flat: json!({}), ..slot };
         }
         if !slot.is_open() {
             return Vec::new();
@@ -259,10 +307,12 @@ impl Refused<'_> {
             false => Some(text.into()),
         };
         let is_scalar = slot.value.as_ref().map_or(slot.is_open(), |it| it.is_string() || it.is_number());
+        let is_scalar = is_scalar && slot.flat.get("const").or(slot.flat.get("x-tagged")).is_none();
         let named = values_named_in(text)
             .into_iter()
             .filter(|it| is_scalar && !is_ours(it) && mask(it) == *it && !it.starts_with('^'));
-        named.filter_map(typed).map(|it| harmless(it, slot, rng)).collect()
+        let is_listed = |it: &String| slot.flat.get("enum").is_none_or(|all| members(all).iter().any(|own| own == it));
+        named.sorted_by_key(|it| !is_listed(it)).filter_map(typed).map(|it| harmless(it, slot, rng)).collect()
     }
 
     /// A field that the service asks for, and the document does not have.
@@ -277,19 +327,24 @@ impl Refused<'_> {
         let is_field = |name: &String| {
             name.chars().all(|it| it.is_alphanumeric() || it == '_') && name.contains(char::is_lowercase)
         };
-        let names = complaint.path.last().cloned().into_iter().chain(values_named_in(&complaint.text)).filter(is_field);
+        let quoted = Vec::from_iter(values_named_in(&complaint.text).into_iter().filter(is_field).rev());
+        let names = if quoted.is_empty() { Vec::from_iter(complaint.path.last().cloned()) } else { quoted }.into_iter();
         let holder = envelopes::pointer_to_fields(&input.body, noun);
         let is_new = |name: &String| self.slots.iter().all(|it| it.name() != *name) && name != "body";
         let pointers = names.filter(is_new).take(2).map(|name| format!("/body{holder}/{}", pointer_step(&name)));
         let edits = pointers.flat_map(|it| {
-            [realistic("slug", rng).into(), json!([]), json!({})].map(|value| Edit::Generate(it.clone(), value))
+            [realistic("slug", rng).into(), json!([realistic("slug", rng)]), json!({})]
+                .map(|value| Edit::Generate(it.clone(), value))
         });
-        ranked(edits.collect_vec(), 2, 1).collect()
+        ranked(edits.collect_vec(), 0, 2).collect()
     }
 }
 
 fn generated(slot: &Slot, style: DataStyle, rng: &mut Rng) -> Json {
-    of_part(&slot.schema, &slot.flat, &slot.name(), style, rng)
+    match &slot.schema {
+        Some(schema) => of_part(schema, &slot.flat, &slot.name(), style, rng),
+        None => realistic("slug", rng).into(),
+    }
 }
 
 /// With no address that reaches anybody.

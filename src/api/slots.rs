@@ -16,7 +16,7 @@ pub struct Slot {
     pub is_required: bool,
     /// What the document says of it, which may be nothing.
     pub flat: Json,
-    pub schema: Schema,
+    pub schema: Option<Schema>,
 }
 
 impl Slot {
@@ -118,26 +118,37 @@ fn put_within(holder: &mut Json, steps: &[String], value: Option<Json>) {
     }
 }
 
-/// Those that hold others come first. A body that the document does not describe has none.
+/// Those that hold others come first.
 pub fn slots(operation: &Operation, input: &Input) -> Vec<Slot> {
     let (request, mut found) = (input.to_json(), Vec::new());
     for param in &operation.params {
         let (pointer, first) = (format!("/{}/{}", param.place.name(), pointer_step(&param.name)), found.len());
         let value = request.pointer(&pointer);
-        walk(&param.schema, param.schema.json(), pointer, value, param.is_required, &mut found);
+        walk(Some(&param.schema), param.schema.json(), pointer, value, param.is_required, &mut found);
         if !param.description.is_empty() {
             found[first..].iter_mut().for_each(|slot| slot.flat["description"] = param.description.as_str().into());
         }
     }
-    if let Some(body) = &operation.body {
-        let value = input.media.as_ref().map(|_| &input.body);
-        walk(&body.schema, body.schema.json(), "/body".to_owned(), value, body.is_required, &mut found);
+    let value = input.media.as_ref().map(|_| &input.body);
+    match &operation.body {
+        Some(body) => {
+            walk(Some(&body.schema), body.schema.json(), "/body".to_owned(), value, body.is_required, &mut found)
+        }
+        None if value.is_some() => walk(None, &Json::Null, "/body".to_owned(), value, false, &mut found),
+        None => {}
     }
     found
 }
 
-fn walk(schema: &Schema, part: &Json, pointer: String, value: Option<&Json>, is_required: bool, found: &mut Vec<Slot>) {
-    let flat = branch_for(schema, part, value);
+fn walk(
+    schema: Option<&Schema>,
+    part: &Json,
+    pointer: String,
+    value: Option<&Json>,
+    is_required: bool,
+    found: &mut Vec<Slot>,
+) {
+    let flat = schema.map_or_else(|| Json::Object(Default::default()), |schema| branch_for(schema, part, value));
     if flat[HIDDEN] == true && value.is_none() || found.len() >= MOST_SLOTS {
         return;
     }
@@ -146,7 +157,7 @@ fn walk(schema: &Schema, part: &Json, pointer: String, value: Option<&Json>, is_
         value: value.cloned(),
         is_required,
         flat: flat.clone(),
-        schema: schema.clone(),
+        schema: schema.cloned(),
     };
     found.push(slot);
     match value {

@@ -1,5 +1,7 @@
 //! Finds what a write has made, and its key: the value that makes some read show what was sent.
 
+use crate::api::Edit;
+use crate::api::NO_ENVELOPE;
 use itertools::Itertools;
 
 use super::session::{Session, has_worked, told};
@@ -25,6 +27,8 @@ struct Trail<'a> {
     markers: Vec<(String, Json)>,
     /// Those of its answer that could be a new key.
     values: Vec<(String, Json)>,
+    /// It answered with a task, which has a key and a read too.
+    is_deferred: bool,
 }
 
 impl Trail<'_> {
@@ -35,7 +39,8 @@ impl Trail<'_> {
     /// Whether the read by a key shows what the write has made.
     fn is_shown_by(&self, body: &Json, key: &Json) -> bool {
         let repeats_key = || scalars(body, 1).iter().any(|(_, it)| id_text(it) == id_text(key));
-        !sightings(body, &self.marks()).is_empty() || (self.markers.is_empty() || is_opaque(key)) && repeats_key()
+        !sightings(body, &self.marks()).is_empty()
+            || (self.markers.is_empty() || is_opaque(key)) && !self.is_deferred && repeats_key()
     }
 }
 
@@ -50,6 +55,7 @@ impl Session<'_> {
             let Some(again) = self.send(index, candidate)?.filter(has_worked) else { return Ok(()) };
             record = again;
         }
+        record = self.ask_for_more(index, record)?;
         let made = record.step.args.get(NEW).and_then(|name| self.inventory().named(name.as_str()?)).cloned();
         let Some(trail) = self.trail(index, &record, made.as_ref()) else { return Ok(()) };
         if let Some(entity) = &made
@@ -63,6 +69,37 @@ impl Session<'_> {
         self.find_in_list(&trail, made.as_ref())
     }
 
+    /// Where a write answers with nothing, a flag may make it tell what it has made.
+    fn ask_for_more(&mut self, index: usize, record: Record) -> Result<Record, Over> {
+        let (role, plainest) = (self.api.operation(index).1, self.notes.working[&index][0].clone());
+        let tells = |record: &Record| {
+            told(record).is_some_and(|it| it.values().iter().any(|(at, it)| at.starts_with("/body/") && may_be_key(it)))
+        };
+        if tells(&record)
+            || role.is_item
+            || role.effect == Effect::Delete
+            || record.http().is_some_and(|it| it.subject.is_some())
+        {
+            return Ok(record);
+        }
+        let slots = self.open_slots(index, &plainest);
+        for flag in
+            slots.iter().filter(|it| it.is_in("query") && it.value.is_none() && it.kind() == Some("boolean")).take(3)
+        {
+            let candidate = plainest.edited(
+                self.api,
+                index,
+                &[Edit::Fix(flag.pointer.clone(), (flag.flat["default"] != true).into())],
+            );
+            if let Some(record) = self.send(index, &candidate)?.filter(|it| has_worked(it) && tells(it)) {
+                self.notes.working.insert(index, vec![candidate]);
+                self.learn_request(index, Some(&plainest), &[], Vec::new());
+                return Ok(record);
+            }
+        }
+        Ok(record)
+    }
+
     fn trail<'r>(&self, index: usize, record: &'r Record, made: Option<&Entity>) -> Option<Trail<'r>> {
         let (call, role) = (record.http()?, self.api.operation(index).1);
         let input = call.input.as_ref()?;
@@ -72,7 +109,17 @@ impl Session<'_> {
                 .entities
                 .iter()
                 .filter(|it| it.is_ours() && made.is_none_or(|made| made.name != it.name));
-            !others.flat_map(|it| it.address.iter().chain([&it.id])).any(|it| it.is_string() && it == value)
+            let earlier = self
+                .inventory()
+                .aimed_at(role, &record.step.args)
+                .filter(|_| made.is_none())
+                .into_iter()
+                .flat_map(|it| it.history.sent.values());
+            let earlier = earlier.flat_map(|it| scalars(it, 3)).map(|(_, it)| it);
+            !others
+                .flat_map(|it| it.address.iter().chain([&it.id]))
+                .chain(earlier)
+                .any(|it| it.is_string() && it == value)
                 && !input
                     .path
                     .values()
@@ -98,7 +145,7 @@ impl Session<'_> {
         };
         let values = told(record)?.values().into_iter().filter(is_usable).unique_by(|(_, it)| id_text(it)).collect();
         let parents = role.path_params.iter().filter_map(|name| input.path.get(name).cloned()).collect();
-        Some(Trail { index, actor: record.step.actor(), parents, markers, values })
+        Some(Trail { index, actor: record.step.actor(), parents, markers, values, is_deferred: call.task.is_some() })
     }
 
     /// Says whether it has just found how the task of a 202 is read.
@@ -144,7 +191,7 @@ impl Session<'_> {
         };
         let Some(reply) = self.probe(read, trail.actor, input)?.filter(|it| it.is_success()) else { return Ok(false) };
         let key = entity.address.last().unwrap_or(&entity.id);
-        let is_shown = trail.is_shown_by(reply.json(), key);
+        let is_shown = trail.is_shown_by(reply.json(), key) && !api.observations().task_reads.contains(&read);
         if is_shown {
             let at =
                 trail.values.iter().find(|(_, it)| id_text(it) == id_text(key)).map(|(pointer, _)| pointer.clone());
@@ -161,13 +208,20 @@ impl Session<'_> {
             self.learn_shape(trail, entity.resource, reply.json(), key);
         }
         // A read need not show anything that was sent. But another create of the trace may have made what a number names.
-        Ok(is_shown || trail.markers.is_empty() || !key.is_number() || api.operation(trail.index).1.is_item)
+        let role = api.operation(trail.index).1;
+        Ok(is_shown
+            || role.is_item
+            || role.collection == Some(entity.resource) && (trail.markers.is_empty() || !key.is_number()))
     }
 
     fn find_read(&mut self, trail: &Trail) -> Result<bool, Over> {
         let (api, role) = (self.api, self.api.operation(trail.index).1);
         let most = if role.effect == Effect::Create { MOST_PROBES } else { MOST_PROBES / 2 };
-        for (read, at) in api.key_hypotheses(trail.index, &trail.values).into_iter().take(most) {
+        // A task may show what was sent too.
+        let is_no_task = |(read, _): &(usize, usize)| !api.observations().task_reads.contains(read);
+        for (read, at) in
+            api.key_hypotheses(trail.index, &trail.values).into_iter().filter(is_no_task).take(most).collect_vec()
+        {
             let ((pointer, key), its) = (&trail.values[at], api.operation(read).1);
             let (Some(need), Some(outer)) = (its.needs.last(), trail.parents.get(..its.path_params.len() - 1)) else {
                 continue;
@@ -197,7 +251,9 @@ impl Session<'_> {
             {
                 continue;
             }
-            self.learn_create(trail, need.resource, pointer, read);
+            if !self.learn_create(trail, need.resource, pointer, read) {
+                return Ok(false);
+            }
             self.learn_shape(
                 trail,
                 self.api.operation(trail.index).1.collection.unwrap_or(need.resource),
@@ -229,8 +285,8 @@ impl Session<'_> {
         Ok(self.probe_at(read, actor, &address(&made_up))?.is_some_and(|it| it.is_success()))
     }
 
-    /// The write has made what a read of this resource shows.
-    fn learn_create(&self, trail: &Trail, shown: usize, pointer: &str, read: usize) {
+    /// The write has made what a read of this resource shows. Says whether that is its own entity.
+    fn learn_create(&self, trail: &Trail, shown: usize, pointer: &str, read: usize) -> bool {
         let (api, reason) = (self.api, format!("{} showed what it had made", self.name(read)));
         // What is made at one path and listed there may be read at another.
         let own = api.operation(trail.index).1.collection.filter(|own| {
@@ -253,7 +309,7 @@ impl Session<'_> {
                 Evidence::Observed,
                 reason,
             );
-            return;
+            return false;
         }
         let resource = self.path(own.unwrap_or(shown));
         if own.is_some() {
@@ -265,6 +321,7 @@ impl Session<'_> {
             Evidence::Observed,
             reason,
         );
+        true
     }
 
     /// Where a read has an entity's own fields, and which of them is its key.
@@ -284,6 +341,16 @@ impl Session<'_> {
         });
         let is_opened =
             |name: &String| unwrapped(&serde_json::json!({name: {}}), &api.resources.all[resource].envelope).is_empty();
+        let is_at_top =
+            !trail.markers.iter().any(|(sent, _)| outer(sent).is_some()) && entries(body).any(|(_, it)| it == key);
+        if is_at_top
+            && entries(body).any(|(name, it)| {
+                is_opened(name) && sightings(it, &trail.marks()).is_empty() && api.resources.all[resource].noun != *name
+            })
+        {
+            let fact = Fact::Envelope { resource: self.path(resource), name: NO_ENVELOPE.to_owned() };
+            api.learn(fact, Evidence::Observed, "a read showed the key beside a field that is named like one");
+        }
         let is_alone =
             |name: &String| body.get(name).is_none() || entries(body).all(|(_, it)| id_text(it) != id_text(key));
         if let Some(name) = envelope.filter(|name| !is_opened(name) && is_alone(name) && name.parse::<usize>().is_err())
@@ -311,7 +378,20 @@ impl Session<'_> {
     /// For a create whose answer has no key that a read takes.
     fn find_in_list(&mut self, trail: &Trail, made: Option<&Entity>) -> Result<(), Over> {
         let (api, role) = (self.api, self.api.operation(trail.index).1);
-        let Some((resource, kind)) = role.collection.map(|it| (it, &api.resources.all[it])) else { return Ok(()) };
+        // `POST /sheets/upload` may add to the list at `/sheets`.
+        let is_above = |it: &usize| {
+            let mut lists =
+                api.resources.all[*it].lists.iter().map(|list| api.operation(*list).0.path.trim_end_matches('/'));
+            api.maker_of(*it).is_none()
+                && lists.any(|path| api.operation(trail.index).0.path.rsplit_once('/').is_some_and(|it| it.0 == path))
+        };
+        let own = role.collection.filter(|it| !api.resources.all[*it].lists.is_empty());
+        let Some(resource) =
+            own.or_else(|| (0..api.resources.all.len()).find(is_above)).filter(|_| !trail.markers.is_empty())
+        else {
+            return Ok(());
+        };
+        let kind = &api.resources.all[resource];
         let Some(&list) = kind
             .lists
             .iter()

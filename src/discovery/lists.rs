@@ -60,11 +60,12 @@ impl Session<'_> {
             (&api.resources.all[resource], Fact::Lists { operation: self.name(index), resource: self.path(resource) });
         let depth = kind.pattern.iter().filter(|it| *it == "{}").count() - kind.id_names.len();
         // Any other may show only some, by a rule that no law knows.
-        let is_whole =
-            role.path_params.len() == depth && !api.list_options(index).iter().any(ListOption::narrows_always);
+        let is_at_create = api.maker_of(resource).is_some_and(|it| api.operation(it).0.path == operation.path);
+        let is_whole = (role.path_params.len() == depth || is_at_create)
+            && !api.list_options(index).iter().any(ListOption::narrows_always);
         if kind.lists.contains(&index) {
             api.confirm(fact, "it showed what a create had sent");
-        } else if kind.lists.is_empty() && is_whole && !operation.path.is_empty() {
+        } else if kind.lists.is_empty() && is_whole {
             api.learn(fact, Evidence::Observed, "it showed what a create had sent");
         }
         Ok(())

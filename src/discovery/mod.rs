@@ -1,6 +1,7 @@
 //! Finds out by experiment how each operation is made to succeed, and what it does. What it finds goes into the map.
 
 mod addresses;
+mod field_keys;
 mod fields;
 mod keys;
 mod lists;

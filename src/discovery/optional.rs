@@ -32,8 +32,19 @@ impl Session<'_> {
         {
             return Ok(());
         }
-        let drawn =
-            Candidate { input: api.document.generate(operation, DataStyle::Full, self.rng), ..Candidate::default() };
+        // A value that the entity has already would not show whether it is stored.
+        let aimed = self.bench.run().records.last().and_then(|it| self.inventory().aimed_at(role, &it.step.args));
+        let shown = aimed.filter(|_| role.is_item).map(|it| it.history.shown.clone()).unwrap_or_default();
+        let draws = (0..if shown.is_empty() { 1 } else { 6 }).map(|_| Candidate {
+            input: api.document.generate(operation, DataStyle::Full, self.rng),
+            ..Candidate::default()
+        });
+        let is_same = |(name, value): &(String, Json)| shown.get(name) == Some(value);
+        let drawn = draws
+            .collect_vec()
+            .into_iter()
+            .min_by_key(|it| self.own_fields(index, it).into_iter().filter(is_same).count())
+            .unwrap_or_default();
         let (least, holder) =
             (self.own_fields(index, &fullest), pointer_to_fields(&fullest.input.body, api.envelope(index)));
         let pointer = |name: &str| format!("/body{holder}/{}", pointer_step(name));
@@ -43,6 +54,7 @@ impl Session<'_> {
         };
         let mut groups = vec![Vec::from_iter(self.own_fields(index, &drawn).into_iter().filter(is_optional))];
         let (mut repaired, mut unfit, end) = (Vec::new(), Vec::new(), self.bench.requests() + MOST_TRIES);
+        let mut is_untried = true;
         while let Some(group) = groups.pop().filter(|it| !it.is_empty()) {
             if self.bench.requests() >= end || self.bench.is_short() {
                 unfit.extend(group.into_iter().map(|(name, _)| name));
@@ -50,9 +62,11 @@ impl Session<'_> {
             }
             let edits = Vec::from_iter(group.iter().map(|(name, value)| Edit::Generate(pointer(name), value.clone())));
             let candidate = fullest.edited(api, index, &edits);
-            if let [(name, _)] = &group[..] {
+            let is_first = std::mem::take(&mut is_untried);
+            if let ([(name, _)], false) = (&group[..], is_first) {
                 match self.solve_field(index, candidate.clone(), &pointer(name), TRIES_OF_A_FIELD)? {
-                    Some((found, _)) => {
+                    Some((found, record)) => {
+                        let (found, _) = self.without_needless_references(index, &fullest, found, record)?;
                         repaired.extend((found.input != candidate.input).then(|| name.clone()));
                         fullest = found;
                     }
@@ -60,7 +74,7 @@ impl Session<'_> {
                 }
                 continue;
             }
-            let Some(record) = self.send(index, &candidate)? else { return Ok(()) };
+            let Some(record) = self.send_checking(index, &candidate, is_first)? else { return Ok(()) };
             if has_worked(&record) {
                 self.learn_behaviour(index, &record);
                 fullest = candidate;
@@ -74,7 +88,7 @@ impl Session<'_> {
             let is_blamed =
                 |(name, _): &(String, Json)| blamed.iter().any(|it| it.starts_with(&format!("{}/", pointer(name))));
             let (suspects, mut rest): (Vec<_>, Vec<_>) = group.into_iter().partition(is_blamed);
-            let half = if suspects.is_empty() { rest.split_off(rest.len() / 2) } else { Vec::new() };
+            let half = if suspects.is_empty() && rest.len() > 1 { rest.split_off(rest.len() / 2) } else { Vec::new() };
             groups.extend(suspects.into_iter().map(|it| vec![it]).chain([half, rest]).filter(|it| !it.is_empty()));
         }
         // If even the plainest is refused now, the fields are not what was wrong.

@@ -37,6 +37,7 @@ impl Discovery for ApiDiscovery {
         let mut session = Session { api: &self.api, notes, bench, rng };
         if session.notes.rounds == 0 {
             session.round()?;
+            session.learn_field_keys()?;
         }
         if session.is_anything_left() {
             session.round()?;

@@ -1,5 +1,6 @@
 //! Sends one candidate request, after whatever it needs, and notes what a success gives to others.
 
+use crate::trace::Step;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -70,13 +71,30 @@ impl Session<'_> {
 
     /// `None` if it could not be sent.
     pub fn send(&mut self, index: usize, candidate: &Candidate) -> Result<Option<Record>, Over> {
-        if self.bench.run().is_over() || self.bench.run().records.len() >= LONGEST_TRACE {
-            self.bench.restart()?;
-        }
-        self.send_within(index, candidate, 0)
+        self.send_checking(index, candidate, false)
     }
 
-    fn send_within(&mut self, index: usize, candidate: &Candidate, depth: usize) -> Result<Option<Record>, Over> {
+    /// With the reads of the laws around it, if it `is_checked` and goes to one entity.
+    pub fn send_checking(
+        &mut self,
+        index: usize,
+        candidate: &Candidate,
+        is_checked: bool,
+    ) -> Result<Option<Record>, Over> {
+        let run = self.bench.run();
+        if run.is_over() || run.sound_length() < run.records.len() || run.records.len() >= LONGEST_TRACE {
+            self.bench.restart()?;
+        }
+        self.send_within(index, candidate, 0, is_checked && self.api.checks_laws && self.api.operation(index).1.is_item)
+    }
+
+    fn send_within(
+        &mut self,
+        index: usize,
+        candidate: &Candidate,
+        depth: usize,
+        check: bool,
+    ) -> Result<Option<Record>, Over> {
         let api = self.api;
         for source in api.sources(index, &candidate.takes) {
             self.supply(&source, index, depth)?;
@@ -92,7 +110,7 @@ impl Session<'_> {
             candidate.follows.and_then(|it| Some((it, self.notes.working.get(&it)?[0].clone())))
             && depth < LONGEST_CHAIN
         {
-            self.send_within(earlier, &request, depth + 1)?;
+            self.send_within(earlier, &request, depth + 1, false)?;
         }
         let input = api.with_new_text(index, &candidate.input, self.rng.random());
         let step = api.step_of_candidate(
@@ -103,7 +121,8 @@ impl Session<'_> {
         );
         let known = self.inventory().entities.len();
         let Some(step) = step.filter(|_| !self.bench.run().is_over()) else { return Ok(None) };
-        let record = if self.bench.step(step)? { self.bench.run().records.last().cloned() } else { None };
+        let record =
+            if self.bench.step(Step { check, ..step })? { self.bench.run().records.last().cloned() } else { None };
         if let Some(record) = record.as_ref().filter(|it| has_worked(it)) {
             self.take_samples(index, record, known);
         }
@@ -120,7 +139,7 @@ impl Session<'_> {
         };
         for request in self.notes.working.get(&supplier).cloned().unwrap_or_default() {
             if !self.api.is_supplied(source, self.inventory()) {
-                self.send_within(supplier, &request, depth + 1)?;
+                self.send_within(supplier, &request, depth + 1, false)?;
             }
         }
         Ok(())

@@ -63,6 +63,7 @@ impl Session<'_> {
         let is_repaired = search.tried.len() > 1;
         self.notes.searches.insert(index, search);
         if let Some((candidate, record)) = found? {
+            let (candidate, record) = self.without_needless_references(index, &first, candidate, record)?;
             let (candidate, record) = self.enliven(index, candidate, record)?;
             self.keep(index, &candidate, &record, if is_repaired { Some(&first) } else { None })?;
         }
@@ -121,6 +122,7 @@ impl Session<'_> {
         only: Option<&str>,
         tries: u32,
     ) -> Result<Option<(Candidate, Record)>, Over> {
+        let api = self.api;
         let (mut sent, mut is_fresh) = (0, only.is_some() || self.bench.run().records.is_empty());
         while sent < tries
             && let Some(best) =
@@ -131,11 +133,18 @@ impl Session<'_> {
                 continue;
             }
             sent += 1;
-            let Some(record) = self.send(index, &node.candidate)? else { continue };
+            // The laws can judge a delete at once, since whatever it takes has been tried by now.
+            let is_checked = api.operation(index).1.effect == Effect::Delete && sent == 1 && self.notes.rounds == 1;
+            let Some(record) = self.send_checking(index, &node.candidate, is_checked)? else { continue };
             if has_worked(&record) {
                 return Ok(Some((node.candidate, record)));
             }
             self.expand(index, search, &node, &record, only);
+            // A task that failed may have got halfway.
+            if record.is_ok() && only.is_none() {
+                self.bench.restart()?;
+                continue;
+            }
             // The trace's other writes may be in the way, and its many entities may not belong together.
             let is_about_state = matches!(record.answer.class, Class::Missing | Class::Refused | Class::Failed);
             if !is_fresh && is_about_state && !search.open.is_empty() && record.step.entities().next().is_some() {
@@ -183,6 +192,11 @@ impl Session<'_> {
             }
         }
         let is_missing = class == Class::Missing;
+        let live = Vec::from_iter(
+            call.origins.iter().map(|(pointer, _)| pointer.clone()).filter(|it| it.starts_with("/path/")),
+        );
+        // A crash says nothing of what it did not like.
+        complaints.retain(|_| class != Class::Failed);
         let refused = Refused {
             api,
             index,
@@ -190,7 +204,9 @@ impl Session<'_> {
             slots: &slots,
             complaints: &complaints,
             is_missing,
+            live: &live,
             samples: &self.notes.samples,
+            working: &self.notes.working,
         };
         let blamed = Vec::from_iter(refused.blamed().into_iter().map(|(_, slot, _)| slot.pointer.clone()));
         let is_among = |pointers: &[String], pointer: &str| {
@@ -198,7 +214,12 @@ impl Session<'_> {
         };
         // A change that only gets itself refused has led away from the first complaint.
         let is_astray = !node.was_asked_for && blamed.first().is_some_and(|it| is_among(&node.changed, it))
-            || is_missing && node.depth > 0;
+            || is_missing && node.depth > 0 && only.is_none()
+            || node.changed.iter().any(|it| it.starts_with("/path/") && (blamed.contains(it) || !node.was_asked_for));
+        let is_dropped = |slot: &Slot| slot.value.is_none() && node.changed.contains(&slot.pointer);
+        if refused.blamed().first().is_some_and(|(_, slot, _)| is_dropped(slot)) {
+            return;
+        }
         let is_further = search.furthest.as_ref().is_none_or(|it| it.depth <= node.depth) && !is_astray;
         if is_further && (class != Class::Failed || search.refusal.is_none()) {
             let failure = call.task.as_ref().map(|_| complaints.iter().map(|it| it.text.as_str()).join(" "));
@@ -208,9 +229,17 @@ impl Session<'_> {
             search.refusal = Some(Obstacle::Refusal { text, answer: record.answer.clone().into() });
             search.furthest = Some(node.clone());
         }
-        let base = if is_astray { node.cost + 3 } else { node.cost / 2 };
+        let base = match (is_astray, node.was_asked_for) {
+            (true, _) => node.cost + 3,
+            (false, false) => node.cost,
+            (false, true) => {
+                // The complaint has been met, so its other repairs can wait.
+                search.open.iter_mut().for_each(|it| it.cost += 3);
+                0
+            }
+        };
         let mut push = |cost: u32, candidate: Candidate, changed: Vec<String>| {
-            let was_asked_for = changed.iter().any(|it| is_among(&blamed, it));
+            let was_asked_for = changed.iter().any(|it| !it.is_empty() && (blamed.is_empty() || is_among(&blamed, it)));
             search.open.push(Node { cost: base + cost, candidate, changed, was_asked_for, depth: node.depth + 1 });
         };
         let is_denied = matches!(class, Class::Unauthenticated | Class::Forbidden);
@@ -224,7 +253,7 @@ impl Session<'_> {
         // Some services say "forbidden" of an id that names nothing.
         let may_be_data = !is_denied
             || class == Class::Forbidden
-                && (only.is_some() || self.notes.lack(api, index).is_some() || !blamed.is_empty());
+                && (only.is_some() || node.depth > 0 || self.notes.lack(api, index).is_some() || !blamed.is_empty());
         if !may_be_data || matches!(reply.status, 405 | 501) || class == Class::Diverted {
             return;
         }
@@ -264,6 +293,28 @@ impl Session<'_> {
             }
         };
         self.notes.working.keys().filter_map(cost).sorted().take(8).collect()
+    }
+
+    /// The control: a live value that the search happened to leave in a field is a reference only if a made-up one fails.
+    pub fn without_needless_references(
+        &mut self,
+        index: usize,
+        first: &Candidate,
+        mut candidate: Candidate,
+        mut record: Record,
+    ) -> Result<(Candidate, Record), Over> {
+        let is_new = |slot: &&String| !first.takes.contains_key(*slot) && crate::api::pointer_of(slot).is_some();
+        let added = Vec::from_iter(
+            candidate.takes.iter().filter(|(_, it)| it.is_some()).map(|(slot, _)| slot).filter(is_new).cloned(),
+        );
+        for slot in added.iter().take(3) {
+            let mut control = candidate.clone();
+            control.takes.remove(slot);
+            if let Some(success) = self.send(index, &control)?.filter(has_worked) {
+                (candidate, record) = (control, success);
+            }
+        }
+        Ok((candidate, record))
     }
 
     /// A success with a made-up id may have done nothing. Gives the same with live ones, if that succeeds too.
@@ -324,10 +375,13 @@ impl Session<'_> {
             // The trace's entities are as the old map had them.
             self.bench.restart()?;
             if self.api.operation(index).1.effect != Effect::Delete {
-                self.send(index, candidate)?;
+                self.send(index, &self.notes.working[&index][0].clone())?;
             }
         }
-        self.try_optional_fields(index, refused)?;
+        self.try_optional_fields(
+            index,
+            refused.or((self.notes.working[&index][0] != *candidate).then_some(candidate)),
+        )?;
         self.try_list_options(index)
     }
 

@@ -78,7 +78,7 @@ impl<'a> Inspection<'a> {
     }
 
     pub fn own_entities(&self) -> impl Iterator<Item = &'a Entity> + use<'a> {
-        self.inventory.entities.iter().rev().filter(|entity| entity.is_judged())
+        self.inventory.entities.iter().rev().filter(|entity| entity.is_ours())
     }
 
     pub fn request(&self, index: usize, entity: Option<&Entity>) -> Option<Input> {

@@ -81,7 +81,8 @@ impl<'a> Inspection<'a> {
                 path.iter().all(|(name, own)| listing.input.path.get(name).map(id_text) == Some(id_text(own)))
             })
         };
-        let members = self.own_entities().filter(|entity| entity.resource == listing.resource && is_here(entity));
+        let judged = self.inventory.entities.iter().rev().filter(|entity| entity.is_judged());
+        let members = judged.filter(|entity| entity.resource == listing.resource && is_here(entity));
         // An id may be given again after a delete.
         members.unique_by(|entity| entity.address.iter().map(id_text).collect_vec()).collect()
     }

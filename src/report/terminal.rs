@@ -187,7 +187,15 @@ pub fn conclusion(summary: &Summary) -> String {
         field(
             &mut out,
             "endpoints",
-            &format!("{} called, and {} succeeded", coverage.endpoints, coverage.endpoints_succeeded.reached),
+            &format!(
+                "{} called, and {} succeeded{}",
+                coverage.endpoints,
+                coverage.endpoints_succeeded.reached,
+                coverage
+                    .endpoints_with_effect
+                    .map(|it| format!(", {} with a visible effect", it.reached))
+                    .unwrap_or_default()
+            ),
         );
     }
     match summary.stopped_by {

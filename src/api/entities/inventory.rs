@@ -164,8 +164,10 @@ impl Inventory {
         match subject.filter(|index| *index >= known) {
             Some(made) => {
                 // A verb of one entity may make another that lives by itself.
-                let (role, pattern) = (success.role, &resources.all[self.entities[made].resource].pattern);
+                let (role, Resource { pattern, lists, .. }) =
+                    (success.role, &resources.all[self.entities[made].resource]);
                 let is_within = role.key.is_empty()
+                    || lists.iter().any(|it| resources.roles[*it].needs == role.needs)
                     || role.needs.last().is_some_and(|it| pattern.starts_with(&resources.all[it.resource].pattern));
                 let history = Arc::make_mut(&mut self.entities[made].history);
                 history.owner = success.args.get(ACTOR).map(id_text);

@@ -67,7 +67,9 @@ impl Writes {
             };
             let is_envelope = Some(&*noun) == subject
                 || names::AROUND_FIELDS.has(&noun) && self.resources.stem_named(&noun).is_none();
-            aimed.starts_with(&position[..=place]) || is_envelope && (noun == "attribute" || is_alone())
+            // A create may take a list of what it makes.
+            let is_batch = place == 1 && position[place] == EACH && write.makes.is_some();
+            is_batch || aimed.starts_with(&position[..=place]) || is_envelope && (noun == "attribute" || is_alone())
         })
     }
 

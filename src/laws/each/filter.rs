@@ -60,7 +60,9 @@ fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, fiel
     }
     let input = option.set(&whole.input, asking(option, value));
     let kept = Listing { is_filtered: true, ..look.whole_list(whole.operation, whole.actor.as_deref(), &input)? };
-    look.tests(whole.resource);
+    if !whole.entries.is_empty() {
+        look.tests(whole.resource);
+    }
     let (asked, wanted) = (format!("{}={}", option.name, id_text(value)), id_text(value).to_lowercase());
     let (members, is_private) = (look.members(whole), look.is_private(whole));
     // `None` for an entry that cannot be judged.
@@ -90,7 +92,7 @@ fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, fiel
         text == wanted || !is_choice && wanted.split(|it: char| !it.is_alphanumeric()).any(|word| text.contains(word))
     };
     let may_widen =
-        role.is_scale || *value == true && role.is_hiding || *value == false && option.schema["default"] == false;
+        role.is_scale || *value == true && role.is_hiding || value.is_boolean() && option.schema["default"] == *value;
     if let Some(stray) = kept.entries.iter().find(|entry| !may_widen && holds(entry, &is_near) == Some(false)) {
         let request = exhibit("what was asked for", &stray.view.exchange, ["", &asked, ""]);
         let exhibits = [request, stray.view.exhibit("the filtered list", field)];

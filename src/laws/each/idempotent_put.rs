@@ -29,8 +29,10 @@ impl Law for IdempotentPut {
         let once = look.view(entity).filter(|view| view.is_shown())?;
         look.resend(call, call.input.body.clone(), Some(entity))?;
         let twice = look.view(entity).filter(|view| view.is_shown())?;
-        look.tests(entity.resource);
         for field in written(entity, &once.fields, look.api) {
+            if sent.contains_key(field) {
+                look.tests(entity.resource);
+            }
             let [old, new] = [&once, &twice].map(|view| view.value(field));
             if sent.contains_key(field) && call.before.is_steady(entity, field) && !is_passing(old) && !agree(old, new)
             {

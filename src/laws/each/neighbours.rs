@@ -36,11 +36,13 @@ impl Law for Neighbours {
             if is_named || is_mentioned || !before.is_shown() {
                 continue;
             }
-            look.tests(entity.resource);
             let is_kin = inventory.depends_on(other, entity)
                 || inventory.depends_on(entity, other)
                 || inventory.is_in_reach(other, entity);
             let written = call.before.written(other, api);
+            if !is_kin || !written.is_empty() {
+                look.tests(entity.resource);
+            }
             for field in look.changes(call, other).unwrap_or_default() {
                 let (old, role) = (before.value(&field), api.field(&field));
                 let is_own_business = if field.is_empty() {

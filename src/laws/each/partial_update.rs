@@ -32,7 +32,12 @@ impl Law for PartialUpdate {
         let Written { entity, sent, .. } = call.write_by(Method::PATCH)?;
         let (api, changes, after) = (look.api, look.changes(call, entity)?, look.view(entity)?);
         let is_switch = |(name, value): (&String, &Json)| {
-            value.is_boolean() || api.field(name).is_status || api.field(name).is_switch || api.is_reference(name)
+            // What follows from an entity's parts may change with them.
+            value.is_boolean()
+                || value[0].is_object()
+                || api.field(name).is_status
+                || api.field(name).is_switch
+                || api.is_reference(name)
         };
         let is_left = |field: &&str| {
             let is_derived =
@@ -40,7 +45,11 @@ impl Law for PartialUpdate {
             !api.field(field).is_status && !sent.contains_key(*field) && !sent.iter().any(is_derived)
         };
         let left = Vec::from_iter(call.before.written(entity, api).into_iter().filter(is_left));
-        if !call.input.body.is_object() || sent.iter().any(is_switch) || !after.is_shown() || left.is_empty() {
+        if !call.input.body.is_object() && sent.is_empty()
+            || sent.iter().any(is_switch)
+            || !after.is_shown()
+            || left.is_empty()
+        {
             return None;
         }
         look.tests(entity.resource);

@@ -40,10 +40,17 @@ impl Law for ReadYourWrite {
         if !is_about || !reply.is_shown() || reply.status() == 202 || !read.is_shown() {
             return None;
         }
-        look.tests(entity.resource);
         for (field, promised) in &reply.fields {
-            let Some(shown) = read.fields.get(field).filter(|shown| !agree(promised, shown)) else { continue };
+            let Some(shown) = read.fields.get(field) else { continue };
             let role = look.api.field(field);
+            let is_moved =
+                is_named && role.is_standing(promised) && before.is_some_and(|it| it.value(field) != promised);
+            if (sent.contains_key(field) || is_moved) && !role.is_bookkeeping {
+                look.tests(entity.resource);
+            }
+            if agree(promised, shown) {
+                continue;
+            }
             let is_echo = |sent| resembles(sent, promised) || is_named && !is_blank(promised) && resembles(sent, shown);
             let is_undone = is_named && role.is_standing(promised) && before.is_some_and(|it| it.value(field) == shown);
             let is_excused = role.is_bookkeeping || is_passing(promised) || is_masked(shown) || is_masked(promised);

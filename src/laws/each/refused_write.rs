@@ -1,5 +1,6 @@
 //! Reads before and after a refusal are held against each other.
 
+use crate::api::is_blank;
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -46,7 +47,10 @@ impl Law for RefusedWrite {
 fn changes_nothing(look: &mut Inspection, call: &CheckedCall, though: &str) -> Option<()> {
     let entity = call.aimed?;
     let (changes, after) = (look.changes(call, entity)?, look.view(entity)?);
-    look.tests(entity.resource);
+    // With no data, only a delete or a verb could have changed anything.
+    if !is_blank(&call.input.body) || !call.role.is_plain_update {
+        look.tests(entity.resource);
+    }
     for field in changes {
         if !(look.api.field(&field).is_status && records_a_failure(after.value(&field))) {
             look.report_change(call, entity, &field, &field, though);

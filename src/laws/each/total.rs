@@ -31,7 +31,9 @@ impl Law for Total {
         if is_sum || !listing.is_whole || !look.is_private(listing) {
             return None;
         }
-        look.tests(listing.resource);
+        if count > 0 || total.value > 0 {
+            look.tests(listing.resource);
+        }
         if total.value == count as u64 || total.may_be_of_page && total.value == *on_page as u64 {
             return None;
         }

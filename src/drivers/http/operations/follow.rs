@@ -67,6 +67,7 @@ impl HttpDriver {
     ) -> Result<Option<Arc<Reply>>> {
         let Some(least) = api.least_input(read) else { return Ok(None) };
         let input = Input { path: api.operation(read).1.path_params.iter().cloned().zip(address).collect(), ..least };
+        api.observations().task_reads.insert(read);
         let is_hopeless = api.observations().tasks_in_vain.get(&index).is_some_and(|it| *it >= MOST_WAITS_IN_VAIN);
         let longest = if is_hopeless { Duration::ZERO } else { api.config.detect.max_write_delay() };
         // A task that is still on its way costs a request, and a short wait costs none.
