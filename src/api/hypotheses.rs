@@ -114,7 +114,13 @@ impl ApiMap {
         let name = names.pop().unwrap_or_default();
         let before = operation.path.split(&format!("{{{name}}}")).next().unwrap_or_default();
         let near = if slot.is_in("path") { literals(before).next_back().map(str::to_owned) } else { None };
-        let near = nouns(&near.into_iter().chain(names).join(" "));
+        // A bare `ids` is of what the path ends with.
+        let is_bare = nouns(&name).is_empty() && names.iter().all(|it| nouns(it).is_empty());
+        let topic = literals(&operation.path)
+            .rfind(|it| !nouns(it).is_empty())
+            .filter(|_| is_bare && near.is_none())
+            .map(str::to_owned);
+        let near = nouns(&near.into_iter().chain(topic).chain(names).join(" "));
         let (own, described, is_id) = (nouns(&name), nouns(slot.description()), self.looks_like_a_reference(slot));
         let clues = Clues { slot, name, own, near, described, is_id, operation };
         let of_entities = samples.entities.values().flat_map(|entity| self.from_entity(index, &clues, entity));
@@ -234,7 +240,7 @@ impl ApiMap {
             Some((if is_an_entitys(value) { score / 3 } else { score }, source, id_text(value)))
         };
         let all = values.iter().filter_map(hypothesis).sorted_by_key(|it| Reverse(it.0)).unique_by(|it| it.2.clone());
-        all.take(3).map(|(score, source, _)| (score, source)).collect()
+        all.take(4).map(|(score, source, _)| (score, source)).collect()
     }
 
     /// The reads of one entity that may take a value from a create's answer, each with that value's place among them.

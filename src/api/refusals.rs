@@ -37,7 +37,11 @@ pub fn complaints(body: &Json, text: &str) -> Vec<Complaint> {
 
 fn collect(node: &Json, path: &[String], found: &mut Vec<Complaint>) {
     match node {
-        Json::String(text) => found.push(Complaint { path: path.to_vec(), text: clip(text, LONGEST_TEXT) }),
+        Json::String(text) => {
+            let (text, known) = (clip(text, LONGEST_TEXT), found.len());
+            found.extend(printed(&text));
+            found.extend((found.len() == known).then(|| Complaint { path: path.to_vec(), text }));
+        }
         Json::Array(items) => items.iter().take(MOST_COMPLAINTS).for_each(|item| collect(item, path, found)),
         Json::Object(fields) => {
             let own = located(node);
@@ -57,6 +61,24 @@ fn collect(node: &Json, path: &[String], found: &mut Vec<Complaint>) {
         }
         _ => {}
     }
+}
+
+/// The located errors that a service has printed into a text, as JSON or as Python writes them.
+fn printed(text: &str) -> impl Iterator<Item = Complaint> {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+        let [locators, messages] = [names::ERROR_LOCATORS, names::ERROR_WRAPPERS].map(|it| it.iter().join("|"));
+        pattern(&format!(
+            r#"['"](?:{locators})['"]: ?[(\[]([^)\]]*)[)\]][^{{}}]*?['"](?:{messages})['"]: ?(?:'([^']*)'|"([^"]*)")"#
+        ))
+    });
+    ERROR.captures_iter(text).map(|it| Complaint {
+        path: it[1]
+            .split(',')
+            .map(|step| step.trim_matches([' ', '\'', '"']).to_owned())
+            .filter(|step| !step.is_empty())
+            .collect(),
+        text: it.get(2).or(it.get(3)).map_or("", |it| it.as_str()).to_owned(),
+    })
 }
 
 /// The path of the field that an object is about, if it has a message beside that.
@@ -103,10 +125,12 @@ pub fn values_named_in(text: &str) -> Vec<String> {
             r"(?i)(?:(?:{leads})\b[^\w\[(]{{0,3}}[\[(]?|\[)((?:[\w./+-]+(?:\s*[,|]\s*(?:or )?| or ))+[\w/+-]+)"
         ))
     });
+    static SERIES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[\w-]+, ){2,}[\w-]+"));
     static CAPITALS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Z][A-Z0-9_-]{1,30}\b"));
     let quoted = QUOTED.captures_iter(text).filter_map(|it| Some(it.iter().skip(1).flatten().next()?.as_str()));
     let listed =
         LISTED.captures_iter(text).filter_map(|it| it.get(1)).flat_map(|it| it.as_str().split([',', '|', ' ']));
+    let listed = listed.chain(SERIES.find_iter(text).flat_map(|it| it.as_str().split(", ")));
     let capitals = CAPITALS.find_iter(text).map(|it| it.as_str()).filter(|it| !names::SHOUTED.has(&it.to_lowercase()));
     quoted
         .chain(listed)
@@ -183,6 +207,10 @@ mod tests {
         let bodies = [
             json!({"detail": [{"loc": ["body", "pace"], "msg": "Input should be 'walk' or 'trot'", "input": "'x'"}]}),
             json!({"pace": ["Must be one of: walk, trot."]}),
+            json!([
+                "ValueError",
+                "1 error: {'type': 'enum', 'loc': ('body', 'pace'), 'msg': \"Use 'walk' or 'trot'\", 'input': {'a': 'b'}}"
+            ]),
             json!({"message": "Invalid", "errors": {"pace": ["allowed values: walk, trot"]}}),
             json!({"type": "about:blank", "errors": {"$.pace": ["expected [walk, trot]"]}}),
             json!({"path": "/rides", "error": "Bad", "errors": [{"field": "pace", "defaultMessage": "one of walk|trot"}]}),

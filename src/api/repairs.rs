@@ -133,7 +133,18 @@ impl Refused<'_> {
         }
         firsts.dedup_by(|a, b| a.pointer() == b.pointer());
         all.extend((firsts.len() > 1).then_some(Repair { cost: 0, edits: firsts }));
-        all.extend(self.complaints.iter().flat_map(|it| self.undocumented(it, rng)));
+        all.splice(..0, self.complaints.iter().flat_map(|it| self.undocumented(it, rng)).collect_vec());
+        // An example may have been refused only for the marker that was put into it.
+        let is_example = |slot: &&Slot| {
+            slot.value.as_ref().is_some_and(|it| !it.is_object() && members(&slot.flat["examples"]).contains(it))
+        };
+        let examples = self
+            .slots
+            .iter()
+            .filter(is_example)
+            .filter(|it| !it.is_in("path") && !self.candidate.input.is_fixed(&it.pointer));
+        let edits = Vec::from_iter(examples.filter_map(|it| Some(Edit::Fix(it.pointer.clone(), it.value.clone()?))));
+        all.extend((!edits.is_empty()).then_some(Repair { cost: 0, edits }));
         // Whatever is blamed first, a made-up id is unlikely to do.
         let unbound = self
             .slots
@@ -159,13 +170,21 @@ impl Refused<'_> {
         // A message that names no field is about one of few.
         let unplaced = self.complaints.first().filter(|_| leaves.len() <= 3 && self.blamed().is_empty());
         let unbound = leaves.iter().filter(|slot| self.api.looks_like_a_reference(slot) && !self.is_bound(slot));
+        let has_unbound = unbound.clone().next().is_some();
         let references = Vec::from_iter(
             unbound.filter_map(|slot| self.references(slot, rng).into_iter().next()).flat_map(|it| it.edits),
         );
         all.extend((references.len() > 1).then_some(Repair { cost: 0, edits: references }));
         for slot in leaves.iter().filter(|slot| !slot.is_in("path") || !self.is_bound(slot) || self.is_missing) {
             let is_elsewhere = self.is_missing && !self.api.looks_like_a_reference(slot);
-            let doubt = if is_elsewhere { 6 } else { 0 } + if self.is_bound(slot) { 6 } else { 0 };
+            let is_aside = has_unbound && !self.api.looks_like_a_reference(slot);
+            let doubt = if is_elsewhere {
+                6
+            } else if is_aside {
+                3
+            } else {
+                0
+            } + if self.is_bound(slot) { 6 } else { 0 };
             all.extend(self.of_slot(slot, unplaced, rng).into_iter().map(|it| Repair { cost: it.cost + doubt, ..it }));
         }
         let texts =
@@ -218,11 +237,21 @@ impl Refused<'_> {
         all.extend(ranked(self.accepted_elsewhere(slot), 1, 1));
         if self.live.contains(&slot.pointer) {
             // Only another of the entity's values, or another entity, can do better.
-            return all
-                .into_iter()
-                .filter(|it| matches!(it.edits[..], [Edit::Take(..)]))
-                .map(|it| Repair { cost: it.cost + if self.is_missing { 0 } else { 6 }, ..it })
-                .collect();
+            let role = self.api.operation(self.index).1;
+            let own =
+                role.needs.iter().find(|it| *role.param(it) == slot.name()).map(|it| self.api.resources.taken_by(it));
+            let cost = |repair: &Repair| match &repair.edits[..] {
+                [Edit::Take(.., Some(source @ Source::Entity { field, .. }))]
+                    if self.api.resource_of(source) == own =>
+                {
+                    field
+                        .as_ref()
+                        .map(|_| if self.is_missing || complaint.is_some() { repair.cost / 2 } else { repair.cost + 6 })
+                }
+                [Edit::Take(..)] => Some(repair.cost + if self.is_missing { 1 } else { 6 }),
+                _ => None,
+            };
+            return all.into_iter().filter_map(|it| Some(Repair { cost: cost(&it)?, ..it })).collect();
         }
         let Some(value) = &slot.value else {
             all.extend(ranked([Edit::Generate(pointer(), generated(slot, DataStyle::Minimal, rng))], 1, 0));
@@ -242,7 +271,11 @@ impl Refused<'_> {
         if self.is_bound(slot) && !slot.is_in("path") {
             all.extend(ranked([Edit::Take(pointer(), value.clone(), slot.key(), None)], 2, 0));
         }
-        all.extend(ranked(reshaped(slot, value, rng), 3, 1));
+        all.extend(ranked(
+            reshaped(slot, value, rng),
+            if self.api.looks_like_a_reference(slot) && !all.is_empty() { 8 } else { 3 },
+            1,
+        ));
         if slot.is_required && !slot.is_in("path") && complaint.is_some() {
             all.extend(ranked([Edit::Drop(pointer())], if says(names::UNWANTED) { 2 } else { 9 }, 0));
         }
@@ -289,7 +322,7 @@ impl Refused<'_> {
             .into_iter()
             .filter(|(_, it)| Some(it) != current.as_ref());
         let repair = |((score, source), rank): ((u32, Source), u32)| Repair {
-            cost: rank + if score >= LIKELY { 0 } else { 2 + rank },
+            cost: rank + if score >= LIKELY { 0 } else { 2 + rank / 2 },
             edits: vec![Edit::Take(slot.pointer.clone(), stand_in.clone(), slot.key(), Some(source))],
         };
         all.zip(0..10).map(repair).collect()
@@ -310,7 +343,7 @@ impl Refused<'_> {
         let is_scalar = is_scalar && slot.flat.get("const").or(slot.flat.get("x-tagged")).is_none();
         let named = values_named_in(text)
             .into_iter()
-            .filter(|it| is_scalar && !is_ours(it) && mask(it) == *it && !it.starts_with('^'));
+            .filter(|it| is_scalar && !is_ours(it) && mask(it) == *it && !it.starts_with(['^', '[']));
         let is_listed = |it: &String| slot.flat.get("enum").is_none_or(|all| members(all).iter().any(|own| own == it));
         named.sorted_by_key(|it| !is_listed(it)).filter_map(typed).map(|it| harmless(it, slot, rng)).collect()
     }
@@ -318,7 +351,11 @@ impl Refused<'_> {
     /// A field that the service asks for, and the document does not have.
     fn undocumented(&self, complaint: &Complaint, rng: &mut Rng) -> Vec<Repair> {
         let (input, noun) = (&self.candidate.input, self.api.envelope(self.index));
-        if !complaint.says(names::LACKING)
+        let is_placed = !complaint.path.is_empty()
+            && !complaint.blamed(self.slots).is_empty()
+            && values_named_in(&complaint.text).is_empty();
+        if is_placed
+            || !complaint.says(names::LACKING)
             || self.api.operation(self.index).0.method.is_safe()
             || input.body.is_array() && !input.body[0].is_object()
         {

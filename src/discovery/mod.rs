@@ -9,7 +9,5 @@ mod optional;
 mod schedule;
 mod session;
 mod solve;
-#[cfg(test)]
-mod tests;
 
 pub use schedule::ApiDiscovery;

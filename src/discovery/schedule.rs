@@ -1,5 +1,6 @@
 //! The order in which operations are tried, and when those that failed are come back to.
 
+use itertools::Itertools;
 use std::sync::{Arc, Mutex};
 
 use base::threads::lock;
@@ -84,7 +85,8 @@ impl Session<'_> {
                     && self.is_open(*index)
                     && (is_first || !self.api.observations().succeeded.contains(index))
             };
-            let Some(index) = self.api.offered.iter().copied().filter(is_left).min_by_key(|it| self.turn_of(*it))
+            let Some(index) =
+                self.api.offered.iter().copied().filter(is_left).min_by_key(|it| self.turn_of(*it, &tried))
             else {
                 break;
             };
@@ -108,15 +110,37 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn turn_of(&self, index: usize) -> (u8, isize) {
+    /// Whether a field is named for a resource whose create has yet to be tried.
+    fn refers_ahead(&self, index: usize, tried: &[bool]) -> bool {
+        let api = self.api;
+        let required = api
+            .list_options(index)
+            .iter()
+            .filter(|it| it.is_required)
+            .filter_map(|it| api.resources.noun_named(&it.name));
+        let resources = required.flat_map(|noun| api.resources.all.iter().positions(move |it| it.noun == noun));
+        resources
+            .filter_map(|it| api.maker_of(it))
+            .any(|maker| maker != index && !tried[maker] && !self.notes.working.contains_key(&maker))
+    }
+
+    fn turn_of(&self, index: usize, tried: &[bool]) -> (u8, isize) {
         let (operation, role) = self.api.operation(index);
         let depth = role.needs.len() as isize;
         let lacks = self.notes.lack(self.api, index).is_some();
         match role.effect {
             _ if role.purposes.is_disruptive || role.purposes.ends_session => (9, 0),
             Effect::Delete => (8, -depth),
-            Effect::Create if !lacks => (0, depth),
             // Where no create makes a resource, its list is what finds one.
+            Effect::Read
+                if !lacks
+                    && role.collection.is_some_and(|it| {
+                        self.api.resources.all[it].is_addressed && self.api.maker_of(it).is_none()
+                    }) =>
+            {
+                (0, -1)
+            }
+            Effect::Create if !lacks => (0, depth + if self.refers_ahead(index, tried) { 8 } else { 0 }),
             Effect::Read if !lacks => (if role.collection.is_some() { 2 } else { 1 }, depth),
             Effect::Update if !lacks => (if role.is_item { 3 } else { 4 }, depth),
             Effect::Update if role.is_item && operation.method == "PUT" => (5, depth),

@@ -82,10 +82,24 @@ impl Session<'_> {
         is_checked: bool,
     ) -> Result<Option<Record>, Over> {
         let run = self.bench.run();
-        if run.is_over() || run.sound_length() < run.records.len() || run.records.len() >= LONGEST_TRACE {
+        if run.is_over() || run.failures.iter().any(|it| it.law.is_some()) || run.records.len() >= LONGEST_TRACE {
             self.bench.restart()?;
         }
-        self.send_within(index, candidate, 0, is_checked && self.api.checks_laws && self.api.operation(index).1.is_item)
+        let (check, was_empty) = (
+            is_checked && self.api.checks_laws && self.api.operation(index).1.is_item,
+            self.bench.run().records.is_empty(),
+        );
+        let record = self.send_within(index, candidate, 0, check)?;
+        if record.is_some() || was_empty || !self.is_too_deep() {
+            return Ok(record);
+        }
+        self.bench.restart()?;
+        self.send_within(index, candidate, 0, check)
+    }
+
+    /// Refusals and reads lead to no other state, so they do not count.
+    fn is_too_deep(&self) -> bool {
+        self.bench.run().records.iter().filter(|it| it.has_written()).count() >= self.bench.depth()
     }
 
     fn send_within(
@@ -120,7 +134,7 @@ impl Session<'_> {
             self.rng,
         );
         let known = self.inventory().entities.len();
-        let Some(step) = step.filter(|_| !self.bench.run().is_over()) else { return Ok(None) };
+        let Some(step) = step.filter(|_| !self.bench.run().is_over() && !self.is_too_deep()) else { return Ok(None) };
         let record =
             if self.bench.step(Step { check, ..step })? { self.bench.run().records.last().cloned() } else { None };
         if let Some(record) = record.as_ref().filter(|it| has_worked(it)) {

@@ -23,6 +23,8 @@ struct Node {
     changed: Vec<String>,
     /// Whether the refusal before that had blamed any of them.
     was_asked_for: bool,
+    /// Whether the request before that had got past the validation of its data.
+    was_valid: bool,
     /// How many refusals lie behind it.
     depth: u32,
 }
@@ -42,7 +44,7 @@ pub struct Search {
 
 impl Node {
     fn root(candidate: Candidate) -> Self {
-        Self { cost: 0, candidate, changed: Vec::new(), was_asked_for: true, depth: 0 }
+        Self { cost: 0, candidate, changed: Vec::new(), was_asked_for: true, was_valid: false, depth: 0 }
     }
 }
 
@@ -65,6 +67,9 @@ impl Session<'_> {
         if let Some((candidate, record)) = found? {
             let (candidate, record) = self.without_needless_references(index, &first, candidate, record)?;
             let (candidate, record) = self.enliven(index, candidate, record)?;
+            let plainer = self.without_extras(index, &candidate, is_repaired)?;
+            let is_repaired = is_repaired || plainer.is_some();
+            let (candidate, record) = plainer.unwrap_or((candidate, record));
             self.keep(index, &candidate, &record, if is_repaired { Some(&first) } else { None })?;
         }
         if self.api.operation(index).1.purposes.is_disruptive {
@@ -172,7 +177,16 @@ impl Session<'_> {
             complaints(reply.json(), &if reply.is_page() { "".into() } else { String::from_utf8_lossy(&reply.bytes) });
         // A task tells of much besides its error.
         complaints.retain(|it| call.task.is_none() || it.path.is_empty());
-        if !search.seen.insert(hash_of((fingerprint(reply.status, &complaints, &as_sent), candidate.actor))) {
+        let is_denied = matches!(class, Class::Unauthenticated | Class::Forbidden);
+        if (is_denied || class == Class::Missing) && only.is_none() && candidate.actor + 1 < api.actors(index).len() {
+            let cost = if is_denied && node.depth == 0 { 0 } else { node.cost + 6 };
+            search.open.push(Node {
+                cost,
+                candidate: Candidate { actor: candidate.actor + 1, ..candidate.clone() },
+                ..node.clone()
+            });
+        }
+        if !search.seen.insert(fingerprint(reply.status, &complaints, &as_sent)) {
             return;
         }
         // The message repeats the values that were sent, with their ids and new texts.
@@ -216,12 +230,13 @@ impl Session<'_> {
         let is_astray = !node.was_asked_for && blamed.first().is_some_and(|it| is_among(&node.changed, it))
             || is_missing && node.depth > 0 && only.is_none()
             || node.changed.iter().any(|it| it.starts_with("/path/") && (blamed.contains(it) || !node.was_asked_for));
+        let is_astray = is_astray || node.was_valid && class == Class::Invalid;
         let is_dropped = |slot: &Slot| slot.value.is_none() && node.changed.contains(&slot.pointer);
         if refused.blamed().first().is_some_and(|(_, slot, _)| is_dropped(slot)) {
             return;
         }
         let is_further = search.furthest.as_ref().is_none_or(|it| it.depth <= node.depth) && !is_astray;
-        if is_further && (class != Class::Failed || search.refusal.is_none()) {
+        if is_further {
             let failure = call.task.as_ref().map(|_| complaints.iter().map(|it| it.text.as_str()).join(" "));
             let line = record.detail.in_a_line();
             let text = failure
@@ -240,16 +255,16 @@ impl Session<'_> {
         };
         let mut push = |cost: u32, candidate: Candidate, changed: Vec<String>| {
             let was_asked_for = changed.iter().any(|it| !it.is_empty() && (blamed.is_empty() || is_among(&blamed, it)));
-            search.open.push(Node { cost: base + cost, candidate, changed, was_asked_for, depth: node.depth + 1 });
+            search.open.push(Node {
+                cost: base + cost,
+                candidate,
+                changed,
+                was_asked_for,
+                was_valid: class == Class::Ok,
+                depth: node.depth + 1,
+            });
         };
-        let is_denied = matches!(class, Class::Unauthenticated | Class::Forbidden);
-        if (is_denied || is_missing) && only.is_none() && candidate.actor + 1 < api.actors(index).len() {
-            push(
-                if is_denied { 0 } else { 5 },
-                Candidate { actor: candidate.actor + 1, ..candidate.clone() },
-                Vec::new(),
-            );
-        }
+
         // Some services say "forbidden" of an id that names nothing.
         let may_be_data = !is_denied
             || class == Class::Forbidden
@@ -293,6 +308,30 @@ impl Session<'_> {
             }
         };
         self.notes.working.keys().filter_map(cost).sorted().take(8).collect()
+    }
+
+    /// An example may have optional fields, which put a new entity into some special condition.
+    fn without_extras(
+        &mut self,
+        index: usize,
+        candidate: &Candidate,
+        is_repaired: bool,
+    ) -> Result<Option<(Candidate, Record)>, Over> {
+        if is_repaired || self.api.operation(index).1.effect != Effect::Create || self.api.usage(index).works.is_some()
+        {
+            return Ok(None);
+        }
+        let slots = self.open_slots(index, candidate);
+        let (required, extras): (Vec<_>, Vec<_>) = slots
+            .iter()
+            .filter(|it| it.is_in("body") && it.value.is_some() && it.names().len() == 1)
+            .partition(|it| it.is_required);
+        if extras.is_empty() || required.is_empty() {
+            return Ok(None);
+        }
+        let plainer =
+            candidate.edited(self.api, index, &extras.iter().map(|it| Edit::Drop(it.pointer.clone())).collect_vec());
+        Ok(self.send(index, &plainer)?.filter(has_worked).map(|record| (plainer, record)))
     }
 
     /// The control: a live value that the search happened to leave in a field is a reference only if a made-up one fails.
@@ -355,7 +394,7 @@ impl Session<'_> {
         record: &Record,
         refused: Option<&Candidate>,
     ) -> Result<(), Over> {
-        let operation = self.name(index);
+        let (operation, was_known) = (self.name(index), self.api.usage(index).works.is_some() && refused.is_none());
         self.notes.working.insert(index, vec![candidate.clone()]);
         self.learn_references(index, candidate);
         if let Some(earlier) = candidate.follows.map(|it| self.name(it)) {
@@ -378,10 +417,12 @@ impl Session<'_> {
                 self.send(index, &self.notes.working[&index][0].clone())?;
             }
         }
-        self.try_optional_fields(
-            index,
-            refused.or((self.notes.working[&index][0] != *candidate).then_some(candidate)),
-        )?;
+        if !was_known {
+            self.try_optional_fields(
+                index,
+                refused.or((self.notes.working[&index][0] != *candidate).then_some(candidate)),
+            )?;
+        }
         self.try_list_options(index)
     }
 

@@ -32,6 +32,9 @@ pub trait Bench {
     /// Sends a read that is no step, with its values as they are.
     fn probe(&mut self, step: &Step) -> Result<Option<Record>, Over>;
 
+    /// The most steps that may lead to a state.
+    fn depth(&self) -> usize;
+
     /// Of the whole campaign.
     fn requests(&self) -> u64;
 

@@ -1,5 +1,6 @@
 //! Gives a target's discovery a worker to run its traces on.
 
+use super::StrategyKind;
 use std::sync::atomic::Ordering;
 
 use base::error::{Error, Result};
@@ -110,6 +111,12 @@ impl Bench for Workbench<'_, '_> {
         self.begin()?;
         let performed = self.attempt(|bench| bench.worker.runner.driver.perform_aside(step))?;
         Ok(if let Some(Performed::Done(record)) = performed { Some(*record) } else { None })
+    }
+
+    fn depth(&self) -> usize {
+        let campaign = self.worker.campaign;
+        let config = &campaign.setup.config;
+        if campaign.settings.strategy == StrategyKind::Explore { config.explore.max_depth } else { config.max_steps() }
     }
 
     fn requests(&self) -> u64 {

@@ -38,6 +38,13 @@ impl Input {
         self.values().map(|value| value.to_string().len()).sum()
     }
 
+    /// Whether a pointer leads to a fixed value, or into one.
+    pub fn is_fixed(&self, pointer: &str) -> bool {
+        self.fixed
+            .iter()
+            .any(|it| pointer.strip_prefix(it).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
+    }
+
     /// The names of its parameters outside the path.
     pub fn parameter_names(&self) -> impl Iterator<Item = &String> {
         self.headers.keys().chain(self.query.keys()).chain(self.cookies.keys())

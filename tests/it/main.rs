@@ -11,6 +11,7 @@ mod credentials;
 mod databases;
 mod detectors;
 mod dials;
+mod discovery;
 mod doctor;
 mod examples;
 mod explore;

@@ -223,14 +223,16 @@ fn a_second_crash_of_one_operation_is_a_finding_that_the_first_does_not_excuse()
 #[test]
 fn a_breach_that_a_signal_keeps_from_being_confirmed_is_kept_for_the_next_sitting() {
     let (pid, mut has_lost_a_pin) = (Arc::new(OnceLock::new()), false);
-    let (own, mut is_signalled) = (pid.clone(), false);
+    let (own, mut is_signalled, mut before) = (pid.clone(), false, [String::new(), String::new()]);
     let server = notes::server(move |request, sound| {
         if request.line == "POST /reset" && has_lost_a_pin && !std::mem::replace(&mut is_signalled, true) {
             rustix::process::kill_process(*own.wait(), rustix::process::Signal::TERM).unwrap();
             return sound.after(Duration::from_millis(200));
         }
         let is_pinned = request.line.starts_with("GET") && sound.body.contains(r#""pinned":true"#);
-        has_lost_a_pin |= is_pinned;
+        // The laws read a note just before its pin, and just after.
+        has_lost_a_pin |= is_pinned && before[1].ends_with("/pin") && before[0].starts_with("GET");
+        before = [std::mem::take(&mut before[1]), request.line.clone()];
         Response { body: if is_pinned { sound.body.replace("true", "false") } else { sound.body.clone() }, ..sound }
     });
     let project = notes::project(&server, &format!("{RESET}\n[detect]\nmax_write_delay_ms = 50"));

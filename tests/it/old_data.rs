@@ -69,7 +69,10 @@ impl Store {
                 query.get("id").is_none_or(|wanted| *wanted == id) || query.contains_key("before_id")
             }),
             ("DELETE", [table, wanted]) => self.drop_where(table, |id, _| id == *wanted),
-            ("POST", ["notes", "purge"]) => self.drop_where("notes", |_, _| true),
+            ("POST", ["notes", "purge"]) => {
+                self.drop_where("notes", |_, _| true);
+                true
+            }
             ("POST", ["notes", "bulk_delete"]) => self.drop_where("notes", |id, _| {
                 let ids = list(&body["ids"]);
                 ids.is_empty() || ids.iter().any(|it| key(it) == id) || body["all"] == true || body["text"].is_string()

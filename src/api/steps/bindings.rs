@@ -1,6 +1,7 @@
 //! Who sends an operation, and the entities that fill in its path.
 
 use crate::api::Takes;
+use crate::api::slots::slot_key;
 use crate::trace::{Referent, Source};
 use itertools::Itertools;
 
@@ -63,6 +64,23 @@ impl ApiMap {
             && role.needs.last().is_none_or(|need| is_met(role.param(need)))
             && !args.contains_key(VIA)
             && (args.contains_key(ACTOR) || !operation.is_secured)
+    }
+
+    /// Whether a step has a value that the document gives no reason for, so that a refusal is no fault.
+    pub fn is_experiment(&self, index: usize, step: &Step, inventory: &Inventory) -> bool {
+        let (role, Some(input)) = (self.operation(index).1, &step.input) else { return false };
+        let is_guess = |(arg, name): (&String, &Json)| match (
+            inventory.named(&id_text(name)),
+            role.needs.iter().find(|it| role.param(it) == arg),
+        ) {
+            (Some(entity), _) if *name != *entity.name => true,
+            (Some(entity), Some(need)) => {
+                self.resources.all[entity.resource].noun != self.resources.all[need.resource].noun
+            }
+            (Some(_), None) => !self.would_refer(index, input, &slot_key(arg)),
+            (None, _) => true,
+        };
+        !input.fixed.is_empty() || step.args.iter().filter(|(arg, _)| !arg.starts_with('@')).any(is_guess)
     }
 
     /// What a need can be met by: its own resource's entities, or else those of one with its name.

@@ -199,7 +199,7 @@ impl ApiMap {
             let is_kept = role.is_revision
                 || is_example(name, value)
                 || text.contains(MASK)
-                || old.fixed.contains(&format!("/body{pointer}"));
+                || old.is_fixed(&format!("/body{pointer}"));
             let mut changed = input.clone();
             if is_free
                 && !is_kept

@@ -183,7 +183,7 @@ impl Writes {
                 .any(|it| pointer.strip_prefix(it).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')));
             // A word that the service insists on is as one of an enum.
             let is_word = want == Want::NewIfAble
-                && input.fixed.contains(&pointer)
+                && input.is_fixed(&pointer)
                 && !is_identifying(name)
                 && !names::NAMING.occur_in(name);
             if is_word || is_settled && !matches!(want, Want::Aimed(_)) {

@@ -48,11 +48,13 @@ impl Handle {
             return Document::load(&target, config.target.ca_file.as_deref());
         }
         let shown = mask_address(self.client.base.join(&target).as_ref().map_or(&target, Url::as_str));
-        let actor = config.target.actor.as_ref().and_then(|actor| actor.literal()).or(config
-            .actors
-            .keys()
-            .next()
-            .map(String::as_str));
+        let actor = config
+            .target
+            .actor
+            .as_ref()
+            .and_then(|actor| actor.literal())
+            .or(config.actors.keys().next().map(String::as_str))
+            .filter(|name| !name.is_empty());
         let fetched = self.client.url(&target).and_then(|url| {
             let outgoing = Outgoing::bare(Method::GET, url, self.client.timeout(None));
             let scope = self.client.as_actor(actor, &scope)?;

@@ -27,7 +27,8 @@ impl Call<'_> {
     }
 
     fn is_well_aimed(&self) -> bool {
-        self.api.is_well_aimed(self.index, &self.record.step, &self.run.inventory)
+        let (step, inventory) = (&self.record.step, &self.run.inventory);
+        self.api.is_well_aimed(self.index, step, inventory) && !self.api.is_experiment(self.index, step, inventory)
     }
 
     /// A random filter, or a random version in `If-Match`, asks for a refusal.

@@ -1,1 +1,0 @@
-//! Discovery on services in memory.
