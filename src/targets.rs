@@ -1,6 +1,5 @@
 //! Joins a config to its target, its model and its oracles. This is the one place that knows which drivers there are.
 
-use crate::discovery::ApiDiscovery;
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 
@@ -9,6 +8,7 @@ use base::stop::Stop;
 
 use crate::api::{ALLOWING, ApiMap, check_allowed};
 use crate::config::Config;
+use crate::discovery::ApiDiscovery;
 use crate::drivers::http::{ApiUsage, Handle, HttpDriver, HttpTarget, StepsAre, load_document};
 use crate::drivers::{SharedTarget, Target};
 use crate::laws::{LawSuite, check_law_names, laws_in};

@@ -4,9 +4,8 @@ use super::steps::patches::patched_fields;
 use crate::api::names;
 use crate::api::spelling::{plain, singular};
 use crate::openapi::json::entries;
-use crate::openapi::pointer_step;
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
-use crate::openapi::{Document, Operation, members};
+use crate::openapi::{Document, Operation, members, pointer_step};
 use crate::trace::{Fields, Json};
 
 /// In the place of a noun, where a field such as `data` is the entity's own.

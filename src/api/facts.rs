@@ -184,6 +184,7 @@ impl Resources {
             Fact::Unmade { .. } => self.all[resource].is_unmade = true,
             _ => {}
         }
+        self.find_makers();
     }
 
     fn take_for_a_read(&mut self, index: usize, evidence: Evidence) {

@@ -123,9 +123,9 @@ impl ApiMap {
         let near = nouns(&near.into_iter().chain(topic).chain(names).join(" "));
         let (own, described, is_id) = (nouns(&name), nouns(slot.description()), self.looks_like_a_reference(slot));
         let clues = Clues { slot, name, own, near, described, is_id, operation };
-        let of_entities = samples.entities.values().flat_map(|entity| self.from_entity(index, &clues, entity));
+        let of_entities = samples.entities.values().flat_map(|entity| self.offered_by_entity(index, &clues, entity));
         let others = samples.answers.iter().filter(|(other, _)| **other != index);
-        let of_answers = others.flat_map(|(other, values)| self.from_answer(&clues, *other, values, samples));
+        let of_answers = others.flat_map(|(other, values)| self.offered_by_answer(&clues, *other, values, samples));
         let all = self
             .linked(index, slot)
             .into_iter()
@@ -169,7 +169,7 @@ impl ApiMap {
         (0..self.document.operations.len()).filter(|other| *other != index).filter_map(source).collect()
     }
 
-    fn from_entity(&self, index: usize, clues: &Clues, entity: &Entity) -> Vec<(u32, Source)> {
+    fn offered_by_entity(&self, index: usize, clues: &Clues, entity: &Entity) -> Vec<(u32, Source)> {
         let (resource, role) = (&self.resources.all[entity.resource], self.operation(index).1);
         let called = nouns(resource.pattern.iter().rfind(|it| *it != "{}").unwrap_or(&resource.noun));
         let is_in_path = role.needs.iter().any(|need| self.resources.taken_by(need) == entity.resource);
@@ -211,7 +211,7 @@ impl ApiMap {
     }
 
     /// Only for values that no entity has, of which a step can name the very one.
-    fn from_answer(
+    fn offered_by_answer(
         &self,
         clues: &Clues,
         index: usize,

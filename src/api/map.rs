@@ -1,10 +1,5 @@
 //! The map of an API: inferred once from its document and the config, and read by all that sends or judges a request.
 
-use super::Resource;
-use super::facts::{Ledger, Usage};
-use super::latest::Latest;
-use super::slots::{pointer_of, put};
-use crate::trace::Source;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use base::error::{Error, Result, suggest};
@@ -12,15 +7,19 @@ use base::threads::lock;
 use foldhash::HashMap;
 use rand::SeedableRng;
 
+use super::Resource;
 use super::envelopes::unwrapped;
+use super::facts::{Ledger, Usage};
 use super::field_roles::{FieldRole, FieldRoles};
+use super::latest::Latest;
 use super::lists::ListOption;
 use super::observations::Observations;
+use super::slots::{pointer_of, put};
 use super::writes::Aim;
 use crate::api::{DataStyle, Entity, Hold, Inventory, ReadOnlyField, Resources, Role, Write, Writes};
 use crate::config::{Actor, Config};
 use crate::openapi::{Document, Operation};
-use crate::trace::{Fields, Input, Rng};
+use crate::trace::{Fields, Input, Rng, Source};
 
 /// The ways to send a write that is held back.
 pub const ALLOWING: &str = "set a `target.reset` that puts the data back, or allow one operation by its id: --allow-write ID, or `target.allow_writes`";
@@ -111,6 +110,12 @@ impl ApiMap {
         lock(&self.observations)
     }
 
+    /// Whether experiments have given up on an operation, and nothing else has got it to succeed.
+    pub fn is_hopeless(&self, index: usize) -> bool {
+        let observed = self.observations();
+        observed.hopeless.contains(&index) && !observed.succeeded.contains(&index)
+    }
+
     /// Whether it may matter who calls. Many documents have schemes, and say of no operation that it needs one.
     pub fn is_personal(&self, index: usize) -> bool {
         self.document.operations[index].is_secured || !self.document.operations.iter().any(|it| it.is_secured)
@@ -192,6 +197,10 @@ impl ApiMap {
     fn subject(&self, index: usize) -> Option<&Resource> {
         let role = &self.resources.roles[index];
         Some(&self.resources.all[role.collection.or(role.needs.last().map(|need| need.resource))?])
+    }
+
+    pub fn maker_of(&self, resource: usize) -> Option<usize> {
+        self.resources.all[resource].maker
     }
 
     pub fn resource_of(&self, source: &Source) -> Option<usize> {

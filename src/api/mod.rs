@@ -16,6 +16,7 @@ mod markers;
 mod names;
 mod observations;
 mod operation_roles;
+mod path_patterns;
 mod read_only;
 mod refusals;
 mod repairs;

@@ -21,6 +21,8 @@ pub struct Observations {
     pub filled: HashSet<(usize, String)>,
     /// The operations that have succeeded.
     pub succeeded: HashSet<usize>,
+    /// Those that experiments have given up on.
+    pub hopeless: HashSet<usize>,
     /// The operations that have read a task.
     pub task_reads: HashSet<usize>,
     /// How long a task usually takes.

@@ -1,6 +1,6 @@
 //! Which operation makes what another needs, from path nesting, names and links.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use reqwest::Method;
 use super::entities::id_fields;
 use super::evidence::Evidence;
 use super::operation_roles::Purposes;
+use super::path_patterns::{noun_of, params_in, pattern_of, segments};
 use super::spelling::{plain, singular, words};
 use crate::api::names;
 use crate::openapi::operation::Operation;
@@ -37,6 +38,8 @@ pub struct Resource {
     pub is_record: bool,
     /// Some operation has it in its path.
     pub is_addressed: bool,
+    /// The first operation that creates one.
+    pub maker: Option<usize>,
     /// The operation that reads one.
     pub read: Option<usize>,
     /// The operations that list them, the plainest first.
@@ -124,41 +127,8 @@ pub struct Resources {
     pub all: Vec<Resource>,
     /// In the order of the operations.
     pub roles: Vec<Role>,
-}
-
-fn params_in(segment: &str) -> impl Iterator<Item = &str> {
-    segment.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
-}
-
-fn segments(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|segment| !segment.is_empty())
-}
-
-/// A segment with two parameters, such as `{sha}.{format}`, counts as two.
-fn pattern_of(path: &str) -> Vec<String> {
-    let parts = segments(path).flat_map(|segment| match params_in(segment).count() {
-        // `/notes.json` is the collection of `/notes/{id}.json`.
-        0 => vec![segment.trim_end_matches(".json").to_owned()],
-        // As in OData's `/Boats({id})`.
-        count
-            if let Some((name, _)) =
-                segment.split_once('(').filter(|(name, _)| !name.is_empty() && !name.contains('{')) =>
-        {
-            std::iter::once(name).chain(std::iter::repeat_n("{}", count)).map(str::to_owned).collect()
-        }
-        count => vec!["{}".to_owned(); count],
-    });
-    parts.collect()
-}
-
-/// A path as `Resource::path` has it.
-pub fn path_of(path: &str) -> String {
-    format!("/{}", pattern_of(path).join("/"))
-}
-
-fn noun_of(pattern: &[String]) -> String {
-    let noun = pattern.iter().rfind(|segment| *segment != "{}").map(|segment| singular(segment));
-    noun.filter(|noun| !noun.is_empty()).unwrap_or_else(|| "item".to_owned())
+    /// By path.
+    places: Arc<HashMap<Arc<str>, usize>>,
 }
 
 impl Resources {
@@ -197,10 +167,19 @@ impl Resources {
         for resource in found.values_mut() {
             resource.key_fields = (0..resource.id_names.len()).map(|place| id_fields(resource, place)).collect();
         }
-        let mut resources = Self { all: found.into_values().collect(), roles };
+        let places = Arc::new(found.values().map(|it| it.path.clone()).zip(0..).collect());
+        let mut resources = Self { all: found.into_values().collect(), roles, places };
+        resources.find_makers();
         resources.find_reads(operations);
         resources.find_siblings(operations);
         resources
+    }
+
+    pub(super) fn find_makers(&mut self) {
+        self.all.iter_mut().for_each(|resource| resource.maker = None);
+        for (index, role) in self.roles.iter().enumerate().filter(|(_, role)| role.effect == Effect::Create) {
+            role.collection.iter().for_each(|it| _ = self.all[*it].maker.get_or_insert(index));
+        }
     }
 
     fn find_reads(&mut self, operations: &[Operation]) {
@@ -249,7 +228,7 @@ impl Resources {
 
     /// The resource with this `path`.
     pub fn at(&self, path: &str) -> Option<usize> {
-        self.all.iter().position(|resource| *resource.path == *path)
+        self.places.get(path).copied()
     }
 
     /// The one whose key stands before this one's in its path.
@@ -403,6 +382,7 @@ fn resource_at<'a>(
         goes_by_id: false,
         is_record: names::RECORDS.has(&noun_of(pattern)),
         is_addressed: false,
+        maker: None,
         read: None,
         lists: Vec::new(),
         envelope: noun_of(pattern),

@@ -1,7 +1,6 @@
 //! What a value says, by its form or by its words.
 
-use super::ApiMap;
-use super::names;
+use super::{ApiMap, names};
 use crate::openapi::entries;
 use crate::trace::Json;
 

@@ -1,6 +1,5 @@
 //! `tlafuzz explore`.
 
-use super::shared_options::HarOptions;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,7 +11,7 @@ use base::stop::Stop;
 use super::exit_precedence::exit_despite;
 use super::fuzz::fresh_folder;
 use super::run_campaign::run_campaign;
-use super::shared_options::{ConfigOptions, VerdictOptions, duration};
+use super::shared_options::{ConfigOptions, HarOptions, VerdictOptions, duration};
 use crate::config::Order;
 use crate::report::{Format, say};
 use crate::run::{ModelChoice, Setup};

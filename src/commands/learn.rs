@@ -1,6 +1,5 @@
 //! `tlafuzz learn`.
 
-use crate::trace::TraceFile;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -27,7 +26,7 @@ use crate::results::Summary;
 use crate::run::{ModelChoice, Setup};
 use crate::search::{Campaign, Limits, ResumeState, Settings, StoredTraces};
 use crate::store::{Folder, RunSettings};
-use crate::trace::Trace;
+use crate::trace::{Trace, TraceFile};
 
 /// The survey gets one part in so many of the requests, and of the time.
 const SURVEY_PART: u32 = 5;

@@ -1,6 +1,5 @@
 //! Runs a campaign, and carries what it tells to the folder and the terminal.
 
-use crate::store::write_with;
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
@@ -19,7 +18,7 @@ use crate::results::{End, Minimums, StoppedBy, Summary};
 use crate::run::Setup;
 use crate::search::{Campaign, Notice, ResumeState};
 use crate::secrets::mask;
-use crate::store::{Folder, Journal, Journaled, RunSettings, corpus};
+use crate::store::{Folder, Journal, Journaled, RunSettings, corpus, write_with};
 use crate::trace::TraceFile;
 
 const TICK: Duration = Duration::from_millis(200);

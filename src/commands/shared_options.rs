@@ -1,6 +1,5 @@
 //! The options that several commands share.
 
-use crate::drivers::http::Har;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -11,6 +10,7 @@ use tla::EngineKind;
 
 use crate::config::{Config, Narrowing, Template};
 use crate::drivers::SharedTarget;
+use crate::drivers::http::Har;
 use crate::findings::{Finding, Policy, unfold};
 use crate::results::{Minimums, Summary};
 use crate::run::{ModelChoice, Setup};

@@ -1,6 +1,5 @@
 //! Reads tlafuzz.toml into a whole `Config`.
 
-use super::ResourceTable;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -19,10 +18,10 @@ use super::extends::extend;
 use super::fuzz_table::SearchSettings;
 use super::literal_secrets::keep_literal_secrets;
 use super::model_table::ModelSettings;
-use super::raw;
 use super::source_text::ConfigFile;
 use super::target::TargetSettings;
 use super::waiver::Waiver;
+use super::{ResourceTable, raw};
 use crate::trace::Json;
 
 /// The JSON Schema of a config, for editors.

@@ -1,6 +1,5 @@
 //! The config as it is written, with the place of everything that can be wrong.
 
-use super::ResourceTable;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
@@ -9,6 +8,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::ResourceTable;
 use super::detect_table::DetectSettings;
 use super::explore_table::{ExploreSettings, SignatureSettings};
 use super::fuzz_table::SearchSettings;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::session::{Session, has_worked, told};
 use crate::api::{Candidate, Edit, Effect, Evidence, Slot, id_text, is_marker, scalars};
 use crate::drivers::Record;
-use crate::openapi::pointer_name;
+use crate::openapi::{entries, pointer_name};
 use crate::run::Over;
 use crate::trace::{Fact, Json, Source};
 
@@ -83,9 +83,7 @@ impl Session<'_> {
         let is_changed = |(name, old): (&String, &Json)| {
             api.field(name).is_standing(old) && body.get(name).is_some_and(|new| new != old)
         };
-        if crate::openapi::entries(made.body()).any(is_changed)
-            || self.send(read, &live)?.as_ref().and_then(shape) != shape(&first)
-        {
+        if entries(made.body()).any(is_changed) || self.send(read, &live)?.as_ref().and_then(shape) != shape(&first) {
             return Ok(());
         }
         if self.send(read, &taking(None))?.as_ref().and_then(shape) != shape(&first) {

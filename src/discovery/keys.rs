@@ -1,30 +1,27 @@
 //! Finds what a write has made, and its key: the value that makes some read show what was sent.
 
-use crate::api::Edit;
-use crate::api::NO_ENVELOPE;
 use itertools::Itertools;
 
 use super::session::{Session, has_worked, told};
 use crate::api::{
-    Candidate, Effect, Entity, Evidence, has_a_status, id_text, is_marker, is_opaque, may_be_key, scalars, sightings,
-    unwrapped,
+    Candidate, Edit, Effect, Entity, Evidence, id_text, is_marker, is_opaque, may_be_key, scalars, sightings,
 };
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
-use crate::openapi::{entries, pointer_name};
+use crate::openapi::{entries, pointer_name, pointer_step};
 use crate::run::Over;
-use crate::trace::{Fact, Json, NEW, fresh};
+use crate::trace::{Fact, Json, NEW, Source, fresh};
 
 const MOST_PROBES: usize = 8;
 
 /// A write's success.
-struct Trail<'a> {
+pub struct Trail<'a> {
     index: usize,
     actor: Option<&'a str>,
     /// The values in its path.
     parents: Vec<Json>,
     /// The texts in its body that were generated, each with its pointer.
-    markers: Vec<(String, Json)>,
+    pub markers: Vec<(String, Json)>,
     /// Those of its answer that could be a new key.
     values: Vec<(String, Json)>,
     /// It answered with a task, which has a key and a read too.
@@ -32,7 +29,7 @@ struct Trail<'a> {
 }
 
 impl Trail<'_> {
-    fn marks(&self) -> Vec<Json> {
+    pub fn marks(&self) -> Vec<Json> {
         self.markers.iter().map(|(_, it)| it.clone()).collect()
     }
 
@@ -146,39 +143,6 @@ impl Session<'_> {
         let values = told(record)?.values().into_iter().filter(is_usable).unique_by(|(_, it)| id_text(it)).collect();
         let parents = role.path_params.iter().filter_map(|name| input.path.get(name).cloned()).collect();
         Some(Trail { index, actor: record.step.actor(), parents, markers, values, is_deferred: call.task.is_some() })
-    }
-
-    /// Says whether it has just found how the task of a 202 is read.
-    fn learn_task(&mut self, index: usize, record: &Record) -> Result<bool, Over> {
-        let (api, role) = (self.api, self.api.operation(index).1);
-        let (Some(202), Some(call), Some(told)) = (record.answer.code, record.http(), told(record)) else {
-            return Ok(false);
-        };
-        let values =
-            Vec::from_iter(told.values().into_iter().filter(|(at, it)| may_be_key(it) && !at.starts_with("/request")));
-        let is_elsewhere = |(read, _): &(usize, usize)| match &api.operation(*read).1.needs[..] {
-            [need] => {
-                role.collection != Some(need.resource) && role.needs.iter().all(|it| it.resource != need.resource)
-            }
-            _ => false,
-        };
-        for (read, at) in api
-            .key_hypotheses(index, &values)
-            .into_iter()
-            .filter(is_elsewhere)
-            .take(if call.task.is_some() { 0 } else { 3 })
-        {
-            let (key, value) = &values[at];
-            let reply =
-                self.probe_at(read, record.step.actor(), std::slice::from_ref(value))?.filter(|it| it.is_success());
-            let is_task = |body: &Json| entries(body).any(|(_, it)| it == value) && has_a_status(api, body, |_| true);
-            if reply.is_some_and(|it| is_task(it.json())) {
-                let reason = format!("after {} gave 202, it showed a status", self.name(index));
-                api.learn(Fact::Task { read: self.name(read), key: key.clone() }, Evidence::Observed, reason);
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     /// Reads the entity as the map has it.
@@ -301,8 +265,7 @@ impl Session<'_> {
         });
         if is_another {
             // Its own entity has yet to be found, and this one came along.
-            let source =
-                crate::trace::Source::Answer { operation: self.name(trail.index), pointer: pointer.to_owned() };
+            let source = Source::Answer { operation: self.name(trail.index), pointer: pointer.to_owned() };
             let slot = api.operation(read).1.path_params.last().cloned().unwrap_or_default();
             api.learn(
                 Fact::Takes { operation: self.name(read), slot, source: Some(source) },
@@ -322,57 +285,6 @@ impl Session<'_> {
             reason,
         );
         true
-    }
-
-    /// Where a read has an entity's own fields, and which of them is its key.
-    fn learn_shape(&self, trail: &Trail, resource: usize, body: &Json, key: &Json) {
-        let api = self.api;
-        let outer = |pointer: &str| match &Vec::from_iter(pointer.split('/').skip(1))[..] {
-            [outer, _] => Some(pointer_name(outer)),
-            _ => None,
-        };
-        let envelope = trail.markers.iter().find_map(|(sent, marker)| {
-            let shown = sightings(body, std::slice::from_ref(marker)).into_iter().next()?;
-            match shown.len().cmp(&sent.len()) {
-                std::cmp::Ordering::Greater if shown.ends_with(sent) => outer(&shown),
-                std::cmp::Ordering::Less if sent.ends_with(&shown) => outer(sent),
-                _ => None,
-            }
-        });
-        let is_opened =
-            |name: &String| unwrapped(&serde_json::json!({name: {}}), &api.resources.all[resource].envelope).is_empty();
-        let is_at_top =
-            !trail.markers.iter().any(|(sent, _)| outer(sent).is_some()) && entries(body).any(|(_, it)| it == key);
-        if is_at_top
-            && entries(body).any(|(name, it)| {
-                is_opened(name) && sightings(it, &trail.marks()).is_empty() && api.resources.all[resource].noun != *name
-            })
-        {
-            let fact = Fact::Envelope { resource: self.path(resource), name: NO_ENVELOPE.to_owned() };
-            api.learn(fact, Evidence::Observed, "a read showed the key beside a field that is named like one");
-        }
-        let is_alone =
-            |name: &String| body.get(name).is_none() || entries(body).all(|(_, it)| id_text(it) != id_text(key));
-        if let Some(name) = envelope.filter(|name| !is_opened(name) && is_alone(name) && name.parse::<usize>().is_err())
-        {
-            api.learn(
-                Fact::Envelope { resource: self.path(resource), name },
-                Evidence::Observed,
-                "what was sent came back within it",
-            );
-        }
-        let (kind, is_key) = (&api.resources.all[resource], |value: &Json| id_text(value) == id_text(key));
-        let fields = unwrapped(body, &kind.envelope);
-        let holders = Vec::from_iter(fields.iter().filter(|(_, value)| is_key(value)).map(|(name, _)| name));
-        if kind.key_in(&fields).and_then(|it| it.last().cloned()).is_none_or(|it| !is_key(&it))
-            && let Some(field) = holders.into_iter().min_by_key(|name| !api.field(name).is_id)
-        {
-            api.learn(
-                Fact::KeyField { resource: self.path(resource), field: field.clone() },
-                Evidence::Observed,
-                "a read showed the key there",
-            );
-        }
     }
 
     /// For a create whose answer has no key that a read takes.
@@ -417,7 +329,7 @@ impl Session<'_> {
         let values = Vec::from_iter(
             entries(&item.clone().into())
                 .filter(|(_, it)| may_be_key(it))
-                .map(|(name, it)| (format!("/listed/{}", crate::openapi::pointer_step(name)), it.clone())),
+                .map(|(name, it)| (format!("/listed/{}", pointer_step(name)), it.clone())),
         );
         if kind.read.is_some() && kind.id_names.len() == 1 {
             self.find_read(&Trail {

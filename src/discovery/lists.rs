@@ -1,9 +1,13 @@
 //! Finds which operations list a resource, what their parameters do, and which field is the total.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::session::{Session, has_worked, told};
-use crate::api::{Effect, Evidence, ListOption, is_marker, may_be_key, scalars, sightings};
+use crate::api::{
+    Effect, Entity, Evidence, ListOption, id_text, is_marker, may_be_key, names_a_total, scalars, sightings,
+};
 use crate::drivers::Record;
 use crate::drivers::http::Reply;
 use crate::run::Over;
@@ -12,6 +16,9 @@ use crate::trace::{Fact, Fields, Input, Json, Purpose};
 /// Fewer do not tell a page from an offset.
 const ITEMS: usize = 4;
 const MOST_OPTIONS: usize = 8;
+
+/// The keys that a reply has, and the reply.
+type Page = (Vec<String>, Arc<Reply>);
 
 /// One list, with a few entities in it.
 struct Specimen<'a> {
@@ -23,7 +30,7 @@ struct Specimen<'a> {
     first: Fields,
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
     /// After a success that may have shown entities which its request did not name.
     pub fn learn_list(&mut self, index: usize, record: &Record) -> Result<(), Over> {
         let (api, (operation, role)) = (self.api, self.api.operation(index));
@@ -31,7 +38,7 @@ impl Session<'_> {
         else {
             return Ok(());
         };
-        let is_listed = |entity: &&crate::api::Entity| {
+        let is_listed = |entity: &&Entity| {
             let marks = Vec::from_iter(entity.history.sent.values().filter(|it| is_marker(it)).cloned());
             let is_it = |item: &Fields| {
                 entity.is_in(&api.resources, item) && !sightings(&item.clone().into(), &marks).is_empty()
@@ -92,7 +99,7 @@ impl Session<'_> {
             let counts = Vec::from_iter(
                 all.iter().filter(|(at, it)| it.is_u64() && at.starts_with("/body") && !at.contains("/0")),
             );
-            !counts.is_empty() && !counts.iter().any(|(at, _)| crate::api::names_a_total(at))
+            !counts.is_empty() && !counts.iter().any(|(at, _)| names_a_total(at))
         });
         if unknown.is_empty() && !lacks_total || self.bench.is_short() {
             return Ok(());
@@ -120,10 +127,7 @@ impl Session<'_> {
     }
 
     /// Makes entities until the list has enough.
-    fn fill<'a>(&mut self, index: usize, resource: usize) -> Result<Option<(Specimen<'a>, Json)>, Over>
-    where
-        Self: 'a,
-    {
+    fn fill(&mut self, index: usize, resource: usize) -> Result<Option<(Specimen<'a>, Json)>, Over> {
         let (api, maker) = (self.api, self.notes.suppliers[&resource]);
         let Some(request) = self.notes.working.get(&maker).map(|it| it[0].clone()) else { return Ok(None) };
         self.bench.restart()?;
@@ -144,11 +148,7 @@ impl Session<'_> {
         Ok(entries.map(specimen))
     }
 
-    fn page(
-        &mut self,
-        list: &Specimen,
-        options: &[(&ListOption, Json)],
-    ) -> Result<Option<(Vec<String>, std::sync::Arc<Reply>)>, Over> {
+    fn page(&mut self, list: &Specimen, options: &[(&ListOption, Json)]) -> Result<Option<Page>, Over> {
         let input =
             options.iter().fold(list.input.clone(), |input, (option, value)| option.set(&input, Some(value.clone())));
         let reply = self.probe(list.index, list.actor, input)?.filter(|it| it.is_success());
@@ -189,10 +189,10 @@ impl Session<'_> {
         size: Option<&ListOption>,
     ) -> Result<Option<Purpose>, Over> {
         let as_value = |text: &str| if option.is_list() { Json::from([text]) } else { text.into() };
-        let marked = list.first.iter().find(|(_, it)| is_marker(it) && !list.keys.contains(&crate::api::id_text(it)));
+        let marked = list.first.iter().find(|(_, it)| is_marker(it) && !list.keys.contains(&id_text(it)));
         let mut tries = Vec::from_iter(option.real_choices().take(3).map(str::to_owned));
         if let Some((name, value)) = marked.filter(|_| tries.is_empty()) {
-            tries = vec![crate::api::id_text(value), name.clone(), format!("-{name}")];
+            tries = vec![id_text(value), name.clone(), format!("-{name}")];
         }
         for (text, place) in tries.iter().zip(0..) {
             let Some((keys, reply)) = self.page(list, &[(option, as_value(text))])? else { continue };

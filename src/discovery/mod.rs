@@ -1,6 +1,7 @@
 //! Finds out by experiment how each operation is made to succeed, and what it does. What it finds goes into the map.
 
 mod addresses;
+mod controls;
 mod field_keys;
 mod fields;
 mod keys;
@@ -8,6 +9,9 @@ mod lists;
 mod optional;
 mod schedule;
 mod session;
+mod shapes;
 mod solve;
+mod success;
+mod tasks;
 
 pub use schedule::ApiDiscovery;

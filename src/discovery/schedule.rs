@@ -1,14 +1,14 @@
 //! The order in which operations are tried, and when those that failed are come back to.
 
-use itertools::Itertools;
 use std::sync::{Arc, Mutex};
 
 use base::threads::lock;
+use itertools::Itertools;
 
 use super::session::{Notes, Session};
 use crate::api::{ApiMap, Effect, Evidence};
 use crate::run::{Bench, Discovery, Obstacle, Over};
-use crate::trace::{Fact, Rng};
+use crate::trace::{Class, Fact, Rng};
 
 /// The requests that one operation may take in the first round, and in each later one. Others wait for a create.
 const FIRST_TRIES: u32 = 6;
@@ -44,6 +44,7 @@ impl Discovery for ApiDiscovery {
             session.round()?;
         }
         session.note_what_is_unmade();
+        session.note_what_is_hopeless();
         if session.is_anything_left() && session.notes.rounds < MOST_ROUNDS {
             session.notes.due_at = 2 * session.bench.requests();
         }
@@ -85,29 +86,43 @@ impl Session<'_> {
                     && self.is_open(*index)
                     && (is_first || !self.api.observations().succeeded.contains(index))
             };
-            let Some(index) =
-                self.api.offered.iter().copied().filter(is_left).min_by_key(|it| self.turn_of(*it, &tried))
-            else {
+            let turns = Vec::from_iter(
+                self.api.offered.iter().copied().filter(is_left).map(|it| (self.turn_of(it, &tried), it)),
+            );
+            let next = turns.into_iter().min_set_by_key(|(turn, _)| *turn);
+            if next.is_empty() {
                 break;
-            };
-            tried[index] = true;
-            let is_waiting = self.notes.lack(self.api, index).is_some_and(|it| self.api.maker_of(it).is_some());
-            let tries = match self.api.operation(index).1.effect {
-                _ if self.bench.is_short() => 1,
-                _ if is_waiting => {
-                    if is_first {
-                        1
-                    } else {
-                        3
-                    }
-                }
-                Effect::Create => TRIES_OF_A_CREATE,
-                _ if is_first => FIRST_TRIES,
-                _ => LATER_TRIES,
-            };
-            self.work_on(index, tries)?;
+            }
+            for (_, index) in next {
+                tried[index] = true;
+                self.work_on(index, self.tries_for(index, is_first))?;
+            }
         }
         Ok(())
+    }
+
+    fn tries_for(&self, index: usize, is_first_round: bool) -> u32 {
+        let is_waiting = self.notes.lack(self.api, index).is_some_and(|it| self.api.maker_of(it).is_some());
+        match self.api.operation(index).1.effect {
+            _ if self.bench.is_short() || is_waiting && is_first_round => 1,
+            _ if is_waiting => 3,
+            Effect::Create => TRIES_OF_A_CREATE,
+            _ if is_first_round => FIRST_TRIES,
+            _ => LATER_TRIES,
+        }
+    }
+
+    /// Tells the search which operations are seldom worth a request. A state that it reaches will not help them.
+    fn note_what_is_hopeless(&self) {
+        let is_hopeless = |index: &usize| match self.notes.searches.get(index).and_then(|it| it.refusal.as_ref()) {
+            _ if self.notes.working.contains_key(index) => false,
+            Some(Obstacle::Refusal { answer, .. }) => {
+                matches!(answer.code, Some(405 | 501))
+                    || answer.class == Class::Invalid && self.notes.searches[index].has_run_long()
+            }
+            _ => false,
+        };
+        self.api.observations().hopeless = self.api.offered.iter().copied().filter(is_hopeless).collect();
     }
 
     /// Whether a field is named for a resource whose create has yet to be tried.

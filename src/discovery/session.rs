@@ -1,6 +1,5 @@
 //! Sends one candidate request, after whatever it needs, and notes what a success gives to others.
 
-use crate::trace::Step;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use crate::api::{Answered, ApiMap, Candidate, Effect, Entity, Inventory, Samples
 use crate::drivers::Record;
 use crate::drivers::http::{AsHttp, Reply};
 use crate::run::{Bench, Over};
-use crate::trace::{Input, Json, NEW, Rng, Source};
+use crate::trace::{Input, Json, NEW, Rng, Source, Step};
 
 /// How many operations may stand behind one.
 const LONGEST_CHAIN: usize = 6;

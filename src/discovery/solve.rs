@@ -1,16 +1,15 @@
 //! Gets one operation to succeed: a best-first search over repairs, in which a new refusal is progress.
 
-use crate::run::Obstacle;
 use std::collections::HashSet;
 
 use itertools::Itertools;
 
 use super::session::{Session, has_worked};
-use crate::api::{Candidate, DataStyle, Edit, Effect, Evidence, LIKELY, Refused, Slot, complaints, fingerprint, slots};
+use crate::api::{Candidate, DataStyle, Edit, Effect, Refused, Slot, complaints, fingerprint, slots};
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
-use crate::run::Over;
-use crate::trace::{Class, Fact, hash_of};
+use crate::run::{Obstacle, Over};
+use crate::trace::{Class, hash_of};
 
 /// From this score on, a hypothesis is the document's word, or has worked at the same path.
 const SURE: u32 = 90;
@@ -40,6 +39,15 @@ pub struct Search {
     furthest: Option<Node>,
     pub refusal: Option<Obstacle>,
     pub is_hopeless: bool,
+    /// The next refusal is to be looked at again, even if it is known.
+    is_resumed: bool,
+}
+
+impl Search {
+    /// Whether so many kinds of data were refused that more by chance would be in vain.
+    pub fn has_run_long(&self) -> bool {
+        self.tried.len() >= 20
+    }
 }
 
 impl Node {
@@ -59,7 +67,7 @@ impl Session<'_> {
             .filter(|it| it.depth > 0)
             .map_or_else(|| Node::root(first.clone()), |it| Node { cost: 0, ..it });
         search.tried.remove(&hash_of(&start.candidate));
-        search.seen.clear();
+        search.is_resumed = true;
         search.open.push(start);
         let found = self.solve(index, &mut search, None, tries);
         let is_repaired = search.tried.len() > 1;
@@ -186,7 +194,8 @@ impl Session<'_> {
                 ..node.clone()
             });
         }
-        if !search.seen.insert(fingerprint(reply.status, &complaints, &as_sent)) {
+        let is_new = search.seen.insert(fingerprint(reply.status, &complaints, &as_sent));
+        if !std::mem::take(&mut search.is_resumed) && !is_new {
             return;
         }
         // The message repeats the values that were sent, with their ids and new texts.
@@ -308,128 +317,5 @@ impl Session<'_> {
             }
         };
         self.notes.working.keys().filter_map(cost).sorted().take(8).collect()
-    }
-
-    /// An example may have optional fields, which put a new entity into some special condition.
-    fn without_extras(
-        &mut self,
-        index: usize,
-        candidate: &Candidate,
-        is_repaired: bool,
-    ) -> Result<Option<(Candidate, Record)>, Over> {
-        if is_repaired || self.api.operation(index).1.effect != Effect::Create || self.api.usage(index).works.is_some()
-        {
-            return Ok(None);
-        }
-        let slots = self.open_slots(index, candidate);
-        let (required, extras): (Vec<_>, Vec<_>) = slots
-            .iter()
-            .filter(|it| it.is_in("body") && it.value.is_some() && it.names().len() == 1)
-            .partition(|it| it.is_required);
-        if extras.is_empty() || required.is_empty() {
-            return Ok(None);
-        }
-        let plainer =
-            candidate.edited(self.api, index, &extras.iter().map(|it| Edit::Drop(it.pointer.clone())).collect_vec());
-        Ok(self.send(index, &plainer)?.filter(has_worked).map(|record| (plainer, record)))
-    }
-
-    /// The control: a live value that the search happened to leave in a field is a reference only if a made-up one fails.
-    pub fn without_needless_references(
-        &mut self,
-        index: usize,
-        first: &Candidate,
-        mut candidate: Candidate,
-        mut record: Record,
-    ) -> Result<(Candidate, Record), Over> {
-        let is_new = |slot: &&String| !first.takes.contains_key(*slot) && crate::api::pointer_of(slot).is_some();
-        let added = Vec::from_iter(
-            candidate.takes.iter().filter(|(_, it)| it.is_some()).map(|(slot, _)| slot).filter(is_new).cloned(),
-        );
-        for slot in added.iter().take(3) {
-            let mut control = candidate.clone();
-            control.takes.remove(slot);
-            if let Some(success) = self.send(index, &control)?.filter(has_worked) {
-                (candidate, record) = (control, success);
-            }
-        }
-        Ok((candidate, record))
-    }
-
-    /// A success with a made-up id may have done nothing. Gives the same with live ones, if that succeeds too.
-    fn enliven(&mut self, index: usize, candidate: Candidate, record: Record) -> Result<(Candidate, Record), Over> {
-        let (api, role) = (self.api, self.api.operation(index).1);
-        let is_made_up = |slot: &&Slot| {
-            let argument = crate::api::argument_for(&slot.pointer);
-            let is_in_entity = slot.is_in("path") && self.notes.lack(api, index).is_none();
-            slot.value.is_some()
-                && api.looks_like_a_reference(slot)
-                && !record.step.args.contains_key(&argument)
-                && !is_in_entity
-        };
-        let likeliest = |slot: &Slot| {
-            let (_, source) =
-                api.hypotheses(index, slot, &self.notes.samples).into_iter().next().filter(|it| it.0 >= LIKELY)?;
-            // A create's own id has to be new.
-            let is_own = role.collection.is_some()
-                && api.resource_of(&source) == role.collection
-                && role.effect == Effect::Create;
-            (!is_own).then(|| {
-                Edit::Take(slot.pointer.clone(), slot.value.clone().unwrap_or_default(), slot.key(), Some(source))
-            })
-        };
-        let edits = self.open_slots(index, &candidate).iter().filter(is_made_up).filter_map(likeliest).collect_vec();
-        if edits.is_empty() {
-            return Ok((candidate, record));
-        }
-        let live = candidate.edited(api, index, &edits);
-        Ok(self.send(index, &live)?.filter(has_worked).map_or((candidate, record), |record| (live, record)))
-    }
-
-    /// Learns all that a first success shows. `refused` is the request that the document led to, if that failed.
-    fn keep(
-        &mut self,
-        index: usize,
-        candidate: &Candidate,
-        record: &Record,
-        refused: Option<&Candidate>,
-    ) -> Result<(), Over> {
-        let (operation, was_known) = (self.name(index), self.api.usage(index).works.is_some() && refused.is_none());
-        self.notes.working.insert(index, vec![candidate.clone()]);
-        self.learn_references(index, candidate);
-        if let Some(earlier) = candidate.follows.map(|it| self.name(it)) {
-            self.api.learn(Fact::Follows { operation, earlier }, Evidence::Observed, "it was refused until then");
-        }
-        let refused = refused.filter(|it| {
-            (&it.input.body, &it.input.query, &it.input.fixed)
-                != (&candidate.input.body, &candidate.input.query, &candidate.input.fixed)
-        });
-        self.learn_request(index, refused, &[], Vec::new());
-        let version = self.api.resources.version();
-        self.learn_address(index, candidate, record);
-        self.learn_behaviour(index, record);
-        self.learn_list(index, record)?;
-        self.learn_key(index, candidate, record)?;
-        if self.api.resources.version() != version {
-            // The trace's entities are as the old map had them.
-            self.bench.restart()?;
-            if self.api.operation(index).1.effect != Effect::Delete {
-                self.send(index, &self.notes.working[&index][0].clone())?;
-            }
-        }
-        if !was_known {
-            self.try_optional_fields(
-                index,
-                refused.or((self.notes.working[&index][0] != *candidate).then_some(candidate)),
-            )?;
-        }
-        self.try_list_options(index)
-    }
-
-    pub fn learn_references(&self, index: usize, candidate: &Candidate) {
-        for (slot, source) in candidate.takes.clone() {
-            let reason = if source.is_some() { "the request succeeded with it" } else { "a live id was refused there" };
-            self.api.learn(Fact::Takes { operation: self.name(index), slot, source }, Evidence::Observed, reason);
-        }
     }
 }

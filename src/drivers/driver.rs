@@ -1,6 +1,5 @@
 //! The seam for whatever runs steps: a target that the workers share, and its driver for one of them.
 
-use crate::trace::Fact;
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +9,7 @@ use base::error::Result;
 use super::process::DYING_TIME;
 use super::record::{Detail, Ending, Record, Skipped};
 use crate::api::Inventory;
-use crate::trace::{ActionCounts, Failure, Fault, Outcome, Step};
+use crate::trace::{ActionCounts, Fact, Failure, Fault, Outcome, Step};
 
 pub trait Target: Any + Send + Sync {
     fn open(&self, worker: usize) -> Result<Box<dyn Driver>>;

@@ -1,6 +1,5 @@
 //! What all the workers of a run share about the target.
 
-use super::http::Har;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -11,6 +10,7 @@ use base::stop::Stop;
 use base::threads::lock;
 use url::Url;
 
+use super::http::Har;
 use super::waits::Waits;
 use crate::config::Config;
 use crate::openapi::Document;

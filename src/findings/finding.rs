@@ -1,13 +1,12 @@
 //! Findings: what each says, how they are counted, and which of them fail a run.
 
-use crate::trace::Fact;
 use serde::{Deserialize, Serialize};
 
 use super::cause::Cause;
 use super::explanation::Account;
 use super::{suggestion, wording};
 use crate::model::is_within;
-use crate::trace::{Args, Kind, Rate, Reproduces, Severity, Trace, TraceFile};
+use crate::trace::{Args, Fact, Kind, Rate, Reproduces, Severity, Trace, TraceFile};
 
 /// One defect, however often it was met.
 #[derive(Clone, Debug, Serialize, Deserialize)]

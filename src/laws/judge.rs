@@ -1,7 +1,5 @@
 //! Runs the laws around a checked step, and holds a violation back until it has outlasted a second look.
 
-use super::view::View;
-use crate::api::Entity;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +9,8 @@ use itertools::Itertools;
 use super::call::{Before, CheckedCall};
 use super::inspection::{Inspection, Suspicion, Views};
 use super::law::Law;
-use crate::api::ApiMap;
+use super::view::View;
+use crate::api::{ApiMap, Entity};
 use crate::drivers::http::AsHttp;
 use crate::oracle::{Judge, Oracle, Probe, Run};
 use crate::trace::{Failure, Fault, Lag, LawInfo, Step, StepKind};

@@ -8,8 +8,7 @@ use super::inspection::Inspection;
 use super::listing::{Listed, Listing};
 use crate::api::{ApiMap, Effect};
 use crate::oracle::{Probe, Run};
-use crate::trace::Purpose;
-use crate::trace::{Disturbances, Failure, LawInfo};
+use crate::trace::{Disturbances, Failure, LawInfo, Purpose};
 
 pub trait Law: Sync {
     fn info(&self) -> &'static LawInfo;

@@ -6,8 +6,7 @@ use super::call::CheckedCall;
 use super::inspection::Inspection;
 use super::listing::{Entry, Listed, Listing};
 use crate::api::{Effect, Entity, ListOption, id_text, is_zero};
-use crate::trace::Purpose;
-use crate::trace::VIA;
+use crate::trace::{Purpose, VIA};
 
 /// How many of a list's entities are read to compare them.
 pub const MOST_COMPARED: usize = 4;

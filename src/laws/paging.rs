@@ -1,6 +1,5 @@
 //! Reads a list page by page, in whichever way it is paged.
 
-use crate::api::Page;
 use std::collections::HashSet;
 
 use itertools::Itertools;
@@ -9,10 +8,9 @@ use url::Url;
 use super::inspection::Inspection;
 use super::listing::{Entry, Listing};
 use super::view::View;
-use crate::api::{Entity, ListOption};
+use crate::api::{Entity, ListOption, Page};
 use crate::drivers::http::Exchange;
-use crate::trace::Purpose;
-use crate::trace::{Input, Json};
+use crate::trace::{Input, Json, Purpose};
 
 /// What is asked for where the whole list is wanted, and how many such pages are read.
 const LARGE_PAGE: u64 = 50;

@@ -2,8 +2,7 @@
 
 use crate::drivers::Record;
 use crate::oracle::Run;
-use crate::trace::Answer;
-use crate::trace::{Rng, Step};
+use crate::trace::{Answer, Rng, Step};
 
 /// The campaign has reached a limit, or has failed.
 pub struct Over;

@@ -1,11 +1,10 @@
 //! All that is settled before the first step: the target, the steps, and what judges them.
 
-use super::Discovery;
-use crate::trace::TraceFile;
 use std::sync::Arc;
 
 use tla::{EngineKind, state_text};
 
+use super::Discovery;
 use super::step_catalog::Catalog;
 use super::suite::Suite;
 use crate::config::Config;
@@ -13,7 +12,7 @@ use crate::drivers::{Described, SeenState, SharedTarget, Target};
 use crate::model::Model;
 use crate::oracle::{Oracle, StateSource};
 use crate::secrets;
-use crate::trace::{Fault, Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, StepKind, groups};
+use crate::trace::{Fault, Kind, LONGEST_DELAY_US, MOST_TOGETHER, Step, StepKind, TraceFile, groups};
 
 /// What stands for the engine's name where there is no model.
 pub const NO_ENGINE: &str = "none";

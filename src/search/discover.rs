@@ -1,11 +1,11 @@
 //! Gives a target's discovery a worker to run its traces on.
 
-use super::StrategyKind;
 use std::sync::atomic::Ordering;
 
 use base::error::{Error, Result};
 use rand::RngExt;
 
+use super::StrategyKind;
 use super::worker::Worker;
 use crate::drivers::{Performed, Record};
 use crate::oracle::Run;

@@ -1,10 +1,10 @@
 //! The fuzz loop: choose a source, run its trace, score it, and look into what went wrong.
 
-use super::discover::discover;
 use base::error::Result;
 use rand::{RngExt, SeedableRng};
 
 use super::campaign::Campaign;
+use super::discover::discover;
 use super::sources::races_restarts::source::Disturbed;
 use super::worker::Worker;
 use crate::oracle::Run;

@@ -1,6 +1,5 @@
 //! Runs a campaign's workers, and concludes it when they are done.
 
-use super::never_succeeded::{self, note_obstacles};
 use std::time::Duration;
 
 use base::error::Result;
@@ -11,6 +10,7 @@ use crossbeam_channel::Sender;
 use super::campaign::Campaign;
 use super::explore::rounds::explore;
 use super::fuzz_loop::fuzz_loop;
+use super::never_succeeded::{self, note_obstacles};
 use super::notice::Notice;
 use super::settings::StrategyKind;
 use super::worker::Worker;

@@ -1,6 +1,5 @@
 //! Joins campaigns into one.
 
-use crate::trace::TraceFile;
 use std::path::Path;
 
 use base::error::{Error, Result};
@@ -14,6 +13,7 @@ use crate::drivers::Hindrances;
 use crate::findings::{Case, Finding, unused_waiver_warning};
 use crate::results::shard_set::{self, Part};
 use crate::results::{End, Minimums, Results, Summary, never_succeeded};
+use crate::trace::TraceFile;
 
 /// One of the campaigns to merge.
 pub struct Stored {

@@ -1,9 +1,9 @@
 //! A trace as it is stored, in a corpus or as a reproducer.
 
-use super::Fact;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Fact;
 use super::finding_kind::Kind;
 use super::step::Trace;
 

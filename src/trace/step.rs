@@ -1,6 +1,5 @@
 //! What the fuzzer chooses.
 
-use super::Referent;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tla::shown_argument;
 
+use super::Referent;
 use super::request_data::Input;
 use super::type_aliases::Json;
 

@@ -165,7 +165,7 @@ fn refusals_keys_references_and_tasks_are_found_out_on_every_seed() {
                 && ran.summary["actions"]["makeBadge"]["with_effect"].is_null()
         );
         let ran =
-            ran.says("2 never succeeded and wait for some badge (readBadge and dropBadge): makeBadge never succeeded");
+            ran.says("2 never succeeded and wait for some badge (readBadge, dropBadge): makeBadge never succeeded");
         assert_eq!(ran.says("the seal is broken").summary["actions"]["readBadge"]["waits_for"], "badge");
     }
 }

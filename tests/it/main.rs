@@ -7,6 +7,7 @@ mod campaigns;
 mod check;
 mod checkpoints;
 mod conformance;
+mod conventions;
 mod credentials;
 mod databases;
 mod detectors;

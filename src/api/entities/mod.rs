@@ -9,6 +9,7 @@ mod history;
 pub mod ids;
 pub mod inventory;
 pub mod origins;
+mod resolve;
 
 pub use claims::Claim;
 pub use ids::{id_fields, id_text};

@@ -7,8 +7,7 @@ use crate::openapi::json::entries;
 use crate::openapi::operation::{Operation, Place};
 use crate::openapi::schema::HIDDEN;
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
-use crate::trace::Purpose;
-use crate::trace::{Fields, Input, Json};
+use crate::trace::{Fields, Input, Json, Purpose};
 
 /// A query parameter, or a field of the body where a list is asked for by POST.
 #[derive(Clone, Debug)]

@@ -1,8 +1,8 @@
 //! What a page of a list says besides its items: the total, and how to go on.
 
-use crate::api::facts::Usage;
 use reqwest::header::HeaderMap;
 
+use crate::api::facts::Usage;
 use crate::api::names;
 use crate::api::spelling::plain;
 use crate::openapi::entries;

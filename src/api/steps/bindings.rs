@@ -1,15 +1,13 @@
 //! Who sends an operation, and the entities that fill in its path.
 
-use crate::api::Takes;
-use crate::api::slots::slot_key;
-use crate::trace::{Referent, Source};
 use itertools::Itertools;
 
 use crate::api::entities::{Claim, id_text};
 use crate::api::map::ApiMap;
+use crate::api::slots::slot_key;
 use crate::api::writes::argument;
-use crate::api::{Aim, Effect, Entity, Inventory, Need};
-use crate::trace::{ACTOR, Fields, Json, NEW, Step, VIA};
+use crate::api::{Aim, Effect, Entity, Inventory, Need, Takes};
+use crate::trace::{ACTOR, Fields, Json, NEW, Referent, Source, Step, VIA};
 
 /// How many live entities of a resource are tried in one state, the latest first.
 const MOST_LIVE: usize = 3;
@@ -191,8 +189,16 @@ impl ApiMap {
         entities.retain(|(entity, _)| is_wanted(entity));
         let mut bindings = Vec::from_iter(tried(&entities, |it| it.0).map(|(entity, name)| {
             let is_whole_address = entity.resource == last.resource && *name == *entity.name;
-            let outer = if is_whole_address { Fields::new() } else { parents.clone() };
-            Binding::to(entity, outer.into_iter().chain([(arg(last), name.clone())]).chain(made.clone()))
+            let mut around = if is_whole_address { Fields::new() } else { parents.clone() };
+            for need in outer.iter().filter(|need| !takes.contains_key(&arg(need))) {
+                let own = inventory.lineage(entity).find(|it| it.resource == need.resource && it.is_alive);
+                around
+                    .get_mut(&arg(need))
+                    .zip(own)
+                    .into_iter()
+                    .for_each(|(slot, own)| *slot = own.name.as_str().into());
+            }
+            Binding::to(entity, around.into_iter().chain([(arg(last), name.clone())]).chain(made.clone()))
         }));
         // A write to an id that names nothing may be how the client makes an entity.
         let is_taken = takes.get(&arg(last)).is_some_and(Option::is_some)

@@ -1,7 +1,5 @@
 //! The data of an operation's step: drawn from the document, and pointed at what the trace has made.
 
-use crate::api::slots::slot_key;
-use crate::api::{Candidate, Takes, pointer_to_fields, scalars};
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -10,7 +8,10 @@ use rand::seq::IteratorRandom;
 use super::bindings::{Binding, Ids};
 use crate::api::lists::ListOption;
 use crate::api::map::ApiMap;
-use crate::api::{CURRENT, DataStyle, Effect, Entity, Inventory, VERSION};
+use crate::api::slots::slot_key;
+use crate::api::{
+    CURRENT, Candidate, DataStyle, Effect, Entity, Inventory, Takes, VERSION, pointer_to_fields, scalars,
+};
 use crate::openapi::pointer_step;
 use crate::secrets::MASK;
 use crate::trace::{ACTOR, Fields, Input, Json, NEW, Rng, Step, fresh};
@@ -156,7 +157,7 @@ impl ApiMap {
         for (name, value) in input.body.as_object().into_iter().flatten() {
             // Null may stand for an object, which takes no id.
             let is_object = || self.list_options(index).iter().any(|it| it.name == *name && it.is_object());
-            if !value.is_object() && !(value.is_null() && is_object()) {
+            if !(value.is_object() || value.is_null() && is_object()) {
                 fields.push((format!("body.{name}"), name));
             }
             nested(value, (&format!("body/{}", pointer_step(name)), name), 1, &mut fields);

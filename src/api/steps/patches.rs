@@ -51,10 +51,4 @@ impl ApiMap {
             input.fixed.push(format!("/{}/{}", param.place.name(), pointer_step(&param.name)));
         }
     }
-
-    /// The first operation that creates entities of a resource.
-    pub fn maker_of(&self, resource: usize) -> Option<usize> {
-        let is_maker = |role: &crate::api::Role| role.effect == Effect::Create && role.collection == Some(resource);
-        self.resources.roles.iter().position(is_maker)
-    }
 }

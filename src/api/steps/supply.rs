@@ -5,23 +5,22 @@ use rand::seq::IteratorRandom;
 
 use crate::api::facts::Takes;
 use crate::api::slots::{argument_for, slot_key};
-use crate::api::{ApiMap, Entity, Inventory, leaves};
+use crate::api::{ApiMap, Entity, Inventory, Need, leaves};
 use crate::trace::{Fields, Input, Referent, Rng, Source};
 
 impl ApiMap {
     /// What an operation's request draws on: the innermost entity of its path, and what its slots take.
     pub fn sources(&self, index: usize, takes: &Takes) -> Vec<Source> {
         let (operation, role) = self.operation(index);
-        let is_open = |need: &&crate::api::Need| {
-            !self.is_given(operation, role.param(need)) && !takes.contains_key(role.param(need))
-        };
+        let is_open =
+            |need: &&Need| !self.is_given(operation, role.param(need)) && !takes.contains_key(role.param(need));
         let of = |resource: usize| Source::Entity {
             resource: self.resources.all[resource].path.to_string(),
             field: None,
             is_own: false,
         };
         // An entity's own address holds those of its parents.
-        let is_whole = |need: &crate::api::Need| {
+        let is_whole = |need: &Need| {
             is_open(&need) && self.resources.taken_by(need) == need.resource && self.maker_of(need.resource).is_some()
         };
         let innermost = role.needs.iter().rposition(is_whole).unwrap_or(0);

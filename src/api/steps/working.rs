@@ -1,6 +1,5 @@
 //! Varies the request that worked, for an operation whose generated data did not.
 
-use crate::secrets::MASK;
 use rand::RngExt;
 
 use crate::api::envelopes::pointer_to_fields;
@@ -8,6 +7,7 @@ use crate::api::generate::violate;
 use crate::api::slots::put;
 use crate::api::{ApiMap, DataStyle};
 use crate::openapi::{entries, pointer_step};
+use crate::secrets::MASK;
 use crate::trace::{Input, Rng, WorkingRequest};
 
 impl ApiMap {

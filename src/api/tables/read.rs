@@ -4,7 +4,7 @@ use base::error::{Error, Result, suggest};
 use indexmap::IndexMap;
 
 use super::{KEY, NONE, OWN};
-use crate::api::resources::path_of;
+use crate::api::path_patterns::path_of;
 use crate::api::slots::{argument_for, pointer_of, slot_key};
 use crate::api::{ApiMap, Evidence, pointer_to_fields, scalars};
 use crate::config::{OperationTable, ResourceTable};

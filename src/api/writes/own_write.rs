@@ -1,8 +1,5 @@
 //! Keeps a step's write to the entities that its trace made, where no reset would undo it.
 
-use crate::api::entities::claims::is_random;
-use crate::api::slots::{argument_for, pointer_of, slot_key};
-use crate::trace::Referent;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,13 +7,15 @@ use itertools::Itertools;
 
 use super::confine::Filled;
 use crate::api::entities::Origin;
+use crate::api::entities::claims::is_random;
 use crate::api::map::ApiMap;
+use crate::api::slots::{argument_for, pointer_of, slot_key};
 use crate::api::spelling::plain;
 use crate::api::{
     Aim, Claim, Confinement, EACH, Entity, Hold, Inventory, Key, Need, Role, Want, Write, Writes, id_text, name_in,
 };
 use crate::openapi::pointer_step;
-use crate::trace::{Args, Input, Json, NEW, Step, VIA, fresh};
+use crate::trace::{Args, Input, Json, NEW, Referent, Step, VIA, fresh};
 
 /// The argument that names the entity in a field.
 pub fn argument(position: &[String]) -> String {

@@ -1,7 +1,5 @@
 //! Says what an HTTP call amounts to for those who know no HTTP.
 
-use crate::api::{Effect, is_blank, list_in};
-use crate::trace::NEW;
 use std::sync::Arc;
 
 use super::attempt::Attempt;
@@ -10,9 +8,9 @@ use super::driver::HttpDriver;
 use super::exchange::Exchange;
 use super::reply::Reply;
 use super::reply_outcome::{RequestKind, outcome};
-use crate::api::{ApiMap, Inventory, is_probe_path};
+use crate::api::{ApiMap, Effect, Inventory, is_blank, is_probe_path, list_in};
 use crate::drivers::record::Record;
-use crate::trace::{Answer, Class, Credentials, Outcome, RequestCounts, hash_of};
+use crate::trace::{Answer, Class, Credentials, NEW, Outcome, RequestCounts, hash_of};
 
 impl HttpDriver {
     /// `inventory` is as the call has left it.

@@ -1,13 +1,12 @@
 //! All that was sent and received for one step.
 
-use crate::api::Answered;
 use std::any::Any;
 use std::sync::Arc;
 
 use super::attempt::Attempt;
 use super::exchange::Exchange;
 use super::reply::Reply;
-use crate::api::{FieldRoles, Origins};
+use crate::api::{Answered, FieldRoles, Origins};
 use crate::drivers::record::{Detail, Record};
 use crate::trace::{Input, Json, Outcome, Step, Transcript};
 

@@ -1,6 +1,5 @@
 //! A response, and its body as text and as JSON.
 
-use crate::api::Usage;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +9,7 @@ use encoding_rs::{Encoding, UTF_8};
 use minijinja::Value;
 use reqwest::header::HeaderMap;
 
-use crate::api::Page;
+use crate::api::{Page, Usage};
 use crate::trace::Json;
 
 /// A parsed value takes a hundred bytes or more, however short it is written.

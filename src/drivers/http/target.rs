@@ -1,7 +1,5 @@
 //! An HTTP service, as all workers share it.
 
-use crate::api::Evidence;
-use crate::trace::{Fact, Step};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
@@ -13,12 +11,12 @@ use itertools::Itertools;
 use super::driver::HttpDriver;
 use super::handle::Handle;
 use super::usage::ApiUsage;
-use crate::api::{ALLOWING, Hold, role_of};
+use crate::api::{ALLOWING, Evidence, Hold, role_of};
 use crate::config::Reset;
 use crate::drivers::driver::{Driver, Target};
 use crate::drivers::shared::SharedTarget;
 use crate::openapi::Operation;
-use crate::trace::{ActionCounts, ActionRole, Fault};
+use crate::trace::{ActionCounts, ActionRole, Fact, Fault, Step};
 
 pub struct HttpTarget {
     pub usage: Arc<ApiUsage>,

@@ -1,9 +1,9 @@
 //! Sending within the rate limit, and waiting when the target says to.
 
-use base::threads::lock;
 use std::time::Duration;
 
 use base::error::Error;
+use base::threads::lock;
 
 use super::client::ApiClient;
 use super::exchange::{Exchange, Outgoing, TransportError};

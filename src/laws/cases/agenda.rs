@@ -91,7 +91,8 @@ impl<'a> Agenda<'a> {
     /// What has been tried in many conditions comes last.
     fn rank(&self, case: TestCase, rank: u32, condition: Condition) -> Option<u32> {
         let tries = self.tries.get(&case).copied().unwrap_or(0);
-        Some(rank + self.variation(case).delay(self, case, condition)? + (1 + tries).ilog2())
+        let despair = if !self.has_worked(case.operation) && self.api.is_hopeless(case.operation) { 6 } else { 0 };
+        Some(rank + despair + self.variation(case).delay(self, case, condition)? + (1 + tries).ilog2())
     }
 
     /// Of test cases with one rank, those that leave the entity as it is come first.

@@ -1,15 +1,14 @@
 //! Where a test case is to happen: who makes it, what is there for it, and what has to be made first.
 
-use crate::trace::Source;
-use itertools::Itertools;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rand::RngExt;
 
 use super::agenda::Agenda;
 use super::variation::TestCase;
 use crate::api::{ApiMap, Binding, DataStyle, Effect, Entity, Ids, Inventory, id_text, unwrapped};
-use crate::trace::{ACTOR, Json, NEW, Rng, Step, Trace};
+use crate::trace::{ACTOR, Json, NEW, Rng, Source, Step, Trace};
 
 /// A trace has no more entities of one kind than this made for company.
 const MOST_COMPANY: usize = 6;

@@ -8,8 +8,7 @@ use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Listed, Listing, asking, values_in};
 use crate::laws::values::is_telling;
 use crate::laws::view::View;
-use crate::trace::Purpose;
-use crate::trace::{LawInfo, Rng};
+use crate::trace::{LawInfo, Purpose, Rng};
 
 /// How many of the entities within a hidden one are tried, and by how many actors.
 const MOST_WITHIN: usize = 2;

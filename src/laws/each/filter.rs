@@ -7,8 +7,7 @@ use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Entry, Listing, asking, values_in};
 use crate::laws::view::{exhibit, quoted};
-use crate::trace::Purpose;
-use crate::trace::{Json, Lag, LawInfo};
+use crate::trace::{Json, Lag, LawInfo, Purpose};
 
 const MOST_FILTERS: usize = 4;
 const MOST_VALUES: usize = 4;

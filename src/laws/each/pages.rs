@@ -4,8 +4,7 @@ use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::Listing;
 use crate::laws::paging::{Paging, pagings};
-use crate::trace::Purpose;
-use crate::trace::{Lag, LawInfo};
+use crate::trace::{Lag, LawInfo, Purpose};
 
 /// The longest list that is read in small pages.
 const LONGEST_PAGED: usize = 12;

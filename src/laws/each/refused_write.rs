@@ -1,11 +1,10 @@
 //! Reads before and after a refusal are held against each other.
 
-use crate::api::is_blank;
 use std::sync::Arc;
 
 use rand::RngExt;
 
-use crate::api::{DataStyle, Effect, records_a_failure};
+use crate::api::{DataStyle, Effect, is_blank, records_a_failure};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Site, Stage, Steps, TestCase, Variation, Want};
 use crate::laws::inspection::Inspection;

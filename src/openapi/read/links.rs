@@ -1,11 +1,11 @@
 //! The links that a document declares between its operations.
 
-use crate::openapi::pointer_step;
 use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 
 use crate::openapi::json::{entries, pointer_name, unquoted};
 use crate::openapi::operation::{Link, Operation, Place};
+use crate::openapi::pointer_step;
 use crate::trace::Json;
 
 /// Links name their targets by id, or by method and path.

@@ -1,12 +1,12 @@
 //! Before the graph: gets each operation to succeed, and puts the laws to the test.
 
-use crate::search::discover::discover;
 use std::sync::atomic::Ordering;
 
 use base::error::Result;
 use rand::SeedableRng;
 
 use crate::config::ExploreSettings;
+use crate::search::discover::discover;
 use crate::search::fuzz_loop::run_trace;
 use crate::search::worker::Worker;
 use crate::trace::Rng;

@@ -1,6 +1,5 @@
 //! What the strategies are made from.
 
-use crate::trace::TraceFile;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +10,7 @@ use super::mutators::Mutator;
 use super::planner::memory::Planner;
 use crate::run::Setup;
 use crate::search::settings::Settings;
+use crate::trace::TraceFile;
 
 pub struct StrategyContext<'a> {
     pub setup: &'a Setup,

@@ -1,6 +1,5 @@
 //! Each step source, on the toy model.
 
-use crate::trace::TraceFile;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -17,7 +16,7 @@ use crate::oracle::Run;
 use crate::run::{Feedback, Score, Strategy, TracePlan, Turn};
 use crate::search::settings::{Settings, Shard, StrategyKind};
 use crate::testing::toy::{Toy, rng, trace};
-use crate::trace::{Step, groups};
+use crate::trace::{Step, TraceFile, groups};
 
 impl Toy {
     fn context(&self, strategy: StrategyKind) -> StrategyContext<'_> {

@@ -1,13 +1,14 @@
 //! Follows a write to what it has made: a 303 to its entity, a 202 to its task, and a bare success into the list.
 
-use crate::api::has_a_status;
 use std::sync::Arc;
 use std::time::Duration;
 
 use base::error::Result;
 
 use super::answered::Told;
-use crate::api::{Answered, ApiMap, Inventory, is_marker, is_passing, records_a_failure, scalars, sightings};
+use crate::api::{
+    Answered, ApiMap, Inventory, has_a_status, is_marker, is_passing, records_a_failure, scalars, sightings,
+};
 use crate::drivers::http::ownership::list_beside;
 use crate::drivers::http::reply::Reply;
 use crate::drivers::http::{HttpCall, HttpDriver};

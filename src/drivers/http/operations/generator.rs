@@ -42,7 +42,7 @@ impl Generator for ApiMap {
             // Deleting as often as making would keep every trace shallow.
             let role = &self.resources.roles[index];
             let odds = match (role.effect, role.needs.is_empty()) {
-                _ if binding.ids != Ids::Live || is_crowded => 12,
+                _ if binding.ids != Ids::Live || is_crowded || self.is_hopeless(index) => 12,
                 (Effect::Delete, true) => 12,
                 (Effect::Delete, false) => 3,
                 (_, true) => 2,
@@ -119,6 +119,7 @@ impl Generator for ApiMap {
                     continue;
                 }
                 let styles: &[DataStyle] = match counts.ok {
+                    0 if self.is_hopeless(index) => &[DataStyle::Typical],
                     0 => &[DataStyle::Minimal, DataStyle::Typical, DataStyle::Typical, DataStyle::Typical],
                     _ if rng.random() => &[DataStyle::Typical, DataStyle::Minimal],
                     _ => &[DataStyle::Minimal, DataStyle::Typical],

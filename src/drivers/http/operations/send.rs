@@ -1,13 +1,13 @@
 //! Sends a step of an OpenAPI operation with the trace's real ids, and adds what it made to the inventory.
 
-use crate::api::Effect;
 use std::sync::Arc;
 
 use base::error::Result;
 
 use super::request::OperationCall;
 use crate::api::{
-    ApiMap, Claim, Confinement, Inventory, Origins, OwnWrite, STALE, Success, VERSION, Values, same, unwrapped_mut,
+    ApiMap, Claim, Confinement, Effect, Inventory, Origins, OwnWrite, STALE, Success, VERSION, Values, same,
+    unwrapped_mut,
 };
 use crate::drivers::driver::Group;
 use crate::drivers::http::attempt::Sending;

@@ -1,94 +1,26 @@
 //! The changes that may turn a refused request into one that succeeds, each with a cost: the lower, the likelier.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use base::text::pattern;
 use itertools::Itertools;
-use rand::RngExt;
-use regex::Regex;
 use serde_json::json;
 
-use super::facts::Takes;
-use super::generate::strings::{defuse, realistic};
-use super::generate::values::of_part;
-use super::hypotheses::{LIKELY, Samples};
-use super::refusals::{Complaint, values_named_in};
-use super::slots::{Slot, put};
-use super::spelling::plain;
-use super::{ApiMap, DataStyle, envelopes, names};
-use crate::openapi::{Pattern, members, pointer_step};
+use super::candidate::{Candidate, Edit};
+use super::values::{generated, harmless, hinted, reshaped};
+use crate::api::generate::strings::realistic;
+use crate::api::hypotheses::{LIKELY, Samples};
+use crate::api::refusals::{Complaint, values_named_in};
+use crate::api::slots::Slot;
+use crate::api::spelling::plain;
+use crate::api::{ApiMap, DataStyle, envelopes, names};
+use crate::openapi::{members, pointer_step};
 use crate::secrets::mask;
 use crate::trace::{Input, Json, Rng, Source};
-
-/// A request with its references still symbolic, so that it can be sent in any trace.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Candidate {
-    pub input: Input,
-    pub takes: Takes,
-    /// Its place among those who may call the operation.
-    pub actor: usize,
-    /// The operation that goes just before it.
-    pub follows: Option<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Edit {
-    /// With a value that is as good as any other like it.
-    Generate(String, Json),
-    /// With a value that has to stay as it is.
-    Fix(String, Json),
-    Drop(String),
-    /// A pointer, the value that stands there until an id does, and the slot's key.
-    Take(String, Json, String, Option<Source>),
-    Redraw(Box<Input>),
-}
 
 #[derive(Clone, Debug)]
 pub struct Repair {
     pub cost: u32,
     pub edits: Vec<Edit>,
-}
-
-impl Edit {
-    pub fn pointer(&self) -> &str {
-        match self {
-            Self::Generate(pointer, _) | Self::Fix(pointer, _) | Self::Drop(pointer) | Self::Take(pointer, ..) => {
-                pointer
-            }
-            Self::Redraw(_) => "",
-        }
-    }
-}
-
-impl Candidate {
-    pub fn edited(&self, api: &ApiMap, index: usize, edits: &[Edit]) -> Self {
-        let mut next = self.clone();
-        for edit in edits {
-            let (input, pointer) = (&mut next.input, edit.pointer());
-            input.fixed.retain(|it| it != pointer);
-            match edit {
-                Edit::Generate(_, value) | Edit::Fix(_, value) | Edit::Take(_, value, ..) => {
-                    put(input, pointer, Some(value.clone()))
-                }
-                Edit::Drop(_) => put(input, pointer, None),
-                Edit::Redraw(other) => *input = Input { path: input.path.clone(), ..*other.clone() },
-            }
-            let key = super::slots::slot_key(&super::slots::argument_for(pointer));
-            match edit {
-                Edit::Take(.., key, source) => drop(next.takes.insert(key.clone(), source.clone())),
-                // A value of our choice must not give way to an id.
-                Edit::Fix(..) if api.would_refer(index, input, &key) => drop(next.takes.insert(key, None)),
-                _ => drop(next.takes.remove(&key)),
-            }
-            input.fixed.extend(matches!(edit, Edit::Fix(..)).then(|| pointer.to_owned()));
-            if !input.body.is_null() && input.media.is_none() {
-                let declared = api.operation(index).0.body.as_ref().map(|body| body.media.clone());
-                input.media = declared.or(Some("application/json".to_owned()));
-            }
-        }
-        next
-    }
 }
 
 /// A refused request, and what is known that could help.
@@ -368,102 +300,16 @@ impl Refused<'_> {
         let names = if quoted.is_empty() { Vec::from_iter(complaint.path.last().cloned()) } else { quoted }.into_iter();
         let holder = envelopes::pointer_to_fields(&input.body, noun);
         let is_new = |name: &String| self.slots.iter().all(|it| it.name() != *name) && name != "body";
-        let pointers = names.filter(is_new).take(2).map(|name| format!("/body{holder}/{}", pointer_step(&name)));
+        // What looks like an envelope may be a field like any other.
+        let holders = Vec::from_iter(input.body.is_object().then(String::new).into_iter().chain([holder]).dedup());
+        let pointers = holders
+            .iter()
+            .cartesian_product(names.filter(is_new).take(2).collect_vec())
+            .map(|(holder, name)| format!("/body{holder}/{}", pointer_step(&name)));
         let edits = pointers.flat_map(|it| {
             [realistic("slug", rng).into(), json!([realistic("slug", rng)]), json!({})]
                 .map(|value| Edit::Generate(it.clone(), value))
         });
         ranked(edits.collect_vec(), 0, 2).collect()
-    }
-}
-
-fn generated(slot: &Slot, style: DataStyle, rng: &mut Rng) -> Json {
-    match &slot.schema {
-        Some(schema) => of_part(schema, &slot.flat, &slot.name(), style, rng),
-        None => realistic("slug", rng).into(),
-    }
-}
-
-/// With no address that reaches anybody.
-fn harmless(mut value: Json, slot: &Slot, rng: &mut Rng) -> Json {
-    if !members(&slot.flat["enum"]).contains(&value) {
-        defuse(&mut value, &slot.name(), rng);
-    }
-    value
-}
-
-/// By the pattern, the format, the type or the limit that a complaint names.
-fn hinted(slot: &Slot, value: &Json, complaint: &Complaint, rng: &mut Rng) -> Vec<Edit> {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\^\S{2,200}\$|\[[^\]\s]+-[^\]\s]+\][+*{][^\s'\x22]*"));
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s=<>(\[])(-?[0-9]{1,9})\b"));
-    let (pointer, text) = (|| slot.pointer.clone(), &complaint.text);
-    let patterns =
-        PATTERN.find_iter(text).filter_map(|it| Pattern::cached(it.as_str())?.sample(3, 24, rng)).collect_vec();
-    let mut all =
-        Vec::from_iter(patterns.into_iter().map(|it| Edit::Generate(pointer(), harmless(it.into(), slot, rng))));
-    for (kind, _) in names::FORMAT_HINTS.iter().filter(|(_, list)| complaint.says(*list)) {
-        let new = match *kind {
-            "list" if !value.is_array() => json!([value]),
-            "object" if !value.is_object() => json!({}),
-            "integer" if !value.is_i64() => rng.random_range(1..9).into(),
-            "boolean" if !value.is_boolean() => true.into(),
-            "text" if !value.is_string() => realistic("slug", rng).into(),
-            "list" | "object" | "integer" | "boolean" | "text" => continue,
-            "alphanumeric" => plain(&realistic("slug", rng)).into(),
-            "cron" => "0 0 1 1 *".into(),
-            "timezone" => "UTC".into(),
-            "colour" => "#336699".into(),
-            "json" => "{}".into(),
-            "xml" => "<a/>".into(),
-            kind => realistic(kind, rng).into(),
-        };
-        let is_one_of_many = ["alphanumeric", "email", "uuid", "text", "list", "object"].contains(kind);
-        all.push(if is_one_of_many { Edit::Generate(pointer(), new) } else { Edit::Fix(pointer(), new) });
-    }
-    let limits = NUMBER
-        .captures_iter(text)
-        .filter_map(|it| it[1].parse::<i64>().ok())
-        .filter(|it| *value != *it)
-        .unique()
-        .take(2);
-    for limit in limits.flat_map(|it| [it, it + 1, it - 1]) {
-        let length = usize::try_from(limit).unwrap_or(0).clamp(1, 300);
-        all.extend(match value {
-            Json::Number(_) => Some(Edit::Fix(pointer(), limit.into())),
-            Json::String(old) if complaint.says(names::LENGTHS) => {
-                let new = String::from_iter(plain(old).chars().rev().chain(std::iter::repeat('a')).take(length));
-                Some(Edit::Generate(pointer(), new.into()))
-            }
-            Json::Array(items) => {
-                items.first().map(|first| Edit::Generate(pointer(), vec![first.clone(); length.min(20)].into()))
-            }
-            _ => None,
-        });
-    }
-    all
-}
-
-/// The same value in the forms that services most often insist on.
-fn reshaped(slot: &Slot, value: &Json, rng: &mut Rng) -> Vec<Edit> {
-    let (generate, fix) =
-        (|it: Json| Edit::Generate(slot.pointer.clone(), it), |it: Json| Edit::Fix(slot.pointer.clone(), it));
-    match value {
-        _ if slot.flat.get("enum").or(slot.flat.get("const")).is_some() => Vec::new(),
-        Json::String(_) if slot.flat.get("format").is_some() => {
-            vec![generate(generated(slot, DataStyle::Typical, rng))]
-        }
-        Json::String(text) => {
-            let word = format!("{}zz", plain(text).replace(|it: char| it.is_ascii_digit(), "x"));
-            let kinds = ["uuid", "base64", "email", "url", "ipv4", "datetime"].map(|kind| realistic(kind, rng));
-            // A host's whole name ends with a dot.
-            let forms = [word.clone(), format!("{word}.invalid."), word.to_uppercase()].into_iter().chain(kinds);
-            forms.map(|it| generate(it.into())).chain([fix("1".into())]).collect()
-        }
-        Json::Number(_) => [1, 0, 60, 256].into_iter().filter(|it| *value != *it).map(|it| fix(it.into())).collect(),
-        Json::Bool(flag) => vec![fix((!flag).into())],
-        Json::Array(items) if !items.is_empty() => {
-            vec![generate(generated(slot, DataStyle::Typical, rng)), generate(json!([]))]
-        }
-        _ => [DataStyle::Full, DataStyle::Typical].map(|style| generate(generated(slot, style, rng))).into(),
     }
 }
