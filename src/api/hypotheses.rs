@@ -92,6 +92,11 @@ impl ApiMap {
         slot.is_open() && (is_id || slot.flat["format"] == "uuid" || slot.is_in("path"))
     }
 
+    /// Whether a name says that it is an id, and not of what.
+    pub fn is_bare_id(&self, name: &str) -> bool {
+        nouns(name).is_empty()
+    }
+
     /// Whether an operation stands beside a write, and has no verb that says that it changes anything.
     pub fn may_read_for(&self, read: usize, maker: usize) -> bool {
         let [(own, role), (other, _)] = [read, maker].map(|it| self.operation(it));

@@ -69,9 +69,8 @@ impl Session<'_> {
             let (_, source) =
                 api.hypotheses(index, slot, &self.notes.samples).into_iter().next().filter(|it| it.0 >= LIKELY)?;
             // A create's own id has to be new.
-            let is_own = role.collection.is_some()
-                && api.resource_of(&source) == role.collection
-                && role.effect == Effect::Create;
+            let is_own = role.effect == Effect::Create
+                && (api.resource_of(&source) == role.collection || api.is_bare_id(&slot.name()));
             (!is_own).then(|| {
                 Edit::Take(slot.pointer.clone(), slot.value.clone().unwrap_or_default(), slot.key(), Some(source))
             })

@@ -231,9 +231,8 @@ impl Session<'_> {
 
     /// Whether the same write again gives another value at a pointer.
     fn is_new_each_time(&mut self, trail: &Trail, pointer: &str) -> Result<bool, Over> {
-        let (again, first) =
-            (self.notes.working[&trail.index][0].clone(), trail.values.iter().find(|(at, _)| at == pointer));
-        let second = self.send(trail.index, &again)?.filter(has_worked).and_then(|it| told(&it)?.at(pointer));
+        let first = trail.values.iter().find(|(at, _)| at == pointer);
+        let second = self.repeat(trail.index)?.and_then(|it| told(&it)?.at(pointer));
         Ok(second.zip(first).is_some_and(|(second, (_, first))| second != *first))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::session::{Session, has_worked, told};
+use super::session::{Session, told};
 use crate::api::{
     Effect, Entity, Evidence, ListOption, id_text, is_marker, may_be_key, names_a_total, scalars, sightings,
 };
@@ -52,9 +52,7 @@ impl<'a> Session<'a> {
             return Ok(());
         };
         if role.effect != Effect::Read {
-            let again = self.notes.working[&index][0].clone();
-            let second = self.send(index, &again)?.filter(has_worked);
-            if second.as_ref().and_then(told).is_none_or(|it| it.body() != body) {
+            if self.repeat(index)?.as_ref().and_then(told).is_none_or(|it| it.body() != body) {
                 return Ok(());
             }
             api.learn(
@@ -132,7 +130,7 @@ impl<'a> Session<'a> {
         let Some(request) = self.notes.working.get(&maker).map(|it| it[0].clone()) else { return Ok(None) };
         self.bench.restart()?;
         for _ in 0..ITEMS {
-            self.send(maker, &request)?;
+            self.repeat(maker)?;
         }
         let latest = self.inventory().entities.iter().rfind(|it| it.resource == resource && it.is_ours());
         let Some(input) = latest.and_then(|it| api.plainest(index, self.inventory(), Some(it))) else {
@@ -231,7 +229,7 @@ impl<'a> Session<'a> {
     /// A total equals the count of the items, rises with it, and stays on a short page.
     fn find_total(&mut self, list: &Specimen, whole: &Json, size: Option<&ListOption>) -> Result<(), Over> {
         let maker = self.notes.suppliers[&list.resource];
-        self.send(maker, &self.notes.working[&maker][0].clone())?;
+        self.repeat(maker)?;
         let short = Vec::from_iter(size.map(|it| (it, Json::from(2))));
         let Some((_, later)) = self.page(list, &short)? else { return Ok(()) };
         let count = list.keys.len();

@@ -32,19 +32,18 @@ impl Session<'_> {
         {
             return Ok(());
         }
-        // A value that the entity has already would not show whether it is stored.
+        // Null, or a value that the entity has already, would not show whether it is stored.
         let aimed = self.bench.run().records.last().and_then(|it| self.inventory().aimed_at(role, &it.step.args));
         let shown = aimed.filter(|_| role.is_item).map(|it| it.history.shown.clone()).unwrap_or_default();
-        let draws = (0..if shown.is_empty() { 1 } else { 6 }).map(|_| Candidate {
+        let draws = (0..6).map(|_| Candidate {
             input: api.document.generate(operation, DataStyle::Full, self.rng),
             ..Candidate::default()
         });
-        let is_same = |(name, value): &(String, Json)| shown.get(name) == Some(value);
-        let drawn = draws
-            .collect_vec()
-            .into_iter()
-            .min_by_key(|it| self.own_fields(index, it).into_iter().filter(is_same).count())
-            .unwrap_or_default();
+        let draws = draws.collect_vec().iter().map(|it| self.own_fields(index, it)).collect_vec();
+        let telling = |name: &String| {
+            draws.iter().filter_map(|it| it.get(name)).find(|it| !it.is_null() && shown.get(name) != Some(it))
+        };
+        let drawn = draws[0].iter().map(|(name, first)| (name.clone(), telling(name).unwrap_or(first).clone()));
         let (least, holder) =
             (self.own_fields(index, &fullest), pointer_to_fields(&fullest.input.body, api.envelope(index)));
         let pointer = |name: &str| format!("/body{holder}/{}", pointer_step(name));
@@ -52,7 +51,7 @@ impl Session<'_> {
         let is_optional = |(name, _): &(String, Json)| {
             !least.contains_key(name) && slots.iter().any(|it| it.pointer == pointer(name))
         };
-        let mut groups = vec![Vec::from_iter(self.own_fields(index, &drawn).into_iter().filter(is_optional))];
+        let mut groups = vec![Vec::from_iter(drawn.filter(is_optional))];
         let (mut repaired, mut unfit, end) = (Vec::new(), Vec::new(), self.bench.requests() + MOST_TRIES);
         let mut is_untried = true;
         while let Some(group) = groups.pop().filter(|it| !it.is_empty()) {

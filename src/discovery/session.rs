@@ -80,8 +80,13 @@ impl Session<'_> {
         candidate: &Candidate,
         is_checked: bool,
     ) -> Result<Option<Record>, Over> {
-        let run = self.bench.run();
-        if run.is_over() || run.failures.iter().any(|it| it.law.is_some()) || run.records.len() >= LONGEST_TRACE {
+        // What follows a success may take two more writes in the same trace.
+        let (run, leaves_no_room) = (self.bench.run(), self.writes() + 3 > self.bench.depth().max(8));
+        if run.is_over()
+            || run.failures.iter().any(|it| it.law.is_some())
+            || run.records.len() >= LONGEST_TRACE
+            || leaves_no_room
+        {
             self.bench.restart()?;
         }
         let (check, was_empty) = (
@@ -96,9 +101,19 @@ impl Session<'_> {
         self.send_within(index, candidate, 0, check)
     }
 
+    /// An operation's success once more, with no reset in between.
+    pub fn repeat(&mut self, index: usize) -> Result<Option<Record>, Over> {
+        let again = self.notes.working[&index][0].clone();
+        Ok(self.send_within(index, &again, 0, false)?.filter(has_worked))
+    }
+
+    fn writes(&self) -> usize {
+        self.bench.run().records.iter().filter(|it| it.has_written()).count()
+    }
+
     /// Refusals and reads lead to no other state, so they do not count.
     fn is_too_deep(&self) -> bool {
-        self.bench.run().records.iter().filter(|it| it.has_written()).count() >= self.bench.depth()
+        self.writes() >= self.bench.depth()
     }
 
     fn send_within(

@@ -1,5 +1,6 @@
 //! Gets one operation to succeed: a best-first search over repairs, in which a new refusal is progress.
 
+use crate::openapi::members;
 use std::collections::HashSet;
 
 use itertools::Itertools;
@@ -156,10 +157,10 @@ impl Session<'_> {
             // A task that failed may have got halfway.
             if record.is_ok() && only.is_none() {
                 self.bench.restart()?;
-                continue;
             }
             // The trace's other writes may be in the way, and its many entities may not belong together.
-            let is_about_state = matches!(record.answer.class, Class::Missing | Class::Refused | Class::Failed);
+            let is_about_state =
+                matches!(record.answer.class, Class::Missing | Class::Refused | Class::Failed | Class::Ok);
             if !is_fresh && is_about_state && !search.open.is_empty() && record.step.entities().next().is_some() {
                 is_fresh = true;
                 self.bench.restart()?;
@@ -281,6 +282,14 @@ impl Session<'_> {
         if !may_be_data || matches!(reply.status, 405 | 501) || class == Class::Diverted {
             return;
         }
+        // A repair of a list's first member would leave the others as they are.
+        let is_surplus = |slot: &&Slot| {
+            slot.value.as_ref().is_some_and(|it| it[1].is_object()) && slot.flat.get("minItems").is_none()
+        };
+        let surplus = slots.iter().filter(is_surplus).flat_map(|it| {
+            vec![Edit::Drop(format!("{}/1", it.pointer)); it.value.iter().flat_map(members).count() - 1]
+        });
+        let surplus = surplus.collect_vec();
         let is_state = class == Class::Refused && blamed.is_empty() && self.notes.rounds == 1;
         for repair in refused.repairs(self.rng).into_iter().rev().filter(|_| !is_state || only.is_some()) {
             let changed = Vec::from_iter(repair.edits.iter().map(|it| it.pointer().to_owned()));
@@ -288,7 +297,7 @@ impl Session<'_> {
                 changed.iter().all(|it| it.starts_with(own)) && repair.edits != [Edit::Drop(own.to_owned())]
             };
             if only.is_none_or(is_inside) {
-                push(repair.cost, candidate.edited(api, index, &repair.edits), changed);
+                push(repair.cost, candidate.edited(api, index, &[&repair.edits[..], &surplus].concat()), changed);
             }
         }
         for (cost, earlier) in

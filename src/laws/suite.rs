@@ -53,8 +53,8 @@ impl LawSuite {
             let is_given = role.is_item && role.path_params.last().is_some_and(|it| self.api.is_given(operation, it));
             role.makes(resource) && !is_given
         };
-        let Resource { read, lists, .. } = &self.api.resources.all[resource];
-        (read.is_some() || !lists.is_empty()) && (0..self.api.resources.roles.len()).any(makes)
+        let Resource { read, lists, takes, .. } = &self.api.resources.all[resource];
+        takes.is_none() && (read.is_some() || !lists.is_empty()) && (0..self.api.resources.roles.len()).any(makes)
     }
 }
 

@@ -21,7 +21,9 @@ pub fn fresh(value: &Json, salt: u64) -> Option<Json> {
         Json::String(text) => text,
         _ => return None,
     };
-    let (local, domain) = text.split_at(text.find('@').or(text.find(".invalid")).unwrap_or(text.len()));
+    // In base64, only some letters may stand before the padding.
+    let padded = (text.ends_with('=') && text.is_ascii()).then(|| text.len().saturating_sub(4));
+    let (local, domain) = text.split_at(text.find('@').or(text.find(".invalid")).or(padded).unwrap_or(text.len()));
     let mut letters = Vec::from_iter(local.chars());
     let alphabet = |letter: char| ALPHABETS.into_iter().find(|alphabet| alphabet.contains(letter));
     // The first one stays, since rules about it are the commonest.

@@ -23,6 +23,7 @@ pub struct ResourceLaws {
 impl LawsTested {
     /// Takes the lines of a run that has tested nothing yet. What an earlier sitting tested stays.
     pub fn prepare(&mut self, fresh: Self) {
+        self.0.retain(|path, line| fresh.0.contains_key(path) || !line.tested.is_empty());
         for (path, mut line) in fresh.0 {
             line.tested = self.0.get(&path).map(|earlier| earlier.tested.clone()).unwrap_or_default();
             line.untested.retain(|law, _| !line.tested.contains_key(law));

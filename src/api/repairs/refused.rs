@@ -273,9 +273,13 @@ impl Refused<'_> {
         };
         let is_scalar = slot.value.as_ref().map_or(slot.is_open(), |it| it.is_string() || it.is_number());
         let is_scalar = is_scalar && slot.flat.get("const").or(slot.flat.get("x-tagged")).is_none();
-        let named = values_named_in(text)
-            .into_iter()
-            .filter(|it| is_scalar && !is_ours(it) && mask(it) == *it && !it.starts_with(['^', '[']));
+        let named = values_named_in(text).into_iter().filter(|it| {
+            is_scalar
+                && !is_ours(it)
+                && mask(it) == *it
+                && !it.starts_with(['^', '['])
+                && !it.contains(['{', '"', '\\'])
+        });
         let is_listed = |it: &String| slot.flat.get("enum").is_none_or(|all| members(all).iter().any(|own| own == it));
         named.sorted_by_key(|it| !is_listed(it)).filter_map(typed).map(|it| harmless(it, slot, rng)).collect()
     }
