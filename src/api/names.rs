@@ -72,6 +72,11 @@ pub const BESIDE_MANY: Words = Words("links errors warnings included facets");
 /// A field with one of these names says nothing of what it holds.
 pub const FILLERS: Words = Words("items data count total value");
 
+/// A long-running operation has such a flag.
+pub const FINISHED: Words = Words("done finished completed");
+/// A service gives its first answer again to a request that repeats one of these.
+pub const ONCE: Words = Words("idempotencykey xidempotencykey idempotencytoken repeatabilityrequestid clienttoken");
+
 // What a field is for
 
 pub const STATUSES: Words = Words("status state phase stage");
@@ -128,6 +133,7 @@ pub const RECORDS: Words =
 
 pub const PAGE_SIZES: Words =
     Words("limit perpage pagesize pagelimit pagelen size count maxresults maxitems take top first rows");
+pub const VAGUE_SIZES: Words = Words("size count first rows");
 pub const OFFSETS: Words = Words("offset pageoffset skip");
 pub const PAGE_NUMBERS: Words = Words("page pagenumber pagenum pageno pageindex");
 pub const CURSORS: Words =

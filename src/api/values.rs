@@ -41,3 +41,9 @@ pub fn has_a_status(api: &ApiMap, task: &Json, test: fn(&Json) -> bool) -> bool 
     let parts = std::iter::once(task).chain(entries(task).map(|(_, inner)| inner));
     parts.flat_map(entries).any(|(name, value)| api.field(name).is_status && test(value))
 }
+
+/// Whether a body is a long-running operation that has yet to finish, and no entity with such a flag.
+pub fn says_not_done(body: &Json) -> bool {
+    let is_operation = body.get("id").is_none() && body["name"].as_str().is_some_and(|it| it.contains('/'));
+    is_operation && entries(body).all(|(name, value)| !names::FINISHED.has(name) || *value == false)
+}

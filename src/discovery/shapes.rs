@@ -1,11 +1,12 @@
 //! Finds where a body has an entity's own fields, by where the texts that were sent come back.
 
+use std::cmp::Ordering;
+
 use super::keys::Trail;
 use super::session::Session;
 use crate::api::{Evidence, NO_ENVELOPE, id_text, sightings, unwrapped};
 use crate::openapi::{entries, pointer_name};
 use crate::trace::{Fact, Json};
-use std::cmp::Ordering;
 
 impl Session<'_> {
     /// Where a read has an entity's own fields, and which of them is its key.

@@ -1,6 +1,5 @@
 //! Gets one operation to succeed: a best-first search over repairs, in which a new refusal is progress.
 
-use crate::openapi::members;
 use std::collections::HashSet;
 
 use itertools::Itertools;
@@ -9,6 +8,7 @@ use super::session::{Session, has_worked};
 use crate::api::{Candidate, DataStyle, Edit, Effect, Refused, Slot, complaints, fingerprint, slots};
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
+use crate::openapi::members;
 use crate::run::{Obstacle, Over};
 use crate::trace::{Class, hash_of};
 

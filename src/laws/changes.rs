@@ -90,10 +90,10 @@ impl Inspection<'_> {
             || after.fields.iter().any(|it| observed.delete_marks.contains(&mark(it)))
     }
 
-    /// The entity that a step has deleted, which was there before. A 202 promises nothing about when.
+    /// The entity that a step has deleted, which was there before. A 202 promises nothing until its task has finished.
     pub fn deleted_by<'c>(&self, call: &'c CheckedCall) -> Option<(&'c Entity, &'c View)> {
         let entity = call.write_by(Method::DELETE)?.entity;
         let was_alive = call.before.entities.iter().any(|(then, _)| then.name == entity.name && then.is_alive);
-        if was_alive && call.exchange.status()? != 202 { Some((entity, call.before.view(entity)?)) } else { None }
+        if was_alive && !call.http.is_unfinished(self.api) { Some((entity, call.before.view(entity)?)) } else { None }
     }
 }

@@ -54,7 +54,10 @@ impl<'a> Inspection<'a> {
     /// Reports an entity that its owner's list shows as alive, and its owner's read does not. `state` says how it is.
     pub fn report_if_gone(&mut self, &Listed { listing, entity, entry, read }: &Listed, state: &str) -> Option<()> {
         let is_owners = listing.actor == entity.history.owner;
+        // A service may list built-in items that have no address.
+        let may_be_unreadable = entity.history.is_seeded && !self.is_deleted(entity);
         if !read.is_gone()
+            || may_be_unreadable
             || !is_owners
             || self.api.fields.is_marked_deleted(&entry.view.fields)
             || !self.is_readable(entity)

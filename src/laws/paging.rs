@@ -74,10 +74,12 @@ impl Inspection<'_> {
         } else {
             None
         };
-        let mut number = numbered
+        // A document may allow page 0 of a service that counts from 1.
+        let first = numbered
             .and_then(|it| it.schema["default"].as_u64().or(it.schema["minimum"].as_u64()))
             .filter(|first| *first <= 1);
-        let mut request = numbered.map_or_else(|| start.clone(), |option| option.set(&start, number.map(Json::from)));
+        let mut number = first.filter(|first| *first == 1);
+        let mut request = numbered.map_or_else(|| start.clone(), |option| option.set(&start, first.map(Json::from)));
         let mut asked = HashSet::new();
         while asked.insert(request.clone()) {
             let exchange = self.send(operation, actor, request.clone())?;
@@ -100,8 +102,13 @@ impl Inspection<'_> {
             listing.entries.extend(page);
             listing.pages.push((exchange, count));
             let is_short = size.is_some_and(|size| count < size as usize && count < LEAST_CAP);
+            let page = reply.page(&self.api.usage(operation));
             let next = match paging {
-                Paging::By(option) if count == 0 || is_short && option.purpose != Purpose::Cursor => None,
+                Paging::By(option)
+                    if option.purpose != Purpose::Cursor && (count == 0 || is_short && !page.says_more()) =>
+                {
+                    None
+                }
                 Paging::By(option) if option.purpose != Purpose::Cursor => {
                     number = number.map(|number| number + 1);
                     let mark = match option.purpose {
@@ -112,7 +119,6 @@ impl Inspection<'_> {
                     Some(option.set(&start, Some(mark)))
                 }
                 _ => {
-                    let page = reply.page(&self.api.usage(operation));
                     let next = next_page(&page, paging, &start);
                     let mut observed = self.api.observations();
                     let way = (operation, matches!(paging, Paging::Link));
@@ -121,6 +127,9 @@ impl Inspection<'_> {
                         && !is_short
                         && observed.longest_page.get(&operation).is_none_or(|longest| count >= *longest);
                     let is_cut = is_capped || size == Some(count as u64);
+                    if next.is_none() && page.says_more() {
+                        break;
+                    }
                     if next.is_none()
                         && is_cut
                         && !page.says_no_more()

@@ -197,6 +197,7 @@ impl Store {
     fn update(&mut self, id: u64, mut sent: Fields, is_taken: bool) -> Result<(u16, Json, u64), u16> {
         let (bug, mut row) = (self.bug, self.rows[&id].clone());
         match bug {
+            "idle" => sent = row.fields.clone(),
             "half-written" if is_taken => _ = sent.shift_remove("title"),
             _ if is_taken => return Err(409),
             "cleared" => _ = sent.entry("text").or_insert("".into()),
@@ -227,8 +228,13 @@ impl Store {
         let mut items =
             Vec::from_iter(kept.map(|(id, row)| shown(*id, if bug == "cached" { &row.first } else { &row.fields })));
         items.retain(|item| bug != "short" || item["title"] != "fourth 4");
-        let total = if bug == "miscounted" { self.rows.len() } else { items.len() };
+        let total = match bug {
+            "miscounted" => self.rows.len(),
+            "windowed" if number("offset") >= Some(items.len()) => 0,
+            _ => items.len(),
+        };
+        let limit = number("limit").filter(|_| bug != "unlimited").unwrap_or(100);
         let offset = number("offset").map_or(0, |offset| offset.saturating_add(usize::from(bug == "skipped")));
-        json!({"items": Vec::from_iter(items.into_iter().skip(offset).take(number("limit").unwrap_or(100))), "total": total})
+        json!({"items": Vec::from_iter(items.into_iter().skip(offset).take(limit)), "total": total})
     }
 }

@@ -11,6 +11,7 @@ mod conventions;
 mod credentials;
 mod databases;
 mod detectors;
+mod dialects;
 mod dials;
 mod discovery;
 mod doctor;

@@ -3,9 +3,10 @@
 use super::inventory::Entity;
 use super::origins::{Origin, Origins};
 use crate::api::field_roles::FieldRoles;
-use crate::api::spelling::words;
+use crate::api::names;
+use crate::api::spelling::{plain, words};
 use crate::openapi::{Operation, Param};
-use crate::trace::{Fields, Input, Json};
+use crate::trace::{Fields, Input, Json, fresh};
 
 /// The argument of a step that gives a version back: `current`, or `stale` for the oldest ETag that it knows.
 pub const VERSION: &str = "@version";
@@ -25,6 +26,17 @@ impl Operation {
 impl Input {
     pub fn if_match(&self) -> Option<&Json> {
         self.headers.iter().find(|(name, _)| is_if_match(name)).map(|(_, value)| value)
+    }
+
+    /// A repeated key would get the answer of the request that had it first, in this trace or an earlier one.
+    pub fn renew_idempotency_keys(&mut self, salt: impl Fn() -> u64) {
+        let fields =
+            self.headers.iter_mut().chain(&mut self.query).chain(self.body.as_object_mut().into_iter().flatten());
+        for (_, key) in
+            fields.filter(|(name, _)| self.invalid.is_none() && name.len() > 10 && names::ONCE.has(&plain(name)))
+        {
+            *key = fresh(key, salt()).unwrap_or(key.clone());
+        }
     }
 
     /// Whether it has a place for a version.

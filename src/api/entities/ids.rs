@@ -87,8 +87,8 @@ impl Resource {
             };
             Some((self.key_in(&fields)?.iter().map(id_text).join("/"), fields))
         };
-        // Go writes an empty list as null.
-        if bytes.trim_ascii() == b"null" {
+        // Go writes an empty list as null, and protocol buffers leave it out.
+        if matches!(bytes.trim_ascii(), b"null" | b"{}") {
             Some(Vec::new())
         } else {
             listed(body, &self.envelope)?.iter().map(entry).collect()

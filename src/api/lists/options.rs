@@ -4,6 +4,7 @@ use crate::api::entities::id_text;
 use crate::api::names;
 use crate::api::spelling::{plain, singular};
 use crate::openapi::json::entries;
+use crate::openapi::members;
 use crate::openapi::operation::{Operation, Place};
 use crate::openapi::schema::HIDDEN;
 use crate::openapi::schema::flatten::{first_branch, flatten, types};
@@ -17,6 +18,8 @@ pub struct ListOption {
     pub is_required: bool,
     pub schema: Json,
     is_in_body: bool,
+    /// The parameter whose object it is a field of, as `page` is of `pageable`.
+    within: Option<String>,
 }
 
 const COUNTS: [(Purpose, names::Words); 3] = [
@@ -35,9 +38,21 @@ impl Operation {
     pub fn list_options(&self) -> Vec<ListOption> {
         let flat = |root: &Json, schema: &Json| flatten(root, schema, &mut first_branch);
         let query = self.params.iter().filter(|param| param.place == Place::Query);
-        let mut options = Vec::from_iter(query.map(|param| {
-            ListOption::new(&param.name, flat(param.schema.root(), param.schema.json()), param.is_required, false)
-        }));
+        let mut options = Vec::new();
+        for param in query {
+            let (root, whole) = (param.schema.root(), flat(param.schema.root(), param.schema.json()));
+            let field = |(name, schema): (&String, &Json)| {
+                let is_required = param.is_required && members(&whole["required"]).iter().any(|it| it == name);
+                ListOption {
+                    within: Some(param.name.clone()),
+                    ..ListOption::new(name, flat(root, schema), is_required, false)
+                }
+            };
+            match whole.get("properties") {
+                Some(fields) => options.extend(entries(fields).map(field)),
+                None => options.push(ListOption::new(&param.name, whole, param.is_required, false)),
+            }
+        }
         if let Some(schema) = self.body.as_ref().map(|body| &body.schema) {
             let body = flat(schema.root(), schema.json());
             let is_required =
@@ -56,7 +71,7 @@ impl ListOption {
         let is_number = matches!(types(&schema).first(), Some(&("integer" | "number")));
         let mut known = COUNTS.iter().filter(|_| is_number).chain(&OTHERS);
         let purpose = known.find(|(_, words)| words.has(&plain(name))).map_or(Purpose::Other, |it| it.0);
-        Self { name: name.to_owned(), purpose, is_required, schema, is_in_body }
+        Self { name: name.to_owned(), purpose, is_required, schema, is_in_body, within: None }
     }
 
     /// The field that it is named after: `status` for `filter[status]`, `tags` for `tag`, `pet_id` for `pet`.
@@ -89,6 +104,11 @@ impl ListOption {
         self.is_required && matches!(self.purpose, Purpose::Other | Purpose::Search)
     }
 
+    /// A `size` or a `count` may be a filter.
+    pub fn is_surely_a_page_size(&self) -> bool {
+        !names::VAGUE_SIZES.has(&plain(&self.name))
+    }
+
     pub fn is_list(&self) -> bool {
         types(&self.schema).first() == Some(&"array")
     }
@@ -110,13 +130,22 @@ impl ListOption {
     }
 
     pub fn value_in<'a>(&self, input: &'a Input) -> Option<&'a Json> {
-        if self.is_in_body { input.body.get(&self.name) } else { input.query.get(&self.name) }
+        match &self.within {
+            _ if self.is_in_body => input.body.get(&self.name),
+            Some(outer) => input.query.get(outer)?.get(&self.name),
+            None => input.query.get(&self.name),
+        }
     }
 
     /// The input with this option set, or without it.
     pub fn set(&self, input: &Input, value: Option<Json>) -> Input {
         let mut input = input.clone();
-        let fields = if self.is_in_body { input.body.as_object_mut() } else { Some(&mut input.query) };
+        let fields = match &self.within {
+            _ if self.is_in_body => input.body.as_object_mut(),
+            Some(outer) if value.is_some() => input.query.entry(outer).or_insert(Fields::new().into()).as_object_mut(),
+            Some(outer) => input.query.get_mut(outer).and_then(Json::as_object_mut),
+            None => Some(&mut input.query),
+        };
         match (fields, value) {
             (Some(fields), Some(value)) => drop(fields.insert(self.name.clone(), value)),
             (Some(fields), None) => drop(fields.shift_remove(&self.name)),

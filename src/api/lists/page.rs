@@ -3,8 +3,8 @@
 use reqwest::header::HeaderMap;
 
 use crate::api::facts::Usage;
-use crate::api::names;
 use crate::api::spelling::plain;
+use crate::api::{is_zero, names};
 use crate::openapi::entries;
 use crate::trace::Json;
 
@@ -54,6 +54,12 @@ impl<'a> Page<'a> {
         Some(Total { name, value, may_be_of_page: name == "count", may_be_sum: name == "total" })
     }
 
+    /// Whether it names a next page, or says that there is one.
+    pub fn says_more(&self) -> bool {
+        let is_flagged = self.remarks.iter().any(|(name, value)| **value == true && names::HAS_MORE.has(name));
+        is_flagged || self.next_marks().iter().any(|it| !is_zero(it))
+    }
+
     pub fn says_no_more(&self) -> bool {
         self.remarks.iter().any(|(name, value)| **value == false && names::HAS_MORE.has(name))
     }
@@ -64,7 +70,12 @@ impl<'a> Page<'a> {
             return Vec::new();
         }
         let in_body = names::NEXT.iter().find_map(|name| self.remark(name)).map(|it| it.get("href").unwrap_or(it));
-        let links = self.header("link").into_iter().flat_map(|links| links.split('<'));
+        let links = self
+            .headers
+            .get_all("link")
+            .into_iter()
+            .filter_map(|it| it.to_str().ok())
+            .flat_map(|links| links.split('<'));
         let link = links.filter_map(|it| it.split_once('>')).find(|(_, rel)| rel.replace('"', "").contains("rel=next"));
         let named = names::NEXT_HEADERS.iter().find_map(|name| self.header(name));
         self.next_cursor

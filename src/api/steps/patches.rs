@@ -9,15 +9,20 @@ use crate::api::{ApiMap, DataStyle, Effect, names, unwrapped};
 use crate::openapi::{members, pointer_name, pointer_step};
 use crate::trace::{Fields, Input, Json, Rng};
 
-/// The top-level fields that a JSON Patch sets. `None` for any other body.
+/// The top-level fields that a JSON Patch or a SCIM one sets. `None` for any other body.
 pub fn patched_fields(body: &Json) -> Option<Fields> {
     let changes = body
+        .get("Operations")
+        .unwrap_or(body)
         .as_array()
         .filter(|all| !all.is_empty() && all.iter().all(|it| it["op"].is_string() && it["path"].is_string()))?;
     let set = |change: &Json| {
-        let name = change["path"].as_str()?.strip_prefix('/')?;
-        let (name, is_whole) = name.split_once('/').map_or((name, true), |(outer, _)| (outer, false));
-        let is_set = is_whole && (change["op"] == "add" || change["op"] == "replace");
+        let name = change["path"].as_str()?.trim_start_matches('/');
+        let (name, is_whole) = name
+            .split_once(['/', '['])
+            .or(name.split_once('.').filter(|_| body.is_object()))
+            .map_or((name, true), |(outer, _)| (outer, false));
+        let is_set = is_whole && matches!(&*change["op"].as_str()?.to_lowercase(), "add" | "replace");
         // A field that is changed in another way is still named.
         (change["op"] != "test")
             .then(|| (pointer_name(name), if is_set { change["value"].clone() } else { Json::Null }))
@@ -31,7 +36,8 @@ impl ApiMap {
         if role.effect != Effect::Update {
             return;
         }
-        if patched_fields(&input.body).is_some()
+        if input.body.is_array()
+            && patched_fields(&input.body).is_some()
             && let Some(maker) = role.needs.last().and_then(|need| self.maker_of(self.resources.taken_by(need)))
         {
             let whole = unwrapped(&self.generate(maker, DataStyle::Full, rng).body, self.envelope(maker));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::attempt::Attempt;
 use super::exchange::Exchange;
 use super::reply::Reply;
-use crate::api::{Answered, FieldRoles, Origins};
+use crate::api::{Answered, ApiMap, FieldRoles, Origins, has_a_status, is_passing, says_not_done};
 use crate::drivers::record::{Detail, Record};
 use crate::trace::{Input, Json, Outcome, Step, Transcript};
 
@@ -55,6 +55,14 @@ impl HttpCall {
 
     pub fn is_refused(&self) -> bool {
         self.attempt.event.outcome == Some(Outcome::Refused)
+    }
+
+    /// Whether the service has only promised to do what was asked, as far as has been seen.
+    pub fn is_unfinished(&self, api: &ApiMap) -> bool {
+        match (&self.task, self.reply()) {
+            (Some(task), _) => !has_a_status(api, task.json(), |_| true) || has_a_status(api, task.json(), is_passing),
+            (None, reply) => reply.is_some_and(|it| it.status == 202 || says_not_done(it.json())),
+        }
     }
 
     /// Whether its reply is too large to keep for later steps.

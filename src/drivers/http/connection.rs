@@ -15,6 +15,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::header::{ACCEPT, CONTENT_LENGTH, HOST, HeaderValue, USER_AGENT};
 use hyper_util::rt::TokioIo;
+use reqwest::header::CONTENT_TYPE;
 use rustls::ClientConfig;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -137,7 +138,7 @@ async fn exchange(
     outgoing: &Outgoing,
     most_bytes: usize,
 ) -> Result<Reply, TransportError> {
-    let Outgoing { method, url, headers, body, .. } = outgoing;
+    let (Outgoing { method, url, headers, body, timeout, listens_for, .. }, start) = (outgoing, Instant::now());
     let mut request = hyper::Request::new(Full::new(body.clone()));
     *request.uri_mut() = url[Position::BeforePath..Position::AfterQuery].parse().map_err(lost)?;
     (*request.method_mut(), *request.headers_mut()) = (method.clone(), headers.clone());
@@ -154,7 +155,15 @@ async fn exchange(
     let response = Decompression::new(service_fn(|request| sender.send_request(request))).oneshot(request).await;
     let (head, body) = response.map_err(lost)?.into_parts();
     let (mut body, mut bytes) = (pin!(body), Vec::new());
-    while let Some(frame) = body.frame().await {
+    let is_stream = head.headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+    let end =
+        is_stream.then(|| listens_for.map_or(start + timeout.mul_f64(0.9), |it| Instant::now() + it.min(*timeout / 4)));
+    while let Some(frame) = match end {
+        Some(end) => {
+            tokio::time::timeout_at(end.into(), body.frame()).await.ok().flatten().filter(|_| Instant::now() < end)
+        }
+        None => body.frame().await,
+    } {
         let chunk = frame.map_err(lost)?.into_data().unwrap_or_default();
         if bytes.len() + chunk.len() > most_bytes {
             return Err(TransportError::TooLarge(most_bytes));

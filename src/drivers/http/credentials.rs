@@ -81,6 +81,7 @@ impl ApiClient {
             body: body.into(),
             timeout: self.config.target.timeout,
             actor: None,
+            listens_for: None,
         })
     }
 }

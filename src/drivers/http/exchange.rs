@@ -21,13 +21,15 @@ pub struct Outgoing {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub timeout: Duration,
+    /// How long a stream of events is read, since it need never end. By default, nearly as long as the timeout.
+    pub listens_for: Option<Duration>,
     /// Whose credentials it carries.
     pub actor: Option<Arc<str>>,
 }
 
 impl Outgoing {
     pub fn bare(method: Method, url: Url, timeout: Duration) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: Bytes::new(), timeout, actor: None }
+        Self { method, url, headers: HeaderMap::new(), body: Bytes::new(), timeout, listens_for: None, actor: None }
     }
 
     pub fn note_secrets(&self) {

@@ -18,12 +18,14 @@ mod read_only;
 mod read_your_write;
 mod refused_write;
 mod stale_version;
+mod stored_write;
 mod total;
 mod wrong_parent;
 
 /// In the order in which reports show them.
 pub const LAWS: &[&dyn Law] = &[
     &read_your_write::ReadYourWrite,
+    &stored_write::StoredWrite,
     &refused_write::RefusedWrite,
     &partial_update::PartialUpdate,
     &idempotent_put::IdempotentPut,

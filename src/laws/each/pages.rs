@@ -1,15 +1,20 @@
 //! A short list is read again in small pages, in each way that it can be.
 
+use crate::api::ListOption;
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::Listing;
 use crate::laws::paging::{Paging, pagings};
-use crate::trace::{Lag, LawInfo, Purpose};
+use crate::laws::view::exhibit;
+use crate::trace::{Lag, LawInfo, Purpose, Severity};
 
 /// The longest list that is read in small pages.
 const LONGEST_PAGED: usize = 12;
 
-static INFO: LawInfo = LawInfo { lag: Lag::InLists, ..LawInfo::new("pages", "Pages hold each item once") };
+static INFO: LawInfo = LawInfo {
+    lag: Lag::InLists,
+    ..LawInfo::new("pages", "Pages hold each item once, and no more items than were asked for")
+};
 
 pub struct Pages;
 
@@ -39,7 +44,10 @@ impl Law for Pages {
             let is_enough = |it: &Listing| it.entries.len() >= count || it.pages.len() > count + 1;
             let paged = look.walk(whole.operation, whole.actor.as_deref(), &whole.input, paging, Some(size), is_enough);
             let Some(paged) = paged.filter(|it| it.is_whole || it.entries.len() >= count) else { continue };
-            if judged.is_empty() || paged.pages.len() == 1 && paged.entries.len() >= count {
+            if paged.pages.first().is_some_and(|(_, held)| *held >= count) {
+                return report_oversize(look, option, size, &paged);
+            }
+            if judged.is_empty() {
                 continue;
             }
             look.tests(whole.resource);
@@ -65,6 +73,20 @@ impl Law for Pages {
     }
 }
 
+/// A service may have a least page size, so the finding is only `high`, and only where the document allows this size.
+fn report_oversize(look: &mut Inspection, option: &ListOption, size: u64, paged: &Listing) -> Option<()> {
+    let (first, held) = paged.pages.first()?;
+    if option.schema.get("enum").is_some() || !option.is_surely_a_page_size() {
+        return None;
+    }
+    look.tests(paged.resource);
+    let asked = format!("{}={size}", option.name);
+    let exhibits = [exhibit("what was asked for", first, ["", &asked, ""]), paged.exhibit("the page", None)];
+    look.report(paged.operation, "size", format!("`{asked}` gives a page of {held}"), exhibits);
+    look.suspicions.last_mut()?.failure.severity = Severity::High;
+    Some(())
+}
+
 #[cfg(test)]
 mod tests {
     use crate::laws::testing::is_caught;
@@ -72,5 +94,10 @@ mod tests {
     #[test]
     fn an_offset_that_skips_an_item_is_caught() {
         is_caught("pages", "skipped", "GET notes");
+    }
+
+    #[test]
+    fn a_page_size_that_is_ignored_is_caught() {
+        is_caught("pages", "unlimited", "GET notes");
     }
 }

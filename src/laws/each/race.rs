@@ -51,7 +51,9 @@ impl Law for Race {
     }
 
     fn check_race(&self, look: &mut Inspection, run: &Run, first: usize) -> Option<()> {
-        if run.records.len() - first > MOST_RACERS || run.note::<RaceResult>().is_some() {
+        // Of two entities under one name, nothing says which is which in another order.
+        let has_namesakes = !run.records[first..].iter().filter_map(|it| it.step.args.get(NEW)).all_unique();
+        if has_namesakes || run.records.len() - first > MOST_RACERS || run.note::<RaceResult>().is_some() {
             return None;
         }
         let result = race_result(look, &run.records, first)?;
@@ -122,6 +124,20 @@ fn race_result(look: &mut Inspection, records: &[Record], first: usize) -> Optio
         let about = format!("{} {}", record.step.action, record.place_in_group);
         observations.insert(about, Observation { value, exhibit, is_outcome: true, is_derived: false });
     }
+    // A status that no write has answered with may be the work of a background job.
+    let is_stray = |field: &str, value: &Json| {
+        let calls = records.iter().filter(|it| it.has_written()).filter_map(Record::http);
+        let setting =
+            calls.filter(|it| it.step.args.contains_key(NEW) || it.input.as_ref().is_none_or(|it| is_blank(&it.body)));
+        let mut said = setting
+            .filter_map(|it| {
+                Some((it.step.args.contains_key(NEW), unwrapped(it.reply()?.json(), "").shift_remove(field)))
+            })
+            .peekable();
+        value.is_string()
+            && said.peek().is_some()
+            && said.all(|(is_create, it)| it.map_or(is_create, |it| it != *value))
+    };
     let is_named = |entity: &Entity| records[first..].iter().any(|it| it.step.entities().contains(&&*entity.name));
     for entity in look.own_entities().sorted_by_key(|entity| !is_named(entity)).take(MOST_READ) {
         let Some(view) = look.view(entity).filter(|view| view.is_shown() || view.is_gone()) else { continue };
@@ -151,7 +167,7 @@ fn race_result(look: &mut Inspection, records: &[Record], first: usize) -> Optio
                 (Some(sent), Json::String(_)) => note(field, sent.to_string(), false),
                 (Some(_), Json::Array(items)) => note(field, format!("{} items", items.len()), false),
                 (Some(_), Json::Number(_)) => note(field, value.to_string(), role.is_revision),
-                _ if role.is_standing(value) => note(field, value.to_string(), false),
+                _ if role.is_standing(value) && !is_stray(field, value) => note(field, value.to_string(), false),
                 _ if value.as_i64().is_some_and(|number| number.abs() < 1_000) => note(field, value.to_string(), true),
                 _ if entity.history.sent.contains_key(field) && is_blank(value) => {
                     note(field, "nothing".to_owned(), false)

@@ -32,7 +32,7 @@ impl Law for StaleVersion {
         let current = before.reply()?.header("etag")?;
         let is_stale = call.step.args.get(VERSION)? == STALE
             && entity.history.first_etag.as_ref() == Some(&sent)
-            && sent.trim_start_matches("W/") != current.trim_start_matches("W/");
+            && !is_one_version(&sent, current);
         if !is_stale || call.role.effect == Effect::Read {
             return None;
         }
@@ -49,6 +49,18 @@ impl Law for StaleVersion {
         ];
         look.report(call.index, "", message, exhibits)
     }
+}
+
+/// A server that compresses adds the coding to a tag, or makes it weak.
+fn is_one_version(one: &str, other: &str) -> bool {
+    let version = |tag: &str| {
+        let tag = tag.trim_start_matches("W/").trim_matches('"');
+        let bare = ["gzip", "br", "deflate", "zstd", "zip"]
+            .iter()
+            .find_map(|it| tag.strip_suffix(it)?.strip_suffix(['-', ';', '+']));
+        bare.unwrap_or(tag).trim_end_matches('-').to_owned()
+    };
+    version(one) == version(other)
 }
 
 /// A read, a write, and a write with the ETag of that read.
@@ -79,6 +91,19 @@ impl Variation for Stale {
 #[cfg(test)]
 mod tests {
     use crate::laws::testing::is_caught;
+
+    #[test]
+    fn a_coding_makes_no_other_version() {
+        for (other, is_same) in [
+            (r#"W/"7""#, true),
+            (r#""7-gzip""#, true),
+            (r#""7--br""#, true),
+            (r#""8-gzip""#, false),
+            (r#""7zip""#, false),
+        ] {
+            assert_eq!(super::is_one_version(r#""7""#, other), is_same, "{other}");
+        }
+    }
 
     #[test]
     fn a_write_under_an_old_etag_is_caught() {

@@ -4,7 +4,7 @@ use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::Listing;
 use crate::laws::view::exhibit;
-use crate::trace::{Lag, LawInfo};
+use crate::trace::{Lag, LawInfo, Purpose};
 
 static INFO: LawInfo =
     LawInfo { lag: Lag::InLists, unreached: "no total seen", ..LawInfo::new("total", "A total counts the items") };
@@ -34,6 +34,9 @@ impl Law for Total {
         if count > 0 || total.value > 0 {
             look.tests(listing.resource);
         }
+        if total.value == count as u64 && !total.may_be_of_page {
+            return check_past_the_end(look, listing, total.value);
+        }
         if total.value == count as u64 || total.may_be_of_page && total.value == *on_page as u64 {
             return None;
         }
@@ -43,6 +46,20 @@ impl Law for Total {
     }
 }
 
+/// A total that comes from the rows of its page is lost on a page that has none.
+fn check_past_the_end(look: &mut Inspection, listing: &Listing, total: u64) -> Option<()> {
+    let offset =
+        look.api.list_options(listing.operation).iter().find(|it| it.purpose == Purpose::Offset && total > 0)?;
+    let exchange =
+        look.send(listing.operation, listing.actor.as_deref(), offset.set(&listing.input, Some((total + 1).into())))?;
+    let reply = exchange.reply.as_deref().ok().filter(|it| it.is_success())?;
+    let beyond = reply.page(&look.api.usage(listing.operation)).total().filter(|it| it.value != total)?;
+    let shown =
+        exhibit("past the last page", &exchange, [&format!("{}: ", beyond.name), &beyond.value.to_string(), ""]);
+    let message = format!("the list's total is {total}, and past its last page {}", beyond.value);
+    look.report(listing.operation, "past the end", message, [listing.exhibit("the items", None), shown])
+}
+
 #[cfg(test)]
 mod tests {
     use crate::laws::testing::is_caught;
@@ -50,5 +67,10 @@ mod tests {
     #[test]
     fn a_total_that_counts_other_parents_is_caught() {
         is_caught("total", "miscounted", "GET notes");
+    }
+
+    #[test]
+    fn a_total_that_is_lost_past_the_last_page_is_caught() {
+        is_caught("total", "windowed", "GET notes");
     }
 }

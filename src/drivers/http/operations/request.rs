@@ -1,5 +1,7 @@
 //! Sending a request to an OpenAPI operation.
 
+use std::time::Duration;
+
 use base::error::Result;
 use reqwest::header::{HeaderMap, HeaderName};
 
@@ -12,6 +14,9 @@ use crate::drivers::http::reply_outcome::RequestKind;
 use crate::drivers::http::unsent_reason::Halt;
 use crate::openapi::{Operation, Wire};
 use crate::trace::{Event, Input, Outcome, Step, hash_of};
+
+/// Enough to see the first events of a stream.
+const GLIMPSE: Duration = Duration::from_millis(100);
 
 /// A request to an operation, with its real ids.
 pub struct OperationCall<'a> {
@@ -85,6 +90,7 @@ impl Handle {
             headers,
             body: wire.body.clone().into(),
             timeout: self.client.timeout(None),
+            listens_for: Some(GLIMPSE),
             actor: None,
         })
     }

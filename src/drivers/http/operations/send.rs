@@ -171,6 +171,7 @@ impl HttpDriver {
         origins: &mut Origins,
     ) -> Result<OperationCall<'a>> {
         let operation = api.operation(index).0;
+        input.renew_idempotency_keys(rand::random);
         origins.extend(self.handle.pin(operation, input)?);
         Ok(OperationCall { step, actor: step.actor(), operation, wire: api.document.encode(operation, input) })
     }
