@@ -23,7 +23,11 @@ fn document(habit: &str) -> Value {
         _ => vec![param("query", "limit", &number), param("query", "page", &number)],
     };
     let item = json!({"parameters": [param("path", "id", &number)], "get": {}, "delete": {}});
-    json!({"openapi": "3.0.3", "paths": {"/tiles": {"post": create, "get": {"parameters": paging}}, "/tiles/{id}": item}})
+    let mut paths = json!({"/tiles": {"post": create, "get": {"parameters": paging}}, "/tiles/{id}": item});
+    if habit == "copy" {
+        paths["/tiles/{id}/clone"] = json!({"parameters": item["parameters"], "post": create});
+    }
+    json!({"openapi": "3.0.3", "paths": paths})
 }
 
 #[derive(Default)]
@@ -82,14 +86,19 @@ impl Tiles {
     fn answer(&mut self, request: &Request) -> Response {
         let (method, target) = request.line.split_once(' ').unwrap();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let id = path.trim_start_matches("/tiles/").parse().ok().filter(|id| self.rows.contains_key(id));
+        let id = path
+            .trim_start_matches("/tiles/")
+            .trim_end_matches("/clone")
+            .parse()
+            .ok()
+            .filter(|id| self.rows.contains_key(id));
         match (method, path, id) {
             (_, "/reset", _) => {
                 self.rows.clear();
                 Response::status(204)
             }
             ("GET", "/tiles", _) => self.list(query),
-            ("POST", "/tiles", _) => self.create(request),
+            ("POST", "/tiles", _) | ("POST", _, Some(_)) => self.create(request),
             ("GET", _, Some(id)) => Response::json(200, self.rows[&id].clone()),
             (_, _, Some(_)) if self.habit == "slow delete" => {
                 Response::json(200, json!({"name": "operations/7", "done": false}))
@@ -114,7 +123,7 @@ fn broken_laws(habit: &'static str, has_bug: bool) -> Vec<String> {
 
 #[test]
 fn a_habit_breaks_no_law_and_hides_no_wrong_total() {
-    for habit in ["empty page", "short page", "page zero", "two links", "idempotency key", "slow delete"] {
+    for habit in ["copy", "empty page", "short page", "page zero", "two links", "idempotency key", "slow delete"] {
         assert_eq!([false, true].map(|has_bug| broken_laws(habit, has_bug)), [vec![], vec!["total"]], "{habit}");
     }
 }

@@ -111,12 +111,21 @@ impl Inventory {
                 // A verb of one entity may make another that lives by itself.
                 let (role, Resource { pattern, lists, .. }) =
                     (success.role, &resources.all[self.entities[made].resource]);
+                let is_listed_there = lists.iter().any(|it| resources.roles[*it].needs == role.needs);
+                // A copy lies beside its original.
+                let original = aimed
+                    .as_ref()
+                    .and_then(|name| self.named(name))
+                    .filter(|it| it.resource == self.entities[made].resource && !is_listed_there);
+                let beside = original.map(|it| it.history.parent.clone());
                 let is_within = role.key.is_empty()
-                    || lists.iter().any(|it| resources.roles[*it].needs == role.needs)
+                    || is_listed_there
                     || role.needs.last().is_some_and(|it| pattern.starts_with(&resources.all[it.resource].pattern));
                 let history = Arc::make_mut(&mut self.entities[made].history);
                 history.owner = success.args.get(ACTOR).map(id_text);
-                if is_within {
+                if let Some(parent) = beside {
+                    history.parent = parent;
+                } else if is_within {
                     history.parent = aimed;
                 } else {
                     history.references.extend(aimed.map(|name| (String::new(), name)));
