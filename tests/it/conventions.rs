@@ -163,7 +163,8 @@ fn a_pin_is_always_sent_and_a_served_document_is_fetched_as_an_actor() {
     let server = Server::start(|request| match &*request.line {
         "GET /api.json" if request.header("x-key") == "the-first-key" => {
             let schema = json!({"properties": {"label": {"type": "string"}, "shade": {"type": "string"}}});
-            let create = json!({"requestBody": {"content": {"application/json": {"schema": schema}}}});
+            let body = json!({"content": {"application/json": {"schema": schema}}});
+            let create = json!({"requestBody": body, "responses": {"201": {}}});
             Response::json(200, json!({"openapi": "3.0.3", "paths": {"/lamps": {"post": create}}}))
         }
         "GET /api.json" => Response::status(401),
@@ -174,7 +175,8 @@ fn a_pin_is_always_sent_and_a_served_document_is_fetched_as_an_actor() {
         let target = format!("base_url = '{}'\nopenapi = '{source}'\npin.shade = 'green'", server.url);
         project.write("tlafuzz.toml", &format!("actors.ann.headers.X-Key = 'the-first-key'\n[target]\n{target}"));
         let earlier = server.received("POST").len();
-        project.fuzz("--max-requests 10");
-        assert_eq!(server.received("POST")[earlier].json()["shade"], "green");
+        let ran = project.fuzz("--max-requests 10");
+        let shade = server.received("POST").get(earlier).map(|it| it.json()["shade"].clone());
+        assert_eq!(shade, Some(json!("green")), "{}", ran.output);
     }
 }
