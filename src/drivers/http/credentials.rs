@@ -74,15 +74,7 @@ impl ApiClient {
         ] {
             headers.insert(&name, header_value(&name, value)?);
         }
-        Ok(Outgoing {
-            method: Method::POST,
-            url,
-            headers,
-            body: body.into(),
-            timeout: self.config.target.timeout,
-            actor: None,
-            listens_for: None,
-        })
+        Ok(Outgoing { headers, body: body.into(), ..Outgoing::bare(Method::POST, url, self.config.target.timeout) })
     }
 }
 

@@ -34,15 +34,7 @@ impl ApiClient {
         self.render_headers(&request.headers, scope, &mut headers)?;
         let timeout = self.timeout(request.timeout);
         let url = if request.is_reference { self.url_of_reference(&target)? } else { self.url(&target)? };
-        Ok(Outgoing {
-            method: request.method.clone(),
-            url,
-            headers,
-            body: body.into(),
-            timeout,
-            actor: None,
-            listens_for: None,
-        })
+        Ok(Outgoing { headers, body: body.into(), ..Outgoing::bare(request.method.clone(), url, timeout) })
     }
 
     pub fn timeout(&self, own: Option<Duration>) -> Duration {

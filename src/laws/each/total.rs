@@ -34,11 +34,11 @@ impl Law for Total {
         if count > 0 || total.value > 0 {
             look.tests(listing.resource);
         }
-        if total.value == count as u64 && !total.may_be_of_page {
-            return check_past_the_end(look, listing, total.value);
-        }
-        if total.value == count as u64 || total.may_be_of_page && total.value == *on_page as u64 {
+        if total.may_be_of_page && [count, *on_page].iter().any(|it| *it as u64 == total.value) {
             return None;
+        }
+        if total.value == count as u64 {
+            return check_past_the_end(look, listing, total.value);
         }
         let shown = exhibit("the total", exchange, [&format!("{}: ", total.name), &total.value.to_string(), ""]);
         let message = format!("the list's total is {}, and its items are {count}", total.value);
