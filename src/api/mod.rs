@@ -57,6 +57,7 @@ pub use repairs::{Candidate, Edit, Refused};
 pub use resources::{Effect, Need, Resource, Resources, Role};
 pub use slots::{Slot, argument_for, pointer_of, slots};
 pub use steps::bindings::{Binding, Ids};
+pub use steps::oddities::Oddity;
 pub use values::has_a_status;
 pub use values::{is_blank, is_masked, is_passing, is_zero, records_a_failure, says_not_done};
 pub use verbs::stands_for;

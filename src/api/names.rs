@@ -140,6 +140,16 @@ pub const CURSORS: Words =
     Words("cursor pagecursor after pageafter next token pagetoken nexttoken continuationtoken continue marker");
 pub const LAST_IDS: Words = Words("startingafter afterid");
 pub const ORDERS: Words = Words("sort sortby order orderby ordering direction sortorder");
+/// The value of a parameter, or the part of one, that says which way an order runs.
+pub const ASCENDING: Words = Words("asc ascending");
+pub const DESCENDING: Words = Words("desc descending");
+pub const SELECTIONS: Words = Words("fields select attributes columns");
+/// Beside a field's name, these make a filter a bound, or turn it round.
+pub const LOWER_BOUNDS: Words = Words("gte gt ge gteq min minimum after since from");
+pub const UPPER_BOUNDS: Words = Words("lte lt le lteq max maximum before until to");
+pub const NEGATIONS: Words = Words("n ne neq not exclude excluding without nin");
+/// These add nothing to what a filter's name says.
+pub const FILTER_FILLERS: Words = Words("filter q at on date time eq in by");
 pub const SEARCHES: Words = Words("q query search keyword");
 pub const TOTALS: Words = Words("total totalcount totalitems totalelements totalresults totalrecords totalsize count");
 pub const TOTAL_HEADERS: Words = Words("x-total-count x-total total-records");

@@ -82,6 +82,7 @@ pub fn run(mut options: Options) -> Result<Exit> {
         options.campaign.limits.time = Some(DEFAULT_TIME);
     }
     let search = &mut options.campaign.search;
+    let search = &mut search.disturbances;
     search.concurrency = search.concurrency.or(bugs.contains(&Bug::DoubleCheckout).then_some(2));
     search.restarts |= bugs.contains(&Bug::LostDelivery) && options.campaign.setup.base_url.is_none();
     let stop = Stop::on_signals()?;

@@ -9,7 +9,7 @@ use base::error::{Error, Exit, Result};
 use base::stop::Stop;
 
 use super::exit_precedence::exit_despite;
-use super::fuzz::fresh_folder;
+use super::fuzz::{DisturbanceOptions, fresh_folder};
 use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, HarOptions, VerdictOptions, duration};
 use crate::config::Order;
@@ -52,6 +52,8 @@ pub struct Options {
     /// States explored side by side [default: 4 where workers can be kept apart, else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     workers: Option<u16>,
+    #[command(flatten)]
+    disturbances: DisturbanceOptions,
     /// The exploration's folder [default: a new one under tlafuzz-out/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -103,6 +105,8 @@ pub fn run(options: &Options) -> Result<Exit> {
         workers: options
             .workers
             .map_or(if setup.target.keeps_workers_apart() { setup.config.explore.workers } else { 1 }, usize::from),
+        concurrency: options.disturbances.concurrency.map_or(1, usize::from),
+        restarts: options.disturbances.restarts,
         minimums: options.verdict.minimums,
         limits: Limits {
             time: Some(options.time),
@@ -112,6 +116,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         },
         ..Settings::default()
     };
+    settings.check(&setup)?;
     say(format!(
         "Exploring {} actions with seed {}, into {}",
         setup.catalog.actions().count(),

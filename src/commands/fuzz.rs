@@ -100,12 +100,8 @@ pub struct SearchOptions {
     /// Take this part of the search, counting from 0
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// Send up to this many requests at once, to look for races [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_TOGETHER as i64))]
-    pub concurrency: Option<u8>,
-    /// Kill the started target now and then, and check that it has kept what it acknowledged
-    #[arg(long)]
-    pub restarts: bool,
+    #[command(flatten)]
+    pub disturbances: DisturbanceOptions,
     /// The steps of a trace, not counting the planner's probes [default: 40, or 160 where a reset starts a program]
     #[arg(long, value_name = "N")]
     max_steps: Option<NonZeroUsize>,
@@ -140,6 +136,16 @@ pub fn fuzz(options: &Options, caller: Caller) -> Result<Summary> {
 }
 
 const DEFAULT_PARENT: &str = "tlafuzz-out";
+
+#[derive(clap::Args, Default)]
+pub struct DisturbanceOptions {
+    /// Send up to this many requests at once, to look for races [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_TOGETHER as i64))]
+    pub concurrency: Option<u8>,
+    /// Kill the started target now and then, and check that it has kept what it acknowledged
+    #[arg(long)]
+    pub restarts: bool,
+}
 
 pub fn fresh_folder() -> PathBuf {
     let stamp = humantime::format_rfc3339_micros(SystemTime::now()).to_string().replace([':', '.', 'T'], "-");
@@ -231,8 +237,8 @@ impl CampaignOptions {
             guider: self.search.guider.unwrap_or(kept.guider),
             workers: self.search.workers.map_or(kept.workers, usize::from),
             shard: self.search.shard.unwrap_or(kept.shard),
-            concurrency: self.search.concurrency.map_or(kept.concurrency, usize::from),
-            restarts: self.search.restarts || kept.restarts,
+            concurrency: self.search.disturbances.concurrency.map_or(kept.concurrency, usize::from),
+            restarts: self.search.disturbances.restarts || kept.restarts,
             minimums: self.verdict.minimums.or(kept.minimums),
             limits: if given.is_open_ended() && earlier.is_some() { kept.limits } else { given },
         }

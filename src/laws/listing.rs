@@ -81,7 +81,3 @@ pub fn values_in(option: &ListOption, held: &Json) -> Vec<Json> {
     };
     members.filter(is_plain).filter(|value| choices.is_none_or(|all| all.contains(value))).cloned().collect()
 }
-
-pub fn asking(option: &ListOption, value: &Json) -> Option<Json> {
-    Some(if option.is_list() { vec![value.clone()].into() } else { value.clone() })
-}

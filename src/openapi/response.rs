@@ -83,7 +83,8 @@ impl Document {
                 rule: schema.written_place(error.schema_path().as_str()),
             }
         });
-        mismatches.min_by(|one, other| one.detail.cmp(&other.detail))
+        // A format that is always wrong must not hide the rest.
+        mismatches.min_by_key(|it| (it.detail.ends_with(" format"), it.detail.clone()))
     }
 
     /// The paths of the scalar properties of its first successful response, two levels deep.

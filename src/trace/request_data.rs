@@ -25,6 +25,12 @@ pub struct Input {
     /// How it breaks the document's schema, if it does so on purpose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invalid: Option<String>,
+    /// It holds a value that few clients would send, so that neither a refusal nor a success is a fault.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub odd: bool,
+    /// Takes the place of the operation's, which its path is not documented to have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
     /// For each `***` that stands for a secret: its JSON pointer, and `pin.KEY` or `env.NAME`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub references: Vec<(String, String)>,

@@ -119,6 +119,10 @@ impl Step {
         self.input.as_ref().is_some_and(|input| input.invalid.is_some())
     }
 
+    pub(crate) fn is_odd(&self) -> bool {
+        self.input.as_ref().is_some_and(|input| input.odd)
+    }
+
     /// Whether it is a fault, or sent together with others.
     pub(crate) fn disturbs(&self) -> bool {
         self.is_fault() || self.together.is_some()
@@ -137,6 +141,7 @@ impl Step {
 impl Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&call_text(if self.is_fault() { &self.action[1..] } else { &self.action }, self.args.values()))?;
+        self.input.iter().flat_map(|input| &input.method).try_for_each(|method| write!(out, " [as {method}]"))?;
         self.input.iter().flat_map(|input| &input.invalid).try_for_each(|how| write!(out, " [invalid: {how}]"))
     }
 }

@@ -17,32 +17,45 @@ use crate::trace::{Fields, Input, Json, Rng};
 const MAX_DEPTH: usize = 4;
 
 impl Operation {
+    /// Whether an input breaks no rule of the document. It is quicker than to ask which.
+    pub fn allows(&self, input: &Input) -> bool {
+        self.parts(input)
+            .into_iter()
+            .all(|(_, schema, value, is_required)| value.map_or(!is_required, |it| schema.allows(&it)))
+    }
+
     /// The rules of the document that an input breaks.
     pub fn violations(&self, input: &Input) -> BTreeSet<String> {
-        let (mut input, mut rules) = (input.clone(), BTreeSet::new());
-        let mut check = |name: &str, schema: &Schema, value: Option<Json>, is_required: bool| match value {
-            Some(value)
-                if !schema.allows(&value)
-                    && let Some(validator) = schema.validator() =>
-            {
-                rules.extend(validator.iter_errors(&value).map(|error| format!("{name} {}", error.masked())))
+        let mut rules = BTreeSet::new();
+        for (name, schema, value, is_required) in self.parts(input) {
+            match value {
+                Some(value)
+                    if !schema.allows(&value)
+                        && let Some(validator) = schema.validator() =>
+                {
+                    rules.extend(validator.iter_errors(&value).map(|error| format!("{name} {}", error.masked())))
+                }
+                None if is_required => _ = rules.insert(name.to_owned()),
+                _ => {}
             }
-            None if is_required => _ = rules.insert(name.to_owned()),
-            _ => {}
-        };
-        for param in &self.params {
-            let value = input.fields(param.place).get(&param.name).cloned();
-            check(
-                &param.name,
-                &param.schema,
-                if param.style == Style::Json { value } else { value.and_then(on_the_wire) },
-                param.is_required,
-            );
-        }
-        if let Some(body) = &self.body {
-            check("", &body.schema, input.media.is_some().then_some(input.body), body.is_required);
         }
         rules
+    }
+
+    /// Each parameter and the body: its name, its schema, its value, and whether it is required.
+    fn parts(&self, input: &Input) -> Vec<(&str, &Schema, Option<Json>, bool)> {
+        let (mut input, mut parts) = (input.clone(), Vec::new());
+        for param in &self.params {
+            let value = input.fields(param.place).get(&param.name).cloned();
+            let value = if param.style == Style::Json { value } else { value.and_then(on_the_wire) };
+            parts.push((param.name.as_str(), &param.schema, value, param.is_required));
+        }
+        parts.extend(
+            self.body
+                .as_ref()
+                .map(|body| ("", &body.schema, input.media.is_some().then_some(input.body), body.is_required)),
+        );
+        parts
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod invalid;
 mod numbers;
+pub mod odd_values;
 pub mod strings;
 pub mod values;
 

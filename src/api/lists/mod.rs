@@ -1,4 +1,5 @@
 //! How lists are asked for, and what their pages say.
+pub mod meanings;
 pub mod options;
 pub mod page;
 

@@ -27,7 +27,8 @@ const COUNTS: [(Purpose, names::Words); 3] = [
     (Purpose::Offset, names::OFFSETS),
     (Purpose::PageNumber, names::PAGE_NUMBERS),
 ];
-const OTHERS: [(Purpose, names::Words); 4] = [
+const OTHERS: [(Purpose, names::Words); 5] = [
+    (Purpose::Selection, names::SELECTIONS),
     (Purpose::Cursor, names::CURSORS),
     (Purpose::LastId, names::LAST_IDS),
     (Purpose::Order, names::ORDERS),

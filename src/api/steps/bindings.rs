@@ -78,7 +78,7 @@ impl ApiMap {
             (Some(_), None) => !self.would_refer(index, input, &slot_key(arg)),
             (None, _) => true,
         };
-        !input.fixed.is_empty() || step.args.iter().filter(|(arg, _)| !arg.starts_with('@')).any(is_guess)
+        input.odd || !input.fixed.is_empty() || step.args.iter().filter(|(arg, _)| !arg.starts_with('@')).any(is_guess)
     }
 
     /// What a need can be met by: its own resource's entities, or else those of one with its name.

@@ -6,7 +6,6 @@ use rand::RngExt;
 use rand::seq::IteratorRandom;
 
 use super::bindings::{Binding, Ids};
-use crate::api::lists::ListOption;
 use crate::api::map::ApiMap;
 use crate::api::slots::slot_key;
 use crate::api::{
@@ -213,14 +212,6 @@ impl ApiMap {
             }
         }
         input
-    }
-
-    /// Its query parameters and body fields that take an integer.
-    pub fn integers(&self, index: usize) -> Vec<&ListOption> {
-        let is_open = |it: &&ListOption| {
-            it.schema.get("enum").is_none() && !self.is_given_by_user(self.operation(index).0, &it.name)
-        };
-        self.list_options(index).iter().filter(|it| it.is_writable_integer()).filter(is_open).collect()
     }
 
     pub fn with_data(&self, step: &Step, style: DataStyle, rng: &mut Rng) -> Option<Step> {

@@ -63,7 +63,9 @@ impl HttpDriver {
             is_provoked: call.step.input.is_some()
                 && operation.is_some_and(|(api, index)| !api.is_well_aimed(index, &call.step, inventory)),
             has_effect: operation.is_some_and(|(api, index)| has_effect(api, index, call, inventory)),
-            rejects_valid_data: matches!(own.status(), Some(400 | 422)) && operation.is_some_and(is_valid),
+            rejects_valid_data: matches!(own.status(), Some(400 | 422))
+                && !call.step.is_odd()
+                && operation.is_some_and(is_valid),
         })
     }
 

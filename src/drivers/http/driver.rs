@@ -36,6 +36,7 @@ impl HttpDriver {
         match sending {
             Sending::Sent(attempt) => {
                 let operation = self.usage.api.as_ref().and_then(|api| match step.input {
+                    Some(ref input) if input.method.is_some() => None,
                     Some(_) => api.place(&step.action),
                     None => api.reached_by(&attempt.exchanges.last()?.request, self.handle.base_url()),
                 });

@@ -9,6 +9,7 @@ use super::variation::{Site, TestCase, Variation};
 use crate::api::{ApiMap, Effect, Entity, Inventory};
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
+use crate::laws::cases::odd::{Odd, Oddities};
 use crate::oracle::Run;
 use crate::trace::{Disturbances, NEW, Rng, Step, Trace};
 
@@ -36,6 +37,9 @@ pub struct Agenda<'a> {
     pub deputies: HashMap<usize, Option<String>>,
     /// By operation: how many faults have followed it in this round.
     pub faults: HashMap<usize, u32>,
+    pub oddities: Oddities,
+    /// The requests of the other traces, and of those with odd values.
+    pub spent: [u64; 2],
     /// How often everything has been tried.
     pub rounds: u32,
     /// That of the map, when the places were found.
@@ -58,7 +62,12 @@ pub struct Goal {
     pub route: Trace,
     /// Of the best test case there.
     pub rank: u32,
+    /// For a trace of odd values: the operation whose turn it is.
+    pub odd: Option<usize>,
 }
+
+/// A test case, with the condition that it was due in and the entity that is in that.
+pub type Taken<'r> = (TestCase, Condition, Option<&'r Entity>);
 
 impl<'a> Agenda<'a> {
     pub fn new(api: &'a ApiMap, variations: Vec<&'static dyn Variation>, disturbances: Disturbances) -> Self {
@@ -76,12 +85,14 @@ impl<'a> Agenda<'a> {
             deputies,
             faults,
             rounds,
+            oddities: Oddities::default(),
+            spent: [0; 2],
             version: api.resources.version(),
         }
     }
 
     pub fn variation(&self, case: TestCase) -> &'static dyn Variation {
-        self.variations[case.variation]
+        self.variations.get(case.variation).copied().unwrap_or(&Odd)
     }
 
     pub fn has_worked(&self, operation: usize) -> bool {
@@ -152,8 +163,12 @@ impl<'a> Agenda<'a> {
         if self.places.is_empty() {
             self.discover(Condition::Start, &Inventory::default(), None, vec![Trace::new()], rng);
         }
+        if let Some(goal) = self.odd_goal(rng) {
+            return Some(goal);
+        }
         if self.best_goal().is_none() {
             self.rounds += 1;
+            self.spent = [0; 2];
             self.tries.clear();
             self.faults.clear();
             (0..self.places.len()).for_each(|index| self.open(index, rng));
@@ -167,11 +182,43 @@ impl<'a> Agenda<'a> {
             Some((rank, condition, place.routes.last()?))
         });
         let (rank, condition, route) = ranked.min_by_key(|(rank, ..)| *rank)?;
-        Some(Goal { condition: *condition, route: route.clone(), rank })
+        Some(Goal { condition: *condition, route: route.clone(), rank, odd: None })
+    }
+
+    /// Odd values get a third of the requests, and two thirds from the end of the first round until each has been tried.
+    fn odd_goal(&mut self, rng: &mut Rng) -> Option<Goal> {
+        let [others, odd] = self.spent;
+        if self.rounds == 0 && self.oddities.is_spent()
+            || odd >= if self.rounds > 0 && self.oddities.passes == 0 { 2 * others } else { others / 2 }
+        {
+            return None;
+        }
+        loop {
+            let (operation, condition, tier) = self.oddities.next(self.api, rng)?;
+            match self.places.get(&condition).and_then(|it| it.routes.last()) {
+                Some(route) => {
+                    return Some(Goal { condition, route: route.clone(), rank: tier.into(), odd: Some(operation) });
+                }
+                None => self.oddities.close(operation),
+            }
+        }
+    }
+
+    /// Takes an odd value of this operation if it can, or else of any, for some entity as it is now.
+    pub fn take_odd<'r>(&mut self, run: &'r Run, worst: u32, preferred: usize) -> Option<Taken<'r>> {
+        let present = present(self.api, run);
+        let open = self.oddities.open().filter(|(.., tier)| u32::from(*tier) <= worst);
+        let here = open.filter_map(|(operation, condition, tier)| {
+            Some((operation, tier, present.iter().find(|it| it.0 == condition)?))
+        });
+        let is_delete = |operation: usize| self.api.operation(operation).1.effect == Effect::Delete;
+        let (operation, _, &(condition, entity)) =
+            here.min_by_key(|(operation, tier, _)| (*tier, *operation != preferred, is_delete(*operation)))?;
+        Some((TestCase { operation, variation: usize::MAX, choice: self.oddities.take(operation) }, condition, entity))
     }
 
     /// Takes the best test case for some entity as it is now, unless that ranks above `worst`.
-    pub fn take<'r>(&mut self, run: &'r Run, worst: u32, is_first: bool) -> Option<(TestCase, Option<&'r Entity>)> {
+    pub fn take<'r>(&mut self, run: &'r Run, worst: u32, is_first: bool) -> Option<Taken<'r>> {
         let mut candidates = Vec::new();
         for (condition, entity) in present(self.api, run) {
             let open = self.places.get(&condition).into_iter().flat_map(|place| place.open.iter().enumerate());
@@ -185,7 +232,7 @@ impl<'a> Agenda<'a> {
             candidates.into_iter().filter(|it| it.0.0 <= worst).min_by_key(|it| it.0.0)?;
         let (case, _) = self.places[&condition].open.remove(index);
         *self.tries.entry(case).or_default() += 1;
-        Some((case, entity))
+        Some((case, condition, entity))
     }
 
     /// A route has not led there.
@@ -204,7 +251,7 @@ impl<'a> Agenda<'a> {
         {
             *self.faults.entry(write).or_default() += 1;
         }
-        let is_valid = record.step.input.is_some() && !record.step.is_invalid();
+        let is_valid = record.step.input.is_some() && !record.step.is_invalid() && !record.step.is_odd();
         let (Some(index), true) = (record.operation(), is_valid && record.is_ok()) else { return };
         let (is_first, step) = (!self.successes.contains_key(&index), &record.step);
         // For one that is aimed at an entity, that entity's condition does the same.

@@ -28,6 +28,12 @@ impl Stage<'_> {
         self.known_input(index, rng).or_else(|| self.draw(index, DataStyle::Minimal, rng))
     }
 
+    /// With only what is required, and texts that clash with no earlier ones.
+    pub fn least(&self, index: usize, binding: &Binding, rng: &mut Rng) -> Input {
+        let input = self.api.draw(index, binding, DataStyle::Minimal, rng);
+        self.api.with_new_text(index, &input, rng.random())
+    }
+
     /// With the field at this place, and no other optional one. It has another value than the entity, if a few draws give one.
     pub fn one_field(&self, index: usize, place: usize, rng: &mut Rng) -> Option<Input> {
         let (noun, name) = (self.api.envelope(index), self.api.body_fields(index).get(place)?);

@@ -1,16 +1,13 @@
 //! The variations that serve every law, and the search for server errors.
 
-use std::sync::Arc;
-
 use super::agenda::Agenda;
 use super::conditions::Condition;
 use super::stage::{Stage, Want};
-use super::variation::{MOST_FIELDS, Site, Steps, TestCase, USUAL_DELAY, Variation};
+use super::variation::{Site, Steps, TestCase, USUAL_DELAY, Variation};
 use crate::api::{DataStyle, Effect};
-use crate::trace::{Input, Json, Rng, Step};
+use crate::trace::{Rng, Step};
 
-pub const GENERAL: &[&dyn Variation] =
-    &[&Plain, &Styled(DataStyle::Invalid), &Styled(DataStyle::Boundary), &Huge, &Null];
+pub const GENERAL: &[&dyn Variation] = &[&Plain, &Styled(DataStyle::Invalid), &Styled(DataStyle::Boundary), &Referring];
 
 /// By the owner, with data that should do. Where there is none, a test case's choice is its actor.
 struct Plain;
@@ -69,6 +66,30 @@ impl Variation for Plain {
     }
 }
 
+/// On an entity that has all of its optional fields, and refers to others by them.
+struct Referring;
+
+impl Variation for Referring {
+    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
+        let is_verb = site.role().effect != Effect::Read && !site.role().is_item && !site.role().needs.is_empty();
+        vec![0; usize::from(site.is_fresh() && is_verb)]
+    }
+
+    fn length(&self) -> usize {
+        2
+    }
+
+    fn company<'a>(&self, stage: &Stage<'a>, _: TestCase) -> Option<Want<'a>> {
+        let entity = stage.entity.filter(|it| it.is_ours())?;
+        stage.fullest(entity).is_none().then(|| Want { style: Some(DataStyle::Full), ..Want::beside(entity) })
+    }
+
+    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let stage = Stage { entity: Some(stage.fullest(stage.entity?)?), ..*stage };
+        Some(stage.step(case, stage.sound(case.operation, rng)?, rng)?.into())
+    }
+}
+
 /// With data that breaks the document, or lies at its bounds.
 struct Styled(DataStyle);
 
@@ -97,54 +118,4 @@ impl Variation for Styled {
         let step = stage.api.step(index, &stage.binding(index)?, actor, self.0, stage.inventory, rng);
         Some(Step { check: stage.api.checks_laws, ..step }.into())
     }
-}
-
-/// With one integer at the first value that a column of 32 or of 64 bits cannot hold.
-struct Huge;
-
-impl Variation for Huge {
-    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
-        (0..if site.is_fresh() { 2 * site.api.integers(site.operation).len().min(MOST_FIELDS) } else { 0 }).collect()
-    }
-
-    fn rank(&self, _: &Site) -> u32 {
-        4
-    }
-
-    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
-        let (option, power) = (*stage.api.integers(case.operation).get(case.choice / 2)?, [31, 63][case.choice % 2]);
-        let input = option.set(&stage.sound(case.operation, rng)?, Some((1_u64 << power).into()));
-        odd_step(stage, case, input, &option.name, format!("{}: 2^{power}", option.name), rng)
-    }
-}
-
-/// With one field of the body null.
-struct Null;
-
-impl Variation for Null {
-    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
-        site.each_field()
-    }
-
-    fn rank(&self, _: &Site) -> u32 {
-        4
-    }
-
-    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
-        let (name, sound) =
-            (stage.api.body_fields(case.operation).get(case.choice)?, stage.sound(case.operation, rng)?);
-        let input = stage.with_fields(case.operation, sound, |fields| _ = fields.insert(name.clone(), Json::Null));
-        odd_step(stage, case, input, name, format!("body /{name}: null"), rng)
-    }
-}
-
-/// Keeps a field's odd value from being replaced by an id, and says `how` it breaks the document if it does.
-fn odd_step(stage: &Stage, case: TestCase, input: Input, field: &str, how: String, rng: &mut Rng) -> Option<Steps> {
-    let is_invalid = !stage.api.operation(case.operation).0.violations(&input).is_empty();
-    let mut step = stage.step(case, input, rng)?;
-    Arc::make_mut(&mut step.args).retain(|arg, _| arg.rsplit_once(['.', '/']).is_none_or(|(_, name)| name != field));
-    if is_invalid {
-        Arc::make_mut(step.input.as_mut()?).invalid = Some(how);
-    }
-    Some(step.into())
 }

@@ -4,6 +4,7 @@ mod agenda;
 mod conditions;
 mod data;
 mod general;
+mod odd;
 mod stage;
 mod variation;
 mod walk;

@@ -20,13 +20,33 @@ pub struct Stage<'a> {
     pub entity: Option<&'a Entity>,
 }
 
-/// An entity to make, of a resource and next to or within another.
-pub type Want<'a> = (usize, Option<&'a Entity>);
+/// An entity to make.
+#[derive(Clone, Copy)]
+pub struct Want<'a> {
+    pub resource: usize,
+    /// It goes next to this one, or within it.
+    pub near: Option<&'a Entity>,
+    /// Who makes it, if not the owner of that one.
+    pub actor: Option<&'a str>,
+    /// Its data, if not like that of the last success.
+    pub style: Option<DataStyle>,
+}
+
+impl<'a> Want<'a> {
+    pub fn of(resource: usize, near: Option<&'a Entity>) -> Self {
+        Self { resource, near, actor: None, style: None }
+    }
+
+    pub fn beside(entity: &'a Entity) -> Self {
+        Self::of(entity.resource, Some(entity))
+    }
+}
 
 impl<'a> Stage<'a> {
     /// What a test case would be the better for: entities to refer to, and neighbours.
     pub fn wants(&self, case: TestCase, rng: &mut Rng) -> Vec<Want<'a>> {
-        let references = self.unmet_references(case.operation, rng).into_iter().map(|resource| (resource, self.entity));
+        let references =
+            self.unmet_references(case.operation, rng).into_iter().map(|resource| Want::of(resource, self.entity));
         references.chain(self.agenda.variation(case).company(self, case)).collect()
     }
 
@@ -34,24 +54,34 @@ impl<'a> Stage<'a> {
     pub fn sibling_wanted(&self, entity: &'a Entity, count: usize) -> Option<Want<'a>> {
         let has_room =
             self.inventory.entities.iter().filter(|it| it.resource == entity.resource).count() < MOST_COMPANY;
-        (entity.is_ours() && has_room && self.siblings(entity).count() < count)
-            .then_some((entity.resource, Some(entity)))
+        (entity.is_ours() && has_room && self.siblings(entity).count() < count).then_some(Want::beside(entity))
     }
 
     /// The same, if an operation lists the entity.
     pub fn list_wanted(&self, index: usize) -> Option<Want<'a>> {
         let role = self.api.operation(index).1;
-        self.sibling_wanted(
-            self.entity.filter(|it| role.effect == Effect::Read && role.collection == Some(it.resource))?,
-            2,
-        )
+        let entity = self.entity.filter(|it| role.effect == Effect::Read && role.collection == Some(it.resource))?;
+        // Filters and orders differ on entities with other values, and with none.
+        let styles = [DataStyle::Minimal, DataStyle::Full, DataStyle::Full];
+        Some(Want {
+            style: styles.get(self.siblings(entity).count()).copied(),
+            ..self.sibling_wanted(entity, styles.len())?
+        })
+    }
+
+    /// One like this entity, if any, that was given all of its fields, and all that they can refer to.
+    pub fn fullest(&self, entity: &'a Entity) -> Option<&'a Entity> {
+        let fields = self.api.body_fields(*self.agenda.makers.get(&entity.resource)?);
+        let is_full = |it: &&Entity| fields.iter().all(|name| it.history.sent.contains_key(name));
+        self.siblings(entity).chain([entity]).find(is_full)
     }
 
     /// The steps that make an entity, or else what that takes.
-    pub fn making(&self, resource: usize, near: Option<&'a Entity>, depth: usize, rng: &mut Rng) -> Option<Trace> {
+    pub fn making(&self, want: Want<'a>, depth: usize, rng: &mut Rng) -> Option<Trace> {
+        let (Want { resource, near, .. }, first) = (want, |resource| Want { resource, style: None, ..want });
         let (Some(&index), ..4) = (self.agenda.makers.get(&resource), depth) else { return None };
         if let Some(step) =
-            self.unmet_references(index, rng).into_iter().find_map(|it| self.making(it, near, depth + 1, rng))
+            self.unmet_references(index, rng).into_iter().find_map(|it| self.making(first(it), depth + 1, rng))
         {
             return Some(step);
         }
@@ -65,9 +95,13 @@ impl<'a> Stage<'a> {
         let nearby = holders.filter_map(|holder| self.api.binding_to(index, self.inventory, holder)).find(is_new);
         let Some(binding) = nearby.or_else(|| self.api.bindings(index, self.inventory).into_iter().find(is_new)) else {
             let mut needs = self.api.operation(index).1.needs.iter().rev().filter(|need| need.resource != resource);
-            return self.making(needs.next()?.resource, near, depth + 1, rng);
+            return self.making(first(needs.next()?.resource), depth + 1, rng);
         };
-        let known = self.known_input(index, rng)?;
+        let known = match want.style {
+            Some(DataStyle::Minimal) => self.least(index, &binding, rng),
+            Some(style) => self.api.draw(index, &binding, style, rng),
+            None => self.known_input(index, rng)?,
+        };
         // Neighbours that are all alike would hide a write that goes to the wrong one.
         let drawn = self.api.draw(index, &binding, DataStyle::Full, rng);
         let input = self.with_fields(index, known, |fields| {
@@ -82,7 +116,11 @@ impl<'a> Stage<'a> {
                 }
             }
         });
-        let actor = near.and_then(|it| it.history.owner.as_deref()).or(self.agenda.successes.get(&index)?.actor());
+        let actor = want.actor.or(near.and_then(|it| it.history.owner.as_deref())).or(self
+            .agenda
+            .successes
+            .get(&index)?
+            .actor());
         let step = self.api.step_with(index, &binding, actor, input, self.inventory, rng);
         Some(self.prelude(index, actor, rng).into_iter().chain([step]).collect())
     }

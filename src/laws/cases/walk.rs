@@ -10,7 +10,7 @@ use super::agenda::Agenda;
 use super::conditions::{Condition, present, standing};
 use super::stage::Stage;
 use super::variation::{Steps, TestCase};
-use crate::api::{ApiMap, Effect};
+use crate::api::{ApiMap, Effect, Entity};
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
 use crate::oracle::Run;
@@ -18,7 +18,7 @@ use crate::run::{Scene, StepSource, TestCases, TracePlan};
 use crate::trace::{Rng, Trace};
 
 /// How many entities a test case may make first.
-const MOST_PREPARATIONS: usize = 4;
+const MOST_PREPARATIONS: usize = 6;
 /// No further test case begins this close to a trace's limit.
 const ROOM: usize = 3;
 
@@ -44,12 +44,17 @@ impl TestCases for Walks<'_> {
             standings: HashMap::new(),
             moved: Vec::new(),
             read_at: 0,
+            odd: goal.odd,
+            current: None,
+            sent: None,
         };
         Some(TracePlan { is_open: false, ..TracePlan::open(walk) })
     }
 
     fn rounds(&self) -> u32 {
-        lock(&self.agenda).rounds
+        let agenda = lock(&self.agenda);
+        // The second round lasts until each odd value has been tried.
+        if agenda.oddities.passes == 0 && !agenda.oddities.is_spent() { agenda.rounds.min(1) } else { agenda.rounds }
     }
 }
 
@@ -71,11 +76,18 @@ struct Walk<'a, 'o> {
     moved: Vec<Vec<String>>,
     /// How many writes the trace had made when it last read an entity to learn its status.
     read_at: u64,
+    /// As in its goal.
+    odd: Option<usize>,
+    /// The test case whose steps are under way.
+    current: Option<(TestCase, Condition)>,
+    /// How many requests the driver had sent when they were last counted.
+    sent: Option<u64>,
 }
 
 /// A test case that is being prepared.
 struct Pending {
     case: TestCase,
+    condition: Condition,
     entity: Option<String>,
     /// How many entities have been made for it.
     made: usize,
@@ -93,9 +105,7 @@ impl<'a, 'o> Walk<'a, 'o> {
     /// Where no reply has shown what the last write made of its entity.
     fn catch_up(&mut self, agenda: &Agenda, run: &Run, rng: &mut Rng) -> Option<Trace> {
         let (inventory, record) = (&run.inventory, run.records.last()?);
-        let role = self.api.operation(record.operation()?).1;
-        let made = record.http()?.subject.and_then(|place| inventory.entities.get(place));
-        let entity = made.or_else(|| inventory.aimed_at(role, &record.step.args))?;
+        let (role, entity) = (self.api.operation(record.operation()?).1, subject(self.api, run)?);
         let is_known = entity.history.seen_at == Some(inventory.writes) || self.read_at >= inventory.writes;
         if role.effect == Effect::Read || !entity.is_alive || is_known {
             return None;
@@ -103,6 +113,14 @@ impl<'a, 'o> Walk<'a, 'o> {
         self.read_at = inventory.writes;
         let stage = Stage { api: self.api, agenda, inventory, entity: Some(entity) };
         Some(vec![stage.reading(rng)?])
+    }
+
+    /// After an odd value has been accepted.
+    fn read_back(&self, agenda: &mut Agenda, run: &Run, case: TestCase, rng: &mut Rng) -> Option<Trace> {
+        let entity =
+            subject(self.api, run).filter(|it| it.is_alive && run.records.last().is_some_and(Record::has_written))?;
+        let field = agenda.oddities.field_to_read(self.api, case)?;
+        Some(Stage { api: self.api, agenda, inventory: &run.inventory, entity: Some(entity) }.readers(&field, rng))
     }
 
     fn choose(&mut self, agenda: &mut Agenda, run: &Run, room: usize) -> Option<Pending> {
@@ -113,8 +131,11 @@ impl<'a, 'o> Walk<'a, 'o> {
         if room <= if goal.is_some() { 0 } else { ROOM } {
             return None;
         }
-        let (case, entity) = agenda.take(run, self.worst - u32::from(goal.is_some()), goal.is_some())?;
-        Some(Pending { case, entity: entity.map(|it| it.name.clone()), made: 0, is_ready: false })
+        let (case, condition, entity) = match self.odd {
+            Some(operation) => agenda.take_odd(run, self.worst, operation)?,
+            None => agenda.take(run, self.worst - u32::from(goal.is_some()), goal.is_some())?,
+        };
+        Some(Pending { case, condition, entity: entity.map(|it| it.name.clone()), made: 0, is_ready: false })
     }
 
     /// Queues the making of one entity that the test case wants, or else its prelude.
@@ -122,11 +143,8 @@ impl<'a, 'o> Walk<'a, 'o> {
         let Pending { case, made, .. } = pending;
         let has_failed = made > 1 && run.records.last().is_none_or(|it| !it.is_ok());
         let may_make = made < MOST_PREPARATIONS && !has_failed && room > stage.agenda.variation(case).length();
-        let making = may_make
-            .then(|| {
-                stage.wants(case, rng).into_iter().find_map(|(resource, near)| stage.making(resource, near, 0, rng))
-            })
-            .flatten();
+        let making =
+            may_make.then(|| stage.wants(case, rng).into_iter().find_map(|want| stage.making(want, 0, rng))).flatten();
         self.pending = Some(Pending { made: made + 1, is_ready: making.is_none(), ..pending });
         self.queue =
             one_by_one(making.unwrap_or_else(|| {
@@ -136,15 +154,27 @@ impl<'a, 'o> Walk<'a, 'o> {
 }
 
 impl StepSource for Walk<'_, '_> {
-    fn next(&mut self, &Scene { run, .. }: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
+    fn next(&mut self, &Scene { run, driver, .. }: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
         let (agenda, inventory, room) =
             (&mut *lock(self.agenda), &run.inventory, self.longest.saturating_sub(run.records.len()));
+        // The reset counts too.
+        agenda.spent[usize::from(self.odd.is_some())] +=
+            self.sent.replace(driver.sent()).map_or(1, |earlier| driver.sent() - earlier);
+        // A made-up id may have named one of the trace's entities.
+        let is_astray = self.odd.is_some()
+            && run.records.last().is_some_and(|it| it.has_written() && it.answer.is_provoked && !it.step.is_invalid());
         // What a race leaves behind is in doubt.
-        while !run.has_group() && (room > 0 || self.goal.is_some()) && run.skipped.len() < self.longest {
+        while !run.has_group()
+            && !inventory.is_incomplete
+            && !is_astray
+            && (room > 0 || self.goal.is_some())
+            && run.skipped.len() < self.longest
+        {
             if let Some(group) = self.queue.pop_front() {
                 return Ok(Some(group));
             }
-            self.until = Until::End;
+            (self.until, self.current) = (Until::End, None);
+
             if room > 1
                 && let Some(read) = self.catch_up(agenda, run, rng)
             {
@@ -157,6 +187,7 @@ impl StepSource for Walk<'_, '_> {
                 self.prepare(&stage, pending, run, room, rng);
                 continue;
             }
+            self.current = Some((pending.case, pending.condition));
             (self.queue, self.until) = match agenda.variation(pending.case).steps(&stage, pending.case, rng) {
                 Some(Steps::Alternatives(steps)) => (one_by_one(steps), Until::Accepted),
                 Some(Steps::InTurn(groups)) => (groups.into(), Until::Refused),
@@ -193,8 +224,22 @@ impl StepSource for Walk<'_, '_> {
                 self.moved[cause.unwrap_or(run.records.len() - 1)].push(name);
             }
             let mut agenda = lock(self.agenda);
-            agenda.note_outcome(run, self.until == Until::Accepted);
-            agenda.note_conditions(run, &self.moved, self.longest, rng);
+            match self.current {
+                Some((case, _)) if self.odd.is_some() => {
+                    self.current = None;
+                    self.queue = one_by_one(self.read_back(&mut agenda, run, case, rng).unwrap_or_default());
+                    self.until = Until::End;
+                }
+                Some((case, condition)) if self.until == Until::Accepted && last.is_some_and(Record::is_ok) => {
+                    agenda.oddities.note_success(self.api, case.operation, condition, rng);
+                }
+                _ => {}
+            }
+            // An odd value is no model for others, and no step of a route.
+            if self.odd.is_none() {
+                agenda.note_outcome(run, self.until == Until::Accepted);
+                agenda.note_conditions(run, &self.moved, self.longest, rng);
+            }
         }
         Ok(())
     }
@@ -202,4 +247,11 @@ impl StepSource for Walk<'_, '_> {
 
 fn one_by_one(steps: Trace) -> VecDeque<Trace> {
     steps.into_iter().map(|step| vec![step]).collect()
+}
+
+/// The entity that a run's last step made, or was aimed at.
+fn subject<'r>(api: &ApiMap, run: &'r Run) -> Option<&'r Entity> {
+    let record = run.records.last()?;
+    let made = record.http()?.subject.and_then(|place| run.inventory.entities.get(place));
+    made.or_else(|| run.inventory.aimed_at(api.operation(record.operation()?).1, &record.step.args))
 }

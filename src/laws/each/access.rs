@@ -5,7 +5,7 @@ use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, USUAL_DELAY, Variation};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
-use crate::laws::listing::{Listed, Listing, asking, values_in};
+use crate::laws::listing::{Listed, Listing, values_in};
 use crate::laws::values::is_telling;
 use crate::laws::view::View;
 use crate::trace::{LawInfo, Purpose, Rng};
@@ -85,7 +85,7 @@ fn other_ways_in(look: &mut Inspection, call: &CheckedCall, entity: &Entity, ref
                 Purpose::Search => entity.history.sent.values().find(|it| is_telling(it))?.clone(),
                 _ => values_in(option, shown.get(option.field_in(shown)?)?).into_iter().next()?,
             };
-            Some(option.set(&plain, asking(option, &value)))
+            Some(option.set(&plain, Some(option.shaped(value))))
         });
         for input in [plain.clone()].into_iter().chain(narrowed.take(5)) {
             let listing = look.whole_list(list, call.actor, &input);

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::api::{ListOption, id_text};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
-use crate::laws::listing::{Entry, Listing, asking, values_in};
+use crate::laws::listing::{Entry, Listing, values_in};
 use crate::laws::view::{exhibit, quoted};
 use crate::trace::{Json, Lag, LawInfo, Purpose};
 
@@ -57,7 +57,7 @@ fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, fiel
     if value.is_number() && !role.is_id {
         return None;
     }
-    let input = option.set(&whole.input, asking(option, value));
+    let input = option.set(&whole.input, Some(option.shaped(value.clone())));
     let kept = Listing { is_filtered: true, ..look.whole_list(whole.operation, whole.actor.as_deref(), &input)? };
     if !whole.entries.is_empty() {
         look.tests(whole.resource);

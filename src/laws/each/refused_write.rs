@@ -76,7 +76,7 @@ impl Variation for Clash {
         if role.effect != Effect::Create {
             return stage.sibling_wanted(stage.entity?, 1);
         }
-        role.collection.filter(|made| stage.latest(*made).is_none()).map(|made| (made, stage.entity))
+        role.collection.filter(|made| stage.latest(*made).is_none()).map(|made| Want::of(made, stage.entity))
     }
 
     fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {

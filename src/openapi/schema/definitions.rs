@@ -23,8 +23,13 @@ pub struct Definitions {
     linked: Vec<OnceLock<Option<Validator>>>,
 }
 
-fn options() -> ValidationOptions<'static> {
-    jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(false)
+fn options(direction: Direction) -> ValidationOptions<'static> {
+    // Frameworks give an unset address as an empty text, and a link within the service as a path.
+    jsonschema::options()
+        .with_draft(Draft::Draft202012)
+        .should_validate_formats(direction != Direction::Request)
+        .with_format("email", |text: &str| text.is_empty() || text.contains('@'))
+        .with_format("uri", |text: &str| text.is_empty() || text.starts_with('/') || url::Url::parse(text).is_ok())
 }
 
 impl Definitions {
@@ -57,14 +62,14 @@ impl Definitions {
         let mut schema = schema.clone();
         let definitions = Fields::from_iter(reached.iter().map(|place| (place.to_string(), self.at(*place).clone())));
         schema.as_object_mut().map(|fields| fields.insert("$defs".into(), definitions.into()));
-        options().build(&schema).ok()
+        options(self.direction).build(&schema).ok()
     }
 
     /// One that only says whether a value is wrong, and shares what the schema reaches.
     pub fn linked_validator(self: &Arc<Self>, schema: &Json) -> Option<Validator> {
         let (definitions, mut schema) = (Arc::downgrade(self), schema.clone());
         link(&mut schema);
-        let options = options().with_keyword(LINK, move |_, place, _| {
+        let options = options(self.direction).with_keyword(LINK, move |_, place, _| {
             Ok(Box::new(Link { definitions: definitions.clone(), place: place.as_u64().unwrap_or(u64::MAX) as usize }))
         });
         options.build(&schema).ok()

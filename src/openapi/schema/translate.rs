@@ -23,6 +23,9 @@ pub const LOOSE_PATTERN: &str = "x-pattern";
 
 const TYPES: [&str; 7] = ["object", "array", "string", "integer", "number", "boolean", "null"];
 
+/// Those that a client's parser relies on. Documents use the others, such as `time` and `duration`, in senses of their own.
+const RESPONSE_FORMATS: [&str; 8] = ["date-time", "date", "uuid", "ipv4", "ipv6", "email", "uri", "binary"];
+
 /// A value made for a schema with no other keywords is valid without a check.
 const SIMPLE_KEYWORDS: [&str; 8] =
     ["type", "format", "properties", "required", "items", "additionalProperties", "$ref", "minimum"];
@@ -176,7 +179,8 @@ impl<'a> Translation<'a> {
             "enum" | "examples" => kept_if(!members(value).is_empty()),
             "example" | "x-example" => Some(json!([value])),
             "const" | "default" => kept_if(true),
-            "format" => kept_if(value.is_string()),
+            "format" if self.direction == Direction::Request => kept_if(value.is_string()),
+            "format" => kept_if(RESPONSE_FORMATS.contains(&value.as_str()?)),
             "description" if self.direction == Direction::Request => Some(clip(value.as_str()?, 600).into()),
             "uniqueItems" => kept_if(value.is_boolean()),
             "dependentRequired" => kept_if(value.is_object()),

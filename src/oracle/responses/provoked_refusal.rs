@@ -72,6 +72,10 @@ impl Call<'_> {
             412 | 428 => true,
             _ => false,
         };
-        has_reason || self.run.has_group() || !self.is_well_aimed() || self.has_optional_parameter(input)
+        has_reason
+            || self.run.inventory.is_incomplete
+            || self.run.has_group()
+            || !self.is_well_aimed()
+            || self.has_optional_parameter(input)
     }
 }

@@ -8,7 +8,7 @@ use crate::trace::{Failure, Input, Kind};
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_call(basis, |call| {
         let input = call.http.input.as_ref()?;
-        let how = input.invalid.as_ref()?;
+        let how = input.invalid.as_ref().filter(|_| !input.odd)?;
         let noun = call.api.envelope(call.index);
         let broken = |input: &Input| {
             // Most services take a null as a field that is left out.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use base::error::Result;
+use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName};
 
 use crate::api::{Origin, Origins};
@@ -23,6 +24,7 @@ pub struct OperationCall<'a> {
     pub step: &'a Step,
     pub actor: Option<&'a str>,
     pub operation: &'a Operation,
+    pub method: Method,
     pub wire: Wire,
 }
 
@@ -61,14 +63,19 @@ impl Handle {
 
     /// With no exchanges yet.
     pub fn attempt_of(&mut self, step: &Step, exchange: &Exchange) -> Attempt {
-        let reading = self.observe(exchange, RequestKind::Operation);
+        let is_undeclared = step.input.as_ref().is_some_and(|input| input.method.is_some());
+        let reading = match exchange.status() {
+            // That is how HTTP refuses a method which the server does not know.
+            Some(501) if is_undeclared => Ok(Outcome::Refused),
+            _ => self.observe(exchange, RequestKind::Operation),
+        };
         let (outcome, failure) = (*reading.as_ref().unwrap_or(&Outcome::Unknown), reading.err());
         let event =
             Event { name: step.action.clone(), params: step.args.clone(), outcome: Some(outcome), ..Event::default() };
         Attempt { event, exchanges: Vec::new(), failure, is_final: false }
     }
 
-    pub fn outgoing(&self, OperationCall { operation, wire, .. }: &OperationCall) -> Result<Outgoing, Halt> {
+    pub fn outgoing(&self, OperationCall { operation, method, wire, .. }: &OperationCall) -> Result<Outgoing, Halt> {
         let mut headers = HeaderMap::new();
         for (name, value) in &wire.headers {
             let name: HeaderName = name.parse().map_err(|_| Halt::Skip(format!("`{name}` is not a header name")))?;
@@ -85,7 +92,7 @@ impl Handle {
         let base_path = if self.client.base.path() == "/" { operation.base_path.as_str() } else { "" };
         let url = self.client.url(&[base_path, &wire.target].concat())?;
         Ok(Outgoing {
-            method: operation.method.clone(),
+            method: method.clone(),
             url,
             headers,
             body: wire.body.clone().into(),

@@ -173,7 +173,8 @@ impl HttpDriver {
         let operation = api.operation(index).0;
         input.renew_idempotency_keys(rand::random);
         origins.extend(self.handle.pin(operation, input)?);
-        Ok(OperationCall { step, actor: step.actor(), operation, wire: api.document.encode(operation, input) })
+        let method = api.method_for(index, input).unwrap_or_else(|| operation.method.clone());
+        Ok(OperationCall { step, actor: step.actor(), operation, method, wire: api.document.encode(operation, input) })
     }
 
     pub fn send_resolved(
@@ -197,6 +198,7 @@ impl HttpDriver {
         let Resolved { step, input, origins, confinement, .. } = resolved;
         let Some(call) = self.call_of(step, sending) else { return Ok(None) };
         let mut call = HttpCall { input: Some(Arc::new(input)), origins, ..call };
+        inventory.is_incomplete |= call.operation.is_none() && call.is_ok() && !call.is_safe();
         self.follow_write(api, inventory, &mut call)?;
         take_note(api, inventory, &mut call, confinement.as_ref());
         let ownership = confinement.map(|it| self.note_confined_write(api, inventory, &call, &it)).transpose()?;
@@ -274,6 +276,9 @@ pub fn take_note(api: &ApiMap, inventory: &mut Inventory, call: &mut HttpCall, c
 /// Puts real ids into the input. The error says why the step cannot be sent.
 fn put_ids(api: &ApiMap, inventory: &Inventory, step: &Step, mut input: Input, salt: u64) -> Result<Resolved, String> {
     let index = api.place(&step.action).ok_or_else(|| format!("there is no operation {}", step.action))?;
+    if api.method_for(index, &input).is_none() {
+        return Err("an undeclared method may change what no reset brings back, or what a filter leaves out".to_owned());
+    }
     let (origins, confinement) = match api.own_write(index) {
         Some((writes, write)) => {
             let own = OwnWrite { api, writes, write, index, step, inventory, values: Values::Drawn(salt) };
