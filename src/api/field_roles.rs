@@ -54,6 +54,16 @@ pub struct FieldRole {
     pub is_scale: bool,
     /// Its name says nothing of what it holds.
     pub is_filler: bool,
+    /// It tells how things once were.
+    pub is_historic: bool,
+    /// A refused write may change it.
+    pub counts_attempts: bool,
+    /// A read may set it.
+    pub is_receipt: bool,
+    /// It names the other end of a move, a copy or a link, which may lie anywhere.
+    pub is_relative: bool,
+    /// It holds the ids of some entities, or that of one.
+    pub holds_ids: bool,
     /// It is just text. The lower, the likelier.
     pub text_rank: Option<usize>,
 }
@@ -87,6 +97,11 @@ impl FieldRole {
             is_amount: names::AMOUNTS.has(name),
             is_scale: names::SCALES.has(&plain),
             is_filler: names::FILLERS.has(name),
+            is_historic: has(names::HISTORIC),
+            counts_attempts: has(names::ATTEMPTS),
+            is_receipt: has(names::RECEIPTS),
+            is_relative: has(names::RELATIVES),
+            holds_ids: all.last().is_some_and(|word| names::IDS.has(&singular(word))),
             text_rank: names::TEXTS.iter().position(|text| text == name),
         }
     }

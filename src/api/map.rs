@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use base::error::{Error, Result, suggest};
 use base::threads::lock;
 use foldhash::HashMap;
+use itertools::Itertools;
 use rand::SeedableRng;
 
 use super::Resource;
@@ -16,7 +17,7 @@ use super::lists::ListOption;
 use super::observations::Observations;
 use super::slots::{pointer_of, put};
 use super::writes::Aim;
-use crate::api::{DataStyle, Entity, Hold, Inventory, ReadOnlyField, Resources, Role, Write, Writes};
+use crate::api::{DataStyle, Effect, Entity, Hold, Inventory, ReadOnlyField, Resources, Role, Write, Writes};
 use crate::config::{Actor, Config};
 use crate::openapi::{Document, Operation};
 use crate::trace::{Fields, Input, Rng, Source};
@@ -191,7 +192,8 @@ impl ApiMap {
 
     /// What may hold that entity's fields in a body.
     pub fn envelope(&self, index: usize) -> &str {
-        self.subject(index).map_or("", |resource| &resource.envelope)
+        let part = self.resources.roles[index].part.map(|it| &self.resources.all[it]);
+        part.or(self.subject(index)).map_or("", |resource| &resource.envelope)
     }
 
     fn subject(&self, index: usize) -> Option<&Resource> {
@@ -215,6 +217,17 @@ impl ApiMap {
         })
     }
 
+    pub fn requires(&self, index: usize, field: &str) -> bool {
+        self.list_options(index).iter().any(|it| it.name == field && it.is_required)
+    }
+
+    /// Whether no entity of a resource can be made without the field.
+    pub fn is_required_of(&self, resource: usize, field: &str) -> bool {
+        let makes = |role: &Role| role.makes(resource) && (role.effect == Effect::Create || !role.is_item);
+        let mut makers = self.resources.roles.iter().positions(makes).peekable();
+        makers.peek().is_some() && makers.all(|maker| self.requires(maker, field))
+    }
+
     pub fn read_only(&self, index: usize) -> &[ReadOnlyField] {
         self.read_only[index].get_or_init(|| self.document.operations[index].read_only_fields(self.envelope(index)))
     }
@@ -224,7 +237,10 @@ impl ApiMap {
         let role = self.operation(index).1;
         let path = match entity {
             Some(entity) => inventory.path_to(&self.resources, role, entity)?,
-            None => role.needs.is_empty().then(Fields::new)?,
+            None if role.needs.iter().all(|it| self.is_given_by_user(self.operation(index).0, role.param(it))) => {
+                Fields::new()
+            }
+            None => return None,
         };
         let mut input = Input { path, ..self.least_input(index)? };
         // A read may take its entity in a field.

@@ -129,6 +129,15 @@ pub const FAILURES: Words = Words("failed error declined rejected");
 pub const RECORDS: Words =
     Words("order invoice payment transaction receipt line log event audit history activity report notification");
 
+/// Such a field tells how things once were, and so need not follow a change.
+pub const HISTORIC: Words = Words("original initial first former previous last created source origin from by snapshot");
+/// A refused write may be counted in such a field.
+pub const ATTEMPTS: Words = Words("attempt try retry failure failed error last request usage remaining");
+/// A read may rightly set such a field.
+pub const RECEIPTS: Words = Words("read unread opened downloaded delivered new");
+/// In a description, these say that an update leaves a field alone.
+pub const UNCHANGING: Words = Words("immutable ignored cannot never stable fixed deprecated permanent once");
+
 // Lists
 
 pub const PAGE_SIZES: Words =
@@ -148,6 +157,9 @@ pub const SELECTIONS: Words = Words("fields select attributes columns");
 pub const LOWER_BOUNDS: Words = Words("gte gt ge gteq min minimum after since from");
 pub const UPPER_BOUNDS: Words = Words("lte lt le lteq max maximum before until to");
 pub const NEGATIONS: Words = Words("n ne neq not exclude excluding without nin");
+/// In its name or its description, these say whether a bound keeps what equals it.
+pub const INCLUSIVE: Words = Words("gte ge gteq lte le lteq min minimum max maximum inclusive least most");
+pub const EXCLUSIVE: Words = Words("gt lt exclusive strictly");
 /// These add nothing to what a filter's name says.
 pub const FILTER_FILLERS: Words = Words("filter q at on date time eq in by");
 pub const SEARCHES: Words = Words("q query search keyword");

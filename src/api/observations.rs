@@ -19,6 +19,16 @@ pub struct Observations {
     pub has_named_next: HashSet<(usize, bool)>,
     /// By list: the fields that it has shown a value in.
     pub filled: HashSet<(usize, String)>,
+    /// By resource: the fields that a read has shown to be blank.
+    pub blanks: HashSet<(usize, String)>,
+    /// The operations that have cleared a field which they were sent a null for.
+    pub clear_by_null: HashSet<usize>,
+    /// By resource: the fields in which a write has been refused the key of a deleted entity.
+    pub checked_references: HashSet<(usize, String)>,
+    /// How often each experiment has been due.
+    pub experiments: HashMap<u64, u32>,
+    /// The laws that have seemed broken.
+    pub suspected: HashSet<&'static str>,
     /// The operations that have succeeded.
     pub succeeded: HashSet<usize>,
     /// Those that experiments have given up on.

@@ -22,6 +22,14 @@ impl ReadOnlyField {
 }
 
 impl Operation {
+    /// What its request and its successes say of a field.
+    pub fn descriptions_of(&self, name: &str, noun: &str) -> Vec<String> {
+        let Some(body) = &self.body else { return Vec::new() };
+        let successes = self.replies.iter().filter(|reply| reply.status.starts_with('2'));
+        let holders = successes.map(|reply| reply.schema.beside(&body.schema)).chain([body.schema.clone()]);
+        holders.filter_map(|it| Some(properties(&it, noun).get(name)?["description"].as_str()?.to_owned())).collect()
+    }
+
     /// Those of the entity that it takes or gives, unless its own body has them as ordinary fields.
     pub fn read_only_fields(&self, noun: &str) -> Vec<ReadOnlyField> {
         let Some(body) = &self.body else { return Vec::new() };

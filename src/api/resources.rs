@@ -50,6 +50,32 @@ pub struct Resource {
     pub takes: Option<Alias>,
     /// No create of one works.
     pub is_unmade: bool,
+    /// It is one document with no key of its own: a singleton, or a part of an entity such as its settings.
+    pub is_part: bool,
+}
+
+impl Resource {
+    /// `ids` is how many parameters its own key has.
+    pub(super) fn new(pattern: &[String], ids: usize) -> Self {
+        Self {
+            noun: noun_of(pattern),
+            stem: without_verbs(pattern.iter().rfind(|segment| *segment != "{}").map_or("item", String::as_str)),
+            pattern: pattern.to_vec(),
+            path: format!("/{}", pattern.join("/")).into(),
+            id_names: vec![BTreeSet::new(); ids],
+            key_fields: Vec::new(),
+            goes_by_id: false,
+            is_record: names::RECORDS.has(&noun_of(pattern)),
+            is_addressed: false,
+            maker: None,
+            read: None,
+            lists: Vec::new(),
+            envelope: noun_of(pattern),
+            takes: None,
+            is_unmade: false,
+            is_part: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +118,8 @@ pub struct Role {
     pub effect_from: Evidence,
     /// It is a PUT or a PATCH of one entity, and so deletes none, whatever it is called.
     pub is_plain_update: bool,
+    /// The part that it reads, or changes by PUT or PATCH.
+    pub part: Option<usize>,
     /// Where its answer has each part of a new entity's key. If empty, that goes by links and names.
     pub key: Vec<String>,
     pub purposes: Purposes,
@@ -172,6 +200,7 @@ impl Resources {
         resources.find_makers();
         resources.find_reads(operations);
         resources.find_siblings(operations);
+        resources.find_parts(operations);
         resources
     }
 
@@ -219,11 +248,12 @@ impl Resources {
         let is_alias = |need: &Need| {
             self.all[need.resource].takes.as_ref().is_some_and(|it| it.is_same && it.resource == resource)
         };
-        role.is_item
-            && role
-                .needs
-                .last()
-                .is_some_and(|need| need.resource == resource || Some(need.resource) == home || is_alias(need))
+        role.part == Some(resource)
+            || role.is_item
+                && role
+                    .needs
+                    .last()
+                    .is_some_and(|need| need.resource == resource || Some(need.resource) == home || is_alias(need))
     }
 
     /// The resource with this `path`.
@@ -234,8 +264,9 @@ impl Resources {
     /// The one whose key stands before this one's in its path.
     pub fn outer_of(&self, resource: usize) -> Option<usize> {
         let pattern = &self.all[resource].pattern;
-        let is_outer =
-            |(_, it): &(usize, &Resource)| it.pattern.len() < pattern.len() && pattern.starts_with(&it.pattern);
+        let is_outer = |(_, it): &(usize, &Resource)| {
+            !it.is_part && it.pattern.len() < pattern.len() && pattern.starts_with(&it.pattern)
+        };
         self.all.iter().enumerate().filter(is_outer).max_by_key(|(_, it)| it.pattern.len()).map(|(place, _)| place)
     }
 
@@ -289,7 +320,12 @@ impl Resources {
             let ending = singular(&words[first..].concat());
             let stem = names::KEY_ENDINGS.iter().find_map(|it| ending.strip_suffix(it));
             // `/users/name/{name}` is no collection of names, though a service may well keep keys.
-            let mut nouns = self.all.iter().map(called).filter(|noun| *noun == "key" || !names::KEY_ENDINGS.has(noun));
+            let mut nouns = self
+                .all
+                .iter()
+                .filter(|it| !it.is_part)
+                .map(called)
+                .filter(|noun| *noun == "key" || !names::KEY_ENDINGS.has(noun));
             nouns.find(|noun| *noun == ending || Some(*noun) == stem)
         })
     }
@@ -360,6 +396,7 @@ fn addressing(
         is_plain_update: is_item && [Method::PUT, Method::PATCH].contains(&operation.method),
         collection: None,
         key: Vec::new(),
+        part: None,
         effect: Effect::Read,
         effect_from: Evidence::Document,
         purposes: Purposes::guess(operation),
@@ -372,24 +409,7 @@ fn resource_at<'a>(
     ids: usize,
 ) -> (usize, &'a mut Resource) {
     let entry = found.entry(pattern.to_vec());
-    let fresh = || Resource {
-        noun: noun_of(pattern),
-        stem: without_verbs(pattern.iter().rfind(|segment| *segment != "{}").map_or("item", String::as_str)),
-        pattern: pattern.to_vec(),
-        path: format!("/{}", pattern.join("/")).into(),
-        id_names: vec![BTreeSet::new(); ids],
-        key_fields: Vec::new(),
-        goes_by_id: false,
-        is_record: names::RECORDS.has(&noun_of(pattern)),
-        is_addressed: false,
-        maker: None,
-        read: None,
-        lists: Vec::new(),
-        envelope: noun_of(pattern),
-        takes: None,
-        is_unmade: false,
-    };
-    (entry.index(), entry.or_insert_with(fresh))
+    (entry.index(), entry.or_insert_with(|| Resource::new(pattern, ids)))
 }
 
 /// The resource below an operation's path, or else one that has its noun: `POST /user/repos` makes

@@ -260,7 +260,12 @@ impl Session<'_> {
                 && api.resources.all[*own].read.is_none_or(|it| it == read)
         });
         let is_another = own.is_some_and(|own| {
-            api.resources.all[own].is_addressed && api.resources.all[own].noun != api.resources.all[shown].noun
+            let (own, shown) = (&api.resources.all[own], &api.resources.all[shown]);
+            // As `/tables/by-id/{id}` is.
+            let is_below = own.pattern.split_last().is_some_and(|(_, collection)| {
+                shown.pattern.len() == collection.len() + 2 && shown.pattern.starts_with(collection)
+            });
+            own.is_addressed && own.noun != shown.noun && !is_below
         });
         if is_another {
             // Its own entity has yet to be found, and this one came along.

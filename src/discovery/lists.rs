@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::session::{Session, told};
 use crate::api::{
-    Effect, Entity, Evidence, ListOption, id_text, is_marker, may_be_key, names_a_total, scalars, sightings,
+    Effect, Entity, Evidence, ListOption, hints_at_a_total, id_text, is_marker, may_be_key, names_a_total, scalars,
+    sightings,
 };
 use crate::drivers::Record;
 use crate::drivers::http::Reply;
@@ -234,7 +235,10 @@ impl<'a> Session<'a> {
         let Some((_, later)) = self.page(list, &short)? else { return Ok(()) };
         let count = list.keys.len();
         let is_total = |(pointer, value): &(String, &Json)| {
-            **value == count && later.json().pointer(pointer).is_some_and(|it| *it == count + 1)
+            // One that is wrong is still meant to be the total.
+            let first =
+                value.as_u64().filter(|it| *it == count as u64 || hints_at_a_total(pointer) && *it + 1 >= count as u64);
+            first.is_some_and(|first| later.json().pointer(pointer).is_some_and(|it| *it == first.saturating_add(1)))
         };
         if let Some((pointer, _)) = scalars(whole, 0).into_iter().find(is_total) {
             self.api.learn(

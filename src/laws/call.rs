@@ -5,12 +5,12 @@ use std::sync::Arc;
 use reqwest::Method;
 
 use super::listing::Listing;
-use super::values::resembles;
-use super::view::View;
+use super::values::{resembles, shows};
+use super::view::{View, sent_exhibit};
 use crate::api::{ApiMap, Effect, Entity, Inventory, Role, unwrapped};
 use crate::drivers::http::{Exchange, HttpCall};
 use crate::openapi::Operation;
-use crate::trace::{Fields, Input, NEW, Step, VIA};
+use crate::trace::{Exhibit, Fields, Input, Json, NEW, Step, VIA};
 
 /// What was read just before a step.
 #[derive(Clone, Default)]
@@ -21,6 +21,8 @@ pub struct Before {
     pub listing: Option<Listing>,
     /// The outermost sign that the step's entity is hidden from its actor.
     pub hidden: Option<(Entity, Arc<View>)>,
+    /// The entities that the step's fields name, and that are hidden from its actor.
+    pub hidden_referents: Vec<(Entity, Arc<View>)>,
     /// By entity: the fields that moved while nothing was sent.
     pub restless: Vec<(String, String)>,
 }
@@ -43,8 +45,10 @@ impl Before {
 }
 
 pub fn written<'a>(entity: &'a Entity, shown: &Fields, api: &ApiMap) -> Vec<&'a str> {
-    let is_kept =
-        |name: &str, sent| !api.field(name).is_bookkeeping && shown.get(name).is_some_and(|it| resembles(sent, it));
+    let is_kept = |name: &str, sent| {
+        !api.field(name).is_bookkeeping
+            && shown.get(name).is_some_and(|it| resembles(sent, it) || api.is_reference(name) && shows(sent, it))
+    };
     entity.history.sent.iter().filter(|(name, sent)| is_kept(name, sent)).map(|(name, _)| name.as_str()).collect()
 }
 
@@ -92,14 +96,27 @@ impl<'a> CheckedCall<'a> {
             && role.effect != Effect::Read
             && !is_astray
             && !api.fields.is_dry_run(input);
+        let part = inventory.part_for(&api.resources, role, &step.args).and_then(|it| inventory.named(&it.name));
+        let part = part.filter(|it| before.view(it).is_some());
         let written = |entity: &'a Entity| {
             let is_about = made.is_some() || api.resources.is_about(role, entity.resource);
             let noun = &api.resources.all[entity.resource].envelope;
             Written { entity, is_about, sent: if is_about { unwrapped(&input.body, noun) } else { Fields::new() } }
         };
-        let write = if has_written && is_known { made.or(aimed).map(written) } else { None };
+        let write = if has_written && is_known { part.or(made).or(aimed).map(written) } else { None };
         let (actor, exchange, is_ok) = (step.actor(), http.exchange()?, http.is_ok());
         Some(Self { index, operation, role, step, actor, input, http, exchange, is_ok, aimed, made, write, before })
+    }
+
+    /// Its write, if that is a PUT or a PATCH of an entity that was there, with the read before it.
+    pub fn update(&self) -> Option<(&Written<'a>, &'a View)> {
+        let write = self.write_by(Method::PATCH).or(self.write_by(Method::PUT))?;
+        Some((write, self.before.view(write.entity)?))
+    }
+
+    /// With the value that it sent in a field marked.
+    pub fn exhibit(&self, field: &str, value: &Json) -> Exhibit {
+        sent_exhibit("what was sent", self.exchange, field, value)
     }
 
     /// Its write, if that went to the entity itself by this method.

@@ -35,6 +35,8 @@ impl Inspection<'_> {
 
     /// What a write did to an entity as its owner sees it, in words and as evidence.
     pub fn effect_for_owner(&mut self, call: &CheckedCall, entity: &Entity) -> Option<(String, Exhibit)> {
+        let part = call.write.as_ref().map(|it| it.entity).filter(|it| self.resources.all[it.resource].is_part);
+        let entity = part.unwrap_or(entity);
         if let Some(field) = self.changes(call, entity)?.first() {
             let effect = if field.is_empty() {
                 format!("remove {}", entity.name)
@@ -77,7 +79,7 @@ impl Inspection<'_> {
     }
 }
 
-fn objects_in(value: &Json) -> Vec<&Fields> {
+pub fn objects_in(value: &Json) -> Vec<&Fields> {
     match value {
         Json::Object(fields) => std::iter::once(fields).chain(fields.values().flat_map(objects_in)).collect(),
         Json::Array(items) => items.iter().flat_map(objects_in).collect(),

@@ -3,15 +3,16 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::call::{CheckedCall, written};
+use super::call::written;
 use super::law::Law;
 use super::values::{agree, is_telling};
 use super::view::View;
-use crate::api::{ApiMap, Claim, Entity, Inventory, Resources, VERSION, unwrapped};
+use crate::api::{ApiMap, Entity, Inventory, Resources, is_blank, unwrapped};
 use crate::drivers::http::{AsHttp, Exchange};
 use crate::oracle::Probe;
-use crate::trace::{Exhibit, Failure, Fields, Input, Json, LawInfo, LawViolation};
+use crate::trace::{Exhibit, Failure, Fields, Input, Json, LawInfo, LawViolation, Severity};
 
 /// By an entity's name, and who read it.
 pub type Views = HashMap<(String, Option<String>), Arc<View>>;
@@ -29,7 +30,7 @@ pub struct Inspection<'a> {
     pub inventory: &'a Inventory,
     laws: &'a [&'static dyn Law],
     /// The one whose hook is running.
-    law: &'static LawInfo,
+    pub(super) law: &'static LawInfo,
     pub probe: &'a mut dyn Probe,
     /// The trace is a reproducer, so what its search had learnt of the service is taken on trust.
     pub is_reproducer: bool,
@@ -38,6 +39,11 @@ pub struct Inspection<'a> {
     pub views: Views,
     pub tested: Vec<(usize, &'static str)>,
     pub suspicions: Vec<Suspicion>,
+    /// How long an experiment waits for a write to show.
+    pub wait: Duration,
+
+    /// An experiment has done what the inventory does not know of.
+    pub has_altered: bool,
     /// For `Law::check_trace`.
     pub notes: Vec<Arc<dyn Any + Send + Sync>>,
 }
@@ -52,7 +58,22 @@ impl<'a> Inspection<'a> {
     ) -> Self {
         let (is_reproducer, at, views, tested, suspicions, notes) = Default::default();
         let (resources, law) = (&**api.resources, laws[0].info());
-        Self { api, resources, inventory, laws, law, probe, is_reproducer, at, views, tested, suspicions, notes }
+        Self {
+            api,
+            resources,
+            inventory,
+            laws,
+            law,
+            probe,
+            is_reproducer,
+            at,
+            views,
+            tested,
+            suspicions,
+            notes,
+            wait: Duration::ZERO,
+            has_altered: false,
+        }
     }
 
     pub fn for_each_law(&mut self, hook: impl Fn(&dyn Law, &mut Self) -> Option<()>) {
@@ -105,28 +126,14 @@ impl<'a> Inspection<'a> {
             let exchange = self.send(read, actor, input)?;
             let view = self.view_of(&exchange, self.envelope(entity));
             if view.is_shown() {
-                self.api.observations().readable.insert(entity.resource);
+                let mut observed = self.api.observations();
+                observed.readable.insert(entity.resource);
+                let blank = view.fields.iter().filter(|(_, value)| is_blank(value)).take(100);
+                observed.blanks.extend(blank.map(|(name, _)| (entity.resource, name.clone())));
             }
             self.views.insert(key.clone(), Arc::new(view));
         }
         self.views.get(&key).cloned()
-    }
-
-    /// Sends a step's write once more, with this body. It names only what the step named.
-    pub fn resend(&mut self, call: &CheckedCall, body: Json, entity: Option<&Entity>) -> Option<Exchange> {
-        if self.api.is_confined(call.index) && entity.is_some_and(|it| it.claim != Claim::Proven || !it.is_alive) {
-            return None;
-        }
-        let mut input = Input { body, ..call.input.clone() };
-        if let Some(entity) = entity
-            && call.step.args.contains_key(VERSION)
-        {
-            let (view, mut entity) = (self.view(entity)?, entity.clone());
-            Arc::make_mut(&mut entity.history).see(view.fields.clone(), view.reply()?.header("etag"), 0);
-            input.echo(&entity, false, &self.api.fields);
-        }
-        self.views.clear();
-        self.send(call.index, call.actor, input).filter(|it| it.reply.as_ref().is_ok_and(|it| it.is_success()))
     }
 
     /// Notes that the law is put to the test.
@@ -138,7 +145,20 @@ impl<'a> Inspection<'a> {
     pub fn report(&mut self, blamed: usize, part: &str, message: String, exhibits: [Exhibit; 2]) -> Option<()> {
         let (law, values) = (self.law, exhibits.iter().map(|exhibit| exhibit.marked.as_str().into()).collect());
         let violation = LawViolation { law, operation: self.api.operation(blamed).0.name.to_string(), exhibits };
+        self.api.observations().suspected.insert(law.name);
         self.suspicions.push(Suspicion { failure: Failure::against_law(violation, part, message), values });
+        Some(())
+    }
+
+    /// The same, for a violation of what services usually do, and of nothing that they promise.
+    pub fn report_habit(&mut self, blamed: usize, part: &str, message: String, exhibits: [Exhibit; 2]) -> Option<()> {
+        self.report(blamed, part, message, exhibits)?;
+        self.is_only_habit()
+    }
+
+    /// For the last report.
+    pub fn is_only_habit(&mut self) -> Option<()> {
+        self.suspicions.last_mut()?.failure.severity = Severity::High;
         Some(())
     }
 

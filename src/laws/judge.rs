@@ -1,7 +1,7 @@
 //! Runs the laws around a checked step, and holds a violation back until it has outlasted a second look.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base::error::Result;
 use itertools::Itertools;
@@ -10,7 +10,7 @@ use super::call::{Before, CheckedCall};
 use super::inspection::{Inspection, Suspicion, Views};
 use super::law::Law;
 use super::view::View;
-use crate::api::{ApiMap, Entity};
+use crate::api::ApiMap;
 use crate::drivers::http::AsHttp;
 use crate::oracle::{Judge, Oracle, Probe, Run};
 use crate::trace::{Failure, Fault, Lag, LawInfo, Step, StepKind};
@@ -24,6 +24,8 @@ pub struct LawJudge {
     before: Before,
     /// What was last read, and how many records the run had then.
     views: (usize, Views),
+    /// When the checked step was answered.
+    answered: Option<Instant>,
 }
 
 impl Oracle for LawJudge {
@@ -44,10 +46,13 @@ impl Judge for LawJudge {
         let mut look = Inspection::new(&self.api, &self.laws, &run.inventory, probe);
         look.is_reproducer = run.is_reproducer;
         let (records, views) = std::mem::take(&mut self.views);
-        if records == run.records.len() && lag.is_zero() {
+        // The reads after the last step have waited already.
+        let is_settled = records == run.records.len() && lag == self.lag(None);
+        if is_settled {
             look.views = views;
+        } else {
+            look.probe.pause(lag);
         }
-        look.probe.pause(lag);
         self.before = look.survey(step);
         // The control: what moves while nothing is sent is not the step's doing.
         if let Some(law) = run.mode.patient_at(run.records.len()).filter(|law| !law.may_heal()) {
@@ -65,14 +70,18 @@ impl Judge for LawJudge {
         if run.inventory.is_incomplete {
             return Vec::new();
         }
+        self.answered = Some(Instant::now());
         let (first, inventory) = (run.records.len() - count, run.inventory.clone());
         let mut look = Inspection::new(&self.api, &self.laws, &inventory, probe);
         look.is_reproducer = run.is_reproducer;
         let mut suspicions = self.inspect(&mut look, run, first);
+        self.look_again(&mut look, run, first, &mut suspicions);
+        let has_effect = self.has_changed_something(&look);
+        suspicions.extend(self.experiment(&mut look, run, first));
+        run.inventory.is_incomplete |= look.has_altered;
         let tested = look.tested.iter().unique();
         run.laws_tested
             .extend(tested.map(|(resource, law)| (first, self.api.resources.all[*resource].path.clone(), *law)));
-        self.look_again(&mut look, run, first, &mut suspicions);
         for entity in &mut run.inventory.entities {
             let view = look.views.get(&(entity.name.clone(), entity.history.owner.clone()));
             if let Some(view) = view.filter(|view| view.is_shown()) {
@@ -80,15 +89,9 @@ impl Judge for LawJudge {
                 Arc::make_mut(&mut entity.history).see(view.fields.clone(), etag, inventory.writes);
             }
         }
-        let has_changed = |(entity, before): &(Entity, Arc<View>)| {
-            let after = look.views.get(&(entity.name.clone(), entity.history.owner.clone()));
-            after.is_some_and(|it| {
-                self.api.fields.steady_part(&it.fields.clone().into())
-                    != self.api.fields.steady_part(&before.fields.clone().into())
-            })
-        };
+
         let record = &mut run.records[first];
-        record.answer.has_effect |= record.has_written() && self.before.entities.first().is_some_and(has_changed);
+        record.answer.has_effect |= record.has_written() && has_effect;
         run.notes.extend(look.notes);
         self.views = (run.records.len(), look.views);
         let failures = suspicions.into_iter().map(|it| Failure { at: first, ..it.failure });
@@ -103,7 +106,7 @@ impl Judge for LawJudge {
 impl LawJudge {
     pub fn new(api: Arc<ApiMap>, laws: impl Iterator<Item = &'static dyn Law>) -> Self {
         let laws = laws.sorted_by_key(|law| law.info().writes).collect();
-        Self { api, laws, before: Before::default(), views: Default::default() }
+        Self { api, laws, before: Before::default(), views: Default::default(), answered: None }
     }
 
     /// For the run's records from `first` on.
@@ -118,8 +121,36 @@ impl LawJudge {
         } else if let Some(call) =
             record.http().and_then(|http| CheckedCall::of(look.api, look.inventory, http, before))
         {
+            if run.records[first].has_written() && look.views.is_empty() {
+                look.probe
+                    .pause(self.lag(None).saturating_sub(self.answered.map_or(Duration::ZERO, |it| it.elapsed())));
+            }
             look.for_each_law(|law, look| law.check_call(look, &call));
             look.check_list_of(&call);
+        }
+        std::mem::take(&mut look.suspicions)
+    }
+
+    fn has_changed_something(&self, look: &Inspection) -> bool {
+        let steady = |view: &View| self.api.fields.steady_part(&view.fields.clone().into());
+        self.before.entities.first().is_some_and(|(entity, before)| {
+            let after = look.views.get(&(entity.name.clone(), entity.history.owner.clone()));
+            after.is_some_and(|it| steady(it) != steady(before))
+        })
+    }
+
+    fn experiment(&self, look: &mut Inspection, run: &Run, first: usize) -> Vec<Suspicion> {
+        let record = Some(&run.records[first]).filter(|it| !it.has_raced() && !it.is_read());
+        let http =
+            record.and_then(|it| it.http()).filter(|it| it.as_operation.is_none() && !it.is_unfinished(&self.api));
+        if let Some(call) = http.and_then(|http| CheckedCall::of(look.api, look.inventory, http, &self.before)) {
+            let patient = run.mode.patient_at(first).filter(|law| law.experiments);
+            look.wait = patient.map_or(self.lag(None), |law| self.longest_wait(law) / 3);
+            if patient.is_some() {
+                look.probe.pause(look.wait);
+                look.views.clear();
+            }
+            look.for_each_law(|law, look| if look.has_altered { None } else { law.experiment(look, &call) });
         }
         std::mem::take(&mut look.suspicions)
     }

@@ -6,9 +6,9 @@ use super::call::{Before, CheckedCall};
 use super::cases::Variation;
 use super::inspection::Inspection;
 use super::listing::{Listed, Listing};
-use crate::api::{ApiMap, Effect};
+use crate::api::{ApiMap, Effect, Operator};
 use crate::oracle::{Probe, Run};
-use crate::trace::{Disturbances, Failure, LawInfo, Purpose};
+use crate::trace::{Disturbances, Failure, Fields, Json, LawInfo, Purpose};
 
 pub trait Law: Sync {
     fn info(&self) -> &'static LawInfo;
@@ -23,6 +23,11 @@ pub trait Law: Sync {
 
     /// After each checked step.
     fn check_call(&self, _look: &mut Inspection, _call: &CheckedCall) -> Option<()> {
+        None
+    }
+
+    /// After a checked step has been judged. It may write, so it runs only once, and what it reports stands.
+    fn experiment(&self, _look: &mut Inspection, _call: &CheckedCall) -> Option<()> {
         None
     }
 
@@ -100,6 +105,24 @@ impl Subject<'_> {
 
     pub fn has_write(&self, method: Method) -> bool {
         self.writes().any(|index| self.api.operation(index).0.method == method)
+    }
+
+    pub fn needs_update(&self) -> Applies {
+        needs(!self.api.updates_of(self.resource).is_empty(), "no PUT or PATCH")
+    }
+
+    /// Whether a list has a filter that is named so, after a field of a write or of a response.
+    pub fn has_comparison(&self, is_wanted: fn(Operator) -> bool) -> bool {
+        let shown = self.api.resources.all[self.resource]
+            .read
+            .into_iter()
+            .flat_map(|it| self.api.document.response_fields(self.api.operation(it).0))
+            .flatten();
+        let names = self.writes().flat_map(|it| self.api.body_fields(it)).cloned().chain(shown);
+        let fields = Fields::from_iter(names.map(|name| (name, Json::Null)));
+        self.lists()
+            .flat_map(|list| self.api.list_options(list))
+            .any(|it| it.comparison(&fields).is_some_and(|(_, it)| is_wanted(it)))
     }
 
     pub fn is_nested(&self) -> bool {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::values::day;
 use super::view::{View, exhibit};
-use crate::api::{Entity, ListOption, is_blank};
+use crate::api::{Entity, ListOption, id_of, is_blank};
 use crate::drivers::http::Exchange;
 use crate::trace::{Exhibit, Input, Json};
 
@@ -72,7 +72,7 @@ impl Listing {
 /// What can be asked for to find an entity whose field holds this.
 pub fn values_in(option: &ListOption, held: &Json) -> Vec<Json> {
     let choices = option.choices();
-    let members = held.as_array().map_or(std::slice::from_ref(held), Vec::as_slice).iter();
+    let members = held_values(held);
     // A date is mostly a bound, and a list may be written with commas.
     let is_plain = |value: &&Json| {
         !is_blank(value)
@@ -80,4 +80,10 @@ pub fn values_in(option: &ListOption, held: &Json) -> Vec<Json> {
             && value.as_str().is_none_or(|text| day(text).is_none() && !text.contains(',') && text.len() < 80)
     };
     members.filter(is_plain).filter(|value| choices.is_none_or(|all| all.contains(value))).cloned().collect()
+}
+
+/// The members of a list, or else the one value. An object stands for its id, or for the choice that it labels.
+pub fn held_values(held: &Json) -> impl Iterator<Item = &Json> {
+    let members = held.as_array().map_or(std::slice::from_ref(held), Vec::as_slice).iter();
+    members.map(|it| it.as_object().and_then(|fields| id_of(fields).or(fields.get("value"))).unwrap_or(it))
 }

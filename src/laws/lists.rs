@@ -6,7 +6,7 @@ use super::call::CheckedCall;
 use super::inspection::Inspection;
 use super::listing::{Entry, Listed, Listing};
 use crate::api::{Effect, Entity, ListOption, id_text, is_zero};
-use crate::trace::{Purpose, VIA};
+use crate::trace::{Json, Purpose, VIA};
 
 /// How many of a list's entities are read to compare them.
 pub const MOST_COMPARED: usize = 4;
@@ -80,7 +80,10 @@ impl<'a> Inspection<'a> {
         let is_here = |entity: &Entity| {
             let path = self.inventory.path_to(self.resources, role, entity);
             path.is_some_and(|path| {
-                path.iter().all(|(name, own)| listing.input.path.get(name).map(id_text) == Some(id_text(own)))
+                let is_pinned = |name| self.api.is_given_by_user(self.api.operation(listing.operation).0, name);
+                path.iter().all(|(name, own)| {
+                    is_pinned(name) || listing.input.path.get(name).map(id_text) == Some(id_text(own))
+                })
             })
         };
         let judged = self.inventory.entities.iter().rev().filter(|entity| entity.is_judged());
@@ -91,6 +94,30 @@ impl<'a> Inspection<'a> {
 
     pub fn entry_of<'l>(&self, listing: &'l Listing, entity: &Entity) -> Option<&'l Entry> {
         listing.entries.iter().find(|entry| entity.is_in(self.resources, &entry.view.fields))
+    }
+
+    /// The same list with an option set.
+    pub fn narrowed(&mut self, whole: &Listing, option: &ListOption, value: Json) -> Option<Listing> {
+        let input = option.set(&whole.input, Some(option.shaped(value)));
+        Some(Listing { is_filtered: true, ..self.whole_list(whole.operation, whole.actor.as_deref(), &input)? })
+    }
+
+    /// The options of a list that a law may set.
+    pub fn open_options(&self, listing: &Listing) -> impl Iterator<Item = &'a ListOption> + use<'a> {
+        let (api, list) = (self.api, listing.operation);
+        api.list_options(list)
+            .iter()
+            .filter(move |it| !it.narrows_always() && !api.is_given_by_user(api.operation(list).0, &it.name))
+    }
+
+    /// The entries that nobody else changes meanwhile.
+    pub fn judged<'l>(&self, listing: &'l Listing) -> Vec<&'l Entry> {
+        let (members, is_private) = (self.members(listing), self.is_private(listing));
+        listing
+            .entries
+            .iter()
+            .filter(|entry| is_private || members.iter().any(|it| it.is_in(self.resources, &entry.view.fields)))
+            .collect()
     }
 
     /// Whether nobody but this trace adds to the list.

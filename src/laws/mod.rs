@@ -4,6 +4,7 @@ mod call;
 mod cases;
 mod changes;
 mod each;
+mod experiments;
 mod exposure;
 mod inspection;
 mod judge;
@@ -11,6 +12,7 @@ mod law;
 mod listing;
 mod lists;
 mod paging;
+mod referents;
 mod suite;
 mod survey;
 #[cfg(test)]

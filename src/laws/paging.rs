@@ -25,6 +25,15 @@ pub enum Paging<'a> {
     Link,
 }
 
+impl std::fmt::Display for Paging<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::By(option) => write!(out, "`{}`", option.name),
+            Self::Link => write!(out, "the next link"),
+        }
+    }
+}
+
 impl Inspection<'_> {
     /// The first few lists that would show an entity.
     pub fn lists_of(&self, entity: &Entity) -> Vec<usize> {

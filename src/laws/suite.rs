@@ -53,8 +53,11 @@ impl LawSuite {
             let is_given = role.is_item && role.path_params.last().is_some_and(|it| self.api.is_given(operation, it));
             role.makes(resource) && !is_given
         };
-        let Resource { read, lists, takes, .. } = &self.api.resources.all[resource];
-        takes.is_none() && (read.is_some() || !lists.is_empty()) && (0..self.api.resources.roles.len()).any(makes)
+        let Resource { read, lists, takes, is_part, .. } = &self.api.resources.all[resource];
+        *is_part
+            || takes.is_none()
+                && (read.is_some() || !lists.is_empty())
+                && (0..self.api.resources.roles.len()).any(makes)
     }
 }
 
@@ -63,7 +66,11 @@ impl Suite for LawSuite {
         let (api, mut all) = (&*self.api, LawsTested::default());
         for (resource, kind) in api.resources.all.iter().enumerate().filter(|(index, _)| self.is_subject(*index)) {
             let subject = Subject { api, resource, disturbances, follows_actions: self.follows_actions };
-            let is_made = api.offered.iter().any(|index| api.operation(*index).1.makes(resource));
+            let is_made = if kind.is_part {
+                !api.updates_of(resource).is_empty()
+            } else {
+                api.offered.iter().any(|index| api.operation(*index).1.makes(resource))
+            };
             let mut line = ResourceLaws { noun: kind.noun.clone(), ..ResourceLaws::default() };
             for law in LAWS {
                 let LawInfo { name, unreached, .. } = *law.info();

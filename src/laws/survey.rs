@@ -5,10 +5,13 @@ use itertools::Itertools;
 use super::call::Before;
 use super::inspection::Inspection;
 use crate::api::{Effect, Entity};
+use crate::laws::referents::referents;
 use crate::trace::{Step, VIA};
 
 /// How many entities of each relation to a step's own are read around it.
 const MOST_OF_A_KIND: usize = 2;
+/// And how many of those that its fields name.
+const MOST_NAMED: usize = 3;
 
 impl<'a> Inspection<'a> {
     pub fn survey(&mut self, step: &Step) -> Before {
@@ -17,8 +20,16 @@ impl<'a> Inspection<'a> {
             Some(index) => self.around(index, step, &mut before),
             None => self.last_written(),
         };
-        before.entities =
-            entities.into_iter().filter_map(|entity| Some((entity.clone(), self.view(entity)?))).collect();
+        let role = self
+            .api
+            .place(&step.action)
+            .map(|index| &self.resources.roles[index])
+            .filter(|it| it.effect == Effect::Update);
+        let part = role.and_then(|role| self.inventory.part_for(self.resources, role, &step.args));
+        // With no reset, other clients may write to a singleton too.
+        let part = part.filter(|it| it.history.parent.is_some() || self.api.config.target.reset.wipes());
+        let entities = part.iter().chain(entities).unique_by(|it| &it.name);
+        before.entities = entities.filter_map(|entity| Some((entity.clone(), self.view(entity)?))).collect();
         before
     }
 
@@ -28,8 +39,15 @@ impl<'a> Inspection<'a> {
         let aimed = inventory.aimed_at(role, &step.args).filter(|entity| entity.is_judged());
         before.hidden = aimed.and_then(|entity| self.hidden_from(actor, entity));
         let is_astray = step.args.contains_key(VIA) || before.hidden.is_some();
+        let named =
+            Vec::from_iter(referents(inventory, step).map(|(_, it)| it).filter(|it| it.is_judged()).take(MOST_NAMED));
+        before.hidden_referents =
+            named.iter().filter_map(|it| self.hidden_from(actor, it).filter(|(own, _)| own.is(it))).collect();
         if role.effect == Effect::Read {
-            return Vec::from_iter(if is_astray { aimed } else { None });
+            // The read of an entity is what the others are held against.
+            let is_plain = role.is_item && step.input.as_ref().is_none_or(|it| it.query.is_empty()) && !is_astray;
+            let listed = self.own_entities().find(|it| it.is_alive && Some(it.resource) == role.collection);
+            return Vec::from_iter(aimed.filter(|_| !is_plain).into_iter().chain(listed));
         }
         let made = role.made_by(step);
         let owner = aimed.map_or(actor, |entity| entity.history.owner.as_deref());
@@ -39,7 +57,7 @@ impl<'a> Inspection<'a> {
         }
         let is_sound = !is_astray && step.input.as_ref().is_some_and(|input| input.invalid.is_none());
         let (Some(kind), true) = (made.or(aimed.map(|entity| entity.resource)), is_sound) else {
-            return Vec::from_iter(aimed);
+            return aimed.into_iter().chain(named).collect();
         };
         let relation = |entity: &&Entity| match aimed {
             Some(aimed) if made.is_none() && inventory.depends_on(entity, aimed) => 0,
@@ -53,6 +71,7 @@ impl<'a> Inspection<'a> {
         let kinds = readable.into_group_map_by(relation).into_iter().sorted_by_key(|(relation, _)| *relation);
         aimed
             .into_iter()
+            .chain(named)
             .chain(kinds.flat_map(|(relation, entities)| {
                 entities.into_iter().take(if relation == 2 { 1 } else { MOST_OF_A_KIND })
             }))

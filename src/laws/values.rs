@@ -1,11 +1,12 @@
 //! Compares JSON values as a service means them. Real ones trim, round, reformat and sort.
 
+use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use base::text::pattern;
 use regex::Regex;
 
-use crate::api::{id_of, is_blank, is_zero};
+use crate::api::{id_of, id_text, is_blank, is_zero};
 use crate::trace::Json;
 
 /// Text that no other entity has by chance.
@@ -59,6 +60,57 @@ pub fn resembles(sent: &Json, shown: &Json) -> bool {
     }
 }
 
+/// The same, where a read may show a reference or a choice as an object, or a reference as a link.
+pub fn shows(sent: &Json, shown: &Json) -> bool {
+    match (sent, shown) {
+        (Json::Array(sent), Json::Array(shown)) if !sent.is_empty() => {
+            sent.iter().any(|it| shown.iter().any(|own| shows(it, own)))
+        }
+        (Json::String(_) | Json::Number(_), Json::Object(fields)) => fields.values().any(|it| resembles(sent, it)),
+        (Json::String(_) | Json::Number(_), Json::String(link)) if link.contains('/') && !is_blank(sent) => {
+            link.split('/').any(|it| it == id_text(sent)) || resembles(sent, shown)
+        }
+        _ => resembles(sent, shown),
+    }
+}
+
+/// Whether a value is this id, or has it: in a list, or as the id of an object.
+pub fn holds_id(value: &Json, id: &Json) -> bool {
+    match value {
+        Json::Array(items) => items.iter().any(|item| holds_id(item, id)),
+        Json::Object(fields) => id_of(fields).is_some_and(|own| holds_id(own, id)),
+        _ => id_text(value) == id_text(id),
+    }
+}
+
+/// How two values are ordered, where every collation, time zone and number format has them so.
+pub fn clear_order(one: &Json, other: &Json) -> Option<Ordering> {
+    let decimal = |it: &Json| it.as_f64().or_else(|| number(it).filter(|_| id_text(it).contains('.')));
+    if let Some((one, other)) = decimal(one).zip(decimal(other)) {
+        return one.partial_cmp(&other);
+    }
+    let (first, second) = (one.as_str()?, other.as_str()?);
+    if let Some((one, other)) = day(first).zip(day(second)) {
+        let zone = |text: &str| {
+            text.get(19..)
+                .unwrap_or_default()
+                .trim_start_matches(|it: char| it == '.' || it.is_ascii_digit())
+                .to_owned()
+        };
+        let is_alike = first.len() == second.len() && zone(first) == zone(second);
+        return (is_alike || one.abs_diff(other) > 5).then(|| first.cmp(second));
+    }
+    // A plain word may be a choice from a few, with an order of its own.
+    let (one, other) = first
+        .chars()
+        .zip(second.chars())
+        .find(|(a, b)| a != b || !a.is_ascii_alphabetic())
+        .filter(|_| is_telling(one) && is_telling(other))?;
+    let is_alike = one.is_ascii_lowercase() && other.is_ascii_lowercase()
+        || one.is_ascii_uppercase() && other.is_ascii_uppercase();
+    is_alike.then(|| one.cmp(&other))
+}
+
 /// As an excerpt is, or a value that a column has cut short.
 pub fn is_start_of(part: &str, whole: &str) -> bool {
     let part = letters(part);
@@ -86,7 +138,7 @@ fn letters(text: &str) -> String {
     text.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-fn number(value: &Json) -> Option<f64> {
+pub fn number(value: &Json) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.is_finite())
 }
 

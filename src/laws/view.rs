@@ -90,3 +90,9 @@ pub fn quoted(field: &str, value: &Json) -> String {
     let pair = mask(&format!("{}:{value}", Json::from(field)));
     clip(pair.split_once("\":").map_or("", |(_, value)| value), CONTEXT)
 }
+
+/// A request with the value in one of its fields, and the status that it got.
+pub fn sent_exhibit(caption: &str, exchange: &Exchange, field: &str, value: &Json) -> Exhibit {
+    let status = format!(" gave {}", exchange.status().unwrap_or_default());
+    exhibit(caption, exchange, [&format!("\"{field}\": "), &quoted(field, value), &status])
+}

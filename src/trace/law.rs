@@ -16,6 +16,8 @@ pub struct LawInfo {
     pub lag: Lag,
     /// Its check sends writes of its own, and so comes after the others.
     pub writes: bool,
+    /// It asks the service by further writes, each of which has to be waited for.
+    pub experiments: bool,
     /// Why it may go untested though nothing in the document stands in its way.
     pub unreached: &'static str,
 }
@@ -39,7 +41,7 @@ pub enum Lag {
 impl LawInfo {
     pub const fn new(name: &'static str, statement: &'static str) -> Self {
         let (severity, span, lag) = (Severity::Critical, Span::Call, Lag::Nowhere);
-        Self { name, statement, severity, span, lag, writes: false, unreached: "not reached" }
+        Self { name, statement, severity, span, lag, writes: false, experiments: false, unreached: "not reached" }
     }
 
     pub fn may_heal(&self) -> bool {

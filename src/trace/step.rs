@@ -119,6 +119,12 @@ impl Step {
         self.input.as_ref().is_some_and(|input| input.invalid.is_some())
     }
 
+    /// The same step, as one whose refusal is no fault.
+    pub(crate) fn into_odd(mut self) -> Self {
+        self.input.iter_mut().for_each(|input| Arc::make_mut(input).odd = true);
+        self
+    }
+
     pub(crate) fn is_odd(&self) -> bool {
         self.input.as_ref().is_some_and(|input| input.odd)
     }

@@ -11,6 +11,7 @@ use super::ids::{Made, Success, field, id_text, located, made, own_objects, same
 use crate::api::envelopes::{listed, unwrapped};
 use crate::api::names;
 use crate::api::resources::{Effect, Resource, Resources};
+use crate::api::spelling::plain;
 use crate::api::spelling::singular;
 use crate::api::writes::fields::Key;
 use crate::trace::{ACTOR, Fields, Json, NEW, Referent, VIA};
@@ -57,6 +58,14 @@ impl Entity {
         self.address[self.address.len().saturating_sub(resource.id_names.len())..].iter().map(id_text).join("/")
     }
 
+    /// Whether its key names no other. Each parent may count from 1, and have built-in entities with the first numbers.
+    pub fn has_own_id(&self, inventory: &Inventory) -> bool {
+        let shares_key = |it: &&Entity| {
+            it.resource == self.resource && (it.id == self.id || it.address.last() == self.address.last())
+        };
+        inventory.entities.iter().filter(shares_key).count() == 1 && (self.history.parent.is_none() || self.id != 1)
+    }
+
     /// Whether it is the same entity, at another time.
     pub fn is(&self, other: &Self) -> bool {
         (&self.name, &self.address) == (&other.name, &other.address)
@@ -77,6 +86,8 @@ impl Entity {
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
     pub entities: Vec<Entity>,
+    /// The singletons and parts that have been written to.
+    pub parts: Vec<Entity>,
     /// How many of the trace's writes have succeeded.
     pub writes: u64,
     /// An action has done what this does not know of, so no law can be checked any more.
@@ -87,7 +98,7 @@ pub struct Inventory {
 impl Inventory {
     pub fn named(&self, name: &str) -> Option<&Entity> {
         let name = Referent::of(name).entity()?;
-        self.entities.iter().rfind(|entity| entity.name == name)
+        self.parts.iter().chain(&self.entities).rfind(|entity| entity.name == name)
     }
 
     pub fn place_of(&self, entity: &Entity) -> Option<usize> {
@@ -106,6 +117,7 @@ impl Inventory {
         let known = self.entities.len();
         let subject = self.learn_addresses(resources, success);
         self.writes += u64::from(success.role.effect != Effect::Read);
+        self.note_part(resources, success);
         match subject.filter(|index| *index >= known) {
             Some(made) => {
                 // A verb of one entity may make another that lives by itself.
@@ -137,11 +149,33 @@ impl Inventory {
                 let index = self.entities.iter().rposition(|entity| Some(&entity.name) == aimed.as_ref());
                 let is_about = |index: usize| resources.is_about(success.role, self.entities[index].resource);
                 if let Some((index, is_about)) = index.map(|index| (index, is_about(index))) {
+                    if is_about && success.role.is_plain_update {
+                        self.follow_rename(resources, success, index);
+                    }
                     self.note(resources, success, index, is_about);
                 }
             }
         }
         subject
+    }
+
+    /// An entity whose key is made of its name moves when that changes, and what it holds moves with it.
+    fn follow_rename(&mut self, resources: &Resources, success: &Success, index: usize) -> Option<()> {
+        let (entity, kind) = (&self.entities[index], &resources.all[self.entities[index].resource]);
+        let (shown, sent) = (unwrapped(success.body, &kind.envelope), unwrapped(&success.input.body, &kind.envelope));
+        let ([key], old) = (&kind.key_in(&shown)?[..], entity.address.clone()) else { return None };
+        let is_sent = sent.values().any(|it| it.is_string() && plain(&id_text(it)) == plain(&id_text(key)));
+        if !is_sent || !entity.is_in(resources, &entity.history.shown) || id_text(key) == id_text(old.last()?) {
+            return None;
+        }
+        if Some(&entity.id) == old.last() {
+            self.entities[index].id = key.clone();
+        }
+        let is_within = |it: &&mut Entity| {
+            resources.all[it.resource].pattern.starts_with(&kind.pattern) && it.address.starts_with(&old)
+        };
+        self.entities.iter_mut().filter(is_within).for_each(|it| it.address[old.len() - 1] = key.clone());
+        Some(())
     }
 
     /// Adds a success to an entity's history. Unless it `is_about` the entity itself, it went to a path below it.

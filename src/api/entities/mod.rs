@@ -9,6 +9,7 @@ mod history;
 pub mod ids;
 pub mod inventory;
 pub mod origins;
+mod parts;
 mod resolve;
 
 pub use claims::Claim;

@@ -8,8 +8,9 @@ use rand::seq::IndexedRandom;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
-    AtLeast,
-    AtMost,
+    /// With whether the bound itself is kept, where the name or the description says.
+    AtLeast(Option<bool>),
+    AtMost(Option<bool>),
     Not,
     /// A word that no list has.
     Unknown,
@@ -50,14 +51,21 @@ impl ListOption {
         let (first, last) = (own.split_first()?, own.split_last()?);
         let reading = |(word, rest): (&String, &[String])| {
             let field = fields.keys().find(|name| !rest.is_empty() && stem(name) == rest)?;
+            let keeps = self.keeps_its_bound(word);
             let lists = [
-                (names::LOWER_BOUNDS, Operator::AtLeast),
-                (names::UPPER_BOUNDS, Operator::AtMost),
+                (names::LOWER_BOUNDS, Operator::AtLeast(keeps)),
+                (names::UPPER_BOUNDS, Operator::AtMost(keeps)),
                 (names::NEGATIONS, Operator::Not),
             ];
             Some((field, lists.into_iter().find(|(list, _)| list.has(word)).map_or(Operator::Unknown, |(_, it)| it)))
         };
         [last, first].into_iter().filter_map(reading).min_by_key(|(_, it)| *it == Operator::Unknown)
+    }
+
+    fn keeps_its_bound(&self, word: &str) -> Option<bool> {
+        let said = words(self.schema["description"].as_str().unwrap_or_default());
+        let says = |list: names::Words| said.iter().map(String::as_str).chain([word]).any(|it| list.has(it));
+        Some(says(names::INCLUSIVE)).filter(|it| *it != says(names::EXCLUSIVE))
     }
 
     /// The values that may sort by one of these fields.

@@ -41,7 +41,8 @@ impl Operation {
         let query = self.params.iter().filter(|param| param.place == Place::Query);
         let mut options = Vec::new();
         for param in query {
-            let (root, whole) = (param.schema.root(), flat(param.schema.root(), param.schema.json()));
+            let (root, mut whole) = (param.schema.root(), flat(param.schema.root(), param.schema.json()));
+            whole.as_object_mut().map(|it| it.insert("description".to_owned(), param.description.as_str().into()));
             let field = |(name, schema): (&String, &Json)| {
                 let is_required = param.is_required && members(&whole["required"]).iter().any(|it| it == name);
                 ListOption {

@@ -90,3 +90,8 @@ impl<'a> Page<'a> {
 pub fn names_a_total(pointer: &str) -> bool {
     names::TOTALS.has(&plain(pointer.rsplit('/').next().unwrap_or_default()))
 }
+
+/// Whether some word of its name is that of a total.
+pub fn hints_at_a_total(pointer: &str) -> bool {
+    names::TOTALS.occur_in(pointer)
+}

@@ -8,6 +8,7 @@ use rand::seq::IteratorRandom;
 use super::bindings::{Binding, Ids};
 use crate::api::map::ApiMap;
 use crate::api::slots::slot_key;
+use crate::api::spelling::plain;
 use crate::api::{
     CURRENT, Candidate, DataStyle, Effect, Entity, Inventory, Takes, VERSION, pointer_to_fields, scalars,
 };
@@ -115,7 +116,7 @@ impl ApiMap {
             (shared, entity.history.owner.as_deref() == actor)
         };
         for (arg, referent) in
-            self.taken(takes, input, aimed, inventory, rng).into_iter().filter(|_| binding.ids != Ids::Unknown)
+            self.taken(takes, input, aimed, inventory, actor, rng).into_iter().filter(|_| binding.ids != Ids::Unknown)
         {
             args.entry(arg).or_insert(referent);
         }
@@ -166,7 +167,10 @@ impl ApiMap {
         }
         let made = role.collection.filter(|_| is_create).map(|made| self.resources.all[made].noun.as_str());
         let open = fields.into_iter().filter(|(_, name)| input.invalid.is_none() && !self.is_given(operation, name));
-        open.filter_map(|(arg, name)| Some((arg, self.resources.noun_named(name).filter(|it| Some(*it) != made)?)))
+        // In what makes a team, `team_id` is its own, and `parent_team_id` another's.
+        let is_other =
+            |name: &str, noun: &str| Some(noun) != made || !plain(name).starts_with(noun) && self.field(name).holds_ids;
+        open.filter_map(|(arg, name)| Some((arg, self.resources.noun_named(name).filter(|it| is_other(name, it))?)))
             .collect()
     }
 

@@ -58,6 +58,7 @@ impl ApiMap {
         input: &Input,
         aimed: Option<&Entity>,
         inventory: &Inventory,
+        actor: Option<&str>,
         rng: &mut Rng,
     ) -> Fields {
         let (mut found, mut args) = (Vec::new(), Fields::new());
@@ -95,6 +96,7 @@ impl ApiMap {
                                 + usize::from(!is_named(it))
                         }
                     };
+                    let nearness = |it: &Entity| (nearness(it), it.history.owner.as_deref() == actor);
                     let all = self.suppliers(source, inventory);
                     let nearest = all.clone().map(nearness).max();
                     let Some(entity) = all.filter(|it| Some(nearness(it)) == nearest).choose(rng) else { continue };

@@ -70,7 +70,8 @@ impl ApiMap {
         let (table, resources) = (self.config.resources.get(name).cloned().unwrap_or_default(), &self.resources);
         let role = |operation: &Option<String>| Some(self.operation(self.place(operation.as_ref()?)?).1);
         let by_read = role(&table.read).and_then(|it| Some(it.needs.last()?.resource));
-        let by_noun = || resources.all.iter().position(|it| it.noun == crate::api::spelling::singular(name));
+        let by_noun =
+            || resources.all.iter().position(|it| !it.is_part && it.noun == crate::api::spelling::singular(name));
         let found = match &table.path {
             Some(path) => resources.at(&path_of(path)),
             None => by_read.or_else(|| by_noun().or(role(&table.create)?.collection)).or_else(by_noun),

@@ -54,6 +54,7 @@ impl ApiMap {
         }
         for (place, resource) in self.resources.all.iter().enumerate() {
             if resource.takes.is_none()
+                && !resource.is_part
                 && (resource.read.is_some() || !resource.lists.is_empty() || self.maker_of(place).is_some())
             {
                 writer.table(Some(place));

@@ -76,6 +76,10 @@ fn shown(bytes: &[u8], characters: usize) -> String {
 }
 
 impl Exchange {
+    pub fn is_success(&self) -> bool {
+        self.reply.as_ref().is_ok_and(|reply| reply.is_success())
+    }
+
     pub fn status(&self) -> Option<u16> {
         self.reply.as_ref().ok().map(|reply| reply.status)
     }

@@ -9,6 +9,7 @@ use super::variation::{Site, TestCase, Variation};
 use crate::api::{ApiMap, Effect, Entity, Inventory};
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
+use crate::laws::cases::USUAL_DELAY;
 use crate::laws::cases::odd::{Odd, Oddities};
 use crate::oracle::Run;
 use crate::trace::{Disturbances, NEW, Rng, Step, Trace};
@@ -97,6 +98,11 @@ impl<'a> Agenda<'a> {
 
     pub fn has_worked(&self, operation: usize) -> bool {
         self.successes.contains_key(&operation)
+    }
+
+    /// The delay of a test case that one condition is enough for.
+    pub fn once(&self, case: TestCase) -> Option<u32> {
+        (self.has_worked(case.operation) && !self.tries.contains_key(&case)).then_some(USUAL_DELAY)
     }
 
     /// What has been tried in many conditions comes last.

@@ -32,7 +32,7 @@ pub fn standing(api: &ApiMap, inventory: &Inventory, entity: &Entity) -> u64 {
         api.field(name).is_sharing && (value.is_boolean() || api.field(name).may_hide && value.is_string())
     });
     let marks = api.fields.status_of(&entity.history.shown).into_iter().chain(sharing).sorted_by_key(|(name, _)| *name);
-    hash_of((&entity.history.owner, entity.is_alive, marks.collect_vec()))
+    hash_of((&entity.history.owner, entity.is_alive, entity.history.is_seeded, marks.collect_vec()))
 }
 
 /// Whether it is a write that succeeded, and needed no entity.

@@ -71,7 +71,7 @@ struct Referring;
 
 impl Variation for Referring {
     fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
-        let is_verb = site.role().effect != Effect::Read && !site.role().is_item && !site.role().needs.is_empty();
+        let is_verb = !site.role().needs.is_empty() && (!site.role().is_item || site.role().effect == Effect::Delete);
         vec![0; usize::from(site.is_fresh() && is_verb)]
     }
 

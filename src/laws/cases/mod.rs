@@ -10,7 +10,7 @@ mod variation;
 mod walk;
 
 pub use agenda::Agenda;
-pub use conditions::Condition;
+pub use conditions::{Condition, standing};
 pub use general::GENERAL;
 pub use stage::{Stage, Want};
 pub use variation::{MOST_FIELDS, Site, Steps, TestCase, USUAL_DELAY, Variation};

@@ -45,8 +45,10 @@ impl<'a> Want<'a> {
 impl<'a> Stage<'a> {
     /// What a test case would be the better for: entities to refer to, and neighbours.
     pub fn wants(&self, case: TestCase, rng: &mut Rng) -> Vec<Want<'a>> {
-        let references =
-            self.unmet_references(case.operation, rng).into_iter().map(|resource| Want::of(resource, self.entity));
+        let references = self
+            .unmet_references(case.operation, None, rng)
+            .into_iter()
+            .map(|resource| Want::of(resource, self.entity));
         references.chain(self.agenda.variation(case).company(self, case)).collect()
     }
 
@@ -80,8 +82,10 @@ impl<'a> Stage<'a> {
     pub fn making(&self, want: Want<'a>, depth: usize, rng: &mut Rng) -> Option<Trace> {
         let (Want { resource, near, .. }, first) = (want, |resource| Want { resource, style: None, ..want });
         let (Some(&index), ..4) = (self.agenda.makers.get(&resource), depth) else { return None };
-        if let Some(step) =
-            self.unmet_references(index, rng).into_iter().find_map(|it| self.making(first(it), depth + 1, rng))
+        if let Some(step) = self
+            .unmet_references(index, want.actor, rng)
+            .into_iter()
+            .find_map(|it| self.making(first(it), depth + 1, rng))
         {
             return Some(step);
         }
@@ -93,7 +97,13 @@ impl<'a> Stage<'a> {
             .map(Some)
             .chain([None]);
         let nearby = holders.filter_map(|holder| self.api.binding_to(index, self.inventory, holder)).find(is_new);
-        let Some(binding) = nearby.or_else(|| self.api.bindings(index, self.inventory).into_iter().find(is_new)) else {
+        let is_theirs = |binding: &Binding| {
+            let holder = self.inventory.aimed_at(self.api.operation(index).1, &Arc::new(binding.args.clone()));
+            want.actor.is_none() || holder.is_none_or(|it| it.history.owner.as_deref() == want.actor)
+        };
+        let Some(binding) =
+            nearby.or_else(|| self.api.bindings(index, self.inventory).into_iter().filter(is_theirs).find(is_new))
+        else {
             let mut needs = self.api.operation(index).1.needs.iter().rev().filter(|need| need.resource != resource);
             return self.making(first(needs.next()?.resource), depth + 1, rng);
         };
@@ -200,18 +210,23 @@ impl<'a> Stage<'a> {
         Some((name, self.inventory.named(other)?))
     }
 
-    /// The resources that an operation's fields may refer to, and of which the trace has none.
-    fn unmet_references(&self, index: usize, rng: &mut Rng) -> Vec<usize> {
+    /// The resources that an operation's fields may refer to, and of which the trace has none, or none of this owner.
+    fn unmet_references(&self, index: usize, owner: Option<&str>, rng: &mut Rng) -> Vec<usize> {
         let operation = self.api.operation(index).0;
         let (all, input) = (&self.api.resources.all, self.api.document.generate(operation, DataStyle::Full, rng));
         let takes = &self.api.usage(index).takes;
-        let is_met = |noun: &str| self.inventory.entities.iter().any(|it| it.is_alive && all[it.resource].noun == noun);
+        let is_usable =
+            |it: &Entity| it.is_alive && owner.is_none_or(|owner| it.history.owner.as_deref() == Some(owner));
+        let is_met =
+            |noun: &str| self.inventory.entities.iter().any(|it| is_usable(it) && all[it.resource].noun == noun);
         let nouns = self.api.named_references(index, takes, &input).into_iter();
         let makeable = |noun| self.agenda.makers.keys().copied().find(|resource| all[*resource].noun == noun);
         let further =
             self.forerunners(index).into_iter().flat_map(|it| self.api.sources(it, &self.api.usage(it).takes));
-        let unmet =
-            takes.values().flatten().cloned().chain(further).filter(|it| !self.api.is_supplied(it, self.inventory));
+        let unmet = takes.values().flatten().cloned().chain(further).filter(|it| {
+            !self.api.is_supplied(it, self.inventory)
+                || self.api.resource_of(it).is_some_and(|it| !is_met(&all[it].noun))
+        });
         nouns
             .filter(|noun| !is_met(noun))
             .filter_map(makeable)

@@ -2,13 +2,15 @@
 
 use crate::api::{Effect, Entity};
 use crate::laws::call::CheckedCall;
-use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, USUAL_DELAY, Variation};
+use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, USUAL_DELAY, Variation, Want};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Listed, Listing, values_in};
+use crate::laws::referents::{field_of, referents};
 use crate::laws::values::is_telling;
 use crate::laws::view::View;
-use crate::trace::{LawInfo, Purpose, Rng};
+use crate::trace::{Exhibit, LawInfo, Purpose, Rng, Step};
+use rand::SeedableRng;
 
 /// How many of the entities within a hidden one are tried, and by how many actors.
 const MOST_WITHIN: usize = 2;
@@ -32,10 +34,11 @@ impl Law for Access {
     }
 
     fn variations(&self) -> &'static [&'static dyn Variation] {
-        &[&ByAnother]
+        &[&ByAnother, &ToAnothers]
     }
 
     fn check_call(&self, look: &mut Inspection, call: &CheckedCall) -> Option<()> {
+        check_referents(look, call);
         let (entity, actor) = (call.aimed?, call.actor?);
         if entity.history.owner.as_deref()? == actor {
             return None;
@@ -89,7 +92,7 @@ fn other_ways_in(look: &mut Inspection, call: &CheckedCall, entity: &Entity, ref
         });
         for input in [plain.clone()].into_iter().chain(narrowed.take(5)) {
             let listing = look.whole_list(list, call.actor, &input);
-            if listing.is_none_or(|listing| shown_though_hidden(look, &listing, entity, refusal).is_some()) {
+            if listing.is_some_and(|listing| shown_though_hidden(look, &listing, entity, refusal).is_some()) {
                 break;
             }
         }
@@ -183,6 +186,102 @@ impl Variation for ByAnother {
         let (index, owner) = (case.operation, self.actor(stage, case));
         let other = stage.api.actors(index).into_iter().filter(|other| *other != owner).nth(case.choice)?;
         Some(stage.step_as(index, &stage.binding(index)?, other, stage.sound(index, rng)?, rng).into())
+    }
+}
+
+/// A write must not join its entity to one that its actor cannot read.
+fn check_referents(look: &mut Inspection, call: &CheckedCall) -> Option<()> {
+    let (actor, all) = (call.actor?, Vec::from_iter(referents(look.inventory, call.step)));
+    for (argument, referent) in &all {
+        let Some((hidden, refusal)) = call.before.hidden_referents.iter().find(|(it, _)| it.is(referent)) else {
+            continue;
+        };
+        let (field, denial) = (field_of(argument), refusal.exhibit(format!("{actor}'s read of {}", hidden.name), ""));
+        look.tests(hidden.resource);
+        if let Some((effect, exhibit)) = effect_by_reference(look, call, hidden) {
+            return look.report(
+                call.index,
+                "",
+                format!("{} is hidden from {actor}, who can {effect}", hidden.name),
+                [denial, exhibit],
+            );
+        }
+        // Money is sent to an account that the sender cannot read, and a task is given to such a user.
+        let role = look.api.field(&field);
+        let is_other_end = role.is_relative
+            || role.names_a_user
+            || look.api.field(look.noun(hidden)).names_a_user
+            || all.iter().filter(|(_, it)| it.resource == hidden.resource).count() > 1;
+        if !is_other_end
+            && hidden.has_own_id(look.inventory)
+            && let Some((shown, view)) = look.kept_reference(call, &field, hidden)
+        {
+            let message =
+                format!("{} is hidden from {actor}, who can add to it by naming it in `{field}`", hidden.name);
+            return look.report_habit(
+                call.index,
+                &field,
+                message,
+                [denial, view.exhibit(format!("what {actor} wrote"), &shown)],
+            );
+        }
+    }
+    Some(())
+}
+
+/// What a request that names a hidden entity in a field shows of it, or does to it.
+fn effect_by_reference(look: &mut Inspection, call: &CheckedCall, hidden: &Entity) -> Option<(String, Exhibit)> {
+    if !call.is_ok {
+        return None;
+    }
+    if look.api.bulk(call.index).is_some() {
+        return look.effect_for_owner(call, hidden);
+    }
+    let (shown, view) = look.revealed(call, hidden).filter(|_| call.role.effect == Effect::Read)?;
+    look.view_as(shown, call.actor).filter(|it| it.is_denied() && call.role.collection != Some(hidden.resource))?;
+    Some((format!("read {} here", shown.name), view.exhibit("what that gave", look.telling_field(shown, &view))))
+}
+
+/// With a field that names an entity of another actor.
+struct ToAnothers;
+
+impl ToAnothers {
+    fn anothers<'a>(stage: &Stage<'a>, step: &Step, referent: &Entity) -> Option<&'a Entity> {
+        let is_anothers = |it: &&Entity| {
+            it.resource == referent.resource
+                && it.is_alive
+                && it.is_ours()
+                && it.history.owner.as_deref() != step.actor()
+        };
+        stage.inventory.entities.iter().rfind(is_anothers)
+    }
+}
+
+impl Variation for ToAnothers {
+    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
+        if site.api.actors(site.operation).len() > 1 { Stage::referring_cases(site) } else { Vec::new() }
+    }
+
+    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
+        agenda.once(case)
+    }
+
+    fn length(&self) -> usize {
+        2
+    }
+
+    fn company<'a>(&self, stage: &Stage<'a>, case: TestCase) -> Option<Want<'a>> {
+        let (step, _, referent) = stage.referring(case, &mut Rng::seed_from_u64(0))?;
+        let other = stage.api.actors(case.operation).into_iter().flatten().find(|it| Some(*it) != step.actor())?;
+        Self::anothers(stage, &step, referent)
+            .is_none()
+            .then_some(Want { actor: Some(other), ..Want::of(referent.resource, None) })
+    }
+
+    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let (step, argument, referent) = stage.referring(case, rng)?;
+        let anothers = Self::anothers(stage, &step, referent)?;
+        Some(step.with_argument(&argument, &anothers.name).into_odd().into())
     }
 }
 

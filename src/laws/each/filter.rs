@@ -5,11 +5,12 @@ use itertools::Itertools;
 use crate::api::{ListOption, id_text};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
-use crate::laws::listing::{Entry, Listing, values_in};
+use crate::laws::listing::{Entry, Listing, held_values, values_in};
+use crate::laws::values::is_telling;
 use crate::laws::view::{exhibit, quoted};
 use crate::trace::{Json, Lag, LawInfo, Purpose};
 
-const MOST_FILTERS: usize = 4;
+const MOST_FILTERS: usize = 12;
 const MOST_VALUES: usize = 4;
 
 static INFO: LawInfo =
@@ -31,20 +32,20 @@ impl Law for Filter {
         if whole.is_filtered {
             return None;
         }
-        let (api, members) = (look.api, look.members(whole));
+        let members = look.members(whole);
         let known = Vec::from_iter(
             members.iter().map(|it| look.entry_of(whole, it).map_or(&it.history.shown, |it| &it.view.fields)),
         );
-        let is_open =
-            |it: &&ListOption| !it.is_required && !api.is_given_by_user(api.operation(whole.operation).0, &it.name);
-        let open = api.list_options(whole.operation).iter().filter(is_open);
+        let open = look.open_options(whole);
         let filters = open.filter_map(|option| Some((option, known.iter().find_map(|it| option.field_in(it))?)));
         for (option, field) in filters.take(MOST_FILTERS) {
             // An index that a write has left behind still has the entity under its old value.
             let former = members.iter().find_map(|entity| entity.history.former.get(field));
             let held = former.into_iter().chain(known.iter().filter_map(|fields| fields.get(field)));
             for value in held.flat_map(|held| values_in(option, held)).unique().take(MOST_VALUES) {
-                check_value(look, whole, option, field, &value);
+                if look.is_worth((whole.operation, &option.name, form(whole, field, &value, former)), 2) {
+                    check_value(look, whole, option, field, &value);
+                }
             }
         }
         Some(())
@@ -54,11 +55,11 @@ impl Law for Filter {
 fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, field: &str, value: &Json) -> Option<()> {
     let role = look.api.field(field);
     // Any other number may be a bound.
-    if value.is_number() && !role.is_id {
+    let is_id = role.is_id || look.api.field(&option.name).is_id || look.api.is_reference(field);
+    if value.is_number() && !is_id {
         return None;
     }
-    let input = option.set(&whole.input, Some(option.shaped(value.clone())));
-    let kept = Listing { is_filtered: true, ..look.whole_list(whole.operation, whole.actor.as_deref(), &input)? };
+    let kept = look.narrowed(whole, option, value.clone())?;
     if !whole.entries.is_empty() {
         look.tests(whole.resource);
     }
@@ -67,9 +68,9 @@ fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, fiel
     // `None` for an entry that cannot be judged.
     let holds = |entry: &Entry, test: &dyn Fn(&str) -> bool| {
         let held = entry.view.fields.get(field)?;
-        let held = held.as_array().map_or(std::slice::from_ref(held), Vec::as_slice);
+        let held = Vec::from_iter(held_values(held));
         let is_judged = is_private || members.iter().any(|it| it.is_in(look.resources, &entry.view.fields));
-        (is_judged && !held.iter().any(Json::is_object))
+        (is_judged && !held.iter().any(|it| it.is_object()))
             .then(|| held.iter().any(|it| test(&id_text(it).to_lowercase())))
     };
     let said = |verb: &str, entry: &Entry| {
@@ -86,7 +87,7 @@ fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, fiel
         return look.report(whole.operation, &option.name, said("leaves out", lost), exhibits);
     }
     // Free text may be searched word by word, and `archived=true` may mean "those too".
-    let is_choice = role.is_id || !value.is_string() || option.choices().is_some();
+    let is_choice = is_id || !value.is_string() || option.choices().is_some();
     let is_near = |text: &str| {
         text == wanted || !is_choice && wanted.split(|it: char| !it.is_alphanumeric()).any(|word| text.contains(word))
     };
@@ -101,6 +102,13 @@ fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, fiel
         look.for_each_law(|law, look| law.check_list(look, &kept));
     }
     Some(())
+}
+
+/// What tells one use of a filter from another: the choice that is asked for, and the others that the list has.
+fn form(whole: &Listing, field: &str, value: &Json, former: Option<&Json>) -> (Vec<String>, String, bool) {
+    let gist = |it: &Json| if is_telling(it) || it.is_number() { (it == value).to_string() } else { it.to_string() };
+    let held = whole.entries.iter().map(|it| held_values(it.view.value(field)).take(2).map(gist).join(" "));
+    (held.sorted().dedup().collect(), gist(value), former == Some(value))
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use crate::laws::listing::Listing;
 use crate::laws::lists::MOST_COMPARED;
 use crate::laws::values::{class_of, is_telling};
 use crate::trace::{Json, Lag, LawInfo};
+use std::sync::Arc;
 
 static INFO: LawInfo = LawInfo { lag: Lag::InLists, ..LawInfo::new("list_complete", "A list shows what was made") };
 
@@ -54,7 +55,14 @@ fn traits(look: &mut Inspection, entity: &Entity) -> Option<Vec<String>> {
     let fields = fields.map(|(name, value)| {
         if is_choice(name, value) { format!("{name}={value}") } else { format!("{name}~{}", class_of(value)) }
     });
-    Some(fields.chain([format!("{:?} {:?} {:?}", history.parent, history.references, history.last_write)]).collect())
+    // A verb may have done what no field shows.
+    let is_verb = |name: &&Arc<str>| {
+        look.api.place(name).is_none_or(|it| {
+            !look.api.operation(it).1.is_plain_update && Some(it) != look.api.maker_of(entity.resource)
+        })
+    };
+    let verb = history.last_write.as_ref().filter(is_verb);
+    Some(fields.chain([format!("{:?} {:?} {verb:?}", history.parent, history.references)]).collect())
 }
 
 #[cfg(test)]

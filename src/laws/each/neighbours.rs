@@ -33,7 +33,9 @@ impl Law for Neighbours {
             let is_mentioned = other.resource == entity.resource
                 && (other.is_in(look.resources, &reply.fields) && !entity.is_in(look.resources, &reply.fields)
                     || call.input.values().skip(call.input.path.len()).any(|it| mentions(it, &other.id)));
-            if is_named || is_mentioned || !before.is_shown() {
+            let holds_it =
+                look.resources.all[entity.resource].is_part && entity.history.parent.as_ref() == Some(&other.name);
+            if is_named || is_mentioned || holds_it || !before.is_shown() {
                 continue;
             }
             let is_kin = inventory.depends_on(other, entity)

@@ -4,9 +4,9 @@ use crate::api::ListOption;
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::Listing;
-use crate::laws::paging::{Paging, pagings};
+use crate::laws::paging::pagings;
 use crate::laws::view::exhibit;
-use crate::trace::{Lag, LawInfo, Purpose, Severity};
+use crate::trace::{Lag, LawInfo, Purpose};
 
 /// The longest list that is read in small pages.
 const LONGEST_PAGED: usize = 12;
@@ -32,14 +32,14 @@ impl Law for Pages {
         let (options, count) = (look.api.list_options(whole.operation), whole.entries.len());
         let option = options.iter().find(|it| it.purpose == Purpose::PageSize)?;
         let size = option.schema["minimum"].as_u64().unwrap_or(1).max(count as u64 / 3).max(1);
-        if !whole.is_whole || count as u64 <= size || count > LONGEST_PAGED && whole.pages.len() > 1 {
+        if count > LONGEST_PAGED || !whole.is_whole {
+            return check_start(look, whole, option);
+        }
+        if count as u64 <= size {
             return None;
         }
         // Others may add to a shared list meanwhile, so there only the trace's own entities count, in their few pages.
-        let judged = match look.is_private(whole) {
-            true => Vec::from_iter(&whole.entries),
-            false => look.members(whole).iter().filter_map(|entity| look.entry_of(whole, entity)).collect(),
-        };
+        let judged = look.judged(whole);
         for paging in pagings(options) {
             let is_enough = |it: &Listing| it.entries.len() >= count || it.pages.len() > count + 1;
             let paged = look.walk(whole.operation, whole.actor.as_deref(), &whole.input, paging, Some(size), is_enough);
@@ -54,17 +54,12 @@ impl Law for Pages {
             let times =
                 judged.iter().map(|it| (&it.key, paged.entries.iter().filter(|entry| entry.key == it.key).count()));
             if let Some((key, times)) = times.filter(|(_, times)| *times != 1).min_by_key(|(_, times)| *times == 0) {
-                let by = if let Paging::By(option) = paging {
-                    format!("`{}`", option.name)
-                } else {
-                    "the next link".to_owned()
-                };
                 let fate = if times == 0 { "is on none of them" } else { "comes twice" };
                 let exhibits = [whole.exhibit("the whole list", Some(key)), paged.exhibit("its pages", Some(key))];
                 return look.report(
                     whole.operation,
                     "",
-                    format!("in pages of {size} by {by}, the item {key} {fate}"),
+                    format!("in pages of {size} by {paging}, the item {key} {fate}"),
                     exhibits,
                 );
             }
@@ -82,8 +77,44 @@ fn report_oversize(look: &mut Inspection, option: &ListOption, size: u64, paged:
     look.tests(paged.resource);
     let asked = format!("{}={size}", option.name);
     let exhibits = [exhibit("what was asked for", first, ["", &asked, ""]), paged.exhibit("the page", None)];
-    look.report(paged.operation, "size", format!("`{asked}` gives a page of {held}"), exhibits);
-    look.suspicions.last_mut()?.failure.severity = Severity::High;
+    look.report_habit(paged.operation, "size", format!("`{asked}` gives a page of {held}"), exhibits)
+}
+
+/// The first few pages of a long list have to be its start, if that has not changed meanwhile.
+fn check_start(look: &mut Inspection, whole: &Listing, option: &ListOption) -> Option<()> {
+    const PAGES: usize = 3;
+    let (list, actor, size) =
+        (whole.operation, whole.actor.as_deref(), option.schema["minimum"].as_u64().unwrap_or(1).max(2));
+    let keys =
+        |listing: &Listing| Vec::from_iter(listing.entries.iter().map(|it| it.key.clone()).take(PAGES * size as usize));
+    if whole.pages.first()?.1 < PAGES * size as usize || !look.is_worth((list, whole.is_filtered), 3) {
+        return None;
+    }
+    for paging in pagings(look.api.list_options(list)) {
+        let Some(paged) = look.walk(list, actor, &whole.input, paging, Some(size), |it| it.pages.len() == PAGES) else {
+            continue;
+        };
+        let (start, found) = (keys(whole), keys(&paged));
+        if paged.pages.first()?.1 >= whole.entries.len().max(LONGEST_PAGED) {
+            return report_oversize(look, option, size, &paged);
+        }
+        // A list with no fixed order may begin otherwise in small pages.
+        if paged.pages.len() < PAGES
+            || paged.pages[0].1 as u64 != size
+            || found[..size as usize] != start[..size as usize]
+        {
+            continue;
+        }
+        look.tests(whole.resource);
+        let Some(lost) = start.iter().take(found.len() - 1).find(|it| !found.contains(it)) else { continue };
+        if keys(&look.whole_list(list, actor, &whole.input)?) == start {
+            let exhibits = [whole.exhibit("the list", Some(lost)), paged.exhibit("its first pages", None)];
+            look.report(list, "", format!("in pages of {size} by {paging}, the item {lost} is left out"), exhibits)?;
+            // Others add to the list, so the next look is at other items.
+            look.suspicions.last_mut()?.values.clear();
+            break;
+        }
+    }
     Some(())
 }
 

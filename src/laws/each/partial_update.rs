@@ -2,13 +2,13 @@
 
 use reqwest::Method;
 
-use crate::api::are_akin;
+use crate::api::{DataStyle, are_akin};
 use crate::laws::call::{CheckedCall, Written};
 use crate::laws::cases::{Site, Stage, Steps, TestCase, Variation, Want};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
-use crate::laws::values::is_made_of;
-use crate::trace::{Json, LawInfo, Rng};
+use crate::laws::values::{holds_id, is_made_of};
+use crate::trace::{Json, LawInfo, Rng, Step};
 
 static INFO: LawInfo = LawInfo::new("partial_update", "A PATCH leaves the fields that it does not name");
 
@@ -46,7 +46,7 @@ impl Law for PartialUpdate {
         };
         let left = Vec::from_iter(call.before.written(entity, api).into_iter().filter(is_left));
         if !call.input.body.is_object() && sent.is_empty()
-            || sent.iter().any(is_switch)
+            || sent.iter().filter(|(name, value)| !(api.is_bare_id(name) && holds_id(value, &entity.id))).any(is_switch)
             || !after.is_shown()
             || left.is_empty()
         {
@@ -78,6 +78,11 @@ impl Variation for OneField {
 
     fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
         let step = stage.step(case, stage.one_field(case.operation, case.choice, rng)?, rng)?;
+        if stage.api.operation(case.operation).1.part.is_some() {
+            // Nothing has been written to a part when its entity is new.
+            let full = stage.step(case, stage.draw(case.operation, DataStyle::Full, rng)?, rng)?;
+            return Some(Steps::InTurn(vec![vec![Step { check: false, ..full }], vec![step]]));
+        }
         Some(match stage.referred_by(case).and_then(|(name, old)| Some((name, stage.siblings(old).next()?))) {
             Some((name, other)) => step.with_argument(&format!("body.{name}"), &other.name).into(),
             None => step.into(),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rand::RngExt;
 use reqwest::Method;
 
-use crate::api::{ApiMap, Effect, Entity, is_blank, is_passing, unwrapped};
+use crate::api::{ApiMap, Effect, Entity, hints_at_a_total, is_blank, is_passing, unwrapped};
 use crate::config::Renames;
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
@@ -124,6 +124,8 @@ fn race_result(look: &mut Inspection, records: &[Record], first: usize) -> Optio
         let about = format!("{} {}", record.step.action, record.place_in_group);
         observations.insert(about, Observation { value, exhibit, is_outcome: true, is_derived: false });
     }
+    observations.extend(numbers_given(look, &records[first..]));
+    observations.extend(list_lengths(look, &records[first..]));
     // A status that no write has answered with may be the work of a background job.
     let is_stray = |field: &str, value: &Json| {
         let calls = records.iter().filter(|it| it.has_written()).filter_map(Record::http);
@@ -179,6 +181,53 @@ fn race_result(look: &mut Inspection, records: &[Record], first: usize) -> Optio
     Some(RaceResult { members: first..records.len(), observations })
 }
 
+/// Whether the replies to like creates have one number each, as a serial does, or share one.
+fn numbers_given(look: &Inspection, members: &[Record]) -> Vec<(String, Observation)> {
+    let made = members
+        .iter()
+        .filter_map(|it| Some((it, it.http()?.input.as_ref()?, it.exchange().filter(|it| it.status() == Some(201))?)));
+    let made = made
+        .map(|(it, input, exchange)| {
+            (it, input, look.view_of(exchange, it.operation().map_or("", |it| look.api.envelope(it))))
+        })
+        .collect_vec();
+    let mut observations = Vec::new();
+    for [(record, input, one), (rival, _, other)] in
+        made.iter().array_combinations().filter(|[a, b]| a.0.step.action == b.0.step.action)
+    {
+        let is_given =
+            |name: &str| input.body.get(name).is_none() && !look.api.is_reference(name) && !hints_at_a_total(name);
+        for (field, value) in
+            one.fields.iter().filter(|(name, it)| is_given(name) && it.as_u64().is_some_and(|it| it < 1_000))
+        {
+            let value = if value == other.value(field) { "in both replies" } else { "in only one reply" }.to_owned();
+            let exhibit = other.exhibit("the second reply", field);
+            let places = [record, rival].map(|it| it.place_in_group).into_iter().sorted().join(" ");
+            observations.push((
+                format!("`{field}` {places}"),
+                Observation { value, exhibit, is_outcome: false, is_derived: true },
+            ));
+        }
+    }
+    observations
+}
+
+/// How many items the lists have that the group adds to or takes from, where nobody else does.
+fn list_lengths(look: &mut Inspection, members: &[Record]) -> Vec<(String, Observation)> {
+    let entities = members.iter().flat_map(|it| it.step.entities()).filter_map(|name| look.inventory.named(name));
+    let entities = entities.filter(|_| look.api.config.target.reset.wipes()).unique_by(|it| it.resource).collect_vec();
+    let length = |entity: &Entity| {
+        let list = *look.lists_of(entity).first()?;
+        let listing = look.listing(list, entity.history.owner.as_deref(), Some(entity)).filter(|it| it.is_whole)?;
+        let (value, exhibit) = (format!("{} items", listing.entries.len()), listing.exhibit("the list", None));
+        Some((
+            look.api.operation(list).0.name.to_string(),
+            Observation { value, exhibit, is_outcome: false, is_derived: true },
+        ))
+    };
+    entities.into_iter().filter_map(length).collect()
+}
+
 /// What the two do not agree on. A request that the second left out is not asked about.
 fn differences<'a>(raced: &'a RaceResult, calm: &'a RaceResult) -> Vec<&'a String> {
     let is_other = |about: &&String| match (raced.observations.get(*about), calm.observations.get(*about)) {
@@ -209,7 +258,8 @@ fn describe(
                 Some(it) => (it.value.clone(), it.exhibit.clone()),
                 None => ("no entity of its own".to_owned(), last.exhibit("the last of them", "")),
             };
-            let value = if exhibit.marked.contains(':') { exhibit.marked.clone() } else { value };
+            let value =
+                if exhibit.marked.contains(':') && !about.starts_with('`') { exhibit.marked.clone() } else { value };
             (value, Exhibit { caption: format!("{when}, {}", exhibit.caption), ..exhibit })
         });
     let (subject, steps) = (about.split([' ', '(']).next()?, members.iter().map(|record| &record.step).join(" and "));

@@ -1,12 +1,12 @@
 //! A write's reply is held against the next read.
 
-use crate::api::{Effect, is_blank, is_masked, is_passing};
+use crate::api::{Effect, Entity, is_blank, is_masked, is_passing};
 use crate::laws::call::{CheckedCall, Written};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject};
-use crate::laws::values::{agree, resembles};
-use crate::laws::view::quoted;
-use crate::trace::{Lag, LawInfo};
+use crate::laws::values::{agree, is_made_of, is_telling, resembles};
+use crate::laws::view::{View, quoted};
+use crate::trace::{Fields, Lag, LawInfo};
 
 static INFO: LawInfo =
     LawInfo { lag: Lag::InReads, ..LawInfo::new("read_your_write", "What a write's reply shows, the next read shows") };
@@ -35,9 +35,22 @@ impl Law for ReadYourWrite {
             let message = format!("{} was made, and its maker's next read gives {}", entity.name, read.status());
             return look.report(call.index, "", message, exhibits(""));
         }
+        if call.role.is_plain_update
+            && read.is_gone()
+            && let Some(before) = before
+            && !may_move(look, entity, sent, before)
+        {
+            let message = format!("{} was updated, and its owner's next read gives {}", entity.name, read.status());
+            return look.report(call.index, "", message, exhibits(""));
+        }
         // A verb may answer with something else that has the same id.
         let is_about = !sent.is_empty() || look.is_same(entity, &read, &reply.fields);
-        if !is_about || !reply.is_shown() || reply.status() == 202 || !read.is_shown() {
+        if !is_about
+            || !reply.is_shown()
+            || call.http.is_unfinished(look.api)
+            || reply.status() == 202
+            || !read.is_shown()
+        {
             return None;
         }
         for (field, promised) in &reply.fields {
@@ -66,6 +79,23 @@ impl Law for ReadYourWrite {
         }
         Some(())
     }
+}
+
+/// Whether an update may have given its entity another address or owner, or hidden it. Only a free text or a number
+/// surely does not.
+fn may_move(look: &Inspection, entity: &Entity, sent: &Fields, before: &View) -> bool {
+    sent.is_empty()
+        || sent.iter().filter(|(name, value)| before.value(name) != *value).any(|(name, value)| {
+            let (role, old) = (look.api.field(name), before.value(name));
+            let is_in_path = entity.address.iter().any(|key| agree(key, old) || is_made_of(key, old));
+            let is_named = entity.history.references.iter().any(|(field, _)| field == name);
+            role.is_identifying
+                || role.may_hide
+                || look.api.is_reference(name)
+                || is_named
+                || is_in_path
+                || !(is_telling(value) || value.is_number())
+        })
 }
 
 #[cfg(test)]

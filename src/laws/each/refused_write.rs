@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rand::RngExt;
 
-use crate::api::{DataStyle, Effect, is_blank, records_a_failure};
+use crate::api::{DataStyle, Effect, Entity, is_blank, is_moment, is_passing, records_a_failure};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Site, Stage, Steps, TestCase, Variation, Want};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject};
+use crate::laws::values::agree;
 use crate::trace::{LawInfo, Rng, VIA};
 
 static INFO: LawInfo = LawInfo::new("refused_write", "A refused write changes nothing, and makes nothing");
@@ -35,7 +37,15 @@ impl Law for RefusedWrite {
             return None;
         }
         let though = format!("the write was refused with {status}");
-        changes_nothing(look, call, &though);
+        let is_written = |entity: &Entity| {
+            call.aimed.is_some_and(|it| it.name == entity.name) || look.resources.all[entity.resource].is_part
+        };
+        let bulk = look.api.bulk(call.index).map(|it| it.resource);
+        for (entity, _) in
+            call.before.entities.iter().filter(|(it, _)| is_written(it) || Some(it.resource) == bulk).collect_vec()
+        {
+            changes_nothing(look, call, entity, &though);
+        }
         let (before, after, new) = look.added(call)?;
         look.tests(before.resource);
         let exhibits = [before.exhibit("the list before it", None), after.entries[new?].exhibit("the list after it")];
@@ -43,17 +53,31 @@ impl Law for RefusedWrite {
     }
 }
 
-fn changes_nothing(look: &mut Inspection, call: &CheckedCall, though: &str) -> Option<()> {
-    let entity = call.aimed?;
+fn changes_nothing(look: &mut Inspection, call: &CheckedCall, entity: &Entity, though: &str) -> Option<()> {
     let (changes, after) = (look.changes(call, entity)?, look.view(entity)?);
     // With no data, only a delete or a verb could have changed anything.
     if !is_blank(&call.input.body) || !call.role.is_plain_update {
         look.tests(entity.resource);
     }
-    for field in changes {
-        if !(look.api.field(&field).is_status && records_a_failure(after.value(&field))) {
-            look.report_change(call, entity, &field, &field, though);
-        }
+    let is_failure = |field: &str| look.api.field(field).is_status && records_a_failure(after.value(field));
+    let (before, has_failed) = (call.before.view(entity)?, changes.iter().any(|it| is_failure(it)));
+    let is_set_by_service = |field: &&String| {
+        let (role, old, new) = (look.api.field(field), before.value(field), after.value(field));
+        let is_noise =
+            role.is_bookkeeping || role.is_volatile || role.counts_attempts || is_passing(old) || is_moment(new);
+        !is_noise && !agree(old, new) && call.before.is_steady(entity, field)
+    };
+    let set = after
+        .fields
+        .keys()
+        .find(is_set_by_service)
+        .filter(|_| changes.is_empty() && !has_failed && !entity.may_have_lost_its_id());
+    for field in changes.iter().filter(|it| !is_failure(it)).collect_vec() {
+        look.report_change(call, entity, field, field, though);
+    }
+    if let Some(field) = set {
+        look.report_change(call, entity, field, field, though)?;
+        look.is_only_habit();
     }
     Some(())
 }

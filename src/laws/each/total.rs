@@ -1,5 +1,6 @@
 //! A list's total is held against its items, where nobody else adds to it.
 
+use crate::drivers::http::Exchange;
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::Listing;
@@ -34,11 +35,11 @@ impl Law for Total {
         if count > 0 || total.value > 0 {
             look.tests(listing.resource);
         }
-        if total.may_be_of_page && [count, *on_page].iter().any(|it| *it as u64 == total.value) {
-            return None;
-        }
         if total.value == count as u64 {
-            return check_past_the_end(look, listing, total.value);
+            return check_other_pages(look, listing, total.value, total.may_be_of_page);
+        }
+        if total.may_be_of_page && *on_page as u64 == total.value {
+            return None;
         }
         let shown = exhibit("the total", exchange, [&format!("{}: ", total.name), &total.value.to_string(), ""]);
         let message = format!("the list's total is {}, and its items are {count}", total.value);
@@ -46,18 +47,39 @@ impl Law for Total {
     }
 }
 
-/// A total that comes from the rows of its page is lost on a page that has none.
-fn check_past_the_end(look: &mut Inspection, listing: &Listing, total: u64) -> Option<()> {
-    let offset =
-        look.api.list_options(listing.operation).iter().find(|it| it.purpose == Purpose::Offset && total > 0)?;
-    let exchange =
-        look.send(listing.operation, listing.actor.as_deref(), offset.set(&listing.input, Some((total + 1).into())))?;
-    let reply = exchange.reply.as_deref().ok().filter(|it| it.is_success())?;
-    let beyond = reply.page(&look.api.usage(listing.operation)).total().filter(|it| it.value != total)?;
-    let shown =
-        exhibit("past the last page", &exchange, [&format!("{}: ", beyond.name), &beyond.value.to_string(), ""]);
-    let message = format!("the list's total is {total}, and past its last page {}", beyond.value);
-    look.report(listing.operation, "past the end", message, [listing.exhibit("the items", None), shown])
+/// A total that comes from the rows of its page is wrong on a short page, and lost on one that has none.
+fn check_other_pages(look: &mut Inspection, listing: &Listing, total: u64, may_be_of_page: bool) -> Option<()> {
+    let (list, options) = (listing.operation, look.api.list_options(listing.operation));
+    let of = |purpose| options.iter().find(|it| it.purpose == purpose);
+    let size = of(Purpose::PageSize).map(|it| (it, it.schema["minimum"].as_u64().unwrap_or(1).max(1)));
+    if total == 0 || !look.is_worth((list, total.min(3), listing.is_filtered), 2) {
+        return None;
+    }
+    let short = size.map_or(listing.input.clone(), |(option, size)| option.set(&listing.input, Some(size.into())));
+    let at = |place: u64| Some(of(Purpose::Offset).or(of(Purpose::PageNumber))?.set(&short, Some(place.into())));
+    let pages = [
+        ("on a short page", size.map(|_| short.clone())),
+        ("on a later page", at(2).filter(|_| total > 2)),
+        ("past its last page", at(total + 1)),
+    ];
+
+    let mut is_of_list = !may_be_of_page;
+    for (place, input) in pages.into_iter().filter_map(|(place, input)| Some((place, input?))) {
+        let exchange = look.send(list, listing.actor.as_deref(), input).filter(Exchange::is_success)?;
+        let reply = exchange.reply.as_deref().ok()?;
+        let other = reply.page(&look.api.usage(list)).total()?;
+        let held =
+            look.resources.all[listing.resource].entries(&reply.bytes, reply.json()).map_or(0, |it| it.len() as u64);
+        // A `count` may be that of its page, until a short page has shown otherwise.
+        is_of_list |= other.value != held;
+        if other.value != total && is_of_list {
+            let shown = exhibit(place, &exchange, [&format!("{}: ", other.name), &other.value.to_string(), ""]);
+            let message = format!("the list's total is {total}, and {place} {}", other.value);
+            let part = if held == 0 { "past the end" } else { "" };
+            return look.report(list, part, message, [listing.exhibit("the items", None), shown]);
+        }
+    }
+    Some(())
 }
 
 #[cfg(test)]

@@ -1,11 +1,13 @@
 //! An entity's path is sent with a sibling of its parent in it.
 
-use crate::api::{Effect, id_text};
+use crate::api::{Effect, Entity, Inventory, id_text};
 use crate::laws::call::CheckedCall;
-use crate::laws::cases::{Site, Stage, Steps, TestCase, Variation, Want};
+use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, Variation, Want};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
+use crate::laws::referents::{field_of, referents};
 use crate::trace::{LawInfo, Rng, VIA};
+use rand::SeedableRng;
 
 static INFO: LawInfo = LawInfo::new("wrong_parent", "An entity cannot be reached through the wrong parent");
 
@@ -22,11 +24,14 @@ impl Law for WrongParent {
     }
 
     fn variations(&self) -> &'static [&'static dyn Variation] {
-        &[&ThroughASibling]
+        &[&ThroughASibling, &AcrossParents]
     }
 
     fn check_call(&self, look: &mut Inspection, call: &CheckedCall) -> Option<()> {
-        let via = id_text(call.step.args.get(VIA)?);
+        let Some(via) = call.step.args.get(VIA).map(id_text) else {
+            return referents(look.inventory, call.step)
+                .find_map(|(argument, it)| check_reference(look, call, &field_of(&argument), it));
+        };
         let entity = look.inventory.aimed_at(call.role, &call.step.args).filter(|entity| entity.is_ours())?;
         let is_ignored =
             call.operation.params.iter().any(|it| it.is_ignored && call.role.path_params.contains(&it.name));
@@ -71,6 +76,86 @@ impl Variation for ThroughASibling {
     fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
         let sibling = stage.siblings(stage.inventory.lineage(stage.entity?).nth(case.choice)?).next()?;
         Some(stage.step(case, stage.sound(case.operation, rng)?, rng)?.with_argument(VIA, &sibling.name).into())
+    }
+}
+
+/// The parent of a referent, and the other one of its resource that an entity lies in.
+fn rival_parents<'a>(
+    inventory: &'a Inventory,
+    entity: &'a Entity,
+    referent: &'a Entity,
+) -> Option<(&'a Entity, &'a Entity)> {
+    let theirs = inventory.lineage(referent).nth(1)?;
+    Some((theirs, inventory.lineage(entity).find(|it| it.resource == theirs.resource)?))
+}
+
+/// A link, a copy and a move may well cross from one parent to another.
+fn check_reference(look: &mut Inspection, call: &CheckedCall, field: &str, referent: &Entity) -> Option<()> {
+    let resource =
+        call.role.made_by(call.step).or(call.aimed.filter(|_| call.role.is_plain_update).map(|it| it.resource))?;
+    let (theirs, own) = rival_parents(look.inventory, call.aimed?, referent)?;
+    if theirs.name == own.name
+        || resource == referent.resource
+        || resource == own.resource
+        || look.api.field(field).is_relative
+        || !referent.has_own_id(look.inventory)
+    {
+        return None;
+    }
+    look.tests(referent.resource);
+    let (entity, (shown, view)) = (call.write.as_ref()?.entity, look.kept_reference(call, field, referent)?);
+    let message =
+        format!("{} lies in {}, and its `{shown}` names {} of {}", entity.name, own.name, referent.name, theirs.name);
+    let exhibits = [
+        look.view(referent)?.exhibit(format!("a read of {}", referent.name), ""),
+        view.exhibit(format!("a read of {}", entity.name), &shown),
+    ];
+    look.report_habit(call.index, &shown, message, exhibits)
+}
+
+/// With a field that names an entity of another parent.
+struct AcrossParents;
+
+impl AcrossParents {
+    fn stranger<'a>(stage: &Stage<'a>, referent: &'a Entity) -> Option<&'a Entity> {
+        let is_stranger = |it: &&Entity| {
+            stage
+                .entity
+                .and_then(|own| rival_parents(stage.inventory, own, it))
+                .is_some_and(|(theirs, own)| theirs.name != own.name)
+        };
+        stage
+            .inventory
+            .entities
+            .iter()
+            .filter(|it| it.resource == referent.resource && it.is_alive && it.is_ours())
+            .rfind(is_stranger)
+    }
+}
+
+impl Variation for AcrossParents {
+    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
+        if site.is_fresh_write() && !site.role().needs.is_empty() { Stage::referring_cases(site) } else { Vec::new() }
+    }
+
+    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
+        agenda.once(case)
+    }
+
+    fn length(&self) -> usize {
+        2
+    }
+
+    fn company<'a>(&self, stage: &Stage<'a>, case: TestCase) -> Option<Want<'a>> {
+        let (_, _, referent) = stage.referring(case, &mut Rng::seed_from_u64(0))?;
+        let (_, own) = rival_parents(stage.inventory, stage.entity?, referent)
+            .filter(|_| Self::stranger(stage, referent).is_none())?;
+        stage.sibling_wanted(own, 1).or_else(|| Some(Want::of(referent.resource, Some(stage.siblings(own).next()?))))
+    }
+
+    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let (step, argument, referent) = stage.referring(case, rng)?;
+        Some(step.with_argument(&argument, &Self::stranger(stage, referent)?.name).into_odd().into())
     }
 }
 

@@ -1,0 +1,184 @@
+//! What refers to an entity is read after that is deleted, and a write is sent with its key.
+
+use crate::api::is_random;
+use crate::api::{DataStyle, Effect, Entity};
+use crate::laws::call::CheckedCall;
+use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, Variation, Want};
+use crate::laws::inspection::Inspection;
+use crate::laws::law::{Applies, Law, Subject, needs};
+use crate::laws::listing::held_values;
+use crate::laws::referents::{field_of, has_moved_on, names, referents};
+use crate::laws::view::View;
+use crate::trace::{Json, Lag, LawInfo, Rng, Severity};
+use rand::SeedableRng;
+use reqwest::Method;
+
+static INFO: LawInfo = LawInfo {
+    severity: Severity::High,
+    lag: Lag::InReads,
+    unreached: "nothing referred to a deleted one",
+    ..LawInfo::new("references", "No reference names a deleted entity")
+};
+
+pub struct References;
+
+impl Law for References {
+    fn info(&self) -> &'static LawInfo {
+        &INFO
+    }
+
+    fn applies(&self, to: &Subject) -> Applies {
+        to.needs_read()?;
+        needs(to.has_write(Method::DELETE), "no DELETE")
+    }
+
+    fn variations(&self) -> &'static [&'static dyn Variation] {
+        &[&ToDeleted]
+    }
+
+    fn check_call(&self, look: &mut Inspection, call: &CheckedCall) -> Option<()> {
+        let Some((deleted, _)) = look.deleted_by(call) else {
+            referents(look.inventory, call.step)
+                .for_each(|(argument, it)| _ = check_new_reference(look, call, &field_of(&argument), it));
+            return Some(());
+        };
+        let gone = look.view(deleted).filter(|view| view.is_gone())?;
+        for (entity, before) in call.before.entities.iter().filter(|(it, _)| it.name != deleted.name) {
+            check_old_references(look, call, deleted, &gone, entity, before);
+        }
+        Some(())
+    }
+}
+
+/// Whether a value is a reference, and not a word or a number that is the same as a key.
+fn is_confirmed(look: &Inspection, entity: &Entity, field: &str, value: &Json) -> bool {
+    let is_checked =
+        look.is_reproducer || look.api.observations().checked_references.contains(&(entity.resource, field.to_owned()));
+    look.api.field(field).holds_ids
+        || value.is_object()
+        || value[0].is_object()
+        || is_checked
+        || held_values(value).any(is_random)
+}
+
+fn check_old_references(
+    look: &mut Inspection,
+    call: &CheckedCall,
+    deleted: &Entity,
+    gone: &View,
+    entity: &Entity,
+    before: &View,
+) -> Option<()> {
+    let (api, history) = (look.api, &entity.history);
+    if look.resources.all[entity.resource].is_record
+        || has_moved_on(api, entity, before)
+        || history.parent.as_ref() == Some(&deleted.name)
+    {
+        return None;
+    }
+    // The other end of a reference is the service's to keep.
+    let is_linked_back = deleted.history.references.iter().any(|(_, name)| *name == entity.name);
+    let refers = |(field, value): &(&String, &Json)| {
+        let is_set = history
+            .references
+            .iter()
+            .any(|(own, name)| field_of(&format!("body/{own}")) == **field && *name == deleted.name);
+        let is_for_it = look.resources.noun_named(field) == Some(look.noun(deleted)) && !api.is_bare_id(field)
+            || is_random(&deleted.id);
+        // One that it cannot be without is for `orphans` to judge.
+        let is_optional = !api.is_required_of(entity.resource, field);
+        names(value, deleted)
+            && (is_set || is_linked_back && is_for_it)
+            && is_optional
+            && !api.field(field).is_historic
+            && is_confirmed(look, entity, field, value)
+    };
+    let fields = Vec::from_iter(before.fields.iter().filter(refers).map(|(field, _)| field));
+    fields.first()?;
+    look.tests(deleted.resource);
+    let after = look.view(entity).filter(|it| it.is_shown() && !api.fields.is_marked_deleted(&it.fields))?;
+    let field = fields.into_iter().find(|it| names(after.value(it), deleted))?;
+    let message = format!("{} is deleted, and {}'s `{field}` still names it", deleted.name, entity.name);
+    let exhibits = [
+        gone.exhibit(format!("a read of {}", deleted.name), ""),
+        after.exhibit(format!("a read of {}", entity.name), field),
+    ];
+    look.report(call.index, &format!("{} {field}", look.noun(entity)), message, exhibits)
+}
+
+fn check_new_reference(look: &mut Inspection, call: &CheckedCall, field: &str, referent: &Entity) -> Option<()> {
+    let (_, gone) = call.before.entities.iter().find(|(it, view)| it.is(referent) && !it.is_alive && view.is_gone())?;
+    let resource = call
+        .role
+        .made_by(call.step)
+        .or(call.aimed.map(|it| it.resource))
+        .filter(|_| call.role.effect != Effect::Read)?;
+    look.tests(referent.resource);
+    if !call.is_ok && !call.step.is_invalid() {
+        look.api.observations().checked_references.insert((resource, field.to_owned()));
+    }
+    let (entity, (shown, view)) = (call.write.as_ref()?.entity, look.kept_reference(call, field, referent)?);
+    // A service may make what a write names.
+    let is_still_gone = look.view(referent)?.is_gone();
+    if !is_still_gone
+        || look.resources.all[resource].is_record
+        || look.api.field(field).is_historic
+        || !is_confirmed(look, entity, &shown, view.value(&shown))
+    {
+        return None;
+    }
+    let message = format!("{} is deleted, and this write makes {}'s `{shown}` name it", referent.name, entity.name);
+    look.report(
+        call.index,
+        &shown,
+        message,
+        [
+            gone.exhibit(format!("a read of {}", referent.name), ""),
+            view.exhibit(format!("a read of {}", entity.name), &shown),
+        ],
+    )
+}
+
+/// The delete of an entity, and a write that names it.
+struct ToDeleted;
+
+impl Variation for ToDeleted {
+    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
+        if site.is_fresh_write() && site.api.config.target.reset.wipes() {
+            Stage::referring_cases(site)
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
+        agenda.once(case)
+    }
+
+    fn length(&self) -> usize {
+        3
+    }
+
+    fn company<'a>(&self, stage: &Stage<'a>, case: TestCase) -> Option<Want<'a>> {
+        // The entity would go with the one that it refers to now.
+        let (_, _, referent) = stage.referring(case, &mut Rng::seed_from_u64(0))?;
+        stage.entity.filter(|it| stage.inventory.depends_on(it, referent)).and(stage.sibling_wanted(referent, 1))
+    }
+
+    fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let (api, (step, argument, referent)) = (stage.api, stage.referring(case, rng)?);
+        let is_spare = |it: &&Entity| {
+            it.is_ours() && stage.entity.is_none_or(|own| own.name != it.name && !stage.inventory.depends_on(own, it))
+        };
+        let spare = [referent].into_iter().chain(stage.siblings(referent)).find(is_spare)?;
+        let is_delete = |it: &usize| {
+            api.operation(*it).1.effect == Effect::Delete
+                && api.resources.is_about(api.operation(*it).1, spare.resource)
+        };
+        let delete = api.offered.iter().copied().find(is_delete)?;
+        let binding = api.binding_to(delete, stage.inventory, Some(spare))?;
+        let delete =
+            api.step(delete, &binding, spare.history.owner.as_deref(), DataStyle::Minimal, stage.inventory, rng);
+        Some(Steps::InTurn(vec![vec![delete], vec![step.with_argument(&argument, &spare.name).into_odd()]]))
+    }
+}
