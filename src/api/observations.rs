@@ -27,8 +27,8 @@ pub struct Observations {
     pub checked_references: HashSet<(usize, String)>,
     /// How often each experiment has been due.
     pub experiments: HashMap<u64, u32>,
-    /// The laws that have seemed broken.
-    pub suspected: HashSet<&'static str>,
+    /// The resources of which a new entity has been waited for, and has not come.
+    pub creates_in_vain: HashSet<usize>,
     /// The operations that have succeeded.
     pub succeeded: HashSet<usize>,
     /// Those that experiments have given up on.

@@ -9,22 +9,22 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 impl Inspection<'_> {
-    /// Whether to make an experiment that costs requests. A run makes each a few `times`, and always once its law
-    /// has seemed broken, so that the trace shrinks.
+    /// Whether to make an experiment that costs requests. A search makes each a few `times`, and then ever more rarely.
     pub fn is_worth(&mut self, experiment: impl Hash, times: u32) -> bool {
-        let mut observed = self.api.observations();
-        if observed.suspected.contains(self.law.name) {
-            return true;
-        }
-        let count = observed.experiments.entry(hash_of((self.law.name, experiment))).or_default();
-        *count = count.saturating_add(1);
-        // What one state or one value did not show, a later one may.
-        self.is_reproducer || *count <= times || count.is_power_of_two()
+        let key = hash_of((self.law.name, experiment));
+        let count = || {
+            let mut observed = self.api.observations();
+            let count = observed.experiments.entry(key).or_default();
+            *count = count.saturating_add(1);
+            *count <= times || count.is_power_of_two()
+        };
+        self.is_replay || *self.decisions.entry(key).or_insert_with(count)
     }
 
     /// Sends a write of a law's own, and waits for it to show.
     pub fn write(&mut self, index: usize, actor: Option<&str>, input: Input) -> Option<Exchange> {
         self.views.clear();
+        self.writers.insert(self.law.name);
         let exchange = self.send(index, actor, input)?;
         self.probe.pause(self.wait);
         // Nobody follows its task.

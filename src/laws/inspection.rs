@@ -1,7 +1,7 @@
 //! One look at the service: the reads that it sends, and what it finds.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,6 +42,11 @@ pub struct Inspection<'a> {
     /// How long an experiment waits for a write to show.
     pub wait: Duration,
 
+    pub is_replay: bool,
+    /// Which experiments are made, so that a second look makes the same.
+    pub(super) decisions: HashMap<u64, bool>,
+    /// The laws whose experiments have written.
+    pub writers: BTreeSet<&'static str>,
     /// An experiment has done what the inventory does not know of.
     pub has_altered: bool,
     /// For `Law::check_trace`.
@@ -72,6 +77,9 @@ impl<'a> Inspection<'a> {
             suspicions,
             notes,
             wait: Duration::ZERO,
+            is_replay: false,
+            decisions: HashMap::new(),
+            writers: BTreeSet::new(),
             has_altered: false,
         }
     }
@@ -145,7 +153,7 @@ impl<'a> Inspection<'a> {
     pub fn report(&mut self, blamed: usize, part: &str, message: String, exhibits: [Exhibit; 2]) -> Option<()> {
         let (law, values) = (self.law, exhibits.iter().map(|exhibit| exhibit.marked.as_str().into()).collect());
         let violation = LawViolation { law, operation: self.api.operation(blamed).0.name.to_string(), exhibits };
-        self.api.observations().suspected.insert(law.name);
+
         self.suspicions.push(Suspicion { failure: Failure::against_law(violation, part, message), values });
         Some(())
     }

@@ -11,11 +11,15 @@ use super::inspection::{Inspection, Suspicion, Views};
 use super::law::Law;
 use super::view::View;
 use crate::api::ApiMap;
+use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
 use crate::oracle::{Judge, Oracle, Probe, Run};
 use crate::trace::{Failure, Fault, Lag, LawInfo, Step, StepKind};
 
 const FIRST_WAIT: Duration = Duration::from_millis(20);
+
+/// After so many resources whose new entities never came, the service is taken to have no lag.
+const MOST_VAIN_WAITS: usize = 2;
 
 #[derive(Clone)]
 pub struct LawJudge {
@@ -74,6 +78,8 @@ impl Judge for LawJudge {
         let (first, inventory) = (run.records.len() - count, run.inventory.clone());
         let mut look = Inspection::new(&self.api, &self.laws, &inventory, probe);
         look.is_reproducer = run.is_reproducer;
+        look.is_replay = run.is_replay || run.is_reproducer;
+        self.measure_lag(&mut look, &run.records[first]);
         let mut suspicions = self.inspect(&mut look, run, first);
         self.look_again(&mut look, run, first, &mut suspicions);
         let has_effect = self.has_changed_something(&look);
@@ -91,6 +97,7 @@ impl Judge for LawJudge {
         }
 
         let record = &mut run.records[first];
+        record.step.experiments = look.writers.iter().map(|it| it.to_string()).collect();
         record.answer.has_effect |= record.has_written() && has_effect;
         run.notes.extend(look.notes);
         self.views = (run.records.len(), look.views);
@@ -131,6 +138,35 @@ impl LawJudge {
         std::mem::take(&mut look.suspicions)
     }
 
+    /// No law holds for an entity that cannot be read. So the first of a resource is waited for, to tell lag from a wrong key.
+    fn measure_lag(&self, look: &mut Inspection, record: &Record) -> Option<()> {
+        let call = CheckedCall::of(look.api, look.inventory, record.http()?, &self.before)?;
+        let (entity, started) = (call.made.filter(|_| !call.http.is_unfinished(&self.api))?, Instant::now());
+        let observed = self.api.observations();
+        if observed.readable.contains(&entity.resource)
+            || observed.creates_in_vain.contains(&entity.resource)
+            || observed.creates_in_vain.len() == MOST_VAIN_WAITS
+        {
+            return None;
+        }
+        drop(observed);
+        let (mut waited, longest) = (Duration::ZERO, self.api.config.detect.max_write_delay());
+        while look.view(entity)?.is_gone() {
+            if waited >= longest {
+                self.api.observations().creates_in_vain.insert(entity.resource);
+                return None;
+            }
+            let wait = (waited / 2).max(FIRST_WAIT).min(longest - waited);
+            look.probe.pause(wait);
+            look.views.clear();
+            waited += wait;
+        }
+        if !waited.is_zero() {
+            self.api.observations().lags.insert(None, started.elapsed().min(longest));
+        }
+        Some(())
+    }
+
     fn has_changed_something(&self, look: &Inspection) -> bool {
         let steady = |view: &View| self.api.fields.steady_part(&view.fields.clone().into());
         self.before.entities.first().is_some_and(|(entity, before)| {
@@ -150,7 +186,10 @@ impl LawJudge {
                 look.probe.pause(look.wait);
                 look.views.clear();
             }
-            look.for_each_law(|law, look| if look.has_altered { None } else { law.experiment(look, &call) });
+            look.for_each_law(|law, look| {
+                let is_due = !look.is_replay || call.step.experiments.iter().any(|it| it == law.info().name);
+                if is_due && !look.has_altered { law.experiment(look, &call) } else { None }
+            });
         }
         std::mem::take(&mut look.suspicions)
     }

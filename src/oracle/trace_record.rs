@@ -35,6 +35,8 @@ pub struct Run {
     pub mode: ReplayMode,
     /// It is the trace of a law's finding.
     pub is_reproducer: bool,
+    /// Its steps have been run before, and are to have the same effects.
+    pub is_replay: bool,
     /// Each law that was put to the test, after its record and the path of its resource.
     pub laws_tested: Vec<(usize, Arc<str>, &'static str)>,
     /// What judges have noted for when the trace is over, each in a type of its own.

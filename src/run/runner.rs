@@ -81,7 +81,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn replay_once(&mut self, trace: &[Step], seed: u64, patience: Patience) -> Result<Run> {
-        let mut run = self.begin_with(patience)?;
+        let mut run = Run { is_replay: true, ..self.begin_with(patience)? };
         let (mode, count) = (self.mode.clone(), groups(trace).count());
         for (index, steps) in groups(trace).enumerate() {
             let in_turn = match &mode {

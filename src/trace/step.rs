@@ -35,6 +35,9 @@ pub struct Step {
     /// The laws are checked at this step, with reads before and after it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) check: bool,
+    /// The laws that then sent writes of their own, and do so again in a replay.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) experiments: Vec<String>,
 }
 
 /// Neighbouring steps with one `group` are released at once, each after its own delay.
@@ -117,6 +120,10 @@ impl Step {
     /// Whether its data breaks the document on purpose.
     pub(crate) fn is_invalid(&self) -> bool {
         self.input.as_ref().is_some_and(|input| input.invalid.is_some())
+    }
+
+    pub(crate) fn unchecked(&self) -> Self {
+        Self { check: false, experiments: Vec::new(), ..self.clone() }
     }
 
     /// The same step, as one whose refusal is no fault.

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::api::generate::odd_values::odd_values;
 use crate::api::generate::values::valid;
 use crate::api::slots::put;
-use crate::api::{ApiMap, DataStyle, Effect, Slot, pointer_of, pointer_to_fields, slots};
+use crate::api::{ApiMap, DataStyle, Effect, Slot, pointer_of, pointer_to_fields, slots, unwrapped, unwrapped_mut};
 use crate::openapi::operation::{Place, Style};
 use crate::openapi::{members, pointer_name};
 use crate::secrets::is_secret_field;
@@ -144,6 +144,14 @@ impl ApiMap {
     /// With every field and every parameter.
     fn fullest(&self, index: usize, rng: &mut Rng) -> Input {
         let mut full = self.generate(index, DataStyle::Full, rng);
+        // A field that was refused once is left out of working requests, and may be what shows a bug.
+        let documented = unwrapped(
+            &self.document.generate(self.operation(index).0, DataStyle::Full, rng).body,
+            self.envelope(index),
+        );
+        if let Some(fields) = unwrapped_mut(&mut full.body, self.envelope(index)) {
+            documented.into_iter().for_each(|(name, value)| _ = fields.entry(name).or_insert(value));
+        }
         for param in self.operation(index).0.params.iter().filter(|it| it.place != Place::Cookie) {
             let value = valid(&param.schema, &param.name, DataStyle::Full, param.style != Style::Json, rng);
             full.fields(param.place).entry(&param.name).or_insert(value);
@@ -178,11 +186,15 @@ impl ApiMap {
             all.extend(MEDIA.map(|(tier, media)| Oddity { tier, media: Some(media), ..Oddity::default() }));
         }
         let at_path = || self.document.every_operation().filter(|other| other.path == operation.path);
-        if at_path().min_by_key(|it| it.method != Method::GET).is_some_and(|it| it.name == operation.name) {
-            let undeclared =
-                METHODS.into_iter().filter(|it| at_path().all(|other| other.method != it) && self.may_try(index, it));
-            all.extend(undeclared.map(|method| Oddity { tier: 1, method: Some(method), ..Oddity::default() }));
-        }
+        // A write that is routed after all gets further with a body that its path takes.
+        let model = |method: &Method| {
+            at_path().min_by_key(|it| if method.is_safe() { it.method != Method::GET } else { it.body.is_none() })
+        };
+        let is_own = |method: &Method| {
+            at_path().all(|it| it.method != method) && model(method).is_some_and(|it| it.name == operation.name)
+        };
+        let undeclared = METHODS.into_iter().filter(|it| is_own(it) && self.may_try(index, it));
+        all.extend(undeclared.map(|method| Oddity { tier: 1, method: Some(method), ..Oddity::default() }));
         all
     }
 

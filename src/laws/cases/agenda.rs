@@ -268,8 +268,7 @@ impl<'a> Agenda<'a> {
             let is_aside = |it: &&Record| {
                 is_ambient(it) && !it.step.entities().filter_map(|name| run.inventory.named(name)).any(is_needed)
             };
-            let ambient =
-                Trace::from_iter(earlier.iter().filter(is_aside).map(|it| Step { check: false, ..it.step.clone() }));
+            let ambient = Trace::from_iter(earlier.iter().filter(is_aside).map(|it| it.step.unchecked()));
             if self.preludes.get(&index).is_none_or(|(old, _)| ambient.len() < old.len()) {
                 self.preludes.insert(index, (ambient, step.actor().map(str::to_owned)));
             }

@@ -8,7 +8,7 @@ use crate::api::{ApiMap, Entity, Inventory};
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
 use crate::oracle::Run;
-use crate::trace::{NEW, Step, Trace, hash_of};
+use crate::trace::{NEW, Trace, hash_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Condition {
@@ -108,8 +108,6 @@ pub fn routes(run: &Run, moved: &[Vec<String>], entity: Option<&Entity>) -> Vec<
     let only = |is_kept: &dyn Fn(usize) -> bool| Vec::from_iter(useful.iter().copied().filter(|index| is_kept(*index)));
     let with_ambient = only(&|index| own.contains(&index) || is_ambient(&run.records[index]));
     let shortest = only(&|index| own.contains(&index) || Some(index) == last_ambient);
-    let steps = |indices: Vec<usize>| {
-        indices.into_iter().map(|index| Step { check: false, ..run.records[index].step.clone() }).collect()
-    };
+    let steps = |indices: Vec<usize>| indices.into_iter().map(|index| run.records[index].step.unchecked()).collect();
     [useful, with_ambient, shortest].into_iter().dedup().map(steps).collect()
 }

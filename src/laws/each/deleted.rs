@@ -12,7 +12,7 @@ use crate::laws::listing::Listed;
 use crate::laws::values::agree;
 use crate::laws::view::View;
 use crate::oracle::{Probe, ReplayMode, Run};
-use crate::trace::{Failure, Lag, LawInfo, LawViolation, NEW, Step};
+use crate::trace::{Failure, Lag, LawInfo, LawViolation, NEW, Severity, Step};
 
 static INFO: LawInfo = LawInfo {
     lag: Lag::InLists,
@@ -35,15 +35,21 @@ impl Law for Deleted {
         let (entity, before) = look.deleted_by(call)?;
         let after = look.view(entity)?;
         look.tests(entity.resource);
-        if after.is_shown() && !look.is_marked(entity, before, &after) {
+        let is_kept = after.is_shown() && !look.is_marked(entity, before, &after);
+        if is_kept
+            || after.is_shown()
+                && call.http.as_operation.is_none()
+                && is_marked_only_by_name(look, entity, before, &after)
+        {
             let message = format!("{} was deleted, and can still be read just as it was", entity.name);
             let reply = look.view_of(call.exchange, look.envelope(entity));
             look.report(call.index, "", message, [reply.exhibit("the delete", ""), after.exhibit("the next read", "")]);
-        } else if after.is_shown()
-            && call.http.as_operation.is_none()
-            && is_marked_only_by_name(look, entity, before, &after)
-        {
-            look.notes.push(Arc::new(DeletedWhenMarked { at: look.at, entity: entity.name.clone() }));
+            if !is_kept {
+                let failure = look.suspicions.pop()?.failure;
+                look.notes.push(Arc::new(DeletedWhenMarked { at: look.at, entity: entity.name.clone(), failure }));
+            }
+        } else if after.is_gone() && look.is_replay {
+            look.notes.push(Arc::new(Removed));
         }
         for list in look.lists_of(entity) {
             if let Some(listing) = look.listing(list, entity.history.owner.as_deref(), Some(entity)) {
@@ -63,10 +69,10 @@ impl Law for Deleted {
 
     /// Asks the service what a name cannot tell: runs the delete of a marked entity again on one that is as it was made.
     fn check_trace(&self, _: &ApiMap, run: &Run, probe: &mut dyn Probe) -> Option<Failure> {
-        let DeletedWhenMarked { at, entity } = run.note()?;
+        let DeletedWhenMarked { at, entity, failure } = run.note()?;
         let (delete, earlier) = run.records[..=*at].split_last()?;
         let is_to_it = |step: &Step| step.args.iter().any(|(arg, name)| arg != NEW && name == entity);
-        let steps = earlier.iter().map(|it| Step { check: false, ..it.step.clone() }).filter(|step| !is_to_it(step));
+        let steps = earlier.iter().map(|it| it.step.unchecked()).filter(|step| !is_to_it(step));
         let steps = Vec::from_iter(steps.chain([delete.step.clone()]));
         let mode = match run.mode {
             // Each control is shorter than its trace, so they come to an end.
@@ -76,8 +82,12 @@ impl Law for Deleted {
             _ => return None,
         };
         let is_ignored = |it: &LawViolation| *it.law == INFO && *it.operation == *delete.step.action;
-        let failure =
-            probe.replay(&steps, mode)?.failures.into_iter().find(|it| it.law.as_deref().is_some_and(is_ignored))?;
+        let control = probe.replay(&steps, mode)?;
+        if control.note::<Removed>().is_some() {
+            // A service may keep what has been closed on purpose, though it says that it has deleted it.
+            return Some(Failure { at: *at, severity: Severity::High, ..failure.clone() });
+        }
+        let failure = control.failures.into_iter().find(|it| it.law.as_deref().is_some_and(is_ignored))?;
         Some(Failure { at: *at, ..failure })
     }
 }
@@ -86,7 +96,11 @@ impl Law for Deleted {
 struct DeletedWhenMarked {
     at: usize,
     entity: String,
+    failure: Failure,
 }
+
+/// A delete has left nothing to read.
+struct Removed;
 
 /// Whether another write gave it a status such as `closed`, which only by its name is what a delete would leave.
 fn is_marked_only_by_name(look: &Inspection, entity: &Entity, before: &View, after: &View) -> bool {

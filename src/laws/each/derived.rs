@@ -1,6 +1,6 @@
 //! An entity that was updated is held against one that is made with the same values.
 
-use crate::api::{Entity, unwrapped_mut};
+use crate::api::{Entity, is_zero, unwrapped_mut};
 use crate::drivers::http::Exchange;
 use crate::laws::call::{CheckedCall, Written};
 use crate::laws::inspection::Inspection;
@@ -75,6 +75,7 @@ impl Law for Derived {
             let is_text = sources.iter().any(|it| is_made_of(value, before.value(it)));
             value == after.value(field)
                 && (value.is_number() || value.is_string())
+                && !is_zero(value)
                 && !role.is_volatile
                 && !role.is_status
                 && !is_text
