@@ -56,7 +56,7 @@ pub use read_only::ReadOnlyField;
 pub use refusals::{complaints, fingerprint};
 pub use repairs::{Candidate, Edit, Refused};
 pub use resources::{Effect, Need, Resource, Resources, Role};
-pub use slots::{Slot, argument_for, pointer_of, put, slots};
+pub use slots::{Slot, argument_for, pointer_of, put, slot_key, slots};
 pub use steps::bindings::{Binding, Ids};
 pub use steps::bulk::Bulk;
 pub use steps::oddities::Oddity;

@@ -1,11 +1,18 @@
 //! Tries a request that has succeeded in other forms, to tell what it needs from what it only happened to have.
 
 use itertools::Itertools;
+use rand::RngExt;
+use serde_json::json;
+use std::sync::Arc;
 
 use super::session::{Session, has_worked};
-use crate::api::{Candidate, Edit, Effect, LIKELY, Slot, argument_for, pointer_of};
+use crate::api::{Candidate, Edit, Effect, LIKELY, Slot, argument_for, pointer_of, put, slot_key};
 use crate::drivers::Record;
 use crate::run::Over;
+use crate::trace::{Class, Json, Source};
+
+/// A larger id is no other entity's by chance.
+const MOST_COUNTED: u64 = 100;
 
 impl Session<'_> {
     /// An example may have optional fields, which put a new entity into some special condition.
@@ -52,6 +59,99 @@ impl Session<'_> {
             }
         }
         Ok((candidate, record))
+    }
+
+    /// Where every table counts from 1, the id of one entity is also that of others. So a field whose name does not say what
+    /// it takes has to accept a later entity of the same resource, and refuse the id after that. Gives the last success.
+    pub fn bear_out_references(
+        &mut self,
+        index: usize,
+        candidate: &Candidate,
+        record: Record,
+    ) -> Result<Option<Record>, Over> {
+        let api = self.api;
+        let is_doubtful = |(argument, name): (&String, &Json)| {
+            let (slot, entity) =
+                (slot_key(argument), self.inventory().named(name.as_str()?).filter(|it| *name == *it.name)?);
+            let is_guess = matches!(candidate.takes.get(&slot), Some(Some(Source::Entity { .. })));
+            let is_small = entity.id.as_u64().is_some_and(|id| id < MOST_COUNTED);
+            let is_named = pointer_of(argument)?
+                .split('/')
+                .any(|it| api.resources.noun_named(it) == Some(&api.resources.all[entity.resource].noun));
+            let is_known = api.usage(index).takes.contains_key(&slot)
+                || self.notes.borne_out.contains(&(index, slot, entity.resource));
+            (is_guess && is_small && !is_named && !is_known).then(|| (argument.clone(), entity.resource))
+        };
+        let doubtful =
+            record.step.args.iter().filter(|_| api.config.target.reset.wipes()).filter_map(is_doubtful).collect_vec();
+        if doubtful.is_empty() {
+            return Ok(Some(record));
+        }
+        for (argument, resource) in doubtful {
+            if self.refutes(index, candidate, &argument, resource)? == Some(true) {
+                return Ok(None);
+            }
+            self.notes.borne_out.insert((index, slot_key(&argument), resource));
+        }
+        self.bench.restart()?;
+        Ok(self.send(index, candidate)?.filter(has_worked))
+    }
+
+    /// `None` if there is no telling.
+    fn refutes(
+        &mut self,
+        index: usize,
+        candidate: &Candidate,
+        argument: &str,
+        resource: usize,
+    ) -> Result<Option<bool>, Over> {
+        self.bench.restart()?;
+        self.supply_for(index, candidate, 0)?;
+        let maker = self.notes.suppliers.get(&resource).copied().filter(|it| self.api.operation(*it).1.makes(resource));
+        let latest = |session: &Self| {
+            session.inventory().entities.iter().rfind(|it| it.resource == resource && it.is_ours()).cloned()
+        };
+        let Some((maker, first)) = maker.zip(latest(self)) else { return Ok(None) };
+        self.repeat(maker)?;
+        let Some((later, id)) =
+            latest(self).filter(|it| it.name != first.name).and_then(|it| Some((it.name, it.id.as_u64()?)))
+        else {
+            return Ok(None);
+        };
+
+        let is_own =
+            matches!(candidate.takes.get(&slot_key(argument)), Some(Some(Source::Entity { is_own: true, .. })));
+        let mut outcomes = Vec::new();
+        for name in [Some(later), None] {
+            let input = self.api.with_new_text(index, &candidate.input, self.rng.random());
+            let step = self.api.step_of_candidate(
+                index,
+                &Candidate { input, ..candidate.clone() },
+                &self.bench.run().inventory,
+                self.rng,
+            );
+            let (Some(mut step), Some(pointer)) = (step, pointer_of(argument)) else { return Ok(None) };
+            match (name, step.input.as_mut()) {
+                // The entity in its path may be an earlier one.
+                (Some(name), _) if is_own && step.args.get(argument) != Some(&name.as_str().into()) => return Ok(None),
+                (Some(name), _) => step = step.with_argument(argument, &name),
+                (None, Some(input)) => {
+                    let next = if input.to_json().pointer(&pointer).is_some_and(Json::is_array) {
+                        json!([id + 1])
+                    } else {
+                        json!(id + 1)
+                    };
+                    put(Arc::make_mut(input), &pointer, Some(next));
+                    Arc::make_mut(&mut step.args).shift_remove(argument);
+                }
+                (None, None) => {}
+            }
+            if self.bench.run().is_over() || !self.bench.step(step.into_odd())? {
+                return Ok(None);
+            }
+            outcomes.extend(self.bench.run().records.last().map(|it| it.answer.class));
+        }
+        Ok(Some(matches!(outcomes[..], [Class::Invalid | Class::Missing, _] | [_, Class::Ok])))
     }
 
     /// A success with a made-up id may have done nothing. Gives the same with live ones, if that succeeds too.

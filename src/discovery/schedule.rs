@@ -126,14 +126,14 @@ impl Session<'_> {
     }
 
     /// Whether a field is named for a resource whose create has yet to be tried.
-    fn refers_ahead(&self, index: usize, tried: &[bool]) -> bool {
+    fn refers_ahead(&self, index: usize, tried: &[bool], is_required: bool) -> bool {
         let api = self.api;
-        let required = api
+        let named = api
             .list_options(index)
             .iter()
-            .filter(|it| it.is_required)
+            .filter(|it| it.is_required == is_required)
             .filter_map(|it| api.resources.noun_named(&it.name));
-        let resources = required.flat_map(|noun| api.resources.all.iter().positions(move |it| it.noun == noun));
+        let resources = named.flat_map(|noun| api.resources.all.iter().positions(move |it| it.noun == noun));
         resources
             .filter_map(|it| api.maker_of(it))
             .any(|maker| maker != index && !tried[maker] && !self.notes.working.contains_key(&maker))
@@ -155,7 +155,8 @@ impl Session<'_> {
             {
                 (0, -1)
             }
-            Effect::Create if !lacks => (0, depth + if self.refers_ahead(index, tried) { 8 } else { 0 }),
+            Effect::Create if !lacks && self.refers_ahead(index, tried, true) => (0, depth + 16),
+            Effect::Create if !lacks => (0, depth + if self.refers_ahead(index, tried, false) { 8 } else { 0 }),
             Effect::Read if !lacks => (if role.collection.is_some() { 2 } else { 1 }, depth),
             Effect::Update if !lacks => (if role.is_item { 3 } else { 4 }, depth),
             Effect::Update if role.is_item && operation.method == "PUT" => (5, depth),

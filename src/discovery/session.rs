@@ -1,6 +1,6 @@
 //! Sends one candidate request, after whatever it needs, and notes what a success gives to others.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -25,6 +25,8 @@ pub struct Notes {
     pub searches: HashMap<usize, Search>,
     /// By resource: the operation that makes one, or else finds one.
     pub suppliers: BTreeMap<usize, usize>,
+    /// The references that a control has not refuted: an operation, a slot and a resource.
+    pub borne_out: HashSet<(usize, String, usize)>,
     pub rounds: u32,
     /// In requests of the campaign.
     pub due_at: u64,
@@ -124,6 +126,27 @@ impl Session<'_> {
         check: bool,
     ) -> Result<Option<Record>, Over> {
         let api = self.api;
+        self.supply_for(index, candidate, depth)?;
+        let input = api.with_new_text(index, &candidate.input, self.rng.random());
+        let step = api.step_of_candidate(
+            index,
+            &Candidate { input, ..candidate.clone() },
+            &self.bench.run().inventory,
+            self.rng,
+        );
+        let known = self.inventory().entities.len();
+        let Some(step) = step.filter(|_| !self.bench.run().is_over() && !self.is_too_deep()) else { return Ok(None) };
+        let record =
+            if self.bench.step(Step { check, ..step })? { self.bench.run().records.last().cloned() } else { None };
+        if let Some(record) = record.as_ref().filter(|it| has_worked(it)) {
+            self.take_samples(index, record, known);
+        }
+        Ok(record)
+    }
+
+    /// Sends what has to go before a candidate.
+    pub fn supply_for(&mut self, index: usize, candidate: &Candidate, depth: usize) -> Result<(), Over> {
+        let api = self.api;
         for source in api.sources(index, &candidate.takes) {
             self.supply(&source, index, depth)?;
         }
@@ -140,21 +163,7 @@ impl Session<'_> {
         {
             self.send_within(earlier, &request, depth + 1, false)?;
         }
-        let input = api.with_new_text(index, &candidate.input, self.rng.random());
-        let step = api.step_of_candidate(
-            index,
-            &Candidate { input, ..candidate.clone() },
-            &self.bench.run().inventory,
-            self.rng,
-        );
-        let known = self.inventory().entities.len();
-        let Some(step) = step.filter(|_| !self.bench.run().is_over() && !self.is_too_deep()) else { return Ok(None) };
-        let record =
-            if self.bench.step(Step { check, ..step })? { self.bench.run().records.last().cloned() } else { None };
-        if let Some(record) = record.as_ref().filter(|it| has_worked(it)) {
-            self.take_samples(index, record, known);
-        }
-        Ok(record)
+        Ok(())
     }
 
     pub fn supply(&mut self, source: &Source, wanting: usize, depth: usize) -> Result<(), Over> {

@@ -151,7 +151,10 @@ impl Session<'_> {
             let is_checked = api.operation(index).1.effect == Effect::Delete && sent == 1 && self.notes.rounds == 1;
             let Some(record) = self.send_checking(index, &node.candidate, is_checked)? else { continue };
             if has_worked(&record) {
-                return Ok(Some((node.candidate, record)));
+                match self.bear_out_references(index, &node.candidate, record)? {
+                    Some(record) => return Ok(Some((node.candidate, record))),
+                    None => continue,
+                }
             }
             self.expand(index, search, &node, &record, only);
             // A task that failed may have got halfway.

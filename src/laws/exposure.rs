@@ -7,7 +7,7 @@ use super::inspection::Inspection;
 use super::values::is_telling;
 use super::view::View;
 use crate::api::{Entity, id_text, is_zero};
-use crate::trace::{Exhibit, Fields, Json};
+use crate::trace::{Exhibit, Fields, Json, VIA};
 
 impl Inspection<'_> {
     /// The entity, or the one around it, that its owner can read and this actor cannot.
@@ -67,7 +67,22 @@ impl Inspection<'_> {
                 return Some((other, View { exchange: call.exchange.clone(), fields: fields.clone() }));
             }
         }
-        None
+        self.listed_alike(call, entity)
+    }
+
+    /// An entity with no read, or with no text of its own, is given away if its owner's list has the very same entry.
+    fn listed_alike<'t>(&mut self, call: &CheckedCall, holder: &Entity) -> Option<(&'t Entity, View)>
+    where
+        Self: 't,
+    {
+        let is_held = |it: &&Entity| {
+            it.is_alive && Some(it.resource) == call.role.collection && it.history.parent.as_ref() == Some(&holder.name)
+        };
+        let (entity, body) = (self.own_entities().find(is_held)?, call.exchange.reply.as_deref().ok()?.json());
+        let fields = objects_in(body).into_iter().find(|it| entity.is_in(self.resources, it) && it.len() > 1)?;
+        let own = self.listing(call.index, holder.history.owner.as_deref(), Some(holder))?;
+        let is_same = self.entry_of(&own, entity)?.view.fields == *fields && !call.step.args.contains_key(VIA);
+        is_same.then(|| (entity, View { exchange: call.exchange.clone(), fields: fields.clone() }))
     }
 
     pub fn telling_field<'t>(&self, entity: &'t Entity, view: &'t View) -> &'t str {

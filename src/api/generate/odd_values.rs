@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::strings::is_address;
+use super::strings::long_address;
 use crate::api::{Slot, is_moment};
 use crate::openapi::members;
 use crate::openapi::patterns::LONGEST;
@@ -13,7 +14,9 @@ use crate::trace::Json;
 const LONG_TEXTS: [usize; 2] = [300, 9_000];
 
 /// With the edges of the calendar moved past themselves by an offset.
-const MOMENTS: [(u8, &str); 6] = [
+const MOMENTS: [(u8, &str); 8] = [
+    (0, "9999-12-31T23:59:59Z"),
+    (1, "0001-01-01T00:00:00Z"),
     (0, "0001-01-01T00:00:00+14:00"),
     (0, "9999-12-31T23:59:59-12:00"),
     (1, "2021-06-01T12:00:00+05:30"),
@@ -29,7 +32,7 @@ const TEXTS: [(u8, &str); 7] = [
     (0, "a\0b"),
     (0, "\u{130}\u{df}\u{4e2d} \u{1f600}\u{b2}"),
     // Each is special to a pattern, a query language or a path.
-    (1, "a'\"%\\([*{/,:"),
+    (0, "a'\"%\\([*{/,:"),
     (1, " "),
     (2, "a\r\nb"),
 ];
@@ -43,7 +46,15 @@ pub fn odd_values(slot: &Slot, usual: &Json, stranger: Option<&Json>) -> Vec<(u8
     let mut all = match usual {
         // A service might contact any other.
         Json::String(_) if is_address(&slot.flat, &slot.name()) => {
-            vec![(0, json!("")), (0, json!("!!!")), (1, json!("http://[")), (1, json!({})), (2, json!([]))]
+            let long = long_address(&slot.flat, &slot.name());
+            vec![
+                (0, long.into()),
+                (0, json!("")),
+                (0, json!("!!!")),
+                (1, json!("http://[")),
+                (1, json!({})),
+                (2, json!([])),
+            ]
         }
         _ if !choices.is_empty() => {
             let own = choices.iter().filter(|it| *it != usual).take(12).map(|it| (0, it.clone()));

@@ -155,3 +155,9 @@ pub fn realistic(kind: &str, rng: &mut Rng) -> String {
 pub fn is_free_text(name: &str, value: &Json) -> bool {
     value.as_str().is_some_and(|text| text.len() >= 6) && ["slug", "words", "sentence"].contains(&kind_by_name(name))
 }
+
+/// As long as the document allows, or else too long for the usual column.
+pub fn long_address(flat: &Json, name: &str) -> String {
+    let length = size(flat, "maxLength").unwrap_or(300).min(LONGEST);
+    fitted_address(String::new(), kind(flat, name), length, length)
+}

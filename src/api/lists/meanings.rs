@@ -4,6 +4,7 @@ use crate::api::generate::strings::realistic;
 use crate::api::spelling::{plain, singular, words};
 use crate::api::{ListOption, names};
 use crate::trace::{Fields, Json, Purpose, Rng};
+use itertools::Itertools;
 use rand::seq::IndexedRandom;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +51,15 @@ impl ListOption {
         let own = stem(&self.name);
         let (first, last) = (own.split_first()?, own.split_last()?);
         let reading = |(word, rest): (&String, &[String])| {
-            let field = fields.keys().find(|name| !rest.is_empty() && stem(name) == rest)?;
+            // A field may end with its unit.
+            let longer = || {
+                fields
+                    .keys()
+                    .filter(|name| stem(name).split_last().is_some_and(|(_, start)| start == rest))
+                    .exactly_one()
+                    .ok()
+            };
+            let field = fields.keys().find(|name| stem(name) == rest).or_else(longer).filter(|_| !rest.is_empty())?;
             let keeps = self.keeps_its_bound(word);
             let lists = [
                 (names::LOWER_BOUNDS, Operator::AtLeast(keeps)),
@@ -106,6 +115,11 @@ impl ListOption {
             _ => 1.into(),
         };
         Some(self.shaped(value))
+    }
+
+    /// The value that asks for only these fields.
+    pub fn selecting(&self, fields: &[&str]) -> Json {
+        if self.is_list() { fields.into() } else { fields.join(",").into() }
     }
 
     /// In a list, if it takes one.

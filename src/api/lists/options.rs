@@ -72,7 +72,14 @@ impl ListOption {
     fn new(name: &str, schema: Json, is_required: bool, is_in_body: bool) -> Self {
         let is_number = matches!(types(&schema).first(), Some(&("integer" | "number")));
         let mut known = COUNTS.iter().filter(|_| is_number).chain(&OTHERS);
-        let purpose = known.find(|(_, words)| words.has(&plain(name))).map_or(Purpose::Other, |it| it.0);
+        // As `fields[notes]` and `filter[search]` are.
+        let (outer, inner) = name.split_once('[').unwrap_or_default();
+        let is_called = |(purpose, words): &&(Purpose, names::Words)| {
+            words.has(&plain(name))
+                || *purpose == Purpose::Selection && words.iter().any(|it| it == outer)
+                || *purpose == Purpose::Search && words.has(&plain(inner)) && !inner.is_empty()
+        };
+        let purpose = known.find(is_called).map_or(Purpose::Other, |it| it.0);
         Self { name: name.to_owned(), purpose, is_required, schema, is_in_body, within: None }
     }
 

@@ -73,7 +73,11 @@ impl ApiMap {
         ) {
             (Some(entity), _) if *name != *entity.name => true,
             (Some(entity), Some(need)) => {
-                self.resources.all[entity.resource].noun != self.resources.all[need.resource].noun
+                // `/files/{key}/latest` need not take what `/files/{id}` does.
+                let kind = &self.resources.all[entity.resource];
+                let is_renamed = kind.read.is_some_and(|it| self.operation(it).1.path_params.last() != Some(arg));
+                kind.noun != self.resources.all[need.resource].noun
+                    || is_renamed && !self.observations().succeeded.contains(&index)
             }
             (Some(_), None) => !self.would_refer(index, input, &slot_key(arg)),
             (None, _) => true,

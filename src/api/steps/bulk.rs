@@ -118,9 +118,7 @@ impl ApiMap {
         match operation.method {
             Method::PATCH | Method::PUT if !says(names::REMOVING) => self.updates_of(resource).first().copied(),
             _ if says(names::UPDATING) => self.updates_of(resource).first().copied(),
-            _ if operation.method == Method::DELETE || says(names::REMOVING) => {
-                on_one.find(|it| self.operation(*it).1.is_item && self.operation(*it).1.effect == Effect::Delete)
-            }
+            _ if operation.method == Method::DELETE || says(names::REMOVING) => self.delete_of(resource),
             _ => on_one.find(|it| {
                 let (other, role) = self.operation(*it);
                 !role.is_item && role.effect == Effect::Update && said.contains(&other.last_word())

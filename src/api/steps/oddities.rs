@@ -21,8 +21,16 @@ const ACCEPTS: [(u8, &str); 5] =
     [(0, "text/html"), (1, "text/csv"), (1, "application/xml"), (2, "text/plain"), (2, "application/json;q=x, /")];
 const MEDIA: [(u8, &str); 3] =
     [(1, "text/plain"), (2, "application/x-www-form-urlencoded"), (2, "multipart/form-data")];
-const METHODS: [Method; 7] =
-    [Method::HEAD, Method::OPTIONS, Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+const METHODS: [Method; 8] = [
+    Method::HEAD,
+    Method::TRACE,
+    Method::OPTIONS,
+    Method::GET,
+    Method::POST,
+    Method::PUT,
+    Method::PATCH,
+    Method::DELETE,
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Oddity {
@@ -109,7 +117,7 @@ impl ApiMap {
             .filter(|slot| slot.value.is_some() && self.may_be_odd(index, slot))
             .filter(is_first_member);
 
-        let mut all = self.oddities_around(index, &base);
+        let mut all = self.oddities_around(index, &full);
         for slot in open.sample(rng, MOST_SLOTS) {
             let depth =
                 if slot.pointer.starts_with(&format!("{fields}/")) { fields.matches('/').count() + 1 } else { 2 };
@@ -172,7 +180,7 @@ impl ApiMap {
     }
 
     /// Those that leave the data as it is.
-    fn oddities_around(&self, index: usize, base: &Input) -> Vec<Oddity> {
+    fn oddities_around(&self, index: usize, full: &Input) -> Vec<Oddity> {
         let (operation, role) = self.operation(index);
         let accept = |(tier, media): (u8, &str)| Oddity {
             tier: tier + u8::from(role.effect != Effect::Read),
@@ -182,7 +190,7 @@ impl ApiMap {
         };
         let mut all = Vec::from(ACCEPTS.map(accept));
         // A body that is not understood names no entity, and may then mean all of them.
-        if base.media.is_some() && self.own_write(index).is_none() {
+        if full.media.is_some() && self.own_write(index).is_none() {
             all.extend(MEDIA.map(|(tier, media)| Oddity { tier, media: Some(media), ..Oddity::default() }));
         }
         let at_path = || self.document.every_operation().filter(|other| other.path == operation.path);
@@ -193,8 +201,14 @@ impl ApiMap {
         let is_own = |method: &Method| {
             at_path().all(|it| it.method != method) && model(method).is_some_and(|it| it.name == operation.name)
         };
+        let body = full.media.as_ref().map(|_| ("/body".to_owned(), full.body.clone()));
         let undeclared = METHODS.into_iter().filter(|it| is_own(it) && self.may_try(index, it));
-        all.extend(undeclared.map(|method| Oddity { tier: 1, method: Some(method), ..Oddity::default() }));
+        all.extend(undeclared.map(|method| Oddity {
+            tier: 1,
+            method: Some(method),
+            holder: body.clone(),
+            ..Oddity::default()
+        }));
         all
     }
 

@@ -1,7 +1,7 @@
 //! The requests that give an entity values of our choice.
 
-use crate::api::names;
 use crate::api::{ApiMap, DataStyle, Entity, Inventory, id_of, id_text, is_masked, unwrapped, unwrapped_mut};
+use crate::api::{Effect, Role, names};
 use crate::openapi::schema::flatten::{first_branch, flatten};
 use crate::trace::{Fields, Input, Json, Rng};
 use itertools::Itertools;
@@ -21,6 +21,19 @@ impl ApiMap {
             .filter(is_update)
             .sorted_by_key(|it| self.operation(*it).0.method == Method::PUT)
             .collect()
+    }
+
+    /// The DELETE of an entity, if it may be called.
+    pub fn delete_of(&self, resource: usize) -> Option<usize> {
+        let is_delete = |role: &Role| role.effect == Effect::Delete && self.resources.is_about(role, resource);
+        self.offered.iter().copied().find(|it| is_delete(self.operation(*it).1))
+    }
+
+    /// Whether the document lets some of a body's fields be null and not others. Where it lets all, null means "as it is".
+    pub fn tells_null_apart(&self, index: usize) -> bool {
+        self.body_fields(index)
+            .iter()
+            .any(|name| !self.requires(index, name) && self.as_sent(index, name, &Json::Null).is_none())
     }
 
     /// With every field, and the same each time.

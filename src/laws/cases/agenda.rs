@@ -18,6 +18,9 @@ use crate::trace::{Disturbances, NEW, Rng, Step, Trace};
 const MOST_CONDITIONS_OF_A_KIND: usize = 150;
 const MOST_MISSES: u32 = 6;
 
+/// The worst that most test cases have when they are first tried.
+const FIRST_TRY_RANK: u32 = 2 + USUAL_DELAY;
+
 pub struct Agenda<'a> {
     api: &'a ApiMap,
     variations: Vec<&'static dyn Variation>,
@@ -39,8 +42,10 @@ pub struct Agenda<'a> {
     /// By operation: how many faults have followed it in this round.
     pub faults: HashMap<usize, u32>,
     pub oddities: Oddities,
-    /// The requests of the other traces, and of those with odd values.
+    /// Since the last goal: the requests of the other traces, and of those with odd values.
     pub spent: [u64; 2],
+    /// How far the odd values are behind their share.
+    credit: i64,
     /// How often everything has been tried.
     pub rounds: u32,
     /// That of the map, when the places were found.
@@ -88,6 +93,7 @@ impl<'a> Agenda<'a> {
             rounds,
             oddities: Oddities::default(),
             spent: [0; 2],
+            credit: 0,
             version: api.resources.version(),
         }
     }
@@ -169,16 +175,19 @@ impl<'a> Agenda<'a> {
         if self.places.is_empty() {
             self.discover(Condition::Start, &Inventory::default(), None, vec![Trace::new()], rng);
         }
-        if let Some(goal) = self.odd_goal(rng) {
+        let best = self.best_goal();
+        if let Some(goal) = self.odd_goal(best.as_ref().is_some_and(|it| it.rank > FIRST_TRY_RANK), rng) {
             return Some(goal);
         }
-        if self.best_goal().is_none() {
-            self.rounds += 1;
-            self.spent = [0; 2];
-            self.tries.clear();
-            self.faults.clear();
-            (0..self.places.len()).for_each(|index| self.open(index, rng));
+        if best.is_some() {
+            return best;
         }
+
+        self.rounds += 1;
+
+        self.tries.clear();
+        self.faults.clear();
+        (0..self.places.len()).for_each(|index| self.open(index, rng));
         self.best_goal()
     }
 
@@ -191,12 +200,15 @@ impl<'a> Agenda<'a> {
         Some(Goal { condition: *condition, route: route.clone(), rank, odd: None })
     }
 
-    /// Odd values get a third of the requests, and two thirds from the end of the first round until each has been tried.
-    fn odd_goal(&mut self, rng: &mut Rng) -> Option<Goal> {
-        let [others, odd] = self.spent;
-        if self.rounds == 0 && self.oddities.is_spent()
-            || odd >= if self.rounds > 0 && self.oddities.passes == 0 { 2 * others } else { others / 2 }
-        {
+    /// Odd values get a third of the requests. Until each has been tried, they get more than test cases that are repeats.
+    fn odd_goal(&mut self, are_repeats: bool, rng: &mut Rng) -> Option<Goal> {
+        let weight = if (are_repeats || self.rounds > 0) && self.oddities.passes == 0 { 3 } else { 1 };
+        let [others, odd] = std::mem::take(&mut self.spent);
+        self.credit += weight * others as i64 - 2 * odd as i64;
+        if self.rounds == 0 && self.oddities.is_spent() {
+            self.credit = 0;
+        }
+        if self.credit <= 0 {
             return None;
         }
         loop {

@@ -128,9 +128,12 @@ impl Variation for Odd {
         Arc::make_mut(&mut step.args).retain(|argument, _| !oddity.clashes_with(argument));
 
         let ((operation, role), mut input) = (api.operation(index), oddity.applied(&grafted));
-        if !operation.allows(&input) && operation.allows(&grafted) {
+        if let Some(place) = oddity.pointer.strip_prefix('/')
+            && !operation.allows(&input)
+            && operation.allows(&grafted)
+        {
             let value = oddity.value.as_ref().map_or("left out".to_owned(), |it| clip(&it.to_string(), 40));
-            input.invalid = Some(format!("{}: {value}", oddity.pointer[1..].replacen('/', " /", 1)));
+            input.invalid = Some(format!("{}: {value}", place.replacen('/', " /", 1)));
         }
         // What is stored as the document allows has to obey the laws.
         step.check = api.checks_laws

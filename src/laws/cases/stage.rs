@@ -178,6 +178,13 @@ impl<'a> Stage<'a> {
         Some(self.api.step(read, &binding, self.owner_or(read, 0), DataStyle::Minimal, self.inventory, rng))
     }
 
+    /// The delete of any entity, by its owner.
+    pub fn deleting(&self, entity: &Entity, rng: &mut Rng) -> Option<Step> {
+        let delete = self.api.delete_of(entity.resource)?;
+        let binding = self.api.binding_to(delete, self.inventory, Some(entity))?;
+        Some(self.api.step(delete, &binding, entity.history.owner.as_deref(), DataStyle::Minimal, self.inventory, rng))
+    }
+
     /// A list is aimed at what holds the entity.
     pub fn binding(&self, index: usize) -> Option<Binding> {
         let outwards = self.entity.into_iter().flat_map(|it| self.inventory.lineage(it)).map(Some).chain([None]);

@@ -1,13 +1,14 @@
 //! What an actor gets of another's entity is held against what its owner gets, in one view and in the others.
 
 use crate::api::{Entity, is_masked, is_zero, unwrapped};
+use crate::drivers::http::Exchange;
 use crate::laws::call::{CheckedCall, written};
 use crate::laws::exposure::objects_in;
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::values::is_telling;
 use crate::laws::view::View;
-use crate::trace::LawInfo;
+use crate::trace::{Json, LawInfo, Purpose};
 use itertools::Itertools;
 
 /// How many of the entities in a response are read.
@@ -85,7 +86,15 @@ fn check_entity(look: &mut Inspection, call: &CheckedCall, actor: &str, entity: 
         .fields
         .iter()
         .filter(|(name, it)| (written.contains(&name.as_str()) || is_telling(it)) && !sent.contains_key(*name));
-    let views = Vec::from_iter(pairs.iter().map(|it| (it.operation, &it.others)).chain([(call.index, &here)]));
+    let secrets = Vec::from_iter(secrets.filter(|(field, _)| pairs.iter().any(|it| it.hides(field))));
+    let asked = if call.index == read { asked_for(look, actor, entity, &secrets) } else { Vec::new() };
+    let views = Vec::from_iter(
+        pairs
+            .iter()
+            .map(|it| (it.operation, &it.others))
+            .chain([(call.index, &here)])
+            .chain(asked.iter().map(|(it, view)| (*it, view))),
+    );
     for (field, value) in secrets {
         let Some(hiding) = pairs.iter().find(|it| it.hides(field)) else { continue };
         let Some((leaking, view)) = views.iter().find(|(_, it)| it.value(field) == value) else { continue };
@@ -101,4 +110,23 @@ fn check_entity(look: &mut Inspection, call: &CheckedCall, actor: &str, entity: 
         look.report(*leaking, field, message, exhibits);
     }
     Some(())
+}
+
+/// What the read and the lists give an actor who asks for the hidden fields by name.
+fn asked_for(look: &mut Inspection, actor: &str, entity: &Entity, secrets: &[(&String, &Json)]) -> Vec<(usize, View)> {
+    let names = Vec::from_iter(secrets.iter().map(|(name, _)| name.as_str()));
+    let reads =
+        look.lists_of(entity).into_iter().chain(look.resources.all[entity.resource].read).filter(|_| !names.is_empty());
+    let ask = |index: usize| {
+        let option = look.api.list_options(index).iter().find(|it| it.purpose == Purpose::Selection)?;
+        let input =
+            option.set(&look.request(index, Some(entity))?, Some(option.selecting(&[&["id"], &names[..]].concat())));
+        let exchange = look.send(index, Some(actor), input).filter(Exchange::is_success)?;
+        let fields = objects_in(exchange.reply.as_deref().ok()?.json())
+            .into_iter()
+            .find(|it| entity.is_in(look.resources, it))?
+            .clone();
+        Some((index, View { exchange, fields }))
+    };
+    reads.filter_map(ask).collect()
 }

@@ -4,7 +4,7 @@ use crate::api::id_text;
 use crate::laws::call::CheckedCall;
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject};
-use crate::laws::values::day;
+use crate::laws::values::{day, holds_id};
 use crate::trace::{Json, LawInfo, Severity};
 
 static INFO: LawInfo = LawInfo {
@@ -30,7 +30,8 @@ impl Law for Neighbours {
         for (other, before) in call.before.entities.iter().filter(|(other, _)| other.name != entity.name) {
             let is_named = call.step.entities().any(|name| name == other.name)
                 && call.aimed.is_none_or(|it| it.name != other.name);
-            let is_mentioned = other.resource == entity.resource
+            let is_below = !call.write.as_ref()?.is_about && other.history.parent.as_ref() == Some(&entity.name);
+            let is_mentioned = (other.resource == entity.resource || is_below)
                 && (other.is_in(look.resources, &reply.fields) && !entity.is_in(look.resources, &reply.fields)
                     || call.input.values().skip(call.input.path.len()).any(|it| mentions(it, &other.id)));
             let holds_it =
@@ -48,7 +49,8 @@ impl Law for Neighbours {
             for field in look.changes(call, other).unwrap_or_default() {
                 let (old, role) = (before.value(&field), api.field(&field));
                 let is_own_business = if field.is_empty() {
-                    !is_kin
+                    // A made-up number may have been the id of the entity.
+                    !is_kin && !before.fields.iter().any(|(name, it)| !api.is_bare_id(name) && holds_id(it, &entity.id))
                 } else if !written.contains(&field.as_str()) || role.is_position || api.is_reference(&field) {
                     false
                 } else if other.resource == entity.resource && !is_kin {

@@ -1,6 +1,6 @@
 //! What a read shows of a new entity is written back to it.
 
-use crate::api::{Entity, is_passing, is_zero, unwrapped};
+use crate::api::{Entity, is_blank, is_passing, is_zero, unwrapped};
 use crate::drivers::http::Exchange;
 use crate::laws::call::CheckedCall;
 use crate::laws::inspection::Inspection;
@@ -83,7 +83,7 @@ fn has_drifted(old: &Json, new: &Json) -> bool {
             old.len() == new.len() && old.get(19..) == new.get(19..) && old.get(..16) != new.get(..16)
         }
         Some((one, other)) if number(old).is_none() => one.trim().to_lowercase() != other.trim().to_lowercase(),
-        _ => !agree(old, new),
+        _ => !is_blank(old) && !agree(old, new),
     }
 }
 

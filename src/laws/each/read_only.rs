@@ -2,7 +2,7 @@
 
 use crate::api::unwrapped_mut;
 use crate::laws::call::{CheckedCall, Written};
-use crate::laws::cases::{MOST_FIELDS, Site, Stage, Steps, TestCase, Variation};
+use crate::laws::cases::{Agenda, Condition, MOST_FIELDS, Site, Stage, Steps, TestCase, Variation};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::values::{agree, is_telling, resembles};
@@ -96,6 +96,10 @@ struct Setting;
 impl Variation for Setting {
     fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
         (0..if site.is_fresh_write() { site.api.read_only(site.operation).len().min(MOST_FIELDS) } else { 0 }).collect()
+    }
+
+    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
+        agenda.once(case)
     }
 
     fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {

@@ -1,7 +1,7 @@
 //! What refers to an entity is read after that is deleted, and a write is sent with its key.
 
 use crate::api::is_random;
-use crate::api::{DataStyle, Effect, Entity};
+use crate::api::{Effect, Entity};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, Variation, Want};
 use crate::laws::inspection::Inspection;
@@ -9,9 +9,12 @@ use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::held_values;
 use crate::laws::referents::{field_of, has_moved_on, names, referents};
 use crate::laws::view::View;
-use crate::trace::{Json, Lag, LawInfo, Rng, Severity};
+use crate::trace::{Json, Lag, LawInfo, Rng, Severity, Step};
 use rand::SeedableRng;
 use reqwest::Method;
+
+/// How many of the latest entities may refer to what a delete took with it.
+const MOST_REFERRERS: usize = 8;
 
 static INFO: LawInfo = LawInfo {
     severity: Severity::High,
@@ -33,7 +36,7 @@ impl Law for References {
     }
 
     fn variations(&self) -> &'static [&'static dyn Variation] {
-        &[&ToDeleted]
+        &[&ToDeleted, &FromAbove]
     }
 
     fn check_call(&self, look: &mut Inspection, call: &CheckedCall) -> Option<()> {
@@ -46,19 +49,19 @@ impl Law for References {
         for (entity, before) in call.before.entities.iter().filter(|(it, _)| it.name != deleted.name) {
             check_old_references(look, call, deleted, &gone, entity, before);
         }
+        for entity in look.own_entities().filter(|it| it.is_alive).take(MOST_REFERRERS) {
+            check_further(look, call, deleted, entity);
+        }
         Some(())
     }
 }
 
 /// Whether a value is a reference, and not a word or a number that is the same as a key.
-fn is_confirmed(look: &Inspection, entity: &Entity, field: &str, value: &Json) -> bool {
+fn is_confirmed(look: &Inspection, entity: &Entity, field: &str, value: &Json, referent: &Entity) -> bool {
     let is_checked =
         look.is_reproducer || look.api.observations().checked_references.contains(&(entity.resource, field.to_owned()));
-    look.api.field(field).holds_ids
-        || value.is_object()
-        || value[0].is_object()
-        || is_checked
-        || held_values(value).any(is_random)
+    let is_named = look.api.field(field).holds_ids && look.resources.noun_named(field) == Some(look.noun(referent));
+    is_named || value.is_object() || value[0].is_object() || is_checked || held_values(value).any(is_random)
 }
 
 fn check_old_references(
@@ -91,7 +94,7 @@ fn check_old_references(
             && (is_set || is_linked_back && is_for_it)
             && is_optional
             && !api.field(field).is_historic
-            && is_confirmed(look, entity, field, value)
+            && is_confirmed(look, entity, field, value, deleted)
     };
     let fields = Vec::from_iter(before.fields.iter().filter(refers).map(|(field, _)| field));
     fields.first()?;
@@ -104,6 +107,46 @@ fn check_old_references(
         after.exhibit(format!("a read of {}", entity.name), field),
     ];
     look.report(call.index, &format!("{} {field}", look.noun(entity)), message, exhibits)
+}
+
+/// For an entity that only a list shows, and for a reference to what the deleted one held.
+fn check_further(look: &mut Inspection, call: &CheckedCall, deleted: &Entity, entity: &Entity) -> Option<()> {
+    let (kind, inventory) = (&look.resources.all[entity.resource], look.inventory);
+    let went = |it: &Entity| inventory.lineage(it).any(|above| above.name == deleted.name);
+    let (field, referent) = entity
+        .history
+        .references
+        .iter()
+        .filter_map(|(field, name)| Some((field, inventory.named(name)?)))
+        .rfind(|(_, it)| went(it))?;
+    if went(entity)
+        || kind.is_record
+        || look.api.field(field).is_historic
+        || kind.read.is_some() && referent.name == deleted.name
+    {
+        return None;
+    }
+    let gone = look.view(referent).filter(|it| it.is_gone())?;
+    look.tests(deleted.resource);
+    let view = match kind.read {
+        Some(_) => View::clone(&*look.view(entity)?),
+        None => {
+            let listing =
+                look.listing(*look.lists_of(entity).first()?, entity.history.owner.as_deref(), Some(entity))?;
+            look.entry_of(&listing, entity)?.view.clone()
+        }
+    };
+    let is_over = has_moved_on(look.api, entity, &view) || look.api.fields.is_marked_deleted(&view.fields);
+    if is_over || !names(view.value(field), referent) || !is_confirmed(look, entity, field, view.value(field), referent)
+    {
+        return None;
+    }
+    let message = format!("{} is gone, and {}'s `{field}` still names it", referent.name, entity.name);
+    let exhibits = [
+        gone.exhibit(format!("a read of {}", referent.name), ""),
+        view.exhibit(format!("a read of {}", entity.name), field),
+    ];
+    look.report(call.index, &format!("{} {field}", kind.noun), message, exhibits)
 }
 
 fn check_new_reference(look: &mut Inspection, call: &CheckedCall, field: &str, referent: &Entity) -> Option<()> {
@@ -123,7 +166,7 @@ fn check_new_reference(look: &mut Inspection, call: &CheckedCall, field: &str, r
     if !is_still_gone
         || look.resources.all[resource].is_record
         || look.api.field(field).is_historic
-        || !is_confirmed(look, entity, &shown, view.value(&shown))
+        || !is_confirmed(look, entity, &shown, view.value(&shown), referent)
     {
         return None;
     }
@@ -166,19 +209,32 @@ impl Variation for ToDeleted {
     }
 
     fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
-        let (api, (step, argument, referent)) = (stage.api, stage.referring(case, rng)?);
+        let (step, argument, referent) = stage.referring(case, rng)?;
         let is_spare = |it: &&Entity| {
             it.is_ours() && stage.entity.is_none_or(|own| own.name != it.name && !stage.inventory.depends_on(own, it))
         };
         let spare = [referent].into_iter().chain(stage.siblings(referent)).find(is_spare)?;
-        let is_delete = |it: &usize| {
-            api.operation(*it).1.effect == Effect::Delete
-                && api.resources.is_about(api.operation(*it).1, spare.resource)
-        };
-        let delete = api.offered.iter().copied().find(is_delete)?;
-        let binding = api.binding_to(delete, stage.inventory, Some(spare))?;
-        let delete =
-            api.step(delete, &binding, spare.history.owner.as_deref(), DataStyle::Minimal, stage.inventory, rng);
+        let delete = stage.deleting(spare, rng)?;
         Some(Steps::InTurn(vec![vec![delete], vec![step.with_argument(&argument, &spare.name).into_odd()]]))
+    }
+}
+
+/// The delete of the parent of an entity that another refers to.
+struct FromAbove;
+
+impl Variation for FromAbove {
+    fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
+        let Condition::Holding(resource, _, referrer) = site.condition else { return Vec::new() };
+        let is_nested = site.api.resources.outer_of(resource).is_some();
+        Vec::from_iter((is_nested && !site.is_list && site.role().effect == Effect::Delete).then_some(referrer))
+    }
+
+    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
+        agenda.once(case)
+    }
+
+    fn steps(&self, stage: &Stage, _: TestCase, rng: &mut Rng) -> Option<Steps> {
+        let parent = stage.inventory.lineage(stage.entity?).nth(1)?;
+        Some(Step { check: stage.api.checks_laws, ..stage.deleting(parent, rng)? }.into())
     }
 }

@@ -60,7 +60,7 @@ fn check_field(
             .chain([field])
             .unique(),
     );
-    let value = if option.is_list() { asked.clone().into() } else { asked.join(",").into() };
+    let value = option.selecting(&asked);
     let listing = look.whole_list(whole.operation, whole.actor.as_deref(), &option.set(&whole.input, Some(value)))?;
     let short = &listing.entries.iter().find(|it| it.key == entry.key)?.view;
     // The parameter may add fields, or have another syntax.

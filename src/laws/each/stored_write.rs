@@ -143,10 +143,12 @@ fn is_meant_to_be_set(look: &Inspection, call: &CheckedCall, entity: &Entity, na
     if api.field(name).is_status || api.field(name).is_position || api.is_said_to_stay(call.index, name) {
         return false;
     }
+    let is_deliberate =
+        value.is_null() && api.tells_null_apart(call.index) && api.as_sent(call.index, name, value).is_some();
     let observed = api.observations();
     let may_be_blank = look.is_reproducer || observed.blanks.contains(&(entity.resource, name.to_owned()));
     let is_merge = call.input.media.as_ref().is_some_and(|it| it.contains("merge-patch"));
-    let null_clears = look.is_reproducer || is_merge || observed.clear_by_null.contains(&call.index);
+    let null_clears = look.is_reproducer || is_merge || is_deliberate || observed.clear_by_null.contains(&call.index);
     !is_blank(value) || is_update && may_be_blank && (!value.is_null() || null_clears)
 }
 
