@@ -223,10 +223,12 @@ impl ApiMap {
         values: &[(String, Json)],
         samples: &Samples,
     ) -> Vec<(u32, Source)> {
-        let operation = self.operation(index).0;
+        let (operation, role) = self.operation(index);
         let is_an_entitys = |value: &Json| {
             let mut own = samples.entities.values().flat_map(|it| it.address.iter().chain(it.history.shown.values()));
-            own.any(|it| it == value)
+            // Every table may have a row with a small number.
+            (value.as_u64().is_none_or(|it| it >= 100) || role.collection.is_some() || !role.needs.is_empty())
+                && own.any(|it| it == value)
         };
         let hypothesis = |(pointer, value): &(String, Json)| {
             let mut steps =

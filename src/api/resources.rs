@@ -422,8 +422,12 @@ fn collection(operation: &Operation, found: &mut IndexMap<Vec<String>, Resource>
     let below = addressed().filter(|(_, it)| {
         it.pattern.strip_prefix(pattern.as_slice()).is_some_and(|rest| rest.iter().all(|segment| segment == "{}"))
     });
-    let namesakes =
-        addressed().filter(|(_, it)| it.noun == noun_of(&pattern) && it.pattern.len() == it.id_names.len() + 1);
+    // What all paths begin with, such as `/api/v1`, makes no difference.
+    let is_at_top = |it: &Resource| {
+        let base = &it.pattern[..it.pattern.len().saturating_sub(it.id_names.len() + 1)];
+        it.pattern.len() > it.id_names.len() && pattern.starts_with(base) && !base.iter().any(|it| it == "{}")
+    };
+    let namesakes = addressed().filter(|(_, it)| it.noun == noun_of(&pattern) && is_at_top(it));
     let known = below
         .min_by_key(|(_, it)| it.pattern.len())
         .or(namesakes.min_by_key(|(_, it)| it.pattern.len()))

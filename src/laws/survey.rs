@@ -55,7 +55,8 @@ impl<'a> Inspection<'a> {
         if let Some(list) = lists.find(|list| self.request(**list, aimed).is_some()) {
             before.listing = self.listing(*list, owner, aimed);
         }
-        let is_sound = !is_astray && step.input.as_ref().is_some_and(|input| input.invalid.is_none());
+        // Odd creates are many, and would only show again what the plain ones do to others.
+        let is_sound = !is_astray && !step.is_invalid() && step.input.is_some() && !(step.is_odd() && made.is_some());
         let (Some(kind), true) = (made.or(aimed.map(|entity| entity.resource)), is_sound) else {
             return aimed.into_iter().chain(named).collect();
         };

@@ -29,6 +29,12 @@ impl Inventory {
         met[1..].iter().any(|above| above.name == other.name)
     }
 
+    /// Whether one depends on the other, or both refer to a third.
+    pub fn are_related(&self, one: &Entity, other: &Entity) -> bool {
+        let is_shared = |(_, name): &(String, String)| other.history.references.iter().any(|(_, own)| own == name);
+        one.history.references.iter().any(is_shared) || self.depends_on(one, other) || self.depends_on(other, one)
+    }
+
     /// The path at which an operation reads an entity, or lists it or what it holds.
     pub fn path_to(&self, resources: &Resources, role: &Role, entity: &Entity) -> Option<Fields> {
         let start = |need: &Need| {

@@ -30,7 +30,7 @@ const TEXTS: [(u8, &str); 7] = [
     (0, ""),
     (0, "!!!"),
     (0, "a\0b"),
-    (0, "\u{130}\u{df}\u{4e2d} \u{1f600}\u{b2}"),
+    (0, " Ab \u{130}\u{df}\u{4e2d} \u{1f600}\u{b2}"),
     // Each is special to a pattern, a query language or a path.
     (0, "a'\"%\\([*{/,:"),
     (1, " "),

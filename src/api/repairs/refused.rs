@@ -180,7 +180,8 @@ impl Refused<'_> {
                         .as_ref()
                         .map(|_| if self.is_missing || complaint.is_some() { repair.cost / 2 } else { repair.cost + 6 })
                 }
-                [Edit::Take(..)] => Some(repair.cost + if self.is_missing { 1 } else { 6 }),
+                [Edit::Take(..)] if self.is_missing => Some(repair.cost + 1),
+                [Edit::Take(..)] => complaint.map(|_| repair.cost + 6),
                 _ => None,
             };
             return all.into_iter().filter_map(|it| Some(Repair { cost: cost(&it)?, ..it })).collect();

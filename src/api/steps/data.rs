@@ -1,7 +1,9 @@
 //! The data of an operation's step: drawn from the document, and pointed at what the trace has made.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
@@ -121,7 +123,21 @@ impl ApiMap {
             args.entry(arg).or_insert(referent);
         }
         let named = self.references(index, input, binding.args.contains_key(NEW));
-        for (arg, noun) in named.into_iter().filter(|(arg, _)| !takes.contains_key(&slot_key(arg))) {
+        // What was made later may belong to what was made before, and so is chosen first.
+        let lateness =
+            |noun: &str| Reverse(inventory.entities.iter().position(|it| self.resources.all[it.resource].noun == noun));
+        for (arg, noun) in named
+            .into_iter()
+            .filter(|(arg, _)| !takes.contains_key(&slot_key(arg)))
+            .sorted_by_key(|(_, noun)| lateness(noun))
+        {
+            let chosen = Vec::from_iter(args.values().filter_map(|name| inventory.named(name.as_str()?)));
+            let nearness = |entity: &Entity| {
+                (
+                    nearness(entity),
+                    chosen.iter().any(|it| it.resource != entity.resource && inventory.are_related(it, entity)),
+                )
+            };
             let entities =
                 inventory.entities.iter().filter(|it| it.is_alive && self.resources.all[it.resource].noun == noun);
             let nearest = entities.clone().map(nearness).max().filter(|_| !rng.random_ratio(1, 12));

@@ -17,6 +17,7 @@ use crate::trace::{Disturbances, NEW, Rng, Step, Trace};
 /// A service whose statuses are free text would have no end of them.
 const MOST_CONDITIONS_OF_A_KIND: usize = 150;
 const MOST_MISSES: u32 = 6;
+const MOST_POSTPONEMENTS: u32 = 2;
 
 /// The worst that most test cases have when they are first tried.
 const FIRST_TRY_RANK: u32 = 2 + USUAL_DELAY;
@@ -26,8 +27,10 @@ pub struct Agenda<'a> {
     variations: Vec<&'static dyn Variation>,
     pub disturbances: Disturbances,
     places: IndexMap<Condition, Place>,
-    /// In this round, over all conditions.
-    tries: HashMap<TestCase, u32>,
+    /// In this round, over all conditions in which the entity holds the same.
+    tries: HashMap<(TestCase, Option<usize>), u32>,
+    /// How often each has lacked what it needs.
+    postponed: HashMap<TestCase, u32>,
     /// By operation: its last step that succeeded with valid data.
     pub successes: HashMap<usize, Step>,
     /// By resource: the operation that last made one.
@@ -92,6 +95,7 @@ impl<'a> Agenda<'a> {
             faults,
             rounds,
             oddities: Oddities::default(),
+            postponed: HashMap::new(),
             spent: [0; 2],
             credit: 0,
             version: api.resources.version(),
@@ -107,13 +111,13 @@ impl<'a> Agenda<'a> {
     }
 
     /// The delay of a test case that one condition is enough for.
-    pub fn once(&self, case: TestCase) -> Option<u32> {
-        (self.has_worked(case.operation) && !self.tries.contains_key(&case)).then_some(USUAL_DELAY)
+    pub fn once(&self, case: TestCase, condition: Condition) -> Option<u32> {
+        (self.has_worked(case.operation) && !self.tries.contains_key(&(case, condition.held()))).then_some(USUAL_DELAY)
     }
 
     /// What has been tried in many conditions comes last.
     fn rank(&self, case: TestCase, rank: u32, condition: Condition) -> Option<u32> {
-        let tries = self.tries.get(&case).copied().unwrap_or(0);
+        let tries = self.tries.get(&(case, condition.held())).copied().unwrap_or(0);
         let despair = if !self.has_worked(case.operation) && self.api.is_hopeless(case.operation) { 6 } else { 0 };
         Some(rank + despair + self.variation(case).delay(self, case, condition)? + (1 + tries).ilog2())
     }
@@ -249,8 +253,18 @@ impl<'a> Agenda<'a> {
         let (_, condition, index, entity) =
             candidates.into_iter().filter(|it| it.0.0 <= worst).min_by_key(|it| it.0.0)?;
         let (case, _) = self.places[&condition].open.remove(index);
-        *self.tries.entry(case).or_default() += 1;
+        *self.tries.entry((case, condition.held())).or_default() += 1;
         Some((case, condition, entity))
+    }
+
+    /// Puts back a test case that lacked an entity, which some later success may show how to make.
+    pub fn postpone(&mut self, case: TestCase, condition: Condition) {
+        let count = self.postponed.entry(case).or_default();
+        *count += 1;
+        if let Some(place) = self.places.get_mut(&condition).filter(|_| *count <= MOST_POSTPONEMENTS) {
+            place.open.push((case, 1 + *count));
+            self.tries.remove(&(case, condition.held()));
+        }
     }
 
     /// A route has not led there.

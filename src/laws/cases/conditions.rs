@@ -25,6 +25,12 @@ pub enum Condition {
     Gone(usize),
 }
 
+impl Condition {
+    pub fn held(self) -> Option<usize> {
+        if let Self::Holding(.., resource) = self { Some(resource) } else { None }
+    }
+}
+
 /// An entity within a private one is in another condition than the same within a public one.
 pub fn standing(api: &ApiMap, inventory: &Inventory, entity: &Entity) -> u64 {
     let fields = inventory.lineage(entity).flat_map(|it| &it.history.shown);

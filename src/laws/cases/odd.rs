@@ -137,7 +137,7 @@ impl Variation for Odd {
         }
         // What is stored as the document allows has to obey the laws.
         step.check = api.checks_laws
-            && role.effect == Effect::Create
+            && (role.effect == Effect::Create || api.bulk(index).is_some())
             && input.invalid.is_none()
             && oddity.pointer.starts_with("/body/")
             && oddity.tier == 0;

@@ -191,7 +191,11 @@ impl StepSource for Walk<'_, '_> {
             (self.queue, self.until) = match agenda.variation(pending.case).steps(&stage, pending.case, rng) {
                 Some(Steps::Alternatives(steps)) => (one_by_one(steps), Until::Accepted),
                 Some(Steps::InTurn(groups)) => (groups.into(), Until::Refused),
-                None => continue,
+                None if self.odd.is_some() => continue,
+                None => {
+                    agenda.postpone(pending.case, pending.condition);
+                    break;
+                }
             };
         }
         Ok(None)

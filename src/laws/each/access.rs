@@ -262,8 +262,8 @@ impl Variation for ToAnothers {
         if site.api.actors(site.operation).len() > 1 { Stage::referring_cases(site) } else { Vec::new() }
     }
 
-    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
-        agenda.once(case)
+    fn delay(&self, agenda: &Agenda, case: TestCase, condition: Condition) -> Option<u32> {
+        agenda.once(case, condition)
     }
 
     fn length(&self) -> usize {

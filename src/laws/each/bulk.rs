@@ -1,13 +1,14 @@
 //! A bulk write is followed by the single ones, and a refused single write by the bulk one.
 
-use crate::api::pointer_of;
 use crate::api::{ApiMap, Bulk, DataStyle, Entity, is_passing, unwrapped};
+use crate::api::{is_blank, pointer_of};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, USUAL_DELAY, Variation, Want, standing};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::values::{agree, day, shows};
 use crate::laws::view::{View, quoted};
+use crate::openapi::members;
 use crate::trace::{Input, LawInfo, Rng, Severity};
 use itertools::Itertools;
 use reqwest::Method;
@@ -72,8 +73,7 @@ fn try_alone(look: &mut Inspection, call: &CheckedCall, bulk: &Bulk, entity: &En
     look.tests(entity.resource);
     let answer = if api.operation(bulk.single).1.is_plain_update {
         fields.retain(|name, _| api.body_fields(bulk.single).contains(name) && !api.field(name).is_revision);
-        // An update may add to a list each time.
-        fields.retain(|_, value| !value.is_array());
+
         look.update(bulk.single, entity, Some(&fields).filter(|it| !it.is_empty())?)?
     } else if fields.is_empty() && difference(api, before, &after).is_none() && look.may_write(bulk.single, entity) {
         look.write(bulk.single, call.actor, look.request(bulk.single, Some(entity))?)?
@@ -88,8 +88,11 @@ fn try_alone(look: &mut Inspection, call: &CheckedCall, bulk: &Bulk, entity: &En
         .as_i64()
         .zip(after.value(&field).as_i64())
         .is_some_and(|(new, old)| new.checked_sub(old) == Some(1));
+    // An update may add to a list each time.
+    let has_grown =
+        members(alone.value(&field)).len() > members(after.value(&field)).len() && !is_blank(after.value(&field));
     look.has_altered = true;
-    if is_counter && !fields.contains_key(&field) {
+    if is_counter && !fields.contains_key(&field) || has_grown {
         return None;
     }
     let single = &api.operation(bulk.single).0.name;
@@ -155,17 +158,18 @@ fn try_in_bulk(look: &mut Inspection, call: &CheckedCall) -> Option<()> {
     look.report(bulk.operation, "refused", message, exhibits)
 }
 
-/// With two entities, and with one beside an id that names nothing.
+/// With two entities, and with one beside an id that names nothing. A test case's choice is twice
+/// their resource, and one more for the latter.
 struct Several;
 
 impl Variation for Several {
     fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
-        let is_due = site.is_fresh() && site.api.bulk(site.operation).is_some();
-        if is_due { vec![1, 0, 0] } else { Vec::new() }
+        let bulk = site.api.bulk(site.operation).filter(|_| site.is_fresh());
+        bulk.iter().flat_map(|it| [0, 1, 0].map(|unknown| 2 * it.resource + unknown)).collect()
     }
 
-    fn delay(&self, _: &Agenda, _: TestCase, _: Condition) -> Option<u32> {
-        Some(USUAL_DELAY)
+    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
+        agenda.makers.contains_key(&(case.choice / 2)).then_some(USUAL_DELAY)
     }
 
     fn company<'a>(&self, stage: &Stage<'a>, case: TestCase) -> Option<Want<'a>> {
@@ -175,8 +179,8 @@ impl Variation for Several {
 
     fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {
         let (bulk, index) = (stage.api.bulk(case.operation)?, case.operation);
-        let first = stage.latest(bulk.resource)?;
-        let entities = Vec::from_iter([first].into_iter().chain(stage.siblings(first).take(1 - case.choice)));
+        let first = stage.latest(bulk.resource).filter(|it| stage.siblings(it).count() > 0)?;
+        let entities = Vec::from_iter([first].into_iter().chain(stage.siblings(first).take(1 - case.choice % 2)));
         let step = |style, rng: &mut Rng| {
             let input = bulk.resized(&stage.draw(index, style, rng)?, 2)?;
             let mut step = stage.step_as(

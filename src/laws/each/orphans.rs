@@ -95,8 +95,8 @@ impl Variation for UnderMissing {
         vec![0; usize::from(site.is_fresh() && site.role().effect == Effect::Create && !site.role().needs.is_empty())]
     }
 
-    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
-        agenda.once(case)
+    fn delay(&self, agenda: &Agenda, case: TestCase, condition: Condition) -> Option<u32> {
+        agenda.once(case, condition)
     }
 
     fn should_be_refused(&self) -> bool {

@@ -98,8 +98,8 @@ impl Variation for Setting {
         (0..if site.is_fresh_write() { site.api.read_only(site.operation).len().min(MOST_FIELDS) } else { 0 }).collect()
     }
 
-    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
-        agenda.once(case)
+    fn delay(&self, agenda: &Agenda, case: TestCase, condition: Condition) -> Option<u32> {
+        agenda.once(case, condition)
     }
 
     fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {

@@ -194,8 +194,8 @@ impl Variation for ToDeleted {
         }
     }
 
-    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
-        agenda.once(case)
+    fn delay(&self, agenda: &Agenda, case: TestCase, condition: Condition) -> Option<u32> {
+        agenda.once(case, condition)
     }
 
     fn length(&self) -> usize {
@@ -225,12 +225,12 @@ struct FromAbove;
 impl Variation for FromAbove {
     fn cases(&self, site: &Site, _: &mut Rng) -> Vec<usize> {
         let Condition::Holding(resource, _, referrer) = site.condition else { return Vec::new() };
-        let is_nested = site.api.resources.outer_of(resource).is_some();
+        let is_nested = site.api.maker_of(resource).is_some_and(|it| !site.api.operation(it).1.needs.is_empty());
         Vec::from_iter((is_nested && !site.is_list && site.role().effect == Effect::Delete).then_some(referrer))
     }
 
-    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
-        agenda.once(case)
+    fn delay(&self, agenda: &Agenda, case: TestCase, condition: Condition) -> Option<u32> {
+        agenda.once(case, condition)
     }
 
     fn steps(&self, stage: &Stage, _: TestCase, rng: &mut Rng) -> Option<Steps> {

@@ -43,6 +43,7 @@ impl Law for StoredWrite {
             return None;
         }
         let (api, reply) = (look.api, look.view_of(call.exchange, look.envelope(entity)));
+        let written = call.before.written(entity, api);
         for (name, value) in
             sent.iter().filter(|(name, it)| is_stored(api, name, &read) && !it.is_object() && !it[0].is_object())
         {
@@ -58,7 +59,8 @@ impl Law for StoredWrite {
             let is_promised = reply.fields.get(name).is_some_and(|it| shows(value, it));
             if is_promised
                 || !is_meant_to_be_set(look, call, entity, name, value)
-                || !look.is_worth((call.index, name, is_zero(value)), 2)
+                || !look
+                    .is_worth((call.index, name, is_zero(value), value.is_null(), written.contains(&name.as_str())), 2)
             {
                 continue;
             }
@@ -198,8 +200,8 @@ impl Variation for Cleared {
         (0..if site.is_fresh_write() && is_update { site.fields() } else { 0 }).collect()
     }
 
-    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
-        agenda.once(case)
+    fn delay(&self, agenda: &Agenda, case: TestCase, condition: Condition) -> Option<u32> {
+        agenda.once(case, condition)
     }
 
     fn length(&self) -> usize {

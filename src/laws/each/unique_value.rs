@@ -88,8 +88,8 @@ impl Variation for Namesake {
         names.sorted_by_key(|(_, name)| !site.api.field(name).is_identifying).map(|(place, _)| place).take(3).collect()
     }
 
-    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
-        agenda.once(case)
+    fn delay(&self, agenda: &Agenda, case: TestCase, condition: Condition) -> Option<u32> {
+        agenda.once(case, condition)
     }
 
     fn company<'a>(&self, stage: &Stage<'a>, _: TestCase) -> Option<Want<'a>> {

@@ -138,8 +138,8 @@ impl Variation for AcrossParents {
         if site.is_fresh_write() && !site.role().needs.is_empty() { Stage::referring_cases(site) } else { Vec::new() }
     }
 
-    fn delay(&self, agenda: &Agenda, case: TestCase, _: Condition) -> Option<u32> {
-        agenda.once(case)
+    fn delay(&self, agenda: &Agenda, case: TestCase, condition: Condition) -> Option<u32> {
+        agenda.once(case, condition)
     }
 
     fn length(&self) -> usize {
