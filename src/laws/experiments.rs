@@ -21,6 +21,12 @@ impl Inspection<'_> {
         self.is_replay || *self.decisions.entry(key).or_insert_with(count)
     }
 
+    /// The same, for one that a search makes just once.
+    pub fn is_new(&mut self, experiment: impl Hash) -> bool {
+        let key = hash_of((self.law.name, experiment));
+        self.is_replay || self.api.observations().experiments.insert(key, 1).is_none()
+    }
+
     /// Sends a write of a law's own, and waits for it to show.
     pub fn write(&mut self, index: usize, actor: Option<&str>, input: Input) -> Option<Exchange> {
         self.views.clear();

@@ -49,6 +49,7 @@ impl Judge for LawJudge {
         let lag = lists.map(|list| self.lag(Some(*list))).fold(self.lag(None), Duration::max);
         let mut look = Inspection::new(&self.api, &self.laws, &run.inventory, probe);
         look.is_reproducer = run.is_reproducer;
+        look.is_replay = run.is_replay || run.is_reproducer;
         let (records, views) = std::mem::take(&mut self.views);
         // The reads after the last step have waited already.
         let is_settled = records == run.records.len() && lag == self.lag(None);

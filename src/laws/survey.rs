@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::call::Before;
 use super::inspection::Inspection;
-use crate::api::{Effect, Entity};
+use crate::api::{Effect, Entity, is_marker, scalars};
+use crate::laws::cases::standing;
 use crate::laws::referents::referents;
 use crate::trace::{Step, VIA};
 
@@ -70,13 +71,17 @@ impl<'a> Inspection<'a> {
             self.own_entities().filter(|entity| entity.is_alive && aimed.is_none_or(|it| it.name != entity.name));
         let readable = others.filter(|entity| self.resources.all[entity.resource].read.is_some());
         let kinds = readable.into_group_map_by(relation).into_iter().sorted_by_key(|(relation, _)| *relation);
-        aimed
-            .into_iter()
-            .chain(named)
-            .chain(kinds.flat_map(|(relation, entities)| {
-                entities.into_iter().take(if relation == 2 { 1 } else { MOST_OF_A_KIND })
-            }))
-            .collect()
+        let others = Vec::from_iter(kinds.flat_map(|(relation, entities)| {
+            entities.into_iter().take(if relation == 2 { 1 } else { MOST_OF_A_KIND })
+        }));
+        // They cost two reads each, and most writes are much like an earlier one.
+        let setting = (
+            index,
+            aimed.map(|it| standing(self.api, inventory, it)),
+            others.iter().map(|it| it.resource).dedup().collect_vec(),
+        );
+        let is_due = role.effect == Effect::Delete || shares_a_text(step, &others) || self.is_worth(setting, 2);
+        aimed.into_iter().chain(named).chain(others.into_iter().filter(|_| is_due)).collect()
     }
 
     /// The entities of the last few writes, and those around them, outermost first. A read of more could make the service
@@ -89,4 +94,10 @@ impl<'a> Inspection<'a> {
         let around = latest.flat_map(|entity| self.inventory.lineage(entity)).filter(|entity| entity.is_ours());
         around.unique_by(|entity| &entity.name).sorted_by_key(|entity| self.inventory.lineage(entity).count()).collect()
     }
+}
+
+/// Whether a step sends a text that one of these entities has.
+fn shares_a_text(step: &Step, entities: &[&Entity]) -> bool {
+    let mut texts = step.input.iter().flat_map(|it| scalars(&it.body, 1)).filter(|(_, it)| is_marker(it));
+    texts.any(|(_, text)| entities.iter().any(|it| it.history.sent.values().contains(text)))
 }

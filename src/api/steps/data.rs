@@ -9,6 +9,7 @@ use rand::seq::IteratorRandom;
 
 use super::bindings::{Binding, Ids};
 use crate::api::map::ApiMap;
+use crate::api::names;
 use crate::api::slots::slot_key;
 use crate::api::spelling::plain;
 use crate::api::{
@@ -207,7 +208,7 @@ impl ApiMap {
                 .filter(|it| it.name == name)
                 .filter_map(|it| it.schema["examples"].as_array());
             !self.field(name).is_identifying
-                && self.field(name).text_rank != Some(0)
+                && !names::NAMING.has(&plain(name))
                 && examples.flatten().any(|it| it == value)
         };
         for (pointer, value) in scalars(&old.body, 3) {

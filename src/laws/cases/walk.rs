@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use base::error::Result;
 use base::threads::lock;
+use itertools::Itertools;
 
 use super::agenda::Agenda;
 use super::conditions::{Condition, present, standing};
@@ -13,9 +14,10 @@ use super::variation::{Steps, TestCase};
 use crate::api::{ApiMap, Effect, Entity};
 use crate::drivers::Record;
 use crate::drivers::http::AsHttp;
+use crate::laws::cases::Want;
 use crate::oracle::Run;
 use crate::run::{Scene, StepSource, TestCases, TracePlan};
-use crate::trace::{Rng, Trace};
+use crate::trace::{NEW, Rng, Step, Trace};
 
 /// How many entities a test case may make first.
 const MOST_PREPARATIONS: usize = 6;
@@ -47,6 +49,7 @@ impl TestCases for Walks<'_> {
             odd: goal.odd,
             current: None,
             sent: None,
+            readers: Trace::new(),
         };
         Some(TracePlan { is_open: false, ..TracePlan::open(walk) })
     }
@@ -82,6 +85,8 @@ struct Walk<'a, 'o> {
     current: Option<(TestCase, Condition)>,
     /// How many requests the driver had sent when they were last counted.
     sent: Option<u64>,
+    /// The reads that show several new entities at once, which go last.
+    readers: Trace,
 }
 
 /// A test case that is being prepared.
@@ -116,11 +121,29 @@ impl<'a, 'o> Walk<'a, 'o> {
     }
 
     /// After an odd value has been accepted.
-    fn read_back(&self, agenda: &mut Agenda, run: &Run, case: TestCase, rng: &mut Rng) -> Option<Trace> {
+    fn read_back(&mut self, agenda: &mut Agenda, run: &Run, case: TestCase, rng: &mut Rng) -> Option<Trace> {
         let entity =
             subject(self.api, run).filter(|it| it.is_alive && run.records.last().is_some_and(Record::has_written))?;
         let field = agenda.oddities.field_to_read(self.api, case)?;
-        Some(Stage { api: self.api, agenda, inventory: &run.inventory, entity: Some(entity) }.readers(&field, rng))
+        let mut own =
+            Stage { api: self.api, agenda, inventory: &run.inventory, entity: Some(entity) }.readers(&field, rng);
+        let record = run.records.last()?;
+        own.retain(|it| {
+            !record.step.check || self.api.place(&it.action) != self.api.resources.all[entity.resource].read
+        });
+        if record.step.args.contains_key(NEW) {
+            for shared in own.extract_if(.., |it| !it.entities().contains(&&*entity.name)) {
+                let query = |it: &Step| it.input.as_ref().map(|it| it.query.clone());
+                if !self
+                    .readers
+                    .iter()
+                    .any(|it| (&it.action, &it.args, query(it)) == (&shared.action, &shared.args, query(&shared)))
+                {
+                    self.readers.push(shared);
+                }
+            }
+        }
+        Some(own)
     }
 
     fn choose(&mut self, agenda: &mut Agenda, run: &Run, room: usize) -> Option<Pending> {
@@ -141,10 +164,18 @@ impl<'a, 'o> Walk<'a, 'o> {
     /// Queues the making of one entity that the test case wants, or else its prelude.
     fn prepare(&mut self, stage: &Stage, pending: Pending, run: &Run, room: usize, rng: &mut Rng) {
         let Pending { case, made, .. } = pending;
-        let has_failed = made > 1 && run.records.last().is_none_or(|it| !it.is_ok());
-        let may_make = made < MOST_PREPARATIONS && !has_failed && room > stage.agenda.variation(case).length();
-        let making =
-            may_make.then(|| stage.wants(case, rng).into_iter().find_map(|want| stage.making(want, 0, rng))).flatten();
+        let failures = run.records.iter().rev().take(made).take_while(|it| !it.is_ok()).count();
+        // After one, data like that of the last success is the likeliest to do.
+
+        let may_make = made < MOST_PREPARATIONS && failures < 2 && room > stage.agenda.variation(case).length();
+        let making = may_make
+            .then(|| {
+                stage
+                    .wants(case, rng)
+                    .into_iter()
+                    .find_map(|want| stage.making(Want { style: want.style.filter(|_| failures == 0), ..want }, 0, rng))
+            })
+            .flatten();
         self.pending = Some(Pending { made: made + 1, is_ready: making.is_none(), ..pending });
         self.queue =
             one_by_one(making.unwrap_or_else(|| {
@@ -180,7 +211,14 @@ impl StepSource for Walk<'_, '_> {
             {
                 return Ok(Some(read));
             }
-            let Some(pending) = self.pending.take().or_else(|| self.choose(agenda, run, room)) else { break };
+            let spare = room.saturating_sub(self.readers.len());
+            let Some(pending) = self.pending.take().or_else(|| self.choose(agenda, run, spare)) else {
+                if self.readers.is_empty() {
+                    break;
+                }
+                self.queue = one_by_one(std::mem::take(&mut self.readers));
+                continue;
+            };
             let entity = pending.entity.as_ref().and_then(|name| inventory.named(name));
             let stage = Stage { api: self.api, agenda, inventory, entity };
             if !pending.is_ready {

@@ -51,10 +51,16 @@ fn write_back(look: &mut Inspection, update: usize, entity: &Entity) -> Option<(
     let own = Fields::from_iter(
         names.filter_map(|name| Some((name.clone(), api.as_sent(update, name, before.fields.get(name)?)?))),
     );
-    let form = Vec::from_iter(
-        own.values().map(|it| (it.is_null(), is_zero(it), it.to_string().len().ilog2() / 3, it.to_string().is_ascii())),
-    );
-    if own.is_empty() || !look.is_worth((update, form), 1) {
+    let form = |value: &Json| {
+        (
+            value.is_null(),
+            is_zero(value),
+            value.to_string().len().ilog2() / 2,
+            value.to_string().is_ascii(),
+            value.to_string().contains(['&', '<', '\\']),
+        )
+    };
+    if own.iter().filter(|(name, value)| look.is_new((update, name, form(value)))).count() == 0 {
         return None;
     }
     let answer = look.update(update, entity, &own)?;
