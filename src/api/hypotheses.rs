@@ -1,14 +1,14 @@
 //! Where a slot may get its value from, the likeliest first. Names and the document only set the order.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
 use super::markers::{is_opaque, may_be_key};
 use super::slots::Slot;
 use super::spelling::{plain, singular, words};
-use super::{ApiMap, Entity, id_text, names};
+use super::{ApiMap, Effect, Entity, id_text, names};
 use crate::openapi::{Operation, pointer_name};
 use crate::secrets::{is_secret_field, mask};
 use crate::trace::{Json, Source};
@@ -90,6 +90,21 @@ impl ApiMap {
             names::IDS.has(&singular(word)) || singular(word) == "key" && slot.pointer.ends_with("/0")
         });
         slot.is_open() && (is_id || slot.flat["format"] == "uuid" || slot.is_in("path"))
+    }
+
+    /// The reads of tables that only fields refer to, as `category_id` does to `GET /categories`.
+    pub fn lookup_tables(&self) -> BTreeSet<usize> {
+        let writes = self.offered.iter().filter(|it| self.operation(**it).1.effect != Effect::Read);
+        let ids = writes.flat_map(|it| self.list_options(*it)).filter(|it| self.field(&it.name).holds_ids);
+        let named = BTreeSet::from_iter(ids.map(|it| nouns(&it.name).concat()));
+        let is_table = |index: &usize| {
+            let (operation, role) = self.operation(*index);
+            role.is_read()
+                && role.needs.is_empty()
+                && role.collection.is_none()
+                && named.contains(&singular(&operation.last_word()))
+        };
+        self.offered.iter().copied().filter(is_table).collect()
     }
 
     /// Whether a name says that it is an id, and not of what.

@@ -80,6 +80,7 @@ impl Session<'_> {
         let is_first = self.notes.rounds == 0;
         self.notes.rounds += 1;
         let mut tried = vec![false; self.api.document.operations.len()];
+        let tables = self.api.lookup_tables();
         loop {
             let is_left = |index: &usize| {
                 !tried[*index]
@@ -87,7 +88,12 @@ impl Session<'_> {
                     && (is_first || !self.api.observations().succeeded.contains(index))
             };
             let turns = Vec::from_iter(
-                self.api.offered.iter().copied().filter(is_left).map(|it| (self.turn_of(it, &tried), it)),
+                self.api
+                    .offered
+                    .iter()
+                    .copied()
+                    .filter(is_left)
+                    .map(|it| (if tables.contains(&it) { (0, -1) } else { self.turn_of(it, &tried) }, it)),
             );
             let next = turns.into_iter().min_set_by_key(|(turn, _)| *turn);
             if next.is_empty() {

@@ -30,7 +30,7 @@ impl Inspection<'_> {
     /// Sends a write of a law's own, and waits for it to show.
     pub fn write(&mut self, index: usize, actor: Option<&str>, input: Input) -> Option<Exchange> {
         self.views.clear();
-        self.writers.insert(self.law.name);
+        self.experimenters.insert(self.law.name);
         let exchange = self.send(index, actor, input)?;
         self.probe.pause(self.wait);
         // Nobody follows its task.

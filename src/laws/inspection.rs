@@ -45,8 +45,8 @@ pub struct Inspection<'a> {
     pub is_replay: bool,
     /// Which experiments are made, so that a second look makes the same.
     pub(super) decisions: HashMap<u64, bool>,
-    /// The laws whose experiments have written.
-    pub writers: BTreeSet<&'static str>,
+    /// The laws whose experiments a replay has to make too.
+    pub experimenters: BTreeSet<&'static str>,
     /// An experiment has done what the inventory does not know of.
     pub has_altered: bool,
     /// For `Law::check_trace`.
@@ -79,7 +79,7 @@ impl<'a> Inspection<'a> {
             wait: Duration::ZERO,
             is_replay: false,
             decisions: HashMap::new(),
-            writers: BTreeSet::new(),
+            experimenters: BTreeSet::new(),
             has_altered: false,
         }
     }

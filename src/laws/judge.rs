@@ -98,7 +98,7 @@ impl Judge for LawJudge {
         }
 
         let record = &mut run.records[first];
-        record.step.experiments = look.writers.iter().map(|it| it.to_string()).collect();
+        record.step.experiments = look.experimenters.iter().map(|it| it.to_string()).collect();
         record.answer.has_effect |= record.has_written() && has_effect;
         run.notes.extend(look.notes);
         self.views = (run.records.len(), look.views);
@@ -191,6 +191,8 @@ impl LawJudge {
                 let is_due = !look.is_replay || call.step.experiments.iter().any(|it| it == law.info().name);
                 if is_due && !look.has_altered { law.experiment(look, &call) } else { None }
             });
+            let broken = look.suspicions.iter().filter_map(|it| Some(it.failure.law.as_ref()?.law.name));
+            look.experimenters.extend(broken);
         }
         std::mem::take(&mut look.suspicions)
     }

@@ -5,6 +5,7 @@ use crate::api::{pointer_of, put};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{MOST_FIELDS, Site, Stage, TestCase};
 use crate::laws::inspection::Inspection;
+use crate::laws::listing::held_values;
 use crate::laws::values::holds_id;
 use crate::laws::view::View;
 use crate::openapi::pointer_name;
@@ -46,6 +47,15 @@ impl Inspection<'_> {
         let is_new = |name: &str| call.before.view(entity).is_none_or(|it| !names(it.value(name), referent));
         let (name, _) =
             view.fields.iter().find(|(name, value)| is_namesake(name) && names(value, referent) && is_new(name))?;
+        // A small number may be the id of another resource's entity too.
+        let value = view.value(name);
+        if held_values(value).any(|it| it.is_number())
+            && !value.is_object()
+            && !value[0].is_object()
+            && self.resources.noun_named(name) != Some(self.noun(referent))
+        {
+            return None;
+        }
         Some((name.clone(), view))
     }
 }

@@ -35,7 +35,7 @@ pub struct Step {
     /// The laws are checked at this step, with reads before and after it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) check: bool,
-    /// The laws that then sent writes of their own, and do so again in a replay.
+    /// The laws that then made an experiment, and make it again in a replay.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) experiments: Vec<String>,
 }
