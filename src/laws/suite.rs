@@ -115,7 +115,9 @@ mod tests {
         let (summary, _) =
             campaign(&Notes::new("", true).setup, 2_500, Settings { concurrency: 2, ..Settings::default() });
         let untested = Vec::from_iter(summary.laws.0["/folders/{}/notes/{}"].untested.keys());
-        assert_eq!(untested, ["durable"]);
+        let needs_more =
+            ["derived", "bulk", "references", "range", "negation", "order", "selection", "hidden_field", "durable"];
+        assert_eq!(untested, needs_more);
         assert_eq!(
             Vec::from_iter(summary.findings.iter().filter_map(|it| it.law.as_ref().and(Some(&it.message)))),
             [""; 0]

@@ -57,7 +57,7 @@ impl<'a> Inspection<'a> {
             before.listing = self.listing(*list, owner, aimed);
         }
         // Odd creates are many, and would only show again what the plain ones do to others.
-        let is_sound = !is_astray && !step.is_invalid() && step.input.is_some() && !(step.is_odd() && made.is_some());
+        let is_sound = step.input.is_some() && !(is_astray || step.is_invalid() || step.is_odd() && made.is_some());
         let (Some(kind), true) = (made.or(aimed.map(|entity| entity.resource)), is_sound) else {
             return aimed.into_iter().chain(named).collect();
         };

@@ -197,4 +197,23 @@ mod tests {
         }
         assert_eq!(["dolor214686", "normal", "2037-06-14"].map(|it| is_telling(&json!(it))), [true, false, false]);
     }
+
+    #[test]
+    fn an_order_is_clear_only_where_every_collation_has_it() {
+        use Ordering::{Greater, Less};
+        for (one, other, order) in [
+            (json!(9), json!(10), Some(Less)),
+            (json!("9.50"), json!("10.00"), Some(Less)),
+            (json!("9"), json!("10"), None),
+            (json!("pear 1234"), json!("apple 1234"), Some(Greater)),
+            (json!("Pear 1234"), json!("apple 1234"), None),
+            (json!("item 10 of"), json!("item 9 of"), None),
+            (json!("medium"), json!("urgent"), None),
+            (json!("2021-01-01T10:00:00Z"), json!("2021-01-01T11:00:00Z"), Some(Less)),
+            (json!("2021-01-01T10:00:00+01:00"), json!("2021-01-01T11:00:00+05:00"), None),
+            (json!(null), json!(1), None),
+        ] {
+            assert_eq!(clear_order(&one, &other), order, "{one} {other}");
+        }
+    }
 }

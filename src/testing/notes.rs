@@ -3,24 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use base::stop::Stop;
 use base::threads::lock;
 use reqwest::header::HeaderMap;
 use serde_json::json;
 
-use crate::config::Config;
-use crate::drivers::SharedTarget;
 use crate::drivers::http::{Outgoing, Reply};
-use crate::run::{ModelChoice, Setup};
+use crate::run::Setup;
+use crate::testing::stand_in;
 use crate::trace::{Fields, Json};
-
-const CONFIG: &str = "target.base_url = 'http://notes.invalid'
-target.openapi = 'openapi.json'
-target.ready = 'GET /health'
-detect.max_write_delay_ms = 0
-actors.ann.headers.Authorization = 'ann'
-actors.bob.headers.Authorization = 'bob'
-";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
@@ -89,14 +79,9 @@ fn document() -> Json {
 
 impl Notes {
     pub fn new(bug: &'static str, has_reset: bool) -> Self {
-        let (folder, store) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Store { bug, ..Store::default() })));
-        std::fs::write(folder.path().join("openapi.json"), document().to_string()).unwrap();
-        let text = CONFIG.to_owned() + if has_reset { "target.reset = { request = 'POST /reset' }" } else { "" };
-        let (config, mut shared) =
-            (Config::parse(&folder.path().join("tlafuzz.toml"), text).unwrap(), SharedTarget::new(Stop::default()));
+        let store = Arc::new(Mutex::new(Store { bug, ..Store::default() }));
         let own = store.clone();
-        shared.stand_in = Some(Arc::new(move |request| Box::pin(serve(own.clone(), request))));
-        Self { setup: Setup::open(config, &ModelChoice::default(), shared).unwrap(), store }
+        Self { setup: stand_in(&document(), has_reset, move |request| serve(own.clone(), request)), store }
     }
 }
 

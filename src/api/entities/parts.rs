@@ -38,8 +38,8 @@ impl Inventory {
         let own = resources.all[resource].pattern.iter().rev().take_while(|it| *it != "{}").collect_vec();
         let whose = holder.map(|it| &it.name).or(owner.as_ref()).map(|it| format!("{it}'s ")).unwrap_or_default();
         let name = format!("{whose}{}", own.into_iter().rev().join("/").replace(['.', '#'], "-"));
-        let new = || Entity {
-            name: name.clone(),
+        let new = Entity {
+            name,
             resource,
             address: holder.map(|it| it.address.clone()).unwrap_or_default(),
             id: Json::Null,
@@ -48,7 +48,8 @@ impl Inventory {
             names: Arc::default(),
             history: Arc::new(History { owner, parent: holder.map(|it| it.name.clone()), ..History::default() }),
         };
-        Some(self.parts.iter().find(|it| it.name == name).cloned().unwrap_or_else(new))
+        // The holder's name may have passed to a later entity.
+        Some(self.parts.iter().find(|it| it.is(&new)).cloned().unwrap_or(new))
     }
 
     pub(super) fn note_part(&mut self, resources: &Resources, success: &Success) -> Option<()> {

@@ -1,6 +1,6 @@
 //! The test cases with one odd value. They are many and cheap, so they have a queue and traces of their own.
 
-use crate::api::{ApiMap, DataStyle, Effect, Ids, Oddity};
+use crate::api::{ApiMap, DataStyle, Effect, Ids, Oddity, pointer_of, put};
 use crate::laws::cases::{Condition, Site, Stage, Steps, TestCase, Variation};
 use crate::trace::{Input, NEW, Rng, Step, Trace, hash_of};
 use base::text::clip;
@@ -123,7 +123,16 @@ impl Variation for Odd {
                 .filter(|it| it.ids == Ids::Unknown || it.args.contains_key(NEW))?,
             false => stage.binding(index)?,
         };
-        let grafted = oddity.grafted(&stage.least(index, &binding, rng));
+        let mut base = stage.least(index, &binding, rng);
+        // What an entity refers to may show it, or count it.
+        if let Some(known) =
+            stage.agenda.successes.get(&index).filter(|it| it.args.contains_key(NEW) && !oddity.is_sound)
+        {
+            for pointer in known.args.keys().filter(|it| it.starts_with("body.")).filter_map(|it| pointer_of(it)) {
+                put(&mut base, &pointer, known.input.as_ref()?.to_json().pointer(&pointer).cloned());
+            }
+        }
+        let grafted = oddity.grafted(&base);
         let mut step = api.step_with(index, &binding, self.actor(stage, case), grafted.clone(), stage.inventory, rng);
         Arc::make_mut(&mut step.args).retain(|argument, _| !oddity.clashes_with(argument));
 
@@ -183,5 +192,35 @@ impl Stage<'_> {
             }
         }
         steps
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_crash_on_another_accept_type_is_found() {
+        is_found("error_response", "html");
+    }
+
+    #[test]
+    fn a_crash_on_an_undeclared_method_is_found() {
+        is_found("error_response", "any-method");
+    }
+
+    #[test]
+    fn a_stored_date_that_breaks_another_read_is_found() {
+        is_found("error_response", "year-9999");
+    }
+
+    #[test]
+    fn a_time_with_no_zone_is_found() {
+        is_found("schema_mismatch", "naive-time");
+    }
+
+    #[test]
+    fn a_correct_service_gets_no_finding() {
+        assert_eq!(crate::testing::books::findings("", 10_000), [""; 0]);
     }
 }

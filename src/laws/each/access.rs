@@ -288,6 +288,7 @@ impl Variation for ToAnothers {
 #[cfg(test)]
 mod tests {
     use crate::laws::testing::is_caught;
+    use crate::testing::books::is_found;
 
     #[test]
     fn a_write_by_one_who_cannot_read_is_caught() {
@@ -297,5 +298,10 @@ mod tests {
     #[test]
     fn a_list_that_shows_what_a_read_hides_is_caught() {
         is_caught("access", "open-list", "bob GET note1");
+    }
+
+    #[test]
+    fn a_reference_to_a_hidden_entity_is_found() {
+        is_found("access", "any-room");
     }
 }

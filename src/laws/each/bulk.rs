@@ -201,3 +201,18 @@ impl Variation for Several {
         Some(Steps::Alternatives(styles.into_iter().filter_map(|style| step(style, rng)).collect()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_bulk_delete_with_no_guard_is_found() {
+        is_found("bulk", "bulk-unguarded");
+    }
+
+    #[test]
+    fn a_bulk_delete_of_only_the_first_is_found() {
+        is_found("bulk", "bulk-first");
+    }
+}

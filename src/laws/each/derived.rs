@@ -169,3 +169,18 @@ fn made_like(look: &mut Inspection, entity: &Entity, view: &View, sources: &[&St
     look.has_altered = true;
     Some(look.view_of(&reply, look.envelope(entity)))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_stale_slug_is_found() {
+        is_found("derived", "stale-slug");
+    }
+
+    #[test]
+    fn a_stale_number_is_found() {
+        is_found("derived", "stale-weight");
+    }
+}

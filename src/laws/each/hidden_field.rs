@@ -130,3 +130,13 @@ fn asked_for(look: &mut Inspection, actor: &str, entity: &Entity, secrets: &[(&S
     };
     reads.filter_map(ask).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_private_field_in_a_list_is_found() {
+        is_found("hidden_field", "open-receipt");
+    }
+}

@@ -82,3 +82,13 @@ fn check_negation(look: &mut Inspection, whole: &Listing, option: &ListOption, f
         [wrong.view.exhibit("the list with no filter", field), rest.exhibit("the filtered list", None)],
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_negation_that_drops_nulls_is_found() {
+        is_found("negation", "null-dropped");
+    }
+}

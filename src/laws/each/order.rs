@@ -194,3 +194,18 @@ fn shared_value(look: &Inspection, listing: &Listing, option: &ListOption) -> Op
     let count = |value: &Json| all.iter().filter(|it| *it == value).count();
     all.iter().max_by_key(|it| count(it)).filter(|it| count(it) > 1).cloned()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn an_order_that_a_search_undoes_is_found() {
+        is_found("order", "search-unsorted");
+    }
+
+    #[test]
+    fn an_order_with_one_direction_is_found() {
+        is_found("order", "one-way");
+    }
+}

@@ -131,3 +131,13 @@ fn find_refused(
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn an_update_that_refuses_a_shown_null_is_found() {
+        is_found("own_value", "null-refused");
+    }
+}

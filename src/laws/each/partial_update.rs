@@ -93,9 +93,15 @@ impl Variation for OneField {
 #[cfg(test)]
 mod tests {
     use crate::laws::testing::is_caught;
+    use crate::testing::books::is_found;
 
     #[test]
     fn a_patch_that_clears_another_field_is_caught() {
         is_caught("partial_update", "cleared", r#"PATCH note1 {"title": "other 1"}"#);
+    }
+
+    #[test]
+    fn a_patch_of_settings_that_wipes_another_is_found() {
+        is_found("partial_update", "footer-wiped");
     }
 }

@@ -107,3 +107,13 @@ fn as_bound(option: &ListOption, held: &Json) -> Option<Json> {
         (false, _, Some(number)) => (!option.is_writable_integer()).then(|| number.into()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_bound_that_drops_its_own_value_is_found() {
+        is_found("range", "strict-bound");
+    }
+}

@@ -238,3 +238,18 @@ impl Variation for FromAbove {
         Some(Step { check: stage.api.checks_laws, ..stage.deleting(parent, rng)? }.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_reference_that_outlives_its_entity_is_found() {
+        is_found("references", "dangling");
+    }
+
+    #[test]
+    fn a_write_that_names_a_deleted_entity_is_found() {
+        is_found("references", "gone-room");
+    }
+}

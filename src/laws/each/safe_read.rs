@@ -38,3 +38,13 @@ impl Law for SafeRead {
         Some(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_read_that_clears_a_flag_is_found() {
+        is_found("safe_read", "lights-off");
+    }
+}

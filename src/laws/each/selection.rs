@@ -96,3 +96,13 @@ fn check_field(
         [entry.view.exhibit("the whole item", name), short.exhibit("the chosen fields", name)],
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_field_that_comes_unasked_is_found() {
+        is_found("selection", "extra-field");
+    }
+}

@@ -233,9 +233,20 @@ impl Variation for Cleared {
 #[cfg(test)]
 mod tests {
     use crate::laws::testing::is_caught;
+    use crate::testing::books::is_found;
 
     #[test]
     fn an_update_that_stores_nothing_is_caught() {
         is_caught("stored_write", "idle", r#"PUT note1 {"title": "first 1", "text": "other text 9"}"#);
+    }
+
+    #[test]
+    fn a_create_that_drops_a_reference_is_found() {
+        is_found("stored_write", "room-dropped");
+    }
+
+    #[test]
+    fn a_setting_that_ignores_false_is_found() {
+        is_found("stored_write", "false-ignored");
     }
 }

@@ -85,6 +85,7 @@ fn check_other_pages(look: &mut Inspection, listing: &Listing, total: u64, may_b
 #[cfg(test)]
 mod tests {
     use crate::laws::testing::is_caught;
+    use crate::testing::books::is_found;
 
     #[test]
     fn a_total_that_counts_other_parents_is_caught() {
@@ -94,5 +95,10 @@ mod tests {
     #[test]
     fn a_total_that_is_lost_past_the_last_page_is_caught() {
         is_caught("total", "windowed", "GET notes");
+    }
+
+    #[test]
+    fn a_count_that_is_lost_past_the_end_is_found() {
+        is_found("total", "count-past-end");
     }
 }

@@ -104,3 +104,13 @@ impl Variation for Namesake {
         Some(stage.step(case, Input { odd: true, ..input }, rng)?.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::books::is_found;
+
+    #[test]
+    fn a_rename_that_replaces_another_is_found() {
+        is_found("unique_value", "rival-replaced");
+    }
+}
