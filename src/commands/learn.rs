@@ -72,6 +72,7 @@ struct Search<'a> {
 pub fn run(options: &Options) -> Result<Exit> {
     let (mut config, started, stop) = (options.config.load()?, Instant::now(), Stop::on_signals()?);
     config.detect.leave_shapes_to_a_model();
+    config.detect.forbids_experiments = true;
     let origin = Origin::of(&config, options.base_url.as_deref(), &options.out)?;
     check_free(&FILES.map(|name| options.out.join(name)), options.force)?;
     let folder = Folder::claim_unused(&fresh_folder())?;

@@ -33,6 +33,9 @@ pub struct DetectSettings {
     pub max_reportable_cycle_length: usize,
     /// How long a write may take to show in reads and lists before a law counts as broken.
     max_write_delay_ms: u64,
+    /// The laws send no write that the trace does not show, as `learn` needs.
+    #[serde(skip)]
+    pub forbids_experiments: bool,
     /// For each renamed action, its first name, which the ids of its findings keep. `corpus rename` writes it.
     #[serde(skip_serializing_if = "Renames::is_empty")]
     pub renamed: Renames,
@@ -79,6 +82,7 @@ impl Default for DetectSettings {
         Self {
             law_violation: None,
             max_write_delay_ms: 4_000,
+            forbids_experiments: false,
             error_response: true,
             schema_mismatch: true,
             authentication_failure: true,

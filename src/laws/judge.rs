@@ -177,7 +177,8 @@ impl LawJudge {
     }
 
     fn experiment(&self, look: &mut Inspection, run: &Run, first: usize) -> Vec<Suspicion> {
-        let record = Some(&run.records[first]).filter(|it| !it.has_raced() && !it.is_read());
+        let record = Some(&run.records[first])
+            .filter(|it| !it.has_raced() && !it.is_read() && !self.api.config.detect.forbids_experiments);
         let http =
             record.and_then(|it| it.http()).filter(|it| it.as_operation.is_none() && !it.is_unfinished(&self.api));
         if let Some(call) = http.and_then(|http| CheckedCall::of(look.api, look.inventory, http, &self.before)) {

@@ -167,7 +167,7 @@ impl Store {
                     .retain(|own, row| bug == "kept" || *own != id && (row.folder != Some(id) || bug == "orphaned"));
                 Ok((204, json!({}), 0))
             }
-            (Some(id), _) => {
+            (Some(id), "PUT" | "PATCH") => {
                 let is_stale = |etag: &str| etag != "*" && etag != format!("\"{}\"", self.rows[&id].version);
                 if header("if-match").is_some_and(is_stale) && bug != "unguarded" {
                     return Err(412);

@@ -30,7 +30,7 @@ fn found(ran: &Ran, kind: &str) -> Value {
 }
 
 fn is_note_read(request: &Request, response: &Response) -> bool {
-    request.line.starts_with("GET /folders/") && response.status == 200
+    request.line.starts_with("GET /folders/") && !request.line.ends_with("/pin") && response.status == 200
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::support::{Project, Ran, Response, Server};
 
 /// Twelve reads that share a schema. `answer` gets the number of the one that is called.
 fn reads(answer: impl Fn(u32) -> Response + Send + 'static) -> (Server, Project) {
-    let server = Server::start(move |request| answer(request.line["GET /r".len()..].parse().unwrap()));
+    let server = Server::start(move |request| answer(request.line.rsplit("/r").next().unwrap().parse().unwrap()));
     let reply = json!({"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Envelope"}}}});
     let path = |n| (format!("/r{n}"), json!({"get": {"operationId": format!("r{n}"), "responses": {"200": reply}}}));
     let envelope = json!({"properties": {"took": {"type": "integer"}, "next": {"type": "string"}}});

@@ -87,7 +87,7 @@ fn notes(bug: &'static str) -> Server {
                 notes.entry(key(folder, id)).and_modify(|is_there| *is_there = false);
                 Response::status(204)
             }
-            _ => Response::status(500),
+            _ => Response::status(405),
         }
     })
 }

@@ -176,7 +176,9 @@ fn a_run_that_could_test_no_law_says_so() {
 /// To make a note fails in the words that `cause` gives for the request.
 fn crashing(cause: fn(&Request) -> Option<&'static str>) -> Server {
     notes::server(move |request, sound| {
-        match cause(request).filter(|_| request.line.ends_with("/notes") && sound.status != 404) {
+        match cause(request)
+            .filter(|_| request.line.starts_with("POST") && request.line.ends_with("/notes") && sound.status != 404)
+        {
             Some(cause) => {
                 Response::json(500, json!({"error": cause, "request": format!("r{}", rand::random::<u32>())}))
             }

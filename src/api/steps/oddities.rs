@@ -193,6 +193,15 @@ impl ApiMap {
         if full.media.is_some() && self.own_write(index).is_none() {
             all.extend(MEDIA.map(|(tier, media)| Oddity { tier, media: Some(media), ..Oddity::default() }));
         }
+        // Some frameworks parse a body before they know that none is wanted.
+        if full.media.is_none() && !operation.method.is_safe() {
+            all.push(Oddity {
+                tier: 2,
+                pointer: "/header/Content-Type".to_owned(),
+                value: Some("multipart/form-data".into()),
+                ..Oddity::default()
+            });
+        }
         let at_path = || self.document.every_operation().filter(|other| other.path == operation.path);
         // A write that is routed after all gets further with a body that its path takes.
         let model = |method: &Method| {

@@ -9,6 +9,9 @@ use crate::trace::{Rng, Step};
 
 pub const GENERAL: &[&dyn Variation] = &[&Plain, &Styled(DataStyle::Invalid), &Styled(DataStyle::Boundary), &Referring];
 
+/// The choice of a list with two items, which is enough to show what a write did to one.
+const SHORT_LIST: usize = usize::MAX;
+
 /// By the owner, with data that should do. Where there is none, a test case's choice is its actor.
 struct Plain;
 
@@ -18,7 +21,7 @@ impl Variation for Plain {
             (Condition::Holding(..), effect) => {
                 usize::from(!site.is_list && !matches!(effect, Effect::Read | Effect::Create))
             }
-            (Condition::Written(..), _) => usize::from(site.is_list),
+            (Condition::Written(..), _) => return vec![SHORT_LIST; usize::from(site.is_list)],
             (Condition::Start | Condition::After(_), _) => site.api.actors(site.operation).len(),
             (Condition::Alive(..) | Condition::Gone(_), _) => 1,
         };
@@ -44,7 +47,7 @@ impl Variation for Plain {
 
     fn company<'a>(&self, stage: &Stage<'a>, case: TestCase) -> Option<Want<'a>> {
         match stage.api.operation(case.operation).1.effect {
-            Effect::Read => stage.list_wanted(case.operation),
+            Effect::Read => stage.list_wanted(case.operation, case.choice != SHORT_LIST),
             _ if stage.agenda.has_worked(case.operation) => stage.sibling_wanted(stage.entity?, 1),
             _ => None,
         }
@@ -110,7 +113,7 @@ impl Variation for Styled {
     }
 
     fn company<'a>(&self, stage: &Stage<'a>, case: TestCase) -> Option<Want<'a>> {
-        if self.should_be_refused() { None } else { stage.list_wanted(case.operation) }
+        if self.should_be_refused() { None } else { stage.list_wanted(case.operation, true) }
     }
 
     fn steps(&self, stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Steps> {

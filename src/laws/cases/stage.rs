@@ -60,14 +60,14 @@ impl<'a> Stage<'a> {
     }
 
     /// The same, if an operation lists the entity.
-    pub fn list_wanted(&self, index: usize) -> Option<Want<'a>> {
+    pub fn list_wanted(&self, index: usize, is_long: bool) -> Option<Want<'a>> {
         let role = self.api.operation(index).1;
         let entity = self.entity.filter(|it| role.effect == Effect::Read && role.collection == Some(it.resource))?;
         // Filters and orders differ on entities with other values, and with none.
         let styles = [DataStyle::Minimal, DataStyle::Full, DataStyle::Full];
         Some(Want {
             style: styles.get(self.siblings(entity).count()).copied(),
-            ..self.sibling_wanted(entity, styles.len())?
+            ..self.sibling_wanted(entity, if is_long { styles.len() } else { 1 })?
         })
     }
 

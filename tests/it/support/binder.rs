@@ -130,8 +130,12 @@ impl Binder {
             assert!(ran.count(&format!("/actions/{action}/ok")) > 0, "{}", ran.output);
         }
         assert_eq!((&self.successes(), &self.shapes()), (&BY_REPLAY.0, &BY_REPLAY.1));
-        // The trials for the laws begin from a reset either way.
-        assert!(self.count("POST /begin") * 3 < BY_REPLAY.2 * 2);
+        // The test cases for the laws begin from a reset either way, so only the graph's are saved.
+        assert!(
+            2 * BY_REPLAY.2.saturating_sub(self.count("POST /begin")) > ran.count("/transitions") as usize,
+            "{}",
+            ran.output
+        );
     }
 
     /// The graph's transitions, but for refusals: the steps on ids that name nothing are drawn by chance.
