@@ -131,11 +131,7 @@ impl Binder {
         }
         assert_eq!((&self.successes(), &self.shapes()), (&BY_REPLAY.0, &BY_REPLAY.1));
         // The test cases for the laws begin from a reset either way, so only the graph's are saved.
-        assert!(
-            2 * BY_REPLAY.2.saturating_sub(self.count("POST /begin")) > ran.count("/transitions") as usize,
-            "{}",
-            ran.output
-        );
+        assert!(2 * BY_REPLAY.2.saturating_sub(self.count("POST /begin")) > BY_REPLAY.0.len(), "{}", ran.output);
     }
 
     /// The graph's transitions, but for refusals: the steps on ids that name nothing are drawn by chance.
