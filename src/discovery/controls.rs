@@ -97,6 +97,51 @@ impl Session<'_> {
         Ok(self.send(index, candidate)?.filter(has_worked))
     }
 
+    /// A repair to the number 1 may have worked only because some entity has that id.
+    pub fn with_ids_for_numbers(
+        &mut self,
+        index: usize,
+        mut candidate: Candidate,
+        mut record: Record,
+    ) -> Result<(Candidate, Record), Over> {
+        let is_lucky = |slot: &Slot| {
+            candidate.input.is_fixed(&slot.pointer)
+                && slot.is_open()
+                && slot.value == Some(1.into())
+                && slot.is_in("body")
+        };
+        let lucky = self
+            .open_slots(index, &candidate)
+            .into_iter()
+            .filter(|it| is_lucky(it) && self.api.config.target.reset.wipes())
+            .collect_vec();
+        let made = self.api.operation(index).1.collection;
+        let firsts =
+            self.inventory().entities.iter().filter(|it| it.is_ours() && it.id == 1 && Some(it.resource) != made);
+        let resources = firsts.map(|it| self.path(it.resource)).take(3).collect_vec();
+        for slot in lucky.iter().take(2) {
+            for resource in &resources {
+                let source = Source::Entity { resource: resource.clone(), field: None, is_own: false };
+                let live = candidate.edited(
+                    self.api,
+                    index,
+                    &[Edit::Take(slot.pointer.clone(), 1.into(), slot.key(), Some(source))],
+                );
+                if let Some(success) = self.send(index, &live)?.filter(has_worked)
+                    && let Some(success) = self.bear_out_references(index, &live, success)?
+                {
+                    (candidate, record) = (live, success);
+                    break;
+                }
+            }
+        }
+        if !lucky.is_empty() && !resources.is_empty() {
+            // What follows takes the record for the last of its trace.
+            record = self.send(index, &candidate)?.filter(has_worked).unwrap_or(record);
+        }
+        Ok((candidate, record))
+    }
+
     /// `None` if there is no telling.
     fn refutes(
         &mut self,

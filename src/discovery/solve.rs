@@ -152,7 +152,7 @@ impl Session<'_> {
             let Some(record) = self.send_checking(index, &node.candidate, is_checked)? else { continue };
             if has_worked(&record) {
                 match self.bear_out_references(index, &node.candidate, record)? {
-                    Some(record) => return Ok(Some((node.candidate, record))),
+                    Some(record) => return self.with_ids_for_numbers(index, node.candidate, record).map(Some),
                     None => continue,
                 }
             }

@@ -26,7 +26,7 @@ const MOMENTS: [(u8, &str); 8] = [
 ];
 const DAYS: [(u8, &str); 4] = [(0, "0001-01-01"), (0, "9999-12-31"), (1, "2021-02-30"), (2, "2021-06-01T12:00:00Z")];
 
-const TEXTS: [(u8, &str); 7] = [
+const TEXTS: [(u8, &str); 9] = [
     (0, ""),
     (0, "!!!"),
     (0, "a\0b"),
@@ -34,6 +34,9 @@ const TEXTS: [(u8, &str); 7] = [
     // Each is special to a pattern, a query language or a path.
     (0, "a'\"%\\([*{/,:"),
     (1, " "),
+    // A parameter may be read as JSON.
+    (1, "null"),
+    (2, "\"null\""),
     (2, "a\r\nb"),
 ];
 const NUMERALS: [(u8, &str); 5] = [(1, "NaN"), (1, "1e999"), (1, "-1"), (1, "99999999999999999999"), (2, "\u{b2}")];

@@ -180,6 +180,17 @@ impl Refused<'_> {
                         .as_ref()
                         .map(|_| if self.is_missing || complaint.is_some() { repair.cost / 2 } else { repair.cost + 6 })
                 }
+                // The path of an entity that can be read there takes no other's id, though a small number may fit.
+                [Edit::Take(..)]
+                    if role.is_item
+                        && own.is_some_and(|it| {
+                            self.api.observations().readable.contains(&it)
+                                && self.api.maker_of(it).is_some()
+                                && self.api.resources.is_about(role, it)
+                        }) =>
+                {
+                    None
+                }
                 [Edit::Take(..)] if self.is_missing => Some(repair.cost + 1),
                 [Edit::Take(..)] => complaint.map(|_| repair.cost + 6),
                 _ => None,

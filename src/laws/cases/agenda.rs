@@ -307,7 +307,15 @@ impl<'a> Agenda<'a> {
         if is_plain || is_first {
             self.successes.insert(index, step.clone());
             let made = step.args.get(NEW).and_then(|name| run.inventory.named(name.as_str()?));
-            self.makers.extend(made.filter(|entity| entity.is_ours()).map(|entity| (entity.resource, index)));
+            // A copy needs an original.
+            let is_copy = |entity: &Entity| {
+                run.inventory
+                    .aimed_at(self.api.operation(index).1, &step.args)
+                    .is_some_and(|it| it.resource == entity.resource && it.name != entity.name)
+            };
+            self.makers.extend(
+                made.filter(|entity| entity.is_ours() && !is_copy(entity)).map(|entity| (entity.resource, index)),
+            );
         }
     }
 
