@@ -125,7 +125,7 @@ impl Session<'_> {
                 let live = candidate.edited(
                     self.api,
                     index,
-                    &[Edit::Take(slot.pointer.clone(), 1.into(), slot.key(), Some(source))],
+                    &[Edit::Take(slot.pointer.clone(), (2 * MOST_COUNTED).into(), slot.key(), Some(source))],
                 );
                 if let Some(success) = self.send(index, &live)?.filter(has_worked)
                     && let Some(success) = self.bear_out_references(index, &live, success)?

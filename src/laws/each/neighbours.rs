@@ -1,6 +1,6 @@
 //! Other entities are read before and after a write.
 
-use crate::api::id_text;
+use crate::api::{id_text, is_random};
 use crate::laws::call::CheckedCall;
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject};
@@ -49,8 +49,12 @@ impl Law for Neighbours {
             for field in look.changes(call, other).unwrap_or_default() {
                 let (old, role) = (before.value(&field), api.field(&field));
                 let is_own_business = if field.is_empty() {
-                    // A made-up number may have been the id of the entity.
-                    !is_kin && !before.fields.iter().any(|(name, it)| !api.is_bare_id(name) && holds_id(it, &entity.id))
+                    // It may show a link that no step made on purpose.
+                    !is_kin
+                        && !before.fields.iter().any(|(name, it)| {
+                            !api.is_bare_id(name)
+                                && (holds_id(it, &entity.id) || is_random(&entity.id) && mentions(it, &entity.id))
+                        })
                 } else if !written.contains(&field.as_str()) || role.is_position || api.is_reference(&field) {
                     false
                 } else if other.resource == entity.resource && !is_kin {

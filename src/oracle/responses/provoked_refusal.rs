@@ -68,7 +68,7 @@ impl Call<'_> {
                     || has_guessed_id
                     || is_repeated
             }
-            409 | 423 => is_repeated || follows_delete || step.args.contains_key(NEW) && body_names_something,
+            409 | 423 => is_repeated || follows_delete || body_names_something,
             412 | 428 => true,
             _ => false,
         };
