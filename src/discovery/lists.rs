@@ -236,8 +236,9 @@ impl<'a> Session<'a> {
         let count = list.keys.len();
         let is_total = |(pointer, value): &(String, &Json)| {
             // One that is wrong is still meant to be the total.
-            let first =
-                value.as_u64().filter(|it| *it == count as u64 || hints_at_a_total(pointer) && *it + 1 >= count as u64);
+            let first = value
+                .as_u64()
+                .filter(|it| *it == count as u64 || hints_at_a_total(pointer) && it.saturating_add(1) >= count as u64);
             first.is_some_and(|first| later.json().pointer(pointer).is_some_and(|it| *it == first.saturating_add(1)))
         };
         if let Some((pointer, _)) = scalars(whole, 0).into_iter().find(is_total) {

@@ -5,11 +5,17 @@ use itertools::Itertools;
 use super::call::CheckedCall;
 use super::inspection::Inspection;
 use super::listing::{Entry, Listed, Listing};
+use super::view::quoted;
 use crate::api::{Effect, Entity, ListOption, id_text, is_zero};
 use crate::trace::{Json, Purpose, VIA};
 
 /// How many of a list's entities are read to compare them.
 pub const MOST_COMPARED: usize = 4;
+
+pub fn misfiled(option: &ListOption, value: &Json, verb: &str, field: &str, entry: &Entry) -> String {
+    let held = quoted(field, entry.view.value(field));
+    format!("`{}={}` {verb} the item {}, whose `{field}` is {held}", option.name, id_text(value), entry.key)
+}
 
 impl<'a> Inspection<'a> {
     /// Reads the whole of a list that a step has read, with no more options than it needs.
@@ -100,6 +106,22 @@ impl<'a> Inspection<'a> {
     pub fn narrowed(&mut self, whole: &Listing, option: &ListOption, value: Json) -> Option<Listing> {
         let input = option.set(&whole.input, Some(option.shaped(value)));
         Some(Listing { is_filtered: true, ..self.whole_list(whole.operation, whole.actor.as_deref(), &input)? })
+    }
+
+    /// Reports an entry of the whole list that `option=value` wrongly keeps, or wrongly leaves out.
+    pub fn report_misfiled(
+        &mut self,
+        narrowed: &Listing,
+        option: &ListOption,
+        value: &Json,
+        field: &str,
+        entry: &Entry,
+    ) -> Option<()> {
+        let verb = if narrowed.has(&entry.key) { "keeps" } else { "leaves out" };
+        let message = misfiled(option, value, verb, field, entry);
+        let exhibits =
+            [entry.view.exhibit("the list with no filter", field), narrowed.exhibit("the filtered list", None)];
+        self.report(narrowed.operation, &option.name, message, exhibits)
     }
 
     /// The options of a list that a law may set.

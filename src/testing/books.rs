@@ -33,11 +33,10 @@ pub fn findings(bug: &'static str, requests: u64) -> Vec<String> {
     serious.map(|it| it.law.clone().unwrap_or(it.kind.to_string())).unique().collect()
 }
 
-/// The first trace that fails with the bug has a finding of this law or kind.
+/// The first trace that fails with the bug has findings of this law or kind, and of no other.
 #[track_caller]
 pub fn is_found(law: &str, bug: &'static str) {
-    let found = findings(bug, 12_000);
-    assert!(found.iter().any(|it| it == law), "{found:?}");
+    assert_eq!(findings(bug, 12_000), [law]);
 }
 
 fn document() -> Json {
@@ -219,6 +218,8 @@ impl Library {
             "PATCH" => {
                 need(book["owner"] == user, 403)?;
                 need(self.bug != "null-refused" || sent.get("author") != Some(&Json::Null), 400)?;
+                let is_written_back = sent.len() > 4 && sent.iter().all(|(name, value)| book[name] == *value);
+                need(self.bug != "no-change" || !is_written_back, 500)?;
                 self.store(book, sent, user)
             }
             "DELETE" => {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::finding_kind::{Kind, Severity};
 use super::law::LawViolation;
 use super::violation::Violation;
+use super::{Step, Transcript};
 
 #[derive(Clone, Debug)]
 pub struct Failure {
@@ -24,6 +25,16 @@ pub struct Failure {
     pub rule: Option<String>,
     /// Set where a law found it.
     pub law: Option<Arc<LawViolation>>,
+    /// Set where it was met by a write that a law sent after the step.
+    pub aside: Option<Arc<Aside>>,
+}
+
+#[derive(Debug)]
+pub struct Aside {
+    pub step: Step,
+    pub code: Option<u16>,
+    /// The last is the one that failed.
+    pub transcripts: Vec<Transcript>,
 }
 
 impl Failure {
@@ -39,6 +50,7 @@ impl Failure {
             violation: None,
             rule: None,
             law: None,
+            aside: None,
         }
     }
 
@@ -59,6 +71,15 @@ impl Failure {
     pub fn against_law(violation: LawViolation, part: &str, message: String) -> Self {
         let failure = Self::doubtful(Kind::LawViolation, format!("{} {part}", violation.law.name).trim_end(), message);
         Self { severity: violation.law.severity, law: Some(Arc::new(violation)), ..failure }
+    }
+
+    /// The action to blame, for one that was met at this step.
+    pub fn action(&self, step: &Step) -> Arc<str> {
+        match (&self.law, &self.aside) {
+            (Some(violation), _) => violation.operation.as_str().into(),
+            (_, Some(aside)) => aside.step.action.clone(),
+            _ => step.action.clone(),
+        }
     }
 
     /// Whether its request may still be on its way.

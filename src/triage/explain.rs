@@ -12,7 +12,7 @@ use super::confirm::Confirmed;
 use super::false_guards::Guards;
 use super::interleavings::why_each_fails;
 use super::likeness::grouping;
-use super::symptom::situation;
+use super::symptom::{response_of, situation};
 use crate::drivers::{Described, SeenState};
 use crate::findings::{Account, AccountStep, Case, Finding, Overlap, suggestion};
 use crate::graph::signature_text;
@@ -44,11 +44,13 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
     let record = &run.records[failure.at];
 
     // Showing the response notes the tokens in it, which the message may repeat.
-    let response = record.response();
+    let response = response_of(run, failure);
     let (kind, message) = (failure.kind, mask(&failure.message));
     let law = failure.law.as_ref().map(|violation| violation.law);
     let message = if failure.violation.is_some() || law.is_some_and(|law| law.span != Span::Call) {
         message
+    } else if failure.aside.is_some() {
+        format!("after {}, a write by which the laws check it failed: {message}", record.step)
     } else {
         format!("{}: {message}", record.step)
     };
@@ -73,11 +75,9 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
     };
     let (kind, action) = match race {
         Some(race) => (Kind::NotLinearizable, run.racers(race).swap_remove(0)),
-        None => {
-            (kind, failure.law.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into()))
-        }
+        None => (kind, failure.action(&record.step)),
     };
-    let plain = Finding::new(kind, &action, message, record.answer.code);
+    let plain = Finding::new(kind, &action, message, failure.aside.as_ref().map_or(record.answer.code, |it| it.code));
     let has_no_value = kind == Kind::ObservationMismatch && record.event.observed.iter().any(|it| it.missing.is_some());
     let advice = lost
         .map(|_| suggestion::AFTER_RESTART)
@@ -187,8 +187,10 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
             (None, None) => ("a success or a refusal".to_owned(), failure.message.clone()),
         },
     };
+    let mut steps = Vec::from_iter((0..=failure.at).map(|index| account_step(setup, run, index)));
+    steps[failure.at].exchanges.extend(failure.aside.iter().flat_map(|it| it.transcripts.clone()));
     Ok(Account {
-        steps: (0..=failure.at).map(|index| account_step(setup, run, index)).collect(),
+        steps,
         state: before.first().map(|place| describe(setup, place)).unwrap_or_default(),
         other_states: before.len().saturating_sub(1),
         expected,

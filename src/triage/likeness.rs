@@ -33,7 +33,7 @@ pub fn grouping(setup: &Setup, run: &Run, symptom: &Symptom, id: &str, is_unshru
     let suspects = match run.last_race(failure.at) {
         _ if failure.violation.is_some() => Vec::new(),
         _ if failure.law.is_some() => Vec::new(),
-        _ if !is_unshrunk => vec![record.step.action.clone()],
+        _ if !is_unshrunk => vec![failure.action(&record.step)],
         Some(race) if race.contains(&failure.at) && failure.kind == Kind::Crash => run.racers(race),
         _ => Vec::from_iter(record.has_raced().then(|| record.step.action.clone())),
     };

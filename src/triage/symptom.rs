@@ -49,7 +49,7 @@ impl Symptom {
             kind,
             action: match run.last_race(failure.at) {
                 Some(race) if kind == Kind::NotLinearizable => run.racers(race).join(" ").into(),
-                _ => failure.law.as_ref().map_or_else(|| record.step.action.clone(), |it| it.operation.as_str().into()),
+                _ => failure.action(&record.step),
             },
             detail: if kind == Kind::RefusedButAllowed {
                 status.unwrap_or(0).to_string()
@@ -57,7 +57,7 @@ impl Symptom {
                 failure.detail.clone()
             },
             wording: if matches!(kind, Kind::RefusedButAllowed | Kind::ErrorResponse) && failure.is_critical() {
-                wording_at(run, failure.at)
+                wording_of(run, failure)
             } else {
                 BTreeSet::new()
             },
@@ -108,9 +108,18 @@ pub fn situation<'a>(setup: &Setup, run: &'a Run, index: usize) -> Option<(&'a S
     run.before(index).first()?.model_state().zip(setup.catalog.place(&run.records[index].step))
 }
 
-fn wording_at(run: &Run, index: usize) -> BTreeSet<String> {
-    let sent = run.records[..=index].iter().flat_map(|record| record.step.values().chain(record.detail.sent_values()));
-    wording(&run.records[index].response(), sent)
+fn wording_of(run: &Run, failure: &Failure) -> BTreeSet<String> {
+    let records = run.records[..=failure.at].iter();
+    let sent = records.flat_map(|record| record.step.values().chain(record.detail.sent_values()));
+    wording(&response_of(run, failure), sent.chain(failure.aside.iter().flat_map(|it| it.step.values())))
+}
+
+/// The text of the response in which a failure showed.
+pub fn response_of(run: &Run, failure: &Failure) -> String {
+    match &failure.aside {
+        Some(aside) => aside.transcripts.last().map(|it| it.response.clone()).unwrap_or_default(),
+        None => run.records[failure.at].response(),
+    }
 }
 
 /// The actions that may have changed the state before a record, sorted.

@@ -197,7 +197,7 @@ impl Stage<'_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::testing::books::is_found;
+    use crate::testing::books::{findings, is_found};
 
     #[test]
     fn a_crash_on_another_accept_type_is_found() {
@@ -216,7 +216,7 @@ mod tests {
 
     #[test]
     fn a_time_with_no_zone_is_found() {
-        is_found("schema_mismatch", "naive-time");
+        assert_eq!(findings("naive-time", 12_000), ["schema_mismatch", "own_value"]);
     }
 
     #[test]

@@ -6,8 +6,9 @@ use crate::api::{ListOption, id_text};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Entry, Listing, held_values, values_in};
+use crate::laws::lists::misfiled;
 use crate::laws::values::is_telling;
-use crate::laws::view::{exhibit, quoted};
+use crate::laws::view::exhibit;
 use crate::trace::{Json, Lag, LawInfo, Purpose};
 
 const MOST_FILTERS: usize = 12;
@@ -64,27 +65,15 @@ fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, fiel
         look.tests(whole.resource);
     }
     let (asked, wanted) = (format!("{}={}", option.name, id_text(value)), id_text(value).to_lowercase());
-    let (members, is_private) = (look.members(whole), look.is_private(whole));
     // `None` for an entry that cannot be judged.
     let holds = |entry: &Entry, test: &dyn Fn(&str) -> bool| {
-        let held = entry.view.fields.get(field)?;
-        let held = Vec::from_iter(held_values(held));
-        let is_judged = is_private || members.iter().any(|it| it.is_in(look.resources, &entry.view.fields));
-        (is_judged && !held.iter().any(|it| it.is_object()))
-            .then(|| held.iter().any(|it| test(&id_text(it).to_lowercase())))
-    };
-    let said = |verb: &str, entry: &Entry| {
-        format!(
-            "`{asked}` {verb} the item {}, whose `{field}` is {}",
-            entry.key,
-            quoted(field, entry.view.value(field))
-        )
+        let held = Vec::from_iter(held_values(entry.view.fields.get(field)?));
+        (!held.iter().any(|it| it.is_object())).then(|| held.iter().any(|it| test(&id_text(it).to_lowercase())))
     };
     let is_lost =
         |entry: &&Entry| kept.is_whole && !kept.has(&entry.key) && holds(entry, &|text| text == wanted) == Some(true);
-    if let Some(lost) = whole.entries.iter().find(is_lost) {
-        let exhibits = [lost.view.exhibit("the list with no filter", field), kept.exhibit("the filtered list", None)];
-        return look.report(whole.operation, &option.name, said("leaves out", lost), exhibits);
+    if let Some(lost) = look.judged(whole).into_iter().find(is_lost) {
+        return look.report_misfiled(&kept, option, value, field, lost);
     }
     // Free text may be searched word by word, and `archived=true` may mean "those too".
     let is_choice = is_id || !value.is_string() || option.choices().is_some();
@@ -93,10 +82,12 @@ fn check_value(look: &mut Inspection, whole: &Listing, option: &ListOption, fiel
     };
     let may_widen =
         role.is_scale || *value == true && role.is_hiding || value.is_boolean() && option.schema["default"] == *value;
-    if let Some(stray) = kept.entries.iter().find(|entry| !may_widen && holds(entry, &is_near) == Some(false)) {
+    if let Some(stray) =
+        look.judged(&kept).into_iter().find(|entry| !may_widen && holds(entry, &is_near) == Some(false))
+    {
         let request = exhibit("what was asked for", &stray.view.exchange, ["", &asked, ""]);
         let exhibits = [request, stray.view.exhibit("the filtered list", field)];
-        return look.report(whole.operation, &option.name, said("keeps", stray), exhibits);
+        return look.report(whole.operation, &option.name, misfiled(option, value, "keeps", field, stray), exhibits);
     }
     if kept.entries.len() != whole.entries.len() {
         look.for_each_law(|law, look| law.check_list(look, &kept));

@@ -4,7 +4,6 @@ use crate::api::{ListOption, Operator, id_text};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Entry, Listing, held_values, values_in};
-use crate::laws::view::quoted;
 use crate::trace::{Lag, LawInfo, Severity};
 use itertools::Itertools;
 
@@ -67,20 +66,7 @@ fn check_negation(look: &mut Inspection, whole: &Listing, option: &ListOption, f
         }
     };
     let wrong = judged.iter().find(is_wrong)?;
-    let verb = if rest.has(&wrong.key) { "keeps" } else { "leaves out" };
-    let message = format!(
-        "`{}={}` {verb} the item {}, whose `{field}` is {}",
-        option.name,
-        id_text(&value),
-        wrong.key,
-        quoted(field, wrong.view.value(field))
-    );
-    look.report(
-        whole.operation,
-        &option.name,
-        message,
-        [wrong.view.exhibit("the list with no filter", field), rest.exhibit("the filtered list", None)],
-    )
+    look.report_misfiled(&rest, option, &value, field, wrong)
 }
 
 #[cfg(test)]

@@ -140,4 +140,9 @@ mod tests {
     fn an_update_that_refuses_a_shown_null_is_found() {
         is_found("own_value", "null-refused");
     }
+
+    #[test]
+    fn a_server_error_that_only_writing_back_gets_is_found() {
+        is_found("error_response", "no-change");
+    }
 }

@@ -85,9 +85,9 @@ fn check_start(look: &mut Inspection, whole: &Listing, option: &ListOption) -> O
     const PAGES: usize = 3;
     let (list, actor, size) =
         (whole.operation, whole.actor.as_deref(), option.schema["minimum"].as_u64().unwrap_or(1).max(2));
-    let keys =
-        |listing: &Listing| Vec::from_iter(listing.entries.iter().map(|it| it.key.clone()).take(PAGES * size as usize));
-    if whole.pages.first()?.1 < PAGES * size as usize || !look.is_worth((list, whole.is_filtered), 3) {
+    let length = PAGES.checked_mul(usize::try_from(size).ok()?)?;
+    let keys = |listing: &Listing| Vec::from_iter(listing.entries.iter().map(|it| it.key.clone()).take(length));
+    if whole.pages.first()?.1 < length || !look.is_worth((list, whole.is_filtered), 3) {
         return None;
     }
     for paging in pagings(look.api.list_options(list)) {

@@ -5,7 +5,6 @@ use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Entry, Listing};
 use crate::laws::values::{agree, clear_order, number};
-use crate::laws::view::quoted;
 use crate::trace::{Json, Lag, LawInfo, Severity};
 use itertools::Itertools;
 use std::cmp::Ordering;
@@ -80,20 +79,7 @@ fn check_bound(
     let is_wrong =
         |entry: &&&Entry| belongs(entry).is_some_and(|it| it != kept.has(&entry.key) && (kept.is_whole || !it));
     let wrong = judged.iter().find(is_wrong)?;
-    let verb = if kept.has(&wrong.key) { "keeps" } else { "leaves out" };
-    let message = format!(
-        "`{}={}` {verb} the item {}, whose `{field}` is {}",
-        option.name,
-        id_text(&bound),
-        wrong.key,
-        quoted(field, wrong.view.value(field))
-    );
-    look.report(
-        whole.operation,
-        &option.name,
-        message,
-        [wrong.view.exhibit("the list with no bound", field), kept.exhibit("the bounded list", None)],
-    )
+    look.report_misfiled(&kept, option, &bound, field, wrong)
 }
 
 /// A field's value, as the parameter takes it. `None` if the two are of different kinds.

@@ -9,7 +9,7 @@ use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::held_values;
 use crate::laws::referents::{field_of, has_moved_on, names, referents};
 use crate::laws::view::View;
-use crate::trace::{Json, Lag, LawInfo, Rng, Severity, Step};
+use crate::trace::{Exhibit, Json, Lag, LawInfo, Rng, Severity, Step};
 use rand::SeedableRng;
 use reqwest::Method;
 
@@ -102,10 +102,7 @@ fn check_old_references(
     let after = look.view(entity).filter(|it| it.is_shown() && !api.fields.is_marked_deleted(&it.fields))?;
     let field = fields.into_iter().find(|it| names(after.value(it), deleted))?;
     let message = format!("{} is deleted, and {}'s `{field}` still names it", deleted.name, entity.name);
-    let exhibits = [
-        gone.exhibit(format!("a read of {}", deleted.name), ""),
-        after.exhibit(format!("a read of {}", entity.name), field),
-    ];
+    let exhibits = both_reads(deleted, gone, entity, &after, field);
     look.report(call.index, &format!("{} {field}", look.noun(entity)), message, exhibits)
 }
 
@@ -142,10 +139,7 @@ fn check_further(look: &mut Inspection, call: &CheckedCall, deleted: &Entity, en
         return None;
     }
     let message = format!("{} is gone, and {}'s `{field}` still names it", referent.name, entity.name);
-    let exhibits = [
-        gone.exhibit(format!("a read of {}", referent.name), ""),
-        view.exhibit(format!("a read of {}", entity.name), field),
-    ];
+    let exhibits = both_reads(referent, &gone, entity, &view, field);
     look.report(call.index, &format!("{} {field}", kind.noun), message, exhibits)
 }
 
@@ -171,15 +165,14 @@ fn check_new_reference(look: &mut Inspection, call: &CheckedCall, field: &str, r
         return None;
     }
     let message = format!("{} is deleted, and this write makes {}'s `{shown}` name it", referent.name, entity.name);
-    look.report(
-        call.index,
-        &shown,
-        message,
-        [
-            gone.exhibit(format!("a read of {}", referent.name), ""),
-            view.exhibit(format!("a read of {}", entity.name), &shown),
-        ],
-    )
+    look.report(call.index, &shown, message, both_reads(referent, gone, entity, &view, &shown))
+}
+
+fn both_reads(referent: &Entity, gone: &View, referrer: &Entity, view: &View, field: &str) -> [Exhibit; 2] {
+    [
+        gone.exhibit(format!("a read of {}", referent.name), ""),
+        view.exhibit(format!("a read of {}", referrer.name), field),
+    ]
 }
 
 /// The delete of an entity, and a write that names it.

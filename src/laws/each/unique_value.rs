@@ -107,10 +107,10 @@ impl Variation for Namesake {
 
 #[cfg(test)]
 mod tests {
-    use crate::testing::books::is_found;
+    use crate::testing::books::findings;
 
     #[test]
     fn a_rename_that_replaces_another_is_found() {
-        is_found("unique_value", "rival-replaced");
+        assert_eq!(findings("rival-replaced", 12_000), ["neighbours", "unique_value"]);
     }
 }
