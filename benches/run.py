@@ -13,6 +13,7 @@ parts:
   reports the time that `report` takes on 100,000 states and a million transitions
   check   time and peak memory of `check` on logs of three lengths
   examples  the embedded engine beside TLC, over the models in --examples
+  successors  the embedded engine's speed beside plain TLC's, on each --model
   peer    Schemathesis beside tlafuzz, with and without a model, on the demo and on Kinto
 
 The first five run on the demo shop, or on the service of --config.
@@ -33,6 +34,7 @@ import search
 import shop
 import slow
 import speed
+import successors
 
 ROOT = Path(__file__).resolve().parent.parent
 ENGINES = ["embedded", "tlc"]
@@ -54,6 +56,7 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, metavar="FILE", help="where to draw the states, as SVG")
     parser.add_argument("--examples", type=Path, metavar="DIR", help="a checkout of tlaplus/Examples")
     parser.add_argument("--library", type=Path, action="append", default=[], metavar="DIR", help="modules for them")
+    parser.add_argument("--model", type=Path, action="append", default=[], metavar="CFG", help="beside its spec")
     for flag, default, meaning in [
         ("--seeds", 5, "for states, bugs and learn"),
         ("--requests", 30_000, "for states, bugs, learn and laws"),
@@ -65,6 +68,7 @@ def main() -> None:
         ("--soak-every", 60, "the seconds between its samples"),
         ("--report-states", 100_000, "for reports, each with ten transitions"),
         ("--check-events", 1_000_000, "in the longest log"),
+        ("--tlc-seconds", 30, "for which TLC searches each model"),
         ("--peer-seconds", 60, "for each of peer's eleven runs on a seed"),
         ("--peer-seeds", 3, "how many"),
     ]:
@@ -88,6 +92,7 @@ def main() -> None:
         "reports": lambda: reports.large_graph(binary, args.report_states),
         "check": lambda: check.growth(binary, engines, args.check_events),
         "examples": lambda: examples.survey(binary, args.examples, args.library),
+        "successors": lambda: successors.compare(args.model, args.tlc_seconds),
         "peer": lambda: peer.compare(binary, args.peer_seconds, range(1, args.peer_seeds + 1)),
     }
     if unknown := [name for name in args.parts if name not in parts]:

@@ -4,6 +4,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
@@ -42,6 +43,7 @@ final class Model {
     private final Map<String, SymbolNode> symbols = new HashMap<>();
     private final Map<OpDefNode, Arguments> searches = new HashMap<>();
     private final List<Property> properties = new ArrayList<>();
+    private final Map<String, Term> actionConstraints = new LinkedHashMap<>();
 
     /** Loads NAME.tla and NAME.cfg from the working folder. */
     Model(String name) {
@@ -59,9 +61,15 @@ final class Model {
             throw new IllegalArgumentException("no initial predicate");
         }
         checkAssumptions();
-        for (String property : listed("", tool.getModelConfig().getProperties())) {
+        for (String property : listed(tool.getModelConfig().getProperties())) {
             Action action = new Call(property, new Value[0]).prepared();
             properties.add(new Property(property, action == null ? null : term(action)));
+        }
+        for (String constraint : listed(tool.getModelConfig().getActionConstraints())) {
+            Action action = new Call(constraint, new Value[0]).prepared();
+            if (action != null) {
+                actionConstraints.put(constraint, term(action));
+            }
         }
     }
 
@@ -87,10 +95,10 @@ final class Model {
 
     void writeOutline(Wire out) {
         ModelConfig config = tool.getModelConfig();
-        List<String> unchecked = listed("ACTION_CONSTRAINT ", config.getActionConstraints());
         out.texts(printed(variables)).texts(names(root.getConstantDecls())).texts(printed(ModelValue.mvs));
-        out.texts(optional(nextName())).texts(listed("", config.getInvariants()));
-        out.texts(listed("", config.getConstraints())).texts(optional(config.getView())).texts(unchecked);
+        out.texts(optional(nextName())).texts(listed(config.getInvariants()));
+        out.texts(listed(config.getConstraints())).texts(optional(config.getView()));
+        out.texts(listed(config.getActionConstraints()));
 
         OpDefNode[] operators = root.getOpDefs();
         out.number(operators.length);
@@ -105,7 +113,14 @@ final class Model {
 
     /** With no state before it, the state is an initial one. */
     void writeBroken(Wire out, TLCState before, TLCState state) {
-        out.texts(properties.stream().filter(it -> !it.holds(before, state)).map(it -> it.name).collect(Collectors.toList()));
+        List<String> broken = new ArrayList<>();
+        properties.stream().filter(it -> !it.holds(before, state)).forEach(it -> broken.add(it.name));
+        actionConstraints.forEach((name, constraint) -> {
+            if (before != null && !constraint.holds(before, state)) {
+                broken.add(name);
+            }
+        });
+        out.texts(broken);
     }
 
     private String nextName() {
@@ -266,10 +281,10 @@ final class Model {
         return name == null || name.isEmpty() ? List.of() : List.of(name);
     }
 
-    private static List<String> listed(String prefix, Vect<?> names) {
+    private static List<String> listed(Vect<?> names) {
         List<String> list = new ArrayList<>();
         for (int i = 0; i < names.size(); i++) {
-            list.add(prefix + names.elementAt(i));
+            list.add(names.elementAt(i).toString());
         }
         return list;
     }

@@ -23,8 +23,8 @@ import util.ToolIO;
  *
  * <p>The first request is L (load), answered with the outline. The others are I (initial states),
  * S (successors), V (values), A (the arguments that the next-state relation gives), W (why an action is
- * disabled), B (the properties that initial states break) and P (those that the steps from the first state
- * to each other one break), each followed by: how many numbered calls to keep, a list of call
+ * disabled), B (the properties that initial states break) and P (those, and the action constraints, that the
+ * steps from the first state to each other one break), each followed by: how many numbered calls to keep, a list of call
  * numbers, and a list of states. The first unused number is followed by its name and arguments.
  *
  * <p>A reply is K and the result; or E (error) or T (out of time, and the JVM ends), then the

@@ -18,14 +18,14 @@ import tlc2.value.impl.TupleValue;
 import tlc2.value.impl.Value;
 import util.UniqueString;
 
-/** A frame being written, and readers for one received. The encoding is that of src/trace/packed_state.rs. */
+/** A frame being written, and readers for one received. The encoding is that of crates/tla/src/packed_state.rs. */
 final class Wire {
     private static final Map<Character, Character> TRADED = new HashMap<>();
 
     private byte[] bytes = new byte[1024];
     private int size = Integer.BYTES;
 
-    /** Takes the pairs of characters that trade places inside TLC: see src/model/engine/tlc/unicode.rs. */
+    /** Takes the pairs of characters that trade places inside TLC: see crates/tla/src/engine/tlc/unicode.rs. */
     static void trade(String hexPairs) {
         for (int at = 0; at < hexPairs.length(); at += 8) {
             char letter = (char) Integer.parseInt(hexPairs, at, at + 4, 16);

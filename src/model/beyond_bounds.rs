@@ -10,7 +10,8 @@ use base::error::{Exit, Result};
 use tla::{Change, Patch, Value, diff, patched};
 
 use super::checker::{Checker, Explanation, Ruling};
-use super::state_space::{Space, StateRef};
+use super::state_ref::StateRef;
+use super::state_space::Space;
 use crate::trace::{Event, Violation};
 
 /// The internal steps that an explanation may take outside the bounds. Where many make too many states, fewer are tried.
@@ -103,10 +104,7 @@ impl Leeway {
             _ => None,
         };
         let patches = Vec::from_iter(diff(&before, &after).into_iter().filter_map(further));
-        (!patches.is_empty()).then(|| Explanation {
-            state: space.id(&StateRef::new(&patched(&after, &patches))),
-            strayed,
-            ..to
-        })
+        let leapt = (!patches.is_empty()).then(|| StateRef::new(patched(&after, &patches)));
+        leapt.map(|state| Explanation { state: space.id(&state), strayed, ..to })
     }
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use tla::syntax::expression_text::Expression;
 use tla::{Call, Outline, Value, to_json};
 
-use super::engine_thread::EngineHandle;
+use super::engine_handle::EngineHandle;
 use super::state_space::Choice;
 use crate::config::{Action, Config, Domain, Expectation, ExpectedArg, Moment, Spanned};
 use crate::trace::{Args, Event, Json, Outcome, Step};
@@ -51,7 +51,7 @@ fn try_out(config: &Config, engine: &EngineHandle, choices: &[Choice]) -> Result
                 .iter()
                 .filter(|it| !action.params.contains_key(*it))
                 .join(", ");
-            tried.wait().map_err(|error| {
+            tried.map_err(|error| {
                 config
                     .file
                     .error(action.operator.span(), error)
@@ -65,7 +65,7 @@ fn try_out(config: &Config, engine: &EngineHandle, choices: &[Choice]) -> Result
             ));
         }
     }
-    let load = |calls: Vec<Call>| engine.ask(move |engine| engine.evaluate(&[], &calls)).wait();
+    let load = |calls: Vec<Call>| engine.ask(move |engine| engine.evaluate(&[], &calls));
     if expressions.is_empty() || load(expressions.iter().map(|(_, call)| call.clone()).collect()).is_ok() {
         return Ok(());
     }

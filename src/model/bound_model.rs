@@ -10,8 +10,9 @@ use tla::{Call, EngineKind, ModelSource, Outline, State};
 
 use super::binding;
 use super::checker::Checker;
-use super::engine_thread::{EngineHandle, Origin};
-use super::state_space::{Choice, Space, StateRef};
+use super::engine_handle::{EngineHandle, Origin};
+use super::state_ref::StateRef;
+use super::state_space::{Choice, Space};
 use super::symmetry::{Symmetry, sift};
 use crate::config::{Config, Spanned};
 use crate::trace::Event;
@@ -51,7 +52,7 @@ impl Model {
         Checker::start(&mut space, internal.clone())?;
         Ok(Self {
             symmetry: Symmetry::new(config, &outline, &choices),
-            initial: space.initial()[0].values(),
+            initial: space.initial()[0].values().into_owned(),
             restart: binding::restart(config, &outline)?,
             waits: space.engine().waits.clone(),
             space: Mutex::new(space),

@@ -9,7 +9,8 @@ use itertools::Itertools;
 use tla::{Call, Outline, Reason, diff, expression_parts, matches};
 
 use super::beyond_bounds::{Leeway, SinceLoss};
-use super::state_space::{CallId, PropertyId, Space, StateId, StateRef};
+use super::state_ref::StateRef;
+use super::state_space::{CallId, PropertyId, Space, StateId};
 use crate::secrets::mask;
 use crate::trace::{Event, Kind, Observation, Outcome, Violation};
 
@@ -127,7 +128,7 @@ impl Checker {
 
     /// Each state once.
     pub fn remaining(&self) -> impl Iterator<Item = &Remaining> {
-        self.remaining.chunk_by(|a, b| a.state.key == b.state.key).map(|same| &same[0])
+        self.remaining.chunk_by(|a, b| a.state.fingerprint() == b.state.fingerprint()).map(|same| &same[0])
     }
 
     /// After any ruling but `Fine` and `PassedOver` the trace is over. The states stay as they
@@ -143,7 +144,7 @@ impl Checker {
         events: &[Event],
         judge: impl FnOnce(&mut Self, &mut Space) -> Result<Ruling>,
     ) -> Result<Ruling> {
-        if self.leeway.is_some() || space.outline.constraints.is_empty() {
+        if self.leeway.is_some() || !space.outline.has_bounds() {
             return judge(self, space);
         }
         let before = self.since_loss.is_none().then(|| self.clone());
@@ -431,7 +432,7 @@ impl Checker {
                 inside.push(Remaining { cover: facts.cover, state: space.state(state).clone(), taken, broke, strayed });
             }
         }
-        inside.sort_by_key(|it| (it.cover.cast_signed(), it.state.key));
+        inside.sort_by_key(|it| (it.cover.cast_signed(), it.state.fingerprint()));
         let is_out = inside.is_empty();
         if !is_out {
             self.remaining = inside;

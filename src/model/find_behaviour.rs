@@ -11,7 +11,8 @@ use indexmap::IndexMap;
 use tla::Call;
 
 use super::checker::{Checker, Explanation, restarted};
-use super::state_space::{CallId, Space, StateId, StateRef};
+use super::state_ref::StateRef;
+use super::state_space::{CallId, Space, StateId};
 use crate::trace::{Event, Outcome};
 
 const MOST_POINTS: usize = 500_000;

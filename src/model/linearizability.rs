@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 use super::checker::{Checker, Explanation, Ruling};
-use super::state_space::{Space, StateRef};
+use super::state_ref::StateRef;
+use super::state_space::Space;
 use crate::trace::{Event, Kind, MOST_TOGETHER, Outcome, Violation};
 
 /// The most pairs of state and finished set that one group may take.

@@ -11,9 +11,9 @@ use crossbeam_channel::Receiver;
 use foldhash::{HashMap, HashSet};
 use tla::{Call, Engine};
 
-use super::engine_thread::Origin;
+use super::engine_handle::Origin;
 use super::state_facts::facts_of;
-use super::state_space::{StateRef, packed};
+use super::state_ref::{StateRef, in_order};
 
 /// A larger model is not counted.
 pub const MOST_STATES: usize = 200_000;
@@ -27,7 +27,7 @@ pub struct StateCount {
     /// For each call, whether any state enables it.
     pub ever_enabled: Vec<bool>,
     pub ever_disabled: Vec<bool>,
-    /// By a state's key: the state and the call that first led to it. An initial state has none.
+    /// By a state's fingerprint: the state and the call that first led to it. An initial state has none.
     came_by: HashMap<u64, Option<(u64, usize)>>,
 }
 
@@ -35,8 +35,9 @@ impl StateCount {
     /// The fewest calls that reach a state. The internal ones are numbered after the choices.
     pub fn route_to(&self, state: &StateRef) -> Vec<usize> {
         let before = |key: u64| self.came_by.get(&key).copied().flatten();
-        let mut calls =
-            Vec::from_iter(std::iter::successors(before(state.key), |(key, _)| before(*key)).map(|(_, call)| call));
+        let mut calls = Vec::from_iter(
+            std::iter::successors(before(state.fingerprint()), |(key, _)| before(*key)).map(|(_, call)| call),
+        );
         calls.reverse();
         calls
     }
@@ -64,7 +65,7 @@ impl Counting {
             }
         };
         // Without the thread there is no count, and the run says so.
-        let _ = std::thread::Builder::new().name("count".into()).stack_size(256 << 20).spawn(count);
+        let _ = std::thread::Builder::new().name("count".into()).spawn(count);
         Self { result, stop }
     }
 
@@ -89,23 +90,23 @@ fn walk(engine: &mut dyn Engine, choices: &[Call], internal: &[Call], stop: &Sto
         came_by: HashMap::default(),
     };
     let (mut covers, mut queue) = (HashSet::default(), VecDeque::new());
-    let needs_facts = !engine.outline().constraints.is_empty() || engine.outline().view.is_some();
-    let mut found = packed(vec![engine.initial()?]).concat();
-    count.came_by.extend(found.iter().map(|state| (state.key, None)));
+    let mut found = in_order(engine.initial()?.into_iter().map(StateRef::new).collect());
+    let needs_facts = engine.outline().has_bounds() || engine.outline().view.is_some();
+    count.came_by.extend(found.iter().map(|state| (state.fingerprint(), None)));
     loop {
         let keys: Vec<_> = match needs_facts {
-            true => facts_of(engine, &Vec::from_iter(found.iter().map(StateRef::values)))?
+            true => facts_of(engine, &Vec::from_iter(&found), true)?
                 .iter()
                 .map(|facts| facts.in_bounds.then_some(facts.cover))
                 .collect(),
-            false => found.iter().map(|state| Some(state.key)).collect(),
+            false => found.iter().map(|state| Some(state.key())).collect(),
         };
         queue.extend(keys.into_iter().zip(found).filter_map(|(cover, state)| Some((cover?, state))));
         if count.came_by.len() > MOST_STATES || stop.is_requested() {
             return Ok(None);
         }
         let Some((cover, state)) = queue.pop_front() else { return Ok(Some(count)) };
-        let successors = packed(engine.successors(&state.values(), &calls)?);
+        let successors = state.successors(engine, &calls)?;
         let is_new = covers.insert(cover);
         for (index, next) in successors.iter().enumerate().take(choices.len()) {
             count.ever_enabled[index] |= !next.is_empty();
@@ -116,8 +117,8 @@ fn walk(engine: &mut dyn Engine, choices: &[Call], internal: &[Call], stop: &Sto
         for (call, next) in
             successors.into_iter().enumerate().flat_map(|(call, all)| all.into_iter().map(move |it| (call, it)))
         {
-            if let Entry::Vacant(entry) = count.came_by.entry(next.key) {
-                entry.insert(Some((state.key, call)));
+            if let Entry::Vacant(entry) = count.came_by.entry(next.fingerprint()) {
+                entry.insert(Some((state.fingerprint(), call)));
                 found.push(next);
             }
         }

@@ -1,7 +1,9 @@
 //! What the cfg says of a state: its invariants, its constraints and its view.
 
 use base::error::{Error, Result};
-use tla::{Call, Engine, Outline, PackedState, State, Value};
+use tla::{Call, Engine, Outline, PackedState, Value, fingerprint};
+
+use super::state_ref::StateRef;
 
 /// What the cfg says of a state.
 #[derive(Clone, Debug)]
@@ -17,16 +19,22 @@ pub fn fact_calls(outline: &Outline) -> Vec<Call> {
     outline.invariants.iter().chain(&outline.constraints).chain(&outline.view).map(|name| Call::plain(name)).collect()
 }
 
-pub fn facts_of(engine: &mut dyn Engine, states: &[State]) -> Result<Vec<Facts>> {
+/// Without `needs_keys`, fingerprints stand for the keys.
+pub fn facts_of(engine: &mut dyn Engine, states: &[&StateRef], needs_keys: bool) -> Result<Vec<Facts>> {
     let asked = fact_calls(engine.outline());
-    let answers = match asked.is_empty() {
-        true => vec![Vec::new(); states.len()],
-        false => engine.evaluate(states, &asked)?,
+    let answers = match states {
+        _ if asked.is_empty() => vec![Vec::new(); states.len()],
+        [state] => engine.evaluate(std::slice::from_ref(&state.values()), &asked)?,
+        _ => engine.evaluate(&Vec::from_iter(states.iter().map(|state| state.values().into_owned())), &asked)?,
     };
-    states.iter().zip(answers).map(|(state, answers)| read_facts(engine.outline(), state, &answers)).collect()
+    states
+        .iter()
+        .zip(answers)
+        .map(|(state, answers)| read_facts(engine.outline(), state, &answers, needs_keys))
+        .collect()
 }
 
-pub fn read_facts(outline: &Outline, state: &[Value], answers: &[Value]) -> Result<Facts> {
+pub fn read_facts(outline: &Outline, state: &StateRef, answers: &[Value], needs_keys: bool) -> Result<Facts> {
     let truths = outline.invariants.iter().chain(&outline.constraints).zip(answers).map(|(name, value)| match value {
         Value::Bool(truth) => Ok(*truth),
         _ => Err(Error::input(format!("the cfg needs {name} to be TRUE or FALSE, but it is {value}"))),
@@ -34,8 +42,13 @@ pub fn read_facts(outline: &Outline, state: &[Value], answers: &[Value]) -> Resu
     let truths = truths.collect::<Result<Vec<_>>>()?;
     let (invariants, constraints) = truths.split_at(outline.invariants.len());
     Ok(Facts {
-        cover: PackedState::new(if outline.view.is_some() { &answers[truths.len()..] } else { state }).key(),
-        in_bounds: !constraints.contains(&false),
+        cover: match (&answers[truths.len()..], needs_keys) {
+            ([], true) => state.key(),
+            ([], false) => state.fingerprint(),
+            (view, true) => PackedState::new(view).key(),
+            (view, false) => fingerprint(view),
+        },
+        in_bounds: !constraints.contains(&false) && !state.is_cut_off(),
         broken: (0..invariants.len()).filter(|index| !invariants[*index]).collect(),
     })
 }

@@ -1,6 +1,7 @@
 //! The part of the state space that has been asked about, remembered under a memory cap.
 
 use std::collections::BTreeSet;
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use base::error::{Error, Result};
@@ -8,32 +9,15 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use itertools::{Either, Itertools};
-use tla::{Call, Outline, PackedState, Reason, State, Value, state_text};
+use tla::{Call, Engine, Outline, Reason, Value, state_text};
 
 use super::choice_sample::Sampler;
-use super::engine_thread::{EngineHandle, Promise};
+use super::engine_handle::{EngineHandle, Promise};
 use super::mapping::Mapping;
 use super::state_facts::{Facts, facts_of};
+use super::state_ref::StateRef;
 use super::state_survey::{Survey, successors_of, survey};
 use crate::trace::{Args, Json, Step};
-
-/// A state that outlasts the cache.
-#[derive(Clone, Debug)]
-pub struct StateRef {
-    pub key: u64,
-    packed: Arc<PackedState>,
-}
-
-impl StateRef {
-    pub fn new(state: &[Value]) -> Self {
-        let packed = PackedState::new(state);
-        Self { key: packed.key(), packed: Arc::new(packed) }
-    }
-
-    pub fn values(&self) -> State {
-        self.packed.unpack()
-    }
-}
 
 /// A state's place in the cache. It holds until `Space::trim` begins a new generation.
 pub type StateId = u32;
@@ -85,11 +69,13 @@ pub struct Space {
     bytes: usize,
     byte_limit: usize,
     pub generation: u32,
+    /// Whether coverage keys leave the run. If not, fingerprints serve, which cost nothing.
+    pub needs_keys: bool,
 }
 
 impl Space {
     pub fn new(engine: EngineHandle, choices: Arc<[Choice]>, internal: &[Call], byte_limit: usize) -> Result<Self> {
-        let initial = engine.ask(|engine| engine.initial()).wait()?;
+        let initial = engine.ask(|engine| engine.initial())?;
         let numbered =
             choices.iter().map(|choice| (choice.action, &choice.call)).chain((choices.len()..).zip(internal));
         let mut space = Self {
@@ -103,7 +89,7 @@ impl Space {
             mapping: None,
             broken: HashMap::default(),
             choices,
-            initial: initial.iter().map(|state| StateRef::new(state)).collect(),
+            initial: initial.into_iter().map(StateRef::new).collect(),
             nodes: IndexMap::default(),
             calls: IndexSet::default(),
             choice_of_call: Vec::new(),
@@ -116,6 +102,7 @@ impl Space {
             bytes: 0,
             byte_limit,
             generation: 0,
+            needs_keys: true,
         };
         space.name_choices();
         Ok(space)
@@ -160,7 +147,7 @@ impl Space {
 
     /// Whether every trace starts there.
     pub fn is_initial(&self, id: StateId) -> bool {
-        matches!(&*self.initial, [only] if only.key == self.state(id).key)
+        matches!(&*self.initial, [only] if only.fingerprint() == self.state(id).fingerprint())
     }
 
     pub fn size(&self) -> usize {
@@ -168,10 +155,10 @@ impl Space {
     }
 
     pub fn id(&mut self, state: &StateRef) -> StateId {
-        let entry = self.nodes.entry(state.key);
+        let entry = self.nodes.entry(state.fingerprint());
         let id = entry.index() as StateId;
         entry.or_insert_with(|| {
-            self.bytes += state.packed.size() + 240;
+            self.bytes += state.bytes() + 260;
             Node { state: state.clone(), facts: None, edges: None, came_by: None }
         });
         id
@@ -187,7 +174,7 @@ impl Space {
 
     pub fn call_id(&mut self, call: &Call) -> CallId {
         self.calls.get_index_of(call).unwrap_or_else(|| {
-            self.bytes += 600 + PackedState::new(&call.args).size() * 40;
+            self.bytes += 600 + call.args.iter().map(Value::unshared_bytes).sum::<usize>();
             self.calls.insert_full(call.clone()).0
         }) as CallId
     }
@@ -233,10 +220,8 @@ impl Space {
         let is_new = |call: &CallId| self.surveyed(id, *call).is_none() && !self.steps.contains_key(&(id, *call));
         let new = Vec::from_iter(calls.iter().copied().filter(is_new));
         if !new.is_empty() {
-            let (state, asked) =
-                (self.state(id).clone(), Vec::from_iter(new.iter().map(|call| self.call(*call).clone())));
-            let answers =
-                self.engine.ask(move |engine| Ok(packed(engine.successors(&state.values(), &asked)?))).wait()?;
+            let asked = Vec::from_iter(new.iter().map(|call| self.call(*call).clone()));
+            let answers = self.engine.ask(|engine| self.state(id).successors(engine, &asked))?;
             for (call, states) in new.into_iter().zip(answers) {
                 let ids: Box<[_]> = states.iter().map(|state| self.id(state)).collect();
                 self.bytes += 64 + 4 * ids.len();
@@ -253,9 +238,9 @@ impl Space {
         };
         let new = Vec::from_iter(states.iter().copied().filter(is_new));
         if !new.is_empty() {
-            let (before, asked) =
-                (from.map(|id| self.state(id).values()), Vec::from_iter(new.iter().map(|id| self.state(*id).values())));
-            let names = self.engine.ask(move |engine| engine.broken_properties(before.as_ref(), &asked)).wait()?;
+            let before = from.map(|id| self.state(id).values());
+            let asked = Vec::from_iter(new.iter().map(|id| self.state(*id).values().into_owned()));
+            let names = self.engine.ask(|engine| engine.broken_properties(before.as_deref(), &asked))?;
             let first = |names: Vec<String>| {
                 (0..).zip(&self.outline.properties).find(|(_, name)| names.contains(name)).map(|(id, _)| id)
             };
@@ -270,7 +255,7 @@ impl Space {
         let reasons = self.engine.ask(move |engine| {
             states.iter().map(|state| engine.why_disabled(&state.values(), &call)).collect::<Result<Vec<_>>>()
         });
-        Ok(reasons.wait()?.into_iter().flatten().rev().max_by_key(|reason| reason.held))
+        Ok(reasons?.into_iter().flatten().rev().max_by_key(|reason| reason.held))
     }
 
     /// The value's number, which equal values share, and the value.
@@ -279,8 +264,8 @@ impl Space {
         let number = match self.values.get(&(id, call)) {
             Some(number) => *number,
             None => {
-                let (state, asked) = (self.state(id).clone(), [self.call(call).clone()]);
-                let mut values = self.engine.ask(move |engine| engine.evaluate(&[state.values()], &asked)).wait()?;
+                let (state, asked) = (self.state(id), from_ref(self.call(call)));
+                let mut values = self.engine.ask(|engine| engine.evaluate(from_ref(&state.values()), asked))?;
                 self.keep_value(id, call, values.swap_remove(0).swap_remove(0))
             }
         };
@@ -288,9 +273,9 @@ impl Space {
     }
 
     fn keep_value(&mut self, id: StateId, call: CallId, value: Value) -> u32 {
-        let size = PackedState::new(std::slice::from_ref(&value)).size();
+        let size = value.unshared_bytes();
         let (number, is_new) = self.distinct_values.insert_full(value);
-        self.bytes += 28 + if is_new { 64 + 12 * size } else { 0 };
+        self.bytes += 28 + if is_new { 64 + size } else { 0 };
         self.values.insert((id, call), number as u32);
         number as u32
     }
@@ -310,8 +295,8 @@ impl Space {
         ids.iter().try_for_each(|id| self.collect_survey(*id))?;
         let ids: Vec<_> = ids.iter().copied().filter(|id| self.nodes[*id as usize].facts.is_none()).collect();
         if !ids.is_empty() {
-            let states: Vec<_> = ids.iter().map(|id| self.state(*id).values()).collect();
-            let facts = self.engine.ask(move |engine| facts_of(engine, &states)).wait()?;
+            let states = Vec::from_iter(ids.iter().map(|id| self.state(*id)));
+            let facts = self.engine.ask(|engine| facts_of(engine, &states, self.needs_keys))?;
             ids.iter().zip(facts).for_each(|(id, facts)| self.nodes[*id as usize].facts = Some(facts));
         }
         Ok(())
@@ -319,8 +304,8 @@ impl Space {
 
     /// A state's coverage key, or `None` outside the constraints. Most cfgs need no engine for it.
     pub fn cover_within_bounds(&mut self, id: StateId) -> Result<Option<u64>> {
-        if self.outline.constraints.is_empty() && self.outline.view.is_none() {
-            return Ok(Some(self.state(id).key));
+        if !self.outline.has_bounds() && self.outline.view.is_none() && self.needs_keys {
+            return Ok(Some(self.state(id).key()));
         }
         self.facts(id).map(|facts| facts.in_bounds.then_some(facts.cover))
     }
@@ -349,45 +334,58 @@ impl Space {
         if self.sampled.remove(&id).is_some() {
             self.nodes[id as usize].edges = None;
         }
-        self.begin_survey(id, None);
-        self.edges(id)
+        self.surveyed_edges(id, None)
     }
 
     /// The successors of a state under the choices that are `asked`: in a wide model, a sample.
     pub fn edges(&mut self, id: StateId) -> Result<Arc<[Edge]>> {
-        self.prefetch(id);
         self.collect_survey(id)?;
+        self.surveyed_edges(id, self.partial_sampler())
+    }
+
+    fn surveyed_edges(&mut self, id: StateId, sampler: Option<Arc<Sampler>>) -> Result<Arc<[Edge]>> {
+        if self.known_edges(id).is_none() {
+            let survey = self.engine.ask(self.surveyor(id, sampler))?;
+            self.keep_survey(id, survey)?;
+        }
         Ok(self.nodes[id as usize].edges.clone().unwrap_or_default())
+    }
+
+    fn partial_sampler(&self) -> Option<Arc<Sampler>> {
+        (!self.sampler.is_whole()).then(|| self.sampler.clone())
     }
 
     /// Sets the engine to work on a state while a request is on its way there.
     pub fn prefetch(&mut self, id: StateId) {
-        if self.known_edges(id).is_none() {
-            self.begin_survey(id, Some(self.sampler.clone()).filter(|sampler| !sampler.is_whole()));
+        let state = self.state(id).fingerprint();
+        if self.known_edges(id).is_none() && self.surveying.as_ref().is_none_or(|(other, _)| *other != state) {
+            self.surveying = Some((state, self.engine.ask_ahead(self.surveyor(id, self.partial_sampler()))));
         }
     }
 
-    fn begin_survey(&mut self, id: StateId, sampler: Option<Arc<Sampler>>) {
-        let Node { state, edges, came_by, .. } = &self.nodes[id as usize];
-        if edges.is_none() && self.surveying.as_ref().is_none_or(|(key, _)| *key != state.key) {
-            let (state, choices, calls) = (state.clone(), self.choices.clone(), self.choice_calls.clone());
-            let came_by = *came_by;
-            self.surveying = Some((
-                state.key,
-                self.engine.ask(move |engine| {
-                    let successors = successors_of(engine, (&state, came_by), &calls, sampler.as_deref())?;
-                    survey(engine, &state, &choices, successors)
-                }),
-            ));
+    fn surveyor(
+        &self,
+        id: StateId,
+        sampler: Option<Arc<Sampler>>,
+    ) -> impl Fn(&mut dyn Engine) -> Result<Survey> + use<> {
+        let Node { state, came_by, .. } = &self.nodes[id as usize];
+        let (state, came_by, needs_keys) = (state.clone(), *came_by, self.needs_keys);
+        let (choices, calls) = (self.choices.clone(), self.choice_calls.clone());
+        move |engine| {
+            let successors = successors_of(engine, (&state, came_by), &calls, sampler.as_deref())?;
+            survey(engine, &state, &choices, successors, needs_keys)
         }
     }
 
     fn collect_survey(&mut self, id: StateId) -> Result<()> {
         let nodes = &self.nodes;
-        let Some((_, promise)) = self.surveying.take_if(|(key, _)| *key == nodes[id as usize].state.key) else {
-            return Ok(());
-        };
-        let survey = promise.wait()?;
+        match self.surveying.take_if(|(state, _)| *state == nodes[id as usize].state.fingerprint()) {
+            Some((_, promise)) => self.keep_survey(id, promise.wait()?),
+            None => Ok(()),
+        }
+    }
+
+    fn keep_survey(&mut self, id: StateId, survey: Survey) -> Result<()> {
         let mut edges = Vec::new();
         for (choice, state) in
             survey.successors.iter().flat_map(|(choice, states)| states.iter().map(|it| (*choice, it)))
@@ -408,22 +406,11 @@ impl Space {
         let successors: Vec<_> = edges.iter().map(|edge| edge.to).collect();
         let node = &mut self.nodes[id as usize];
         (node.edges, node.facts) = (Some(edges.into()), Some(survey.facts));
-        if !self.outline.constraints.is_empty() || self.outline.view.is_some() {
+        if self.outline.has_bounds() || self.outline.view.is_some() {
             self.learn_facts(&successors)?;
         }
         Ok(())
     }
-}
-
-/// Each list in the order of its keys, so that nothing depends on an engine's own order.
-pub(super) fn packed(successors: Vec<Vec<State>>) -> Vec<Vec<StateRef>> {
-    let pack = |states: Vec<State>| {
-        let mut states: Vec<_> = states.iter().map(|state| StateRef::new(state)).collect();
-        states.sort_by_key(|state| state.key);
-        states.dedup_by_key(|state| state.key);
-        states
-    };
-    successors.into_iter().map(pack).collect()
 }
 
 /// Those of one choice, from edges in order.

@@ -148,14 +148,14 @@ impl Symmetry {
             Value::Set(members) => members.iter().fold(atom.tagged(3), |atom, member| self.absorb(atom, member, false)),
             Value::Fn(entries) => entries
                 .iter()
-                .fold(atom.tagged(4), |atom, (key, inner)| self.absorb(self.absorb(atom, key, false), inner, false)),
+                .fold(atom.tagged(4), |atom, (key, inner)| self.absorb(self.absorb(atom, &key, false), inner, false)),
         }
     }
 
     fn take_apart(&self, value: &Value, path: Atom, atoms: &mut Vec<Atom>) {
         match value {
             Value::Fn(entries) if !entries.is_empty() => {
-                entries.iter().for_each(|(key, inner)| self.take_apart(inner, self.absorb(path, key, true), atoms));
+                entries.iter().for_each(|(key, inner)| self.take_apart(inner, self.absorb(path, &key, true), atoms));
             }
             Value::Set(members) if !members.is_empty() => {
                 atoms.extend(members.iter().map(|member| self.absorb(path, member, true)))

@@ -92,7 +92,7 @@ impl Run {
     pub fn moved(&self, index: usize) -> bool {
         let record = &self.records[index];
         let keys = |places: &[SeenState]| {
-            places.iter().map(|place| place.model_state().map_or(place.key, |state| state.key)).collect::<Vec<_>>()
+            places.iter().map(|place| place.model_state().map_or(place.key, |state| state.key())).collect::<Vec<_>>()
         };
         match record.event.outcome {
             _ if record.step.disturbs() => true,
@@ -111,7 +111,7 @@ impl Run {
     pub fn route(&self, length: usize) -> Trace {
         // A signature is too coarse to tell that a trace is back where it was.
         let exact = |states: &[SeenState]| match states {
-            [SeenState { state: Described::Model(state), .. }] => Some(state.key),
+            [SeenState { state: Described::Model(state), .. }] => Some(state.key()),
             _ => None,
         };
         let mut legs: Vec<(Option<u64>, &Step)> = Vec::new();

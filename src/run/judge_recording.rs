@@ -141,6 +141,7 @@ pub struct LogCheck {
 
 impl LogCheck {
     pub fn new(mut space: Space, internal: Arc<[Call]>, keeps_history: bool) -> Result<Self> {
+        space.needs_keys = false;
         let fresh = Checker::start(&mut space, internal)?;
         Ok(Self {
             space,
@@ -221,7 +222,7 @@ impl LogCheck {
         let mut at = group.swap_remove(0);
         let mut trace = self.open.take().unwrap_or_else(|| self.begin(&at));
         let (before, other_states) = (trace.checker.shown().clone(), trace.checker.remaining().count() - 1);
-        let keys = |checker: &Checker| Vec::from_iter(checker.remaining().map(|it| it.state.key));
+        let keys = |checker: &Checker| Vec::from_iter(checker.remaining().map(|it| it.state.fingerprint()));
         let unmoved = (!self.totals.has_moved).then(|| keys(&trace.checker));
         let judged =
             trace.checker.judge_group(&mut self.space, &events).inspect_err(|_| self.totals.inconclusive += 1)?;

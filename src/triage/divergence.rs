@@ -80,7 +80,7 @@ fn explains(model: &Model, failing: &Run, index: usize, read: &Event) -> Result<
         read.observed.iter().filter_map(|observation| from_json(&observation.value, &model.outline.model_values).ok());
     let space = &mut *model.space();
     for guess in guesses(&states, &shown.collect::<Vec<_>>()).into_iter().take(MOST_GUESSES) {
-        let judged = Checker::from_states(space, model.internal.clone(), &[StateRef::new(&guess)]).and_then(
+        let judged = Checker::from_states(space, model.internal.clone(), &[StateRef::new(guess.clone())]).and_then(
             |(mut checker, _)| {
                 events.iter().try_fold(true, |fits, event| {
                     Ok(fits
@@ -102,7 +102,7 @@ fn explains(model: &Model, failing: &Run, index: usize, read: &Event) -> Result<
 }
 
 fn states_up_to(run: &Run, index: usize) -> Vec<State> {
-    (0..=index).filter_map(|index| Some(run.before(index).first()?.model_state()?.values())).collect()
+    (0..=index).filter_map(|index| Some(run.before(index).first()?.model_state()?.values().into_owned())).collect()
 }
 
 /// Whether what another read got wrong, and what the run's last read did, both depend on one place in the state.
@@ -112,7 +112,7 @@ fn read_one_thing(model: &Model, failing: &Run, other: (&Event, &Failure)) -> Re
     let Some(now) = states.last() else { return Ok(false) };
     let reads = [(&failing.records[last].event, &failing.failures[0]), other];
     let mut answers = |state: &State| -> Result<Vec<Value>> {
-        let id = space.id(&StateRef::new(state));
+        let id = space.id(&StateRef::new(state.clone()));
         let answer = |(event, failure): &(&Event, &Failure)| match event
             .observed
             .iter()

@@ -35,7 +35,7 @@ impl Guards {
         if !space.edges_under(id, &[choice])?.is_empty() {
             return Ok(None);
         }
-        if let Some(patches) = self.known.get(&(state.key, choice)) {
+        if let Some(patches) = self.known.get(&(state.key(), choice)) {
             return Ok(Some(patches.clone()));
         }
         // Where nothing enables a step with two equal arguments, a step with two different ones may show what it lacks.
@@ -75,12 +75,11 @@ impl Guards {
                 }
             }
             Ok(Remedy::from(patches))
-        });
-        let patches = patches.wait()?;
+        })?;
         if self.known.len() == MOST_REMEMBERED {
             self.known.clear();
         }
-        self.known.insert((state.key, choice), patches.clone());
+        self.known.insert((state.key(), choice), patches.clone());
         Ok(Some(patches))
     }
 
@@ -94,7 +93,7 @@ impl Guards {
             let id = space.id(&state);
             for edge in space.all_edges(id)?.iter() {
                 self.examples.entry(edge.choice as usize).or_insert_with(|| state.clone());
-                if space.cover_within_bounds(edge.to)?.is_some() && seen.insert(space.state(edge.to).key) {
+                if space.cover_within_bounds(edge.to)?.is_some() && seen.insert(space.state(edge.to).key()) {
                     queue.push_back(space.state(edge.to).clone());
                 }
             }

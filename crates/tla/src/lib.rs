@@ -16,7 +16,7 @@ pub use state_diff::{Change, Patch, diff, leaves, patched};
 pub use syntax::expression_text::{expression_operator, expression_parts};
 pub use syntax::source_file::SourceFile;
 pub use syntax::sources::ModelSource;
-pub use value::{State, Value, is_record, is_sequence, state_text};
+pub use value::{Function, Set, State, Text, Value, fingerprint, state_text};
 pub use value_json::{add_field_names, from_json, matches, shown_argument, to_exact_json, to_json, untagged};
 
 #[cfg(test)]

@@ -5,9 +5,7 @@
 //! `F` false, `T` true, `i` integer, `s` string (length, UTF-8), `m` model value (the same),
 //! `{` set (count, members), `[` function (count, then key and value in turn).
 
-use std::sync::Arc;
-
-use super::value::{State, Value};
+use super::value::{Function, Set, State, Value};
 
 pub fn write_number(out: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
@@ -42,11 +40,12 @@ pub fn write_value(out: &mut Vec<u8>, value: &Value) {
             write_number(out, members.len() as u64);
             members.iter().for_each(|member| write_value(out, member));
         }
-        Value::Fn(entries) => {
+        Value::Fn(function) => {
             out.push(b'[');
-            write_number(out, entries.len() as u64);
-            for (key, value) in entries.iter() {
-                write_value(out, key);
+            write_number(out, function.len() as u64);
+            let mut keys = function.keys().map(|keys| keys.iter());
+            for (value, place) in function.values().iter().zip(1..) {
+                write_value(out, keys.as_mut().and_then(Iterator::next).unwrap_or(&Value::Int(place)));
                 write_value(out, value);
             }
         }
@@ -77,12 +76,12 @@ pub fn read_value(input: &mut &[u8]) -> Option<Value> {
         b'F' => Value::Bool(false),
         b'T' => Value::Bool(true),
         b'i' => read_number(input).map(|bits| Value::Int((bits >> 1) as i64 ^ -((bits & 1) as i64)))?,
-        b's' => Value::Str(Arc::from(read_text(input)?)),
-        b'm' => Value::Model(Arc::from(read_text(input)?)),
-        b'{' => Value::set((0..read_number(input)?).map(|_| read_value(input)).collect::<Option<Vec<_>>>()?),
+        b's' => Value::Str(read_text(input)?.into()),
+        b'm' => Value::Model(read_text(input)?.into()),
+        b'{' => Value::Set(Set::new((0..read_number(input)?).map(|_| read_value(input)).collect::<Option<_>>()?)),
         b'[' => {
             let entries = (0..read_number(input)?).map(|_| Some((read_value(input)?, read_value(input)?)));
-            Value::function(entries.collect::<Option<Vec<_>>>()?)
+            Value::Fn(Function::new(entries.collect::<Option<_>>()?))
         }
         _ => return None,
     })

@@ -24,11 +24,9 @@ pub fn diff(from: &[Value], to: &[Value]) -> Vec<Patch> {
         let patch = |change| Patch { variable, path: path.clone(), change };
         match (from, to) {
             _ if from == to => {}
-            (Value::Fn(old), Value::Fn(new))
-                if old.iter().map(|entry| &entry.0).eq(new.iter().map(|entry| &entry.0)) =>
-            {
-                for ((key, old), (_, new)) in old.iter().zip(new.iter()) {
-                    path.push(key.clone());
+            (Value::Fn(old), Value::Fn(new)) if old.has_domain_of(new) => {
+                for ((key, old), new) in old.iter().zip(new.values()) {
+                    path.push(key);
                     walk(old, new, variable, path, patches);
                     path.pop();
                 }
@@ -52,7 +50,7 @@ pub fn patched<'a>(state: &[Value], patches: impl IntoIterator<Item = &'a Patch>
         match (value, path, change) {
             (Value::Fn(entries), [key, rest @ ..], _) => {
                 Value::function(entries.iter().map(|(at, inner)| {
-                    (at.clone(), if at == key { apply(inner, rest, change) } else { inner.clone() })
+                    (at.clone(), if at == *key { apply(inner, rest, change) } else { inner.clone() })
                 }))
             }
             (_, [], Change::Replace { new, .. }) => new.clone(),
@@ -80,7 +78,7 @@ pub fn leaves(state: &[Value]) -> Vec<(usize, Vec<Value>, Value)> {
             Value::Fn(entries) if !entries.is_empty() => open.extend(
                 entries
                     .iter()
-                    .map(|(key, inner)| (variable, path.iter().chain([key]).cloned().collect(), inner.clone())),
+                    .map(|(key, inner)| (variable, path.iter().cloned().chain([key]).collect(), inner.clone())),
             ),
             _ => found.push((variable, path, value)),
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
-use super::value::{Value, is_record, is_sequence};
+use super::value::Value;
 
 /// Reads an argument. A string that names one of `model_values` is that model value, arrays are
 /// sequences, objects are records, and ITF's tags give the rest.
@@ -59,15 +59,17 @@ fn encode(value: &Value, model_value: &dyn Fn(&str) -> Json) -> Json {
     match value {
         Value::Bool(truth) => json!(truth),
         Value::Int(number) => json!(number),
-        Value::Str(text) => json!(text),
+        Value::Str(text) => json!(**text),
         Value::Model(name) => model_value(name),
         Value::Set(members) => json!({"#set": members.iter().map(inner).collect::<Json>()}),
-        Value::Fn(entries) if is_sequence(entries) => entries.iter().map(|(_, item)| inner(item)).collect(),
-        Value::Fn(entries) if is_record(entries) && !field_name(&entries[0].0).starts_with('#') => {
-            entries.iter().map(|(field, value)| (field_name(field), inner(value))).collect()
+        Value::Fn(entries) if entries.is_sequence() => entries.values().iter().map(inner).collect(),
+        Value::Fn(entries)
+            if entries.is_record() && !entries.iter().take(1).any(|(key, _)| field_name(&key).starts_with('#')) =>
+        {
+            entries.iter().map(|(field, value)| (field_name(&field), inner(value))).collect()
         }
         Value::Fn(entries) => {
-            json!({"#map": entries.iter().map(|(key, value)| json!([inner(key), inner(value)])).collect::<Json>()})
+            json!({"#map": entries.iter().map(|(key, value)| json!([inner(&key), inner(value)])).collect::<Json>()})
         }
     }
 }
@@ -129,31 +131,33 @@ pub fn matches(value: &Value, observed: &Json, record_fields: &BTreeSet<String>)
     match (value, observed) {
         (Value::Bool(truth), _) => observed.as_bool() == Some(*truth),
         (Value::Int(number), _) => integer(observed) == Some(*number),
-        (Value::Str(text) | Value::Model(text), _) => observed.as_str() == Some(text),
+        (Value::Str(text) | Value::Model(text), _) => observed.as_str() == Some(&**text),
         (_, Json::Object(fields)) if fields.len() == 1 && fields.keys().all(|tag| tag.starts_with('#')) => {
             let plain = untagged(observed);
             plain != *observed && matches(value, &plain)
         }
         (Value::Set(members), Json::Array(items)) => {
             members.len() == items.len()
-                && pair_off(items.len(), &|member, item| matches(&members[member], &items[item]))
+                && pair_off(items.len(), &|member, item| {
+                    members.get(member).is_some_and(|it| matches(it, &items[item]))
+                })
         }
         (Value::Fn(entries), Json::Array(items)) => {
-            let first = if matches!(entries.first(), Some((Value::Int(0), _))) { 0 } else { 1 };
+            let first = if matches!(entries.iter().next(), Some((Value::Int(0), _))) { 0 } else { 1 };
             entries.len() == items.len()
                 && entries
                     .iter()
                     .zip(items)
                     .zip(first..)
-                    .all(|(((key, value), item), index)| *key == Value::Int(index) && matches(value, item))
+                    .all(|(((key, value), item), index)| key == Value::Int(index) && matches(value, item))
         }
         (Value::Fn(entries), Json::Object(fields)) => {
             let extras_allowed = !entries.is_empty()
-                && entries.iter().all(|(key, _)| matches!(key, Value::Str(name) if record_fields.contains(&**name)));
+                && entries.iter().all(|(key, _)| matches!(key, Value::Str(name) if record_fields.contains(&*name)));
             (extras_allowed || entries.len() == fields.len())
                 && entries
                     .iter()
-                    .all(|(key, value)| fields.get(&field_name(key)).is_some_and(|field| matches(value, field)))
+                    .all(|(key, value)| fields.get(&field_name(&key)).is_some_and(|field| matches(value, field)))
         }
         _ => false,
     }

@@ -31,7 +31,7 @@ fn route_to(model: &Model, is_wanted: impl Fn(&mut Space, StateId, Edge) -> Resu
 
 /// An internal action that takes a reachable state outside the constraints.
 pub fn drifts_out_of_bounds(model: &Model) -> Result<Option<String>> {
-    if model.internal.is_empty() || model.outline.constraints.is_empty() {
+    if model.internal.is_empty() || !model.outline.has_bounds() {
         return Ok(None);
     }
     let internal = |edge: Edge| (edge.choice as usize).checked_sub(model.choices.len());

@@ -9,7 +9,8 @@ use tla::Call;
 use crate::model::checker::{Checker, Ruling};
 use crate::model::linearizability::Judged;
 use crate::model::protocol::{Execution, PlacedViolation};
-use crate::model::state_space::{Space, StateRef};
+use crate::model::state_ref::StateRef;
+use crate::model::state_space::Space;
 use crate::trace::{Event, Kind};
 
 /// Runs events from the initial states. The lock is taken event by event, so clients take turns.

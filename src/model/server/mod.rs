@@ -80,11 +80,7 @@ async fn execute(State(served): State<Arc<Served>>, body: Result<Bytes, BytesRej
 }
 
 async fn query(State(served): State<Arc<Served>>, body: Result<Bytes, BytesRejection>) -> Response {
-    answer(body, move |query: Query| {
-        let promise = lock(&served.space).engine().ask(move |engine| query.answer(engine));
-        promise.wait()
-    })
-    .await
+    answer(body, move |query: Query| lock(&served.space).engine().ask(|engine| query.answer(engine))).await
 }
 
 async fn outline(State(served): State<Arc<Served>>) -> Response {

@@ -13,13 +13,16 @@ use serde::{Deserialize, Serialize};
 use crate::syntax::expression_text::Expression;
 use crate::{Reason, State, Value};
 
-/// An engine need not be `Send`: it stays on the thread that opened it.
-///
 /// A spec that fails to evaluate is an input error that names the call and leaves the engine
 /// usable. An engine that died is an unusable error, and the caller opens a new one.
 /// States are passed by value and need not be reachable.
-pub trait Engine {
+pub trait Engine: Send {
     fn outline(&self) -> &Outline;
+
+    /// Whether a successor shares what did not change with the state before it.
+    fn shares_values(&self) -> bool {
+        false
+    }
 
     /// Every initial state, whether or not it meets the constraints.
     fn initial(&mut self) -> Result<Vec<State>>;
@@ -30,8 +33,8 @@ pub trait Engine {
     /// For each state in turn, the value of each call: an operator, a variable or a constant.
     fn evaluate(&mut self, states: &[State], calls: &[Call]) -> Result<Vec<Vec<Value>>>;
 
-    /// For each state in turn, the properties that the step from `before` to it breaks, or else that it breaks as an
-    /// initial state.
+    /// For each state in turn, the properties and action constraints that the step from `before` to it breaks, or else
+    /// the properties that it breaks as an initial state.
     fn broken_properties(&mut self, before: Option<&State>, states: &[State]) -> Result<Vec<Vec<String>>>;
 
     /// `None` if the call is enabled, or has nothing to range over.
@@ -113,6 +116,8 @@ pub struct Outline {
     /// Those with a part that speaks of safety.
     #[serde(default)]
     pub properties: Vec<String>,
+    #[serde(default)]
+    pub action_constraints: Vec<String>,
     /// What the cfg asks for and tlafuzz does not check, such as `PROPERTY Liveness`.
     pub unchecked: Vec<String>,
     /// The spec, its cfg and the user's modules that it needs.
@@ -126,6 +131,13 @@ pub struct Operator {
     pub is_action: bool,
     pub file: PathBuf,
     pub line: usize,
+}
+
+impl Outline {
+    /// Whether some states or steps lie outside the model's bounds.
+    pub fn has_bounds(&self) -> bool {
+        !self.constraints.is_empty() || !self.action_constraints.is_empty()
+    }
 }
 
 /// The errors that both engines give in the same words.
@@ -191,11 +203,4 @@ impl Outline {
         Error::input(format!("{place}: cannot evaluate {}: {}", clip(&call.to_string(), 200), clip(cause, 1000)))
             .fix("fix the definition, or guard it against this state and these arguments")
     }
-}
-
-/// The engines find states in different orders, and some twice.
-pub fn in_order(mut states: Vec<State>) -> Vec<State> {
-    states.sort_unstable();
-    states.dedup();
-    states
 }

@@ -1,8 +1,9 @@
-//! What evaluates TLA+, in a child process: the real TLC, or an embedded engine.
+//! What evaluates TLA+: the real TLC in a JVM, or the embedded engine.
 
+mod backend;
 mod calls;
-mod child;
 mod embedded;
+mod frontend;
 pub mod interface;
 #[cfg(test)]
 mod tests;
@@ -13,19 +14,24 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::syntax::sources::{ModelSource, Sources};
-use child::ChildEngine;
-use child::launcher::{Launcher, Limits};
+use backend::Limits;
+use embedded::Embedded;
+use frontend::Frontend;
 use interface::Engine;
+use tlc::Tlc;
 use tlc::toolchain::Toolchain;
 
 pub fn open(source: &ModelSource) -> Result<Box<dyn Engine>> {
-    let sources = Sources::read(source)?;
-    let launcher: Box<dyn Launcher> = match source.engine {
-        EngineKind::Auto if let Some(toolchain) = Toolchain::at_hand()? => Box::new(tlc::Tlc(toolchain)),
-        EngineKind::Tlc => Box::new(tlc::Tlc(Toolchain::find()?)),
-        _ => Box::new(embedded::Embedded),
+    let (sources, limits) = (Sources::read(source)?, Limits::new(source.stop.clone()));
+    let toolchain = match source.engine {
+        EngineKind::Auto => Toolchain::at_hand()?,
+        EngineKind::Tlc => Some(Toolchain::find()?),
+        EngineKind::Embedded => None,
     };
-    Ok(Box::new(ChildEngine::open(launcher, sources, Limits::new(source.stop.clone()))?))
+    Ok(match toolchain {
+        Some(toolchain) => Box::new(Frontend::<Tlc>::open(toolchain, sources, limits)?),
+        None => Box::new(Frontend::<Embedded>::open((), sources, limits)?),
+    })
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]

@@ -1,6 +1,6 @@
 //! A spec with its names resolved, and its many notations reduced to a few forms.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -18,7 +18,7 @@ pub struct Span {
     pub end: usize,
 }
 
-pub type Expr = Rc<Node>;
+pub type Expr = Arc<Node>;
 
 #[derive(Debug)]
 pub struct Node {
@@ -43,7 +43,7 @@ pub enum Form {
         new: Expr,
     },
     /// A module's expression, with its constants and variables replaced.
-    Instance(Rc<[(SymbolId, Expr)]>, Expr),
+    Instance(Arc<[(SymbolId, Expr)]>, Expr),
     /// What this is, in words, the level that it has at least, and its body.
     Unsupported(&'static str, Level, Option<Expr>),
 }

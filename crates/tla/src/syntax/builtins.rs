@@ -1,5 +1,7 @@
 //! The operators of the language and of the standard modules. This is the list of what the embedded engine evaluates.
 
+use super::community::Native;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[rustfmt::skip]
 pub enum Builtin {
@@ -9,6 +11,8 @@ pub enum Builtin {
     In, NotIn, Subset, Union, Intersection, Difference, Subsets, UnionOfAll, Product, SetOf, Booleans, Strings,
     /// A set whose members must be tuples of a given length.
     Tuples,
+    /// The first set of a quantifier that has several, and then the others.
+    FirstBound,
     Index, Domain, Functions, Tuple,
     /// These two have fields and expressions in turn.
     Record, Records,
@@ -20,12 +24,45 @@ pub enum Builtin {
     Pair, Merge, Assert, Sort, Permutations, ToString,
     /// What prints or keeps its argument, and has the value of its last argument, or `TRUE`.
     Last, True,
-    IsBag, BagToSet, SetToBag, InBag, EmptyBag, BagSum, BagDifference, BagUnion, SubBag, BagSize, Copies,
+    IsBag, BagToSet, SetToBag, InBag, EmptyBag, BagSum, BagDifference, BagUnion, IsSubBag, SubBags, BagSize, Copies,
+    BagOfAll,
+    Community(Native),
     /// TLC has it, and the embedded engine does not.
     Lacking,
 }
 
 use Builtin::*;
+
+impl Builtin {
+    /// Whether it is an operator of the language or of `Naturals` whose value is `TRUE` or `FALSE`.
+    #[inline]
+    #[rustfmt::skip]
+    pub fn is_test(self) -> bool {
+        matches!(self,
+            And | Or | Not | Implies | Equivalent | Equal | Unequal | In | NotIn | Subset | Less | AtMost | Greater
+            | AtLeast | Unchanged | Enabled | OrStutter | Changing)
+    }
+
+    /// Whether its value is a set that need not be built.
+    #[inline]
+    #[rustfmt::skip]
+    pub fn forms_set(self) -> bool {
+        matches!(self,
+            Union | Intersection | Difference | Subsets | UnionOfAll | Product | Strings | Tuples | FirstBound | Domain
+            | Functions | Naturals | Integers | Range | Sequences)
+    }
+
+    /// The arities of its first parameters, as far as the last that is an operator.
+    pub fn operator_arities(self) -> &'static [usize] {
+        match self {
+            Select => &[0, 1],
+            Sort => &[0, 2],
+            BagOfAll => &[1],
+            Community(native) => native.operator_arities(),
+            _ => &[],
+        }
+    }
+}
 
 /// A name, the arity of each parameter, and the meaning. An operator's symbol goes by its name in the grammar.
 pub type Entry = (&'static str, &'static [usize], Builtin);
@@ -69,8 +106,8 @@ pub const STANDARD: &[(&str, Option<&str>, &[Entry])] = &[
     ("Bags", None, &[
         ("IsABag", ONE, IsBag), ("BagToSet", ONE, BagToSet), ("SetToBag", ONE, SetToBag), ("BagIn", TWO, InBag),
         ("EmptyBag", &[], EmptyBag), ("\\oplus", TWO, BagSum), ("\\ominus", TWO, BagDifference),
-        ("BagUnion", ONE, BagUnion), ("\\sqsubseteq", TWO, SubBag), ("BagCardinality", ONE, BagSize),
-        ("CopiesIn", TWO, Copies), ("SubBag", ONE, Lacking), ("BagOfAll", &[1, 0], Lacking),
+        ("BagUnion", ONE, BagUnion), ("\\sqsubseteq", TWO, IsSubBag), ("BagCardinality", ONE, BagSize),
+        ("CopiesIn", TWO, Copies), ("SubBag", ONE, SubBags), ("BagOfAll", &[1, 0], BagOfAll),
     ]),
     ("Randomization", None, &[
         ("RandomSubset", TWO, Lacking), ("RandomSetOfSubsets", &[0, 0, 0], Lacking),

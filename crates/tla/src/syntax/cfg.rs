@@ -55,6 +55,20 @@ const KEYWORDS: [(&str, &str); 15] = [
     ("TYPE_CONSTRAINT", ""),
 ];
 
+/// What a cfg asks for and no engine does, such as `SYMMETRY Swaps`. It goes by the words alone, since TLC reads more.
+pub fn ignored_sections(file: &SourceFile) -> Vec<String> {
+    const IGNORED: [&str; 6] = ["POSTCONDITION", "SYMMETRY", "CHECK_DEADLOCK", "ALIAS", "TYPE", "TYPE_CONSTRAINT"];
+    let (mut section, mut ignored) = ("", Vec::new());
+    for word in file.words() {
+        match KEYWORDS.iter().find(|(one, several)| word == *one || word == *several) {
+            Some((keyword, _)) => section = keyword,
+            None if IGNORED.contains(&section) && word != "FALSE" => ignored.push(format!("{section} {word}")),
+            None => {}
+        }
+    }
+    ignored
+}
+
 impl Cfg {
     pub fn read(file: &SourceFile) -> Result<Self> {
         let mut reader = Reader { file, next: 0, cfg: Self::default() };

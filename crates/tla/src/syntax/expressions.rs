@@ -1,6 +1,6 @@
 //! Resolves an expression's names, and reduces its notation to the forms of `ast`.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use base::error::Result;
 use itertools::Itertools;
@@ -150,7 +150,7 @@ impl Resolver<'_> {
         } else {
             Form::Apply(self.lookup(&self.name_of(operator), operator)?, args)
         };
-        Ok(Rc::new(Syntax { form, span: Span { module: self.module, start: bytes.start, end: bytes.end } }))
+        Ok(Arc::new(Syntax { form, span: Span { module: self.module, start: bytes.start, end: bytes.end } }))
     }
 
     /// The key in `.field` or `[a, b]`, which are the node's parts from `first` on.
@@ -261,16 +261,13 @@ impl Resolver<'_> {
         Ok(bounds)
     }
 
-    /// TLC evaluates every bound's set, even where the first is empty. So the first becomes `<<S1, S2>>[1]`.
+    /// TLC evaluates every bound's set, even where the first is empty.
     fn evaluated_together<'t>(&self, mut bounds: Vec<Bound<'t>>) -> Vec<Bound<'t>> {
-        let sets = bounds.iter().map(|(_, set)| set.clone()).dedup_by(Rc::ptr_eq).collect_vec();
+        let sets = bounds.iter().map(|(_, set)| set.clone()).dedup_by(Arc::ptr_eq).collect_vec();
         if let [(_, first), ..] = &mut bounds[..]
             && sets.len() > 1
         {
-            let span = first.span;
-            let at = |form| Rc::new(Syntax { form, span });
-            let parts = vec![at(Form::Builtin(Builtin::Tuple, sets)), at(Form::Value(Value::Int(1)))];
-            *first = at(Form::Builtin(Builtin::Index, parts));
+            *first = Arc::new(Syntax { form: Form::Builtin(Builtin::FirstBound, sets), span: first.span });
         }
         bounds
     }
@@ -301,7 +298,7 @@ impl Resolver<'_> {
             return set.clone();
         }
         let length = self.at(names, Form::Value(Value::Int(operands(names).len() as i64)));
-        Rc::new(Syntax { form: Form::Builtin(Builtin::Tuples, vec![set.clone(), length]), span: set.span })
+        Arc::new(Syntax { form: Form::Builtin(Builtin::Tuples, vec![set.clone(), length]), span: set.span })
     }
 
     fn bind(
@@ -318,9 +315,9 @@ impl Resolver<'_> {
                 return Ok(Form::Binding(binder, this.declare(*name, Role::Bound)?, set, body(this)?));
             }
             let (first, whole) = (this.names.len(), this.spec.add("", set.span, Vec::new(), Role::Bound));
-            this.take_apart(names, &Rc::new(Syntax { form: Form::Apply(whole, Vec::new()), span: set.span }))?;
+            this.take_apart(names, &Arc::new(Syntax { form: Form::Apply(whole, Vec::new()), span: set.span }))?;
             let (parts, body): (Vec<SymbolId>, _) = (this.names.values().skip(first).copied().collect(), body(this)?);
-            Ok(Form::Binding(binder, whole, set, Rc::new(Syntax { span: body.span, form: Form::Let(parts, body) })))
+            Ok(Form::Binding(binder, whole, set, Arc::new(Syntax { span: body.span, form: Form::Let(parts, body) })))
         })
     }
 

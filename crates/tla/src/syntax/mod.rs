@@ -3,6 +3,7 @@
 pub mod ast;
 pub mod builtins;
 pub mod cfg;
+pub mod community;
 pub mod expression_text;
 mod expressions;
 mod levels;

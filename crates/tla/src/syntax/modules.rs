@@ -1,6 +1,6 @@
 //! Resolves modules: what they extend, declare, define, assume and instantiate.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use base::error::Result;
 use tree_sitter::Node;
@@ -32,7 +32,7 @@ impl Resolver<'_> {
         entries.iter().map(symbol).collect()
     }
 
-    fn import(&mut self, name: &str, node: Node) -> Result<Rc<Exports>> {
+    fn import(&mut self, name: &str, node: Node) -> Result<Arc<Exports>> {
         if let Some(known) = self.modules.get(name) {
             return known.clone().ok_or_else(|| self.error(node, format!("the module `{name}` needs itself")));
         }
@@ -43,7 +43,7 @@ impl Resolver<'_> {
                 names.extend(self.import(extended, node)?.names.clone());
             }
             self.spec.names_in.insert(name.to_owned(), names.clone());
-            let exports = Rc::new(Exports { names, assumptions: Vec::new() });
+            let exports = Arc::new(Exports { names, assumptions: Vec::new() });
             self.modules.insert(name.to_owned(), Some(exports.clone()));
             return Ok(exports);
         }
@@ -55,7 +55,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn file_module(&mut self, index: usize) -> Result<Rc<Exports>> {
+    fn file_module(&mut self, index: usize) -> Result<Arc<Exports>> {
         let file = &self.sources.modules[index];
         let Some(root) = file.root().filter(|root| root.kind() == "module" && file.failure().is_none()) else {
             let (offset, cause) =
@@ -72,7 +72,7 @@ impl Resolver<'_> {
         exports
     }
 
-    fn module(&mut self, node: Node) -> Result<Rc<Exports>> {
+    fn module(&mut self, node: Node) -> Result<Arc<Exports>> {
         let name = self.name_of(self.field(node, "name")?);
         self.modules.insert(name.clone(), None);
         let (first, mut exports) = (self.names.len(), Exports::default());
@@ -82,7 +82,7 @@ impl Resolver<'_> {
         self.check_announced(first)?;
         self.spec.names_in.insert(name.clone(), self.names.clone());
         self.names.truncate(first);
-        let exports = Rc::new(exports);
+        let exports = Arc::new(exports);
         self.modules.insert(name, Some(exports.clone()));
         Ok(exports)
     }
@@ -95,7 +95,7 @@ impl Resolver<'_> {
                 for part in parts {
                     let extended = self.import(&self.name_of(part), part)?;
                     extended.names.iter().try_for_each(|(name, symbol)| self.adopt(name, *symbol, part))?;
-                    let is_new = |it: &&Expr| !exports.assumptions.iter().any(|known| Rc::ptr_eq(known, it));
+                    let is_new = |it: &&Expr| !exports.assumptions.iter().any(|known| Arc::ptr_eq(known, it));
                     exports.assumptions.extend(Vec::from_iter(extended.assumptions.iter().filter(is_new).cloned()));
                 }
             }
@@ -225,7 +225,7 @@ impl Resolver<'_> {
             |symbol: &SymbolId| matches!(self.spec.symbols[*symbol].role, Role::Constant | Role::Variable);
         let (declared, defined): (Names, Names) =
             exports.names.clone().into_iter().partition(|(_, it)| is_declared(it));
-        let replaced: Rc<[_]> = self.substitutions(node, substitutions, &declared)?.into();
+        let replaced: Arc<[_]> = self.substitutions(node, substitutions, &declared)?.into();
         if replaced.is_empty() && prefix.is_empty() && visibility == Visibility::Exported {
             return Ok(defined);
         }
@@ -235,7 +235,7 @@ impl Resolver<'_> {
             let (name, mut copy) = (format!("{prefix}{name}"), self.spec.symbols[symbol].clone());
             if let Role::Definition(definition) = &mut copy.role {
                 let (body, span) = (definition.body.clone(), definition.body.span);
-                definition.body = Rc::new(Syntax { form: Form::Instance(replaced.clone(), body), span });
+                definition.body = Arc::new(Syntax { form: Form::Instance(replaced.clone(), body), span });
                 definition.params.splice(0..0, params.iter().copied());
                 (definition.is_recursive, definition.is_local) = (false, visibility == Visibility::Let);
             } else if !params.is_empty() && matches!(copy.role, Role::Builtin(_)) {

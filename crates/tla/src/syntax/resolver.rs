@@ -1,7 +1,7 @@
 //! The names in scope while a spec is resolved.
 
 use std::fmt::Display;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use base::error::{Error, Result, suggest};
 use indexmap::IndexMap;
@@ -22,7 +22,7 @@ pub struct Resolver<'a> {
     pub sources: &'a Sources,
     pub spec: Spec,
     /// `None` for a module that is being resolved.
-    pub modules: IndexMap<String, Option<Rc<Exports>>>,
+    pub modules: IndexMap<String, Option<Arc<Exports>>>,
     /// The file being read.
     pub module: usize,
     /// Innermost last.
@@ -43,7 +43,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn at(&self, node: Node, form: Form) -> Expr {
-        Rc::new(Syntax { form, span: self.span(node) })
+        Arc::new(Syntax { form, span: self.span(node) })
     }
 
     pub fn error(&self, node: Node, message: impl Display) -> Error {

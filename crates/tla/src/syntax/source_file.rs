@@ -22,6 +22,8 @@ pub struct SourceFile {
     pub text: String,
     /// Outside comments. A string is one token.
     pub tokens: Vec<Range<usize>>,
+    /// It comes with tlafuzz, and is no file of the user's.
+    pub is_built_in: bool,
     /// `None` for a cfg, and past the limits of the parser.
     tree: Option<Tree>,
     line_ends: Vec<usize>,
@@ -53,7 +55,7 @@ impl SourceFile {
             }
         }
         let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
-        Self { name: name.to_owned(), path: path.to_owned(), text, tokens, tree: None, line_ends }
+        Self { name: name.to_owned(), path: path.to_owned(), text, tokens, is_built_in: false, tree: None, line_ends }
     }
 
     pub fn named(self, name: String) -> Self {

@@ -12,6 +12,7 @@ use base::text::clip;
 use itertools::Itertools;
 
 use super::ast::Span;
+use super::community;
 use super::source_file::SourceFile;
 use crate::engine::EngineKind;
 
@@ -19,7 +20,7 @@ pub const TRY_TLC: &str = "if TLC accepts the spec, use `--engine tlc`";
 
 #[derive(Clone)]
 pub struct Sources {
-    /// The spec, then the modules that it needs and that are files of the user's.
+    /// The spec, then the modules that it needs and that are built in or files of the user's.
     pub modules: Vec<SourceFile>,
     pub cfg: SourceFile,
     pub libraries: Vec<PathBuf>,
@@ -47,10 +48,13 @@ impl Sources {
         while let Some(module) = modules.get(done) {
             let imports: Vec<_> = module.imports().into_iter().map(str::to_owned).collect();
             for name in imports {
+                if modules.iter().any(|module| module.name == name) {
+                    continue;
+                }
                 let found = folders.iter().map(|folder| folder.join(format!("{name}.tla"))).find(|path| path.is_file());
-                if let Some(path) = found
-                    && modules.iter().all(|module| module.name != name)
-                {
+                if let Some(built_in) = community::module(&name, found.as_deref(), &libraries) {
+                    modules.push(built_in);
+                } else if let Some(path) = found {
                     modules.push(read(&path)?.named(name));
                 }
             }
@@ -69,7 +73,7 @@ impl Sources {
 
     pub fn paths(&self) -> Vec<PathBuf> {
         let files = [self.spec(), &self.cfg].into_iter().chain(&self.modules[1..]);
-        files.map(|file| file.path.clone()).collect()
+        files.filter(|file| !file.is_built_in).map(|file| file.path.clone()).collect()
     }
 
     pub fn record_fields(&self) -> BTreeSet<String> {
@@ -79,7 +83,9 @@ impl Sources {
     /// Writes what `text_of` makes of each file to a new folder.
     pub fn stage(&self, text_of: impl Fn(&SourceFile) -> String) -> Result<TempFolder> {
         let folder = TempFolder::new()?;
-        let modules = self.modules.iter().map(|module| (format!("{}.tla", module.name), text_of(module)));
+        let modules =
+            self.modules.iter().filter(|it| !it.is_built_in || !community::has_compiled_java(&self.libraries));
+        let modules = modules.map(|module| (format!("{}.tla", module.name), text_of(module)));
         for (name, text) in modules.chain([(format!("{}.cfg", self.cfg.name), text_of(&self.cfg))]) {
             let path = folder.path().join(name);
             std::fs::write(&path, text + "\n").map_err(Error::writing(&path))?;

@@ -77,7 +77,7 @@ impl Hazards {
     pub fn danger(&mut self, model: &Model, state: (StateId, &StateRef), choice: usize) -> Option<bool> {
         let is_slow = self.matching(model, state, choice)?.is_slow;
         let is_let_through =
-            mix(state.1.key, choice as u64).is_multiple_of(if is_slow { LET_THROUGH_IF_SLOW } else { LET_THROUGH });
+            mix(state.1.key(), choice as u64).is_multiple_of(if is_slow { LET_THROUGH_IF_SLOW } else { LET_THROUGH });
         (self.suspects(model, state, choice) && !is_let_through).then_some(is_slow)
     }
 }

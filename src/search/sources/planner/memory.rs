@@ -185,8 +185,8 @@ impl Map<'_> {
             false => self.planner.done.extend(symmetry.neighbourhoods(&profile, choice, !edges.is_empty())),
         }
         for (index, edge) in edges.iter().enumerate().filter(|(_, edge)| edge.to != from) {
-            let to = self.space.state(edge.to).key;
-            let is_taken = after.iter().any(|place| place.model_state().is_some_and(|state| state.key == to));
+            let to = self.space.state(edge.to).key();
+            let is_taken = after.iter().any(|place| place.model_state().is_some_and(|state| state.key() == to));
             if is_taken || !is_uncertain(&edges, index) {
                 let (shape, step) = (self.shape(from, &edges, index), self.step(from, *edge));
                 is_new |= self.planner.done.insert(shape);
@@ -221,7 +221,7 @@ impl Map<'_> {
 
     /// The hash of one concrete transition.
     pub fn step(&self, from: StateId, edge: Edge) -> u64 {
-        mix(mix(self.space.state(from).key, u64::from(edge.choice)), self.space.state(edge.to).key)
+        mix(mix(self.space.state(from).key(), u64::from(edge.choice)), self.space.state(edge.to).key())
     }
 
     /// The hash of a transition up to renaming.

@@ -203,7 +203,7 @@ impl Map<'_> {
                 && self.profile(other.to).class == end
                 && let Some(cost) = self.cost(at, &edges, index, rng)?
             {
-                let is_known = self.planner.done.contains(&self.space.state(other.to).key);
+                let is_known = self.planner.done.contains(&self.space.state(other.to).key());
                 best =
                     best.into_iter().chain([(cost + u32::from(is_known) * STEP, other)]).min_by_key(|(cost, _)| *cost);
             }

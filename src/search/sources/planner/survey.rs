@@ -89,7 +89,7 @@ impl Map<'_> {
         let mut orders = [(BUSTLE_WEIGHT, 0.0), (0.0, 0.0), (0.0, NEARNESS_WEIGHT)].map(|(bustle, nearness)| {
             let mut scored = Vec::from_iter(targets.iter().map(|&(id, cost)| {
                 let (width, depth) = (moves(id) as f32 / most_moves, cost as f32 / deepest);
-                let own = if self.planner.shard.owns(self.space.state(id).key) { OWN_SHARD_BONUS } else { 0.0 };
+                let own = if self.planner.shard.owns(self.space.state(id).key()) { OWN_SHARD_BONUS } else { 0.0 };
                 (id, own + rng.random::<f32>() + bustle * (2.0 * width + depth) + nearness * (1.0 - depth))
             }));
             scored.sort_by(|a, b| a.1.total_cmp(&b.1));

@@ -187,10 +187,10 @@ impl Walk {
                 + map.planner.counts.rarity(self.sequence(map, local, choice)).sqrt();
             if let Some(goal) = goal {
                 let leads_on = map.space.known_edges(edge.to).is_none() || map.has(goal, edge.to)?;
-                let is_new = map.planner.is_small && !map.planner.done.contains(&map.space.state(edge.to).key);
+                let is_new = map.planner.is_small && !map.planner.done.contains(&map.space.state(edge.to).key());
                 score *= if is_new { PREFERENCE } else { 1.0 };
                 score *= if leads_on { PREFERENCE } else { 1.0 };
-                score *= if map.planner.shard.owns(map.space.state(edge.to).key) { PREFERENCE } else { 1.0 };
+                score *= if map.planner.shard.owns(map.space.state(edge.to).key()) { PREFERENCE } else { 1.0 };
             }
             score *= rng.random_range(0.3..1.0);
             best = best.filter(|best| best.0 > score).or(Some((score, *edge)));
@@ -202,7 +202,7 @@ impl Walk {
     pub fn go_on_from(&mut self, now: &[SeenState]) {
         let states = || now.iter().filter_map(SeenState::model_state);
         if let Some(state) = states().next()
-            && states().all(|state| state.key != self.at.key)
+            && states().all(|state| state.key() != self.at.key())
         {
             (self.at, self.moves_left) = (state.clone(), self.moves_left.saturating_sub(1));
             self.probes.clear();
@@ -230,7 +230,7 @@ impl Walk {
         let mut map = planner.map(model, &mut space);
         let (from, (choice, aim)) = (map.space.id(&self.at), std::mem::take(&mut self.sent));
         let remains = |state: &StateRef| {
-            after.unwrap_or_default().iter().filter_map(SeenState::model_state).any(|it| it.key == state.key)
+            after.unwrap_or_default().iter().filter_map(SeenState::model_state).any(|it| it.key() == state.key())
         };
         if let Some(aim) = &aim {
             let edge = Edge { choice: choice as u32, to: map.space.id(aim) };

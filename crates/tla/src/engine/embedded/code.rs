@@ -1,49 +1,96 @@
-//! Ways to put the evaluator's expressions together.
+//! An expression as it is evaluated: each name is a slot, a variable or a numbered definition.
 
-use std::sync::Arc;
+use std::cell::{Cell, OnceCell, RefCell};
 
-use tla_checker::ast::{Expr as Code, Value as Native};
+use crate::syntax::ast::{Binder, Span, SymbolId};
+use crate::syntax::builtins::Builtin;
+use crate::{Set, Value};
 
-pub fn one(form: fn(Box<Code>) -> Code, operand: Code) -> Code {
-    form(Box::new(operand))
+pub struct Code {
+    pub kind: Kind,
+    pub parts: Box<[Code]>,
+    pub span: Span,
+    /// It is written as a name, such as `owner[j]` or `Len(queue)`, so that a reason shows its value.
+    pub is_named: bool,
+    /// It speaks of the next state, whatever its parameters stand for.
+    pub is_action: bool,
 }
 
-pub fn two(form: fn(Box<Code>, Box<Code>) -> Code, left: Code, right: Code) -> Code {
-    form(Box::new(left), Box::new(right))
+pub enum Kind {
+    Literal(Value),
+    Variable(usize),
+    Slot(Address),
+    /// Its one part needs no state and no slot.
+    Once(OnceCell<Value>),
+    /// Its one part needs only variables.
+    Remembered(Box<Memory>),
+    /// It means the same as its one part.
+    Same,
+    /// The parts are the arguments.
+    Call(Callee),
+    CallSlot(Address),
+    /// An argument that is an operator.
+    Operator(Callee),
+    /// A frame with a slot for each part but the last, which is the body.
+    Let,
+    /// The set, and the body, which has the member in a frame.
+    Binding(Binder),
+    /// The function, the key, and the new value, which has `@` in a frame.
+    Except,
+    /// Its one part at a literal key, and the place where that was last found.
+    Field(Value, Cell<usize>),
+    /// There is a part for each field, in order.
+    Record(Set),
+    Records(Set),
+    /// `UNCHANGED` of its one part, which is these variables.
+    Kept(Box<[usize]>),
+    Builtin(Builtin),
+    /// What the embedded engine does not evaluate.
+    Refusal(Box<str>),
 }
 
-pub fn over(form: fn(Arc<str>, Box<Code>, Box<Code>) -> Code, name: &Arc<str>, set: Code, body: Code) -> Code {
-    form(name.clone(), Box::new(set), Box::new(body))
+/// So many frames out, and the place there.
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub hops: u32,
+    pub place: u32,
 }
 
-pub fn choice(condition: Code, then: Code, otherwise: Code) -> Code {
-    Code::If(Box::new(condition), Box::new(then), Box::new(otherwise))
+#[derive(Clone, Copy)]
+pub struct Callee {
+    /// A place among the compiled operators.
+    pub number: u32,
+    /// How far out the frames that it sees begin, if it sees any.
+    pub hops: Option<u32>,
 }
 
-pub fn truth(truth: bool) -> Code {
-    Code::Lit(Native::Bool(truth))
+/// A compiled definition. If it has parameters, they are a frame.
+pub struct Operator {
+    pub body: Code,
+    /// As it is written, whatever instance or replacement leads to it. An operator made for an argument has none.
+    pub original: Option<SymbolId>,
+    pub is_recursive: bool,
 }
 
-pub fn number(number: i64) -> Code {
-    Code::Lit(Native::Int(number))
+/// A definition's last values, which hold for as long as the variables that it reads stay as they are.
+pub struct Memory {
+    pub variables: Box<[usize]>,
+    /// Unprimed and primed, each with the fingerprint of those variables.
+    pub last: [RefCell<Option<(u64, Value)>>; 2],
 }
 
-pub fn text(text: &str) -> Code {
-    Code::Lit(Native::Str(text.into()))
-}
+impl Code {
+    pub fn new(kind: Kind, parts: Vec<Self>, span: Span) -> Self {
+        Self { kind, parts: parts.into(), span, is_named: false, is_action: false }
+    }
 
-pub fn all(conditions: impl IntoIterator<Item = Code>) -> Code {
-    conditions.into_iter().fold(truth(true), |before, next| {
-        if before == truth(true) { two(Code::And, next, before) } else { two(Code::And, before, next) }
-    })
-}
-
-/// An operator of `guards.tla`.
-pub fn guard<const N: usize>(name: &str, args: [Code; N]) -> Code {
-    Code::FnCall(name.into(), args.into())
-}
-
-/// Each `{}` in the message stands for one of the values.
-pub fn failure<const N: usize>(message: &str, values: [Code; N]) -> Code {
-    guard("Fail", [text(message), Code::TupleLit(values.into())])
+    /// Without what only keeps its value.
+    #[inline]
+    pub fn bare(&self) -> &Self {
+        let mut code = self;
+        while let Kind::Once(_) | Kind::Remembered(_) = code.kind {
+            code = &code.parts[0];
+        }
+        code
+    }
 }

@@ -21,37 +21,34 @@ impl Program {
             Form::Except { function, key, old, new } => {
                 Head::Except { function: scope.of(function), key: scope.of(key), old: *old, new: scope.of(new) }
             }
-            Form::Instance(replaced, body) => {
-                let replace =
-                    |inner: Scope, (symbol, by): &(SymbolId, Expr)| inner.with(*symbol, Meaning::Term(scope.of(by)));
-                Head::Same(replaced.iter().fold(scope.clone(), replace).of(body))
-            }
+            Form::Instance(replaced, body) => Head::Same(scope.with_instance(replaced).of(body)),
             Form::Unsupported(what, ..) => Head::Unsupported((*what).to_owned()),
         }
     }
 
-    /// Of a term that is an operator, with these arguments.
-    pub fn apply_term(&self, operator: &Term, args: Vec<Term>) -> Head<'_> {
-        match operator.expr.form {
-            Form::Apply(symbol, _) => self.apply(symbol, &operator.scope, args),
-            _ => Head::Same(operator.clone()),
-        }
-    }
-
-    pub fn apply(&self, id: SymbolId, scope: &Scope, args: Vec<Term>) -> Head<'_> {
+    fn apply(&self, id: SymbolId, scope: &Scope, args: Vec<Term>) -> Head<'_> {
         let symbol = &self.spec.symbols[id];
         match (scope.get(id), self.replacement(id), &symbol.role) {
-            (Some(Meaning::Term(term)), ..) if args.is_empty() => Head::Same(term.clone()),
-            (Some(Meaning::Term(operator)), ..) => self.apply_term(operator, args),
-            (Some(Meaning::Shared(shared)), ..) => Head::Shared(shared.clone()),
-            (Some(Meaning::Code(code)), ..) => Head::Code(code.clone()),
-            (Some(Meaning::Passed(code, is_primed)), ..) => Head::Passed(code.clone(), *is_primed),
-            (_, Some(Ok(value)), _) => Head::Value(value.clone()),
+            (Some((Meaning::Term(term), _)), ..) => match term.expr.form {
+                Form::Apply(operator, _) if !args.is_empty() => self.apply(operator, &term.scope, args),
+                _ => Head::Same(term.clone()),
+            },
+            (Some((Meaning::Value(value), _)), ..) | (_, Some(Ok(value)), _) => Head::Value(value.clone()),
+            (Some((Meaning::Slot(place), own)), ..) => Head::Slot { frame: own.frames() - 1, place: *place, args },
             (_, Some(Err(other)), _) => self.apply(other, &Scope::default(), args),
             (.., Role::Builtin(Builtin::Lacking)) => Head::Unsupported(format!("`{}`", symbol.name)),
             (.., Role::Builtin(builtin)) => Head::Builtin(*builtin, args),
-            (.., Role::Definition(definition)) => {
-                Head::Call(Application { symbol: id, definition, scope: scope.clone(), args })
+            (_, _, Role::Definition(_)) if let Some((native, arity)) = self.native(id) => {
+                // Before these come the parameters of an instance.
+                Head::Builtin(native, args[args.len().saturating_sub(arity)..].to_vec())
+            }
+            (local, _, Role::Definition(definition)) => {
+                let home = match local {
+                    Some((_, own)) => own.clone(),
+                    None if definition.is_local => scope.clone(),
+                    None => scope.of_module(),
+                };
+                Head::Call(Application { symbol: id, definition, home, args })
             }
             _ => match self.variables.iter().position(|variable| *variable == id) {
                 Some(index) => Head::Variable(index),
@@ -60,31 +57,23 @@ impl Program {
         }
     }
 
-    /// Follows names to a form, or to a call at which `stops`. Gives that with the term that it is the head of.
-    pub fn unfold_until(&self, term: &Term, stops: impl Fn(&Application) -> bool) -> (Term, Head<'_>) {
+    /// Follows names to a form, or to a recursive call. Gives that with the term that it is the head of.
+    pub fn unfold(&self, term: &Term) -> (Term, Head<'_>) {
         let mut term = term.clone();
         for _ in 0..MOST_UNFOLDINGS {
             term = match self.head(&term) {
-                Head::Same(inner) | Head::Let(_, inner) => inner,
-                Head::Shared(shared) => shared.term.clone(),
-                Head::Call(call) if !stops(&call) => call.body(),
+                Head::Same(inner) => inner,
+                Head::Let(symbols, body) => {
+                    body.scope.with(symbols.into_iter().map(|symbol| (symbol, Meaning::Local))).of(&body.expr)
+                }
+                Head::Call(call) if !call.definition.is_recursive => call.body(),
                 head => return (term, head),
             };
         }
         (term, Head::Unsupported("a definition that leads back to itself".to_owned()))
     }
 
-    pub fn unfold(&self, term: &Term) -> (Term, Head<'_>) {
-        self.unfold_until(term, |call| call.definition.is_recursive)
-    }
-
     pub fn level(&self, term: &Term) -> Level {
         self.spec.level(&term.expr)
-    }
-}
-
-impl Scope {
-    pub fn is_in_instance(&self, program: &Program) -> bool {
-        self.links().any(|(symbol, ..)| matches!(program.spec.symbols[*symbol].role, Role::Constant | Role::Variable))
     }
 }

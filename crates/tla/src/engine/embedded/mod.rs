@@ -1,20 +1,25 @@
-//! The engine that needs no Java. It gives TLC's answer or refuses: `syntax` reads the spec, and the evaluator of the
-//! `tla-checker` crate gets only plain forms, which tests hold against TLC.
+//! The engine that needs no Java. It gives TLC's answer or refuses. `syntax` reads the spec, `compile` turns each
+//! operator that is asked for into `code`, `eval` gives its value, and `walk` finds the states that it allows.
 
+mod arguments;
+mod bags;
+mod budget;
+mod choose;
 mod code;
-mod convert;
-mod evaluator;
-mod formula;
+mod community;
+mod compile;
+mod eval;
+mod failure;
+mod frame;
 mod heads;
-mod launch;
-mod lower;
-mod membership;
 mod model;
 mod operators;
 mod program;
 mod reasons;
 mod scope;
-mod server;
+mod set_forms;
+mod sets;
+mod tlc_order;
 mod walk;
 
-pub use launch::Embedded;
+pub use model::Embedded;

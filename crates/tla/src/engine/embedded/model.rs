@@ -1,254 +1,290 @@
 //! Answers an engine's questions about one program.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use tla_checker::ast::{Expr as Code, Value as Native};
+use base::error::{Error, Result};
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use smallvec::SmallVec;
 
-use super::convert::{from_native, to_native};
-use super::evaluator::Evaluator;
-use super::formula::{Formula, Parts, Purpose, Shape};
+use super::arguments::Search;
+use super::budget::{Budget, MOST_MEMBERS};
+use super::code::Code;
+use super::compile::Compiled;
+use super::eval::{Eval, Next};
+use super::failure::{Evaluated, Halt, Why};
+use super::frame::{Frame, NO_FRAME, Slot};
+use super::operators::set;
 use super::program::{Program, Temporal};
-use super::scope::{Scope, Term};
-use super::walk::{Halt, Walk, Walked};
-use crate::engine::interface::Call;
-use crate::syntax::ast::{Form, Level, Node, SymbolId};
+use super::reasons::Blame;
+use super::scope::{Meaning, Scope, Term};
+use crate::engine::backend::{Answer, Backend, Failure, Limits, abandoned};
+use crate::engine::interface::{Call, Outline};
+use crate::syntax::ast::{Form, Node, SymbolId};
+use crate::syntax::sources::{Sources, TRY_TLC};
 use crate::{Reason, State, Value};
 
 const MOST_INITIAL_STATES: usize = 100_000;
 
-/// An operator, applied to names that stand for its arguments.
-pub struct Prepared {
-    formula: Formula,
-    params: Vec<Arc<str>>,
-}
-
-/// A part of a property that speaks of safety.
+/// A part of a property that speaks of safety, or an action constraint.
 struct Duty {
-    /// Its place among the cfg's properties.
-    property: usize,
-    formula: Formula,
+    name: String,
+    code: Code,
     at_start: bool,
     after_step: bool,
     is_action: bool,
 }
 
-pub struct Model<'p> {
-    program: &'p Program,
-    evaluator: Evaluator,
-    prepared: HashMap<Arc<str>, Rc<Prepared>>,
-    /// The next-state relation, taken apart to find the calls of one operator.
-    searches: HashMap<SymbolId, Rc<Formula>>,
-    duties: Rc<[Duty]>,
-    /// Each with whether it has a part that speaks of safety, and one that does not.
-    pub properties: Vec<(String, bool, bool)>,
+pub struct Embedded {
+    program: Program,
+    compiled: Compiled,
+    budget: Budget,
+    /// Each operator that has been asked for, applied to a frame of its arguments.
+    prepared: IndexMap<Arc<str>, Code, RandomState>,
+    /// The next-state relation, once its calls have been asked for.
+    relation: Option<Code>,
+    searches: HashMap<SymbolId, Search>,
+    duties: Vec<Duty>,
 }
 
-/// A state as the evaluator takes it.
-pub struct Loaded(Vec<Native>);
-
-impl From<&State> for Loaded {
-    fn from(state: &State) -> Self {
-        Self(state.iter().map(to_native).collect())
+impl Embedded {
+    fn compile(&mut self, term: &Term) -> Code {
+        self.compiled.add(&self.program, term, &[])
     }
-}
 
-impl From<String> for Halt {
-    fn from(cause: String) -> Self {
-        Self::Failed(cause)
+    fn eval<'e>(&'e self, state: &'e [Value], next: &'e Next) -> Eval<'e> {
+        let Self { program, compiled, budget, .. } = self;
+        budget.begin_call();
+        Eval { program, operators: &compiled.operators, budget, state, next, mode: 0, blame: None }
     }
-}
 
-impl<'p> Model<'p> {
-    pub fn new(program: &'p Program) -> Walked<Self> {
-        let (prepared, searches, duties, properties) = Default::default();
-        let mut model = Self { program, evaluator: Evaluator::new(program)?, prepared, searches, duties, properties };
-        let mut duties = Vec::new();
-        for (property, (word, term)) in program.listed("PROPERTY").enumerate() {
-            model.properties.push((word.0.clone(), false, false));
-            model.take_apart(property, &term, &mut duties)?;
+    /// Evaluates with no state, so that reading a variable fails.
+    fn at_start<T>(&self, work: impl FnOnce(&Eval) -> Evaluated<T>) -> Evaluated<T> {
+        self.budget.begin_question();
+        work(&Eval { mode: 1, ..self.eval(&[], &Next::unknown(self.program.variables.len())) })
+    }
+
+    fn failure(&self, position: Option<usize>, halt: &Halt) -> Failure {
+        match halt.why() {
+            Why::Abandoned => Failure::Other(abandoned()),
+            _ => Failure::Spec { position, cause: halt.message(&self.program.sources) },
         }
-        Ok(Self { duties: duties.into(), ..model })
     }
 
-    fn take_apart(&mut self, property: usize, formula: &Term, duties: &mut Vec<Duty>) -> Walked {
+    /// `place` makes an error of the cause.
+    fn load_error(&self, halt: &Halt, place: impl FnOnce(String) -> Error) -> Error {
+        if halt.why() == Why::Abandoned { abandoned() } else { place(halt.message(&self.program.sources)) }
+    }
+
+    fn check_assumptions(&mut self) -> Result<()> {
+        for assumption in self.program.spec.assumptions.clone() {
+            let code = self.compile(&Scope::default().of(&assumption));
+            let fix = format!("change the constants in the cfg; {TRY_TLC}");
+            let error = |cause| self.program.sources.error_in(assumption.span, cause).fix(fix);
+            match self.at_start(|eval| eval.truth(&code, NO_FRAME)) {
+                Ok(true) => {}
+                Ok(false) => return Err(error("this assumption is false".to_owned())),
+                Err(halt) => {
+                    return Err(
+                        self.load_error(&halt, |cause| error(format!("cannot evaluate this assumption: {cause}")))
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the duties of a property. Says whether it has other parts too.
+    fn take_apart(&mut self, name: &str, formula: &Term) -> Evaluated<bool> {
+        let all = |this: &mut Self, parts: Vec<Term>| {
+            parts.iter().try_fold(false, |is_more, part| Ok(this.take_apart(name, part)? || is_more))
+        };
         let (term, at_start, after_step, is_action) = match self.program.temporal(formula) {
             Temporal::Initially(predicate) => (predicate, true, false, false),
             Temporal::Always(predicate) => (predicate, true, true, false),
             Temporal::Steps { whole, .. } => (whole, false, true, true),
-            Temporal::All(parts) => return parts.iter().try_for_each(|part| self.take_apart(property, part, duties)),
-            Temporal::Each(symbol, set, body) => {
-                let members = self.walk(&[], Purpose::NextStates).members(&set.into())?;
-                return members
-                    .iter()
-                    .try_for_each(|it| self.take_apart(property, &body.with(symbol, Code::Lit(it.clone())), duties));
+            Temporal::All(parts) => return all(self, parts),
+            Temporal::Each(symbol, members, body) => {
+                let members = self.compile(&members);
+                let members = self.at_start(|eval| eval.owned(&members, NO_FRAME))?;
+                let each = |member: &Value| body.scope.with([(symbol, Meaning::Value(member.clone()))]).of(&body.expr);
+                return all(self, set(&members)?.iter().map(each).collect());
             }
-            Temporal::Other => {
-                self.properties[property].2 = true;
-                return Ok(());
-            }
+            Temporal::Other => return Ok(true),
         };
-        self.properties[property].1 = true;
-        duties.push(Duty { property, formula: term.into(), at_start, after_step, is_action });
-        Ok(())
+        let code = self.compile(&term);
+        self.duties.push(Duty { name: name.to_owned(), code, at_start, after_step, is_action });
+        Ok(false)
     }
 
-    /// In a state, and perhaps a next one.
-    fn walk(&mut self, states: &[&Loaded], purpose: Purpose) -> Walk<'_> {
-        let mut walk = Walk::new(self.program, &mut self.evaluator, purpose);
-        let named = walk
-            .evaluator
-            .variables
-            .iter()
-            .zip(states)
-            .flat_map(|(names, state)| names.iter().cloned().zip(state.0.iter().cloned()));
-        walk.env = named.collect();
-        walk
-    }
-
-    pub fn assumption(&mut self, index: usize) -> Walked<bool> {
-        let formula = Scope::default().of(&self.program.spec.assumptions[index]).into();
-        self.walk(&[], Purpose::NextStates).truth(&formula)
-    }
-
-    pub fn initial(&mut self) -> Walked<Vec<State>> {
-        let (conjuncts, mut states) =
-            (Vec::from_iter(self.program.init.iter().cloned().map(Formula::from)), Vec::new());
-        self.walk(&[], Purpose::InitialStates).walk_all(&conjuncts, &mut |walk| {
-            if states.len() == MOST_INITIAL_STATES {
-                return Err(format!("there are more than {MOST_INITIAL_STATES}").into());
-            }
-            states.push(found(walk)?);
-            Ok(())
-        })?;
-        Ok(states)
-    }
-
-    fn prepare(&mut self, call: &Call) -> Walked<Rc<Prepared>> {
-        if let Some(prepared) = self.prepared.get(&call.operator) {
-            return Ok(prepared.clone());
+    /// The place of each call's operator in `prepared`.
+    fn prepare(&mut self, calls: &[Call]) -> Answer<SmallVec<[usize; 8]>> {
+        self.budget.begin_question();
+        let mut places = SmallVec::with_capacity(calls.len());
+        for (position, call) in calls.iter().enumerate() {
+            let is_like_last = position > 0 && Arc::ptr_eq(&calls[position - 1].operator, &call.operator);
+            let known = if is_like_last { places.last().copied() } else { self.prepared.get_index_of(&call.operator) };
+            places.push(known.map_or_else(|| self.add(call, position), Ok)?);
         }
-        let (params, stand_ins) =
-            (Vec::from_iter(call.args.iter().map(|_| self.evaluator.fresh_name())), self.program.stand_ins.clone());
-        let arg = |symbol| Rc::new(Node { form: Form::Apply(symbol, Vec::new()), span: Default::default() });
-        let term = self.program.term(&call.operator, stand_ins.clone().take(params.len()).map(arg).collect());
-        let term = term.ok_or_else(|| format!("the spec has no `{}`", call.operator))?;
-        let term = stand_ins.zip(&params).fold(term, |term, (symbol, name)| term.with(symbol, Code::Var(name.clone())));
-        let prepared = Rc::new(Prepared { formula: term.into(), params });
-        self.prepared.insert(call.operator.clone(), prepared.clone());
-        Ok(prepared)
+        Ok(places)
     }
 
-    fn calling<T>(
-        &mut self,
-        state: &Loaded,
-        call: &Call,
-        work: impl FnOnce(&mut Walk, &Formula) -> Walked<T>,
-    ) -> Walked<T> {
-        let prepared = self.prepare(call)?;
-        let mut walk = self.walk(&[state], Purpose::NextStates);
-        prepared
-            .params
-            .iter()
-            .zip(&*call.args)
-            .for_each(|(name, arg)| drop(walk.env.insert(name.clone(), to_native(arg))));
-        work(&mut walk, &prepared.formula)
+    fn add(&mut self, call: &Call, position: usize) -> Answer<usize> {
+        let params = Vec::from_iter(self.program.stand_ins.clone().take(call.args.len()));
+        let arg =
+            |symbol: &SymbolId| Arc::new(Node { form: Form::Apply(*symbol, Vec::new()), span: Default::default() });
+        let Some(term) = self.program.term(&call.operator, params.iter().map(arg).collect()) else {
+            return Err(Failure::Spec {
+                position: Some(position),
+                cause: format!("the spec has no `{}`", call.operator),
+            });
+        };
+        let code = self.compiled.add(&self.program, &term, &params);
+        Ok(self.prepared.insert_full(call.operator.clone(), code).0)
     }
 
-    pub fn successors(&mut self, state: &Loaded, call: &Call) -> Walked<Vec<State>> {
-        let mut states = Vec::new();
-        self.calling(state, call, |walk, action| {
-            walk.walk(action, &mut |walk| found(walk).map(|state| states.push(state)))
-        })?;
-        Ok(states)
-    }
-
-    pub fn value(&mut self, state: &Loaded, call: &Call) -> Walked<Value> {
-        self.calling(state, call, |walk, formula| {
-            if formula.looks_ahead(walk.program) {
-                return walk.truth(formula).map(Value::Bool);
-            }
-            Ok(from_native(&walk.value(formula)?)?)
-        })
-    }
-
-    pub fn reason(&mut self, state: &Loaded, call: &Call) -> Walked<Option<Reason<Value>>> {
-        self.calling(state, call, |walk, action| {
-            walk.reason = Some(None);
-            match walk.walk(action, &mut |_| Err(Halt::Found)) {
-                Err(Halt::Found) => Ok(None),
-                walked => walked.map(|()| walk.reason.take().flatten()),
-            }
-        })
-    }
-
-    /// The properties that are false in an initial state, or in a step.
-    pub fn broken(&mut self, before: Option<&Loaded>, state: &Loaded) -> Walked<Vec<usize>> {
-        let mut broken = Vec::new();
-        for duty in
-            self.duties.clone().iter().filter(|duty| if before.is_some() { duty.after_step } else { duty.at_start })
-        {
-            let states = Vec::from_iter(before.filter(|_| duty.is_action).into_iter().chain([state]));
-            if !broken.contains(&duty.property) && !self.walk(&states, Purpose::NextStates).truth(&duty.formula)? {
-                broken.push(duty.property);
-            }
+    /// Does the work for each call in turn. `places` are those of `prepare`.
+    fn each_call<T>(
+        &self,
+        state: &[Value],
+        calls: &[Call],
+        places: &[usize],
+        work: impl Fn(&Eval, &Code, &Frame) -> Evaluated<T>,
+    ) -> Answer<Vec<T>> {
+        let (next, mut answers) = (Next::unknown(state.len()), Vec::with_capacity(calls.len()));
+        for (position, (call, place)) in calls.iter().zip(places).enumerate() {
+            let slots: SmallVec<[Slot; 4]> = call.args.iter().map(Slot::Value).collect();
+            let answer = work(&self.eval(state, &next), &self.prepared[*place], &Frame { slots: &slots, outer: None });
+            answers.push(answer.map_err(|halt| self.failure(Some(position), &halt))?);
         }
-        Ok(broken)
-    }
-
-    /// Each list of arguments that the next-state relation calls the operator with. `None` if it never does.
-    pub fn arguments(&mut self, state: &Loaded, operator: &str) -> Walked<Option<Vec<Vec<Value>>>> {
-        let program = self.program;
-        let (Some(next), Some(symbol)) = (&program.next, program.spec.names.get(operator)) else { return Ok(None) };
-        let symbol = program.original(*symbol);
-        let relation = self.searches.entry(symbol).or_insert_with(|| Rc::new(next.clone().into())).clone();
-        let (mut walk, mut lists) = (self.walk(&[state], Purpose::ArgumentsOf(symbol)), Vec::new());
-        if !relation.calls(program, symbol) {
-            return Ok(None);
-        }
-        collect(&mut walk, &relation, symbol, &mut lists)?;
-        Ok(Some(lists))
+        Ok(answers)
     }
 }
 
-/// Conjuncts that speak of one state count as conditions, and the other actions are passed by.
-fn collect(walk: &mut Walk, formula: &Formula, symbol: SymbolId, lists: &mut Vec<Vec<Value>>) -> Walked {
-    if !formula.calls(walk.program, symbol) {
-        return Ok(());
-    }
-    let Shape(_, parts) = walk.shape(formula);
-    match parts {
-        Parts::Arguments(args) => {
-            lists.push(args.iter().map(|arg| Ok(from_native(&walk.value(arg)?)?)).collect::<Walked<_>>()?)
+/// The states that a walk finds.
+fn states(eval: &Eval, all: &[Code], frame: &Frame, most: usize) -> Evaluated<Vec<State>> {
+    let states = RefCell::new(Vec::new());
+    eval.walk_all(all, frame, &|| {
+        if states.borrow().len() == most {
+            return Err(Halt::new(Why::Exhausted, format_args!("there are more than {most} states")));
         }
-        Parts::Any(all) => all.iter().try_for_each(|part| collect(walk, part, symbol, lists))?,
-        Parts::All(all) => {
-            for part in all {
-                let is_condition =
-                    walk.program.level(&walk.shape(part).0.term) <= Level::State && !part.calls(walk.program, symbol);
-                if is_condition && !walk.truth(part)? {
-                    break;
+        eval.found().map(|state| states.borrow_mut().push(state))
+    })?;
+    Ok(states.into_inner())
+}
+
+impl Backend for Embedded {
+    type Means = ();
+
+    const SHARES_VALUES: bool = true;
+
+    fn load((): &(), sources: &Sources, limits: &Limits) -> Result<(Self, Outline)> {
+        let has_class =
+            |name: &str| sources.libraries.iter().any(|folder| folder.join(format!("{name}.class")).is_file());
+        if let Some(module) = sources.modules.iter().find(|module| has_class(&module.name)) {
+            return Err(module
+                .error_at(0, "TLC evaluates this module with the Java class of its name")
+                .fix("use `--engine tlc`"));
+        }
+        let (compiled, prepared, relation, searches, duties) = Default::default();
+        // The resolver goes as deep as the spec's expressions.
+        let program = stacker::maybe_grow(64 << 20, 128 << 20, || Program::load(sources))?;
+        let mut model =
+            Self { program, compiled, budget: Budget::new(limits.clone()), prepared, relation, searches, duties };
+        model.check_assumptions()?;
+        let listed = |model: &Self, keyword| {
+            Vec::from_iter(model.program.listed(keyword).map(|(word, term)| (word.0.clone(), term)))
+        };
+        let mut properties = Vec::new();
+        for (name, term) in listed(&model, "PROPERTY") {
+            let known = model.duties.len();
+            let is_more = model
+                .take_apart(&name, &term)
+                .map_err(|halt| model.load_error(&halt, |cause| sources.spec().error_at(0, cause).fix(TRY_TLC)))?;
+            properties.push((name, model.duties.len() > known, is_more));
+        }
+        for (name, term) in listed(&model, "ACTION_CONSTRAINT") {
+            let code = model.compile(&term);
+            model.duties.push(Duty { name, code, at_start: false, after_step: true, is_action: true });
+        }
+        let outline = model.program.outline().completed(properties);
+        Ok((model, outline))
+    }
+
+    fn fix() -> Option<String> {
+        Some(format!("fix the definition; {TRY_TLC}"))
+    }
+
+    fn initial(&mut self) -> Answer<Vec<State>> {
+        let conjuncts = Vec::from_iter(self.program.init.clone().iter().map(|term| self.compile(term)));
+        self.at_start(|eval| states(eval, &conjuncts, NO_FRAME, MOST_INITIAL_STATES))
+            .map_err(|halt| self.failure(None, &halt))
+    }
+
+    fn successors(&mut self, state: &State, calls: &[Call]) -> Answer<Vec<Vec<State>>> {
+        let places = self.prepare(calls)?;
+        self.each_call(state, calls, &places, |eval, action, frame| {
+            states(eval, std::slice::from_ref(action), frame, MOST_MEMBERS)
+        })
+    }
+
+    fn evaluate(&mut self, states: &[State], calls: &[Call]) -> Answer<Vec<Vec<Value>>> {
+        let places = self.prepare(calls)?;
+        states
+            .iter()
+            .map(|state| self.each_call(state, calls, &places, |eval, code, frame| eval.owned(code, frame)))
+            .collect()
+    }
+
+    fn broken(&mut self, before: Option<&State>, states: &[State]) -> Answer<Vec<Vec<String>>> {
+        self.budget.begin_question();
+        let broken_in = |state: &State| {
+            let (mut broken, next, none) = (Vec::new(), Next::known(state), Next::unknown(state.len()));
+            for duty in self.duties.iter().filter(|duty| if before.is_some() { duty.after_step } else { duty.at_start })
+            {
+                let eval = match before {
+                    Some(before) if duty.is_action => self.eval(before, &next),
+                    _ => self.eval(state, &none),
+                };
+                if !broken.contains(&duty.name) && !eval.truth(&duty.code, NO_FRAME)? {
+                    broken.push(duty.name.clone());
                 }
-                collect(walk, part, symbol, lists)?;
             }
-        }
-        Parts::Exists(ranging) | Parts::Forall(ranging) => {
-            for member in walk.members(&ranging.set)?.iter() {
-                walk.binding(&ranging.name, member.clone(), |walk| collect(walk, &ranging.body, symbol, lists))?;
-            }
-        }
-        Parts::Case(arms) if let Some(arm) = walk.arm(arms)? => collect(walk, arm, symbol, lists)?,
-        Parts::Implies(condition, then) if walk.truth(condition)? => collect(walk, then, symbol, lists)?,
-        _ => {}
+            Ok(broken)
+        };
+        states.iter().map(broken_in).collect::<Evaluated<_>>().map_err(|halt| self.failure(None, &halt))
     }
-    Ok(())
-}
 
-fn found(walk: &Walk) -> Walked<State> {
-    let value = |name: &Arc<str>| match walk.env.get(name) {
-        Some(value) => Ok(from_native(value)?),
-        None => Err(format!("it leaves the variable {} unassigned", name.trim_matches(['#', '\''])).into()),
-    };
-    walk.targets().iter().map(value).collect()
+    fn arguments(&mut self, state: &State, calls: &[Call]) -> Answer<Vec<Option<Vec<Vec<Value>>>>> {
+        if self.relation.is_none() {
+            self.relation = self.program.next.clone().map(|next| self.compile(&next));
+        }
+        self.budget.begin_question();
+        let (next, mut answers) = (Next::unknown(state.len()), Vec::new());
+        for (position, call) in calls.iter().enumerate() {
+            let Some((relation, symbol)) = self.relation.as_ref().zip(self.program.spec.names.get(&*call.operator))
+            else {
+                answers.push(None);
+                continue;
+            };
+            let (wanted, mut lists) = (self.program.original(*symbol), Vec::new());
+            self.searches.entry(wanted).or_insert_with(|| Search::new(&self.compiled.operators, wanted));
+            let search = &self.searches[&wanted];
+            let collected = search.collect(&self.eval(state, &next), relation, NO_FRAME, &mut lists);
+            collected.map_err(|halt| self.failure(Some(position), &halt))?;
+            answers.push(search.is_reached(relation, NO_FRAME).then_some(lists));
+        }
+        Ok(answers)
+    }
+
+    fn reasons(&mut self, state: &State, calls: &[Call]) -> Answer<Vec<Option<Reason>>> {
+        let places = self.prepare(calls)?;
+        self.each_call(state, calls, &places, |eval, action, frame| {
+            let blame = Blame::default();
+            let is_enabled = Eval { blame: Some(&blame), ..*eval }.can_hold(action, frame)?;
+            Ok(if is_enabled { None } else { blame.reason.into_inner() })
+        })
+    }
 }

@@ -2,19 +2,20 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use base::error::{Error, Result};
 use itertools::Itertools;
 
 use super::scope::{Head, Scope, Term};
+use super::tlc_order::TlcOrder;
 use crate::Value;
 use crate::engine::interface::{Operator, Outline};
 use crate::syntax::ast::{Binder, Form, Level, Node, Role, Span, Spec, Symbol, SymbolId};
 use crate::syntax::builtins::Builtin;
 use crate::syntax::cfg::{Assignment, Cfg, Replacement, Word};
-use crate::syntax::resolve;
 use crate::syntax::sources::Sources;
+use crate::syntax::{community, resolve};
 
 /// A value, or else the operator that stands in.
 type Replaced = Result<Value, SymbolId>;
@@ -23,6 +24,7 @@ pub struct Program {
     pub sources: Sources,
     pub spec: Spec,
     pub cfg: Cfg,
+    pub order: TlcOrder,
     /// In the order of their names.
     pub variables: Vec<SymbolId>,
     /// The conjuncts of the initial predicate.
@@ -38,7 +40,7 @@ pub struct Program {
 impl Program {
     pub fn load(sources: &Sources) -> Result<Self> {
         let (mut spec, cfg) = (resolve(sources)?, Cfg::read(&sources.cfg)?);
-        let most = spec.symbols.iter().map(|symbol| symbol.arities.len()).max().unwrap_or(0);
+        let most = spec.symbols.iter().map(|symbol| symbol.arities.len()).fold(2, usize::max);
         let stand_ins = spec.symbols.len()..spec.symbols.len() + most;
         stand_ins.clone().for_each(|_| _ = spec.add("", Span::default(), Vec::new(), Role::Bound));
         let variables = spec.names.iter().filter(|(_, id)| matches!(spec.symbols[**id].role, Role::Variable));
@@ -47,6 +49,7 @@ impl Program {
         let mut program = Self {
             sources: sources.clone(),
             spec,
+            order: TlcOrder::new(&cfg),
             cfg,
             variables,
             init,
@@ -120,6 +123,17 @@ impl Program {
         self.spec.symbols[self.replacement(id).and_then(Result::err).unwrap_or(id)].original
     }
 
+    /// What evaluates a definition in its stead, and how many arguments that takes.
+    pub fn native(&self, id: SymbolId) -> Option<(Builtin, usize)> {
+        let Symbol { name, span, arities, .. } = &self.spec.symbols[self.spec.symbols[id].original];
+        let native = community::native(self.sources.modules.get(span.module)?, name)?;
+        Some((Builtin::Community(native), arities.len()))
+    }
+
+    pub fn variable_name(&self, index: usize) -> &str {
+        &self.spec.symbols[self.variables[index]].name
+    }
+
     fn check_listed(&self, keyword: &str, word: &Word) -> Result<()> {
         let symbol = &self.spec.symbols[self.symbol(word)?];
         if !symbol.arities.is_empty() {
@@ -132,10 +146,10 @@ impl Program {
     }
 
     /// A name of the root module's, applied to terms that have no scope.
-    pub fn term(&self, name: &str, args: Vec<Rc<Node>>) -> Option<Term> {
+    pub fn term(&self, name: &str, args: Vec<Arc<Node>>) -> Option<Term> {
         let id = *self.spec.names.get(name)?;
         let span = Some(self.spec.symbols[id].span).filter(|span| span.module < self.sources.modules.len());
-        Some(Scope::default().of(&Rc::new(Node { form: Form::Apply(id, args), span: span.unwrap_or_default() })))
+        Some(Scope::default().of(&Arc::new(Node { form: Form::Apply(id, args), span: span.unwrap_or_default() })))
     }
 
     pub fn listed(&self, keyword: &str) -> impl Iterator<Item = (&Word, Term)> {
@@ -192,7 +206,7 @@ impl Program {
             let is_formula = spec.symbols[symbol.original].definition()?.is_local;
             let (is_action, file, line) =
                 (symbol.level == Level::Action, module.path.clone(), module.line(symbol.span.start));
-            (!is_formula).then_some((name, Operator { params, is_action, file, line }))
+            (!is_formula && !module.is_built_in).then_some((name, Operator { params, is_action, file, line }))
         });
         let next = self.next.as_ref().and_then(|next| match &next.expr.form {
             Form::Apply(id, args) if args.is_empty() => {
@@ -214,7 +228,8 @@ impl Program {
             constraints: listed("CONSTRAINT"),
             view: listed("VIEW").pop(),
             properties: Vec::new(),
-            unchecked: listed("ACTION_CONSTRAINT").iter().map(|name| format!("ACTION_CONSTRAINT {name}")).collect(),
+            action_constraints: listed("ACTION_CONSTRAINT"),
+            unchecked: Vec::new(),
             files: sources.paths(),
         }
     }

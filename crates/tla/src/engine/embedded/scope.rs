@@ -1,44 +1,32 @@
 //! What the names in an expression stand for, once calls, instances and the cfg have had their say.
 
-use std::cell::Cell;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use tla_checker::ast::Expr as Code;
-
 use crate::Value;
-use crate::syntax::ast::{Binder, Definition, Expr, Form, Node, Span, SymbolId};
+use crate::syntax::ast::{Binder, Definition, Expr, Span, SymbolId};
 use crate::syntax::builtins::Builtin;
 
 #[derive(Clone, Default)]
-pub struct Scope(Option<Rc<(SymbolId, Meaning, Scope)>>);
+pub struct Scope(Option<Arc<Layer>>);
+
+struct Layer {
+    names: Vec<(SymbolId, Meaning)>,
+    /// How many frames there are at run time, with its own if it has slots.
+    frames: usize,
+    /// It replaces a module's constants and variables.
+    is_instance: bool,
+    outer: Scope,
+}
 
 #[derive(Clone)]
 pub enum Meaning {
-    /// An argument, which TLC evaluates where it is used.
+    /// It is evaluated where it is used.
     Term(Term),
-    /// One that may be evaluated once, beforehand.
-    Shared(Rc<Shared>),
-    Code(Code),
-    /// The value of a recursive definition's argument, and whether that was worked out under a prime.
-    Passed(Code, bool),
-    /// A recursive definition, within its own body.
-    Recursion(Rc<Recursion>),
-}
-
-pub struct Shared {
-    pub term: Term,
-    pub name: Arc<str>,
-    pub is_primed: bool,
-    pub is_used: Cell<bool>,
-}
-
-pub struct Recursion {
-    pub name: Arc<str>,
-    pub depth: Arc<str>,
-    pub is_primed: bool,
-    /// Those of its arguments that are operators.
-    pub operators: Vec<Term>,
+    Value(Value),
+    /// A place in the layer's frame.
+    Slot(usize),
+    /// A definition of a `LET`, which sees the layer's names.
+    Local,
 }
 
 /// An expression with the scope that it was written in.
@@ -53,7 +41,8 @@ pub struct Term {
 pub struct Application<'p> {
     pub symbol: SymbolId,
     pub definition: &'p Definition,
-    pub scope: Scope,
+    /// What the definition sees.
+    pub home: Scope,
     pub args: Vec<Term>,
 }
 
@@ -61,11 +50,14 @@ pub struct Application<'p> {
 pub enum Head<'p> {
     Value(Value),
     Variable(usize),
-    Code(Code),
-    Passed(Code, bool),
+    /// Frames count from the outermost. With arguments, the slot holds an operator.
+    Slot {
+        frame: usize,
+        place: usize,
+        args: Vec<Term>,
+    },
     /// It means the same as this one.
     Same(Term),
-    Shared(Rc<Shared>),
     Call(Application<'p>),
     Let(Vec<SymbolId>, Term),
     Builtin(Builtin, Vec<Term>),
@@ -80,16 +72,48 @@ pub enum Head<'p> {
 }
 
 impl Scope {
-    pub fn with(&self, symbol: SymbolId, meaning: Meaning) -> Self {
-        Self(Some(Rc::new((symbol, meaning, self.clone()))))
+    fn layer(&self, names: Vec<(SymbolId, Meaning)>, frames: usize, is_instance: bool) -> Self {
+        Self(Some(Arc::new(Layer { names, frames, is_instance, outer: self.clone() })))
     }
 
-    pub fn get(&self, symbol: SymbolId) -> Option<&Meaning> {
-        self.links().find(|(own, ..)| *own == symbol).map(|(_, meaning, _)| meaning)
+    /// With names that need no slots.
+    pub fn with(&self, names: impl IntoIterator<Item = (SymbolId, Meaning)>) -> Self {
+        self.layer(Vec::from_iter(names), self.frames(), false)
     }
 
-    pub fn links(&self) -> impl Iterator<Item = &(SymbolId, Meaning, Self)> {
-        std::iter::successors(self.0.as_deref(), |(_, _, outer)| outer.0.as_deref())
+    pub fn with_instance(&self, replaced: &[(SymbolId, Expr)]) -> Self {
+        let names = replaced.iter().map(|(symbol, by)| (*symbol, Meaning::Term(self.of(by))));
+        self.layer(names.collect(), self.frames(), true)
+    }
+
+    /// With a frame that has `outer` others around it.
+    pub fn with_frame(&self, outer: usize, slots: &[SymbolId], locals: &[SymbolId]) -> Self {
+        let slots = slots.iter().zip(0..).map(|(symbol, place)| (*symbol, Meaning::Slot(place)));
+        self.layer(slots.chain(locals.iter().map(|symbol| (*symbol, Meaning::Local))).collect(), outer + 1, false)
+    }
+
+    pub fn frames(&self) -> usize {
+        self.0.as_ref().map_or(0, |layer| layer.frames)
+    }
+
+    fn layers(&self) -> impl Iterator<Item = (&Self, &Layer)> {
+        let scopes = std::iter::successors(Some(self), |scope| scope.0.as_ref().map(|layer| &layer.outer));
+        scopes.filter_map(|scope| Some((scope, scope.0.as_deref()?)))
+    }
+
+    /// With the scope that brings the name.
+    pub fn get(&self, symbol: SymbolId) -> Option<(&Meaning, &Self)> {
+        self.layers().find_map(|(scope, layer)| Some((&layer.names.iter().find(|(own, _)| *own == symbol)?.1, scope)))
+    }
+
+    /// What a module's own definitions see from here.
+    pub fn of_module(&self) -> Self {
+        self.layers().find(|(_, layer)| layer.is_instance).map(|(scope, _)| scope.clone()).unwrap_or_default()
+    }
+
+    /// Tells it from the others that exist.
+    pub fn address(&self) -> usize {
+        self.0.as_ref().map_or(0, |layer| Arc::as_ptr(layer).addr())
     }
 
     pub fn of(&self, expr: &Expr) -> Term {
@@ -101,42 +125,12 @@ impl Term {
     pub fn span(&self) -> Span {
         self.expr.span
     }
-
-    /// The same, with a name bound.
-    pub fn with(&self, symbol: SymbolId, code: Code) -> Self {
-        self.scope.with(symbol, Meaning::Code(code)).of(&self.expr)
-    }
-
-    /// Another form, in the same place and scope.
-    pub fn beside(&self, form: Form) -> Self {
-        self.scope.of(&Rc::new(Node { form, span: self.span() }))
-    }
-
-    /// What was passed, where this is a parameter that was handed on.
-    pub fn passed(&self) -> &Self {
-        match &self.expr.form {
-            Form::Apply(symbol, args)
-                if args.is_empty()
-                    && let Some(Meaning::Term(term)) = self.scope.get(*symbol) =>
-            {
-                term.passed()
-            }
-            _ => self,
-        }
-    }
-
-    pub fn is(&self, other: &Self) -> bool {
-        let [own, other] = [self, other].map(Self::passed);
-        let address = |term: &Self| term.scope.0.as_ref().map(Rc::as_ptr);
-        Rc::ptr_eq(&own.expr, &other.expr) && address(own) == address(other)
-    }
 }
 
 impl Application<'_> {
+    /// With the arguments put in for the parameters.
     pub fn body(&self) -> Term {
-        let params = self.definition.params.iter().zip(&self.args);
-        let scope =
-            params.fold(self.scope.clone(), |scope, (param, arg)| scope.with(*param, Meaning::Term(arg.clone())));
-        scope.of(&self.definition.body)
+        let args = self.args.iter().cloned().map(Meaning::Term);
+        self.home.with(self.definition.params.iter().copied().zip(args)).of(&self.definition.body)
     }
 }

@@ -1,252 +1,255 @@
-//! Finds the states that a formula allows, taking its parts in TLC's order. Values come from the evaluator.
+//! Finds the states that a formula allows, taking its parts in TLC's order.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::cell::Cell;
 
-use tla_checker::ast::{Env, Value as Native};
-
-use super::evaluator::{Evaluator, cause_of};
-use super::formula::{Formula, Parts, Purpose, Ranging, Shape};
-use super::lower::{Lowering, Manner};
-use super::operators::NO_CASE;
-use super::program::Program;
-use super::scope::Term;
-use crate::{Reason, Value};
-
-/// How many parts may be open at once. A `\A` opens one for each member.
-const DEEPEST: usize = 50_000;
-
-pub enum Halt {
-    /// Enough has been seen.
-    Found,
-    Failed(String),
-}
-
-pub type Walked<T = ()> = Result<T, Halt>;
+use super::budget::check_members;
+use super::code::{Code, Kind};
+use super::eval::{Assigned, Eval, NO_CASE, Next};
+use super::failure::{Evaluated, Halt, Why};
+use super::frame::{Found, Frame, Slot};
+use crate::syntax::ast::Binder;
+use crate::syntax::builtins::Builtin::*;
+use crate::value::Items;
+use crate::{State, Value};
 
 /// What to do with each way in which a formula holds.
-pub type Then<'t, 'w> = &'t mut dyn FnMut(&mut Walk<'w>) -> Walked;
+pub type Then<'t> = &'t dyn Fn() -> Evaluated<()>;
 
-pub struct Walk<'w> {
-    pub program: &'w Program,
-    pub evaluator: &'w mut Evaluator,
-    pub env: Env,
-    pub purpose: Purpose,
-    /// How many variables have a value, and how many conjuncts have held, on the way here.
-    assigned: usize,
-    pub held: usize,
-    depth: usize,
-    /// Set if the reason for a failure is wanted: the furthest so far.
-    pub reason: Option<Option<Reason<Value>>>,
-}
-
-impl<'w> Walk<'w> {
-    pub fn new(program: &'w Program, evaluator: &'w mut Evaluator, purpose: Purpose) -> Self {
-        Self { program, evaluator, env: Env::new(), purpose, assigned: 0, held: 0, depth: 0, reason: None }
-    }
-
-    /// The names that assignments give values to.
-    pub fn targets(&self) -> &[Arc<str>] {
-        &self.evaluator.variables[usize::from(self.purpose != Purpose::InitialStates)]
-    }
-
-    pub fn failure(&self, term: &Term, cause: &str) -> Halt {
-        let sources = &self.program.sources;
-        Halt::Failed(format!(
-            "{cause}, in `{}` at {}",
-            base::text::clip(&sources.text(term.span()), 80),
-            sources.place(term.span())
-        ))
-    }
-
-    pub fn value(&mut self, formula: &Formula) -> Walked<Native> {
-        let mut run = |manner| {
-            let lower = || Lowering::new(self.program, self.evaluator, manner).lower(&formula.term);
-            let code = formula.code[manner as usize].get_or_init(lower);
-            self.evaluator.run(code, &mut self.env)
-        };
-        let value = run(Manner::Beforehand).or_else(|_| run(Manner::WhereUsed));
-        value.map_err(|error| self.failure(&formula.term, &cause_of(&error)))
-    }
-
-    pub fn members(&mut self, set: &Formula) -> Walked<Arc<std::collections::BTreeSet<Native>>> {
-        match self.value(set)? {
-            Native::Set(members) => Ok(members),
-            _ => Err(self.failure(&set.term, "this is not a set")),
-        }
-    }
-
-    pub fn binding<T>(&mut self, name: &Arc<str>, value: Native, work: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.env.insert(name.clone(), value);
-        let result = work(self);
-        match outer {
-            Some(outer) => self.env.insert(name.clone(), outer),
-            None => self.env.remove(name),
-        };
-        result
-    }
-
-    pub fn shape<'f>(&mut self, formula: &'f Formula) -> &'f Shape {
-        formula.shape(self.program, self.evaluator, self.purpose)
-    }
-
-    /// As a value, so that `\/` and `\E` stop at the first that holds.
-    pub fn truth(&mut self, formula: &Formula) -> Walked<bool> {
-        let parts = if formula.looks_ahead(self.program) { &self.shape(formula).1 } else { &Parts::Test };
-        match parts {
-            Parts::All(all) => self.finds(all, false, |walk, part| walk.truth(part)).map(|found| !found),
-            Parts::Any(all) => self.finds(all, true, |walk, part| walk.truth(part)),
-            Parts::Exists(ranging) => self.finds_member(ranging, true),
-            Parts::Forall(ranging) => self.finds_member(ranging, false).map(|found| !found),
-            Parts::Case(arms) => {
-                self.arm(arms)?.map_or(Err(self.failure(&formula.term, NO_CASE)), |arm| self.truth(arm))
+impl Eval<'_> {
+    pub fn walk(&self, code: &Code, frame: &Frame, then: Then) -> Evaluated<()> {
+        let parts = &*code.parts;
+        match &code.kind {
+            Kind::Builtin(And) => self.walk_all(parts, frame, then),
+            Kind::Builtin(Or) => {
+                self.branching(code, frame, then, |then| parts.iter().try_for_each(|part| self.walk(part, frame, then)))
             }
-            Parts::Implies(condition, then) => Ok(!self.truth(condition)? || self.truth(then)?),
-            Parts::Not(inner) => self.truth(inner).map(|truth| !truth),
-            Parts::Enabled(action) => self.is_enabled(action),
-            _ => match self.value(formula)? {
-                Native::Bool(truth) => Ok(truth),
-                _ => Err(self.failure(&formula.term, "this is neither TRUE nor FALSE")),
+            Kind::Binding(Binder::Exists) => self.branching(code, frame, then, |then| {
+                // A body that ends without reading the member would do the same for every other.
+                let each = |member: &Value| {
+                    let was_read = Cell::new(false);
+                    let inner = Frame { slots: &[Slot::Watched(member, &was_read)], outer: Some(frame) };
+                    self.walk(&parts[1], &inner, then).map(|()| !was_read.get())
+                };
+                self.range_over(&parts[0], frame, each).map(drop)
+            }),
+            Kind::Binding(Binder::Forall) => {
+                let mut members = Items::new();
+                self.range_over(&parts[0], frame, |member| {
+                    members.push(member.clone());
+                    check_members(Some(members.len())).map(|_| false)
+                })?;
+                self.in_turn(&members, then, &|member, then| {
+                    frame.with(member, |frame| self.walk(&parts[1], frame, then))
+                })
+            }
+            Kind::Builtin(Case) => match self.find_arm(code, frame)? {
+                Some(arm) => self.walk(arm, frame, then),
+                None if self.blame.is_some() => self.reject(code, frame),
+                None => Err(Halt::failed(NO_CASE).at(code)),
             },
+            Kind::Builtin(Implies) if self.truth(&parts[0], frame)? => self.walk(&parts[1], frame, then),
+            Kind::Builtin(Implies) => then(),
+            Kind::Builtin(Equal) if let Some(variable) = self.target(&parts[0], frame) => {
+                self.assign(variable, Assigned::To(self.owned(&parts[1], frame)?), then)
+            }
+            Kind::Builtin(In) if let Some(variable) = self.target(&parts[0], frame) => {
+                self.branching(code, frame, then, |then| {
+                    let each =
+                        |member: &Value| self.assign(variable, Assigned::To(member.clone()), then).map(|()| false);
+                    self.range_over(&parts[1], frame, each).map(drop)
+                })
+            }
+            Kind::Kept(variables) if !self.is_primed() && variables.iter().all(|it| self.is_open(*it)) => {
+                self.keep_all(variables, then)
+            }
+            Kind::Kept(_) | Kind::Builtin(Unchanged) => self.keep(code, frame, &parts[0], frame, then),
+            Kind::Builtin(OrStutter) => self.branching(code, frame, then, |then| {
+                self.walk(&parts[0], frame, then)?;
+                self.keep(code, frame, &parts[1], frame, then)
+            }),
+            Kind::Builtin(Changing) => self.walk(&parts[0], frame, &|| {
+                if self.is_unchanged(&parts[1], frame)? { self.reject(code, frame) } else { self.pass(then) }
+            }),
+            _ if Self::leads_on(code, frame) && !self.is_recursive_test(code) => {
+                self.enter(code, frame, |body, frame| self.walk(body, frame, then)).map_err(|halt| halt.at(code))
+            }
+            _ if self.truth(code, frame)? => self.pass(then),
+            _ => self.reject(code, frame),
         }
     }
 
-    fn finds<T>(
-        &mut self,
-        all: impl IntoIterator<Item = T>,
-        wanted: bool,
-        mut truth: impl FnMut(&mut Self, T) -> Walked<bool>,
-    ) -> Walked<bool> {
-        let mut truths = all.into_iter().map(|each| truth(self, each));
-        truths.find(|truth| !matches!(truth, Ok(truth) if *truth != wanted)).transpose().map(|found| found.is_some())
+    /// The initial predicate may assign within a recursion, and shows no sign of it.
+    pub fn is_recursive_test(&self, code: &Code) -> bool {
+        let Kind::Call(callee) = code.kind else { return false };
+        self.operators[callee.number as usize].is_recursive && !code.is_action && !self.is_primed()
     }
 
-    fn finds_member(&mut self, Ranging { name, set, body }: &Ranging, wanted: bool) -> Walked<bool> {
-        let members = self.members(set)?;
-        self.finds(members.iter(), wanted, |walk, member| walk.binding(name, member.clone(), |walk| walk.truth(body)))
-    }
-
-    pub fn arm<'f>(&mut self, arms: &'f [Formula]) -> Walked<Option<&'f Formula>> {
-        for arm in arms.chunks(2) {
-            if arm.len() == 1 || self.truth(&arm[0])? {
-                return Ok(arm.last());
+    pub fn walk_all(&self, all: &[Code], frame: &Frame, then: Then) -> Evaluated<()> {
+        // Most actions end at one of their first tests, which need nothing to come back to.
+        let mut rest = all;
+        while let [first, others @ ..] = rest
+            && self.blame.is_none()
+            && self.is_plain_test(first, frame)
+        {
+            if !self.truth(first, frame)? {
+                return Ok(());
+            }
+            rest = others;
+        }
+        match rest {
+            [] => then(),
+            [last] => self.walk(last, frame, then),
+            [first, others @ ..] => {
+                self.walk(first, frame, &|| self.budget.deeper(|| self.walk_all(others, frame, then)))
             }
         }
-        Ok(None)
     }
 
-    fn is_enabled(&mut self, action: &Formula) -> Walked<bool> {
-        let mut inner = Walk {
-            env: self.env.clone(),
-            depth: self.depth,
-            ..Walk::new(self.program, self.evaluator, Purpose::NextStates)
+    #[inline]
+    fn is_plain_test(&self, code: &Code, frame: &Frame) -> bool {
+        match code.kind {
+            Kind::Builtin(Equal | In) => self.target(&code.parts[0], frame).is_none(),
+            Kind::Builtin(builtin) => {
+                matches!(builtin, Not | Unequal | NotIn | Subset | Less | AtMost | Greater | AtLeast)
+            }
+            _ => false,
+        }
+    }
+
+    /// The conjunction of what `each` walks.
+    fn in_turn<T>(&self, all: &[T], then: Then, each: &dyn Fn(&T, Then) -> Evaluated<()>) -> Evaluated<()> {
+        let Some((first, rest)) = all.split_first() else { return then() };
+        each(first, &|| self.budget.deeper(|| self.in_turn(rest, then, each)))
+    }
+
+    /// Of the branches that give no variable a value, one is as good as all.
+    #[inline]
+    fn branching(
+        &self,
+        whole: &Code,
+        frame: &Frame,
+        then: Then,
+        branches: impl FnOnce(Then) -> Evaluated<()>,
+    ) -> Evaluated<()> {
+        let (assigned, has_passed, has_held) = (self.next.assigned.get(), Cell::new(false), Cell::new(false));
+        let furthest = || self.blame.and_then(|blame| blame.furthest());
+        let before = furthest();
+        branches(&|| {
+            has_held.set(true);
+            if self.next.assigned.get() == assigned && has_passed.replace(true) { Ok(()) } else { then() }
+        })?;
+        // Where every branch fails at its first conjunct, none of them is more to blame than another.
+        self.blame
+            .filter(|_| !has_held.get())
+            .map_or(Ok(()), |blame| blame.note(self, whole, frame, before < furthest()))
+    }
+
+    #[inline]
+    fn reject(&self, conjunct: &Code, frame: &Frame) -> Evaluated<()> {
+        self.blame.map_or(Ok(()), |blame| blame.note(self, conjunct, frame, false))
+    }
+
+    #[inline]
+    fn pass(&self, then: Then) -> Evaluated<()> {
+        self.blame.map_or_else(then, |blame| blame.holding(1, then))
+    }
+
+    #[inline]
+    fn is_open(&self, variable: usize) -> bool {
+        matches!(self.next.variables.borrow()[variable].0, Assigned::Not)
+    }
+
+    /// The variable that `=` or `\in` assigns, if this is its left side.
+    #[inline]
+    fn target(&self, code: &Code, frame: &Frame) -> Option<usize> {
+        self.primed_variable(code, frame, self.is_primed()).filter(|variable| self.is_open(*variable))
+    }
+
+    fn primed_variable(&self, code: &Code, frame: &Frame, is_primed: bool) -> Option<usize> {
+        match code.kind {
+            Kind::Variable(variable) if is_primed => Some(variable),
+            Kind::Builtin(Prime) if !is_primed => self.primed_variable(&code.parts[0], frame, true),
+            Kind::Slot(address) => {
+                let Found::Lazy(lazy, frame) = frame.find(address) else { return None };
+                self.budget.deeper(|| Ok(self.primed_variable(lazy.code, frame, is_primed))).ok()?
+            }
+            Kind::Once(_) => None,
+            _ if (is_primed || code.is_action) && Self::leads_on(code, frame) && !self.is_recursive_test(code) => {
+                self.enter(code, frame, |body, frame| Ok(self.primed_variable(body, frame, is_primed))).ok()?
+            }
+            _ => None,
+        }
+    }
+
+    fn assign(&self, variable: usize, value: Assigned, then: Then) -> Evaluated<()> {
+        let count = self.next.assigned.get();
+        self.next.assigned.set(count + 1);
+        self.next.variables.borrow_mut()[variable] = (value, count + 1);
+        let walked = self.pass(then);
+        self.next.variables.borrow_mut()[variable].0 = Assigned::Not;
+        self.next.assigned.set(count);
+        walked
+    }
+
+    /// None of them has a value yet.
+    fn keep_all(&self, variables: &[usize], then: Then) -> Evaluated<()> {
+        let count = self.next.assigned.get();
+        let set = |value: fn() -> Assigned| {
+            let mut all = self.next.variables.borrow_mut();
+            variables.iter().for_each(|variable| all[*variable] = (value(), count + 1));
         };
-        inner.evaluator.variables[1].iter().for_each(|name| drop(inner.env.remove(name)));
-        match inner.walk(action, &mut |_| Err(Halt::Found)) {
-            Err(Halt::Found) => Ok(true),
+        self.next.assigned.set(count + variables.len() as u32);
+        set(|| Assigned::Unchanged);
+        let walked = self.blame.map_or_else(then, |blame| blame.holding(variables.len(), then));
+        set(|| Assigned::Not);
+        self.next.assigned.set(count);
+        walked
+    }
+
+    /// `UNCHANGED kept`, which is a part of `whole`.
+    fn keep(&self, whole: &Code, outer: &Frame, kept: &Code, frame: &Frame, then: Then) -> Evaluated<()> {
+        match kept.kind {
+            Kind::Variable(variable) if !self.is_primed() && self.is_open(variable) => {
+                self.assign(variable, Assigned::Unchanged, then)
+            }
+            Kind::Builtin(Tuple) => {
+                self.in_turn(&kept.parts, then, &|item, then| self.keep(whole, outer, item, frame, then))
+            }
+            // TLC does not look into a call that has arguments.
+            _ if Self::leads_on(kept, frame)
+                && (kept.parts.is_empty() || !matches!(kept.kind, Kind::Call(_) | Kind::CallSlot(_))) =>
+            {
+                self.enter(kept, frame, |body, frame| self.keep(whole, outer, body, frame, then))
+            }
+            _ if self.is_unchanged(kept, frame).map_err(|halt| halt.at(whole))? => self.pass(then),
+            _ => self.reject(whole, outer),
+        }
+    }
+
+    pub fn is_enabled(&self, action: &Code, frame: &Frame) -> Evaluated<bool> {
+        let state = if self.is_primed() { Cow::Owned(self.found()?) } else { Cow::Borrowed(self.state) };
+        let next = Next::unknown(state.len());
+        Eval { state: &state, next: &next, mode: (self.mode | 1) + 1, blame: None, ..*self }.can_hold(action, frame)
+    }
+
+    pub fn can_hold(&self, action: &Code, frame: &Frame) -> Evaluated<bool> {
+        match self.walk(action, frame, &|| Err(Halt::new(Why::Found, ""))) {
+            Err(halt) if halt.why() == Why::Found => Ok(true),
             walked => walked.map(|()| false),
         }
     }
 
-    pub fn walk(&mut self, formula: &Formula, then: Then<'_, 'w>) -> Walked {
-        if self.depth == DEEPEST {
-            return Err(self.failure(&formula.term, "the recursion is too deep, or never ends"));
+    /// The state that has been assigned.
+    pub fn found(&self) -> Evaluated<State> {
+        let mut state = Vec::with_capacity(self.program.variables.len());
+        for index in 0..self.program.variables.len() {
+            if self.is_open(index) {
+                let name = self.program.variable_name(index);
+                return Err(Halt::failed(format_args!("it leaves the variable {name} unassigned")));
+            }
+            state.push(self.next_value(index)?.into_owned());
         }
-        self.depth += 1;
-        let shape = self.shape(formula);
-        let walked = self.walk_shape(shape, then);
-        self.depth -= 1;
-        walked
-    }
-
-    fn walk_shape(&mut self, Shape(whole, parts): &Shape, then: Then<'_, 'w>) -> Walked {
-        match parts {
-            Parts::All(all) => self.walk_all(all, then),
-            Parts::Any(all) => {
-                self.branching(whole, then, |walk, then| all.iter().try_for_each(|part| walk.walk(part, then)))
-            }
-            Parts::Exists(Ranging { name, set, body }) => {
-                let members = self.members(set)?;
-                self.branching(whole, then, |walk, then| {
-                    members
-                        .iter()
-                        .try_for_each(|member| walk.binding(name, member.clone(), |walk| walk.walk(body, then)))
-                })
-            }
-            Parts::Forall(ranging) => {
-                let members = Vec::from_iter(self.members(&ranging.set)?.iter().cloned());
-                self.walk_each(ranging, &members, then)
-            }
-            Parts::Case(arms) => match self.arm(arms)? {
-                Some(arm) => self.walk(arm, then),
-                None if self.reason.is_some() => self.blame(whole, false),
-                None => Err(self.failure(&whole.term, NO_CASE)),
-            },
-            Parts::Implies(condition, part) => {
-                if self.truth(condition)? {
-                    self.walk(part, then)
-                } else {
-                    then(self)
-                }
-            }
-            Parts::Assignment { variable, from, is_choice } if !self.env.contains_key(&self.targets()[*variable]) => {
-                if !is_choice {
-                    let value = self.value(from)?;
-                    return self.assign(*variable, value, then);
-                }
-                let members = self.members(from)?;
-                self.branching(whole, then, |walk, then| {
-                    members.iter().try_for_each(|member| walk.assign(*variable, member.clone(), then))
-                })
-            }
-            _ if self.truth(whole)? => self.pass(then),
-            _ => self.blame(whole, false),
-        }
-    }
-
-    pub fn walk_all(&mut self, all: &[Formula], then: Then<'_, 'w>) -> Walked {
-        match all.split_first() {
-            Some((first, rest)) => self.walk(first, &mut |walk| walk.walk_all(rest, then)),
-            None => then(self),
-        }
-    }
-
-    fn walk_each(&mut self, ranging: &Ranging, members: &[Native], then: Then<'_, 'w>) -> Walked {
-        let Some((first, rest)) = members.split_first() else { return then(self) };
-        self.binding(&ranging.name, first.clone(), |walk| {
-            walk.walk(&ranging.body, &mut |walk| walk.walk_each(ranging, rest, then))
-        })
-    }
-
-    /// Of the branches that give no variable a value, one is as good as all.
-    fn branching(
-        &mut self,
-        whole: &Formula,
-        then: Then<'_, 'w>,
-        branches: impl FnOnce(&mut Self, Then<'_, 'w>) -> Walked,
-    ) -> Walked {
-        let (assigned, mut has_passed, mut has_held) = (self.assigned, false, false);
-        let furthest = |walk: &Self| walk.reason.iter().flatten().map(|reason| reason.held).next();
-        let before = furthest(self);
-        branches(self, &mut |walk| {
-            has_held = true;
-            if walk.assigned == assigned && std::mem::replace(&mut has_passed, true) { Ok(()) } else { then(walk) }
-        })?;
-        // Where every branch fails at its first conjunct, none of them is more to blame than another.
-        if has_held { Ok(()) } else { self.blame(whole, before < furthest(self)) }
-    }
-
-    fn assign(&mut self, variable: usize, value: Native, then: Then<'_, 'w>) -> Walked {
-        let name = self.targets()[variable].clone();
-        self.assigned += 1;
-        let walked = self.binding(&name, value, |walk| walk.pass(then));
-        self.assigned -= 1;
-        walked
-    }
-
-    fn pass(&mut self, then: Then<'_, 'w>) -> Walked {
-        self.held += 1;
-        let walked = then(self);
-        self.held -= 1;
-        walked
+        Ok(state)
     }
 }

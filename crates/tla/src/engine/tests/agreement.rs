@@ -16,6 +16,8 @@ struct Tally {
     same_value: usize,
     both_fail: usize,
     refused: Vec<String>,
+    /// TLC gives up on them.
+    only_answered_here: Vec<String>,
     different: Vec<String>,
 }
 
@@ -51,6 +53,7 @@ fn compare(seed: u64, mistakes: f64, tally: &mut Tally) {
             (Ok(own), Ok(authority)) if own == authority => tally.same_value += 1,
             (Err(_), Err(_)) => tally.both_fail += 1,
             (Err(_), Ok(_)) => tally.refused.push(story()),
+            (Ok(_), Err(_)) => tally.only_answered_here.push(story()),
             _ => tally.different.push(story()),
         }
     }
@@ -67,10 +70,11 @@ fn tally(mistakes: f64) -> Tally {
     let mut tally = Tally::default();
     (0..count / BATCH).for_each(|seed| compare(seed as u64, mistakes, &mut tally));
     println!(
-        "{} have the same value, {} fail on both, {} are refused",
+        "{} have the same value, {} fail on both, {} are refused, {} fail only on TLC",
         tally.same_value,
         tally.both_fail,
-        tally.refused.len()
+        tally.refused.len(),
+        tally.only_answered_here.len()
     );
     assert!(tally.different.is_empty(), "different: {}", shortest(&mut tally.different));
     assert!(tally.same_value > count / 2, "{tally:?}");
@@ -79,13 +83,16 @@ fn tally(mistakes: f64) -> Tally {
 
 #[test]
 fn generated_forms_have_the_same_answer() {
-    let mut refused = tally(0.0).refused;
+    let Tally { mut refused, mut only_answered_here, .. } = tally(0.0);
     assert!(refused.is_empty(), "refused: {}", shortest(&mut refused));
+    assert!(only_answered_here.is_empty(), "TLC fails: {}", shortest(&mut only_answered_here));
 }
 
+/// Whether TLC fails on some of them depends on how it happens to hold a value, such as `<<>>` or `[k \in {} |-> 0]`.
 #[test]
-fn generated_forms_with_mixed_types_never_have_another_answer() {
-    assert!(tally(0.05).both_fail > 0);
+fn generated_forms_with_mixed_types_never_have_another_value() {
+    let Tally { both_fail, mut only_answered_here, .. } = tally(0.05);
+    assert!(only_answered_here.len() * 100 < both_fail, "TLC fails: {}", shortest(&mut only_answered_here));
 }
 
 /// The text is the body of `E` unless it defines `E`, and starts on line 6.
@@ -168,16 +175,17 @@ fn what_tlc_does_not_load_is_refused_at_its_line() {
     }
 }
 
+/// TLC does not load this.
 #[test]
 fn a_prime_on_the_argument_of_a_recursion_is_not_dropped() {
-    let text = "LET RECURSIVE Kept(_, _) Kept(n, v) == IF n = 0 THEN v' = v ELSE Kept(n - 1, v) IN Kept(1, x)";
-    let error = value_of_e(&toy_with(text, ""), EngineKind::Embedded).unwrap_err();
-    assert!(error.contains("a prime on the argument of a recursive operator"), "{error}");
+    let text = "LET RECURSIVE Set(_, _) Set(n, v) == IF n = 0 THEN v' = v + 1 ELSE Set(n - 1, v) IN Set(2, x)";
+    let mut engine = toy_with(text, "").open(EngineKind::Embedded).unwrap();
+    assert_eq!(engine.successors(&vec![Value::Int(0)], &[Call::plain("E")]).unwrap(), [[[Value::Int(1)]]]);
 }
 
 #[test]
 fn what_only_tlc_can_answer_is_refused_with_the_way_to_tlc() {
-    for text in [r#"CHOOSE s \in {"b", "a"} : TRUE"#, "RandomElement({x})", "<<ENABLED Next>>", "ToString({x})"] {
+    for text in [r#"CHOOSE s \in {"b", "a"} : TRUE"#, "RandomElement({x})", "ToString([b |-> x, a |-> 1])"] {
         let error = value_of_e(&toy_with(text, ""), EngineKind::Embedded).unwrap_err();
         assert!(error.contains("Toy.tla:6") && error.contains("--engine tlc"), "{text}: {error}");
     }

@@ -9,9 +9,9 @@ use miette::Diagnostic;
 use super::*;
 use crate::Value;
 use crate::engine::EngineKind;
-use crate::engine::child::ChildEngine;
-use crate::engine::child::launcher::{Launcher, Limits};
+use crate::engine::backend::{Backend, Limits};
 use crate::engine::embedded::Embedded;
+use crate::engine::frontend::Frontend;
 use crate::engine::tlc::Tlc;
 use crate::syntax::sources::Sources;
 
@@ -96,37 +96,56 @@ fn tlc_says_which_limit_was_passed() {
     }
 }
 
+fn stops_an_endless_evaluation<B: Backend>(means: B::Means, meanwhile: impl Fn(&mut Frontend<B>)) {
+    let toy = Toy::new(&format!("{COUNTER}\nEndless == \\A a, b, c \\in 1..10000 : a + b + c > x"), CFG);
+    let sources = Sources::read(&toy.source(EngineKind::Tlc)).unwrap();
+    let limits = Limits { patience: Duration::from_secs(2), stop: Stop::default() };
+    let (stop, mut engine) = (limits.stop.clone(), Frontend::<B>::open(means, sources, limits).unwrap());
+    let calls = ["x", "Endless"].map(Call::plain);
+    assert_says(engine.evaluate(&[zeros()], &calls), Exit::BadInput, &["Toy.tla:6:", "Endless", "did not end"]);
+    assert_eq!(engine.evaluate(&[zeros()], &calls[..1]).unwrap(), [[Value::Int(0)]]);
+    meanwhile(&mut engine);
+    assert_eq!(engine.initial().unwrap(), [zeros()]);
+    stop.request();
+    assert!(engine.evaluate(&[zeros()], &calls).unwrap_err().is_abandoned());
+}
+
 #[test]
 fn an_endless_evaluation_is_stopped_and_the_engine_goes_on() {
-    let toy = Toy::new(&format!("{COUNTER}\nEndless == \\A a, b, c \\in 1..10000 : a + b + c > x"), CFG);
-    for launcher in [Box::new(Embedded) as Box<dyn Launcher>, Box::new(Tlc(toolchain()))] {
-        let sources = Sources::read(&toy.source(EngineKind::Tlc)).unwrap();
-        let limits = Limits { patience: Duration::from_secs(2), stop: Stop::default() };
-        let (stop, mut engine) = (limits.stop.clone(), ChildEngine::open(launcher, sources, limits).unwrap());
-        let calls = ["x", "Endless"].map(Call::plain);
-        assert_says(engine.evaluate(&[zeros()], &calls), Exit::BadInput, &["Toy.tla:6:", "Endless", "did not end"]);
-        assert_eq!(engine.evaluate(&[zeros()], &calls[..1]).unwrap(), [[Value::Int(0)]]);
-        engine.kill();
+    stops_an_endless_evaluation::<Embedded>((), |_| {});
+    stops_an_endless_evaluation::<Tlc>(toolchain(), |engine| {
+        engine.backend.kill();
         assert_says(engine.initial(), Exit::Untested, &["died"]);
-        assert_eq!(engine.initial().unwrap(), [zeros()]);
-        stop.request();
-        assert!(engine.evaluate(&[zeros()], &calls).unwrap_err().is_abandoned());
+    });
+}
+
+#[test]
+fn what_passes_a_limit_of_the_embedded_engine_is_named_and_the_engine_goes_on() {
+    let cases = [
+        (r"LET RECURSIVE F(_) F(n) == F(n + 1) IN F(x)", "never ends"),
+        (r"LET f[n \in Int] == f[n + 1] + 1 IN f[x]", "never ends"),
+        (r"LET RECURSIVE A A == A \cup {x} IN 1 \in A", "never ends"),
+        (r"SUBSET (x..40)", "too large"),
+        (r"x..2000000000", "too large"),
+        (r"[x..30 -> 1..30]", "too large"),
+        (r"{<<a, b>> : a \in x..1999, b \in 1..2000}", "too large"),
+        (r"Permutations(x..20)", "too large"),
+        (r"LET RECURSIVE F(_) F(s) == IF Len(s) = 0 THEN 0 ELSE F(<<s, s>>) IN F(<<x>>)", "memory"),
+        (r#"LET RECURSIVE F(_) F(s) == IF Len(s) = x THEN 0 ELSE F(s \o s) IN F("a")"#, "memory"),
+        (r"LET RECURSIVE F(_) F(s) == IF s = {} THEN 0 ELSE F({s}) IN F({{x}})", "nested"),
+    ];
+    let lines = cases.iter().enumerate().map(|(index, (text, _))| format!("\nE{index} == {text}"));
+    let body = COUNTER.replace("Naturals", "Integers, Sequences, TLC") + &String::from_iter(lines);
+    let mut engine = Toy::new(&body, CFG).open(EngineKind::Embedded).unwrap();
+    for (index, (_, cause)) in cases.iter().enumerate() {
+        let outcome = engine.evaluate(&[zeros()], &[Call::plain(&format!("E{index}"))]);
+        assert_says(outcome, Exit::BadInput, &[&format!("Toy.tla:{}:", index + 6), cause]);
+        assert_eq!(engine.evaluate(&[zeros()], &[Call::plain("x")]).unwrap(), [[Value::Int(0)]]);
     }
 }
 
-#[test]
-fn a_value_that_fills_the_memory_is_named_and_the_embedded_engine_goes_on() {
-    let grow = "RECURSIVE Grow(_)\nGrow(s) == Grow(s \\o s)\nHuge == Grow(<<x>>)";
-    let mut engine = Toy::new(&format!("{}\n{grow}", COUNTER.replace("Naturals", "Naturals, Sequences")), CFG)
-        .open(EngineKind::Embedded)
-        .unwrap();
-    let calls = ["x", "Huge"].map(Call::plain);
-    assert_says(engine.evaluate(&[zeros()], &calls), Exit::BadInput, &["Toy.tla:8:", "Huge", "memory", "--engine tlc"]);
-    assert_eq!(engine.evaluate(&[zeros()], &calls[..1]).unwrap(), [[Value::Int(0)]]);
-}
-
-fn open_tlc(sources: Sources, toolchain: Toolchain) -> Result<ChildEngine> {
-    ChildEngine::open(Box::new(Tlc(toolchain)), sources, Limits::new(Stop::default()))
+fn open_tlc(sources: Sources, toolchain: Toolchain) -> Result<Frontend<Tlc>> {
+    Frontend::open(toolchain, sources, Limits::new(Stop::default()))
 }
 
 #[test]

@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// What the generated text may name.
-pub const PRELUDE: &str = r#"EXTENDS Integers, Sequences, FiniteSets, TLC, Bags
+pub const PRELUDE: &str = r#"EXTENDS Integers, Sequences, FiniteSets, TLC, Bags, SequencesExt, BagsExt
 CONSTANTS Ms, Nil, Words, Op(_)
 VARIABLES x, y, z
 Init == x = 0 /\ y = {} /\ z = [a |-> 0, b |-> "u"]
@@ -21,6 +21,12 @@ Put(target, n) == target' = n
 RECURSIVE Fold(_, _, _)
 Fold(f(_, _), n, s) == IF s = {} THEN n ELSE LET m == CHOOSE m \in s : TRUE IN Fold(f, f(n, m), s \ {m})
 fact[n \in Nat] == IF n = 0 THEN 1 ELSE n * fact[n - 1]
+RECURSIVE Even(_), Odd(_)
+Even(n) == IF n <= 0 THEN TRUE ELSE Odd(n - 1)
+Odd(n) == IF n <= 0 THEN FALSE ELSE Even(n - 1)
+Kept(n, v) == v + n = (v + n)'
+Sooner(n, v, step) == LET sum == v + n * step IN sum + sum' - Double(sum)'
+Grows(v) == v' >= v
 Own == INSTANCE Part WITH p <- x, q <- y, K <- 2
 Of(k) == INSTANCE Part WITH p <- x, q <- y, K <- k
 Other == INSTANCE Part WITH p <- z.a, q <- {x}, K <- Limit"#;
@@ -77,6 +83,26 @@ R . z | R . [a |-> $I, b |-> $W] | R . [b |-> $W, a |-> $I] | R . [$R EXCEPT !.a
 R 6-6L "a" :> $I @@ z? | R 16-16L [[k |-> $R] EXCEPT !.k.a = @ + $I].k
 F . (0 :> 1) | F . <<5, 6>> | F . [%I \in $S |-> ~$I] | F 7-7 $I :> $I | F 6-6L $F @@ $F | F . [$F EXCEPT ![$I] = $I, ![1] = @ * 2]
 G . EmptyBag | G . SetToBag(y) | G . SetToBag($S) | G 10-10L $G (+) $G | G 11-11L $G (-) $G | G . BagUnion({$G, $G})
+W . ToString($W) | W . ToString($M) | W . ToString(<<$I, $W, $M>>) | W . ToString({$I, $I}) | W . ToString($N) | W . ToString([k |-> $I])
+W . ToString({{$M}, $N}) | W . ToString($I :> $B) | W . Tail($W) | W . SubSeq($W, 1, $I) | W . ReplaceAllSubSeqs($W, "u", $W)
+B . Even($I) | I . Cardinality(SubBag($G)) | G . BagOfAll(LAMBDA n1 : n1 % 2, $G) | B . <<ENABLED (x' \in $S)>>[1]
+I 0 LET RECURSIVE n6(_) n6(%I) == IF n7 <= 0 THEN ~$I ELSE ($I) + n6(n7 - 1) IN n6(3)
+Q 0 LET n6[%I \in 0..3] == IF n7 = 0 THEN ~$Q ELSE Append(n6[n7 - 1], $I) IN n6[2]
+S 0 CHOOSE %S \in $T : ~$B | N 0 CHOOSE %N \in SUBSET Ms : ~$B | F 0 CHOOSE %F \in [{$I, $I} -> $S] : ~$B
+Q 0 CHOOSE %Q \in {$Q, $Q, $Q} : ~$B | M 0 (CHOOSE n8 \in [Ms -> $N] : Cardinality(Range(n8)) > 1)[$M]
+I . Max($S) | I . Min($S) | I . SumSet($S) | I . ProductSet($S) | I . Quantify($S, LAMBDA %I : ~$B) | I . Last($Q) | I . SumBag($G)
+I . FoldSet(LAMBDA n1, n2 : n1 - 2 * n2, $I, $S) | I . FoldLeft(LAMBDA n1, n2 : n1 - 2 * n2, $I, $Q) | I . SumFunction($F)
+I . FoldRight(LAMBDA n1, n2 : n1 - 2 * n2, $Q, $I) | I . FoldFunction(-, $I, $F) | I . FoldBag(LAMBDA n1, n2 : n1 - 2 * n2, $I, $G)
+I . SelectInSeq($Q, LAMBDA %I : ~$B) | I . SelectLastInSubSeq($Q, $I, $I, LAMBDA %I : ~$B) | I . MapThenSumSet(Cardinality, $T)
+I . MapThenFoldSet(-, $I, Double, Max, $S) | I . FoldSet(LAMBDA n1, n2 : Len(n1) + n2, 0, $U) | I . Len(SetToSeq($N))
+B . Contains($Q, $I) | B . IsPrefix($Q, $Q) | B . IsPrefix($W, $W) | B . IsSuffix($Q, $Q) | B . IsInjective($F) | B . IsInjective($Q)
+Q . SetToSeq($S) | Q . SetToSortSeq($S, >) | Q . Reverse($Q) | Q . Front($Q) | Q . RemoveFirst($Q, $I) | Q . InsertAt($Q, $I, $I)
+Q . FlattenSeq(<<$Q, $Q>>) | Q . LongestCommonPrefix({$Q, $Q}) | Q . FoldSeq(Cons, $Q, $Q) | M . Head(SetToSeq($N))
+S . ToSet($Q) | S . SymDiff($S, $S) | S . Range($F) | T . kSubset($I, $S) | T . Choices({$S, $S}) | P . ToSet(Zip($Q, $Q))
+B 5-5 $Q \in SetToSeqs({$I, $I, 2}) | B 5-5 $Q \in AllSubSeqs($Q) | B 5-5 $Q \in Suffixes($Q) | B 5-5 $Q \in SeqOf({$I, $I}, 2)
+F . Restrict($F, $S) | F . AntiFunction($Q) | G . BagAdd($G, $I) | G . BagRemove($G, $I) | G . ToBag($Q)
+X 0 /\ $X;/\ Grows(x + $I) | X 0 /\ $X;/\ Sooner(2, x, x) # $I | X 0 /\ $X;/\ Kept(1, x % 2) | X 0 /\ $X;/\ Even(x')
+X 0 LET n6 == x' + 1 IN (x' = 1 \/ x' = 2) /\ n6 > ($I)
 X . UNCHANGED x? | X . x' = 1? | X 5-5 x' = $I | X 5-5 x' \in $S | X . Put(x, $I) | X 3-3L $X \/ $X | X 3-3L $B /\ $X | X 3-3L $X /\ $X
 X 0 \E %I \in $S : ~$X | X 0 \A %I \in {$I, $I} : ~$X | X 0 IF $B THEN $X ELSE $X | X . (CASE $B -> $X [] OTHER -> $X)
 X 0 LET %I == $I IN ~$X | X . [$X]_x | X . <<$X>>_x | X 0 /\ $X;/\ x' > $I | X 0 /\ $X;/\ (x + $I)' # $I | X . Pick($B, $X, $X)
@@ -203,7 +229,9 @@ impl Generator {
                 }
                 ('%', Some(kind)) if kind.is_ascii_uppercase() => {
                     letters.next();
-                    new.push((kind, format!("v{number}_{}", new.len())));
+                    // The template's own `n7` is this name.
+                    let is_used = template.contains("(n7 - 1)") || template.contains("[n7 - 1]");
+                    new.push((kind, if is_used { format!("n{number}_7") } else { format!("v{number}_{}", new.len()) }));
                     text.push_str(&new[new.len() - 1].1);
                 }
                 ('~', Some('$')) => self.bound.append(&mut new),

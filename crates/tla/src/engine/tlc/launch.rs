@@ -3,11 +3,11 @@
 use base::error::{Error, Result};
 
 use super::errors;
+use super::process::Process;
 use super::toolchain::{Toolchain, class_path};
 use super::unicode::Letters;
-use crate::engine::child::launcher::{Launcher, Limits};
-use crate::engine::child::process::Process;
-use crate::engine::child::wire::{garbled, read_failure, read_list, read_properties, read_texts};
+use super::wire::{garbled, read_failure, read_list, read_properties, read_texts};
+use crate::engine::backend::Limits;
 use crate::engine::interface::{Operator, Outline};
 use crate::packed_state::{read_number, read_text};
 use crate::syntax::sources::Sources;
@@ -27,33 +27,19 @@ const FLAGS: [&str; 10] = [
     "-Djava.io.tmpdir=unpacked",
 ];
 
-pub struct Tlc(pub Toolchain);
-
-impl Launcher for Tlc {
-    fn start(&self, sources: &Sources, limits: &Limits) -> Result<(Process, Outline)> {
-        let Self(toolchain) = self;
-        let class_path = class_path([&toolchain.classes()?, &toolchain.jar].into_iter().chain(&sources.libraries))?;
-        let letters = Letters::of(sources);
-        let folder = sources.stage(|file| letters.disguise(file))?;
-        std::fs::create_dir(folder.path().join("unpacked")).map_err(Error::writing(folder.path()))?;
-        let mut java = toolchain.command("java");
-        java.args(FLAGS).arg("-cp").arg(class_path).arg("tlafuzz.Server").current_dir(folder.path());
-        java.args([&sources.spec().name, &limits.patience.as_millis().to_string(), &letters.argument()]);
-        let death = |_, said: &str| {
-            Error::unusable(format!("the JVM that runs TLC died{said}"))
-                .fix("check that `java -version` works and that memory is not short, or use `--engine embedded`")
-        };
-        let mut process =
-            Process::start(java, Some(folder), death).map_err(|cause| toolchain.wrong_jdk(&cause.to_string()))?;
-        let reply = process.exchange(b"L", &limits.stop)?;
-        match reply.strip_prefix(b"K") {
-            Some(mut body) => Ok((process, read_outline(&mut body, sources).ok_or_else(garbled)?)),
-            None => Err(errors::at_load(&read_failure(&reply)?.1, sources)),
-        }
-    }
-
-    fn tidy(&self, said: String, sources: &Sources) -> String {
-        errors::tidy(&said, sources)
+pub fn launch(toolchain: &Toolchain, sources: &Sources, limits: &Limits) -> Result<(Process, Outline)> {
+    let class_path = class_path([&toolchain.classes()?, &toolchain.jar].into_iter().chain(&sources.libraries))?;
+    let letters = Letters::of(sources);
+    let folder = sources.stage(|file| letters.disguise(file))?;
+    std::fs::create_dir(folder.path().join("unpacked")).map_err(Error::writing(folder.path()))?;
+    let mut java = toolchain.command("java");
+    java.args(FLAGS).arg("-cp").arg(class_path).arg("tlafuzz.Server").current_dir(folder.path());
+    java.args([&sources.spec().name, &limits.patience.as_millis().to_string(), &letters.argument()]);
+    let mut process = Process::start(java, folder).map_err(|cause| toolchain.wrong_jdk(&cause.to_string()))?;
+    let reply = process.exchange(b"L", &limits.stop)?;
+    match reply.strip_prefix(b"K") {
+        Some(mut body) => Ok((process, read_outline(&mut body, sources).ok_or_else(garbled)?)),
+        None => Err(errors::at_load(&read_failure(&reply)?.1, sources)),
     }
 }
 
@@ -61,7 +47,11 @@ fn read_outline(reply: &mut &[u8], sources: &Sources) -> Option<Outline> {
     let read_operator = |reply: &mut &[u8]| {
         let (name, module) = (read_text(reply)?.to_owned(), sources.module(read_text(reply)?));
         let (line, is_action, params) = (read_number(reply)? as usize, read_number(reply)? == 1, read_texts(reply)?);
-        Some(module.map(|module| (name, Operator { params, is_action, file: module.path.clone(), line })))
+        Some(
+            module
+                .filter(|module| !module.is_built_in)
+                .map(|module| (name, Operator { params, is_action, file: module.path.clone(), line })),
+        )
     };
     let outline = Outline {
         properties: Vec::new(),
@@ -73,7 +63,8 @@ fn read_outline(reply: &mut &[u8], sources: &Sources) -> Option<Outline> {
         invariants: read_texts(reply)?,
         constraints: read_texts(reply)?,
         view: read_texts(reply)?.pop(),
-        unchecked: read_texts(reply)?,
+        action_constraints: read_texts(reply)?,
+        unchecked: Vec::new(),
         operators: read_list(reply, read_operator)?.into_iter().flatten().collect(),
         files: sources.paths(),
         record_fields: sources.record_fields(),

@@ -1,8 +1,11 @@
-//! The real TLC, in a JVM child.
+//! The real TLC, in a JVM that runs the classes of `tlc-server/`.
 
+mod client;
 mod errors;
 mod launch;
+mod process;
 pub mod toolchain;
 mod unicode;
+mod wire;
 
-pub use launch::Tlc;
+pub(super) use client::Tlc;

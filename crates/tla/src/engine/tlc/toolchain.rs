@@ -35,6 +35,7 @@ fn path_from(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+#[derive(Clone)]
 pub struct Toolchain {
     /// The folder that holds `java` and `javac`.
     pub bin: PathBuf,

@@ -1,10 +1,10 @@
-//! An engine's process, and the frames on its pipes.
+//! The JVM's process, and the frames on its pipes.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::time::Instant;
 
 use base::error::{Error, Result};
 use base::stop::Stop;
@@ -13,32 +13,27 @@ use base::text::clip;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::wire::write_frame;
+use crate::engine::backend::{GRACE, abandoned};
 
 const MAX_FRAME_BYTES: usize = 1 << 29;
-/// How long an answer is waited for once the run should be over.
-const GRACE: Duration = Duration::from_millis(1_500);
-
-/// Words the end of a process, given its status and what is to be quoted of it.
-pub type Death = fn(Option<ExitStatus>, &str) -> Error;
 
 pub struct Process {
     child: Child,
     requests: ChildStdin,
     replies: BufReader<ChildStdout>,
     log: File,
-    death: Death,
     /// What it reads its files from.
-    _folder: Option<TempFolder>,
+    _folder: TempFolder,
 }
 
 impl Process {
-    pub fn start(mut command: Command, folder: Option<TempFolder>, death: Death) -> io::Result<Self> {
+    pub fn start(mut command: Command, folder: TempFolder) -> io::Result<Self> {
         let log = tempfile::tempfile()?;
         // In a group of its own, Ctrl-C leaves it running while the campaign winds down.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?);
         let mut child = command.spawn()?;
         let (requests, replies) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok(Self { child, requests, replies: BufReader::with_capacity(1 << 16, replies), log, death, _folder: folder })
+        Ok(Self { child, requests, replies: BufReader::with_capacity(1 << 16, replies), log, _folder: folder })
     }
 
     /// After an error the process is of no more use.
@@ -48,7 +43,7 @@ impl Process {
         let moment = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
         while poll(&mut [PollFd::new(self.replies.get_ref(), PollFlags::IN)], Some(&moment)).unwrap_or(0) == 0 {
             if asked.elapsed() > GRACE && stop.is_due() {
-                return Err(Error::abandoned("the run ended while the model was being evaluated"));
+                return Err(abandoned());
             }
         }
         self.read_frame().map_err(|_| self.death())
@@ -73,7 +68,9 @@ impl Process {
         let log = String::from_utf8_lossy(&log);
         let words: Vec<_> = log.lines().filter(|line| !line.starts_with(char::is_whitespace)).take(3).collect();
         let said = if words.is_empty() { String::new() } else { format!(": {}", clip(&words.join("; "), 400)) };
-        (self.death)(status, &format!("{}{said}", status.map(|status| format!(" ({status})")).unwrap_or_default()))
+        let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
+        Error::unusable(format!("the JVM that runs TLC died{status}{said}"))
+            .fix("check that `java -version` works and that memory is not short, or use `--engine embedded`")
     }
 
     pub fn kill(&mut self) {

@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 
 use base::error::{Error, Result};
 
-use crate::packed_state::{read_number, read_text, read_value, write_number, write_text, write_value};
+use crate::packed_state::{read_number, read_text, read_value, write_number};
 use crate::{Reason, Value};
 
 /// A four-byte length, then that many bytes.
@@ -49,15 +49,6 @@ pub fn read_failure(reply: &[u8]) -> Result<(usize, String)> {
     let mut body = reply.get(1..).unwrap_or_default();
     let position = read_number(&mut body).ok_or_else(garbled)?;
     Ok((position as usize, read_text(&mut body).ok_or_else(garbled)?.to_owned()))
-}
-
-pub fn write_reason(out: &mut Vec<u8>, reason: &Reason<Value>) {
-    [reason.held, reason.is_case.into(), reason.line].into_iter().for_each(|number| write_number(out, number as u64));
-    [&reason.file.display().to_string(), &reason.conjunct].into_iter().for_each(|text| write_text(out, text));
-    write_list(out, &reason.values, |out, (name, value)| {
-        write_text(out, name);
-        write_value(out, value);
-    });
 }
 
 pub fn read_reason(input: &mut &[u8]) -> Option<Reason> {
