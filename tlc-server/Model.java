@@ -40,6 +40,9 @@ final class Model {
     private final FastTool tool;
     private final ModuleNode root;
     private final UniqueString[] variables;
+    /** Each variable as it was last read. Most are the same in the next request, and in the successors. */
+    private final Value[] lastValues;
+    private final byte[][] lastBytes;
     private final Map<String, SymbolNode> symbols = new HashMap<>();
     private final Map<OpDefNode, Arguments> searches = new HashMap<>();
     private final List<Property> properties = new ArrayList<>();
@@ -52,6 +55,8 @@ final class Model {
         root = tool.getSpecProcessor().getRootModule();
         variables = names(root.getVariableDecls()).stream().sorted()
                 .map(UniqueString::uniqueStringOf).toArray(UniqueString[]::new);
+        lastValues = new Value[variables.length];
+        lastBytes = new byte[variables.length][];
         for (SymbolNode[] group : new SymbolNode[][] {root.getOpDefs(), root.getConstantDecls(), root.getVariableDecls()}) {
             for (SymbolNode symbol : group) {
                 symbols.put(symbol.getName().toString(), symbol);
@@ -154,21 +159,30 @@ final class Model {
 
     TLCState readState(ByteBuffer in) {
         TLCState state = TLCState.Empty.createEmpty();
-        for (UniqueString variable : variables) {
-            Value value = Wire.readValue(in);
-            value.deepNormalize();
-            state = state.bind(variable, value);
+        for (int i = 0; i < variables.length; i++) {
+            if (lastBytes[i] == null || !Wire.takes(in, lastBytes[i])) {
+                int start = in.position();
+                Value value = Wire.readValue(in);
+                value.deepNormalize();
+                lastValues[i] = value;
+                lastBytes[i] = Arrays.copyOfRange(in.array(), start, in.position());
+            }
+            state = state.bind(variables[i], lastValues[i]);
         }
         return state;
     }
 
     private void writeState(Wire out, TLCState state) {
-        for (UniqueString variable : variables) {
-            IValue value = state.lookup(variable);
+        for (int i = 0; i < variables.length; i++) {
+            IValue value = state.lookup(variables[i]);
             if (value == null) {
-                throw new IllegalArgumentException("it leaves the variable " + variable + " unassigned");
+                throw new IllegalArgumentException("it leaves the variable " + variables[i] + " unassigned");
             }
-            out.value(value);
+            if (value == lastValues[i]) {
+                out.putAll(lastBytes[i]);
+            } else {
+                out.value(value);
+            }
         }
     }
 

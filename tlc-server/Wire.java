@@ -59,6 +59,15 @@ final class Wire {
         return this;
     }
 
+    Wire putAll(byte[] octets) {
+        if (size + octets.length > bytes.length) {
+            bytes = Arrays.copyOf(bytes, 2 * (size + octets.length));
+        }
+        System.arraycopy(octets, 0, bytes, size, octets.length);
+        size += octets.length;
+        return this;
+    }
+
     Wire number(long number) {
         for (; number >= 0x80; number >>>= 7) {
             put((int) number | 0x80);
@@ -68,11 +77,7 @@ final class Wire {
 
     Wire text(String text) {
         byte[] utf8 = traded(text).getBytes(StandardCharsets.UTF_8);
-        number(utf8.length);
-        for (byte octet : utf8) {
-            put(octet);
-        }
-        return this;
+        return number(utf8.length).putAll(utf8);
     }
 
     Wire texts(List<String> texts) {
@@ -123,6 +128,14 @@ final class Wire {
         Wire wire = new Wire();
         wire.value(value);
         return readValue(wire.frame().position(Integer.BYTES));
+    }
+
+    /** Passes over these bytes if they come next. */
+    static boolean takes(ByteBuffer in, byte[] octets) {
+        int end = in.position() + octets.length;
+        boolean isNext = end <= in.limit() && Arrays.equals(in.array(), in.position(), end, octets, 0, octets.length);
+        in.position(isNext ? end : in.position());
+        return isNext;
     }
 
     static long readNumber(ByteBuffer in) {

@@ -1,12 +1,11 @@
 //! Takes records of any shape to the model, through operators that the user writes in TLA+.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base::error::{Complaint, Result};
 use base::text::clip;
 use serde_json::Value as Json;
-use tla::{Call, NULL, Outline, Value, from_json};
+use tla::Outline;
 
 use crate::trace::Event;
 
@@ -47,10 +46,6 @@ impl Mapping {
         };
         Event { name, record: Some(Arc::new(record)), ..Event::default() }
     }
-
-    pub fn call(operator: &Arc<str>, record: &Json, outline: &Outline) -> Call {
-        Call { operator: operator.clone(), args: [record_value(record, &outline.model_values)].into() }
-    }
 }
 
 /// A log may have a `reset` field of its own, so only the protocol's event counts, which says nothing else.
@@ -61,45 +56,10 @@ fn is_reset(record: &Json) -> bool {
     matches!(said[..], [(key, Json::Bool(true))] if key.eq_ignore_ascii_case("reset"))
 }
 
-/// Any JSON has a value, so that a field which the mapping does not read can do no harm.
-fn record_value(json: &Json, model_values: &BTreeSet<String>) -> Value {
-    let inner = |json| record_value(json, model_values);
-    match json {
-        Json::Null => Value::Model(NULL.into()),
-        Json::Array(items) => Value::sequence(items.iter().map(inner)),
-        Json::Object(fields)
-            if !fields.keys().any(|key| key.starts_with('#')) || tagged(json, model_values).is_none() =>
-        {
-            Value::function(fields.iter().map(|(name, value)| (Value::Str(name.as_str().into()), inner(value))))
-        }
-        _ => tagged(json, model_values).unwrap_or_else(|| Value::Str(json.to_string().into())),
-    }
-}
-
-/// As an argument is read, if TLC can take that.
-fn tagged(json: &Json, model_values: &BTreeSet<String>) -> Option<Value> {
-    from_json(json, model_values).ok().filter(|value| value.wide_integer().is_none())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use serde_json::json;
-
-    #[test]
-    fn any_json_has_a_value() {
-        for (json, value) in [
-            (json!({"a": null, "b": [1.5, 2.0, -0.0]}), r#"[a |-> null, b |-> <<"1.5", 2, 0>>]"#),
-            (
-                json!([2147483647, 2147483648_u64, 1e300, u64::MAX]),
-                r#"<<2147483647, "2147483648", "1e+300", "18446744073709551615">>"#,
-            ),
-            (json!(["w1", "w2", {}]), r#"<<w1, "w2", <<>>>>"#),
-            (json!([{"#set": [2, 1]}, {"#set": null}, {"#text": 1}]), "<<{1, 2}, [#set |-> null], [#text |-> 1]>>"),
-        ] {
-            assert_eq!(record_value(&json, &["w1".to_owned()].into()).to_string(), value);
-        }
-    }
 
     #[test]
     fn a_record_is_named_by_its_label_and_only_the_protocols_reset_is_one() {

@@ -12,6 +12,7 @@ pub mod install_tlc;
 mod linearizability;
 mod mapping;
 mod protocol;
+mod record_values;
 mod resolve;
 pub mod server;
 mod shortest_paths;

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use base::error::{Error, Result};
 use tla::{Call, add_field_names};
 
-use super::mapping::Mapping;
 use super::state_space::{CallId, Space};
-use crate::trace::{Event, Observation};
+use crate::trace::{Event, Json, Observation};
 
 impl Space {
     pub fn resolve_action(&mut self, event: &Event) -> Result<CallId> {
         if let Some((mapping, record)) = self.mapping.as_ref().zip(event.record.as_ref()) {
-            return Ok(self.call_id(&Mapping::call(&mapping.step, record, &self.outline)));
+            let call = self.record_call(mapping.step.clone(), record);
+            return Ok(self.call_id(&call));
         }
         let key = (event.name.clone(), event.params.clone());
         if let Some(id) = self.resolved.actions.get(&key) {
@@ -32,8 +32,12 @@ impl Space {
     }
 
     /// The mapping's internal action, with the event's record.
-    pub fn resolve_preparation(&self, event: &Event) -> Option<Call> {
-        Some(Mapping::call(self.mapping.as_ref()?.internal.as_ref()?, event.record.as_ref()?, &self.outline))
+    pub fn resolve_preparation(&mut self, event: &Event) -> Option<Call> {
+        Some(self.record_call(self.mapping.as_ref()?.internal.clone()?, event.record.as_ref()?))
+    }
+
+    fn record_call(&mut self, operator: Arc<str>, record: &Json) -> Call {
+        Call { operator, args: [self.record_values.value(record, &self.outline.model_values)].into() }
     }
 
     /// The event of the action that answers this one, with the parameters that both have.

@@ -14,6 +14,7 @@ use tla::{Call, Engine, Outline, Reason, Value, state_text};
 use super::choice_sample::Sampler;
 use super::engine_handle::{EngineHandle, Promise};
 use super::mapping::Mapping;
+use super::record_values::RecordValues;
 use super::state_facts::{Facts, facts_of};
 use super::state_ref::StateRef;
 use super::state_survey::{Survey, successors_of, survey};
@@ -60,6 +61,7 @@ pub struct Space {
     choice_of_call: Vec<u32>,
     call_of_choice: Vec<CallId>,
     pub(super) resolved: Resolved,
+    pub(super) record_values: RecordValues,
     steps: HashMap<(StateId, CallId), Box<[StateId]>>,
     /// The property that a step breaks. A step from nowhere leads to an initial state.
     broken: HashMap<(Option<StateId>, StateId), Option<PropertyId>>,
@@ -95,6 +97,7 @@ impl Space {
             choice_of_call: Vec::new(),
             call_of_choice: Vec::new(),
             resolved: Resolved::default(),
+            record_values: RecordValues::default(),
             steps: HashMap::default(),
             values: HashMap::default(),
             distinct_values: IndexSet::default(),

@@ -56,6 +56,23 @@ fn behaviour(project: &Project, name: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_step_that_breaks_an_action_constraint_leaves_the_bounds_though_its_state_is_within_them() {
+    let spec = format!("{COUNTER}\nSlowly == n' <= n + 1");
+    let project = Project::empty().with_spec(&spec, "ACTION_CONSTRAINT Slowly\nALIAS Small");
+    let leap = r#"{"Name": "Add", "Params": {"k": 2}}"#;
+    for engine in ["embedded", "tlc"] {
+        check(
+            &project,
+            &[ADD, ADD, DEC, RESET, leap, DEC, RESET, ADD, ADD, DEC_REFUSED],
+            &format!("--engine {engine}"),
+        )
+        .exits(1)
+        .says("1 pass, 1 fail, 1 left the model's bounds")
+        .says("ALIAS Small is not checked");
+    }
+}
+
+#[test]
 fn each_failing_trace_is_named_at_its_first_bad_line_on_both_engines() {
     let project = counter("");
     let log = [ADD, DEC, DEC, DEC, RESET, ADD, DEC_REFUSED, RESET, ADD, ADD, &read(5), RESET, DEC_REFUSED, ADD];

@@ -223,8 +223,8 @@ mod tests {
     fn any_value() -> impl Strategy<Value = Value> {
         let leaf = prop_oneof![
             any::<bool>().prop_map(Value::Bool),
-            any::<i64>().prop_map(Value::Int),
-            "[a-cé\"]{0,3}".prop_map(|text| Value::Str(text.into())),
+            prop_oneof![any::<i64>(), 0..3_i64].prop_map(Value::Int),
+            "(aaaaaaa)?[a-cé\"\\x00]{0,3}".prop_map(|text| Value::Str(text.into())),
             "w[12]".prop_map(|name| Value::Model(name.into())),
         ];
         leaf.prop_recursive(3, 24, 4, |inner| {
@@ -236,6 +236,32 @@ mod tests {
         })
     }
 
+    /// The derived order is the canonical one.
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    enum Plain {
+        Bool(bool),
+        Int(i64),
+        Str(String),
+        Model(String),
+        Set(BTreeSet<Self>),
+        Fn(std::collections::BTreeMap<Self, Self>),
+    }
+
+    impl Plain {
+        fn of(value: &Value) -> Self {
+            match value {
+                Value::Bool(truth) => Self::Bool(*truth),
+                Value::Int(number) => Self::Int(*number),
+                Value::Str(text) => Self::Str(text.to_string()),
+                Value::Model(name) => Self::Model(name.to_string()),
+                Value::Set(members) => Self::Set(members.iter().map(Self::of).collect()),
+                Value::Fn(entries) => {
+                    Self::Fn(entries.iter().map(|(key, it)| (Self::of(&key), Self::of(it))).collect())
+                }
+            }
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded_cases(256))]
         #[test]
@@ -243,6 +269,15 @@ mod tests {
             prop_assert_eq!(&from_json(&to_json(&value), &names()).unwrap(), &value);
             let state = vec![value];
             prop_assert_eq!(PackedState::new(&state).unpack(), state);
+        }
+
+        #[test]
+        fn values_have_the_order_that_keys_were_made_with(values in prop::collection::vec(any_value(), 2..12)) {
+            for (first, second) in itertools::iproduct!(&values, &values) {
+                prop_assert_eq!(first.cmp(second), Plain::of(first).cmp(&Plain::of(second)));
+                prop_assert_eq!(first == second, Plain::of(first) == Plain::of(second));
+                prop_assert_eq!(first == second, first.fingerprint() == second.fingerprint());
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Reads a TLC configuration.
 
+use std::ops::Range;
+
 use base::error::{Error, Result};
 use indexmap::IndexSet;
 
@@ -55,18 +57,34 @@ const KEYWORDS: [(&str, &str); 15] = [
     ("TYPE_CONSTRAINT", ""),
 ];
 
-/// What a cfg asks for and no engine does, such as `SYMMETRY Swaps`. It goes by the words alone, since TLC reads more.
-pub fn ignored_sections(file: &SourceFile) -> Vec<String> {
+/// The tokens of the sections that no engine uses, each with its keyword. It goes by the words alone, since TLC reads
+/// more than `Cfg` does.
+fn ignored_tokens(file: &SourceFile) -> impl Iterator<Item = (&'static str, Range<usize>)> {
     const IGNORED: [&str; 6] = ["POSTCONDITION", "SYMMETRY", "CHECK_DEADLOCK", "ALIAS", "TYPE", "TYPE_CONSTRAINT"];
-    let (mut section, mut ignored) = ("", Vec::new());
-    for word in file.words() {
-        match KEYWORDS.iter().find(|(one, several)| word == *one || word == *several) {
-            Some((keyword, _)) => section = keyword,
-            None if IGNORED.contains(&section) && word != "FALSE" => ignored.push(format!("{section} {word}")),
-            None => {}
-        }
-    }
-    ignored
+    let in_sections = file.words().zip(&file.tokens).scan("", |section, (word, token)| {
+        *section = keyword(word).map_or(*section, |(one, _)| one);
+        Some((*section, token.clone()))
+    });
+    in_sections.filter(|(section, _)| IGNORED.contains(section))
+}
+
+/// What a cfg asks for and no engine does, such as `SYMMETRY Swaps`.
+pub fn ignored_sections(file: &SourceFile) -> impl Iterator<Item = String> {
+    let words = ignored_tokens(file).map(|(section, token)| (section, &file.text[token]));
+    words
+        .filter(|(_, word)| keyword(word).is_none() && *word != "FALSE")
+        .map(|(section, word)| format!("{section} {word}"))
+}
+
+/// With blanks in their place. An older TLC does not know all of them.
+pub fn without_ignored_sections(file: &SourceFile) -> SourceFile {
+    let mut text = file.text.clone();
+    ignored_tokens(file).for_each(|(_, token)| text.replace_range(token.clone(), &" ".repeat(token.len())));
+    SourceFile::cfg(&file.path, &text, &file.name)
+}
+
+fn keyword(word: &str) -> Option<(&'static str, &'static str)> {
+    KEYWORDS.into_iter().find(|(one, several)| word == *one || word == *several)
 }
 
 impl Cfg {
@@ -113,7 +131,7 @@ impl<'a> Reader<'a> {
     }
 
     fn keyword(&self) -> Option<(&'static str, &'static str)> {
-        KEYWORDS.into_iter().find(|(one, several)| self.peek().is_some_and(|word| word == *one || word == *several))
+        keyword(self.peek()?)
     }
 
     fn expected(&self, what: &str) -> Error {

@@ -90,13 +90,9 @@ impl Resolver<'_> {
             ("let_in", [definitions @ .., body]) => self.let_in(definitions, *body),
             ("bounded_quantification", [quantifier, bounds @ .., body]) => {
                 let binder = if quantifier.kind() == "exists" { Binder::Exists } else { Binder::Forall };
-                let bounds = self.bounds(bounds).map(|it| self.evaluated_together(it))?;
-                self.nested(node, binder, &bounds, *body)
+                self.over_bounds(node, binder, bounds, *body)
             }
-            ("set_map", [body, bounds @ ..]) => {
-                let bounds = self.bounds(bounds).map(|it| self.evaluated_together(it))?;
-                self.nested(node, Binder::Map, &bounds, *body)
-            }
+            ("set_map", [body, bounds @ ..]) => self.over_bounds(node, Binder::Map, bounds, *body),
             ("set_filter", [bound, body]) => {
                 self.bounds(&[*bound]).and_then(|it| self.nested(node, Binder::Filter, &it, *body))
             }
@@ -261,15 +257,26 @@ impl Resolver<'_> {
         Ok(bounds)
     }
 
-    /// TLC evaluates every bound's set, even where the first is empty.
-    fn evaluated_together<'t>(&self, mut bounds: Vec<Bound<'t>>) -> Vec<Bound<'t>> {
-        let sets = bounds.iter().map(|(_, set)| set.clone()).dedup_by(Arc::ptr_eq).collect_vec();
+    /// TLC evaluates every bound's set once, even where the first is empty. So a `LET` holds the later ones.
+    fn over_bounds(&mut self, node: Node, binder: Binder, bounds: &[Node], body: Node) -> Result<Form> {
+        let (mut bounds, mut held) = (self.bounds(bounds)?, Vec::new());
+        let mut sets = Vec::from_iter(bounds.first().map(|(_, set)| set.clone()));
+        for (_, set) in bounds.iter_mut().skip(1) {
+            let is_first = Arc::ptr_eq(set, &sets[0]);
+            if !matches!(&set.form, Form::Apply(_, args) if args.is_empty()) {
+                let symbol = self.spec.add("", set.span, Vec::new(), Role::local(Vec::new(), set.clone()));
+                *set = Arc::new(Syntax { form: Form::Apply(symbol, Vec::new()), span: set.span });
+                held.push(symbol);
+            }
+            sets.extend((!is_first).then(|| set.clone()));
+        }
         if let [(_, first), ..] = &mut bounds[..]
             && sets.len() > 1
         {
             *first = Arc::new(Syntax { form: Form::Builtin(Builtin::FirstBound, sets), span: first.span });
         }
-        bounds
+        let form = self.nested(node, binder, &bounds, body)?;
+        Ok(if held.is_empty() { form } else { Form::Let(held, self.at(node, form)) })
     }
 
     /// One binder for each bound, each inside the one before.

@@ -12,6 +12,7 @@ use base::text::clip;
 use itertools::Itertools;
 
 use super::ast::Span;
+use super::cfg::without_ignored_sections;
 use super::community;
 use super::source_file::SourceFile;
 use crate::engine::EngineKind;
@@ -86,7 +87,9 @@ impl Sources {
         let modules =
             self.modules.iter().filter(|it| !it.is_built_in || !community::has_compiled_java(&self.libraries));
         let modules = modules.map(|module| (format!("{}.tla", module.name), text_of(module)));
-        for (name, text) in modules.chain([(format!("{}.cfg", self.cfg.name), text_of(&self.cfg))]) {
+        for (name, text) in
+            modules.chain([(format!("{}.cfg", self.cfg.name), text_of(&without_ignored_sections(&self.cfg)))])
+        {
             let path = folder.path().join(name);
             std::fs::write(&path, text + "\n").map_err(Error::writing(&path))?;
         }

@@ -93,6 +93,7 @@ impl Function {
     #[inline]
     pub(crate) fn place(&self, key: &Value) -> Result<Option<usize>, Incomparable> {
         match (self.keys(), key) {
+            (Some(keys), _) if let Some(place) = keys.place_of_atom(key) => Ok(Some(place)),
             (Some(keys), _) => Ok(keys.search(key)?.ok()),
             (None, Value::Int(key)) => Ok(usize::try_from(key.wrapping_sub(1)).ok().filter(|it| *it < self.len())),
             (None, _) if self.is_empty() => Ok(None),

@@ -56,14 +56,14 @@ const POWERS: [u64; WIDTH + 1] = {
 };
 
 impl Summary {
-    #[inline]
+    #[inline(always)]
     fn new<'v>(items: impl ExactSizeIterator<Item = &'v Value>, is_branch: bool, keys: Option<Set>) -> Self {
         let width = items.len();
         let (mut hash, mut shift, mut len) = if is_branch { (0, 1, 0) } else { (0, POWERS[width], width) };
         let (mut weight, mut depth, mut has_wide_integer) =
             keys.as_ref().map_or((0, 1, false), |keys| (keys.weight(), keys.depth(), keys.has_wide_integer()));
         for item in items {
-            if let Some(child) = item.list().filter(|_| is_branch).map(List::summary) {
+            if is_branch && let Some(child) = item.list().map(List::summary) {
                 (hash, shift) = (multiply_add(hash, child.shift, child.hash), multiply_add(shift, child.shift, 0));
                 len += child.len as usize;
             } else {
@@ -206,13 +206,13 @@ impl List {
         None
     }
 
-    #[inline]
-    pub fn get(&self, mut place: usize) -> Option<&Value> {
-        let mut list = self;
-        while list.summary().is_branch {
-            (_, list, place) = list.child_at(place)?;
-        }
-        list.items().get(place)
+    #[inline(always)]
+    pub fn get(&self, place: usize) -> Option<&Value> {
+        self.as_slice().map_or_else(|| self.get_in_tree(place), |items| items.get(place))
+    }
+
+    fn get_in_tree(&self, place: usize) -> Option<&Value> {
+        self.child_at(place).and_then(|(_, child, place)| child.get(place))
     }
 
     #[inline]
@@ -257,8 +257,9 @@ impl List {
                 Ordering::Equal => new,
                 Ordering::Greater => &items[at + old.len() - 1],
             };
-            let all = || (0..items.len() + 1 - old.len()).map(item);
-            return Self(ThinArc::from_header_and_iter(Summary::new(all(), false, keys), all().cloned()));
+            let places = 0..items.len() + 1 - old.len();
+            let summary = Summary::new(places.clone().map(item), false, keys);
+            return Self(ThinArc::from_header_and_iter(summary, places.map(|at| item(at).clone())));
         }
         Self::root(self.spliced_items(old, new), self.summary().is_branch, keys)
     }
@@ -274,8 +275,11 @@ impl List {
         } else {
             Items::from_iter(new)
         };
-        let (before, after) = (&self.items()[..old.start], &self.items()[old.end..]);
-        before.iter().cloned().chain(new).chain(after.iter().cloned()).collect()
+        let mut items = Items::with_capacity(self.items().len() + new.len());
+        self.items()[..old.start].iter().for_each(|item| items.push(item.clone()));
+        items.extend(new);
+        self.items()[old.end..].iter().for_each(|item| items.push(item.clone()));
+        items
     }
 
     /// Whether to make this many changes one by one, and not to build the list again.

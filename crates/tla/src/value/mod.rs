@@ -21,6 +21,8 @@ pub use text::Text;
 
 /// Sequences, records and functions are all `Fn`.
 #[derive(Clone, Debug, PartialEq, Eq)]
+// With a narrow tag, values are moved in odd pieces that stall the processor.
+#[repr(u64)]
 pub enum Value {
     Bool(bool),
     Int(i64),
@@ -128,9 +130,13 @@ impl Value {
     }
 
     /// The first that does not fit in TLC's 32 bits.
+    #[inline]
     pub fn wide_integer(&self) -> Option<i64> {
+        if self.has_wide_integer() { self.find_wide_integer() } else { None }
+    }
+
+    fn find_wide_integer(&self) -> Option<i64> {
         match self {
-            _ if !self.has_wide_integer() => None,
             Self::Int(number) => Some(*number),
             Self::Set(members) => members.iter().find_map(Self::wide_integer),
             Self::Fn(function) => function.iter().find_map(|(key, value)| key.wide_integer().or(value.wide_integer())),

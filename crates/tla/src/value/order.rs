@@ -23,11 +23,12 @@ impl Value {
     }
 
     /// Sets `met_kinds` if parts of different kinds decided the order. Only then may the two be incomparable.
-    #[inline]
+    #[inline(always)]
     pub(super) fn order(&self, other: &Self, met_kinds: &mut bool) -> Ordering {
         match (self, other) {
             (Self::Int(own), Self::Int(other)) => own.cmp(other),
             (Self::Str(own), Self::Str(other)) | (Self::Model(own), Self::Model(other)) => own.cmp(other),
+            (Self::Fn(own), Self::Fn(other)) if own.values().is_same(other.values()) => Ordering::Equal,
             _ => self.order_of_others(other, met_kinds),
         }
     }
@@ -45,7 +46,7 @@ impl Value {
     }
 
     /// As TLC's `=`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn equals(&self, other: &Self) -> Result<bool, Incomparable> {
         match (self, other) {
             (Self::Int(own), Self::Int(other)) => Ok(own == other),

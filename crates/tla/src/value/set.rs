@@ -45,6 +45,17 @@ impl Set {
         self.binary_search_by(|member| member.cmp(value)).is_ok()
     }
 
+    /// In a short set, looking through strings is quicker than ordering them.
+    #[inline(always)]
+    pub(super) fn place_of_atom(&self, value: &Value) -> Option<usize> {
+        let members = self.as_slice().filter(|members| members.len() <= 8)?;
+        match value {
+            Value::Str(text) => members.iter().position(|it| matches!(it, Value::Str(own) if own == text)),
+            Value::Model(name) => members.iter().position(|it| matches!(it, Value::Model(own) if own == name)),
+            _ => None,
+        }
+    }
+
     /// The value's place, or else where it would go. Fails where TLC cannot compare it with the members.
     #[inline]
     pub(crate) fn search(&self, value: &Value) -> Result<Result<usize, usize>, Incomparable> {

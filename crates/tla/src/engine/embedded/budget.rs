@@ -84,13 +84,13 @@ impl Budget {
         }
         self.spend(1)?;
         self.depth.set(depth + 1);
-        let result = if depth % 4 == 0 { with_room(work) } else { work() };
+        let result = if depth.is_multiple_of(4) { with_room(work) } else { work() };
         self.depth.set(depth);
         result
     }
 
     /// Passes a value that has just been built.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&self, value: Value) -> Evaluated<Value> {
         let weight = value.weight();
         if weight > HEAVIEST {

@@ -17,7 +17,7 @@ impl Eval<'_> {
         // The candidates that no other is known to come before. One whose test fails counts, as TLC would stop there.
         let mut firsts: Vec<(Value, Option<Halt>)> = Vec::new();
         let order = |first: &Value, second: &Value| self.program.order.compare(first, second);
-        let form = self.to_range_over(set, frame)?;
+        let form = self.describe_range(set, frame)?;
         let is_in_order = self.is_in_tlc_order(&form);
         self.visit(&form, &mut |member| {
             if firsts.iter().any(|(first, _)| order(first, member) == Some(Ordering::Less)) {

@@ -14,8 +14,13 @@ pub struct Code {
     pub is_named: bool,
     /// It speaks of the next state, whatever its parameters stand for.
     pub is_action: bool,
+    /// Its value may be a part of another.
+    pub may_borrow: bool,
+    /// It is a function at a key, and both are names or such paths.
+    pub is_path: bool,
 }
 
+#[repr(u8)]
 pub enum Kind {
     Literal(Value),
     Variable(usize),
@@ -81,7 +86,12 @@ pub struct Memory {
 
 impl Code {
     pub fn new(kind: Kind, parts: Vec<Self>, span: Span) -> Self {
-        Self { kind, parts: parts.into(), span, is_named: false, is_action: false }
+        let is_name =
+            |kind: &Kind| matches!(kind, Kind::Literal(_) | Kind::Variable(_) | Kind::Slot(_) | Kind::Once(_));
+        let is_index = matches!(kind, Kind::Field(..) | Kind::Builtin(Builtin::Index));
+        let may_borrow = is_index || is_name(&kind) || matches!(kind, Kind::Builtin(Builtin::Case));
+        let is_path = is_index && parts.iter().all(|part| part.is_path || is_name(&part.kind));
+        Self { kind, parts: parts.into(), span, is_named: false, is_action: false, may_borrow, is_path }
     }
 
     /// Without what only keeps its value.

@@ -10,7 +10,7 @@ use super::budget::with_room;
 use super::code::{Address, Callee, Code, Kind, Memory, Operator};
 use super::program::Program;
 use super::scope::{Application, Head, Meaning, Scope, Term};
-use crate::syntax::ast::{Form, Level, Node, Span, SymbolId};
+use crate::syntax::ast::{Form, Level, Node, Span, Symbol, SymbolId};
 use crate::syntax::builtins::Builtin;
 use crate::{Set, Value};
 
@@ -124,7 +124,9 @@ impl Compiler<'_> {
                 inner => (Kind::Same, vec![inner]),
             },
             Head::Call(call) => {
-                let arities = &self.program.spec.symbols[call.symbol].arities;
+                let Symbol { arities, level, .. } = &self.program.spec.symbols[call.symbol];
+                // Within a recursion, its needs are not yet known.
+                self.needs.next_state |= *level >= Level::Action;
                 (Kind::Call(self.definition(&call)), self.arguments(&call.args, arities))
             }
             Head::Let(symbols, body) => return self.let_in(&symbols, &body, span),
@@ -309,5 +311,5 @@ impl Compiler<'_> {
 
 fn wrapped(kind: Kind, code: Code) -> Code {
     let Code { span, is_named, is_action, .. } = code;
-    Code { kind, parts: [code].into(), span, is_named, is_action }
+    Code { is_named, is_action, ..Code::new(kind, vec![code], span) }
 }

@@ -14,7 +14,7 @@ use super::reasons::Blame;
 use crate::syntax::ast::Binder;
 use crate::syntax::builtins::Builtin;
 use crate::value::Items;
-use crate::{Function, Value};
+use crate::{Function, Set, Value};
 
 pub const NO_CASE: &str = "no condition of a CASE is true";
 
@@ -57,6 +57,10 @@ impl Next {
         Self::new(state.iter().cloned().map(Assigned::To))
     }
 
+    pub fn note_all_read(&self) {
+        self.latest_read.set(self.assigned.get());
+    }
+
     fn new(variables: impl Iterator<Item = Assigned>) -> Self {
         Self {
             variables: RefCell::new(variables.map(|it| (it, 0)).collect()),
@@ -72,74 +76,94 @@ impl<'e> Eval<'e> {
         self.mode % 2 == 1
     }
 
-    /// The forms that cost less than a call are taken here.
-    #[inline]
+    #[inline(always)]
     pub fn value<'a>(&'a self, code: &'a Code, frame: &'a Frame<'a>) -> Evaluated<Cow<'a, Value>> {
-        match &code.kind {
-            Kind::Literal(value) => Ok(Cow::Borrowed(value)),
-            Kind::Variable(index) if !self.is_primed() => Ok(Cow::Borrowed(&self.state[*index])),
-            Kind::Slot(address) if let Found::Value(value) = frame.find(*address) => Ok(Cow::Borrowed(value)),
-            _ => self.form(code, frame).map_err(|halt| halt.at(code)),
+        match self.at_hand(code, frame) {
+            Some(value) => Ok(Cow::Borrowed(value)),
+            None if code.may_borrow => self.looked_up(code, frame),
+            None => self.computed(code, frame).map(Cow::Owned),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn owned(&self, code: &Code, frame: &Frame) -> Evaluated<Value> {
-        self.value(code, frame).map(Cow::into_owned)
+        self.at_hand(code, frame).map_or_else(|| self.computed(code, frame), |value| Ok(value.clone()))
     }
 
-    fn form<'a>(&'a self, code: &'a Code, frame: &'a Frame<'a>) -> Evaluated<Cow<'a, Value>> {
-        let parts = &*code.parts;
-        let value = match &code.kind {
-            Kind::Literal(_) | Kind::Variable(_) | Kind::Slot(_) => return self.name(code, frame),
-            Kind::Once(kept) => {
-                if let Some(value) = kept.get() {
-                    return Ok(Cow::Borrowed(value));
-                }
-                let value = self.budget.deeper(|| self.owned(&parts[0], frame))?;
-                return Ok(Cow::Borrowed(kept.get_or_init(|| value)));
-            }
-            Kind::Field(key, last) => return self.index(&parts[0], frame, key, Some(last)),
-            Kind::Builtin(Builtin::Index) => {
-                return self.index(&parts[0], frame, &*self.value(&parts[1], frame)?, None);
-            }
-            Kind::Builtin(Builtin::Case) => return self.value(self.arm(code, frame)?, frame),
-            Kind::Call(callee) if parts.is_empty() => {
-                let (operator, home) = self.callee(*callee, frame);
-                return self.budget.deeper(|| self.value(&operator.body, home));
-            }
-            Kind::Remembered(memory) => self.remembered(memory, &parts[0], frame)?,
-            Kind::Same | Kind::Call(_) | Kind::CallSlot(_) | Kind::Let => {
-                self.enter(code, frame, |body, frame| self.owned(body, frame))?
-            }
-            Kind::Except => self.except(parts, frame)?,
-            Kind::Record(fields) => {
-                self.budget.admit(Value::Fn(Function::on(fields.clone(), self.all(parts, frame)?)))?
-            }
-            Kind::Binding(binder) => self.binding(*binder, code, frame)?,
-            Kind::Records(_) => self.built_set(code, frame)?,
-            Kind::Kept(_) => Value::Bool(self.is_unchanged(&parts[0], frame)?),
-            Kind::Builtin(builtin) => self.builtin(*builtin, code, frame)?,
-            Kind::Operator(_) => return Err(Halt::failed("an operator has no value")),
-            Kind::Refusal(what) => {
-                return Err(Halt::failed(format_args!("the embedded engine does not evaluate {what}")));
-            }
-        };
-        Ok(Cow::Owned(value))
-    }
-
-    #[inline]
-    fn name<'a>(&'a self, code: &'a Code, frame: &'a Frame<'a>) -> Evaluated<Cow<'a, Value>> {
-        match code.kind {
-            Kind::Variable(index) => self.next_value(index),
-            Kind::Slot(address) if let Found::Lazy(lazy, frame) = frame.find(address) => match self.kept(lazy) {
-                Some(value) => Ok(Cow::Borrowed(value)),
-                None => self.force(lazy, frame),
+    /// The value of a name, or of a part of one, if it takes no work and cannot fail. Most code is of this kind.
+    #[inline(always)]
+    fn at_hand<'a>(&'a self, code: &'a Code, frame: &'a Frame<'a>) -> Option<&'a Value> {
+        match &code.kind {
+            Kind::Literal(value) => Some(value),
+            Kind::Slot(address) => match frame.find(*address) {
+                Found::Value(value) => Some(value),
+                Found::Lazy(lazy, _) => self.kept(lazy),
+                _ => None,
             },
-            _ => Err(Halt::failed("this has no value here")),
+            Kind::Variable(index) if !self.is_primed() => self.state.get(*index),
+            Kind::Once(kept) => kept.get(),
+            _ if code.is_path => self.part_at_hand(code, frame),
+            _ => None,
         }
     }
 
+    #[inline(never)]
+    fn part_at_hand<'a>(&'a self, code: &'a Code, frame: &'a Frame<'a>) -> Option<&'a Value> {
+        let Value::Fn(function) = self.at_hand(code.parts.first()?, frame)? else { return None };
+        match &code.kind {
+            Kind::Field(key, last) => field(function, key, last),
+            _ => function.get(self.at_hand(code.parts.get(1)?, frame)?),
+        }
+    }
+
+    /// Of code that `may_borrow`.
+    #[inline(never)]
+    fn looked_up<'a>(&'a self, code: &'a Code, frame: &'a Frame<'a>) -> Evaluated<Cow<'a, Value>> {
+        let parts = &*code.parts;
+        let found = || match &code.kind {
+            Kind::Variable(index) => self.next_value(*index),
+            Kind::Slot(address) if let Found::Lazy(lazy, frame) = frame.find(*address) => self.force(lazy, frame),
+            Kind::Once(kept) => {
+                let value = self.budget.deeper(|| self.owned(&parts[0], frame))?;
+                Ok(Cow::Borrowed(kept.get_or_init(|| value)))
+            }
+            Kind::Field(key, last) => self.index(&parts[0], frame, key, Some(last)),
+            Kind::Builtin(Builtin::Index) => self.index(&parts[0], frame, &*self.value(&parts[1], frame)?, None),
+            Kind::Builtin(Builtin::Case) => self.value(self.arm(code, frame)?, frame),
+            _ => Err(Halt::failed("this has no value here")),
+        };
+        found().map_err(|halt| halt.at(code))
+    }
+
+    #[inline(never)]
+    fn computed(&self, code: &Code, frame: &Frame) -> Evaluated<Value> {
+        let parts = &*code.parts;
+        match &code.kind {
+            _ if code.may_borrow => self.looked_up(code, frame).map(Cow::into_owned),
+            Kind::Builtin(builtin) => self.builtin(*builtin, code, frame),
+            Kind::Remembered(memory) => self.remembered(memory, &parts[0], frame),
+            Kind::Except => self.except(parts, frame),
+            Kind::Record(fields) => self.record(fields, parts, frame),
+            Kind::Binding(binder) => self.binding(*binder, code, frame),
+            Kind::Records(_) => self.built_set(code, frame),
+            Kind::Kept(_) => self.is_unchanged(&parts[0], frame).map(Value::Bool),
+            Kind::Refusal(what) => Err(Halt::failed(format_args!("the embedded engine does not evaluate {what}"))),
+            _ => self.entered(code, frame),
+        }
+        .map_err(|halt| halt.at(code))
+    }
+
+    #[inline(never)]
+    fn entered(&self, code: &Code, frame: &Frame) -> Evaluated<Value> {
+        self.enter(code, frame, |body, frame| self.owned(body, frame))
+    }
+
+    #[inline(never)]
+    fn record(&self, fields: &Set, parts: &[Code], frame: &Frame) -> Evaluated<Value> {
+        self.budget.admit(Value::Fn(Function::on(fields.clone(), self.all(parts, frame)?)))
+    }
+
+    #[inline(always)]
     pub fn all(&self, parts: &[Code], frame: &Frame) -> Evaluated<Items> {
         let mut values = Items::with_capacity(parts.len());
         for part in parts {
@@ -148,6 +172,7 @@ impl<'e> Eval<'e> {
         Ok(values)
     }
 
+    #[inline]
     pub fn next_value(&self, index: usize) -> Evaluated<Cow<'e, Value>> {
         let (value, order) = &self.next.variables.borrow()[index];
         self.next.latest_read.set(self.next.latest_read.get().max(*order));
@@ -181,6 +206,7 @@ impl<'e> Eval<'e> {
         Ok((found?, lazy.mode == self.mode && latest <= lazy.assigned))
     }
 
+    #[inline(never)]
     fn remembered(&self, memory: &Memory, code: &Code, frame: &Frame) -> Evaluated<Value> {
         let Some(key) = self.memory_key(memory) else { return self.owned(code, frame) };
         if let Some(value) = self.recall(memory, key) {
@@ -217,7 +243,7 @@ impl<'e> Eval<'e> {
         Slot::Lazy(Lazy { code, frame, value: Default::default(), mode: self.mode, assigned: self.next.assigned.get() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn argument<'a>(&'a self, code: &'a Code, frame: &'a Frame<'a>) -> Slot<'a> {
         match &code.kind {
             Kind::Literal(value) => Slot::Value(value),
@@ -231,7 +257,7 @@ impl<'e> Eval<'e> {
     }
 
     /// The operator that a call calls, or that an argument passes, with the frames that it sees.
-    #[inline]
+    #[inline(always)]
     pub fn operator<'a>(&'a self, code: &Code, frame: &'a Frame<'a>) -> Evaluated<(&'a Operator, &'a Frame<'a>)> {
         match code.kind {
             Kind::Call(callee) | Kind::Operator(callee) => Ok(self.callee(callee, frame)),
@@ -262,21 +288,23 @@ impl<'e> Eval<'e> {
         frame: &Frame,
         work: impl FnOnce(&Code, &Frame) -> Evaluated<T>,
     ) -> Evaluated<T> {
-        let mut slots = SmallVec::<[Slot; 4]>::new();
-        let (body, outer) = match (&code.kind, &*code.parts) {
-            (Kind::Call(_) | Kind::CallSlot(_), args) => {
-                args.iter().for_each(|arg| slots.push(self.argument(arg, frame)));
-                self.operator(code, frame).map(|(operator, home)| (&operator.body, home))?
-            }
-            (Kind::Slot(address), _) if let Found::Lazy(lazy, frame) = frame.find(*address) => (lazy.code, frame),
-            (_, [definitions @ .., body]) => {
-                definitions.iter().for_each(|definition| slots.push(self.lazy(definition, None)));
-                (body, frame)
-            }
-            _ => return Err(Halt::failed("this has no value here")),
+        let within = |body, slots: &[Slot], outer| {
+            let own = Frame { slots, outer: Some(outer) };
+            self.budget.deeper(|| work(body, if slots.is_empty() { outer } else { &own }))
         };
-        let own = Frame { slots: &slots, outer: Some(outer) };
-        self.budget.deeper(|| work(body, if slots.is_empty() { outer } else { &own }))
+        match (&code.kind, &*code.parts) {
+            (Kind::Call(_) | Kind::CallSlot(_), args) => {
+                let (operator, home) = self.operator(code, frame)?;
+                with_slots(args, |arg| self.argument(arg, frame), |slots| within(&operator.body, slots, home))
+            }
+            (Kind::Slot(address), _) if let Found::Lazy(lazy, frame) = frame.find(*address) => {
+                within(lazy.code, &[], frame)
+            }
+            (_, [definitions @ .., body]) => {
+                with_slots(definitions, |it| self.lazy(it, None), |slots| within(body, slots, frame))
+            }
+            _ => Err(Halt::failed("this has no value here")),
+        }
     }
 
     /// Of an operator that is an argument.
@@ -329,7 +357,6 @@ impl<'e> Eval<'e> {
         Ok(self.value(code, frame)?.equals(&self.primed(code, frame)?)?)
     }
 
-    /// `last` is where the key was found the time before.
     #[inline]
     fn index<'a>(
         &'a self,
@@ -388,6 +415,7 @@ impl<'e> Eval<'e> {
         }
     }
 
+    #[inline(never)]
     fn except(&self, parts: &[Code], frame: &Frame) -> Evaluated<Value> {
         let whole = self.value(&parts[0], frame)?;
         let function = super::operators::function(&whole)?;
@@ -401,14 +429,44 @@ impl<'e> Eval<'e> {
     }
 }
 
+/// A few slots are made where they stay, on the stack.
+#[inline(always)]
+fn with_slots<'c, T>(parts: &'c [Code], slot: impl Fn(&'c Code) -> Slot<'c>, work: impl FnOnce(&[Slot]) -> T) -> T {
+    let (one, two, three, more);
+    work(match parts {
+        [] => &[],
+        [first] => {
+            one = [slot(first)];
+            &one
+        }
+        [first, second] => {
+            two = [slot(first), slot(second)];
+            &two
+        }
+        [first, second, third] => {
+            three = [slot(first), slot(second), slot(third)];
+            &three
+        }
+        _ => {
+            more = Vec::from_iter(parts.iter().map(slot));
+            &more
+        }
+    })
+}
+
 #[inline]
 fn value_at<'v>(function: &'v Value, key: &Value, last: Option<&Cell<usize>>) -> Evaluated<&'v Value> {
     let function = super::operators::function(function)?;
-    let place = match last {
-        Some(last) if function.keys().and_then(|keys| keys.get(last.get())) == Some(key) => Some(last.get()),
-        _ => function.place(key)?.inspect(|place| last.into_iter().for_each(|last| last.set(*place))),
-    };
-    place.and_then(|place| function.values().get(place)).ok_or_else(|| outside_domain(key))
+    last.map_or_else(|| function.get(key), |last| field(function, key, last)).ok_or_else(|| outside_domain(key))
+}
+
+/// `last` is where the field was found the time before.
+#[inline(always)]
+fn field<'v>(record: &'v Function, name: &Value, last: &Cell<usize>) -> Option<&'v Value> {
+    if !matches!((record.keys()?.get(last.get()), name), (Some(Value::Str(there)), Value::Str(name)) if there == name) {
+        last.set(record.place(name).ok()??);
+    }
+    record.values().get(last.get())
 }
 
 #[cold]

@@ -78,7 +78,9 @@ impl Eval<'_> {
             }
             // What an instance puts in for a name is written elsewhere.
             (Kind::Same, _) if code.is_named => Ok(()),
-            (Kind::Let, _) => self.enter(code, frame, |body, frame| self.gather(body, frame, values)),
+            (Kind::Let | Kind::Slot(_), _) if !code.is_named && Self::leads_on(code, frame) => {
+                self.enter(code, frame, |body, frame| self.gather(body, frame, values))
+            }
             (Kind::Binding(_) | Kind::Except, [parts @ .., body]) => {
                 parts.iter().try_for_each(|part| self.gather(part, frame, values))?;
                 self.gather(body, &unbound, values)

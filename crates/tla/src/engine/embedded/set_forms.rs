@@ -7,11 +7,13 @@ use itertools::Itertools;
 use super::budget::check_members;
 use super::code::Code;
 use super::eval::Eval;
-use super::failure::{Evaluated, Halt, shown};
+use super::failure::{Evaluated, Halt, Why, shown};
 use super::frame::Frame;
 use super::operators::{self, sequence};
 use crate::value::Items;
 use crate::{Function, Set, Value};
+
+const DEEPEST: usize = 200;
 
 /// The plain parts have been evaluated, as TLC evaluates them before it asks for any member.
 pub enum SetForm<'s> {
@@ -44,6 +46,25 @@ pub type Visit<'v> = &'v mut dyn FnMut(&Value) -> Evaluated<bool>;
 impl SetForm<'_> {
     pub fn built(set: Set) -> Self {
         Built(Cow::Owned(Value::Set(set)))
+    }
+
+    /// Only a recursion makes a form so deep that the stack would not hold the questions about it.
+    #[inline]
+    pub fn checked(self) -> Evaluated<Self> {
+        if matches!(self, Built(_)) || self.depth() <= DEEPEST {
+            return Ok(self);
+        }
+        Err(Halt::new(Why::Exhausted, format_args!("a set's description is nested more than {DEEPEST} deep")))
+    }
+
+    fn depth(&self) -> usize {
+        let parts = match self {
+            Sequences(set) | Subsets(set) | Filtered(set, ..) => std::slice::from_ref(&**set),
+            Functions(sets) | Intersection(sets) | Difference(sets) => &sets[..],
+            Records(_, sets) | Union(sets) => sets,
+            _ => &[],
+        };
+        1 + parts.iter().map(Self::depth).max().unwrap_or(0)
     }
 
     /// Itself, if it borrows no frame.

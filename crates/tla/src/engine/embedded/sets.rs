@@ -23,7 +23,7 @@ impl Eval<'_> {
         match &code.kind {
             Kind::Once(kept) if let Some(value) = kept.get() => Ok(Built(Cow::Borrowed(value))),
             Kind::Literal(_) | Kind::Variable(_) | Kind::Field(..) => self.value(code, frame).map(Built),
-            _ => self.describe_form(code, frame).map_err(|halt| halt.at(code)),
+            _ => self.describe_form(code, frame).and_then(SetForm::checked).map_err(|halt| halt.at(code)),
         }
     }
 
@@ -101,9 +101,7 @@ impl Eval<'_> {
             Builtin::Tuples => self.of_tuples(set(0)?, self.integer(&parts[1], frame)?)?,
             Builtin::FirstBound => {
                 let first = set(0)?;
-                if first.count().is_none_or(|count| count == 0) || parts.len() > 2 {
-                    self.describe_all(&parts[1..], frame)?;
-                }
+                parts[1..].iter().try_for_each(|later| self.describe(later, frame).map(drop))?;
                 first
             }
             _ => self.combine(builtin, [set(0)?, set(1)?])?,
@@ -120,7 +118,10 @@ impl Eval<'_> {
             (Builtin::Union, ..) if first.is_listed() && second.is_listed() => {
                 built(self.build(&first)?.union(&self.build(&second)?)?)
             }
-            (Builtin::Union, ..) => Ok(SetForm::Union(vec![first, second])),
+            (Builtin::Union, ..) => {
+                let parts = |form| if let SetForm::Union(parts) = form { parts } else { vec![form] };
+                Ok(SetForm::Union([first, second].into_iter().flat_map(parts).collect()))
+            }
             (Builtin::Difference, Built(first), Built(second)) => {
                 built(operators::set(first)?.difference(operators::set(second)?)?)
             }
@@ -208,14 +209,14 @@ impl Eval<'_> {
     }
 
     pub fn cardinality(&self, set: &Code, frame: &Frame) -> Evaluated<usize> {
-        let set = self.to_range_over(set, frame)?;
+        let set = self.describe_range(set, frame)?;
         let count = set.count().map_or_else(|| self.build(&set).map(|built| built.len()), Ok)?;
         operators::fitting(count.try_into().unwrap_or(i64::MAX)).map(|_| count)
     }
 
     /// A set whose value is kept is built, if it can be.
     #[inline]
-    pub fn to_range_over<'a>(&'a self, set: &'a Code, frame: &'a Frame<'a>) -> Evaluated<SetForm<'a>> {
+    pub fn describe_range<'a>(&'a self, set: &'a Code, frame: &'a Frame<'a>) -> Evaluated<SetForm<'a>> {
         match self.describe(set, frame)? {
             form @ (Built(_) | SetForm::Range(..)) => Ok(form),
             form if !matches!(set.kind, Kind::Once(_) | Kind::Slot(_))
@@ -238,7 +239,7 @@ impl Eval<'_> {
         frame: &Frame,
         mut visit: impl FnMut(&Value) -> Evaluated<bool>,
     ) -> Evaluated<bool> {
-        match self.to_range_over(set, frame)? {
+        match self.describe_range(set, frame)? {
             Built(members) => self.visit_built(&members, visit),
             SetForm::Range(low, high) => {
                 any(low..=high, |number| self.budget.spend(1).and_then(|()| visit(&Value::Int(number))))
@@ -269,7 +270,7 @@ impl Eval<'_> {
                 self.budget.admit(Value::Set(Set::checked(values)?))
             }
             Binder::Function => {
-                let function = match self.to_range_over(set, frame)? {
+                let function = match self.describe_range(set, frame)? {
                     form @ SetForm::Range(1, _) => {
                         check_members(form.count())?;
                         self.visit(&form, &mut add).map(|_| Function::sequence(values))?

@@ -17,22 +17,50 @@ use crate::{State, Value};
 pub type Then<'t> = &'t dyn Fn() -> Evaluated<()>;
 
 impl Eval<'_> {
+    /// The forms that take much stack have functions of their own, so that this one is quick to enter.
     pub fn walk(&self, code: &Code, frame: &Frame, then: Then) -> Evaluated<()> {
+        match &code.kind {
+            Kind::Builtin(And) => self.walk_all(&code.parts, frame, then),
+            Kind::Builtin(Or) => self.walk_any(code, frame, then),
+            Kind::Binding(Binder::Exists) => self.walk_exists(code, frame, then),
+            Kind::Builtin(Equal) if let Some(variable) = self.target(&code.parts[0], frame) => {
+                self.assign(variable, Assigned::To(self.owned(&code.parts[1], frame)?), then)
+            }
+            Kind::Kept(variables) if !self.is_primed() && variables.iter().all(|it| self.is_open(*it)) => {
+                self.keep_all(variables, then)
+            }
+            _ if Self::leads_on(code, frame) && !self.is_recursive_test(code) => self.walk_into(code, frame, then),
+            _ => self.walk_other(code, frame, then),
+        }
+    }
+
+    #[inline(never)]
+    fn walk_any(&self, code: &Code, frame: &Frame, then: Then) -> Evaluated<()> {
+        self.branching(code, frame, then, |then| code.parts.iter().try_for_each(|part| self.walk(part, frame, then)))
+    }
+
+    #[inline(never)]
+    fn walk_exists(&self, code: &Code, frame: &Frame, then: Then) -> Evaluated<()> {
+        self.branching(code, frame, then, |then| {
+            // A body that ends without reading the member would do the same for every other.
+            let each = |member: &Value| {
+                let was_read = Cell::new(false);
+                let inner = Frame { slots: &[Slot::Watched(member, &was_read)], outer: Some(frame) };
+                self.walk(&code.parts[1], &inner, then).map(|()| !was_read.get())
+            };
+            self.range_over(&code.parts[0], frame, each).map(drop)
+        })
+    }
+
+    #[inline(never)]
+    fn walk_into(&self, code: &Code, frame: &Frame, then: Then) -> Evaluated<()> {
+        self.enter(code, frame, |body, frame| self.walk(body, frame, then)).map_err(|halt| halt.at(code))
+    }
+
+    #[inline(never)]
+    fn walk_other(&self, code: &Code, frame: &Frame, then: Then) -> Evaluated<()> {
         let parts = &*code.parts;
         match &code.kind {
-            Kind::Builtin(And) => self.walk_all(parts, frame, then),
-            Kind::Builtin(Or) => {
-                self.branching(code, frame, then, |then| parts.iter().try_for_each(|part| self.walk(part, frame, then)))
-            }
-            Kind::Binding(Binder::Exists) => self.branching(code, frame, then, |then| {
-                // A body that ends without reading the member would do the same for every other.
-                let each = |member: &Value| {
-                    let was_read = Cell::new(false);
-                    let inner = Frame { slots: &[Slot::Watched(member, &was_read)], outer: Some(frame) };
-                    self.walk(&parts[1], &inner, then).map(|()| !was_read.get())
-                };
-                self.range_over(&parts[0], frame, each).map(drop)
-            }),
             Kind::Binding(Binder::Forall) => {
                 let mut members = Items::new();
                 self.range_over(&parts[0], frame, |member| {
@@ -50,18 +78,12 @@ impl Eval<'_> {
             },
             Kind::Builtin(Implies) if self.truth(&parts[0], frame)? => self.walk(&parts[1], frame, then),
             Kind::Builtin(Implies) => then(),
-            Kind::Builtin(Equal) if let Some(variable) = self.target(&parts[0], frame) => {
-                self.assign(variable, Assigned::To(self.owned(&parts[1], frame)?), then)
-            }
             Kind::Builtin(In) if let Some(variable) = self.target(&parts[0], frame) => {
                 self.branching(code, frame, then, |then| {
                     let each =
                         |member: &Value| self.assign(variable, Assigned::To(member.clone()), then).map(|()| false);
                     self.range_over(&parts[1], frame, each).map(drop)
                 })
-            }
-            Kind::Kept(variables) if !self.is_primed() && variables.iter().all(|it| self.is_open(*it)) => {
-                self.keep_all(variables, then)
             }
             Kind::Kept(_) | Kind::Builtin(Unchanged) => self.keep(code, frame, &parts[0], frame, then),
             Kind::Builtin(OrStutter) => self.branching(code, frame, then, |then| {
@@ -71,9 +93,6 @@ impl Eval<'_> {
             Kind::Builtin(Changing) => self.walk(&parts[0], frame, &|| {
                 if self.is_unchanged(&parts[1], frame)? { self.reject(code, frame) } else { self.pass(then) }
             }),
-            _ if Self::leads_on(code, frame) && !self.is_recursive_test(code) => {
-                self.enter(code, frame, |body, frame| self.walk(body, frame, then)).map_err(|halt| halt.at(code))
-            }
             _ if self.truth(code, frame)? => self.pass(then),
             _ => self.reject(code, frame),
         }
@@ -163,7 +182,12 @@ impl Eval<'_> {
     /// The variable that `=` or `\in` assigns, if this is its left side.
     #[inline]
     fn target(&self, code: &Code, frame: &Frame) -> Option<usize> {
-        self.primed_variable(code, frame, self.is_primed()).filter(|variable| self.is_open(*variable))
+        let variable = match (&code.kind, &*code.parts) {
+            (Kind::Builtin(Prime), [Code { kind: Kind::Variable(variable), .. }]) if !self.is_primed() => *variable,
+            (Kind::Builtin(Index) | Kind::Field(..), _) => return None,
+            _ => self.primed_variable(code, frame, self.is_primed())?,
+        };
+        self.is_open(variable).then_some(variable)
     }
 
     fn primed_variable(&self, code: &Code, frame: &Frame, is_primed: bool) -> Option<usize> {
@@ -242,14 +266,19 @@ impl Eval<'_> {
 
     /// The state that has been assigned.
     pub fn found(&self) -> Evaluated<State> {
-        let mut state = Vec::with_capacity(self.program.variables.len());
-        for index in 0..self.program.variables.len() {
-            if self.is_open(index) {
-                let name = self.program.variable_name(index);
-                return Err(Halt::failed(format_args!("it leaves the variable {name} unassigned")));
-            }
-            state.push(self.next_value(index)?.into_owned());
+        let variables = self.next.variables.borrow();
+        let mut state = Vec::with_capacity(variables.len());
+        for (index, (assigned, _)) in variables.iter().enumerate() {
+            state.push(Value::clone(match assigned {
+                Assigned::To(value) => value,
+                Assigned::Unchanged => &self.state[index],
+                Assigned::Not => {
+                    let name = self.program.variable_name(index);
+                    return Err(Halt::failed(format_args!("it leaves the variable {name} unassigned")));
+                }
+            }));
         }
+        self.next.note_all_read();
         Ok(state)
     }
 }

@@ -124,6 +124,13 @@ fn what_is_easily_misread_has_tlcs_value() {
         (r"LET h == Head(<<>>) IN x = 0 \/ h = 1", "TRUE"),
         (r"LET RECURSIVE F(_) F(n) == LET less == F(n - 1) IN IF n = x THEN 0 ELSE less + 2 IN F(3)", "6"),
         (r"[<<1>> EXCEPT ![2] = 5]", "<<1>>"),
+        (r"CHOOSE s \in {{1, 2}, {3}} : TRUE", "{3}"),
+        (r"CHOOSE s \in {<<1, 1>>, <<2>>} : TRUE", "<<2>>"),
+        (r#"CHOOSE r \in [k : {"u"}, m : 1..2, n : 1..2] : r.m = r.n"#, r#"[k |-> "u", m |-> 1, n |-> 1]"#),
+        (r"LET In(v, S) == v \in S IN In(<<x>>, Seq(Nat \ {1}))", "TRUE"),
+        (r"LET Even(S) == {n \in S : n % 2 = x} IN <<2 \in Even(Nat), 3 \in Even(Nat)>>", "<<TRUE, FALSE>>"),
+        (r"LET f == [n \in Nat |-> n + x] At(g) == g[7] IN At(f)", "7"),
+        (r"\E f \in [1..12 -> x..9] : f[12] = 3", "TRUE"),
         ("\n\t/\\ FALSE\n        /\\ \\/ FALSE\n\t   \\/ TRUE", "FALSE"),
         ("(* --algorithm (* nested *) \" *) lbl :: \"(* \\t\" \\* *)", r#""(* \t""#),
         ("LET I == INSTANCE Part WITH p <- x, K <- 2 IN I!Sum", "12"),
@@ -185,7 +192,10 @@ fn a_prime_on_the_argument_of_a_recursion_is_not_dropped() {
 
 #[test]
 fn what_only_tlc_can_answer_is_refused_with_the_way_to_tlc() {
-    for text in [r#"CHOOSE s \in {"b", "a"} : TRUE"#, "RandomElement({x})", "ToString([b |-> x, a |-> 1])"] {
+    let unknown_field_order = r"CHOOSE r \in [m : 1..2, n : 1..2] : r.m # r.n";
+    for text in
+        [r#"CHOOSE s \in {"b", "a"} : TRUE"#, unknown_field_order, "RandomElement({x})", "ToString([b |-> x, a |-> 1])"]
+    {
         let error = value_of_e(&toy_with(text, ""), EngineKind::Embedded).unwrap_err();
         assert!(error.contains("Toy.tla:6") && error.contains("--engine tlc"), "{text}: {error}");
     }

@@ -125,6 +125,7 @@ fn what_passes_a_limit_of_the_embedded_engine_is_named_and_the_engine_goes_on() 
         (r"LET RECURSIVE F(_) F(n) == F(n + 1) IN F(x)", "never ends"),
         (r"LET f[n \in Int] == f[n + 1] + 1 IN f[x]", "never ends"),
         (r"LET RECURSIVE A A == A \cup {x} IN 1 \in A", "never ends"),
+        (r"LET RECURSIVE F(_) F(S) == IF x \in S THEN 0 ELSE F(S \ {x}) IN F(Nat \ {x})", "nested"),
         (r"SUBSET (x..40)", "too large"),
         (r"x..2000000000", "too large"),
         (r"[x..30 -> 1..30]", "too large"),

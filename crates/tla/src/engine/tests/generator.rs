@@ -26,6 +26,8 @@ Even(n) == IF n <= 0 THEN TRUE ELSE Odd(n - 1)
 Odd(n) == IF n <= 0 THEN FALSE ELSE Even(n - 1)
 Kept(n, v) == v + n = (v + n)'
 Sooner(n, v, step) == LET sum == v + n * step IN sum + sum' - Double(sum)'
+RECURSIVE Count(_)
+Count(n) == IF n <= 0 THEN x' = x ELSE x' = n \/ Count(n - 1)
 Grows(v) == v' >= v
 Own == INSTANCE Part WITH p <- x, q <- y, K <- 2
 Of(k) == INSTANCE Part WITH p <- x, q <- y, K <- k
@@ -101,7 +103,7 @@ Q . FlattenSeq(<<$Q, $Q>>) | Q . LongestCommonPrefix({$Q, $Q}) | Q . FoldSeq(Con
 S . ToSet($Q) | S . SymDiff($S, $S) | S . Range($F) | T . kSubset($I, $S) | T . Choices({$S, $S}) | P . ToSet(Zip($Q, $Q))
 B 5-5 $Q \in SetToSeqs({$I, $I, 2}) | B 5-5 $Q \in AllSubSeqs($Q) | B 5-5 $Q \in Suffixes($Q) | B 5-5 $Q \in SeqOf({$I, $I}, 2)
 F . Restrict($F, $S) | F . AntiFunction($Q) | G . BagAdd($G, $I) | G . BagRemove($G, $I) | G . ToBag($Q)
-X 0 /\ $X;/\ Grows(x + $I) | X 0 /\ $X;/\ Sooner(2, x, x) # $I | X 0 /\ $X;/\ Kept(1, x % 2) | X 0 /\ $X;/\ Even(x')
+X . Count(2) | X 0 /\ $X;/\ Grows(x + $I) | X 0 /\ $X;/\ Sooner(2, x, x) # $I | X 0 /\ $X;/\ Kept(1, x % 2) | X 0 /\ $X;/\ Even(x')
 X 0 LET n6 == x' + 1 IN (x' = 1 \/ x' = 2) /\ n6 > ($I)
 X . UNCHANGED x? | X . x' = 1? | X 5-5 x' = $I | X 5-5 x' \in $S | X . Put(x, $I) | X 3-3L $X \/ $X | X 3-3L $B /\ $X | X 3-3L $X /\ $X
 X 0 \E %I \in $S : ~$X | X 0 \A %I \in {$I, $I} : ~$X | X 0 IF $B THEN $X ELSE $X | X . (CASE $B -> $X [] OTHER -> $X)

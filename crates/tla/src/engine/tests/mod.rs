@@ -12,6 +12,7 @@ use super::{EngineKind, open};
 use crate::syntax::sources::ModelSource;
 
 mod agreement;
+mod community;
 mod errors;
 mod generator;
 mod questions;

@@ -74,6 +74,22 @@ fn the_safety_parts_of_properties_are_checked_and_the_rest_is_named() {
 }
 
 #[test]
+fn action_constraints_are_checked_and_the_sections_that_are_ignored_are_named() {
+    let cfg =
+        "INIT Init NEXT Next ACTION_CONSTRAINTS Slow CHECK_DEADLOCK FALSE ALIAS vars\nSYMMETRY vars POSTCONDITION Init";
+    let toy = Toy::new(&format!("{QUEUE}\nSlow == Len(queue') <= Len(queue) + 1"), cfg);
+    toy.module("Count", COUNT);
+    for engine in BOTH {
+        let mut engine = toy.open(engine).unwrap();
+        assert_eq!(engine.outline().unchecked, ["ALIAS vars", "SYMMETRY vars", "POSTCONDITION Init"]);
+        assert_eq!(engine.outline().action_constraints, ["Slow"]);
+        let states = [state(&[], &[]), state(&[], &[1]), state(&[], &[1, 1])];
+        assert_eq!(engine.broken_properties(Some(&states[0]), &states).unwrap(), [vec![], vec![], vec!["Slow"]]);
+        assert_eq!(engine.broken_properties(None, &states[2..]).unwrap(), [[""; 0]]);
+    }
+}
+
+#[test]
 fn the_reason_is_the_false_conjunct_that_was_furthest_along() {
     let line = |text: &str| call("Line", [Value::Str(text.into())]);
     let put = call("Put", [1, 0].map(Value::Int));

@@ -88,6 +88,25 @@ fn any_value_comes_back_as_it_went_in() {
 }
 
 #[test]
+fn long_sets_sequences_and_functions_change_as_on_tlc() {
+    let toy = toy(r"Init == x = [set |-> {}, seq |-> <<>>, fun |-> <<>>]
+Grow(n) == x' = [set |-> x.set \cup {<<n % 7, n>>} \cup (IF n % 50 = 0 THEN {<<k, k>> : k \in 1..n} ELSE {}),
+                 seq |-> Append([x.seq EXCEPT ![n \div 2] = @ + 1], n) \o SubSeq(x.seq, 1, (n % 3) - 1),
+                 fun |-> ((n * 37) % 211) :> n @@ x.fun]
+Shrink(n) == x' = [set |-> x.set \ {<<n % 7, n>>, <<n, n>>}, seq |-> Tail(x.seq),
+                   fun |-> [k \in (DOMAIN x.fun) \ {n} |-> x.fun[k]]]");
+    let [mut embedded, mut tlc] = BOTH.map(|engine| toy.open(engine).unwrap());
+    let mut state = embedded.initial().unwrap().remove(0);
+    for (name, number) in ["Grow", "Shrink"].into_iter().flat_map(|name| (1..=200).map(move |number| (name, number))) {
+        let calls = [call(name, [Value::Int(number)])];
+        let [own, authority] = [&mut embedded, &mut tlc].map(|it| it.successors(&state, &calls).unwrap().concat());
+        assert_eq!(own, authority, "{}", calls[0]);
+        assert_eq!(crate::fingerprint(&own[0]), crate::fingerprint(&authority[0]));
+        state = own[0].clone();
+    }
+}
+
+#[test]
 fn calls_keep_their_meaning_when_the_table_of_calls_starts_again() {
     let toy = toy("Init == x = 0\nSame(n) == n");
     for engine in BOTH {

@@ -30,11 +30,12 @@ fn key(state: &State) -> u64 {
     PackedState::new(state).key()
 }
 
-/// Counts whole states: the cfg is given without its `VIEW` and `SYMMETRY` lines.
+/// Counts whole states: the cfg is given without its `VIEW` line.
 fn plain_tlc_count(spec: &Path, cfg: &Path) -> usize {
     let mut sources = crate::syntax::sources::Sources::read(&source(spec, cfg, &[], EngineKind::Tlc)).unwrap();
-    let merges = |line: &&str| line.starts_with("VIEW") || line.starts_with("SYMMETRY");
-    sources.cfg.text = sources.cfg.text.lines().filter(|line| !merges(line)).join("\n");
+    let merges = |line: &&str| line.starts_with("VIEW");
+    let text = sources.cfg.text.lines().filter(|line| !merges(line)).join("\n");
+    sources.cfg = crate::SourceFile::cfg(cfg, &text, &sources.cfg.name);
     let folder = sources.stage(|module| module.text.clone()).unwrap();
     let toolchain = toolchain();
     let mut java = toolchain.command("java");
