@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,9 @@ class Subject:
     config: Path
     variable: str
     bugs: Sequence[str]
+
+    def has_nodes(self) -> bool:
+        return "nodes" in tomllib.loads(self.config.read_text())
 
     def fuzz(self, engine: str = "embedded") -> list[object]:
         return ["fuzz", "-c", self.config, "--engine", engine]

@@ -14,6 +14,7 @@ parts:
   check   time and peak memory of `check` on logs of three lengths
   examples  the embedded engine beside TLC, over the models in --examples
   successors  the embedded engine's speed beside plain TLC's, on each --model
+  nodes   steps a second beside a bare loop, on the nodes of --config
   peer    Schemathesis beside tlafuzz, with and without a model, on the demo and on Kinto
 
 The first five run on the demo shop, or on the service of --config.
@@ -28,6 +29,7 @@ import campaign
 import check
 import examples
 import learning
+import nodes
 import peer
 import reports
 import search
@@ -59,7 +61,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, action="append", default=[], metavar="CFG", help="beside its spec")
     for flag, default, meaning in [
         ("--seeds", 5, "for states, bugs and learn"),
-        ("--requests", 30_000, "for states, bugs, learn and laws"),
+        ("--requests", 30_000, "for states, bugs, learn, laws and nodes"),
         ("--rate-seconds", 10, "for each client"),
         ("--rate-rounds", 5, "how many turns each gets"),
         ("--clean-requests", 100_000, "that a learnt model must pass"),
@@ -93,6 +95,7 @@ def main() -> None:
         "check": lambda: check.growth(binary, engines, args.check_events),
         "examples": lambda: examples.survey(binary, args.examples, args.library),
         "successors": lambda: successors.compare(args.model, args.tlc_seconds),
+        "nodes": lambda: nodes.rate(binary, subject, args.requests, args.rate_rounds),
         "peer": lambda: peer.compare(binary, args.peer_seconds, range(1, args.peer_seeds + 1)),
     }
     if unknown := [name for name in args.parts if name not in parts]:

@@ -7,9 +7,10 @@ use base::error::{Error, Result};
 use base::stop::Stop;
 
 use crate::api::{ALLOWING, ApiMap, check_allowed};
-use crate::config::Config;
+use crate::config::{Config, NodeSettings};
 use crate::discovery::ApiDiscovery;
 use crate::drivers::http::{ApiUsage, Handle, HttpDriver, HttpTarget, StepsAre, load_document};
+use crate::drivers::nodes::{Network, NodeTarget};
 use crate::drivers::{SharedTarget, Target};
 use crate::laws::{LawSuite, check_law_names, laws_in};
 use crate::model;
@@ -21,6 +22,52 @@ use crate::trace::{Kind, Step};
 
 impl Setup {
     pub fn open(config: Config, choice: &ModelChoice, shared: SharedTarget) -> Result<Self> {
+        match config.nodes.clone() {
+            Some(nodes) => Self::of_nodes(config, nodes, choice, shared),
+            None => Self::of_service(config, choice, shared),
+        }
+    }
+
+    fn of_nodes(
+        mut config: Config,
+        settings: Arc<NodeSettings>,
+        choice: &ModelChoice,
+        shared: SharedTarget,
+    ) -> Result<Self> {
+        if shared.base_url.is_some() || shared.har.is_some() || config.target.openapi.is_some() {
+            return Err(Error::input(
+                "--base-url, --har and --openapi are for an HTTP API, and the config has [nodes]",
+            ));
+        }
+        config.detect.leave_shapes_to_a_model();
+        let (config, shared) = (Arc::new(config), Arc::new(shared));
+        let states = match choice.tlc_url.as_ref().or(config.model.url.as_ref()) {
+            _ if choice.is_unwanted => StateSource::Signatures,
+            Some(url) => StateSource::CoverageOnly(parse_url(url)?),
+            None => match model_source(&config, choice.engine, &shared.stop)? {
+                Some(_) if config.model.map.is_none() => {
+                    return Err(Error::input("the model of nodes needs `model.map`")
+                        .fix("write an action Step(e) that takes one step's record, and set map = \"Step\""));
+                }
+                Some(source) => StateSource::Model(Arc::new(Model::open(&config, model::Origin::Local(source))?)),
+                None => StateSource::Signatures,
+            },
+        };
+        Ok(Self {
+            choice: choice.clone(),
+            endpoints: Vec::new(),
+            catalog: Catalog::new(&config, Network::new(&settings).kinds_of_step(), None),
+            oracles: oracles(&Basis { config: &config, states: &states, api: None }),
+            target: Box::new(NodeTarget { config: config.clone(), settings, shared: shared.clone() }),
+            suite: None,
+            discovery: None,
+            config,
+            shared,
+            states,
+        })
+    }
+
+    fn of_service(config: Config, choice: &ModelChoice, shared: SharedTarget) -> Result<Self> {
         let (config, shared) = (Arc::new(config), Arc::new(shared));
         check_config(&config, choice)?;
         let (states, steps) = if choice.is_unwanted {

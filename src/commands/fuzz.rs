@@ -102,7 +102,7 @@ pub struct SearchOptions {
     shard: Option<Shard>,
     #[command(flatten)]
     pub disturbances: DisturbanceOptions,
-    /// The steps of a trace, not counting the planner's probes [default: 40, or 160 where a reset starts a program]
+    /// The steps of a trace, not counting the planner's probes [default: 40, 160 where a reset starts a program, 200 for nodes]
     #[arg(long, value_name = "N")]
     max_steps: Option<NonZeroUsize>,
     /// The random traces that the mutation loop starts from [default: 20]

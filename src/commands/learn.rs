@@ -71,6 +71,9 @@ struct Search<'a> {
 
 pub fn run(options: &Options) -> Result<Exit> {
     let (mut config, started, stop) = (options.config.load()?, Instant::now(), Stop::on_signals()?);
+    if config.nodes.is_some() {
+        return Err(Error::input("`learn` is for an HTTP API, and the config has [nodes]"));
+    }
     config.detect.leave_shapes_to_a_model();
     config.detect.forbids_experiments = true;
     let origin = Origin::of(&config, options.base_url.as_deref(), &options.out)?;

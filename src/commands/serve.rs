@@ -21,11 +21,17 @@ pub struct Options {
     /// The address to listen on. The server has no authentication
     #[arg(long, alias = "bind", default_value_t = Ipv4Addr::LOCALHOST.into())]
     host: IpAddr,
+    /// With a mapping: a record that the model forbids is a violation, and is not passed over
+    #[arg(long)]
+    judge: bool,
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
     let stop = Stop::on_signals()?;
     let (space, internal) = options.model.open(None, SearchSettings::default().model_cache_mb, &stop)?;
+    if options.judge && space.mapping.is_none() {
+        return Err(Error::input("--judge is for the records of a mapping").fix("give --map, or set `model.map`"));
+    }
     let cannot_listen = |cause| {
         Error::unusable(format!("cannot listen on {}:{}: {cause}", options.host, options.port))
             .fix("choose another --port")
@@ -37,5 +43,5 @@ pub fn run(options: &Options) -> Result<Exit> {
         space.outline.engine,
         listener.local_addr().map_err(cannot_listen)?
     ));
-    server::serve(listener, space, internal, stop).map(|()| Exit::Clean)
+    server::serve(listener, space, internal, options.judge, stop).map(|()| Exit::Clean)
 }

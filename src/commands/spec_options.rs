@@ -74,20 +74,7 @@ impl SpecOptions {
     fn mapping(&self, settings: ModelSettings, outline: &Outline) -> Result<Option<Mapping>> {
         let (internal, label) =
             (self.map_internal.clone().or(settings.map_internal), self.label.clone().or(settings.label));
-        let Some(step) = self.map.clone().or(settings.map) else {
-            return match internal.or(label) {
-                Some(_) => Err(Error::input("--map-internal and --label are for the records of a mapping")
-                    .fix("give --map, or set `model.map`")),
-                None => Ok(None),
-            };
-        };
-        internal
-            .iter()
-            .chain([&step])
-            .try_for_each(|name| Mapping::check_operator(outline, name))
-            .map_err(Error::complaint)?;
-        let label = label.iter().flat_map(|path| path.split('.')).map(str::to_owned).collect();
-        Ok(Some(Mapping { step: step.into(), internal: internal.map(Into::into), label }))
+        Mapping::named(outline, self.map.clone().or(settings.map), internal, label).map_err(Error::complaint)
     }
 
     /// Gives the model's states and its internal actions. A server's model takes the place of the spec.

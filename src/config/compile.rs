@@ -10,7 +10,7 @@ use super::raw;
 use super::source_text::ConfigFile;
 use super::template::environment_names::environment_uses;
 use super::template::{Escape, Expr, JsonTemplate, Template, is_helper};
-use super::value_types::{Any, Text};
+use super::value_types::{Any, Table, Text};
 use crate::secrets::keep_field;
 
 /// The names that every template sees, besides the helpers.
@@ -111,6 +111,13 @@ impl<'a> Compiler<'a> {
             }
             other => self.template(&other.to_string(), span, Escape::None),
         }
+    }
+
+    /// Those of a command's environment.
+    pub fn variables(&mut self, raw: &Table<Any>) -> Result<Vec<(String, Template)>> {
+        raw.iter()
+            .map(|(name, value)| Ok((name.get_ref().clone(), self.scalar(value.get_ref(), value.span())?)))
+            .collect()
     }
 
     pub fn json(&mut self, value: &Any) -> Result<JsonTemplate> {

@@ -14,12 +14,12 @@ pub struct SearchSettings {
     pub mutations_per_trace: usize,
     /// Traces between new seed traces.
     pub reseed_every: NonZeroU64,
-    /// Steps in a trace, not counting probes. By default 40, or 160 where a reset starts a program.
+    /// Steps in a trace, not counting probes. By default 40, 160 where a reset starts a program, and 200 for nodes.
     pub max_steps: Option<NonZeroUsize>,
     /// Mutants that may wait.
     pub queue_limit: usize,
-    /// The requests that shrinking one finding may take.
-    pub shrink_budget: u64,
+    /// The requests that shrinking one finding may take. By default 5,000, or 400,000 steps of nodes.
+    pub shrink_budget: Option<u64>,
     /// The memory for remembered model steps, in MiB.
     pub model_cache_mb: usize,
 }
@@ -32,7 +32,7 @@ impl Default for SearchSettings {
             reseed_every: const { NonZeroU64::new(200).unwrap() },
             max_steps: None,
             queue_limit: 2_000,
-            shrink_budget: 5_000,
+            shrink_budget: None,
             model_cache_mb: 96,
         }
     }

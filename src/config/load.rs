@@ -18,6 +18,7 @@ use super::extends::extend;
 use super::fuzz_table::SearchSettings;
 use super::literal_secrets::keep_literal_secrets;
 use super::model_table::ModelSettings;
+use super::nodes::NodeSettings;
 use super::source_text::ConfigFile;
 use super::target::TargetSettings;
 use super::waiver::Waiver;
@@ -32,6 +33,8 @@ pub fn schema() -> Json {
 pub struct Config {
     pub file: ConfigFile,
     pub target: TargetSettings,
+    /// Set where the target is a distributed protocol.
+    pub nodes: Option<Arc<NodeSettings>>,
     pub model: ModelSettings,
     pub actors: IndexMap<String, Actor>,
     pub actions: IndexMap<Arc<str>, Action>,
@@ -91,6 +94,7 @@ impl Config {
         [&file].into_iter().chain(file.base.as_deref()).for_each(|it| keep_literal_secrets(&it.text));
         let mut compiler = Compiler::new(&file, &raw);
         let target = TargetSettings::compile(&mut compiler, &raw.target)?;
+        let nodes = raw.nodes.as_ref().map(|nodes| NodeSettings::compile(&mut compiler, nodes, &raw)).transpose()?;
         let actors = raw.actors.iter().map(|(name, actor)| Ok((name.clone(), Actor::compile(&mut compiler, actor)?)));
         let actors = actors.collect::<Result<_>>()?;
         let actions = raw.actions.iter().map(|(name, action)| {
@@ -107,6 +111,7 @@ impl Config {
             file,
             own_writes_only,
             target,
+            nodes: nodes.map(Arc::new),
             model: raw.model,
             actors,
             actions,
@@ -149,7 +154,14 @@ impl Config {
     /// The steps in a trace, not counting probes.
     pub fn max_steps(&self) -> usize {
         const USUAL_STEPS: usize = 40;
-        self.search.max_steps.map_or(USUAL_STEPS * self.target.reset.dearness(), usize::from)
+        const STEPS_OF_A_SCHEDULE: usize = 200;
+        let usual = if self.nodes.is_some() { STEPS_OF_A_SCHEDULE } else { USUAL_STEPS * self.target.reset.dearness() };
+        self.search.max_steps.map_or(usual, usize::from)
+    }
+
+    /// The requests that shrinking one finding may take.
+    pub fn shrink_budget(&self) -> u64 {
+        self.search.shrink_budget.unwrap_or(if self.nodes.is_some() { 400_000 } else { 5_000 })
     }
 
     /// Whether the actions are held to the rule for no reset.

@@ -25,7 +25,7 @@ pub struct ModelSettings {
     pub internal: Vec<Spanned<String>>,
     /// The action that a crash is. Without it a crash must change nothing.
     pub restart: Option<Spanned<String>>,
-    /// For `check` and `serve`: the action that takes each JSON record whole.
+    /// For nodes, `check` and `serve`: the action that takes each JSON record whole.
     pub map: Option<String>,
     /// An action that may be taken with the record any number of times before that.
     pub map_internal: Option<String>,

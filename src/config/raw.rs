@@ -13,6 +13,7 @@ use super::detect_table::DetectSettings;
 use super::explore_table::{ExploreSettings, SignatureSettings};
 use super::fuzz_table::SearchSettings;
 use super::model_table::ModelSettings;
+use super::nodes::NodesTable;
 use super::source_text::ConfigFile;
 use super::value_types::{Any, ShortOr, Span, Spanned, Table, Text};
 use crate::trace::Kind;
@@ -28,6 +29,8 @@ pub struct Config {
     /// The service under test.
     #[serde(default)]
     pub target: Target,
+    /// The nodes of a distributed protocol, in the place of a service.
+    pub nodes: Option<NodesTable>,
     /// The TLA+ model.
     #[serde(default)]
     pub model: ModelSettings,

@@ -75,11 +75,7 @@ impl TargetSettings {
     }
 
     pub(super) fn compile(compiler: &mut Compiler, raw: &raw::Target) -> Result<Self> {
-        let env = raw
-            .env
-            .iter()
-            .map(|(name, value)| Ok((name.get_ref().clone(), compiler.scalar(value.get_ref(), value.span())?)));
-        let env = env.collect::<Result<_>>()?;
+        let env = compiler.variables(&raw.env)?;
         let files = raw.files.iter().map(|(name, content)| {
             let path = PathBuf::from(name.get_ref());
             if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {

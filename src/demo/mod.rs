@@ -2,6 +2,7 @@
 
 mod bug;
 mod http;
+pub mod paxos;
 mod shop;
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,7 @@ use http::DOCUMENT;
 
 pub use bug::Bug;
 
-const FILES: [(&str, &str); 4] = [
+pub const FILES: [(&str, &str); 4] = [
     ("Shop.tla", include_str!("../../specs/shop/Shop.tla")),
     ("Shop.cfg", include_str!("../../specs/shop/Shop.cfg")),
     ("tlafuzz.toml", include_str!("../../specs/shop/tlafuzz.toml")),
@@ -41,10 +42,10 @@ pub fn serve(port: u16, bugs: &[Bug], data: Option<&Path>, announce: impl FnOnce
     })
 }
 
-/// Writes the shop's spec, config and OpenAPI document into `folder`, which is made if need be.
-pub fn write_files(folder: &Path) -> Result<()> {
+/// Writes a sample's spec and config into `folder`, which is made if need be.
+pub fn write_files(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
     std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
-    FILES.iter().try_for_each(|(name, text)| {
+    files.iter().try_for_each(|(name, text)| {
         let path = folder.join(name);
         std::fs::write(&path, text).map_err(Error::writing(&path))
     })

@@ -145,7 +145,7 @@ fn a_torn_journal_line_is_dropped_and_a_damaged_one_is_named() {
 fn the_written_config_holds_the_tokens_that_the_shop_accepts() {
     let parent = tempfile::tempdir().unwrap();
     let folder = parent.path().join("café shop");
-    write_files(&folder).unwrap();
+    write_files(&folder, &FILES).unwrap();
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), FILES.len());
     let config: Value = toml::from_str(&std::fs::read_to_string(folder.join("tlafuzz.toml")).unwrap()).unwrap();
     for (user, token) in TOKENS {

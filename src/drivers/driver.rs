@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use base::error::Result;
 
+use super::nodes::Network;
 use super::process::DYING_TIME;
 use super::record::{Detail, Ending, Record, Skipped};
 use crate::api::Inventory;
@@ -69,6 +70,11 @@ pub trait Driver: Any + Send {
 
     /// The steps that can be taken now, where that depends on the target's state. Otherwise any of the catalog's can.
     fn enabled(&self) -> Option<Vec<Step>> {
+        None
+    }
+
+    /// Where the target is the nodes of a protocol, what lies between them.
+    fn network(&self) -> Option<&Network> {
         None
     }
 

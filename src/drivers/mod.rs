@@ -4,6 +4,7 @@ mod database;
 mod driver;
 mod generator;
 pub mod http;
+pub mod nodes;
 mod process;
 mod record;
 mod shared;

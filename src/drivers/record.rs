@@ -129,6 +129,12 @@ impl Record {
         self.step.together.is_some() && !self.step.is_fault()
     }
 
+    /// For a node's step: the node, and the `state` of its answer or else its `disk`.
+    pub fn shown(&self) -> Option<(&str, &Json)> {
+        let record = self.event.record.as_ref()?;
+        self.step.node().zip(record.get("state").or_else(|| record.get("disk")))
+    }
+
     /// The text of the step's own response.
     pub fn response(&self) -> String {
         self.detail.transcripts().pop().map(|it| it.response).unwrap_or_default()

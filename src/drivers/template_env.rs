@@ -1,7 +1,6 @@
 //! The environment as templates see it, and which of its values are secrets.
 
 use minijinja::Value;
-use url::Url;
 
 use crate::config::Config;
 use crate::secrets;
@@ -14,12 +13,12 @@ pub fn environment(extra: &[(String, String)]) -> Value {
 }
 
 /// The variables that the config names are secrets, as are those whose names say so. The target's address is none.
-pub fn hide_environment(config: &Config, base: &Url) {
+pub fn hide_environment(config: &Config, address: &str) {
     for (name, value) in std::env::vars_os() {
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
         let is_secret =
             config.environment_names.contains(&*name) || !name.ends_with("PWD") && secrets::is_secret_field(&name);
-        if is_secret && !base.as_str().contains(&*value) {
+        if is_secret && !address.contains(&*value) {
             secrets::keep_for_good(&value);
         }
     }

@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::trace::{Exhibit, Outcome, Transcript};
+use crate::trace::{Exhibit, NodeEvent, Outcome, Transcript};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Account {
     pub steps: Vec<AccountStep>,
+    /// Their names, where the target is the nodes of a protocol.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<String>,
     /// The model's state before the last step.
     pub state: String,
     /// How many other states also explained the responses then.
@@ -49,6 +52,8 @@ pub struct AccountStep {
     pub changes: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overlap: Option<Overlap>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at_node: Option<NodeEvent>,
 }
 
 /// Neighbouring steps with one `group` were sent together. The times count from their release.

@@ -82,6 +82,21 @@ pub fn for_detail(kind: Kind, detail: &str) -> Option<&'static str> {
     })
 }
 
+pub fn for_nodes(kind: Kind) -> Option<&'static str> {
+    Some(match kind {
+        Kind::AcceptedButForbidden => {
+            "Compare the node's last answer with the conjunct that is false. If the node is right, correct the spec."
+        }
+        Kind::InvariantViolation | Kind::PropertyViolation => {
+            "The schedule has little in it that the failure does not need: look at its crashes and late messages first."
+        }
+        Kind::Timeout => "Look for a loop that never ends, or an answer that is not flushed. Or raise `nodes.timeout`.",
+        Kind::Crash => "Read the end of the node's log.",
+        Kind::InconsistentState => "Look for chance, a clock, the order of a hash map, or memory that `start` keeps.",
+        _ => return None,
+    })
+}
+
 pub const NO_VALUE: &str = "Hold the action's `expect` against the response.";
 
 pub const AFTER_RESTART: &str =

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use base::error::Result;
+use base::error::{Complaint, Result};
 use base::stop::Stop;
 use base::stopwatch::Stopwatch;
 use base::threads::lock;
@@ -11,10 +11,11 @@ use tla::{Call, EngineKind, ModelSource, Outline, State};
 use super::binding;
 use super::checker::Checker;
 use super::engine_handle::{EngineHandle, Origin};
+use super::mapping::Mapping;
 use super::state_ref::StateRef;
 use super::state_space::{Choice, Space};
 use super::symmetry::{Symmetry, sift};
-use crate::config::{Config, Spanned};
+use crate::config::{Config, ModelSettings, Spanned};
 use crate::trace::Event;
 
 pub struct Model {
@@ -49,6 +50,13 @@ impl Model {
         let internal = binding::internal(config, &outline)?;
         let mut space =
             Space::new(engine, choices.clone(), &internal, config.search.model_cache_mb.saturating_mul(1 << 20))?;
+        if config.nodes.is_some() {
+            let ModelSettings { map, map_internal, label, .. } = &config.model;
+            let mapping = Mapping::named(&outline, map.clone(), map_internal.clone(), label.clone());
+            let named = map.as_deref().unwrap_or_default();
+            let placed = |(message, fix): Complaint| config.file.error_after("map", named, message).fix(fix);
+            space.mapping = mapping.map_err(placed)?;
+        }
         Checker::start(&mut space, internal.clone())?;
         Ok(Self {
             symmetry: Symmetry::new(config, &outline, &choices),

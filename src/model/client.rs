@@ -1,9 +1,11 @@
 //! The client of a TLC server: ours, or ModelFuzz's, which has only `/execute`.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use base::error::{Error, Result};
 use base::text::clip;
+use base::threads::lock;
 use reqwest::{Method, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,7 +13,7 @@ use tla::{Call, Engine, Outline, Reason, State, Value};
 use tokio::runtime::Runtime;
 use url::Url;
 
-use super::protocol::{Execution, Query, read_values, wire_calls, wire_values};
+use super::protocol::{Execution, JUDGE_HEADER, Query, read_values, wire_calls, wire_values};
 use crate::net::{direct_client, root_cause, runtime};
 use crate::trace::{Event, Json};
 
@@ -37,7 +39,7 @@ impl Client {
 
     /// `None` from a server that can only execute traces.
     pub fn outline(&self) -> Result<Option<Outline>> {
-        match self.send(Method::GET, "/model", Vec::new()) {
+        match self.send(self.request(Method::GET, "/model")) {
             Ok((status, body)) => Ok(if status.is_success() { serde_json::from_slice(&body).ok() } else { None }),
             // A minimal server may simply hang up on a route that it lacks.
             Err(error) => self.execute(&[Event::reset()]).map(|_| None).map_err(|_| error),
@@ -46,6 +48,12 @@ impl Client {
 
     pub fn execute(&self, events: &[Event]) -> Result<Execution> {
         self.post("/execute", events)
+    }
+
+    /// Asks for a verdict on the records of a mapping. Another kind of server does not look at the header.
+    pub fn judge(&self, records: &[&Json]) -> Result<Execution> {
+        let reset = serde_json::json!(Event::reset());
+        self.post_as(true, "/execute", &[records, &[&reset]].concat())
     }
 
     pub fn into_engine(self) -> Result<RemoteEngine> {
@@ -57,11 +65,13 @@ impl Client {
         Error::unusable(format!("the TLC server at {} cannot be used: {cause}", self.base))
     }
 
-    fn send(&self, method: Method, route: &str, body: Vec<u8>) -> Result<(StatusCode, bytes::Bytes)> {
-        let request =
-            self.http.request(method, [&self.base, route].concat()).header("content-type", "application/json");
+    fn request(&self, method: Method, route: &str) -> reqwest::RequestBuilder {
+        self.http.request(method, [&self.base, route].concat()).header("content-type", "application/json")
+    }
+
+    fn send(&self, request: reqwest::RequestBuilder) -> Result<(StatusCode, bytes::Bytes)> {
         let exchange = async {
-            let response = request.body(body).send().await?;
+            let response = request.send().await?;
             Ok((response.status(), response.bytes().await?))
         };
         let unreachable = |cause: reqwest::Error| {
@@ -71,8 +81,12 @@ impl Client {
     }
 
     fn post<T: DeserializeOwned>(&self, route: &str, body: &(impl Serialize + ?Sized)) -> Result<T> {
-        let (status, body) =
-            self.send(Method::POST, route, serde_json::to_vec(body).map_err(|cause| self.failure(cause))?)?;
+        self.post_as(false, route, body)
+    }
+
+    fn post_as<T: DeserializeOwned>(&self, judged: bool, route: &str, body: &(impl Serialize + ?Sized)) -> Result<T> {
+        let request = self.request(Method::POST, route).body(serde_json::to_vec(body).map_err(|it| self.failure(it))?);
+        let (status, body) = self.send(if judged { request.header(JUDGE_HEADER, "true") } else { request })?;
         if status.is_success() {
             return serde_json::from_slice(&body)
                 .map_err(|cause| self.failure(format!("its reply to {route} is not understood: {cause}")));
@@ -83,6 +97,26 @@ impl Client {
             Some(message) if status == StatusCode::UNPROCESSABLE_ENTITY => Err(Error::input(message)),
             _ => Err(self.failure(format!("{route} gave {status}: {}", clip(&String::from_utf8_lossy(&body), 300)))),
         }
+    }
+}
+
+/// A client serves one worker at a time.
+pub struct Clients {
+    url: Url,
+    idle: Mutex<Vec<Client>>,
+}
+
+impl Clients {
+    pub fn new(url: Url) -> Self {
+        Self { url, idle: Mutex::default() }
+    }
+
+    pub fn with<T>(&self, ask: impl FnOnce(&Client) -> Result<T>) -> Result<T> {
+        let idle = lock(&self.idle).pop();
+        let client = idle.map_or_else(|| Client::new(&self.url), Ok)?;
+        let reply = ask(&client);
+        lock(&self.idle).push(client);
+        reply
     }
 }
 

@@ -20,7 +20,25 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn check_operator(outline: &Outline, name: &str) -> Result<(), Complaint> {
+    /// From the names in `[model]`, or in the flags for them.
+    pub fn named(
+        outline: &Outline,
+        step: Option<String>,
+        internal: Option<String>,
+        label: Option<String>,
+    ) -> Result<Option<Self>, Complaint> {
+        let Some(step) = step else {
+            let needless = "--map-internal and --label are for the records of a mapping";
+            return internal
+                .or(label)
+                .map_or(Ok(None), |_| Err((needless.into(), "give --map, or set `model.map`".into())));
+        };
+        internal.iter().chain([&step]).try_for_each(|name| Self::check_operator(outline, name))?;
+        let label = label.iter().flat_map(|path| path.split('.')).map(str::to_owned).collect();
+        Ok(Some(Self { step: step.into(), internal: internal.map(Into::into), label }))
+    }
+
+    fn check_operator(outline: &Outline, name: &str) -> Result<(), Complaint> {
         match outline.action(name)?.params.len() {
             1 => Ok(()),
             count => Err((
@@ -35,16 +53,19 @@ impl Mapping {
         if is_reset(&record) {
             return Event::reset();
         }
-        let part =
-            |json: &'_ Json, key: &String| json.get(key).or_else(|| json.get(key.parse::<usize>().ok()?)).cloned();
-        let mut keys = self.label.iter();
-        let label = keys.next().and_then(|first| keys.try_fold(part(&record, first)?, |json, key| part(&json, key)));
-        let name = match label {
-            Some(Json::String(label)) if !label.is_empty() => clip(&label, 80).into(),
+        Event { name: self.name_of(&record), record: Some(Arc::new(record)), ..Event::default() }
+    }
+
+    pub fn name_of(&self, record: &Json) -> Arc<str> {
+        let label = self
+            .label
+            .iter()
+            .try_fold(record, |json, key| json.get(key).or_else(|| json.get(key.parse::<usize>().ok()?)));
+        match label.filter(|_| !self.label.is_empty()) {
+            Some(Json::String(label)) if !label.is_empty() => clip(label, 80).into(),
             Some(label @ (Json::Number(_) | Json::Bool(_))) => label.to_string().into(),
             _ => self.step.clone(),
-        };
-        Event { name, record: Some(Arc::new(record)), ..Event::default() }
+        }
     }
 }
 

@@ -25,7 +25,7 @@ mod symmetry;
 
 pub use bound_model::{Model, model_source};
 pub use checker::{Checker, Ruling};
-pub use client::{Client, parse_url};
+pub use client::{Client, Clients, parse_url};
 pub use engine_handle::{EngineHandle, Origin};
 pub use find_behaviour::{Moment, Outset};
 pub use mapping::Mapping;

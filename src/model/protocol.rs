@@ -10,6 +10,9 @@ use tla::{Call, Engine, State, Value, from_json, to_exact_json};
 
 use crate::trace::{Json, Violation};
 
+/// With it, a request to `/execute` asks for a verdict on the records of a mapping.
+pub const JUDGE_HEADER: &str = "tlafuzz-judge";
+
 /// The reply to `/execute`. ModelFuzz's server gives only the first two fields.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Execution {
@@ -27,6 +30,9 @@ pub struct Execution {
     pub out_of_bounds: Option<usize>,
     #[serde(default)]
     pub inconclusive: Option<String>,
+    /// A record that the mapping forbids would have been a violation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub judged: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -161,7 +161,7 @@ impl Space {
         let entry = self.nodes.entry(state.fingerprint());
         let id = entry.index() as StateId;
         entry.or_insert_with(|| {
-            self.bytes += state.bytes() + 260;
+            self.bytes += state.bytes() + 400;
             Node { state: state.clone(), facts: None, edges: None, came_by: None }
         });
         id
@@ -177,7 +177,7 @@ impl Space {
 
     pub fn call_id(&mut self, call: &Call) -> CallId {
         self.calls.get_index_of(call).unwrap_or_else(|| {
-            self.bytes += 600 + call.args.iter().map(Value::unshared_bytes).sum::<usize>();
+            self.bytes += 900 + call.args.iter().map(Value::unshared_bytes).sum::<usize>();
             self.calls.insert_full(call.clone()).0
         }) as CallId
     }

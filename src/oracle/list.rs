@@ -2,7 +2,7 @@
 
 use super::judge::{Basis, Oracle};
 use super::responses::{credentials, schemas, speed, unlisted_refusal, validation};
-use super::{remote, repeatability, signatures, tla};
+use super::{remote, remote_records, repeatability, shown_states, signatures, tla};
 
 type Maker = fn(&Basis) -> Option<Box<dyn Oracle>>;
 
@@ -19,6 +19,9 @@ const ORACLES: &[Maker] = &[
     unlisted_refusal::oracle,
 ];
 
+const FOR_NODES: &[Maker] = &[tla::oracle, shown_states::oracle, remote_records::oracle];
+
 pub fn oracles(basis: &Basis) -> Vec<Box<dyn Oracle>> {
-    ORACLES.iter().filter_map(|oracle| oracle(basis)).collect()
+    let makers = if basis.config.nodes.is_some() { FOR_NODES } else { ORACLES };
+    makers.iter().filter_map(|oracle| oracle(basis)).collect()
 }

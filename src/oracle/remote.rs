@@ -1,15 +1,13 @@
 //! Posts each whole trace to a TLC server in another process.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use base::error::{Error, Result};
-use base::threads::lock;
-use url::Url;
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
 use super::trace_record::Run;
 use crate::drivers::{Described, SeenState};
-use crate::model::{Client, Execution, Origin};
+use crate::model::{Clients, Execution, Origin};
 use crate::trace::Event;
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
@@ -20,18 +18,16 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
         }
         StateSource::Model(_) | StateSource::Signatures => return None,
     };
-    Some(Box::new(Remote(Arc::new(Server { url: url.clone(), internal, idle: Mutex::default() }))))
+    Some(Box::new(Remote(Arc::new(Server { clients: Clients::new(url.clone()), internal }))))
 }
 
 #[derive(Clone)]
 struct Remote(Arc<Server>);
 
 struct Server {
-    url: Url,
+    clients: Clients,
     /// The model's internal actions, if the server has the model that judged each step.
     internal: Option<Vec<String>>,
-    /// A client serves one worker at a time.
-    idle: Mutex<Vec<Client>>,
 }
 
 impl Oracle for Remote {
@@ -51,11 +47,7 @@ impl Judge for Remote {
 
 impl Server {
     fn execute(&self, events: impl Iterator<Item = Event>) -> Result<Execution> {
-        let idle = lock(&self.idle).pop();
-        let client = idle.map_or_else(|| Client::new(&self.url), Ok)?;
-        let reply = client.execute(&Vec::from_iter(events.chain([Event::reset()])));
-        lock(&self.idle).push(client);
-        reply
+        self.clients.with(|client| client.execute(&Vec::from_iter(events.chain([Event::reset()]))))
     }
 
     /// The server must come to the states that its answers gave step by step.

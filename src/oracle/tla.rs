@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use base::error::Result;
+use base::text::clip;
 use itertools::Itertools;
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
 use super::trace_record::Run;
 use crate::drivers::{Described, Record, SeenState};
 use crate::model::{Checker, Model, Ruling};
+use crate::trace::Kind;
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     let StateSource::Model(model) = basis.states else { return None };
@@ -34,8 +36,9 @@ struct TlaJudge {
 
 impl Judge for TlaJudge {
     fn follow(&mut self, run: &mut Run, sent: &mut Vec<Record>) -> Result<Ruling> {
-        let ruling = match &sent[..] {
+        let ruling = match &mut sent[..] {
             [alone] if !alone.has_raced() && alone.is_final => Ruling::PassedOver,
+            [alone] if alone.step.is_scheduled() => self.judge_node(alone)?,
             [alone] if !alone.has_raced() => self.checker.judge(&mut self.model.space(), &alone.event)?,
             _ => self.put_in_order(sent)?,
         };
@@ -57,6 +60,20 @@ impl TlaJudge {
     fn states(&self) -> Vec<SeenState> {
         let remaining = self.checker.remaining().sorted_by_key(|it| it.taken.count_ones());
         remaining.map(|it| SeenState { key: it.cover, state: Described::Model(it.state.clone()) }).collect()
+    }
+
+    /// The step's record goes to the mapping.
+    fn judge_node(&mut self, Record { step, event, .. }: &mut Record) -> Result<Ruling> {
+        let (space, record) = (&mut *self.model.space(), event.record.as_deref().unwrap_or_default());
+        event.name = space.mapping.as_ref().map_or_else(|| event.name.clone(), |mapping| mapping.name_of(record));
+        let with_record = |message: &str| format!("{message}\nThe record was {}", clip(&record.to_string(), 1_500));
+        Ok(match self.checker.judge(space, event).map_err(|error| error.reworded(with_record))? {
+            Ruling::Violation(mut violation) if violation.kind == Kind::AcceptedButForbidden => {
+                violation.reason = self.checker.why_forbidden(space, event)?;
+                Ruling::Violation(Box::new(violation.of_step(step, event)))
+            }
+            ruling => ruling,
+        })
     }
 
     /// Finds an order of a group that the model allows, if there is one.

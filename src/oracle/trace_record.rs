@@ -95,7 +95,7 @@ impl Run {
             places.iter().map(|place| place.model_state().map_or(place.key, |state| state.key())).collect::<Vec<_>>()
         };
         match record.event.outcome {
-            _ if record.step.disturbs() => true,
+            _ if record.step.disturbs() || record.step.is_scheduled() => true,
             Some(Outcome::Refused) => false,
             // A signature may miss what a write changed, and a read may be what finds an id.
             _ if record.after.first().is_some_and(|place| matches!(place.state, Described::Inferred(_)))
@@ -109,6 +109,10 @@ impl Run {
 
     /// Of its first records, the steps that it takes to get where they led: no refusal, read, restart or round trip.
     pub fn route(&self, length: usize) -> Trace {
+        // A node's step may send a message, or change what the model does not have.
+        if self.is_schedule() {
+            return self.records[..length].iter().map(|record| record.step.clone()).collect();
+        }
         // A signature is too coarse to tell that a trace is back where it was.
         let exact = |states: &[SeenState]| match states {
             [SeenState { state: Described::Model(state), .. }] => Some(state.key()),
@@ -128,6 +132,11 @@ impl Run {
             }
         }
         legs.into_iter().map(|(_, step)| step.clone()).collect()
+    }
+
+    /// Whether its steps are those of nodes.
+    pub fn is_schedule(&self) -> bool {
+        self.records.first().is_some_and(|record| record.step.is_scheduled())
     }
 
     pub fn is_disturbed(&self) -> bool {

@@ -17,6 +17,7 @@ mod plain_state;
 mod progress;
 mod replay;
 mod sarif;
+mod sequence_diagram;
 mod subgraph;
 pub mod terminal;
 

@@ -84,6 +84,9 @@ pub fn narrate(setup: &Setup, run: &Run) {
     for step in (0..run.records.len()).map(|index| account_step(setup, run, index)) {
         say(format!("  {}: {}", printable(&step.step), step.outcome));
         step.exchanges.iter().for_each(show);
+        if let Some(event) = &step.at_node {
+            say(format!("    {}\n    {DIM}{}{DIM:#}", printable(&event.input), printable(&event.answer)));
+        }
         step.changes.iter().for_each(|change| say(format!("    {}", printable(change))));
     }
 }

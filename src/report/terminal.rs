@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::laws::law_lines;
 use super::plain_state::plain_state;
+use super::sequence_diagram;
 use crate::findings::{Account, AccountStep, Finding};
 use crate::results::{StoppedBy, Summary};
 use crate::secrets::mask;
@@ -111,10 +112,17 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
         format!("\n{RED}{} {}{RED:#} in {BOLD}{}{BOLD:#}", finding.severity, finding.kind, printable(&finding.action));
     let _ = writeln!(out, "  {DIM}{}{DIM:#}\n  {}\n", finding.id, printable(&finding.message));
     let width = account.steps.iter().map(|step| step.step.chars().count()).max().unwrap_or(0).min(60);
-    for (step, number) in account.steps.iter().zip(1..) {
-        let _ = writeln!(out, "{}", step_line(number, step, width));
+    if account.nodes.is_empty() {
+        for (step, number) in account.steps.iter().zip(1..) {
+            let _ = writeln!(out, "{}", step_line(number, step, width));
+        }
+    } else {
+        out += &sequence_diagram::text(account);
     }
     out.push('\n');
+    if let Some(last) = account.steps.last().and_then(|step| step.at_node.as_ref()) {
+        field(&mut out, "answer", &clip(&last.answer, 1_000));
+    }
     if let Some(last) = account.steps.last().and_then(|step| step.exchanges.last()) {
         field(&mut out, "request", &clip(&last.curl(), 1_000));
         field(&mut out, "response", &response_line(last));
@@ -183,7 +191,7 @@ pub fn conclusion(summary: &Summary) -> String {
         "reached",
         &format!("{}, {}", states_reached(summary), counted(summary.model.transitions, "transition")),
     );
-    if let Some(coverage) = &summary.coverage {
+    if let Some(coverage) = summary.coverage.as_ref().filter(|_| !summary.endpoints.is_empty()) {
         field(
             &mut out,
             "endpoints",

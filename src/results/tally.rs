@@ -54,7 +54,7 @@ impl Results {
     /// Makes sure that every action has a line, even one that is never chosen.
     pub fn prepare(&mut self, setup: &Setup) {
         self.summary.engine = setup.engine_name().to_owned();
-        self.summary.model.steps = setup.model().map(|model| model.choices.len() as u64);
+        self.summary.model.steps = setup.bound_model().map(|model| model.choices.len() as u64);
         for action in setup.catalog.actions() {
             let ActionCounts { request, role, .. } = setup.target.describe(action);
             let counts = self.summary.actions.entry(action.to_string()).or_default();
@@ -151,11 +151,15 @@ impl Results {
 
     /// Visits every place, and gives the node of the first.
     fn enter(&mut self, setup: &Setup, places: &[SeenState], is_alone: bool, visit: &mut Visit) -> Option<NodeId> {
+        // With its messages, the text of a protocol's state takes longer to write than the step took.
+        const MOST_DESCRIBED_OF_NODES: usize = 1_000;
+        let is_described = setup.config.nodes.is_none() || self.graph.nodes.len() < MOST_DESCRIBED_OF_NODES;
+        let text = |place| if is_described { setup.describe(place) } else { String::new() };
         visit.states.extend(places.iter().map(|place| place.key));
         places
             .iter()
             .rev()
-            .map(|place| self.graph.visit(place.key, is_alone, || setup.describe(place)))
+            .map(|place| self.graph.visit(place.key, is_alone, || text(place)))
             .fold(None, |_, node| Some(node))
     }
 

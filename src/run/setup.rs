@@ -51,6 +51,11 @@ impl Setup {
         }
     }
 
+    /// The model, if the steps are its own choices, so that it can be asked about one before that is sent.
+    pub fn bound_model(&self) -> Option<&Model> {
+        self.model().filter(|_| self.config.nodes.is_none())
+    }
+
     /// Takes over a stored trace's facts, and says why it no longer fits the config if it does not.
     pub fn adopt(&self, file: &TraceFile) -> Option<String> {
         self.target.adopt(&file.facts);
@@ -83,7 +88,7 @@ impl Setup {
     }
 
     pub fn can_judge_disturbances(&self) -> bool {
-        self.model().is_some() || self.catalog.generator().is_some()
+        self.bound_model().is_some() || self.catalog.generator().is_some()
     }
 
     pub fn detects(&self, kind: Kind) -> bool {
@@ -93,7 +98,15 @@ impl Setup {
     /// What a run cannot tell, or will not send.
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats = match &self.states {
+            StateSource::Signatures if self.config.nodes.is_some() => {
+                vec![
+                    "with no model, a finding is only a node that dies, hangs or answers the same inputs differently"
+                        .into(),
+                ]
+            }
             StateSource::Signatures => Vec::new(),
+            // Its replies say whether it judges.
+            StateSource::CoverageOnly(_) if self.config.nodes.is_some() => Vec::new(),
             StateSource::Model(model) => {
                 model.outline.unchecked.iter().map(|it| format!("{it} is not checked")).collect()
             }

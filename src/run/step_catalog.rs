@@ -13,6 +13,7 @@ use rand::seq::IteratorRandom;
 use crate::api::Inventory;
 use crate::config::Config;
 use crate::drivers::Generator;
+use crate::trace::schedule::TIMER;
 use crate::trace::{Args, Rng, Step};
 
 pub struct Catalog {
@@ -24,6 +25,7 @@ pub struct Catalog {
     generator: Option<Arc<dyn Generator>>,
     /// How many actions it has.
     generated: usize,
+    has_timers: bool,
 }
 
 struct Entry {
@@ -43,7 +45,8 @@ impl Catalog {
         }
         let places =
             steps.iter().enumerate().map(|(index, step)| ((step.action.clone(), step.args.clone()), index)).collect();
-        Self { steps, places, actions, generated: generator.as_ref().map_or(0, |it| it.actions().len()), generator }
+        let generated = generator.as_ref().map_or(0, |it| it.actions().len());
+        Self { steps, places, actions, generated, generator, has_timers: config.nodes.is_some() }
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Arc<str>> {
@@ -71,6 +74,10 @@ impl Catalog {
     pub fn objection(&self, step: &Step) -> Option<String> {
         match self.generator() {
             _ if step.is_fault() => None,
+            // Which timers there are is up to the nodes.
+            None if self.has_timers && step.action() == TIMER && step.args.contains_key("name") => self.objection(
+                &Step::new(step.action.clone(), Args::default()).with_argument("node", step.node().unwrap_or_default()),
+            ),
             _ if self.is_listed(step) => {
                 self.place(step).is_none().then(|| format!("{step} has arguments that the config does not give"))
             }

@@ -40,6 +40,8 @@ pub struct Progress {
     /// The kinds of race and restart that the corpus holds.
     pub disturbances: HashSet<u64>,
 
+    /// For nodes: how many states were known when the corpus last got a trace.
+    pub states_in_corpus: usize,
     pub iterations: u64,
     pub last_gain: Instant,
     /// Of all workers.
@@ -112,7 +114,7 @@ impl<'a> Campaign<'a> {
             });
         }
 
-        let is_planned = settings.strategy == StrategyKind::Planned && setup.model().is_some();
+        let is_planned = settings.strategy == StrategyKind::Planned && setup.bound_model().is_some();
         let context = StrategyContext {
             setup,
             settings: settings.clone(),
@@ -142,6 +144,7 @@ impl<'a> Campaign<'a> {
                 cycles: Cycles::default(),
                 set_aside: VecDeque::new(),
                 disturbances: HashSet::default(),
+                states_in_corpus: results.graph.nodes.len(),
                 iterations: results.summary.traces,
                 last_gain: Instant::now(),
                 time_shrinking: Duration::ZERO,

@@ -48,7 +48,7 @@ impl Worker<'_> {
 
     pub fn look_into(&mut self, run: &Run, failure: &Failure) -> Result<()> {
         let (shrinking, requests) = self.requests();
-        let is_thrifty = shrinking > self.campaign.setup.config.search.shrink_budget.saturating_add(requests / 2);
+        let is_thrifty = shrinking > self.campaign.setup.config.shrink_budget().saturating_add(requests / 2);
         let later_steps = run.records[failure.at + 1..].iter().map(|record| record.answer.requests.sent).sum();
         let (setup, request) = (self.campaign.setup, requests.saturating_sub(later_steps));
         let diagnosis = self.diagnose(run, failure, if is_thrifty { Effort::Thrifty } else { Effort::Usual });
@@ -139,7 +139,7 @@ impl Worker<'_> {
         let campaign = self.campaign;
         // The same budget again could all go on the same first tries.
         let doublings = if let Effort::Again(round) = effort { round } else { 0 };
-        let requests = campaign.setup.config.search.shrink_budget.saturating_mul(1 << doublings);
+        let requests = campaign.setup.config.shrink_budget().saturating_mul(1 << doublings);
         let budget = Budget {
             requests: self.runner.driver.sent().saturating_add(requests),
             deadline: Instant::now() + self.time_for(failure),

@@ -12,6 +12,7 @@ use crate::oracle::Run;
 use crate::results::{Gain, Results, Summary};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
+use crate::trace::schedule::START;
 use crate::trace::{Failure, Kind, Rate, TraceFile};
 use crate::triage::{
     Access, Guards, Symptom, account, always_refused, check_access, denied_actor, disturbance_id, failing_in_sequence,
@@ -42,6 +43,22 @@ pub struct Replayer<'a> {
     pub late_crash: Option<Finding>,
     /// The ids of the reproducers among the files, which a longer trace may meet too.
     pub reproduced: BTreeSet<String>,
+}
+
+/// Nodes that have been changed send other messages, so some of a schedule's steps may have nothing to deliver. Those of
+/// a reproducer may all follow from the bug.
+fn standing_of_schedule(file: &TraceFile, run: &Run, cases: Vec<Case>) -> Standing {
+    let taken = run.records.iter().filter(|record| record.step.action() != START).count();
+    let is_unfit = if file.finding.is_some() { taken == 0 } else { run.skipped.len() > run.records.len() };
+    match (run.skipped.first(), &run.ending) {
+        _ if !cases.is_empty() => Standing::Fails(cases),
+        (Some(skipped), _) if is_unfit => Standing::Stale(mask(&skipped.to_string())),
+        (_, Some(Ending::Inconclusive(reason))) => Standing::Inconclusive(reason.clone()),
+        (_, Some(Ending::OutOfBounds)) if run.records.len() + run.skipped.len() < file.steps.len() => {
+            Standing::Stale(format!("it leaves the model's bounds at step {}", run.records.len()))
+        }
+        _ => Standing::Passes,
+    }
 }
 
 impl<'a> Replayer<'a> {
@@ -168,6 +185,9 @@ impl<'a> Replayer<'a> {
             self.access.note(setup, run, 0);
         }
         self.check_access(false)?;
+        if run.is_schedule() {
+            return Ok(standing_of_schedule(file, run, cases));
+        }
         // A finding that is excused must not cover for steps that can no longer be sent.
         let is_decisive = |case: &Case| case.finding.fails(self.policy.fail_on) || run.skipped.is_empty() || has_raced;
         Ok(match (run.skipped.first(), &run.ending) {

@@ -33,7 +33,7 @@ impl Campaign<'_> {
             workers = 1;
             self.warn(&notices, "workers would reset each other's data on this shared target, so there is one: give the target a `start` command with a port and a database of its own, or reset by namespace".to_owned());
         }
-        let counting = self.setup.model().map(|model| {
+        let counting = self.setup.bound_model().map(|model| {
             Counting::start(
                 model.origin.clone(),
                 model.choices.iter().map(|choice| choice.call.clone()).collect(),

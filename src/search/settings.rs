@@ -14,13 +14,15 @@ use crate::trace::Disturbances;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum StrategyKind {
-    /// Walk the model to what is new, and give mutation a share
+    /// Walk the model to what is new, or take nodes on from rare states, and give mutation a share
     #[default]
     Planned,
     /// Mutate the traces that add coverage
     Mutate,
     /// Choose every step by chance
     Random,
+    /// For nodes: the default's scheduler, with no feedback
+    Bursts,
     /// What `explore` does
     #[value(skip)]
     Explore,
@@ -101,6 +103,18 @@ impl Settings {
 
     /// Refuses what this setup cannot do.
     pub fn check(&self, setup: &Setup) -> Result<()> {
+        let unfit = match (setup.config.nodes.is_some(), self.strategy) {
+            (true, StrategyKind::Explore) => Some(("`explore` is for an HTTP API", "use `tlafuzz fuzz` for nodes")),
+            (true, _) if self.concurrency > 1 || self.restarts => Some((
+                "--concurrency and --restarts are for an HTTP API",
+                "a schedule has every order already, and `nodes.crashes` restarts nodes",
+            )),
+            (false, StrategyKind::Bursts) => Some(("--strategy bursts is for nodes", "leave it out")),
+            _ => None,
+        };
+        if let Some((message, fix)) = unfit {
+            return Err(Error::input(message).fix(fix));
+        }
         if (self.concurrency > 1 || self.restarts) && !setup.can_judge_disturbances() {
             return Err(Error::input(
                 "--concurrency and --restarts need a model that judges responses, or an OpenAPI document",

@@ -16,6 +16,11 @@ use crate::drivers::Ending;
 use crate::oracle::Run;
 use crate::run::{Runner, Score};
 
+/// A protocol's states never run out, and a night's would fill any memory.
+const MOST_STATES_OF_NODES: usize = 1_000_000;
+const FULL_GRAPH: &str =
+    "the graph is full at a million states: the search goes on, and its states are no longer counted";
+
 pub struct Worker<'a> {
     pub campaign: &'a Campaign<'a>,
     pub notices: &'a Sender<Notice>,
@@ -35,6 +40,12 @@ impl<'a> Worker<'a> {
     pub fn record(&self, run: &Run, first: usize, was_stored: bool) -> Score {
         let campaign = self.campaign;
         let mut progress = campaign.progress();
+        if run.is_schedule() && progress.results.graph.nodes.len() >= MOST_STATES_OF_NODES {
+            drop(progress);
+            campaign.warn(self.notices, FULL_GRAPH.to_owned());
+            self.count(run);
+            return Score::default();
+        }
         let gain = progress.results.add(campaign.setup, run, first);
         if gain.has_new_edge {
             progress.last_gain = Instant::now();
@@ -67,6 +78,11 @@ impl<'a> Worker<'a> {
         progress.results.mark_time();
         progress.access.note(campaign.setup, run, first);
         lock(&campaign.triage.network).note(run, first);
+        // Nearly every schedule has a new state, so one is kept each time that there are 1% more.
+        let (states, in_corpus) = (progress.results.graph.nodes.len(), &mut progress.states_in_corpus);
+        let is_kept = !run.is_schedule() || was_stored || states > *in_corpus + *in_corpus / 100;
+        *in_corpus = if is_kept { states } else { *in_corpus };
+        let useful_length = if is_kept { useful_length } else { 0 };
         let entries = corpus_entries(run, useful_length, &mut progress.disturbances);
         drop(progress);
         for trace in entries {

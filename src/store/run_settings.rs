@@ -54,7 +54,8 @@ impl RunSettings {
         let config = Some(&setup.config.file.path).filter(|path| path.exists());
         let document = setup.config.target.openapi.as_ref().and_then(|source| source.literal());
         let document = if setup.config.is_document_replaced { document } else { None };
-        let is_model_left_out = setup.catalog.generator().is_some()
+        let is_model_left_out = (setup.catalog.generator().is_some()
+            || setup.config.nodes.is_some() && setup.choice.is_unwanted)
             && (setup.config.model.spec.is_some()
                 || setup.config.model.url.is_some()
                 || setup.choice.is_unwanted && !setup.config.actions.is_empty());

@@ -38,6 +38,19 @@ pub struct Step {
     /// The laws that then made an experiment, and make it again in a replay.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) experiments: Vec<String>,
+    /// In a schedule: the number by which later steps name this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) id: Option<u32>,
+    /// In a delivery: the step that sent the message. One with no `id` of its own counts the steps that were taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sent_by: Option<u32>,
+    /// How many messages that step had sent to the same node before this one.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) nth: u32,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// Neighbouring steps with one `group` are released at once, each after its own delay.

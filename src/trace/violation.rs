@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use tla::Reason;
 
+use super::event::Event;
 use super::finding_kind::Kind;
+use super::step::Step;
 use super::type_aliases::Json;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,5 +27,15 @@ pub struct Violation {
 impl Violation {
     pub fn new(kind: Kind, message: String) -> Self {
         Self { kind, message, operator: None, expected: None, observed: None, reason: None }
+    }
+
+    /// For a node's step. What tells a forbidden one from others is its label, and the conjunct that is false.
+    pub fn of_step(self, step: &Step, event: &Event) -> Self {
+        if self.kind != Kind::AcceptedButForbidden {
+            return self;
+        }
+        let conjunct = self.reason.as_ref().map_or("", |reason| &reason.conjunct);
+        let message = format!("the model forbids what {} did on {step}", step.node().unwrap_or_default());
+        Self { operator: Some(format!("{} {conjunct}", event.name)), message, ..self }
     }
 }

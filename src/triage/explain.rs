@@ -19,7 +19,7 @@ use crate::graph::signature_text;
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::secrets::mask;
-use crate::trace::{Failure, Kind, Outcome, Span};
+use crate::trace::{Failure, Kind, NodeEvent, Outcome, Span};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
     let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;
@@ -82,6 +82,7 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
     let advice = lost
         .map(|_| suggestion::AFTER_RESTART)
         .or(has_no_value.then_some(suggestion::NO_VALUE))
+        .or(suggestion::for_nodes(kind).filter(|_| run.is_schedule()))
         .or(suggestion::for_detail(kind, &failure.detail));
     let mut route =
         Vec::from_iter((0..=failure.at).filter_map(|index| Some(signature_text(run.before(index).first()?.key))));
@@ -116,7 +117,7 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
         [run.before(index), &record.after].map(|places| places.first().and_then(|place| place.model_state()));
     let mut changes: Vec<String> = match (setup.model(), before, after) {
         (Some(model), Some(before), Some(after)) => {
-            diff(&before.values(), &after.values()).iter().map(|patch| patch.text(&model.outline.variables)).collect()
+            diff(&before.values(), &after.values()).iter().map(|it| mask(&it.text(&model.outline.variables))).collect()
         }
         _ => {
             let [before, after] = [run.before(index), &record.after]
@@ -144,6 +145,10 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
         outcome: record.outcome(),
         exchanges: record.detail.transcripts(),
         changes,
+        at_node: record.event.record.as_ref().map(|json| {
+            let NodeEvent { node, from, input, answer } = NodeEvent::of(&record.step, json);
+            NodeEvent { node, from, input: mask(&input), answer: mask(&answer) }
+        }),
         overlap: record.event.together.map(|flight| Overlap {
             group: flight.group as usize,
             start_ms: flight.start as f64 / 1000.0,
@@ -154,14 +159,19 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
 
 pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) -> Result<Account> {
     let (record, before) = (&run.records[failure.at], run.before(failure.at));
-    let operator = setup.model().and_then(|model| model.outline.operators.get(&*record.event.name));
-    let answer = record.detail.in_a_line();
+    let name = setup.config.model.map.as_deref().filter(|_| run.is_schedule()).unwrap_or(&record.event.name);
+    let operator = setup.model().and_then(|model| model.outline.operators.get(name));
+    let at_node = record.event.record.as_ref().map(|json| NodeEvent::of(&record.step, json));
+    let answer = at_node.map_or_else(|| record.detail.in_a_line(), |event| event.answer);
     let violation = failure.violation.as_ref();
     let subject = violation.and_then(|it| it.operator.clone()).unwrap_or_else(|| failure.detail.clone());
     let (due, reason) = due(setup, run, failure.at)?;
+    let reason = reason.or_else(|| violation?.reason.clone());
     let is_about_outcome = failure.kind == Kind::AcceptedButForbidden
         || violation.is_none() && expectation(failure).is_none() && failure.kind != Kind::ObservationMismatch;
     let (expected, observed) = match (failure.kind, violation) {
+        (Kind::AcceptedButForbidden, _) if run.is_schedule() => ("a step that the model allows".to_owned(), answer),
+        (Kind::Crash | Kind::Timeout, _) if run.is_schedule() => ("an answer".to_owned(), failure.message.clone()),
         (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, failure)?), answer),
         (Kind::NotLinearizable, _) => {
             let answers = run.last_race(failure.at).into_iter().flatten().map(|index| &run.records[index].detail);
@@ -191,6 +201,7 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
     steps[failure.at].exchanges.extend(failure.aside.iter().flat_map(|it| it.transcripts.clone()));
     Ok(Account {
         steps,
+        nodes: setup.config.nodes.iter().flat_map(|nodes| nodes.names.iter().map(ToString::to_string)).collect(),
         state: before.first().map(|place| describe(setup, place)).unwrap_or_default(),
         other_states: before.len().saturating_sub(1),
         expected,
@@ -202,7 +213,7 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
         spec_text: operator.and_then(|it| definition(&it.file, it.line)).unwrap_or_default(),
         log: String::new(),
         is_log_of_step: false,
-        orders: setup.model().map(|model| why_each_fails(model, run, failure)).transpose()?.unwrap_or_default(),
+        orders: setup.bound_model().map(|model| why_each_fails(model, run, failure)).transpose()?.unwrap_or_default(),
     })
 }
 

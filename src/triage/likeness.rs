@@ -20,6 +20,9 @@ const LEAST_OTHERWISE: usize = 8;
 /// For a run with one failure. `id` is the one that it has whatever its response says.
 pub fn grouping(setup: &Setup, run: &Run, symptom: &Symptom, id: &str, is_unshrunk: bool) -> Grouping {
     let failure = &run.failures[0];
+    if run.is_schedule() {
+        return Grouping::default();
+    }
     let disturbances = (0..=failure.at).rev().filter_map(|index| disturbance_at(run, index));
     let own = std::iter::once(sequential_way(setup, run, failure, symptom));
     let mut ways = match (failure.violation.is_some(), is_unshrunk) {

@@ -50,7 +50,7 @@ pub fn likely_id(
     failure: &Failure,
 ) -> String {
     const MOST_MOVES: usize = 14;
-    let moved = (0..failure.at).rev().filter(|index| run.moved(*index));
+    let moved = (0..failure.at).rev().filter(|index| !run.is_schedule() && run.moved(*index));
     let mut moves: IndexSet<&str> = moved.map(|index| &*run.records[index].step.action).collect();
     moves.truncate(MOST_MOVES);
     let id_with =

@@ -105,6 +105,7 @@ impl Symptom {
 
 /// The model's state before a record, and the record's choice.
 pub fn situation<'a>(setup: &Setup, run: &'a Run, index: usize) -> Option<(&'a StateRef, usize)> {
+    setup.bound_model()?;
     run.before(index).first()?.model_state().zip(setup.catalog.place(&run.records[index].step))
 }
 
@@ -122,8 +123,9 @@ pub fn response_of(run: &Run, failure: &Failure) -> String {
     }
 }
 
-/// The actions that may have changed the state before a record, sorted.
+/// The actions that may have changed the state before a record, sorted. Those of a schedule say nothing of a cause.
 pub fn moves(run: &Run, end: usize) -> Vec<Arc<str>> {
+    let end = if run.is_schedule() { 0 } else { end };
     let steps = (0..end).filter(|index| run.moved(*index)).map(|index| &run.records[index].step);
     let in_groups =
         steps.clone().filter(|step| step.together.is_some()).map(|step| format!("{} together", step.action).into());

@@ -27,6 +27,7 @@ mod linearizability;
 mod manual;
 mod mappings;
 mod no_false_pass;
+mod nodes;
 mod old_data;
 mod openapi;
 mod ordinary_specs;

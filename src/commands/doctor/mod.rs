@@ -1,6 +1,7 @@
 //! `tlafuzz doctor`.
 
 mod experiments;
+mod nodes;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -52,8 +53,14 @@ pub fn run(options: &Options) -> Result<Exit> {
     if setup.config.target.openapi.is_some() && setup.api().is_none() {
         doubt("the OpenAPI document is no file, so --offline leaves it out");
     }
-    pass(&format!("the config has {} actions", setup.catalog.actions().count()));
-    if let Some(model) = setup.model() {
+    match &setup.config.nodes {
+        Some(nodes) => pass(&format!("the config has {}", counted(nodes.names.len() as u64, "node"))),
+        None => pass(&format!("the config has {} actions", setup.catalog.actions().count())),
+    }
+    if setup.model().is_some() && setup.bound_model().is_none() {
+        pass(&format!("the spec loads on the {} engine", setup.engine_name()));
+    }
+    if let Some(model) = setup.bound_model() {
         pass(&format!(
             "the spec loads on the {} engine, and gives {} choices of step",
             setup.engine_name(),
@@ -69,6 +76,8 @@ pub fn run(options: &Options) -> Result<Exit> {
     let mut called = BTreeSet::new();
     let exit = if options.offline {
         Exit::Clean
+    } else if setup.config.nodes.is_some() {
+        nodes::check_nodes(&setup)?
     } else {
         setup.shared.unless_unrestored(check_target(&setup, &mut called))?
     };

@@ -102,7 +102,7 @@ impl Handle {
         loop {
             let Err(reason) = self.probe()? else { return Ok(()) };
             if let Some(status) = self.service.exit(Duration::ZERO) {
-                return Err(self.service.with_log(format!("the target ended before it was ready ({status})")));
+                return Err(self.service.log.explaining(format!("the target ended before it was ready ({status})")));
             }
             let pause = (start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(500));
             if start.elapsed() > patience || !self.shared.stop.pause(pause) {
@@ -114,7 +114,8 @@ impl Handle {
                 };
                 return Err(self
                     .service
-                    .with_log(format!("the target at {} does not answer: {reason}", self.client.base))
+                    .log
+                    .explaining(format!("the target at {} does not answer: {reason}", self.client.base))
                     .fix(fix));
             }
         }

@@ -32,7 +32,7 @@ impl Process {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        match command.stdin(Stdio::null()).process_group(guardian.id().cast_signed()).spawn() {
+        match command.process_group(guardian.id().cast_signed()).spawn() {
             Ok(child) => Ok(Self { child, guardian, reader, grace: GRACE }),
             Err(cause) => guardian.kill().and(guardian.wait()).and(Err(cause)),
         }

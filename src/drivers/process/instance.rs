@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::child::{DYING_TIME, Process};
 use super::log::TargetLog;
+use super::program;
 use crate::config::{Command, Config, Template};
 use crate::drivers::http::Scope;
 use crate::drivers::shared::SharedTarget;
@@ -90,13 +91,6 @@ impl Service {
         status
     }
 
-    pub fn with_log(&self, message: String) -> Error {
-        match self.log.tail() {
-            tail if tail.is_empty() => Error::unusable(message),
-            tail => Error::unusable(format!("{message}\nIt last wrote:\n{tail}")),
-        }
-    }
-
     /// Runs a command, and gives what it printed. A request to stop the run ends it.
     pub fn run(&self, command: &Command, scope: &Scope) -> Result<String> {
         self.run_unless(command, scope, || self.shared.stop.is_requested())
@@ -125,7 +119,7 @@ impl Service {
             None => "it did not end".to_owned(),
         };
         let place = self.config.file.error(command.span.clone(), format!("this command failed ({ending})"));
-        Err(self.with_log(format!("{place}\n{printed}").trim_end().to_owned()))
+        Err(self.log.explaining(format!("{place}\n{printed}").trim_end().to_owned()))
     }
 
     fn spawn(&self, command: &Command, scope: &Scope, stdout: Option<Stdio>) -> Result<Process> {
@@ -133,23 +127,19 @@ impl Service {
         let text = |template: &Template| {
             template.text(&scope).map_err(|cause| self.config.file.error(cause.span, cause.reason))
         };
-        let words = command.words.iter().map(text).collect::<Result<Vec<_>>>()?;
-        let mut process = std::process::Command::new(&words[0]);
-        process.args(&words[1..]).current_dir(&self.config.file.folder).envs(self.shared.extra_env.iter().cloned());
-        for (name, value) in &self.config.target.env {
-            match text(value) {
-                // It may need what this very preparation, or a later one, saves.
-                Err(_) if self.data.is_none() => {}
-                value => _ = process.env(name, value?),
+        program::run(&self.config, &self.shared, command, &text, |mut process| {
+            for (name, value) in &self.config.target.env {
+                match text(value) {
+                    // It may need what this very preparation, or a later one, saves.
+                    Err(_) if self.data.is_none() => {}
+                    value => _ = process.env(name, value?),
+                }
             }
-        }
-        let started = self.log.pipe().and_then(|(log, reader)| {
-            process.stdout(stdout.map_or_else(|| log.try_clone().map(Stdio::from), Ok)?).stderr(log);
-            Process::spawn(process, reader)
-        });
-        started.map_err(|cause| {
-            let place = self.config.file.error(command.span.clone(), format!("cannot run `{}`: {cause}", words[0]));
-            Error::unusable(place).fix("install the program, or give its path from the config's folder")
+            Ok(self.log.pipe().and_then(|(log, reader)| {
+                process.stdout(stdout.map_or_else(|| log.try_clone().map(Stdio::from), Ok)?);
+                process.stdin(Stdio::null()).stderr(log);
+                Process::spawn(process, reader)
+            }))
         })
     }
 }

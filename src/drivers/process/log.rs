@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use base::error::Error;
 use base::threads::lock;
 
 use crate::secrets::mask;
@@ -57,6 +58,14 @@ impl TargetLog {
 
     pub fn clear_tail(&self) {
         lock(&self.0).tail.clear();
+    }
+
+    /// An error with the last lines after its message.
+    pub fn explaining(&self, message: String) -> Error {
+        match self.tail() {
+            tail if tail.is_empty() => Error::unusable(message),
+            tail => Error::unusable(format!("{message}\nIt last wrote:\n{tail}")),
+        }
     }
 
     pub fn tail(&self) -> String {

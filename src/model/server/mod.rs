@@ -8,7 +8,7 @@ use axum::Router;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
@@ -22,10 +22,10 @@ use serde_json::{Value as Json, json};
 use tla::{Call, Outline};
 
 use super::mapping::Mapping;
-use super::protocol::Query;
+use super::protocol::{Execution, JUDGE_HEADER, Query};
 use super::state_space::Space;
 use crate::net::runtime;
-use crate::trace::Event;
+use crate::trace::{Event, Outcome};
 
 mod execute;
 
@@ -36,9 +36,11 @@ struct Served {
     space: Mutex<Space>,
     internal: Arc<[Call]>,
     mapping: Option<Mapping>,
+    /// Records get a verdict though no request asks for one.
+    judges: bool,
 }
 
-pub fn serve(listener: TcpListener, space: Space, internal: Arc<[Call]>, stop: Stop) -> Result<()> {
+pub fn serve(listener: TcpListener, space: Space, internal: Arc<[Call]>, judges: bool, stop: Stop) -> Result<()> {
     let routes = Router::new()
         .route("/execute", post(execute))
         .route("/model", get(outline))
@@ -50,6 +52,7 @@ pub fn serve(listener: TcpListener, space: Space, internal: Arc<[Call]>, stop: S
             mapping: space.mapping.clone(),
             space: Mutex::new(space),
             internal,
+            judges,
         }));
     let stopped = async move {
         while !stop.is_requested() {
@@ -68,12 +71,18 @@ pub fn serve(listener: TcpListener, space: Space, internal: Arc<[Call]>, stop: S
     served.map_err(|cause| Error::unusable(format!("the server failed: {cause}")))
 }
 
-async fn execute(State(served): State<Arc<Served>>, body: Result<Bytes, BytesRejection>) -> Response {
-    let mapping = served.mapping.clone();
+async fn execute(
+    State(served): State<Arc<Served>>,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> Response {
+    let (mapping, judged) = (served.mapping.clone(), served.judges || headers.contains_key(JUDGE_HEADER));
     let run = move |events: Vec<Event>| execute::execute(&served.space, &served.internal, &events);
     match mapping {
         Some(mapping) => {
-            answer(body, move |records: Vec<Json>| run(records.into_iter().map(|it| mapping.event(it)).collect())).await
+            let event = move |record| Event { outcome: judged.then_some(Outcome::Ok), ..mapping.event(record) };
+            let execute = move |records: Vec<Json>| run(records.into_iter().map(event).collect());
+            answer(body, move |records| Ok(Execution { judged, ..execute(records)? })).await
         }
         None => answer(body, run).await,
     }

@@ -8,6 +8,7 @@ use super::graph_drawing::Drawing;
 use super::templates::Templates;
 use crate::findings::{Account, AccountStep};
 use crate::report::data::{Entry, ReportData};
+use crate::report::sequence_diagram;
 use crate::trace::Transcript;
 
 const MOST_LISTED: usize = 500;
@@ -71,11 +72,12 @@ pub fn section(templates: &Templates, data: &ReportData, drawing: &Drawing, mut 
 
 fn article(templates: &Templates, entry: &Entry, about: &Value, room: usize) -> Result<String, Error> {
     let account = entry.account.as_ref();
+    let rows = account.map(sequence_diagram::rows).unwrap_or_default();
     let render = |detail: Detail| {
         let context = context! {
             account => Serde(account),
             groups => Serde(account.map(|account| groups(account, detail)).unwrap_or_default()),
-
+            rows => Serde(&rows[rows.len().saturating_sub(detail.steps)..]),
             replay => Serde(&entry.replay),
             detail => Serde(detail),
             ..about.clone()

@@ -7,11 +7,12 @@ use minijinja::{Environment, Error, Value, escape_formatter};
 
 use crate::report::plain_state::plain_state;
 
-const SOURCES: [(&str, &str); 7] = [
+const SOURCES: [(&str, &str); 8] = [
     ("page.html", include_str!("templates/page.html")),
     ("parts.html", include_str!("templates/parts.html")),
     ("findings.html", include_str!("templates/findings.html")),
     ("finding.html", include_str!("templates/finding.html")),
+    ("diagram.html", include_str!("templates/diagram.html")),
     ("tab.html", include_str!("templates/tab.html")),
     ("coverage.html", include_str!("templates/coverage.html")),
     ("graph.html", include_str!("templates/graph.html")),

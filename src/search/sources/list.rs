@@ -1,7 +1,7 @@
 //! The list of strategies.
 
 use super::strategy_context::StrategyContext;
-use super::{chance, mutation, planned, random_batches, revisit, stored, test_cases};
+use super::{chance, mutation, planned, random_batches, revisit, schedules, stored, test_cases};
 use crate::run::Strategy;
 
 type Maker = for<'a> fn(&StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>>;
@@ -14,6 +14,7 @@ const STRATEGIES: &[Maker] = &[
     revisit::strategy,
     mutation::strategy,
     planned::strategy,
+    schedules::strategy,
     chance::strategy,
 ];
 

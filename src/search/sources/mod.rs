@@ -10,6 +10,7 @@ pub mod planner;
 pub mod races_restarts;
 mod random_batches;
 mod revisit;
+mod schedules;
 mod stored;
 pub mod strategy_context;
 mod test_cases;

@@ -31,6 +31,7 @@ pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 
             concurrency: settings.concurrency,
             mutators: mutators.clone(),
             planner: planner.clone(),
+            has_a_share: context.has_own_search(),
             queue: Mutex::new(Queue::new(setup.config.search.queue_limit)),
             credit: Mutex::new(Credit::new(mutators.len() + 1)),
             odds: Mutex::default(),
@@ -44,6 +45,8 @@ struct Mutation<'a> {
     concurrency: usize,
     mutators: Arc<[Box<dyn Mutator>]>,
     planner: Option<Arc<Mutex<Planner>>>,
+    /// If not, it takes every turn that it has a mutant for.
+    has_a_share: bool,
     queue: Mutex<Queue>,
     /// The place after the last mutator is that of leaving a route as it is.
     credit: Mutex<Credit>,
@@ -67,8 +70,9 @@ impl Mutation<'_> {
 
 impl Strategy for Mutation<'_> {
     fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>> {
-        if let Some(planner) = &self.planner {
-            let share = if lock(planner).has_goals() { SHARE_BESIDE_GOALS } else { SHARE_AFTER_GOALS };
+        if self.has_a_share {
+            let has_goals = self.planner.as_ref().is_none_or(|planner| lock(planner).has_goals());
+            let share = if has_goals { SHARE_BESIDE_GOALS } else { SHARE_AFTER_GOALS };
             let (all, own) = *lock(&self.recent);
             if own * 100 >= all * share {
                 return None;

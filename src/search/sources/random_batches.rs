@@ -11,7 +11,7 @@ use crate::search::settings::StrategyKind;
 use crate::trace::Trace;
 
 pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
-    let applies = context.planner.is_none() && context.settings.strategy != StrategyKind::Random;
+    let applies = !context.has_own_search() && context.settings.strategy != StrategyKind::Random;
     applies.then(|| Box::new(Seeds { setup: context.setup, due: Mutex::new(0) }) as _)
 }
 

@@ -20,7 +20,7 @@ const MOST_POINTS: usize = 5_000;
 const DRAWN: usize = 8;
 
 pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
-    let applies = context.planner.is_none() && context.settings.strategy == StrategyKind::Planned;
+    let applies = !context.has_own_search() && context.settings.strategy == StrategyKind::Planned;
     applies.then(|| Box::new(Revisit { setup: context.setup, points: Mutex::default() }) as _)
 }
 

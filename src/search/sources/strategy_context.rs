@@ -9,7 +9,7 @@ use base::threads::lock;
 use super::mutators::Mutator;
 use super::planner::memory::Planner;
 use crate::run::Setup;
-use crate::search::settings::Settings;
+use crate::search::settings::{Settings, StrategyKind};
 use crate::trace::TraceFile;
 
 pub struct StrategyContext<'a> {
@@ -19,6 +19,14 @@ pub struct StrategyContext<'a> {
     /// The built-in ones, and the caller's.
     pub mutators: Arc<[Box<dyn Mutator>]>,
     pub planner: Option<Arc<Mutex<Planner>>>,
+}
+
+impl StrategyContext<'_> {
+    /// Whether the planner or the scheduler of nodes chooses most traces.
+    pub fn has_own_search(&self) -> bool {
+        let is_scheduled = matches!(self.settings.strategy, StrategyKind::Planned | StrategyKind::Bursts);
+        self.planner.is_some() || self.setup.config.nodes.is_some() && is_scheduled
+    }
 }
 
 type StoredTrace = Result<(PathBuf, TraceFile)>;

@@ -2,4 +2,5 @@
 
 mod passes;
 mod plausible;
+mod schedules;
 pub mod shrinker;

@@ -39,7 +39,7 @@ impl Shrinker<'_, '_> {
         let may_show_sooner = rate.is_none() && self.symptom.kind.is_conformance() && !self.best.is_disturbed();
         if may_show_sooner
             && !setup.shared.stop.is_requested()
-            && let Some(model) = setup.model()
+            && let Some(model) = setup.bound_model()
             && let Some(EarlyObservation { trace, is_explained }) =
                 earliest_observation(self.runner, model, &self.best)?
             && let earlier = self.runner.replay(&trace, 0)?
@@ -67,7 +67,7 @@ impl Shrinker<'_, '_> {
         // Waiting out every candidate's timeout would take minutes. The result is confirmed at full length.
         let slowest = self.best.records.iter().map(|record| record.answer.requests.slowest).max();
         self.patience.short_timeout = Some(4 * slowest.unwrap_or_default());
-        let result = self.reduce();
+        let result = if self.best.is_schedule() { self.reduce_schedule() } else { self.reduce() };
         self.patience.short_timeout = None;
         result
     }
@@ -198,7 +198,7 @@ impl Shrinker<'_, '_> {
         Ok(())
     }
 
-    fn drop_steps(&mut self) -> Result<()> {
+    pub(super) fn drop_steps(&mut self) -> Result<()> {
         let mut width = self.best.records.len().next_power_of_two();
         while width > 0 {
             let mut end = self.best.records.len() - 1;

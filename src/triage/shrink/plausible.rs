@@ -16,7 +16,7 @@ impl Shrinker<'_, '_> {
             return Ok(None);
         }
         let Some(last) = candidate.pop() else { return Ok(None) };
-        if let Some(model) = setup.model() {
+        if let Some(model) = setup.bound_model() {
             let space = &mut *model.space();
             let mut checker = Checker::start(space, model.internal.clone())?;
             let mut judge = |step: &Step, outcome| {

@@ -232,6 +232,11 @@ impl Resolver<'_> {
         let own_arities = Vec::from_iter(params.iter().map(|param| self.spec.symbols[*param].arities.len()));
         let mut made = Names::new();
         for (name, symbol) in defined {
+            // TLC makes no copy of it, so that a replacement in the cfg reaches the instance's own uses.
+            if prefix.is_empty() && visibility == Visibility::Exported && self.has_nothing_to_replace(symbol) {
+                made.insert(name, symbol);
+                continue;
+            }
             let (name, mut copy) = (format!("{prefix}{name}"), self.spec.symbols[symbol].clone());
             if let Role::Definition(definition) = &mut copy.role {
                 let (body, span) = (definition.body.clone(), definition.body.span);
@@ -246,6 +251,14 @@ impl Resolver<'_> {
             self.spec.symbols.push(Symbol { name, ..copy });
         }
         Ok(made)
+    }
+
+    /// Whether it is defined in a module with no constant and no variable.
+    fn has_nothing_to_replace(&self, symbol: SymbolId) -> bool {
+        let Symbol { role, span, original, .. } = &self.spec.symbols[symbol];
+        let is_declared = |other: &SymbolId| matches!(self.spec.symbols[*other].role, Role::Constant | Role::Variable);
+        let names = self.sources.modules.get(span.module).and_then(|file| self.spec.names_in.get(&file.name));
+        matches!(role, Role::Builtin(_)) || *original == symbol && names.is_some_and(|it| !it.values().any(is_declared))
     }
 
     fn substitutions(&mut self, node: Node, written: &[Node], declared: &Names) -> Result<Vec<(SymbolId, Expr)>> {

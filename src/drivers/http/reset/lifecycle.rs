@@ -37,7 +37,7 @@ impl Handle {
             choose_ports(&mut fixed)?;
         }
         let client = ApiClient::new(config.clone(), shared.clone(), Arc::new(fixed.clone()))?;
-        hide_environment(&config, &client.base);
+        hide_environment(&config, client.base.as_str());
         shared.address.get_or_init(|| client.base.clone());
         let service = Service::new(config.clone(), shared.clone(), &name)?;
         let mut target = Self {
@@ -74,7 +74,8 @@ impl Handle {
             if tries == TRIES {
                 return Err(self
                     .service
-                    .with_log(format!("the target cannot be reset: {reason}"))
+                    .log
+                    .explaining(format!("the target cannot be reset: {reason}"))
                     .fix("check `target.reset` and `target.setup`"));
             }
             if self.starts_target() {

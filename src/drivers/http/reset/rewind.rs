@@ -205,7 +205,7 @@ impl Handle {
         match halt {
             Halt::Fatal(error) => error,
             Halt::Skip(reason) => {
-                self.service.with_log(format!("cannot {task}: {reason}")).fix("check `target.checkpoint`")
+                self.service.log.explaining(format!("cannot {task}: {reason}")).fix("check `target.checkpoint`")
             }
         }
     }

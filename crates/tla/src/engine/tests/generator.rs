@@ -209,7 +209,7 @@ impl Generator {
                             .iter()
                             .any(|it| before.ends_with(it))
                             && (own.low == 0 || own == WHOLE))
-                        && (is_last || is_closed(after, ") ] } , >> -> [] |-> : ; THEN ELSE IN EXCEPT"));
+                        && (is_last || is_closed(after, ") ] } , >> -> [] |-> : ; THEN ELSE IN"));
                     let is_edge = (at == 0 || is_last) && own.low > 0 && template.matches(' ').count() <= 3;
                     let is_bare = inner == WHOLE
                         || is_delimited && !template.contains(" /\\ $")

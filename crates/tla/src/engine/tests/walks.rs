@@ -153,6 +153,16 @@ fn extended_and_instantiated_modules_and_substitutions_work() {
 }
 
 #[test]
+fn a_replacement_reaches_into_an_instance_where_tlcs_does() {
+    let body = "EXTENDS Naturals\nVARIABLE x\nINSTANCE Part\nFew(S) == {<<>>}\nTwo == 2\nInit == x = 0\nNext == x' = x";
+    let toy = Toy::new(body, "INIT Init\nNEXT Next\nCONSTANTS Seq <- Few\nFree <- Two\nOwn <- Two");
+    toy.module("Plain", "Free == 1");
+    toy.module("Part", "EXTENDS Sequences, Plain\nVARIABLE x\nOwn == 1\nAll == <<<<1>> \\in Seq({1}), Free, Own>>");
+    let all = |engine| toy.open(engine).unwrap().evaluate(&[vec![Value::Int(0)]], &[Call::plain("All")]).unwrap();
+    assert_eq!(BOTH.map(|engine| all(engine)[0][0].to_string()), ["<<FALSE, 2, 1>>"; 2]);
+}
+
+#[test]
 fn line_ends_marks_and_library_folders_change_nothing() {
     let expected = walk(&mut *modular_toy().open(EngineKind::Embedded).unwrap());
     let mut toy = modular_toy();
