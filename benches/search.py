@@ -10,9 +10,13 @@ import plot
 STRATEGIES = ["planned", "mutate", "random"]
 
 
+def strategies(subject: campaign.Subject) -> list[str]:
+    return [STRATEGIES[0], "bursts", *STRATEGIES[1:]] if subject.has_nodes() else STRATEGIES
+
+
 def states(binary: Path, subject: campaign.Subject, seeds: range, budget: int, picture: Path | None) -> None:
     marks = [budget * percent // 100 for percent in range(101)]
-    finished: dict[str, list[int]] = {name: [] for name in STRATEGIES}
+    finished: dict[str, list[int]] = {name: [] for name in strategies(subject)}
 
     def curve(strategy: str, seed: int) -> list[int]:
         flags = ["--strategy", strategy, "--seed", seed, "--max-requests", budget]
@@ -23,12 +27,12 @@ def states(binary: Path, subject: campaign.Subject, seeds: range, budget: int, p
         # The last trace may end a request past the budget.
         return [*reached[:-1], timeline[-1].states]
 
-    curves = {name: list(zip(*(curve(name, seed) for seed in seeds))) for name in STRATEGIES}
+    curves = {name: list(zip(*(curve(name, seed) for seed in seeds))) for name in strategies(subject)}
     rows = (
         [f"{marks[at]:,}", *(f"{median(it[at]):,.0f} ({min(it[at]):,} to {max(it[at]):,})" for it in curves.values())]
         for at in (10, 25, 50, 100)
     )
-    campaign.print_table(f"States reached: median (range) of {len(seeds)} seeds", ["requests", *STRATEGIES], rows)
+    campaign.print_table(f"States reached: median (range) of {len(seeds)} seeds", ["requests", *strategies(subject)], rows)
     near_all = ([name, *(f"{it:,}" for it in sorted(requests))] for name, requests in finished.items() if requests)
     if any(finished.values()):
         campaign.print_table("Requests to 99% of the model's states", ["strategy", *("" for _ in seeds)], near_all)
@@ -53,6 +57,6 @@ def bugs(binary: Path, subject: campaign.Subject, seeds: range, budget: int) -> 
     def cell(bug: str, strategy: str) -> str:
         return requests_to(binary, subject, bug, ["--strategy", strategy, "--max-requests", budget], seeds)
 
-    rows = ([f"`{bug}`", *(cell(bug, strategy) for strategy in STRATEGIES)] for bug in subject.bugs)
+    rows = ([f"`{bug}`", *(cell(bug, strategy) for strategy in strategies(subject))] for bug in subject.bugs)
     title = f"Requests to each bug: median (seeds that found it in {budget:,})"
-    campaign.print_table(title, ["bug", *STRATEGIES], rows)
+    campaign.print_table(title, ["bug", *strategies(subject)], rows)

@@ -60,6 +60,12 @@ pub trait Driver: Any + Send {
     /// Performs one step, or a group that `can_go_together`, and notes in the inventory what that made.
     fn perform(&mut self, group: Group, inventory: &mut Inventory) -> Result<Vec<Performed>>;
 
+    /// Performs one step, and does other work while the target is busy with it.
+    fn perform_beside(&mut self, step: &Step, work: &mut dyn FnMut()) -> Result<Vec<Performed>> {
+        work();
+        self.perform(Group { steps: std::slice::from_ref(step), seed: 0, in_turn: None }, &mut Inventory::default())
+    }
+
     /// How many requests have gone out, resets and logins too.
     fn sent(&self) -> u64;
 

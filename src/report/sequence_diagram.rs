@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use base::text::{clip, printable};
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::terminal::{BOLD, DIM};
@@ -42,8 +43,10 @@ pub fn text(account: &Account) -> String {
         let origin = row.from.filter(is_late).map(|(_, sent_by)| format!("  {DIM}sent at {sent_by}{DIM:#}"));
         let (drawn, input) = (lanes(names.len(), width, Some(&row)), printable(&clip(row.input, 120)));
         let _ = writeln!(out, "  {:>3}. {drawn}   {input}{}", row.number, origin.unwrap_or_default());
-        if !row.changes.is_empty() {
-            let _ = writeln!(out, "{:7}{idle}     {DIM}{}{DIM:#}", "", printable(&clip(&row.changes.join("; "), 120)));
+        // The long ones are mostly messages, which the diagram has already.
+        let changes = row.changes.iter().sorted_by_key(|change| change.len()).join("; ");
+        if !changes.is_empty() {
+            let _ = writeln!(out, "{:7}{idle}     {DIM}{}{DIM:#}", "", printable(&clip(&changes, 120)));
         }
     }
     out

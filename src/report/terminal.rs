@@ -42,7 +42,8 @@ pub(super) fn field(out: &mut String, name: &str, text: &str) {
 /// Several values to a line, and none broken over two.
 fn state_lines(state: &str, characters: usize) -> String {
     const WIDTH: usize = 100;
-    let values = clip(&plain_state(state), characters);
+    // One long value, such as all messages ever sent, must leave room for the others.
+    let values = clip(&plain_state(state).lines().map(|line| clip(line, 3 * WIDTH)).join("\n"), characters);
     let join = |line: String, next: String| {
         if line.len() + next.len() < WIDTH { Ok(format!("{line}; {next}")) } else { Err((line, next)) }
     };

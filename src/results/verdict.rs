@@ -73,6 +73,7 @@ pub enum Reason {
     FrontPage,
     NoSuccess,
     OnlyProbes,
+    IdleNodes(String),
     ActorLockedOut { actor: String, status: u16 },
     MostlyDenied { denied: usize, sent: usize },
     WritesDenied { denied: usize, sent: usize },
@@ -115,6 +116,7 @@ pub fn decide(evidence: &Evidence) -> Verdict {
     let writes = Vec::from_iter(all().filter(|counts| !counts.is_read() && counts.sent() > 0));
     let denied_writes = writes.iter().filter(|counts| counts.is_denied()).count();
     let has_written = writes.iter().any(|counts| counts.ok > 0);
+    let lacking = actions.into_iter().flatten().find(|(_, it)| it.role == ActionRole::Essential && it.ok == 0);
     let reasons = [
         match end {
             End::Completed => None,
@@ -130,6 +132,7 @@ pub fn decide(evidence: &Evidence) -> Verdict {
         (needs_success && all().all(|counts| counts.ok == 0)).then_some(Reason::NoSuccess),
         (needs_success && successes == 0 && work().any(|counts| counts.sent() + counts.passed_over > 0))
             .then_some(Reason::OnlyProbes),
+        lacking.filter(|_| needs_success).map(|(action, _)| Reason::IdleNodes(action.clone())),
         (needs_success && 5 * denied > 4 * sent).then_some(Reason::MostlyDenied { denied, sent }),
         (needs_success && 5 * denied_writes > if has_written { 4 } else { 2 } * writes.len())
             .then_some(Reason::WritesDenied { denied: denied_writes, sent: writes.len() }),
@@ -194,6 +197,9 @@ impl Display for Reason {
             Self::FailedLogin(cause) => out.write_str(cause),
             Self::FrontPage => out
                 .write_str("a web page answers in the place of the operations: check the base URL and the credentials"),
+            Self::IdleNodes(action) => {
+                write!(out, "no `{action}` step could be taken: check `send` and `timers` in the nodes' answers")
+            }
             Self::OnlyProbes => {
                 out.write_str("only health checks and the like succeeded, and no operation that does any work")
             }

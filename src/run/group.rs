@@ -3,8 +3,9 @@
 use base::error::Result;
 
 use super::runner::Runner;
+use super::setup::Setup;
 use crate::drivers::{Group, Performed};
-use crate::oracle::Run;
+use crate::oracle::{Judge, Run};
 use crate::trace::{Failure, Step, Together, mix};
 
 impl Runner<'_> {
@@ -18,6 +19,23 @@ impl Runner<'_> {
         let before = run.records.len();
         self.perform(run, Group { steps, seed, in_turn: None })?;
         Ok(run.records.len() > before)
+    }
+
+    /// Performs a step, and meanwhile judges what came of the one before. That stays in `unjudged` for the next call, or
+    /// for one with no step. A step that went out beside the run's end is no part of it.
+    pub fn step_ahead(&mut self, run: &mut Run, step: Option<&Step>, unjudged: &mut Vec<Performed>) -> Result<()> {
+        let Self { setup, driver, judges, timed_out, .. } = self;
+        let mut judged = Ok(0);
+        let mut judge = || {
+            if !unjudged.is_empty() {
+                judged = judge(setup, judges, timed_out, run, std::mem::take(unjudged));
+            }
+        };
+        let performed = step.map(|step| driver.perform_beside(step, &mut judge)).transpose()?;
+        judge();
+        judged?;
+        *unjudged = performed.filter(|_| !run.is_over()).unwrap_or_default();
+        Ok(())
     }
 
     /// Steps that may not be sent together go one after another.
@@ -47,29 +65,39 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// The calls are judged together, and a fault among them after that. Gives how many records the run has gained.
     fn judge(&mut self, run: &mut Run, performed: Vec<Performed>) -> Result<usize> {
-        let (before, mut calls) = (run.records.len(), Vec::new());
-        for item in performed {
-            match item {
-                Performed::Done(record) if !record.step.is_fault() => {
-                    self.timed_out |= record.failure.as_ref().is_some_and(Failure::may_take_effect_later);
-                    calls.push(*record);
-                }
-                Performed::Skipped(skipped) => run.skipped.push(skipped),
-                Performed::Done(fault) => {
-                    self.setup.judge(&mut self.judges, run, std::mem::take(&mut calls))?;
-                    self.setup.judge(&mut self.judges, run, vec![self.setup.as_modelled(*fault)])?;
-                }
-                Performed::Ended(ending) => {
-                    self.setup.judge(&mut self.judges, run, std::mem::take(&mut calls))?;
-                    run.ending.get_or_insert(ending);
-                }
+        judge(self.setup, &mut self.judges, &mut self.timed_out, run, performed)
+    }
+}
+
+/// The calls are judged together, and a fault among them after that. Gives how many records the run has gained.
+fn judge(
+    setup: &Setup,
+    judges: &mut [Box<dyn Judge>],
+    timed_out: &mut bool,
+    run: &mut Run,
+    performed: Vec<Performed>,
+) -> Result<usize> {
+    let (before, mut calls) = (run.records.len(), Vec::new());
+    for item in performed {
+        match item {
+            Performed::Done(record) if !record.step.is_fault() => {
+                *timed_out |= record.failure.as_ref().is_some_and(Failure::may_take_effect_later);
+                calls.push(*record);
+            }
+            Performed::Skipped(skipped) => run.skipped.push(skipped),
+            Performed::Done(fault) => {
+                setup.judge(judges, run, std::mem::take(&mut calls))?;
+                setup.judge(judges, run, vec![setup.as_modelled(*fault)])?;
+            }
+            Performed::Ended(ending) => {
+                setup.judge(judges, run, std::mem::take(&mut calls))?;
+                run.ending.get_or_insert(ending);
             }
         }
-        self.setup.judge(&mut self.judges, run, calls)?;
-        Ok(run.records.len() - before)
     }
+    setup.judge(judges, run, calls)?;
+    Ok(run.records.len() - before)
 }
 
 /// Two groups must not run into one when the steps between them were not sent.

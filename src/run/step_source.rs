@@ -19,6 +19,11 @@ pub trait StepSource {
         Ok(())
     }
 
+    /// Whether it looks only at the driver's network, so that its next step can go out before the last is judged.
+    fn goes_by_the_network(&self) -> bool {
+        false
+    }
+
     /// The run has had steps that something else chose.
     fn go_on_from(&mut self, _run: &Run) {}
 }

@@ -7,6 +7,7 @@ use super::campaign::Campaign;
 use super::discover::discover;
 use super::sources::races_restarts::source::Disturbed;
 use super::worker::Worker;
+use crate::drivers::Performed;
 use crate::oracle::Run;
 use crate::run::{Feedback, Runner, Scene, StepSource, Suite, Turn};
 use crate::trace::{Failure, Rng, mix};
@@ -61,10 +62,48 @@ pub fn run_trace(
     rng: &mut Rng,
 ) -> Result<Run> {
     let mut run = runner.begin()?;
+    if source.goes_by_the_network() {
+        run_ahead(campaign, runner, &mut *source, &mut run, rng)?;
+    } else {
+        run_in_turn(campaign, runner, &mut *source, &mut run, rng)?;
+    }
+    runner.finish(&mut run)?;
+    campaign.count_requests(runner);
+    Ok(run)
+}
+
+/// A node works on each step while the one before is judged.
+fn run_ahead(
+    campaign: &Campaign,
+    runner: &mut Runner,
+    source: &mut dyn StepSource,
+    run: &mut Run,
+    rng: &mut Rng,
+) -> Result<()> {
+    let mut unjudged = Vec::new();
+    loop {
+        let scene = Scene { requests: campaign.count_requests(runner), run, driver: &*runner.driver };
+        let has_failed = |it: &Performed| matches!(it, Performed::Done(record) if record.is_final);
+        let is_over = run.is_over() || unjudged.iter().any(has_failed) || campaign.is_over();
+        let group = if is_over { None } else { source.next(&scene, rng)? };
+        runner.step_ahead(run, group.iter().flatten().next(), &mut unjudged)?;
+        if group.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+fn run_in_turn(
+    campaign: &Campaign,
+    runner: &mut Runner,
+    source: &mut dyn StepSource,
+    run: &mut Run,
+    rng: &mut Rng,
+) -> Result<()> {
     let mut was_sent = None;
     loop {
         let requests = campaign.count_requests(runner);
-        let scene = Scene { run: &run, requests, driver: &*runner.driver };
+        let scene = Scene { run, requests, driver: &*runner.driver };
         was_sent.into_iter().try_for_each(|was_sent| source.observe(&scene, was_sent, rng))?;
         if run.is_over() || campaign.is_over() {
             break;
@@ -76,12 +115,10 @@ pub fn run_trace(
         {
             step.check |= rng.random_ratio(1, CHECKED_ONE_IN);
         }
-        if *was_sent.insert(runner.group(&mut run, &group, rng.random())?) {
-            campaign.progress().always_refused.note(&run);
-            campaign.tell_strategies(&Feedback::Step(&run))?;
+        if *was_sent.insert(runner.group(run, &group, rng.random())?) {
+            campaign.progress().always_refused.note(run);
+            campaign.tell_strategies(&Feedback::Step(run))?;
         }
     }
-    runner.finish(&mut run)?;
-    campaign.count_requests(runner);
-    Ok(run)
+    Ok(())
 }

@@ -49,6 +49,8 @@ pub enum ActionRole {
     Read,
     /// A read that only says that the service is up, or what it is.
     HealthCheck,
+    /// A step of nodes without which nothing of their protocol is tested.
+    Essential,
 }
 
 impl ActionRole {
@@ -107,7 +109,7 @@ impl ActionCounts {
     }
 
     pub fn is_read(&self) -> bool {
-        !self.role.is_write()
+        matches!(self.role, ActionRole::Read | ActionRole::HealthCheck)
     }
 }
 

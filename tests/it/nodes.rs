@@ -105,7 +105,7 @@ fn a_server_with_only_execute_gives_coverage_and_a_verdict() {
     for (flags, code, words) in [("--judge", 1, "s.voted <= s.promised"), ("", 0, "only its invariants are checked")] {
         let served = Served::start(&project, flags);
         let front = Server::start(move |request| match served.post("/execute", request.json()) {
-            (status, reply) if request.path == "/execute" => Response::json(status, reply),
+            (status, reply) if request.line == "POST /execute" => Response::json(status, reply),
             _ => Response::status(404),
         });
         let search = format!("--tlc-url {} --strategy mutate --max-steps 12 --max-requests 3000", front.url);
@@ -142,6 +142,13 @@ fn a_node_that_does_not_speak_the_protocol_is_an_error_that_quotes_it() {
     ] {
         counters(quirk).fuzz("--max-requests 1000").exits(3).says(words);
     }
+}
+
+#[test]
+fn nodes_that_never_send_are_no_pass() {
+    let project = counters("answer.pop('send', None)");
+    project.fuzz("--max-requests 500").exits(3).says("no `deliver` step");
+    project.run("doctor").exits(3);
 }
 
 #[test]
@@ -189,4 +196,18 @@ fn the_raft_crate_passes_and_each_mistake_in_its_adapter_is_found() {
         faulty.fuzz("--max-requests 300000 --max-findings 1").exits(1);
         faulty.with_env("ADAPTER_BUG", "").run("replay out/findings").exits(0);
     }
+}
+
+#[test]
+fn the_tutorial_leads_to_a_finding_that_its_fix_mends() {
+    let page = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/nodes.md")).unwrap();
+    let project = Project::empty();
+    for file in regex::Regex::new(r"(?s) as\s`([\w.]+)`:\n\n```\w+\n(.*?)```").unwrap().captures_iter(&page) {
+        project.write(&file[1], &file[2]);
+    }
+    project.run("doctor").exits(0);
+    let ran = project.fuzz("--max-findings 1 --max-requests 300000").finds_only("invariant_violation", "deliver");
+    assert!(ran.says("crash and restart").count("/findings/0/steps") <= 14);
+    let saving = project.edited("election.py", "return self.term", "return [self.term, self.vote]");
+    saving.edited("election.py", "saved or 0, None", "saved or (0, None)").run("replay out/findings").exits(0);
 }

@@ -13,8 +13,7 @@ use crate::findings::Policy;
 use crate::oracle::Run;
 use crate::report::{say, terminal};
 use crate::run::{Runner, Setup};
-use crate::trace::Rng;
-use crate::trace::schedule::START;
+use crate::trace::{ActionRole, Rng};
 use crate::triage::{account, finding_of};
 
 const SCHEDULES: usize = 20;
@@ -55,7 +54,9 @@ pub fn check_nodes(setup: &Setup) -> Result<Exit> {
         0 | 1 => doubt("no step changed the state"),
         states => pass(&format!("they reached {}", counted(states as u64, "state"))),
     }
-    Ok(if counts.keys().all(|action| *action == START) { Exit::Untested } else { Exit::Clean })
+    let is_lacking =
+        |action: &str| setup.target.describe(action).role == ActionRole::Essential && !counts.contains_key(action);
+    Ok(if setup.catalog.actions().any(|action| is_lacking(action)) { Exit::Untested } else { Exit::Clean })
 }
 
 fn wander(runner: &mut Runner, rng: &mut Rng) -> Result<Run> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use base::error::{Error, Result};
 use base::text::counted;
+use itertools::Itertools;
 use minijinja::context;
 
 use super::answer::Answer;
@@ -17,7 +18,8 @@ use crate::drivers::driver::{Driver, Group, Introduction, Patience, Performed, S
 use crate::drivers::process::{TargetLog, program};
 use crate::drivers::template_env::{environment, hide_environment};
 use crate::drivers::{Record, SharedTarget, Skipped};
-use crate::trace::{Class, Failure, Json, Kind, Outcome, Severity, Step};
+use crate::trace::schedule::{DELIVER, REQUEST, TIMER};
+use crate::trace::{ActionCounts, ActionRole, Class, Failure, Json, Kind, Outcome, Severity, Step};
 
 /// For a process's first answer.
 const STARTING: Duration = Duration::from_secs(60);
@@ -30,6 +32,16 @@ pub struct NodeTarget {
 }
 
 impl Target for NodeTarget {
+    fn describe(&self, action: &str) -> ActionCounts {
+        let essential = match (self.settings.names.len(), self.settings.requests.len()) {
+            (2.., _) => DELIVER,
+            (_, 0) => TIMER,
+            _ => REQUEST,
+        };
+        let role = if action == essential { ActionRole::Essential } else { ActionRole::Write };
+        ActionCounts { role, ..ActionCounts::default() }
+    }
+
     fn open(&self, worker: usize) -> Result<Box<dyn Driver>> {
         hide_environment(&self.config, "");
         let count = self.settings.names.len();
@@ -84,7 +96,7 @@ struct NodeDriver {
 }
 
 impl NodeDriver {
-    fn step(&mut self, chosen: Move, id: Option<u32>) -> Result<Record> {
+    fn step(&mut self, chosen: Move, id: Option<u32>, work: &mut dyn FnMut()) -> Result<Record> {
         let (node, started) = (self.network.receiver(chosen), Instant::now());
         let (step, input) = self.network.take(chosen, id);
         self.line.clear();
@@ -99,7 +111,7 @@ impl NodeDriver {
         let timeout = if process.has_answered { self.timeout } else { STARTING.max(self.timeout) };
         let mut record = Record::new(step, Outcome::Ok);
         record.answer.requests.sent = 1;
-        match process.ask(&self.line, timeout, &self.target.shared.stop) {
+        match process.ask(&self.line, timeout, &self.target.shared.stop, work) {
             Ok(line) => {
                 let answer = Answer::read(line, input, node, &self.network.names).map_err(|why| (why, text(line)));
                 let answer = answer.map_err(|(why, line)| self.breach(node, &why, &line))?;
@@ -185,11 +197,14 @@ impl Driver for NodeDriver {
     }
 
     fn perform(&mut self, group: Group, _: &mut Inventory) -> Result<Vec<Performed>> {
-        let perform = |step: &Step| match self.network.resolve(step) {
-            Ok(chosen) => self.step(chosen, step.id).map(|record| Performed::Done(Box::new(record))),
-            Err(reason) => Ok(Performed::Skipped(Skipped { step: step.clone(), reason: reason.into(), answer: None })),
-        };
-        group.steps.iter().map(perform).collect()
+        group.steps.iter().map(|step| self.perform_beside(step, &mut || {})).flatten_ok().collect()
+    }
+
+    fn perform_beside(&mut self, step: &Step, work: &mut dyn FnMut()) -> Result<Vec<Performed>> {
+        Ok(vec![match self.network.resolve(step) {
+            Ok(chosen) => Performed::Done(Box::new(self.step(chosen, step.id, work)?)),
+            Err(reason) => Performed::Skipped(Skipped { step: step.clone(), reason: reason.into(), answer: None }),
+        }])
     }
 
     fn sent(&self) -> u64 {

@@ -113,6 +113,10 @@ impl Network {
         self.names.iter().position(|known| **known == *name)
     }
 
+    pub fn steps_taken(&self) -> usize {
+        self.taken as usize
+    }
+
     pub fn next_to_start(&self) -> Option<usize> {
         self.nodes.iter().position(|node| node.last.is_none())
     }

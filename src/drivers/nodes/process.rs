@@ -61,8 +61,15 @@ impl NodeProcess {
         Some(text(&bytes[..length])).filter(|text| !text.is_empty())
     }
 
-    pub fn ask(&mut self, mut unsent: &[u8], timeout: Duration, stop: &Stop) -> Result<&[u8], Silence> {
-        let (start, mut chunk) = (Instant::now(), [0; 4096]);
+    /// `work` is done once the line is on its way.
+    pub fn ask(
+        &mut self,
+        mut unsent: &[u8],
+        timeout: Duration,
+        stop: &Stop,
+        work: &mut dyn FnMut(),
+    ) -> Result<&[u8], Silence> {
+        let (mut start, mut chunk) = (Instant::now(), [0; 4096]);
         self.line.clear();
         loop {
             let moved = match unsent {
@@ -70,7 +77,13 @@ impl NodeProcess {
                 _ => self.input.write(unsent),
             };
             match moved {
-                Ok(length @ 1..) if !unsent.is_empty() => unsent = &unsent[length..],
+                Ok(length @ 1..) if !unsent.is_empty() => {
+                    unsent = &unsent[length..];
+                    if unsent.is_empty() {
+                        work();
+                        start = Instant::now();
+                    }
+                }
                 Ok(1..) if self.line.len() > LONGEST_LINE => return Err(Silence::TooLong),
                 Ok(length @ 1..) => {
                     let Some(end) = chunk[..length].iter().position(|byte| *byte == b'\n') else { continue };

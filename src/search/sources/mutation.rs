@@ -20,6 +20,7 @@ const SHARE_BESIDE_GOALS: u64 = 4;
 const SHARE_AFTER_GOALS: u64 = 70;
 /// About how many of the latest requests that share is taken over.
 const WINDOW: u64 = 4_000;
+const ENOUGH_MUTANTS: usize = 20;
 /// The steps that a mutant goes on for, beyond where its parent was new.
 const TAIL: usize = 15;
 
@@ -104,7 +105,11 @@ impl Strategy for Mutation<'_> {
             (*all, *own) = (*all / 2, *own / 2);
         }
         tag.into_iter().for_each(|mutator| lock(&self.credit).note(mutator, score.new, requests));
-        lock(&self.queue).note(run, score.new.saturating_mul(self.setup.config.search.mutations_per_trace));
+        let mut queue = lock(&self.queue);
+        // Nearly every schedule has new states, and copying the routes to them all would slow the search for nothing.
+        if !(self.has_a_share && run.is_schedule() && queue.mutants > ENOUGH_MUTANTS) {
+            queue.note(run, score.new.saturating_mul(self.setup.config.search.mutations_per_trace));
+        }
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ const USUAL_STEPS: usize = 20;
 pub struct Queue {
     /// Each with the number of its mutants that are still to run.
     waiting: Vec<(Arc<Parent>, usize)>,
-    mutants: usize,
+    pub mutants: usize,
     limit: usize,
     /// By state: how many steps have been sent from it.
     visits: HashMap<u64, u32>,

@@ -7,8 +7,8 @@ use base::threads::lock;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
+use super::coarse_view::VIEWS;
 use super::experience::{Experience, situation};
-use super::knob;
 use crate::config::Links;
 use crate::drivers::nodes::{Message, Move, Network};
 use crate::run::{Scene, StepSource};
@@ -18,6 +18,7 @@ use crate::trace::{Json, Rng, Step, Trace};
 const LONGEST_BURST: usize = 40;
 /// How many inputs are drawn for one that is sent, at the most.
 const MOST_DRAWS: usize = 24;
+const LATE_MESSAGES_DRAWN: usize = 4;
 
 #[derive(Clone, Copy)]
 enum Stimulus {
@@ -46,14 +47,14 @@ impl Weather {
         let mut one_of = |values: &[f64]| values[rng.random_range(0..values.len())];
         Self {
             stimuli: [
-                (Stimulus::Timer, knob("WT", 1.0) * one_of(&[0.5, 1.0, 2.0])),
-                (Stimulus::Request, knob("WR", 2.0) * one_of(&[0.5, 1.0, 2.0])),
-                (Stimulus::Crash, knob("WC", 0.15) * one_of(&[0.0, 0.5, 2.0])),
-                (Stimulus::LateMessage, knob("WM", 0.4) * one_of(&[0.2, 1.0, 2.0])),
+                (Stimulus::Timer, one_of(&[0.5, 1.0, 2.0])),
+                (Stimulus::Request, one_of(&[0.6, 1.2, 2.4])),
+                (Stimulus::Crash, one_of(&[0.0, 0.12, 0.5])),
+                (Stimulus::LateMessage, one_of(&[0.12, 0.6, 1.2])),
             ],
-            is_whole: knob("WHOLE", 0.2) * one_of(&[0.2, 1.0, 2.0]),
-            cut: knob("CUT", 0.12) * one_of(&[0.3, 1.0, 2.0]),
-            loss: knob("LOSS", 0.05) * one_of(&[0.0, 1.0, 2.0]),
+            is_whole: one_of(&[0.03, 0.15, 0.3]),
+            cut: one_of(&[0.01, 0.06, 0.12]),
+            loss: one_of(&[0.0, 0.04, 0.08]),
             disorder: one_of(&[0.0, 0.2, 0.8]),
             repeat: one_of(&[0.1, 0.5]),
         }
@@ -64,11 +65,17 @@ impl Weather {
 struct Burst {
     /// A bit for each node that takes part.
     members: u64,
-    /// How many messages it has been looked through.
+    /// How many of the network's messages it has looked at.
     seen: usize,
     /// Its messages that are still to arrive.
     waiting: Vec<usize>,
     left: usize,
+}
+
+impl Burst {
+    fn among(members: u64, network: &Network) -> Self {
+        Self { members, seen: network.messages.len(), waiting: Vec::new(), left: LONGEST_BURST }
+    }
 }
 
 pub struct Bursts<'a> {
@@ -112,16 +119,15 @@ impl<'a> Bursts<'a> {
         for _ in 0..MOST_DRAWS {
             let Some(drawn) = self.draw(network, rng) else { continue };
             chosen = Some(drawn);
-            let (Some(experience), Move::Timer { .. } | Move::Request { .. }) = (self.experience, drawn) else { break };
-            let (situation, node) = (situation(network, drawn), network.receiver(drawn));
+            let Some((experience, situation)) = self.experience.zip(situation(network, drawn)) else { break };
+            let node = network.receiver(drawn);
             if rng.random_bool(lock(experience).promise(situation)) {
                 self.watched = Some((situation, node, network.shown(node).clone(), network.messages.len()));
                 break;
             }
         }
         let chosen = chosen.or_else(|| network.enabled().choose(rng).copied())?;
-        let members = self.members(network, chosen, rng);
-        self.burst = Burst { members, seen: network.messages.len(), waiting: Vec::new(), left: LONGEST_BURST };
+        self.burst = Burst::among(self.members(network, chosen, rng), network);
         Some(chosen)
     }
 
@@ -140,22 +146,20 @@ impl<'a> Bursts<'a> {
             true => Vec::from_iter(0..network.messages.len()),
             false => Vec::from_iter(network.in_flight()),
         };
-        // Half of the time it is one of the last few, which are the likeliest to be still of use.
-        let from =
-            if rng.random_bool(knob("RECENT", 0.5)) { late.len().saturating_sub(2 * network.names.len()) } else { 0 };
-        let mut drawn = late[from..].sample(rng, knob("MD", 4.0) as usize).copied();
+        let view = rng.random_range(0..VIEWS);
+        let mut drawn = late.sample(rng, LATE_MESSAGES_DRAWN).copied();
         match self.experience {
-            Some(experience) => lock(experience).rarest(network, drawn),
+            Some(experience) => lock(experience).rarest(network, drawn, view),
             None => drawn.next(),
         }
     }
 
-    /// All nodes, or a bare majority with the one that is stirred, or now and then any number of them.
+    /// All nodes, or a bare majority with the one that is stirred, or now and then fewer.
     fn members(&self, network: &Network, chosen: Move, rng: &mut Rng) -> u64 {
         let count = network.names.len();
         let wanted = match rng.random_bool(self.weather.is_whole) {
             true => count,
-            false if rng.random_bool(knob("ANY", 0.3)) => rng.random_range(1..=count / 2 + 1),
+            false if rng.random_bool(0.3) => rng.random_range(1..=count / 2 + 1),
             false => count / 2 + 1,
         };
         let mut members: u64 = 1 << network.receiver(chosen);
@@ -171,25 +175,22 @@ impl<'a> Bursts<'a> {
 }
 
 impl StepSource for Bursts<'_> {
+    fn goes_by_the_network(&self) -> bool {
+        true
+    }
+
     fn next(&mut self, scene: &Scene, rng: &mut Rng) -> Result<Option<Trace>> {
-        let Some(network) = scene.driver.network().filter(|_| scene.run.records.len() < self.length) else {
+        let Some(network) = scene.driver.network().filter(|network| network.steps_taken() < self.length) else {
             return Ok(None);
         };
         if let Some((situation, node, shown, messages)) = self.watched.take() {
-            let had_effect = *network.shown(node) != shown
-                || network.messages.len() > messages
-                    && (knob("SEND", 1.0) >= 1.0 || rng.random_bool(knob("SEND", 1.0)));
+            let had_effect = *network.shown(node) != shown || network.messages.len() > messages;
             self.experience.iter().for_each(|experience| lock(experience).note(situation, had_effect));
         }
         if let Some(step) = Iterator::next(&mut self.route) {
             // The burst that the route ends in may go on.
             if self.route.len() == 0 && rng.random() {
-                self.burst = Burst {
-                    members: rng.random::<u64>() | rng.random::<u64>(),
-                    seen: network.messages.len(),
-                    waiting: Vec::new(),
-                    left: LONGEST_BURST,
-                };
+                self.burst = Burst::among(rng.random::<u64>() | rng.random::<u64>(), network);
             }
             return Ok(Some(vec![step]));
         }

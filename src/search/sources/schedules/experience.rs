@@ -2,12 +2,13 @@
 
 use foldhash::HashMap;
 
-use super::coarse_view::{Grain, coarse};
-use super::knob;
+use super::coarse_view::Sketch;
 use crate::drivers::nodes::{Move, Network};
-use crate::trace::{Json, hash_of, mix};
+use crate::trace::{hash_of, mix};
 
 const MOST_SITUATIONS: usize = 200_000;
+/// An input that should do nothing may be what shows a bug.
+const LEAST_CHANCE: f64 = 0.03;
 
 #[derive(Default)]
 pub struct Experience {
@@ -17,24 +18,22 @@ pub struct Experience {
     meetings: HashMap<u64, u32>,
 }
 
-/// An input's kind, with the mode of the node that would get it.
-pub fn situation(network: &Network, chosen: Move) -> u64 {
-    let node = network.receiver(chosen);
-    let (name, shown) = (Some(&*network.names[node]), network.shown(node));
-    let mode = |values: &[&Json]| mix(coarse(values, &network.names, name, Grain::Mode), hash_of(network.timers(node)));
-    match chosen {
-        Move::Start(_) | Move::Crash(_) => mode(&[shown]),
-        Move::Timer { timer, .. } => mix(mode(&[shown]), 1 + timer as u64),
-        Move::Request { body, .. } => mode(&[shown, &network.requests[body], &Json::Null]),
-        Move::Deliver(message) => mode(&[shown, network.messages[message].body()]),
-    }
+/// The kind of a timer or a request, with the mode of the node that would get it. `None` for any other input.
+pub fn situation(network: &Network, chosen: Move) -> Option<u64> {
+    let (node, kind) = match chosen {
+        Move::Timer { node, timer } => (node, 2 * timer),
+        Move::Request { node, body } => (node, 2 * body + 1),
+        _ => return None,
+    };
+    let mode = Sketch::of(&[network.shown(node)], &network.names, Some(node)).mode();
+    Some(mix(mode, hash_of((network.timers(node), kind))))
 }
 
 impl Experience {
     /// The chance that an input in this situation changes the node or makes it send.
     pub fn promise(&self, situation: u64) -> f64 {
         let (tried, had_effect) = self.effects.get(&situation).copied().unwrap_or_default();
-        ((f64::from(had_effect) + 2.0) / (f64::from(tried) + 2.0)).max(knob("FLOOR", 0.03))
+        ((f64::from(had_effect) + 2.0) / (f64::from(tried) + 2.0)).max(LEAST_CHANCE)
     }
 
     pub fn note(&mut self, situation: u64, effect: bool) {
@@ -45,20 +44,16 @@ impl Experience {
         (*tried, *had_effect) = (tried.saturating_add(1), had_effect.saturating_add(effect.into()));
     }
 
-    /// The message whose like has least often met its receiver in such a state. It counts as met from now on.
-    pub fn rarest(&mut self, network: &Network, messages: impl Iterator<Item = usize>) -> Option<usize> {
+    /// The message whose like has least often met its receiver in such a state, in one of the coarse views.
+    /// It counts as met from now on.
+    pub fn rarest(&mut self, network: &Network, messages: impl Iterator<Item = usize>, view: usize) -> Option<usize> {
         if self.meetings.len() >= MOST_SITUATIONS {
             self.meetings.clear();
         }
         let meeting = |place: usize| {
             let message = &network.messages[place];
-            let (own, values) = (Some(&*network.names[message.to]), [network.shown(message.to), message.body()]);
-            let grain = match knob("MG", 0.0) as u32 {
-                0 => Grain::Mode,
-                1 => Grain::Outer,
-                _ => Grain::Ranks,
-            };
-            (place, coarse(&values, &network.names, own, grain))
+            let sketch = Sketch::of(&[network.shown(message.to), message.body()], &network.names, Some(message.to));
+            (place, mix(sketch.mode(), sketch.view(view)))
         };
         let (place, meeting) = messages.map(meeting).min_by_key(|(_, it)| self.meetings.get(it).copied())?;
         let count = self.meetings.entry(meeting).or_default();

@@ -18,12 +18,10 @@ use archive::Archive;
 use bursts::Bursts;
 use experience::Experience;
 
-pub fn knob(name: &'static str, usual: f64) -> f64 {
-    static ALL: std::sync::LazyLock<foldhash::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    ALL.get(name).copied().unwrap_or(usual)
-}
+/// The share of the traces that take a route from the archive.
+const GOING_ON: f64 = 0.8;
+/// The steps that follow a route, besides half as many as it has.
+const TAIL: usize = 50;
 
 pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
     let (setup, nodes) = (context.setup, context.setup.config.nodes.as_ref()?);
@@ -51,25 +49,19 @@ struct Memory {
 impl Strategy for Schedules<'_> {
     fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>> {
         let (memory, most) = (self.memory.as_ref(), self.setup.config.max_steps());
-        let going_on = memory.filter(|_| turn.rng.random_bool(knob("GO", 0.8)));
+        let going_on = memory.filter(|_| turn.rng.random_bool(GOING_ON));
         let route = going_on.and_then(|memory| lock(&memory.archive).choose(turn.rng)).unwrap_or_default();
-        let length = if route.is_empty() {
-            most
-        } else {
-            most.min(route.len() + (route.len() as f64 * knob("TM", 1.0) + knob("TAIL", 60.0)) as usize)
-        };
-        let steps = Box::new(Bursts::new(
-            route,
-            length,
-            memory.filter(|_| knob("EXP", 1.0) > 0.0).map(|memory| &memory.experience),
-            turn.rng,
-        ));
-        Some(TracePlan { steps, is_open: false, tag: 0, is_stored: false })
+        let tag = route.len();
+        let length = if route.is_empty() { most } else { most.min(route.len() * 3 / 2 + TAIL) };
+        let steps = Box::new(Bursts::new(route, length, memory.map(|memory| &memory.experience), turn.rng));
+        Some(TracePlan { steps, is_open: false, tag, is_stored: false })
     }
 
     fn observe(&self, feedback: &Feedback) -> Result<()> {
         match (feedback, &self.memory) {
-            (Feedback::Trace { run, .. }, Some(memory)) => lock(&memory.archive).note(self.setup, run),
+            (Feedback::Trace { run, tag, .. }, Some(memory)) => {
+                lock(&memory.archive).note(self.setup, run, tag.unwrap_or(0))
+            }
             _ => Ok(()),
         }
     }
