@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use base::error::{Error, Result};
 use base::stop::Stop;
+use tla::{EngineKind, ModelSource};
 
 use crate::api::{ALLOWING, ApiMap, check_allowed};
 use crate::config::{Config, NodeSettings};
@@ -49,7 +50,7 @@ impl Setup {
                     return Err(Error::input("the model of nodes needs `model.map`")
                         .fix("write an action Step(e) that takes one step's record, and set map = \"Step\""));
                 }
-                Some(source) => StateSource::Model(Arc::new(Model::open(&config, model::Origin::Local(source))?)),
+                Some(source) => StateSource::Model(Arc::new(model_of_nodes(&config, source)?)),
                 None => StateSource::Signatures,
             },
         };
@@ -126,6 +127,15 @@ impl Setup {
 impl Runner<'_> {
     pub fn http(&self) -> Option<&Handle> {
         (&*self.driver as &dyn Any).downcast_ref::<HttpDriver>().map(|driver| &driver.handle)
+    }
+}
+
+/// Nearly every step of a node is new to the engine, so TLC would make the search ten times as slow.
+fn model_of_nodes(config: &Config, source: ModelSource) -> Result<Model> {
+    let open = |engine| Model::open(config, model::Origin::Local(ModelSource { engine, ..source.clone() }));
+    match source.engine {
+        EngineKind::Auto => open(EngineKind::Embedded).or_else(|_| open(EngineKind::Auto)),
+        chosen => open(chosen),
     }
 }
 

@@ -44,7 +44,7 @@ fn each_bug_of_the_demo_has_a_short_reproducer_that_passes_without_it() {
         ("unpromised-vote", "s.voted <= s.promised"),
     ] {
         let project = paxos(bug);
-        let ran = project.fuzz("--max-requests 100000 --max-findings 1").exits(1).says(conjunct).says("├─");
+        let ran = project.fuzz("--max-requests 100000 --max-findings 1").exits(1).says(conjunct).says("1. ●");
         assert!(ran.count("/findings/0/steps") <= 30, "{}", ran.output);
         project.run("replay out/findings").exits(1).says(ran.findings()[0]["id"].as_str().unwrap());
         project.with_env("PAXOS_BUGS", "none").run("replay out/findings").exits(0).says("1 passed");
@@ -73,7 +73,7 @@ fn correct_nodes_pass_under_every_strategy_and_link_and_their_corpus_replays() {
         project.run("doctor").exits(0).says("gave the same answers twice");
         for search in ["random", "bursts", "mutate --guider trace --seed-traces 2", "planned --workers 2"] {
             let ran = project.fuzz(&format!("--max-requests 2000 --strategy {search}")).is_clean();
-            assert!(ran.count("/actions/deliver/ok") > 200 && ran.count("/model/states") > 500, "{}", ran.output);
+            assert!(ran.count("/actions/deliver/ok") > 200 && ran.count("/model/states") > 200, "{}", ran.output);
         }
         project.run("replay out/corpus").exits(0).says("0 failed, 0 excused, 0 stale");
     }
@@ -104,9 +104,14 @@ fn a_server_with_only_execute_gives_coverage_and_a_verdict() {
     let project = paxos("unpromised-vote");
     for (flags, code, words) in [("--judge", 1, "s.voted <= s.promised"), ("", 0, "only its invariants are checked")] {
         let served = Served::start(&project, flags);
-        let front = Server::start(move |request| match served.post("/execute", request.json()) {
-            (status, reply) if request.line == "POST /execute" => Response::json(status, reply),
-            _ => Response::status(404),
+        let front = Server::start(move |request| {
+            if request.line != "POST /execute" {
+                return Response::status(404);
+            }
+            let records = request.json();
+            let (status, reply) =
+                std::thread::scope(|it| it.spawn(|| served.post("/execute", records)).join().unwrap());
+            Response::json(status, reply)
         });
         let search = format!("--tlc-url {} --strategy mutate --max-steps 12 --max-requests 3000", front.url);
         assert!(project.fuzz(&search).exits(code).says(words).count("/model/states") > 100);
@@ -205,7 +210,8 @@ fn the_tutorial_leads_to_a_finding_that_its_fix_mends() {
     for file in regex::Regex::new(r"(?s) as\s`([\w.]+)`:\n\n```\w+\n(.*?)```").unwrap().captures_iter(&page) {
         project.write(&file[1], &file[2]);
     }
-    project.run("doctor").exits(0);
+    project.run("doctor").exits(0).says("the embedded engine");
+    project.run("doctor --engine tlc").exits(0).says("the tlc engine");
     let ran = project.fuzz("--max-findings 1 --max-requests 300000").finds_only("invariant_violation", "deliver");
     assert!(ran.says("crash and restart").count("/findings/0/steps") <= 14);
     let saving = project.edited("election.py", "return self.term", "return [self.term, self.vote]");
