@@ -54,12 +54,11 @@ fn finding(Entry { finding, account, replay, .. }: &Entry, summary: &Summary) ->
 }
 
 fn coverage(coverage: &Coverage) -> String {
-    let mut rows = vec![
-        ("states", coverage.states),
-        ("transitions", coverage.transitions),
-        ("endpoints called", coverage.endpoints),
-        ("endpoints that succeeded", coverage.endpoints_succeeded),
-    ];
+    let mut rows = vec![("states", coverage.states), ("transitions", coverage.transitions)];
+    if coverage.endpoints.of != Some(0) {
+        rows.push(("endpoints called", coverage.endpoints));
+        rows.push(("endpoints that succeeded", coverage.endpoints_succeeded));
+    }
     if let Some(model) = &coverage.model {
         rows.push(("allowed transitions", model.allowed_transitions));
         rows.push(("forbidden transitions", model.forbidden_transitions));

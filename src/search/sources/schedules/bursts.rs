@@ -184,7 +184,9 @@ impl StepSource for Bursts<'_> {
             return Ok(None);
         };
         if let Some((situation, node, shown, messages)) = self.watched.take() {
-            let had_effect = *network.shown(node) != shown || network.messages.len() > messages;
+            // One that only sends, such as a heartbeat, is mostly more of the same.
+            let has_sent = network.messages.len() > messages;
+            let had_effect = *network.shown(node) != shown || has_sent && rng.random_bool(0.2);
             self.experience.iter().for_each(|experience| lock(experience).note(situation, had_effect));
         }
         if let Some(step) = Iterator::next(&mut self.route) {

@@ -8,7 +8,7 @@ use crate::trace::{hash_of, mix};
 
 const MOST_SITUATIONS: usize = 200_000;
 /// An input that should do nothing may be what shows a bug.
-const LEAST_CHANCE: f64 = 0.03;
+const LEAST_CHANCE: f64 = 0.015;
 
 #[derive(Default)]
 pub struct Experience {
@@ -30,7 +30,7 @@ pub fn situation(network: &Network, chosen: Move) -> Option<u64> {
 }
 
 impl Experience {
-    /// The chance that an input in this situation changes the node or makes it send.
+    /// The chance that an input in this situation has an effect.
     pub fn promise(&self, situation: u64) -> f64 {
         let (tried, had_effect) = self.effects.get(&situation).copied().unwrap_or_default();
         ((f64::from(had_effect) + 2.0) / (f64::from(tried) + 2.0)).max(LEAST_CHANCE)

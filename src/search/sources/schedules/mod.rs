@@ -20,7 +20,9 @@ use experience::Experience;
 
 /// The share of the traces that take a route from the archive.
 const GOING_ON: f64 = 0.8;
-/// The steps that follow a route, besides half as many as it has.
+/// The share of those that go on to the limit. Long ones reach more states, and short ones try more beginnings.
+const LONG: f64 = 0.6;
+/// The steps that follow the route in a short one, besides half as many as it has.
 const TAIL: usize = 50;
 
 pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>> {
@@ -52,7 +54,8 @@ impl Strategy for Schedules<'_> {
         let going_on = memory.filter(|_| turn.rng.random_bool(GOING_ON));
         let route = going_on.and_then(|memory| lock(&memory.archive).choose(turn.rng)).unwrap_or_default();
         let tag = route.len();
-        let length = if route.is_empty() { most } else { most.min(route.len() * 3 / 2 + TAIL) };
+        let is_long = route.is_empty() || turn.rng.random_bool(LONG);
+        let length = if is_long { most } else { most.min(route.len() * 3 / 2 + TAIL) };
         let steps = Box::new(Bursts::new(route, length, memory.map(|memory| &memory.experience), turn.rng));
         Some(TracePlan { steps, is_open: false, tag, is_stored: false })
     }
