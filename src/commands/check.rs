@@ -37,7 +37,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     itf: Option<PathBuf>,
     /// The memory for remembered model steps, in MiB
-    #[arg(long, value_name = "N", default_value_t = 64)]
+    #[arg(long, value_name = "N", default_value_t = 40)]
     cache_mb: usize,
 }
 
