@@ -40,7 +40,7 @@ fn each_bug_of_the_demo_has_a_short_reproducer_that_passes_without_it() {
         ("reused-ballot", "s.ballot \\notin ballots"),
         ("stale-promise", "promisers"),
         ("double-count", "IsMajority(promisers)"),
-        ("last-value", "heard"),
+        ("last-value", "top[2].value = value"),
         ("unpromised-vote", "s.voted <= s.promised"),
     ] {
         let project = paxos(bug);
