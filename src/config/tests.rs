@@ -23,7 +23,7 @@ fn shown_configs() -> Vec<(std::path::PathBuf, String)> {
         let text = || std::fs::read_to_string(&path).unwrap();
         let block = |rest: &str| rest.split("```").next().unwrap().to_owned();
         let configs = match path.extension().and_then(|ending| ending.to_str()) {
-            Some("toml") => vec![text()],
+            Some("toml") if !path.ends_with("Cargo.toml") => vec![text()],
             // These pages build up one config.
             Some("md") if path.ends_with("tutorial.md") || path.ends_with("modelling.md") => {
                 vec![text().split("```toml\n").skip(1).map(block).collect()]

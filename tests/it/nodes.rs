@@ -39,12 +39,12 @@ fn each_bug_of_the_demo_has_a_short_reproducer_that_passes_without_it() {
         ("lost-promise", "s.promised >= old.promised"),
         ("reused-ballot", "s.ballot \\notin ballots"),
         ("stale-promise", "promisers"),
-        ("double-count", "IsMajority(promisers)"),
+        ("double-count", "Cardinality(Nodes)"),
         ("last-value", "top[2].value = value"),
         ("unpromised-vote", "s.voted <= s.promised"),
     ] {
         let project = paxos(bug);
-        let ran = project.fuzz("--max-requests 100000 --max-findings 1").exits(1).says(conjunct).says("1. ●");
+        let ran = project.fuzz("--max-requests 100000 --max-findings 1").exits(1).says(conjunct).says("● start");
         assert!(ran.count("/findings/0/steps") <= 30, "{}", ran.output);
         project.run("replay out/findings").exits(1).says(ran.findings()[0]["id"].as_str().unwrap());
         project.with_env("PAXOS_BUGS", "none").run("replay out/findings").exits(0).says("1 passed");
