@@ -101,9 +101,12 @@ fn shards_merge_and_a_campaign_resumes() {
 
 #[test]
 fn a_server_with_only_execute_gives_coverage_and_a_verdict() {
-    let project = paxos("unpromised-vote");
-    for (flags, code, words) in [("--judge", 1, "s.voted <= s.promised"), ("", 0, "only its invariants are checked")] {
-        let served = Served::start(&project, flags);
+    let project = paxos("lost-promise");
+    for (flags, code, words) in
+        [("--judge", 1, "s.promised >= old.promised"), ("", 0, "only its invariants are checked")]
+    {
+        // The front drops the header that asks for a verdict.
+        let served = Served::start(&project, &format!("--engine embedded {flags}"));
         let front = Server::start(move |request| {
             if request.line != "POST /execute" {
                 return Response::status(404);
@@ -116,7 +119,7 @@ fn a_server_with_only_execute_gives_coverage_and_a_verdict() {
         let search = format!("--tlc-url {} --strategy mutate --max-steps 12 --max-requests 3000", front.url);
         assert!(project.fuzz(&search).exits(code).says(words).count("/model/states") > 100);
     }
-    let served = Served::start(&project, "");
+    let served = Served::start(&project, "--engine embedded");
     project.fuzz(&format!("--tlc-url {} --max-findings 1 --max-requests 9000", served.url)).exits(1).says("forbids");
     assert_eq!(served.execute([json!({"Reset": true})])["judged"], Value::Null);
 }

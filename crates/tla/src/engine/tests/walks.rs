@@ -67,9 +67,10 @@ fn toy_count(toy: &Toy) -> usize {
 fn every_example_spec_has_the_states_that_plain_tlc_finds() {
     let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
     let files = entries(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../specs")).flat_map(entries);
-    // The model of a log has no bounds.
-    let is_bounded =
-        |path: &PathBuf| path.extension().is_some_and(|it| it == "cfg") && !path.ends_with("LeasesLog.cfg");
+    // These take their steps from records, and have no bounds.
+    let is_mapped =
+        |path: &PathBuf| ["LeasesLog.cfg", "Paxos.cfg", "RaftSafety.cfg"].iter().any(|it| path.ends_with(it));
+    let is_bounded = |path: &PathBuf| path.extension().is_some_and(|it| it == "cfg") && !is_mapped(path);
     let cfgs: Vec<_> = files.filter(is_bounded).collect();
     assert!(!cfgs.is_empty(), "no cfg in specs/*/");
     for cfg in cfgs {
