@@ -45,6 +45,13 @@ impl Judge for Remote {
     }
 }
 
+/// One for each key of a reply. A server may leave out the texts.
+pub(super) fn seen_states(texts: Option<Vec<String>>, keys: Option<Vec<i64>>) -> Vec<SeenState> {
+    let texts = texts.into_iter().flatten().chain(std::iter::repeat(String::new()));
+    let keyed = keys.into_iter().flatten().zip(texts);
+    keyed.map(|(key, text)| SeenState { key: key.cast_unsigned(), state: Described::Text(text) }).collect()
+}
+
 impl Server {
     fn execute(&self, events: impl Iterator<Item = Event>) -> Result<Execution> {
         self.clients.with(|client| client.execute(&Vec::from_iter(events.chain([Event::reset()]))))
@@ -72,10 +79,7 @@ impl Server {
         let succeeded = run.records.iter().filter(|record| record.is_ok()).map(|record| &record.event);
         let bare = |event: &Event| Event { name: event.name.clone(), params: event.params.clone(), ..Event::default() };
         let reply = self.execute(succeeded.map(bare))?;
-        let texts = reply.states.into_iter().flatten().chain(std::iter::repeat(String::new()));
-        let keyed = reply.keys.into_iter().flatten().zip(texts);
-        let states = keyed.map(|(key, text)| SeenState { key: key.cast_unsigned(), state: Described::Text(text) });
-        let mut states = Vec::from_iter(states).into_iter();
+        let mut states = seen_states(reply.states, reply.keys).into_iter();
         run.start = states.next().into_iter().collect();
         // Such a server may leave out a step that changes nothing. Reads are the likeliest.
         let succeeded = run.records.iter().filter(|record| record.is_ok()).count();

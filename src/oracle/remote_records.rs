@@ -5,8 +5,9 @@ use std::sync::Arc;
 use base::error::{Error, Result};
 
 use super::judge::{Basis, Judge, Oracle, StateSource};
+use super::remote::seen_states;
 use super::trace_record::Run;
-use crate::drivers::{Described, Ending, SeenState};
+use crate::drivers::Ending;
 use crate::model::{Clients, Execution};
 use crate::trace::Failure;
 
@@ -38,9 +39,7 @@ impl Judge for Remote {
         }
         run.warnings.extend((!judged).then(|| NOT_JUDGED.to_owned()));
 
-        let texts = states.into_iter().flatten().chain(std::iter::repeat(String::new()));
-        let keyed = keys.into_iter().flatten().zip(texts);
-        let mut states = keyed.map(|(key, text)| SeenState { key: key.cast_unsigned(), state: Described::Text(text) });
+        let mut states = seen_states(states, keys).into_iter();
         run.start.extend(states.next());
         let taken = run.records[..count].iter_mut().enumerate().filter(|(index, _)| !passed_over.contains(index));
         taken.zip(states).for_each(|((_, record), state)| record.after.push(state));
