@@ -8,8 +8,9 @@ use base::stop::Stop;
 use tla::{EngineKind, ModelSource};
 
 use crate::api::{ALLOWING, ApiMap, check_allowed};
-use crate::config::{Config, NodeSettings};
+use crate::config::{ClusterSettings, Config, NodeSettings};
 use crate::discovery::ApiDiscovery;
+use crate::drivers::cluster::ClusterTarget;
 use crate::drivers::http::{ApiUsage, Handle, HttpDriver, HttpTarget, StepsAre, load_document};
 use crate::drivers::nodes::{Network, NodeTarget};
 use crate::drivers::{SharedTarget, Target};
@@ -23,10 +24,47 @@ use crate::trace::{Kind, Step};
 
 impl Setup {
     pub fn open(config: Config, choice: &ModelChoice, shared: SharedTarget) -> Result<Self> {
-        match config.nodes.clone() {
-            Some(nodes) => Self::of_nodes(config, nodes, choice, shared),
-            None => Self::of_service(config, choice, shared),
+        match (config.nodes.clone(), config.cluster.clone()) {
+            (Some(nodes), _) => Self::of_nodes(config, nodes, choice, shared),
+            (_, Some(cluster)) => Self::of_cluster(config, cluster, choice, shared),
+            _ => Self::of_service(config, choice, shared),
         }
+    }
+
+    fn of_cluster(
+        mut config: Config,
+        settings: Arc<ClusterSettings>,
+        choice: &ModelChoice,
+        shared: SharedTarget,
+    ) -> Result<Self> {
+        if shared.base_url.is_some() {
+            return Err(
+                Error::input("tlafuzz has to start the members of a cluster itself").fix("leave out --base-url")
+            );
+        }
+        config.detect.leave_shapes_to_a_model();
+        let (config, shared) = (Arc::new(config), Arc::new(shared));
+        let (states @ StateSource::Model(_), steps) = state_source(&config, choice, &shared.stop)? else {
+            return Err(Error::input("a cluster needs a model that judges its responses")
+                .fix("set `model.spec` to a model of one node. `tlafuzz learn` can write one, from a config with no [cluster]"));
+        };
+        if choice.is_unwanted {
+            return Err(Error::input("a cluster is tested against its model").fix("use `tlafuzz fuzz`, with the model"));
+        }
+        let usage = Arc::new(ApiUsage::new(config.clone(), None, StepsAre::Actions));
+        let service = HttpTarget { usage, shared: shared.clone(), opened: Mutex::default(), has_model: true };
+        Ok(Self {
+            choice: choice.clone(),
+            endpoints: service.endpoints(),
+            catalog: Catalog::new(&config, steps, None),
+            oracles: oracles(&Basis { config: &config, states: &states, api: None }),
+            target: Box::new(ClusterTarget { service, settings }),
+            suite: None,
+            discovery: None,
+            config,
+            shared,
+            states,
+        })
     }
 
     fn of_nodes(

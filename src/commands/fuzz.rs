@@ -17,6 +17,7 @@ use crate::run::NO_ENGINE;
 use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, StrategyKind};
 use crate::store::{Folder, RunSettings};
 use crate::trace::MOST_TOGETHER;
+use crate::trace::cluster::FaultKind;
 
 #[derive(Default, clap::Args)]
 #[command(after_help = "Examples:
@@ -102,6 +103,9 @@ pub struct SearchOptions {
     shard: Option<Shard>,
     #[command(flatten)]
     pub disturbances: DisturbanceOptions,
+    /// Inject faults into a cluster: all kinds, or those listed
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', num_args = 0..=1, default_missing_value = "partition,pause,kill")]
+    faults: Vec<FaultKind>,
     /// The steps of a trace, not counting the planner's probes [default: 40, 160 where a reset starts a program, 200 for nodes]
     #[arg(long, value_name = "N")]
     max_steps: Option<NonZeroUsize>,
@@ -239,6 +243,7 @@ impl CampaignOptions {
             shard: self.search.shard.unwrap_or(kept.shard),
             concurrency: self.search.disturbances.concurrency.map_or(kept.concurrency, usize::from),
             restarts: self.search.disturbances.restarts || kept.restarts,
+            faults: if self.search.faults.is_empty() { kept.faults } else { self.search.faults.clone() },
             minimums: self.verdict.minimums.or(kept.minimums),
             limits: if given.is_open_ended() && earlier.is_some() { kept.limits } else { given },
         }

@@ -6,9 +6,10 @@ use std::ops::Range;
 
 use base::error::{Error, Result, suggest};
 
+use super::cluster::PORT_NAMES;
 use super::raw;
 use super::source_text::ConfigFile;
-use super::template::environment_names::environment_uses;
+use super::template::environment_names::secret_uses;
 use super::template::{Escape, Expr, JsonTemplate, Template, is_helper};
 use super::value_types::{Any, Table, Text};
 use crate::secrets::keep_field;
@@ -39,13 +40,14 @@ pub struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     pub fn new(file: &'a ConfigFile, raw: &'a raw::Config) -> Self {
         let actors = raw.actors.keys().map(String::as_str).collect();
+        let of_members = PORT_NAMES.into_iter().flat_map(<[&str; 2]>::from).chain(["member", "members"]);
         Self {
             file,
             actors,
             has_default_actor: raw.target.actor.is_some(),
             implied_actor: None,
             locals: Vec::new(),
-            saved: BTreeSet::new(),
+            saved: of_members.filter(|_| raw.cluster.is_some()).map(str::to_owned).collect(),
             tables: BTreeSet::new(),
             environment_names: BTreeSet::new(),
             wanted: Vec::new(),
@@ -82,7 +84,7 @@ impl<'a> Compiler<'a> {
     pub fn expr(&mut self, source: &str, span: Range<usize>) -> Result<Expr> {
         let expr = Expr::compile(source, span.clone()).map_err(|cause| self.syntax_error(span.clone(), cause))?;
         self.uses(expr.names(), span);
-        self.environment_names.extend(environment_uses(&expr.source, true).into_iter().flatten());
+        self.environment_names.extend(secret_uses(&expr.source, true).into_iter().flatten());
         Ok(expr)
     }
 
@@ -94,7 +96,7 @@ impl<'a> Compiler<'a> {
         let template =
             Template::compile(source, span.clone(), escape).map_err(|cause| self.syntax_error(span.clone(), cause))?;
         self.uses(template.names(), span);
-        self.environment_names.extend(environment_uses(source, false).into_iter().flatten());
+        self.environment_names.extend(secret_uses(source, false).into_iter().flatten());
         Ok(template)
     }
 
@@ -183,7 +185,7 @@ impl<'a> Compiler<'a> {
 
 /// A field that is filled from the environment is masked, whatever it is called.
 pub fn note_secret_field(name: &str, value: &toml::Value) {
-    if value.as_str().is_some_and(|text| !environment_uses(text, false).is_empty()) {
+    if value.as_str().is_some_and(|text| !secret_uses(text, false).is_empty()) {
         keep_field(name);
     }
 }

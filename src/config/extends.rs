@@ -49,6 +49,7 @@ pub fn extend(file: &mut ConfigFile, own: &mut raw::Config) -> Result<()> {
     own.actors = base.actors.into_iter().chain(std::mem::take(&mut own.actors)).collect();
     own.resources = base.resources.into_iter().chain(std::mem::take(&mut own.resources)).collect();
     own.nodes = own.nodes.take().or(base.nodes);
+    own.cluster = own.cluster.take().or(base.cluster);
     own.waive.extend(base.waive);
     Ok(())
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::action::Action;
 use super::actor::Actor;
+use super::cluster::{ClusterSettings, ClusterTable};
 use super::compile::Compiler;
 use super::detect_table::DetectSettings;
 use super::explore_table::{ExploreSettings, SignatureSettings};
@@ -35,6 +36,8 @@ pub struct Config {
     pub target: TargetSettings,
     /// Set where the target is a distributed protocol.
     pub nodes: Option<Arc<NodeSettings>>,
+    /// Set where the target has several members.
+    pub cluster: Option<Arc<ClusterSettings>>,
     pub model: ModelSettings,
     pub actors: IndexMap<String, Actor>,
     pub actions: IndexMap<Arc<str>, Action>,
@@ -92,9 +95,12 @@ impl Config {
         let mut raw: raw::Config = toml::from_str(&file.text).map_err(|cause| raw::explain(&file, &cause))?;
         extend(&mut file, &mut raw)?;
         [&file].into_iter().chain(file.base.as_deref()).for_each(|it| keep_literal_secrets(&it.text));
+        raw.target.start = raw.target.start.or_else(|| raw.cluster.as_ref().and_then(ClusterTable::any_start));
         let mut compiler = Compiler::new(&file, &raw);
         let target = TargetSettings::compile(&mut compiler, &raw.target)?;
         let nodes = raw.nodes.as_ref().map(|nodes| NodeSettings::compile(&mut compiler, nodes, &raw)).transpose()?;
+        let cluster =
+            raw.cluster.as_ref().map(|it| ClusterSettings::compile(&mut compiler, it, &target)).transpose()?;
         let actors = raw.actors.iter().map(|(name, actor)| Ok((name.clone(), Actor::compile(&mut compiler, actor)?)));
         let actors = actors.collect::<Result<_>>()?;
         let actions = raw.actions.iter().map(|(name, action)| {
@@ -112,6 +118,7 @@ impl Config {
             own_writes_only,
             target,
             nodes: nodes.map(Arc::new),
+            cluster: cluster.map(Arc::new),
             model: raw.model,
             actors,
             actions,

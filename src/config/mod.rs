@@ -2,6 +2,7 @@
 
 mod action;
 mod actor;
+mod cluster;
 mod command;
 mod compile;
 mod detect_table;
@@ -30,6 +31,7 @@ mod waiver;
 
 pub use action::{Action, Domain, Expectation, ExpectedArg, Moment, Poll};
 pub use actor::{Actor, KeyPlace, OAuth2};
+pub use cluster::{ClusterSettings, PORT_NAMES};
 pub use command::Command;
 pub use compile::is_built_in;
 pub use detect_table::DetectSettings;

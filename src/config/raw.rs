@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ResourceTable;
+use super::cluster::ClusterTable;
 use super::detect_table::DetectSettings;
 use super::explore_table::{ExploreSettings, SignatureSettings};
 use super::fuzz_table::SearchSettings;
@@ -31,6 +32,8 @@ pub struct Config {
     pub target: Target,
     /// The nodes of a distributed protocol, in the place of a service.
     pub nodes: Option<NodesTable>,
+    /// Makes the service a cluster of several members.
+    pub cluster: Option<ClusterTable>,
     /// The TLA+ model.
     #[serde(default)]
     pub model: ModelSettings,

@@ -66,6 +66,11 @@ pub trait Driver: Any + Send {
         self.perform(Group { steps: std::slice::from_ref(step), seed: 0, in_turn: None }, &mut Inventory::default())
     }
 
+    /// Waits a moment for the requests of a trace that are still unanswered.
+    fn last_answers(&mut self) -> Result<Vec<Performed>> {
+        Ok(Vec::new())
+    }
+
     /// How many requests have gone out, resets and logins too.
     fn sent(&self) -> u64;
 
@@ -140,6 +145,8 @@ pub struct Group<'a> {
 
 pub enum Performed {
     Done(Box<Record>),
+    /// The answer to an earlier step, whose record has had an unknown outcome so far.
+    Answered(Box<Record>),
     Skipped(Skipped),
     /// Nothing more of the trace can be judged.
     Ended(Ending),

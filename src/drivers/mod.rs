@@ -1,5 +1,6 @@
 //! What runs a step. `driver.rs` is the seam, and nothing above it needs to know how a step is sent.
 
+pub mod cluster;
 mod database;
 mod driver;
 mod generator;

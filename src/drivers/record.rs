@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::graph::Components;
 use crate::model::StateRef;
-use crate::trace::{Answer, Class, Event, Failure, Json, Outcome, Step, Transcript};
+use crate::trace::cluster::Timing;
+use crate::trace::{Answer, Class, Event, Failure, Json, Outcome, Step, Transcript, mix};
 
 /// A state that explains the responses so far.
 #[derive(Clone, Debug)]
@@ -45,6 +46,8 @@ pub struct Record {
     pub place_in_group: usize,
     /// The states that remained, the likeliest first. None do after the step that ends the judging.
     pub after: Vec<SeenState>,
+    /// Set in a cluster's history.
+    pub timing: Option<Timing>,
 }
 
 /// The rest of what a driver knows of a step. Its own judges may ask for its type.
@@ -95,7 +98,13 @@ impl Record {
             detail: Arc::new(()),
             place_in_group,
             after,
+            timing: None,
         }
+    }
+
+    /// What coverage counts for a state after it: in a cluster, the state together with the faults in force.
+    pub fn coverage_of(&self, state: &SeenState) -> u64 {
+        self.timing.filter(|it| !it.faults.is_empty()).map_or(state.key, |it| mix(state.key, it.faults.shape()))
     }
 
     pub fn outcome(&self) -> Outcome {

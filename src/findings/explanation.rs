@@ -11,7 +11,13 @@ pub struct Account {
     /// Their names, where the target is the nodes of a protocol.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<String>,
-    /// The model's state before the last step.
+    /// Their names, where the target is a cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<String>,
+    /// The place of the failing step, if its answer came after later steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub late_step: Option<usize>,
+    /// The model's state before the failing step.
     pub state: String,
     /// How many other states also explained the responses then.
     pub other_states: usize,
@@ -38,6 +44,10 @@ pub struct Account {
 }
 
 impl Account {
+    pub fn failing_step(&self) -> usize {
+        self.late_step.unwrap_or(self.steps.len().saturating_sub(1))
+    }
+
     pub fn steps_text(&self) -> String {
         Vec::from_iter(self.steps.iter().map(|step| step.step.as_str())).join(", ")
     }
@@ -54,6 +64,21 @@ pub struct AccountStep {
     pub overlap: Option<Overlap>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at_node: Option<NodeEvent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_history: Option<InHistory>,
+}
+
+/// A step's place in a cluster's history. The times count from the start of the trace.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InHistory {
+    /// A fault has no client and no member.
+    pub client: Option<usize>,
+    pub member: Option<String>,
+    pub start_ms: f64,
+    /// `None` for a request that got no answer.
+    pub end_ms: Option<f64>,
+    /// For each member, how the faults in force affect it. Empty if they do not.
+    pub faults: Vec<String>,
 }
 
 /// Neighbouring steps with one `group` were sent together. The times count from their release.

@@ -112,7 +112,12 @@ impl Case {
         // A race that came every time here may not on another machine.
         const TRIES_OF_A_RACE: u32 = 20;
         let is_timed = self.trace.iter().any(|step| step.together.is_some());
-        let least = if is_timed { TRIES_OF_A_RACE } else { kind.least_runs() };
+        const TRIES_OF_A_HISTORY: u32 = 3;
+        let least = match is_timed {
+            true => TRIES_OF_A_RACE,
+            false if self.trace.iter().any(|step| !step.members().is_empty()) => TRIES_OF_A_HISTORY,
+            false => kind.least_runs(),
+        };
         let reproduces = Reproduces {
             id: id.clone(),
             kind: *kind,

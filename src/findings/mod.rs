@@ -11,7 +11,7 @@ pub mod suggestion;
 mod waivers;
 
 pub use cause::Cause;
-pub use explanation::{Account, AccountStep, Order, Overlap};
+pub use explanation::{Account, AccountStep, InHistory, Order, Overlap};
 pub use finding::{Case, Finding, Grouping, SharedCause, Way};
 pub use graph_shape::Structure;
 pub use shared_causes::{fold, is_one_more_of_many, unfold};

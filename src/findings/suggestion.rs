@@ -1,6 +1,7 @@
 //! What to look at first, for each kind of finding.
 
 use crate::trace::Kind;
+use crate::trace::cluster::{Anomaly, NO_RECOVERY};
 
 pub fn for_kind(kind: Kind, status: Option<u16>) -> &'static str {
     match kind {
@@ -73,6 +74,9 @@ pub fn for_detail(kind: Kind, detail: &str) -> Option<&'static str> {
         (Kind::UnexpectedResponse, "too large") => {
             "If a response this large is meant, raise `target.max_response_bytes`."
         }
+        (Kind::Timeout, NO_RECOVERY) => {
+            "Read the member's log from the last fault on. If it is only slow to recover, raise `target.ready_within`."
+        }
         (Kind::UnexpectedResponse, "no response") => "Look in the service's log for what broke the connection.",
         (Kind::UnexpectedResponse, "save") => "Hold the action's `save` against the response.",
         (Kind::UnexpectedResponse, "then" | "poll") => {
@@ -80,6 +84,18 @@ pub fn for_detail(kind: Kind, detail: &str) -> Option<&'static str> {
         }
         _ => return None,
     })
+}
+
+pub fn for_anomaly(anomaly: Anomaly) -> &'static str {
+    match anomaly {
+        Anomaly::Stale(_) => {
+            "The member answered from its own copy, or the write was acknowledged too early. Both need a majority to confirm."
+        }
+        Anomaly::Lost(_) => {
+            "Acknowledge a write only once a majority has stored it, and elect only a member that has it."
+        }
+        Anomaly::Unexplained => "Look for two members that both took writes, or a write that was applied twice.",
+    }
 }
 
 pub fn for_nodes(kind: Kind) -> Option<&'static str> {

@@ -78,7 +78,7 @@ impl SinceLoss {
                 if !matches!(ruling, Ruling::Fine | Ruling::PassedOver) {
                     return Ok(None);
                 }
-                ruling = checker.judge_group(space, events)?.ruling;
+                ruling = checker.judge_overlapping(space, events)?.ruling;
             }
             Ok(Some(ruling).filter(|ruling| !matches!(ruling, Ruling::Inconclusive(_))))
         };

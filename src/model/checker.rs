@@ -534,6 +534,7 @@ fn mismatch(event: &Event, observation: &Observation, expected: Vec<String>) -> 
         message: format!("{moment} {event}, {observation} should be {expected}, but {shown}"),
         operator: Some(expression_parts(&observation.operator).1.to_owned()),
         reason: None,
+        blame: None,
         expected: Some(expected),
         observed: Some(observation.value.clone()),
     }

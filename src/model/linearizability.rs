@@ -27,22 +27,51 @@ pub struct Placed {
 }
 
 /// The events that have taken effect, one bit each, and where that leaves the model.
-type Visit = (u32, Explanation);
+type Visit = (u128, Explanation);
 /// For each visit, the one before it and the event between them.
 type Visits = IndexMap<Visit, Option<(usize, usize)>, RandomState>;
 
 impl Checker {
     /// Judges one event, or the events of one group.
     pub fn judge_group(&mut self, space: &mut Space, events: &[Event]) -> Result<Judged> {
+        if events.len() > MOST_TOGETHER {
+            return Err(Error::input(format!("a group has {} events, and the limit is {MOST_TOGETHER}", events.len())));
+        }
+        self.judge_overlapping(space, events)
+    }
+
+    /// Judges events that are on one clock, in the order in which they were sent.
+    pub fn judge_history(&mut self, space: &mut Space, events: &[Event]) -> Result<Ruling> {
+        // An unknown step becomes pending when it is sent, so it keeps no others from being judged by themselves.
+        let span = |event: &Event| match event.together {
+            Some(it) if event.outcome == Some(Outcome::Unknown) => (it.start, it.start),
+            it => it.map_or((0, 0), |it| (it.start, it.end)),
+        };
+        let (mut rest, mut ruling) = (events, Ruling::Fine);
+        while let ([first, ..], Ruling::Fine) = (rest, &ruling) {
+            let mut busy_until = span(first).1;
+            let overlaps = |event: &&Event| {
+                let (start, end) = span(event);
+                let overlaps = start <= busy_until;
+                busy_until = busy_until.max(end);
+                overlaps
+            };
+            let (overlapping, later) = rest.split_at(rest.iter().take_while(overlaps).count().max(1));
+            if overlapping.len() >= u128::BITS as usize {
+                return Ok(Ruling::Inconclusive(format!("{} or more requests overlapped in a chain", u128::BITS)));
+            }
+            (ruling, rest) = (self.judge_overlapping(space, overlapping)?.ruling, later);
+        }
+        Ok(ruling)
+    }
+
+    pub(super) fn judge_overlapping(&mut self, space: &mut Space, events: &[Event]) -> Result<Judged> {
         if let [event] = events {
             let (ruling, shown) = (self.judge(space, event)?, self.shown());
             return Ok(Judged {
                 ruling,
                 order: vec![Placed { event: 0, state: shown.state.clone(), cover: shown.cover }],
             });
-        }
-        if events.len() > MOST_TOGETHER {
-            return Err(Error::input(format!("a group has {} events, and the limit is {MOST_TOGETHER}", events.len())));
         }
         if let Some(event) = events.iter().find(|event| event.outcome.is_none()) {
             return Err(Error::input(format!("{event} is in a group, so it needs an `Outcome`")));
@@ -88,8 +117,13 @@ impl Checker {
         }
         let held = holds.iter().sum::<u64>();
         visits.extend(now.into_iter().map(|it| ((0, Explanation { taken: it.taken | held, ..it }), None)));
-        let earlier = |event| (0..events.len()).filter(move |index| events[*index].precedes(event));
-        let needs = Vec::from_iter(events.iter().map(|event| earlier(event).map(|index| 1 << index).sum::<u32>()));
+        // To let it go as early as may be rules nothing out, and saves trying each moment.
+        let is_due_before = |own: &Event, other: &Event| {
+            let is_sent_first = own.together.zip(other.together).is_some_and(|(own, other)| own.start < other.start);
+            own.precedes(other) || own.outcome == Some(Outcome::Unknown) && is_sent_first
+        };
+        let earlier = |event| (0..events.len()).filter(move |index| is_due_before(&events[*index], event));
+        let needs = Vec::from_iter(events.iter().map(|event| earlier(event).map(|index| 1 << index).sum::<u128>()));
         if (0..events.len()).any(|index| needs[index] & 1 << index != 0) {
             return Err(Error::input("an event of a group ends before it starts"));
         }
@@ -123,7 +157,7 @@ impl Checker {
         Ok(None)
     }
 
-    fn order(&self, space: &mut Space, visits: &Visits, all: u32) -> Result<Vec<Placed>> {
+    fn order(&self, space: &mut Space, visits: &Visits, all: u128) -> Result<Vec<Placed>> {
         let shown = space.id(&self.shown().state);
         let mut at = visits.keys().position(|(finished, end)| *finished == all && end.state == shown);
         let mut order = Vec::new();
@@ -137,7 +171,7 @@ impl Checker {
 }
 
 /// Whether some order left the constraints before its last step.
-fn has_left_bounds(space: &mut Space, visits: &Visits, all: u32) -> Result<bool> {
+fn has_left_bounds(space: &mut Space, visits: &Visits, all: u128) -> Result<bool> {
     for (_, reached) in visits.keys().filter(|(finished, _)| *finished != all) {
         if space.cover_within_bounds(reached.state)?.is_none() {
             return Ok(true);

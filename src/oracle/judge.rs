@@ -45,6 +45,11 @@ pub trait Judge: DynClone + Send {
         Ok(Ruling::PassedOver)
     }
 
+    /// The same once an earlier record of the run has been given its answer.
+    fn follow_late_answer(&mut self, _run: &mut Run, _index: usize) -> Result<Ruling> {
+        Ok(Ruling::PassedOver)
+    }
+
     /// What is wrong with the run's last record, which has no failure of its own.
     fn find_failure(&mut self, _run: &Run) -> Option<Failure> {
         None

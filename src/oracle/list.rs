@@ -2,7 +2,7 @@
 
 use super::judge::{Basis, Oracle};
 use super::responses::{credentials, schemas, speed, unlisted_refusal, validation};
-use super::{remote, remote_records, repeatability, shown_states, signatures, tla};
+use super::{history, remote, remote_records, repeatability, shown_states, signatures, tla};
 
 type Maker = fn(&Basis) -> Option<Box<dyn Oracle>>;
 
@@ -22,6 +22,10 @@ const ORACLES: &[Maker] = &[
 const FOR_NODES: &[Maker] = &[tla::oracle, shown_states::oracle, remote_records::oracle];
 
 pub fn oracles(basis: &Basis) -> Vec<Box<dyn Oracle>> {
-    let makers = if basis.config.nodes.is_some() { FOR_NODES } else { ORACLES };
+    let makers = match (&basis.config.nodes, &basis.config.cluster) {
+        (Some(_), _) => FOR_NODES,
+        (_, Some(_)) => &[history::oracle as Maker],
+        _ => ORACLES,
+    };
     makers.iter().filter_map(|oracle| oracle(basis)).collect()
 }

@@ -1,3 +1,4 @@
+mod history;
 mod judge;
 mod list;
 mod mode;

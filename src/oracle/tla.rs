@@ -23,7 +23,7 @@ impl Oracle for Tla {
     fn start(&self, run: &mut Run) -> Result<Box<dyn Judge>> {
         let checker = Checker::start(&mut self.0.space(), self.0.internal.clone())?;
         let judge = TlaJudge { model: self.0.clone(), checker };
-        run.start = judge.states();
+        run.start = remaining_states(&judge.checker);
         Ok(Box::new(judge))
     }
 }
@@ -43,7 +43,7 @@ impl Judge for TlaJudge {
             _ => self.put_in_order(sent)?,
         };
         if let (Ruling::Fine, Some(last)) = (&ruling, sent.last_mut()) {
-            last.after = self.states();
+            last.after = remaining_states(&self.checker);
             run.warnings.extend(
                 self.checker
                     .doubted
@@ -55,13 +55,13 @@ impl Judge for TlaJudge {
     }
 }
 
-impl TlaJudge {
-    /// The likeliest comes first, since failures are explained from it: a step that failed seldom took effect.
-    fn states(&self) -> Vec<SeenState> {
-        let remaining = self.checker.remaining().sorted_by_key(|it| it.taken.count_ones());
-        remaining.map(|it| SeenState { key: it.cover, state: Described::Model(it.state.clone()) }).collect()
-    }
+/// The likeliest comes first, since failures are explained from it: a step that failed seldom took effect.
+pub fn remaining_states(checker: &Checker) -> Vec<SeenState> {
+    let remaining = checker.remaining().sorted_by_key(|it| it.taken.count_ones());
+    remaining.map(|it| SeenState { key: it.cover, state: Described::Model(it.state.clone()) }).collect()
+}
 
+impl TlaJudge {
     /// The step's record goes to the mapping.
     fn judge_node(&mut self, Record { step, event, .. }: &mut Record) -> Result<Ruling> {
         let (space, record) = (&mut *self.model.space(), event.record.as_deref().unwrap_or_default());

@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use super::mode::ReplayMode;
 use crate::api::Inventory;
 use crate::drivers::{Described, Detail, Ending, Record, SeenState, Skipped};
+use crate::trace::cluster::NO_RECOVERY;
 use crate::trace::{Failure, Kind, Outcome, Step, Trace, hash_of};
 
 #[derive(Clone, Default)]
@@ -107,10 +108,16 @@ impl Run {
         }
     }
 
+    /// Whether a state of the model remains after a record that did not before it.
+    pub fn has_changed_state(&self, index: usize) -> bool {
+        let before = self.before(index);
+        self.records[index].after.iter().any(|state| before.iter().all(|old| old.key != state.key))
+    }
+
     /// Of its first records, the steps that it takes to get where they led: no refusal, read, restart or round trip.
     pub fn route(&self, length: usize) -> Trace {
         // A node's step may send a message, or change what the model does not have.
-        if self.is_schedule() {
+        if self.is_schedule() || self.is_history() {
             return self.records[..length].iter().map(|record| record.step.clone()).collect();
         }
         // A signature is too coarse to tell that a trace is back where it was.
@@ -137,6 +144,16 @@ impl Run {
     /// Whether its steps are those of nodes.
     pub fn is_schedule(&self) -> bool {
         self.records.first().is_some_and(|record| record.step.is_scheduled())
+    }
+
+    /// Whether it is a cluster's, and more than a trace of one member.
+    pub fn is_history(&self) -> bool {
+        self.records.first().is_some_and(|record| record.timing.is_some()) && self.is_disturbed()
+    }
+
+    /// Whether a failure is the cluster's as a whole, and shows at whichever step happens to come next.
+    pub fn is_outage(&self, failure: &Failure) -> bool {
+        self.is_history() && (failure.kind == Kind::Crash || failure.detail == NO_RECOVERY)
     }
 
     pub fn is_disturbed(&self) -> bool {
@@ -178,7 +195,7 @@ impl Run {
 
     /// The action of the last write before the last restart, up to a record.
     pub fn write_before_restart(&self, index: usize) -> Option<&Arc<str>> {
-        let restart = self.records[..=index].iter().rposition(|record| record.step.is_fault())?;
+        let restart = self.records[..=index].iter().rposition(|it| it.step.is_fault() && it.timing.is_none())?;
         let write = (0..restart).rev().find(|index| self.moved(*index) && !self.records[*index].step.is_fault());
         Some(&self.records[write.unwrap_or(restart)].step.action)
     }
@@ -191,13 +208,14 @@ impl Run {
         actions
     }
 
-    /// For each group and each restart: its last record, and a hash of the actions concerned.
+    /// For each group and each fault: its last record, and a hash of the actions concerned.
     pub fn disturbances(&self) -> impl Iterator<Item = (usize, u64)> {
         (0..self.sound_length()).filter_map(|index| {
-            let step = &self.records[index].step;
-            let kind = match step.is_fault() {
-                true => hash_of((self.write_before_restart(index), step.together.is_some())),
-                false => hash_of(self.racers(self.race_ending_at(index)?)),
+            let Record { step, timing, .. } = &self.records[index];
+            let kind = match (step.is_fault(), timing) {
+                (true, Some(timing)) => hash_of((&step.action, timing.faults.shape())),
+                (true, None) => hash_of((self.write_before_restart(index), step.together.is_some())),
+                (false, _) => hash_of(self.racers(self.race_ending_at(index)?)),
             };
             Some((index, kind))
         })

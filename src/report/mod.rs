@@ -20,6 +20,7 @@ mod sarif;
 mod sequence_diagram;
 mod subgraph;
 pub mod terminal;
+mod timeline;
 
 pub use check::{CheckReport, coverage, headline, last_line};
 pub use data::ReportData;

@@ -91,6 +91,7 @@ mod tests {
             exchanges: Vec::new(),
             changes: Vec::new(),
             overlap: None,
+            in_history: None,
             at_node: Some(NodeEvent {
                 node: node.to_owned(),
                 from: from.map(|(node, sent_by)| (node.to_owned(), sent_by)),

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::laws::law_lines;
 use super::plain_state::plain_state;
-use super::sequence_diagram;
+use super::{sequence_diagram, timeline};
 use crate::findings::{Account, AccountStep, Finding};
 use crate::results::{StoppedBy, Summary};
 use crate::secrets::mask;
@@ -62,6 +62,16 @@ pub fn step_line(number: usize, step: &AccountStep, width: usize) -> String {
     let changes = printable(&clip(&step.changes.join("; "), 160));
     let overlap =
         step.overlap.map(|it| format!("together, {:.2} to {:.2} ms  ", it.start_ms, it.end_ms)).unwrap_or_default();
+    let overlap = step.in_history.as_ref().map_or(overlap, |it| {
+        let (end, member) =
+            (it.end_ms.map_or("no answer".to_owned(), |end| format!("{end:.0} ms")), it.member.as_ref());
+        let other = member.filter(|name| !step.step.contains(&format!(" at {name}")));
+        format!(
+            "{:.0} ms to {end}{}  ",
+            it.start_ms,
+            other.map(|name| format!(", taken by {}", printable(name))).unwrap_or_default()
+        )
+    });
     format!(
         "  {number:>3}. {:<width$}  {:<7} {status}  {overlap}{DIM}{changes}{DIM:#}",
         printable(&step.step),
@@ -120,11 +130,12 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
     } else {
         out += &sequence_diagram::text(account);
     }
+    out += &timeline::text(account);
     out.push('\n');
     if let Some(last) = account.steps.last().and_then(|step| step.at_node.as_ref()) {
         field(&mut out, "answer", &clip(&last.answer, 1_000));
     }
-    if let Some(last) = account.steps.last().and_then(|step| step.exchanges.last()) {
+    if let Some(last) = account.steps.get(account.failing_step()).and_then(|step| step.exchanges.last()) {
         field(&mut out, "request", &clip(&last.curl(), 1_000));
         field(&mut out, "response", &response_line(last));
     }
@@ -222,6 +233,9 @@ pub fn conclusion(summary: &Summary) -> String {
                 counted(summary.restarts, "restart")
             ),
         );
+    }
+    if summary.faults > 0 {
+        field(&mut out, "injected", &counted(summary.faults, "fault"));
     }
     if summary.inconclusive + summary.out_of_bounds > 0 {
         let (left, unsure) = (count(summary.out_of_bounds), count(summary.inconclusive));

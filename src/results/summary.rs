@@ -46,6 +46,8 @@ pub struct Summary {
     /// How often requests were sent together, and the target was killed.
     pub groups: u64,
     pub restarts: u64,
+    /// The partitions, pauses and kills that were injected into a cluster.
+    pub faults: u64,
     pub actions: CountsByAction,
     /// By `METHOD /path`: the document's operations, or else the config's requests.
     pub endpoints: CountsByAction,
@@ -130,6 +132,7 @@ impl Default for Summary {
             confirmed_cycles: None,
             groups: 0,
             restarts: 0,
+            faults: 0,
             actions: IndexMap::new(),
             endpoints: IndexMap::new(),
             coverage: None,

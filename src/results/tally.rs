@@ -83,6 +83,9 @@ impl Results {
             let states_before = self.graph.nodes.len();
             let is_alone = !run.is_midway(index) && record.after.iter().all(|place| place.key == record.after[0].key);
             let to = self.enter(setup, &record.after, is_alone, &mut visit);
+            if record.timing.is_some() {
+                visit.states.extend(record.after.first().map(|state| record.coverage_of(state)));
+            }
             let label = self.graph.label(Label::of(&record.step));
             visit.events = mix(mix(visit.events, self.graph.labels[label as usize]), outcome as u64);
             // A step that ends the judging leads nowhere that the model knows.
@@ -115,7 +118,12 @@ impl Results {
     pub fn count_steps(&mut self, setup: &Setup, run: &Run, first: usize) -> usize {
         let mut useful_length = 0;
         for (index, record) in run.records.iter().enumerate().skip(first) {
-            self.summary.restarts += u64::from(record.step.kind() == StepKind::Inject(Fault::Restart));
+            match (record.step.kind(), record.timing) {
+                (StepKind::Call | StepKind::Inject(Fault::Heal | Fault::Resume), _) => {}
+                (StepKind::Inject(Fault::Restart), Some(_)) => {}
+                (StepKind::Inject(_), Some(_)) => self.summary.faults += 1,
+                (StepKind::Inject(_), None) => self.summary.restarts += 1,
+            }
             self.summary.groups += u64::from(index > 0 && run.is_midway(index - 1) && !run.is_midway(index));
             if self.count(setup, record) && !run.fails_at(index) {
                 useful_length = index + 1;

@@ -65,7 +65,7 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn judge(&mut self, run: &mut Run, performed: Vec<Performed>) -> Result<usize> {
+    pub(super) fn judge(&mut self, run: &mut Run, performed: Vec<Performed>) -> Result<usize> {
         judge(self.setup, &mut self.judges, &mut self.timed_out, run, performed)
     }
 }
@@ -89,6 +89,10 @@ fn judge(
             Performed::Done(fault) => {
                 setup.judge(judges, run, std::mem::take(&mut calls))?;
                 setup.judge(judges, run, vec![setup.as_modelled(*fault)])?;
+            }
+            Performed::Answered(record) => {
+                setup.judge(judges, run, std::mem::take(&mut calls))?;
+                setup.judge_late_answer(judges, run, *record)?;
             }
             Performed::Ended(ending) => {
                 setup.judge(judges, run, std::mem::take(&mut calls))?;

@@ -8,6 +8,18 @@ use crate::model::Ruling;
 use crate::oracle::{Judge, Run};
 use crate::trace::{Event, Failure, Fault, Flight, Kind, StepKind, Together};
 
+fn obey(run: &mut Run, ruling: Ruling) {
+    match ruling {
+        Ruling::Fine | Ruling::PassedOver => {}
+        Ruling::OutOfBounds => run.ending = Some(Ending::OutOfBounds),
+        Ruling::Inconclusive(reason) => run.ending = Some(Ending::Inconclusive(reason)),
+        Ruling::Violation(violation) => {
+            run.add_failure(Failure::against_model(violation));
+            run.ending = Some(Ending::Failed);
+        }
+    }
+}
+
 impl Setup {
     pub fn start_judges(&self, run: &mut Run) -> Result<Vec<Box<dyn Judge>>> {
         self.oracles.iter().map(|oracle| oracle.start(run)).collect()
@@ -37,9 +49,21 @@ impl Setup {
         Ok(())
     }
 
+    /// Puts the record in the place of the one that its step has had so far.
+    pub fn judge_late_answer(&self, judges: &mut [Box<dyn Judge>], run: &mut Run, record: Record) -> Result<()> {
+        let start = |record: &Record| record.timing.map(|it| it.start);
+        if let Some(index) = run.records.iter().position(|it| start(it) == start(&record)).filter(|_| !run.is_over()) {
+            run.records[index] = Record { after: std::mem::take(&mut run.records[index].after), ..record };
+            let ruling = judges[0].follow_late_answer(run, index)?;
+            obey(run, ruling);
+        }
+        Ok(())
+    }
+
     /// A restart's record, with the event that the model has for one.
     pub fn as_modelled(&self, mut record: Record) -> Record {
-        if let (Some(model), StepKind::Inject(Fault::Restart)) = (self.model(), record.step.kind()) {
+        if let (Some(model), StepKind::Inject(Fault::Restart), None) = (self.model(), record.step.kind(), record.timing)
+        {
             record.event = Event { outcome: record.event.outcome, ..model.restart.clone() };
         }
         let instant =
@@ -55,15 +79,10 @@ impl Setup {
             run.warnings.insert(format!("a response of {action} has too many values to be read as JSON"));
         }
         run.records.push(record);
-        match ruling {
-            Ruling::Fine | Ruling::PassedOver => {}
-            Ruling::OutOfBounds => run.ending = Some(Ending::OutOfBounds),
-            Ruling::Inconclusive(reason) => run.ending = Some(Ending::Inconclusive(reason)),
-            Ruling::Violation(violation) => {
-                run.add_failure(Failure::against_model(violation));
-                run.ending = Some(Ending::Failed);
-                return;
-            }
+        let is_violation = matches!(ruling, Ruling::Violation(_));
+        obey(run, ruling);
+        if is_violation {
+            return;
         }
         if let Some(failure) = own_failure {
             if is_final

@@ -117,6 +117,10 @@ impl<'a> Runner<'a> {
     }
 
     pub fn finish(&mut self, run: &mut Run) -> Result<()> {
+        if !run.is_over() {
+            let answers = self.driver.last_answers()?;
+            self.judge(run, answers)?;
+        }
         if let Some(crash) = self.driver.finish(self.patience)?
             && !run.records.is_empty()
             && run.failures.iter().all(|failure| failure.kind != Kind::Crash)

@@ -74,6 +74,10 @@ impl Setup {
                 "only a target that tlafuzz starts can be restarted".to_owned(),
             ),
             (
+                trace.iter().any(|step| matches!(step.kind(), StepKind::Inject(it) if !self.target.can_inject(it))),
+                "it has a fault that needs a [cluster], on Linux".to_owned(),
+            ),
+            (
                 groups(trace).any(|group| group.len() > MOST_TOGETHER),
                 format!("a group has more than {MOST_TOGETHER} steps, which is the limit"),
             ),

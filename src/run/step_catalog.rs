@@ -26,6 +26,8 @@ pub struct Catalog {
     /// How many actions it has.
     generated: usize,
     has_timers: bool,
+    /// Empty where the target is no cluster.
+    members: Arc<[Arc<str>]>,
 }
 
 struct Entry {
@@ -46,7 +48,12 @@ impl Catalog {
         let places =
             steps.iter().enumerate().map(|(index, step)| ((step.action.clone(), step.args.clone()), index)).collect();
         let generated = generator.as_ref().map_or(0, |it| it.actions().len());
-        Self { steps, places, actions, generated, generator, has_timers: config.nodes.is_some() }
+        let members = config.cluster.as_ref().map(|it| it.names.clone()).unwrap_or_default();
+        Self { steps, places, actions, generated, generator, has_timers: config.nodes.is_some(), members }
+    }
+
+    pub fn members(&self) -> &[Arc<str>] {
+        &self.members
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Arc<str>> {
@@ -72,6 +79,9 @@ impl Catalog {
 
     /// Why a stored step no longer fits the config, if it does not.
     pub fn objection(&self, step: &Step) -> Option<String> {
+        if let Some(name) = step.members().into_iter().find(|name| self.members.iter().all(|it| **it != **name)) {
+            return Some(format!("there is no member {name}"));
+        }
         match self.generator() {
             _ if step.is_fault() => None,
             // Which timers there are is up to the nodes.

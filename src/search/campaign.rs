@@ -114,12 +114,13 @@ impl<'a> Campaign<'a> {
             });
         }
 
-        let is_planned = settings.strategy == StrategyKind::Planned && setup.bound_model().is_some();
+        let is_cluster = setup.config.cluster.is_some();
+        let is_planned = settings.strategy == StrategyKind::Planned && setup.bound_model().is_some() && !is_cluster;
         let context = StrategyContext {
             setup,
             settings: settings.clone(),
             stored: Arc::new(corpus),
-            mutators: mutators::built_in(settings.concurrency > 1).into_iter().chain(mutators).collect(),
+            mutators: mutators::built_in(settings.concurrency > 1, is_cluster).into_iter().chain(mutators).collect(),
             planner: is_planned.then(|| Arc::new(Mutex::new(Planner::new(settings.shard, planned)))),
         };
         Self {

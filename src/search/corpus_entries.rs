@@ -11,6 +11,11 @@ pub fn corpus_entries(run: &Run, useful_length: usize, held: &mut HashSet<u64>) 
     let steps = |length: usize| Trace::from_iter(run.records.iter().take(length.min(sound)).map(|it| it.step.clone()));
     // One trace for each kind of race and restart, with the reads after it. The others are stored calm, to replay alike.
     let new_kinds = run.disturbances().filter(|(_, kind)| held.insert(*kind));
+    if run.is_history() {
+        return Vec::from_iter(
+            (new_kinds.count() > 0 || useful_length > 0).then(|| steps(sound)).filter(|it| !it.is_empty()),
+        );
+    }
     let disturbed =
         new_kinds.last().map(|(last, _)| (last + 1..sound).find(|index| run.moved(*index)).unwrap_or(sound));
     let calm = calmed(&steps(useful_length.min(run.repeatable_length())));

@@ -15,6 +15,8 @@ use crate::trace::{Failure, Kind};
 use crate::triage::{Budget, Diagnosis, Dismissal, Effort, check_access, denied_actor};
 
 const LONGEST_SHRINK: Duration = Duration::from_secs(120);
+/// Each of its candidates waits for elections.
+const LONGEST_SHRINK_OF_A_HISTORY: Duration = Duration::from_secs(300);
 const LONGEST_LESSER_SHRINK: Duration = Duration::from_secs(5);
 /// With no model, a slow service may have dozens of failures to show. Once shrinking has had this long, and half as long as
 /// the search besides, each gets only a moment and is set aside.
@@ -110,7 +112,11 @@ impl Worker<'_> {
     }
 
     fn time_for(&self, failure: &Failure) -> Duration {
-        let longest = if failure.is_critical() { LONGEST_SHRINK } else { LONGEST_LESSER_SHRINK };
+        let longest = match failure.is_critical() {
+            true if self.campaign.setup.config.cluster.is_some() => LONGEST_SHRINK_OF_A_HISTORY,
+            true => LONGEST_SHRINK,
+            false => LONGEST_LESSER_SHRINK,
+        };
         let longest = match self.spare_time().filter(|_| !self.campaign.is_over()) {
             Some(spare) => longest.min(spare.max(if failure.is_critical() { MOMENT } else { MOMENT / 4 })),
             None => longest,

@@ -12,6 +12,7 @@ use crate::oracle::Run;
 use crate::results::{Gain, Results, Summary};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
+use crate::trace::cluster::{rotated, rotations};
 use crate::trace::schedule::START;
 use crate::trace::{Failure, Kind, Rate, TraceFile};
 use crate::triage::{
@@ -46,9 +47,9 @@ pub struct Replayer<'a> {
 }
 
 /// Nodes that have been changed send other messages, so some of a schedule's steps may have nothing to deliver. Those of
-/// a reproducer may all follow from the bug.
+/// a reproducer may all follow from the bug. In a cluster, a step may likewise find no member to take it.
 fn standing_of_schedule(file: &TraceFile, run: &Run, cases: Vec<Case>) -> Standing {
-    let taken = run.records.iter().filter(|record| record.step.action() != START).count();
+    let taken = run.records.iter().filter(|record| record.step.action() != START && !record.step.is_fault()).count();
     let is_unfit = if file.finding.is_some() { taken == 0 } else { run.skipped.len() > run.records.len() };
     match (run.skipped.first(), &run.ending) {
         _ if !cases.is_empty() => Standing::Fails(cases),
@@ -86,11 +87,15 @@ impl<'a> Replayer<'a> {
             return Ok(Replayed { standing: Standing::Stale(objection), run: None });
         }
         let tries = repeat.max(file.finding.as_ref().and_then(|finding| finding.tries).unwrap_or(1));
+        let names = setup.catalog.members();
+        let rotations = if file.finding.is_some() { rotations(&file.steps, names) as u32 } else { 1 };
+        let tries = tries.saturating_mul(rotations);
         let is_about_crash = file.finding.as_ref().is_some_and(|named| named.kind == Kind::Crash);
         let patience = Patience::awaiting_death(is_about_crash);
         self.runner.is_reproducer = file.finding.as_ref().is_some_and(|named| named.kind == Kind::LawViolation);
         let mut tried = 0;
         loop {
+            let steps = rotated(&file.steps, names, (tried % rotations) as usize);
             tried += 1;
             // A request that only sometimes gets no answer would otherwise pass for the network's doing.
             let is_about_mishap = file
@@ -99,7 +104,7 @@ impl<'a> Replayer<'a> {
                 .is_some_and(|named| named.tries.is_some() && named.rate.is_none() && !named.kind.is_conformance());
             let mut run = (if is_about_mishap { Runner::replay_once } else { Runner::replay_with })(
                 &mut self.runner,
-                &file.steps,
+                &steps,
                 0,
                 patience,
             )?;
@@ -113,7 +118,7 @@ impl<'a> Replayer<'a> {
             if run.failures.iter().any(is_in_doubt)
                 || is_about_mishap && run.mishap().is_some_and(|at| at + 1 < file.steps.len())
             {
-                run = self.runner.replay_with(&file.steps, 0, patience)?;
+                run = self.runner.replay_with(&steps, 0, patience)?;
             }
             for failure in std::mem::take(&mut run.failures) {
                 if outlasts_wait(&mut self.runner, &run, &failure)? != Some(false) {
@@ -137,7 +142,10 @@ impl<'a> Replayer<'a> {
                 failure.is_critical() || file.finding.as_ref().is_none_or(|named| named.kind == failure.kind)
             };
             if run.failures.iter().any(is_sought) || tried >= tries || setup.shared.stop.is_requested() {
-                return Ok(Replayed { standing: self.judge(file, &run, tried)?, run: Some((run, gain)) });
+                return Ok(Replayed {
+                    standing: self.judge(file, &run, tried.div_ceil(rotations))?,
+                    run: Some((run, gain)),
+                });
             }
         }
     }
@@ -185,7 +193,7 @@ impl<'a> Replayer<'a> {
             self.access.note(setup, run, 0);
         }
         self.check_access(false)?;
-        if run.is_schedule() {
+        if run.is_schedule() || run.is_history() {
             return Ok(standing_of_schedule(file, run, cases));
         }
         // A finding that is excused must not cover for steps that can no longer be sent.
@@ -218,7 +226,7 @@ impl<'a> Replayer<'a> {
         let is_guard_in_doubt = failure.at + 1 == file.steps.len()
             && symptom.guard.as_ref().is_some_and(|guard| guard.is_empty() || failure.violation.is_some());
         let renames = &setup.config.detect.renamed;
-        let id = match (disturbance_id(renames, run, failure), named) {
+        let id = match (disturbance_id(renames, &symptom, run, failure), named) {
             (Some(id), _) => id,
             (_, Some(named)) if is_guard_in_doubt => named.clone(),
             _ if failure.kind == Kind::ValidationError && failure.detail == always_refused::REFUSED => {

@@ -105,6 +105,10 @@ impl Campaign<'_> {
         if self.settings.concurrency > 1 && summary.groups == 0 && summary.traces > 0 {
             warnings.push("no requests were sent together: those that conflict have `then` or `poll`, or read what the other saves".to_owned());
         }
+        if self.setup.config.cluster.is_some() && summary.faults == 0 && summary.stopped_by != StoppedBy::MaxFindings {
+            let hint = if self.settings.faults.is_empty() { "add --faults" } else { "give the run more time" };
+            warnings.push(format!("no fault was injected into the cluster: {hint}"));
+        }
         let is_for_laws =
             self.setup.laws().is_some_and(|laws| !laws.follows_actions()) && !self.settings.is_preliminary;
         summary.no_law_tested =

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::guider::GuiderKind;
 use crate::results::Minimums;
 use crate::run::Setup;
-use crate::trace::Disturbances;
+use crate::trace::cluster::FaultKind;
+use crate::trace::{Disturbances, Fault};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -64,6 +65,9 @@ pub struct Settings {
     /// The most requests that are sent together.
     pub concurrency: usize,
     pub restarts: bool,
+    /// What may be done to a cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<FaultKind>,
     #[serde(flatten)]
     pub minimums: Minimums,
     pub limits: Limits,
@@ -103,7 +107,21 @@ impl Settings {
 
     /// Refuses what this setup cannot do.
     pub fn check(&self, setup: &Setup) -> Result<()> {
+        let is_cluster = setup.config.cluster.is_some();
         let unfit = match (setup.config.nodes.is_some(), self.strategy) {
+            _ if !is_cluster && !self.faults.is_empty() => {
+                Some(("--faults needs a cluster", "add a [cluster] table, or use --restarts for one process"))
+            }
+            (_, StrategyKind::Explore) if is_cluster => {
+                Some(("`explore` is for one service", "use `tlafuzz fuzz` for a cluster"))
+            }
+            _ if is_cluster && (self.concurrency > 1 || self.restarts) => Some((
+                "--concurrency and --restarts are for one service",
+                "the clients of a cluster overlap already, and --faults kills its members",
+            )),
+            _ if self.faults.contains(&FaultKind::Partition) && !setup.target.can_inject(Fault::Isolate) => {
+                Some(("partitions need Linux, whose /proc says which member is calling", "use --faults=pause,kill"))
+            }
             (true, StrategyKind::Explore) => Some(("`explore` is for an HTTP API", "use `tlafuzz fuzz` for nodes")),
             (true, _) if self.concurrency > 1 || self.restarts => Some((
                 "--concurrency and --restarts are for an HTTP API",

@@ -179,6 +179,7 @@ fn add_counts(sum: &mut Summary, part: Summary, is_first: bool) {
     }
     sum.out_of_bounds += part.out_of_bounds;
     (sum.groups, sum.restarts) = (sum.groups + part.groups, sum.restarts + part.restarts);
+    sum.faults += part.faults;
     // Shards run side by side.
     sum.elapsed_s = sum.elapsed_s.max(part.elapsed_s);
     if part.model.total_states.is_some() {

@@ -3,6 +3,7 @@
 use std::process::ExitStatus;
 use std::sync::Arc;
 
+use super::cluster::Blame;
 use super::finding_kind::{Kind, Severity};
 use super::law::LawViolation;
 use super::violation::Violation;
@@ -78,8 +79,17 @@ impl Failure {
         match (&self.law, &self.aside) {
             (Some(violation), _) => violation.operation.as_str().into(),
             (_, Some(aside)) => aside.step.action.clone(),
-            _ => step.action.clone(),
+            _ => self.blame().map_or(&step.action, |blame| &blame.action).clone(),
         }
+    }
+
+    pub fn blame(&self) -> Option<&Blame> {
+        self.violation.as_ref()?.blame.as_ref()
+    }
+
+    /// The record whose answer is wrong. One that came late is noticed at a later record.
+    pub fn culprit(&self) -> usize {
+        self.blame().map_or(self.at, |blame| blame.at)
     }
 
     /// Whether its request may still be on its way.

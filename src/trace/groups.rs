@@ -30,9 +30,10 @@ pub fn tidy(trace: &mut [Step], most: usize) {
     }
 }
 
-/// The same requests one after another, with no restart.
+/// The same requests one after another, to one member and with no fault.
 pub fn calmed(trace: &[Step]) -> Trace {
-    trace.iter().filter(|step| !step.is_fault()).map(|step| Step { together: None, ..step.clone() }).collect()
+    let calm = |step: &Step| Step { together: None, member: None, no_wait: false, ..step.clone() };
+    trace.iter().filter(|step| !step.is_fault()).map(calm).collect()
 }
 
 /// An offset within a group: none, about a network hop, or about a handler's work.

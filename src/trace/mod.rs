@@ -2,6 +2,7 @@
 
 mod action_counts;
 mod answer;
+pub mod cluster;
 mod event;
 mod fact;
 mod failure;

@@ -47,6 +47,12 @@ pub struct Step {
     /// How many messages that step had sent to the same node before this one.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(crate) nth: u32,
+    /// In a cluster: the member that a call is sent to. By default the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) member: Option<Arc<str>>,
+    /// In a cluster: the next step waits neither for this call's answer, nor for the members to get over this fault.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) no_wait: bool,
 }
 
 fn is_zero(number: &u32) -> bool {
@@ -73,19 +79,33 @@ pub enum StepKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// Kills the target and starts it again on the same data. In a group, the kill falls among the calls.
+    /// In a cluster, it starts a member that has been killed.
     Restart,
+    /// Cuts every link of one member.
+    Isolate,
+    /// Cuts the links between some members and the rest.
+    Split,
+    /// Cuts one direction of one link.
+    Cut,
+    Pause,
+    Resume,
+    Kill,
+    /// Ends every fault of a cluster.
+    Heal,
 }
 
-impl Fault {
-    const ALL: [Self; 1] = [Self::Restart];
+/// What a trace file has for the action of each. No TLA+ operator can have such a name.
+const FAULTS: [(Fault, &str); 8] = [
+    (Fault::Restart, "@restart"),
+    (Fault::Isolate, "@isolate"),
+    (Fault::Split, "@split"),
+    (Fault::Cut, "@cut"),
+    (Fault::Pause, "@pause"),
+    (Fault::Resume, "@resume"),
+    (Fault::Kill, "@kill"),
+    (Fault::Heal, "@heal"),
+];
 
-    /// What a trace file has for its action. No TLA+ operator can have such a name.
-    fn action(self) -> &'static str {
-        match self {
-            Self::Restart => "@restart",
-        }
-    }
-}
 /// The argument that names the actor of an operation's step.
 pub const ACTOR: &str = "@actor";
 
@@ -94,17 +114,18 @@ impl Step {
         Self { action, args, ..Self::default() }
     }
 
-    /// The action's name in the config, the operation's id, or `@restart`.
+    /// The action's name in the config, the operation's id, or a fault such as `@restart`.
     pub fn action(&self) -> &str {
         &self.action
     }
 
     pub(crate) fn inject(fault: Fault) -> Self {
-        Self::new(fault.action().into(), Args::default())
+        Self::new(FAULTS[fault as usize].1.into(), Args::default())
     }
 
     pub(crate) fn kind(&self) -> StepKind {
-        Fault::ALL.into_iter().find(|fault| *self.action == *fault.action()).map_or(StepKind::Call, StepKind::Inject)
+        let faults = if self.action.starts_with('@') { &FAULTS[..] } else { &[] };
+        faults.iter().find(|(_, name)| *self.action == **name).map_or(StepKind::Call, |(it, _)| StepKind::Inject(*it))
     }
 
     pub(crate) fn is_fault(&self) -> bool {
@@ -149,9 +170,9 @@ impl Step {
         self.input.as_ref().is_some_and(|input| input.odd)
     }
 
-    /// Whether it is a fault, or sent together with others.
+    /// Whether it is a fault, is sent together with others, or chooses among a cluster's members.
     pub(crate) fn disturbs(&self) -> bool {
-        self.is_fault() || self.together.is_some()
+        self.is_fault() || self.together.is_some() || self.member.is_some() || self.no_wait
     }
 
     pub(crate) fn is_with(&self, other: &Self) -> bool {
@@ -166,7 +187,14 @@ impl Step {
 
 impl Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&call_text(if self.is_fault() { &self.action[1..] } else { &self.action }, self.args.values()))?;
+        if self.is_fault() {
+            let members = Vec::from_iter(self.members().into_iter().map(Json::from));
+            out.write_str(&call_text(&self.action[1..], &members))?;
+        } else {
+            out.write_str(&call_text(&self.action, self.args.values()))?;
+        }
+        self.member.iter().try_for_each(|member| write!(out, " at {member}"))?;
+        out.write_str(if self.no_wait { ", no wait" } else { "" })?;
         self.input.iter().flat_map(|input| &input.method).try_for_each(|method| write!(out, " [as {method}]"))?;
         self.input.iter().flat_map(|input| &input.invalid).try_for_each(|how| write!(out, " [invalid: {how}]"))
     }

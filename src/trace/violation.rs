@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tla::Reason;
 
+use super::cluster::Blame;
 use super::event::Event;
 use super::finding_kind::Kind;
 use super::step::Step;
@@ -22,11 +23,14 @@ pub struct Violation {
     /// Why the model forbids the step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
+    /// Set in a cluster's history.
+    #[serde(skip)]
+    pub blame: Option<Blame>,
 }
 
 impl Violation {
     pub fn new(kind: Kind, message: String) -> Self {
-        Self { kind, message, operator: None, expected: None, observed: None, reason: None }
+        Self { kind, message, operator: None, expected: None, observed: None, reason: None, blame: None }
     }
 
     /// For a node's step. What tells a forbidden one from others is its label, and the conjunct that is false.

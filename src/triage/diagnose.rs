@@ -60,7 +60,7 @@ pub struct Diagnosis {
 
 fn approach(setup: &Setup, run: &Run, index: usize) -> Approach {
     let circumstances = match (setup.model(), situation(setup, run, index)) {
-        (Some(model), Some((state, choice))) => model.circumstances(state, choice),
+        (Some(model), Some((state, choice))) if !run.is_history() => model.circumstances(state, choice),
         _ => Vec::new(),
     };
     Approach { moves: moves(run, index), circumstances }
@@ -97,7 +97,7 @@ fn failing_without_doubt(runner: &mut Runner, run: &Run, failure: &Failure) -> R
 /// For a trace that has been shrunk: one that fails too with less of a disturbance, and so names the cause better.
 fn failing_more_calmly(runner: &mut Runner, run: &Run) -> Result<Option<(Run, Failure)>> {
     let failure = &run.failures[0];
-    if !run.is_disturbed() || failure.law.is_some() || runner.setup.shared.stop.is_requested() {
+    if !run.is_disturbed() || run.is_history() || failure.law.is_some() || runner.setup.shared.stop.is_requested() {
         return Ok(None);
     }
     if let Some(found) = failing_in_sequence(runner, run, failure)? {
@@ -157,6 +157,7 @@ impl Triage {
             return Ok(Ok(Diagnosis { id, case: None, culprit }));
         }
         let plainer = match symptom.kind {
+            _ if run.is_history() => None,
             Kind::NotLinearizable => failing_in_sequence(runner, run, failure)?,
             _ => failing_without_doubt(runner, run, failure)?,
         };

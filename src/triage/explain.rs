@@ -14,7 +14,7 @@ use super::interleavings::why_each_fails;
 use super::likeness::grouping;
 use super::symptom::{response_of, situation};
 use crate::drivers::{Described, SeenState};
-use crate::findings::{Account, AccountStep, Case, Finding, Overlap, suggestion};
+use crate::findings::{Account, AccountStep, Case, Finding, InHistory, Overlap, suggestion};
 use crate::graph::signature_text;
 use crate::oracle::Run;
 use crate::run::Setup;
@@ -41,19 +41,20 @@ pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id:
 
 /// The finding as one failure shows it. Its id and counts are left for the caller.
 pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
-    let record = &run.records[failure.at];
+    let record = &run.records[failure.culprit()];
 
     // Showing the response notes the tokens in it, which the message may repeat.
     let response = response_of(run, failure);
     let (kind, message) = (failure.kind, mask(&failure.message));
     let law = failure.law.as_ref().map(|violation| violation.law);
-    let message = if failure.violation.is_some() || law.is_some_and(|law| law.span != Span::Call) {
-        message
-    } else if failure.aside.is_some() {
-        format!("after {}, a write by which the laws check it failed: {message}", record.step)
-    } else {
-        format!("{}: {message}", record.step)
-    };
+    let message =
+        if failure.violation.is_some() || run.is_outage(failure) || law.is_some_and(|law| law.span != Span::Call) {
+            message
+        } else if failure.aside.is_some() {
+            format!("after {}, a write by which the laws check it failed: {message}", record.step)
+        } else {
+            format!("{}: {message}", record.step)
+        };
     let (race, lost) = match (&failure.violation, run.last_race(failure.at)) {
         (None, _) => (None, None),
         (Some(_), Some(race)) if !kind.is_in_design() => (Some(race), None),
@@ -68,19 +69,21 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
         _ => message,
     };
     let message = match last_unknown(run, failure.at) {
-        Some(index) if failure.violation.is_some() => {
+        Some(index) if failure.violation.is_some() && !run.is_history() => {
             format!("{message}, whether or not step {} took effect, whose outcome is unknown", index + 1)
         }
         _ => message,
     };
     let (kind, action) = match race {
         Some(race) => (Kind::NotLinearizable, run.racers(race).swap_remove(0)),
+        None if run.is_outage(failure) => (kind, "cluster".into()),
         None => (kind, failure.action(&record.step)),
     };
     let plain = Finding::new(kind, &action, message, failure.aside.as_ref().map_or(record.answer.code, |it| it.code));
     let has_no_value = kind == Kind::ObservationMismatch && record.event.observed.iter().any(|it| it.missing.is_some());
     let advice = lost
         .map(|_| suggestion::AFTER_RESTART)
+        .or(failure.blame().map(|it| suggestion::for_anomaly(it.anomaly)))
         .or(has_no_value.then_some(suggestion::NO_VALUE))
         .or(suggestion::for_nodes(kind).filter(|_| run.is_schedule()))
         .or(suggestion::for_detail(kind, &failure.detail));
@@ -131,6 +134,10 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
             added.chain(gone.map(|name| format!("{name} is gone"))).collect()
         }
     };
+    // Where requests overlap or have no answer, it is not known which of them made a change.
+    if run.is_history() && (run.before(index).len() > 1 || record.after.len() > 1) {
+        changes.clear();
+    }
     // A step that changes nothing may still show which of several states the API is in.
     if setup.model().is_some()
         && (record.is_refused() || record.is_read())
@@ -149,6 +156,16 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
             let NodeEvent { node, from, input, answer } = NodeEvent::of(&record.step, json);
             NodeEvent { node, from, input: mask(&input), answer: mask(&answer) }
         }),
+        in_history: record.timing.map(|timing| {
+            let (names, is_call) = (setup.catalog.members(), !record.step.is_fault());
+            InHistory {
+                client: is_call.then_some(timing.client),
+                member: is_call.then(|| names[timing.member].to_string()),
+                start_ms: timing.start as f64 / 1000.0,
+                end_ms: timing.end.map(|end| end as f64 / 1000.0),
+                faults: (0..names.len()).map(|member| timing.faults.describe(member, names)).collect(),
+            }
+        }),
         overlap: record.event.together.map(|flight| Overlap {
             group: flight.group as usize,
             start_ms: flight.start as f64 / 1000.0,
@@ -158,9 +175,10 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
 }
 
 pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) -> Result<Account> {
-    let (record, before) = (&run.records[failure.at], run.before(failure.at));
+    let (record, before) = (&run.records[failure.culprit()], run.before(failure.culprit()));
     let name = setup.config.model.map.as_deref().filter(|_| run.is_schedule()).unwrap_or(&record.event.name);
-    let operator = setup.model().and_then(|model| model.outline.operators.get(name));
+    let operator =
+        setup.model().and_then(|model| model.outline.operators.get(name)).filter(|_| !run.is_outage(failure));
     let at_node = record.event.record.as_ref().map(|json| NodeEvent::of(&record.step, json));
     let answer = at_node.map_or_else(|| record.detail.in_a_line(), |event| event.answer);
     let violation = failure.violation.as_ref();
@@ -168,11 +186,21 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
     let (due, reason) = due(setup, run, failure.at)?;
     let reason = reason.or_else(|| violation?.reason.clone());
     let is_about_outcome = failure.kind == Kind::AcceptedButForbidden
-        || violation.is_none() && expectation(failure).is_none() && failure.kind != Kind::ObservationMismatch;
+        || violation.is_none()
+            && !run.is_outage(failure)
+            && expectation(failure).is_none()
+            && failure.kind != Kind::ObservationMismatch;
     let (expected, observed) = match (failure.kind, violation) {
         (Kind::AcceptedButForbidden, _) if run.is_schedule() => ("a step that the model allows".to_owned(), answer),
         (Kind::Crash | Kind::Timeout, _) if run.is_schedule() => ("an answer".to_owned(), failure.message.clone()),
         (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, failure)?), answer),
+        _ if let Some(blame) = failure.blame() => match blame.anomaly.missed_step() {
+            Some(step) => (format!("an answer that takes account of step {}", step + 1), answer),
+            None => ("an answer that some order of the requests gives".to_owned(), answer),
+        },
+        _ if run.is_outage(failure) => {
+            ("members that keep running, and serve again".to_owned(), failure.message.clone())
+        }
         (Kind::NotLinearizable, _) => {
             let answers = run.last_race(failure.at).into_iter().flatten().map(|index| &run.records[index].detail);
             (
@@ -202,6 +230,8 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
     Ok(Account {
         steps,
         nodes: setup.config.nodes.iter().flat_map(|nodes| nodes.names.iter().map(ToString::to_string)).collect(),
+        members: setup.catalog.members().iter().map(ToString::to_string).collect(),
+        late_step: Some(failure.culprit()).filter(|index| *index != failure.at),
         state: before.first().map(|place| describe(setup, place)).unwrap_or_default(),
         other_states: before.len().saturating_sub(1),
         expected,

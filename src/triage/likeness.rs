@@ -23,6 +23,12 @@ pub fn grouping(setup: &Setup, run: &Run, symptom: &Symptom, id: &str, is_unshru
     if run.is_schedule() {
         return Grouping::default();
     }
+    if run.is_history() {
+        // A member that is behind gives stale answers to every action.
+        let cause = Cause::Shared(failure.kind, &[&failure.detail, &moves(run, failure.at).join(" ")]).id();
+        let shared = failure.blame().map(|_| SharedCause { id: cause, least: 2, is_telling: false });
+        return Grouping { shared, ..Grouping::default() };
+    }
     let disturbances = (0..=failure.at).rev().filter_map(|index| disturbance_at(run, index));
     let own = std::iter::once(sequential_way(setup, run, failure, symptom));
     let mut ways = match (failure.violation.is_some(), is_unshrunk) {

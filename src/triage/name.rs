@@ -25,13 +25,17 @@ pub fn id_of(setup: &Setup, confirmed: &Confirmed) -> String {
         && setup.catalog.generator().is_none();
     let moves = if are_telling { moves(run, failure.at) } else { Vec::new() };
     let renames = &setup.config.detect.renamed;
-    disturbance_id(renames, run, failure).unwrap_or_else(|| symptom.id(renames, moves.iter().map(|action| &**action)))
+    disturbance_id(renames, symptom, run, failure)
+        .unwrap_or_else(|| symptom.id(renames, moves.iter().map(|action| &**action)))
 }
 
-/// The id of a mismatch that needs a race or a restart. However it comes to light, its cause is the
-/// actions that raced, or the write that was lost.
-pub fn disturbance_id(renames: &Renames, run: &Run, failure: &Failure) -> Option<String> {
+/// The id of a mismatch that needs a race or a fault. However it comes to light, its cause is the actions that raced,
+/// the write that was lost, or the anomaly of a cluster's history.
+pub fn disturbance_id(renames: &Renames, symptom: &Symptom, run: &Run, failure: &Failure) -> Option<String> {
     failure.violation.as_ref()?;
+    if run.is_history() {
+        return Some(symptom.id(renames, moves(run, failure.at).iter().map(|fault| &**fault)));
+    }
     Some(match run.last_race(failure.at) {
         Some(race) => {
             Cause::Race(&Vec::from_iter(renames.first_names(run.racers(race)).into_iter().map(Into::into))).id()

@@ -12,7 +12,8 @@ use crate::findings::{Cause, wording};
 use crate::model::StateRef;
 use crate::oracle::Run;
 use crate::run::Setup;
-use crate::trace::{Failure, Kind, Span};
+use crate::trace::cluster::Anomaly;
+use crate::trace::{Failure, Fault, Kind, Span, Step, StepKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Symptom {
@@ -33,10 +34,12 @@ pub struct Symptom {
 impl Symptom {
     pub fn of(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failure) -> Result<Self> {
         let (record, kind) = (&run.records[failure.at], failure.kind);
-        let status = record.answer.code;
+        let (status, is_lost) =
+            (record.answer.code, failure.blame().is_some_and(|it| matches!(it.anomaly, Anomaly::Lost(_))));
         let guard = match (setup.model(), situation(setup, run, failure.at)) {
             (Some(model), Some((state, choice)))
                 if record.step.together.is_none()
+                    && !run.is_history()
                     && (kind == Kind::AcceptedButForbidden
                         || !kind.is_conformance() && failure.is_critical() && kind != Kind::AuthenticationFailure) =>
             {
@@ -49,6 +52,7 @@ impl Symptom {
             kind,
             action: match run.last_race(failure.at) {
                 Some(race) if kind == Kind::NotLinearizable => run.racers(race).join(" ").into(),
+                _ if is_lost || run.is_outage(failure) => "".into(),
                 _ => failure.action(&record.step),
             },
             detail: if kind == Kind::RefusedButAllowed {
@@ -70,6 +74,12 @@ impl Symptom {
     /// Whether a trace with this symptom still shows the other one. Shrinking may lift some of what
     /// forbade a step, but must not slip over to another guard, and so to another bug.
     pub fn shows(&self, other: &Self) -> bool {
+        // With fewer steps, a history may turn out to have a plain anomaly.
+        if (self.kind, other.kind) == (Kind::NotLinearizable, Kind::NotLinearizable)
+            && other.detail == Anomaly::Unexplained.name()
+        {
+            return true;
+        }
         let guard_holds = match (&self.guard, &other.guard) {
             // An empty guard is one that no state lifts, such as `a # b`, and so is no part of another.
             (Some(own), Some(other)) if !own.is_empty() => own.is_subset(other),
@@ -119,12 +129,18 @@ fn wording_of(run: &Run, failure: &Failure) -> BTreeSet<String> {
 pub fn response_of(run: &Run, failure: &Failure) -> String {
     match &failure.aside {
         Some(aside) => aside.transcripts.last().map(|it| it.response.clone()).unwrap_or_default(),
-        None => run.records[failure.at].response(),
+        None => run.records[failure.culprit()].response(),
     }
 }
 
 /// The actions that may have changed the state before a record, sorted. Those of a schedule say nothing of a cause.
 pub fn moves(run: &Run, end: usize) -> Vec<Arc<str>> {
+    if run.is_history() {
+        // A partition only makes steady what lag could do, while these may bring out a defect of their own.
+        let is_telling = |step: &&Step| matches!(step.kind(), StepKind::Inject(Fault::Pause | Fault::Kill));
+        let faults = run.records[..=end].iter().map(|record| &record.step).filter(is_telling);
+        return BTreeSet::from_iter(faults.map(|step| step.action.clone())).into_iter().collect();
+    }
     let end = if run.is_schedule() { 0 } else { end };
     let steps = (0..end).filter(|index| run.moved(*index)).map(|index| &run.records[index].step);
     let in_groups =

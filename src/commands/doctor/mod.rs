@@ -1,5 +1,6 @@
 //! `tlafuzz doctor`.
 
+mod cluster;
 mod experiments;
 mod nodes;
 
@@ -168,6 +169,9 @@ fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> 
             let skipped = run.skipped.last().map(ToString::to_string);
             doubt(&format!("{action} did not succeed: {}", answer.or(skipped).unwrap_or_default()));
         }
+    }
+    if failed.is_empty() && !cluster::survives_faults(&mut runner)? {
+        return Ok(Exit::Findings);
     }
     Ok(match (failed.len(), successes) {
         (0, 0) => Exit::Untested,

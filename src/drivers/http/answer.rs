@@ -25,6 +25,7 @@ impl HttpDriver {
             detail: Arc::new(call),
             place_in_group: 0,
             after: Vec::new(),
+            timing: None,
         }
     }
 

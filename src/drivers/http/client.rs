@@ -40,8 +40,18 @@ pub struct ApiClient {
     pub sent: u64,
     /// While set, a request is given up after a tenth of its timeout, or after this long if that is more.
     pub short_timeout: Option<Duration>,
+    /// While set, no request is waited for longer.
+    pub longest_wait: Option<Duration>,
     /// Restores the database if this process is killed, once the requests in flight have landed.
     pub watcher: Option<Watcher>,
+}
+
+/// What one step of a trace leaves for the next, whichever client sends that.
+#[derive(Clone)]
+pub struct TraceState {
+    names: Arc<Names>,
+    sessions: HashMap<String, Session>,
+    jars: HashMap<String, Jar>,
 }
 
 impl ApiClient {
@@ -64,8 +74,18 @@ impl ApiClient {
             exchanges,
             sent: 0,
             short_timeout: None,
+            longest_wait: None,
             watcher: None,
         })
+    }
+
+    pub fn trace_state(&self) -> TraceState {
+        TraceState { names: self.names.clone(), sessions: self.sessions.clone(), jars: self.jars.clone() }
+    }
+
+    pub fn go_on_from(&mut self, state: TraceState) {
+        TraceState { names: self.names, sessions: self.sessions, jars: self.jars } = state;
+        self.refused_logins.clear();
     }
 
     pub fn halt(&self, cause: Unrendered) -> Halt {

@@ -37,6 +37,7 @@ mod usage;
 pub use answer::class_of_refusal;
 pub use base_url::parse_base_url;
 pub use call::{AsHttp, HttpCall};
+pub use client::TraceState;
 pub use driver::HttpDriver;
 pub use exchange::Exchange;
 pub use fetch_document::load_document;

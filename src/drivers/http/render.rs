@@ -38,7 +38,7 @@ impl ApiClient {
     }
 
     pub fn timeout(&self, own: Option<Duration>) -> Duration {
-        let full = own.unwrap_or(self.config.target.timeout);
+        let full = own.unwrap_or(self.config.target.timeout).min(self.longest_wait.unwrap_or(Duration::MAX));
         self.short_timeout.map_or(full, |floor| (full / 10).max(floor).min(full))
     }
 

@@ -20,7 +20,14 @@ use crate::secrets::keep_for_good;
 impl Handle {
     /// Prepares a new data folder, and starts the target on it if the config says how.
     pub fn fresh_instance(&mut self) -> Result<()> {
+        self.prepare_data()?;
+        self.launch()
+    }
+
+    /// Ends the instance, and prepares a new data folder.
+    pub fn prepare_data(&mut self) -> Result<()> {
         self.service.discard();
+        self.client.sessions.clear();
         let config = self.config.clone();
         let data = self.service.new_data_folder()?;
         self.fixed.set("data_dir", data.path().to_string_lossy());
@@ -46,7 +53,7 @@ impl Handle {
         }
         self.service.adopt(data);
         self.traces_on_instance = 0;
-        self.launch()
+        Ok(())
     }
 
     /// Starts the target, or starts it again, on the data folder that it has.
@@ -122,7 +129,7 @@ impl Handle {
     }
 
     /// Whether the target is up. These requests are not counted.
-    fn probe(&mut self) -> Result<Result<(), String>> {
+    pub fn probe(&mut self) -> Result<Result<(), String>> {
         let config = self.config.clone();
         let Some(ready) = &config.target.ready else {
             return Ok(if self.is_port_open() { Ok(()) } else { Err("nothing listens there".to_owned()) });

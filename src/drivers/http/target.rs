@@ -92,8 +92,8 @@ impl Target for HttpTarget {
         }
     }
 
-    fn can_inject(&self, Fault::Restart: Fault) -> bool {
-        self.shared.starts_target(&self.usage.config)
+    fn can_inject(&self, fault: Fault) -> bool {
+        fault == Fault::Restart && self.shared.starts_target(&self.usage.config)
     }
 
     fn keeps_workers_apart(&self) -> bool {

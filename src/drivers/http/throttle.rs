@@ -19,8 +19,9 @@ impl ApiClient {
         for tries in 1..=TRIES_WHEN_THROTTLED {
             self.wait_for_slot()?;
             let exchange = self.send_once(outgoing)?;
-            // A 503 that never clears is the operation's own.
-            if !exchange.asks_to_wait() || tries == TRIES_WHEN_THROTTLED && exchange.status() == Some(503) {
+            // A 503 that never clears is the operation's own. One from a member of a cluster may yet take effect.
+            let is_last = tries == TRIES_WHEN_THROTTLED || self.config.cluster.is_some();
+            if !exchange.asks_to_wait() || is_last && exchange.status() == Some(503) {
                 return Ok(exchange);
             }
             self.hold_off(&exchange, Duration::from_millis(25 << tries))?;

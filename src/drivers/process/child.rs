@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 pub const GRACE: Duration = Duration::from_secs(3);
 
@@ -52,6 +52,20 @@ impl Process {
     /// As a crash would.
     pub fn kill(&self) {
         self.signal(Signal::KILL);
+    }
+
+    /// The guardian goes on, since it has to end a paused group too.
+    pub fn pause(&self) {
+        self.signal(Signal::STOP);
+        let _ = kill_process(Pid::from_child(&self.guardian), Signal::CONT);
+    }
+
+    pub fn resume(&self) {
+        self.signal(Signal::CONT);
+    }
+
+    pub fn group(&self) -> u32 {
+        self.guardian.id()
     }
 
     /// Asks it to end, and says whether it did so in time.

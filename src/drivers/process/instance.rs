@@ -25,8 +25,8 @@ pub struct Service {
     process: Option<Process>,
     /// The data folder of an instance that has been prepared.
     data: Option<TempDir>,
-    /// Holds the data folders.
-    scratch: TempFolder,
+    /// Holds the data folders, once there is one.
+    scratch: Option<TempFolder>,
     pub log: TargetLog,
     /// It has not ended on SIGTERM before, so it is not given long again.
     is_deaf: bool,
@@ -35,18 +35,9 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(config: Arc<Config>, shared: Arc<SharedTarget>, name: &str) -> Result<Self> {
+    pub fn new(config: Arc<Config>, shared: Arc<SharedTarget>, name: &str) -> Self {
         let log = TargetLog::new(shared.log_folder.as_ref().map(|folder| folder.join(format!("target-{name}.log"))));
-        Ok(Self {
-            config,
-            shared,
-            process: None,
-            data: None,
-            scratch: TempFolder::new()?,
-            log,
-            is_deaf: false,
-            survived: 0,
-        })
+        Self { config, shared, process: None, data: None, scratch: None, log, is_deaf: false, survived: 0 }
     }
 
     /// Ends the instance, and removes its data folder.
@@ -55,8 +46,10 @@ impl Service {
         self.data = None;
     }
 
-    pub fn new_data_folder(&self) -> Result<TempDir> {
-        TempDir::with_prefix_in("", self.scratch.path()).map_err(Error::writing(self.scratch.path()))
+    pub fn new_data_folder(&mut self) -> Result<TempDir> {
+        let scratch = self.scratch.take().map_or_else(TempFolder::new, Ok)?;
+        let parent = self.scratch.insert(scratch).path();
+        TempDir::with_prefix_in("", parent).map_err(Error::writing(parent))
     }
 
     pub fn adopt(&mut self, prepared: TempDir) {

@@ -10,7 +10,7 @@ use base::threads::lock;
 use crate::drivers::http::Names;
 
 /// A free port whose successor is free too, from below the range that outgoing connections use.
-fn free_port_pair() -> Result<u16> {
+pub fn free_port_pair() -> Result<u16> {
     static TAKEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     let is_free = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
     let mut candidates = (0..500).map(|_| rand::random_range(5_500..16_000) * 2);

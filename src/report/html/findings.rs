@@ -9,6 +9,7 @@ use super::templates::Templates;
 use crate::findings::{Account, AccountStep};
 use crate::report::data::{Entry, ReportData};
 use crate::report::sequence_diagram;
+use crate::report::timeline::timeline;
 use crate::trace::Transcript;
 
 const MOST_LISTED: usize = 500;
@@ -78,6 +79,7 @@ fn article(templates: &Templates, entry: &Entry, about: &Value, room: usize) -> 
             account => Serde(account),
             groups => Serde(account.map(|account| groups(account, detail)).unwrap_or_default()),
             rows => Serde(&rows[rows.len().saturating_sub(detail.steps)..]),
+            timeline_of_cluster => Serde(account.and_then(|account| timeline(account, detail.steps))),
             replay => Serde(&entry.replay),
             detail => Serde(detail),
             ..about.clone()

@@ -7,7 +7,8 @@ use minijinja::{Environment, Error, Value, escape_formatter};
 
 use crate::report::plain_state::plain_state;
 
-const SOURCES: [(&str, &str); 8] = [
+const SOURCES: [(&str, &str); 9] = [
+    ("history.html", include_str!("templates/history.html")),
     ("page.html", include_str!("templates/page.html")),
     ("parts.html", include_str!("templates/parts.html")),
     ("findings.html", include_str!("templates/findings.html")),

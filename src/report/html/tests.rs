@@ -18,7 +18,15 @@ fn finding(number: usize) -> Finding {
 
 fn step(name: &str, response: &str, overlap: Option<Overlap>) -> AccountStep {
     let exchanges = vec![Transcript { response: response.to_owned(), status: Some(200), ..Transcript::default() }];
-    AccountStep { step: name.to_owned(), outcome: Outcome::Ok, exchanges, changes: Vec::new(), overlap, at_node: None }
+    AccountStep {
+        step: name.to_owned(),
+        outcome: Outcome::Ok,
+        exchanges,
+        changes: Vec::new(),
+        overlap,
+        at_node: None,
+        in_history: None,
+    }
 }
 
 /// Every finding gets the same account.

@@ -1,7 +1,7 @@
 //! The list of strategies.
 
 use super::strategy_context::StrategyContext;
-use super::{chance, mutation, planned, random_batches, revisit, schedules, stored, test_cases};
+use super::{chance, faults, mutation, planned, random_batches, revisit, schedules, stored, test_cases};
 use crate::run::Strategy;
 
 type Maker = for<'a> fn(&StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>>;
@@ -15,6 +15,7 @@ const STRATEGIES: &[Maker] = &[
     mutation::strategy,
     planned::strategy,
     schedules::strategy,
+    faults::strategy,
     chance::strategy,
 ];
 

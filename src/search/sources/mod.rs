@@ -1,4 +1,5 @@
 mod chance;
+mod faults;
 pub mod list;
 mod mutant_tail;
 mod mutation;

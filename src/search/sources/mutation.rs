@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use base::error::Result;
 use base::threads::lock;
 
+use super::faults::Episodes;
 use super::mutant_tail::{Odds, Tail};
 use super::mutation_queue::Queue;
 use super::mutator_credit::Credit;
@@ -18,6 +19,7 @@ use crate::trace::{Step, Trace, tidy};
 /// The percentage of the requests that mutation gets while the planner has goals, and after that.
 const SHARE_BESIDE_GOALS: u64 = 4;
 const SHARE_AFTER_GOALS: u64 = 70;
+const SHARE_IN_A_CLUSTER: u64 = 25;
 /// About how many of the latest requests that share is taken over.
 const WINDOW: u64 = 4_000;
 const ENOUGH_MUTANTS: usize = 20;
@@ -32,7 +34,7 @@ pub fn strategy<'a>(context: &StrategyContext<'a>) -> Option<Box<dyn Strategy + 
             concurrency: settings.concurrency,
             mutators: mutators.clone(),
             planner: planner.clone(),
-            has_a_share: context.has_own_search(),
+            has_a_share: context.has_own_search() && settings.strategy == StrategyKind::Planned,
             queue: Mutex::new(Queue::new(setup.config.search.queue_limit)),
             credit: Mutex::new(Credit::new(mutators.len() + 1)),
             odds: Mutex::default(),
@@ -73,7 +75,11 @@ impl Strategy for Mutation<'_> {
     fn plan(&self, turn: &mut Turn) -> Option<TracePlan<'_>> {
         if self.has_a_share {
             let has_goals = self.planner.as_ref().is_none_or(|planner| lock(planner).has_goals());
-            let share = if has_goals { SHARE_BESIDE_GOALS } else { SHARE_AFTER_GOALS };
+            let share = match has_goals {
+                _ if self.setup.config.cluster.is_some() => SHARE_IN_A_CLUSTER,
+                true => SHARE_BESIDE_GOALS,
+                false => SHARE_AFTER_GOALS,
+            };
             let (all, own) = *lock(&self.recent);
             if own * 100 >= all * share {
                 return None;
@@ -91,6 +97,10 @@ impl Strategy for Mutation<'_> {
         mutant.retain(|step| catalog.objection(step).is_none());
         tidy(&mut mutant, self.concurrency);
         let most = self.setup.config.max_steps();
+        if self.setup.config.cluster.is_some() {
+            let steps = Box::new(Episodes::new(self.setup, &[], None, mutant, turn.rng)?);
+            return Some(TracePlan { steps, is_open: false, tag, is_stored: false });
+        }
         let route = TracePlan::fixed(&mutant, most).steps;
         let left = (TAIL * self.setup.config.target.reset.dearness()).min(most);
         let steps = Box::new(Tail::new(catalog, &self.odds, route, left));

@@ -49,7 +49,7 @@ impl Queue {
         run.start.iter().for_each(|state| _ = self.visits.entry(state.key).or_insert(1));
         for (record, length) in run.records[..sound].iter().zip(1..) {
             if let Some(state) = record.after.first() {
-                let visits = self.visits.entry(state.key).or_default();
+                let visits = self.visits.entry(record.coverage_of(state)).or_default();
                 ends.extend((*visits == 0).then_some(length));
                 *visits = visits.saturating_add(1);
             }
@@ -62,8 +62,10 @@ impl Queue {
             let share = (mutants + place) / ends.len();
             let route = match is_whole {
                 _ if share == 0 => continue,
-                true => run.records[..length].iter().map(|it| it.step.clone()).filter(|it| !it.is_fault()).collect(),
-                false => run.route(length),
+                true if !run.is_history() => {
+                    run.records[..length].iter().map(|it| it.step.clone()).filter(|it| !it.is_fault()).collect()
+                }
+                _ => run.route(length),
             };
             let state = run.before(length).first().map_or(0, |state| state.key);
             self.waiting.push((Arc::new(Parent { route, inventory: run.inventory.clone(), state }), share));

@@ -5,6 +5,7 @@ use rand::seq::IteratorRandom;
 
 use crate::api::Inventory;
 use crate::run::Catalog;
+use crate::trace::cluster::rotated;
 use crate::trace::{Rng, Step, Together, random_delay};
 
 /// Changes a trace that added coverage. A function with the signature of `mutate` is one.
@@ -45,7 +46,7 @@ impl<F: Fn(&mut Vec<Step>, &mut Material) -> bool + Send + Sync> Mutator for F {
     }
 }
 
-pub fn built_in(has_groups: bool) -> Vec<Box<dyn Mutator>> {
+pub fn built_in(has_groups: bool, is_cluster: bool) -> Vec<Box<dyn Mutator>> {
     let mut mutators: Vec<Box<dyn Mutator>> = vec![
         Box::new(swap),
         Box::new(insert),
@@ -58,7 +59,25 @@ pub fn built_in(has_groups: bool) -> Vec<Box<dyn Mutator>> {
     if has_groups {
         mutators.extend([Box::new(regroup) as Box<dyn Mutator>, Box::new(shift)]);
     }
+    if is_cluster {
+        mutators.extend([Box::new(change_member) as Box<dyn Mutator>, Box::new(change_wait)]);
+    }
     mutators
+}
+
+/// Sends a call to another member, or puts a fault on others.
+#[expect(clippy::ptr_arg, reason = "the signature is the trait's")]
+fn change_member(trace: &mut Vec<Step>, material: &mut Material) -> bool {
+    let (index, names) = (material.below(trace.len()), material.catalog.members());
+    let moved = rotated(&trace[index..=index], names, 1 + material.below(names.len() - 1)).remove(0);
+    std::mem::replace(&mut trace[index], moved) != trace[index]
+}
+
+#[expect(clippy::ptr_arg, reason = "the signature is the trait's")]
+fn change_wait(trace: &mut Vec<Step>, material: &mut Material) -> bool {
+    let index = material.below(trace.len());
+    trace[index].no_wait ^= true;
+    true
 }
 
 #[expect(clippy::ptr_arg, reason = "the signature is the trait's")]

@@ -22,10 +22,12 @@ pub struct StrategyContext<'a> {
 }
 
 impl StrategyContext<'_> {
-    /// Whether the planner or the scheduler of nodes chooses most traces.
+    /// Whether the planner, the scheduler of nodes or the search for a cluster makes the traces that are no mutants.
     pub fn has_own_search(&self) -> bool {
         let is_scheduled = matches!(self.settings.strategy, StrategyKind::Planned | StrategyKind::Bursts);
-        self.planner.is_some() || self.setup.config.nodes.is_some() && is_scheduled
+        self.planner.is_some()
+            || self.setup.config.cluster.is_some()
+            || self.setup.config.nodes.is_some() && is_scheduled
     }
 }
 

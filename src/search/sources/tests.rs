@@ -25,7 +25,7 @@ impl Toy {
             setup: &self.setup,
             settings: Settings { strategy, ..Settings::default() },
             stored: Arc::default(),
-            mutators: built_in(false).into(),
+            mutators: built_in(false, false).into(),
             planner: (strategy == StrategyKind::Planned).then(planner),
         }
     }

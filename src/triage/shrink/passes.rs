@@ -67,7 +67,13 @@ impl Shrinker<'_, '_> {
         // Waiting out every candidate's timeout would take minutes. The result is confirmed at full length.
         let slowest = self.best.records.iter().map(|record| record.answer.requests.slowest).max();
         self.patience.short_timeout = Some(4 * slowest.unwrap_or_default());
-        let result = if self.best.is_schedule() { self.reduce_schedule() } else { self.reduce() };
+        let result = if self.best.is_schedule() {
+            self.reduce_schedule()
+        } else if self.best.is_history() && !self.fails_on_any_member()? {
+            self.reduce_history()
+        } else {
+            self.reduce()
+        };
         self.patience.short_timeout = None;
         result
     }

@@ -15,6 +15,15 @@ impl Shrinker<'_, '_> {
         if candidate.iter().any(|step| setup.catalog.objection(step).is_some()) {
             return Ok(None);
         }
+        if self.best.is_history() {
+            // A wrong answer needs its step, and a stale one needs an earlier step too.
+            let (failure, calls) = (&self.best.failures[0], candidate.iter().filter(|step| !step.is_fault()));
+            let needed = failure.blame().map_or(0, |blame| 1 + usize::from(blame.anomaly.missed_step().is_some()));
+            let action = &self.best.records[failure.culprit()].step.action;
+            let fits =
+                needed == 0 || calls.clone().count() >= needed && calls.into_iter().any(|it| it.action == *action);
+            return Ok(Some(candidate).filter(|it| fits && !it.is_empty()));
+        }
         let Some(last) = candidate.pop() else { return Ok(None) };
         if let Some(model) = setup.bound_model() {
             let space = &mut *model.space();

@@ -9,7 +9,8 @@ use foldhash::HashSet;
 use crate::drivers::Patience;
 use crate::oracle::Run;
 use crate::run::Runner;
-use crate::trace::{Kind, MOST_TOGETHER, Rate, Step, Trace, hash_of, tidy};
+use crate::trace::cluster::{rotated, rotations};
+use crate::trace::{Fault, Kind, MOST_TOGETHER, Rate, Step, StepKind, Trace, hash_of, tidy};
 use crate::triage::false_guards::Guards;
 use crate::triage::network::Odds;
 use crate::triage::symptom::Symptom;
@@ -39,6 +40,12 @@ pub struct Shrinker<'a, 'r> {
     pub needs_no_refusal: bool,
     /// Set for a failure that the network can bring about.
     pub odds: Option<Odds>,
+}
+
+/// What makes a step harder to follow, or to repeat, than the plainest of its kind.
+fn awkwardness(step: &Step) -> usize {
+    let is_odd_fault = matches!(step.kind(), StepKind::Inject(Fault::Split | Fault::Cut | Fault::Pause | Fault::Kill));
+    usize::from(step.check) + usize::from(step.no_wait) + usize::from(is_odd_fault)
 }
 
 impl<'a, 'r> Shrinker<'a, 'r> {
@@ -71,8 +78,14 @@ impl<'a, 'r> Shrinker<'a, 'r> {
             || self.runner.setup.shared.stop.is_requested()
     }
 
-    /// Runs a trace on a fresh reset. Gives the run up to the symptom, if that came.
+    /// Runs a trace on a fresh reset, in each of its rotations. Gives the run up to the symptom, if that came.
     pub fn reproduce(&mut self, trace: &[Step]) -> Result<Option<(Run, Symptom)>> {
+        let names = self.runner.setup.catalog.members();
+        let mut tried = (0..rotations(trace, names)).map(|by| self.reproduce_as_it_is(&rotated(trace, names, by)));
+        tried.find_map(Result::transpose).transpose()
+    }
+
+    fn reproduce_as_it_is(&mut self, trace: &[Step]) -> Result<Option<(Run, Symptom)>> {
         let replay = if self.odds.is_some() { Runner::replay_once } else { Runner::replay_with };
         let run = match replay(self.runner, trace, hash_of(trace), self.patience) {
             // What has been found so far must not be lost with a reset that was interrupted.
@@ -94,6 +107,8 @@ impl<'a, 'r> Shrinker<'a, 'r> {
             (1, 3)
         } else if self.best.has_group() {
             (10, 20)
+        } else if self.best.is_history() {
+            (4, 5)
         } else if self.symptom.kind == Kind::LawViolation {
             (1, 3)
         } else {
@@ -104,7 +119,7 @@ impl<'a, 'r> Shrinker<'a, 'r> {
         let (trace, most, mut rate) = (self.best.trace(), most.max(enough), Rate::default());
         while rate.tried < if rate.failed == rate.tried { enough } else { most }
             && !self.runner.setup.shared.stop.is_requested()
-            && !(is_slight && self.is_spent())
+            && !((is_slight || self.best.is_history() && rate.tried > 0) && self.is_spent())
         {
             rate.tried += 1;
             if let Some((run, _)) = self.reproduce(&trace)? {
@@ -125,7 +140,7 @@ impl<'a, 'r> Shrinker<'a, 'r> {
         };
         (
             trace.len(),
-            timing.sum::<usize>() + trace.iter().filter(|step| step.check).count(),
+            timing.sum::<usize>() + trace.iter().map(awkwardness).sum::<usize>(),
             trace.iter().map(rank).collect(),
         )
     }

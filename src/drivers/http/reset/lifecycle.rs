@@ -30,28 +30,33 @@ impl Handle {
     /// Reaches the target, after starting it if the config says how. `name` is that of its log.
     pub fn open(config: Arc<Config>, shared: Arc<SharedTarget>, name: String) -> Result<Self> {
         let mut fixed = Names::default();
-        fixed.set("env", environment(&shared.extra_env));
-        fixed.set("tlafuzz", std::env::current_exe().unwrap_or_else(|_| "tlafuzz".into()).to_string_lossy());
-        fixed.set("ns", shared.fresh_namespace());
         if config.target.start.is_some() {
             choose_ports(&mut fixed)?;
         }
+        let mut target = Self::unstarted(config, shared, name, fixed)?;
+        target.renew()?;
+        Ok(target)
+    }
+
+    /// `fixed` has the ports, if there are any.
+    pub fn unstarted(config: Arc<Config>, shared: Arc<SharedTarget>, name: String, mut fixed: Names) -> Result<Self> {
+        fixed.set("env", environment(&shared.extra_env));
+        fixed.set("tlafuzz", std::env::current_exe().unwrap_or_else(|_| "tlafuzz".into()).to_string_lossy());
+        fixed.set("ns", shared.fresh_namespace());
         let client = ApiClient::new(config.clone(), shared.clone(), Arc::new(fixed.clone()))?;
         hide_environment(&config, client.base.as_str());
         shared.address.get_or_init(|| client.base.clone());
-        let service = Service::new(config.clone(), shared.clone(), &name)?;
-        let mut target = Self {
+        let (service, rewind) = (Service::new(config.clone(), shared.clone(), &name), Rewind::default());
+        Ok(Self {
             config,
             shared,
             client,
             service,
             fixed,
-            rewind: Rewind::default(),
+            rewind,
             traces_on_instance: 0,
             spare: Spare::Unstarted(name),
-        };
-        target.renew()?;
-        Ok(target)
+        })
     }
 
     /// Puts the target in its initial state, bringing it back first if it has gone.
@@ -107,6 +112,12 @@ impl Handle {
         }
         self.traces_on_instance += 1;
         self.back_to_base()?;
+        self.set_up()
+    }
+
+    /// Begins a trace on a target that is up: a new namespace, the reset if it is a request or a command, and the setup.
+    pub fn set_up(&mut self) -> Result<(), Halt> {
+        let config = self.config.clone();
         self.forget_trace();
         match &config.target.reset {
             Reset::Request(request) => self.client.require(request)?,
@@ -151,12 +162,16 @@ impl Handle {
             self.renew()?;
             return Ok(Some(Failure::crash(status)));
         }
-        // What a cleanup would remove may never have been made, so its failure is no failure.
+        self.clean_up().map(|()| None)
+    }
+
+    /// What a cleanup would remove may never have been made, so its failure is no failure.
+    pub fn clean_up(&mut self) -> Result<()> {
         for request in &self.config.clone().target.cleanup {
             if let Err(Halt::Fatal(error)) = self.client.require(request) {
                 return Err(error);
             }
         }
-        Ok(None)
+        Ok(())
     }
 }

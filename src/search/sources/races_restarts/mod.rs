@@ -1,6 +1,6 @@
 //! Puts groups and restarts between the steps of another source.
 
 pub mod choose;
-mod conflicts;
-mod follow_up;
+pub mod conflicts;
+pub mod follow_up;
 pub mod source;
