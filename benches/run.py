@@ -15,6 +15,7 @@ parts:
   examples  the embedded engine beside TLC, over the models in --examples
   successors  the embedded engine's speed beside plain TLC's, on each --model
   nodes   steps a second beside a bare loop, on the nodes of --config
+  cluster the requests to each of the --bugs of a cluster, and how often its reproducer fails
   peer    Schemathesis beside tlafuzz, with and without a model, on the demo and on Kinto
 
 The first five run on the demo shop, or on the service of --config.
@@ -27,6 +28,7 @@ from pathlib import Path
 
 import campaign
 import check
+import cluster
 import examples
 import learning
 import nodes
@@ -61,7 +63,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, action="append", default=[], metavar="CFG", help="beside its spec")
     for flag, default, meaning in [
         ("--seeds", 5, "for states, bugs and learn"),
-        ("--requests", 30_000, "for states, bugs, learn, laws and nodes"),
+        ("--requests", 30_000, "for states, bugs, learn, laws, nodes and cluster"),
         ("--rate-seconds", 10, "for each client"),
         ("--rate-rounds", 5, "how many turns each gets"),
         ("--clean-requests", 100_000, "that a learnt model must pass"),
@@ -96,6 +98,7 @@ def main() -> None:
         "examples": lambda: examples.survey(binary, args.examples, args.library),
         "successors": lambda: successors.compare(args.model, args.tlc_seconds),
         "nodes": lambda: nodes.rate(binary, subject, args.requests, args.rate_rounds),
+        "cluster": lambda: cluster.bugs(binary, subject, seeds, args.requests),
         "peer": lambda: peer.compare(binary, args.peer_seconds, range(1, args.peer_seeds + 1)),
     }
     if unknown := [name for name in args.parts if name not in parts]:

@@ -86,16 +86,18 @@ get_browser_tools() {
     cp tests/browser/package.json $folder/installed.json
 }
 
-# Only the two programs go on PATH, since their folders hold a git, an openssl and a Python too.
+# Only the programs go on PATH, since their folders hold a git, an openssl and a Python too.
 get_example_servers() {
-    local tools="$PWD/target/tools"
+    local tools="$PWD/target/tools" release name
     mkdir -p "$tools/bin"
     export PATH="$PATH:$tools/bin"
-    if ! has gitea; then
-        has micromamba || fail "there is no micromamba here to install Gitea: install it, or put Gitea 1.25.5 on PATH"
-        micromamba create --quiet --yes --prefix "$tools/gitea" --override-channels --channel conda-forge gitea=1.25.5
-        ln -sf ../gitea/bin/gitea "$tools/bin"
-    fi
+    for release in gitea=1.25.5 consul=1.7.3; do
+        name=${release%=*}
+        ! has "$name" || continue
+        has micromamba || fail "there is no micromamba here to install $release: install it, or put $release on PATH"
+        micromamba create --quiet --yes --prefix "$tools/$name" --override-channels --channel conda-forge "$release"
+        ln -sf "../$name/bin/$name" "$tools/bin"
+    done
     if ! has kinto; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
         python3 -m venv "$tools/kinto"

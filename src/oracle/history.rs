@@ -146,3 +146,88 @@ impl HistoryJudge {
         Ok(Anomaly::Unexplained)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use rand::RngExt;
+
+    use super::*;
+    use crate::testing::toy::{Toy, rng};
+    use crate::trace::{Observation, Rng};
+
+    /// A request to the toy's counter. `Look` has seen `seen`.
+    #[derive(Clone, Copy, Debug)]
+    struct Call {
+        name: &'static str,
+        outcome: Outcome,
+        seen: u32,
+        start: u64,
+        end: u64,
+    }
+
+    fn random_history(rng: &mut Rng) -> Vec<Call> {
+        let call = |start: u64| {
+            let (name, outcome) = match rng.random_range(0..10) {
+                0..3 => ("Up", Outcome::Ok),
+                3 => ("Up", Outcome::Unknown),
+                4 => ("Clear", [Outcome::Ok, Outcome::Refused, Outcome::Unknown][rng.random_range(0..3)]),
+                _ => ("Look", Outcome::Ok),
+            };
+            Call {
+                name,
+                outcome,
+                seen: rng.random_range(0..3),
+                start: 10 * start,
+                end: 10 * start + [5, 5, 15, 35][rng.random_range(0..4)],
+            }
+        };
+        (0..5).map(call).collect()
+    }
+
+    /// Tries every order. An unknown call that never took effect is one that comes last.
+    fn is_linearizable(calls: &[Call]) -> bool {
+        calls.iter().permutations(calls.len()).any(|order| {
+            let is_in_time = |(a, b): (&&Call, &&Call)| b.outcome == Outcome::Unknown || b.end > a.start;
+            let step = |n: u32, call: &&Call| match (call.name, call.outcome) {
+                ("Up", _) => Some(n + 1),
+                ("Clear", Outcome::Unknown) => Some(0),
+                ("Clear", outcome) => ((n > 0) == (outcome == Outcome::Ok)).then_some(0),
+                _ => (n == call.seen).then_some(n),
+            };
+            order.iter().array_combinations().all(|[a, b]| is_in_time((a, b)))
+                && order.iter().try_fold(0, step).is_some()
+        })
+    }
+
+    #[test]
+    fn a_history_passes_if_and_only_if_some_order_explains_it() {
+        let (toy, mut rng, mut passed) = (Toy::with_model(None), rng(1), 0);
+        let space = &mut *toy.setup.model().unwrap().space();
+        for _ in 0..2_000 {
+            let calls = random_history(&mut rng);
+            let event = |call: &Call| {
+                let seen = Observation {
+                    operator: "n".into(),
+                    args: [].into(),
+                    value: call.seen.into(),
+                    before: false,
+                    missing: None,
+                };
+                Event {
+                    name: call.name.into(),
+                    outcome: Some(call.outcome),
+                    observed: Vec::from_iter((call.name == "Look").then_some(seen)),
+                    together: Some(Flight { group: 0, start: call.start, end: call.end }),
+                    ..Event::default()
+                }
+            };
+            let mut checker = Checker::start(space, [].into()).unwrap();
+            let ruling = checker.judge_history(space, &Vec::from_iter(calls.iter().map(event))).unwrap();
+            assert!(matches!(ruling, Ruling::Fine | Ruling::Violation(_)), "{ruling:?}");
+            assert_eq!(matches!(ruling, Ruling::Fine), is_linearizable(&calls), "{calls:?}");
+            passed += u32::from(matches!(ruling, Ruling::Fine));
+        }
+        assert!((200..1_800).contains(&passed), "{passed}");
+    }
+}

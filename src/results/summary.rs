@@ -151,7 +151,7 @@ impl Default for Summary {
 
 impl Summary {
     pub const VERSION: u32 = 1;
-    pub const MINOR_VERSION: u32 = 6;
+    pub const MINOR_VERSION: u32 = 7;
 
     pub fn has_model(&self) -> bool {
         self.engine != NO_ENGINE

@@ -88,14 +88,14 @@ impl<'a> Replayer<'a> {
         }
         let tries = repeat.max(file.finding.as_ref().and_then(|finding| finding.tries).unwrap_or(1));
         let names = setup.catalog.members();
-        let rotations = if file.finding.is_some() { rotations(&file.steps, names) as u32 } else { 1 };
-        let tries = tries.saturating_mul(rotations);
+        let round = if file.finding.is_some() { rotations(&file.steps, names) as u32 } else { 1 };
+        let tries = tries.saturating_mul(round);
         let is_about_crash = file.finding.as_ref().is_some_and(|named| named.kind == Kind::Crash);
         let patience = Patience::awaiting_death(is_about_crash);
         self.runner.is_reproducer = file.finding.as_ref().is_some_and(|named| named.kind == Kind::LawViolation);
         let mut tried = 0;
         loop {
-            let steps = rotated(&file.steps, names, (tried % rotations) as usize);
+            let steps = rotated(&file.steps, names, (tried % round) as usize);
             tried += 1;
             // A request that only sometimes gets no answer would otherwise pass for the network's doing.
             let is_about_mishap = file
@@ -118,7 +118,12 @@ impl<'a> Replayer<'a> {
             if run.failures.iter().any(is_in_doubt)
                 || is_about_mishap && run.mishap().is_some_and(|at| at + 1 < file.steps.len())
             {
-                run = self.runner.replay_with(&steps, 0, patience)?;
+                for by in 0..rotations(&steps, names) {
+                    run = self.runner.replay_with(&rotated(&steps, names, by), 0, patience)?;
+                    if !run.failures.is_empty() {
+                        break;
+                    }
+                }
             }
             for failure in std::mem::take(&mut run.failures) {
                 if outlasts_wait(&mut self.runner, &run, &failure)? != Some(false) {
@@ -143,7 +148,7 @@ impl<'a> Replayer<'a> {
             };
             if run.failures.iter().any(is_sought) || tried >= tries || setup.shared.stop.is_requested() {
                 return Ok(Replayed {
-                    standing: self.judge(file, &run, tried.div_ceil(rotations))?,
+                    standing: self.judge(file, &run, tried.div_ceil(round))?,
                     run: Some((run, gain)),
                 });
             }

@@ -249,14 +249,16 @@ mod tests {
         ["a", "b", "c", "d", "e"][..count].iter().map(|it| Arc::from(*it)).collect()
     }
 
-    fn after(members: usize, faults: &[(Fault, &[usize])]) -> Result<Faults, &'static str> {
+    type Injected<'a> = &'a [(Fault, &'a [usize])];
+
+    fn after(members: usize, faults: Injected) -> Result<Faults, &'static str> {
         faults.iter().try_fold(Faults::none(members), |now, (fault, named)| now.after(*fault, named))
     }
 
     #[test]
     fn only_the_members_that_any_leader_can_reach_should_serve() {
         use Fault::{Cut, Heal, Isolate, Kill, Pause, Restart, Resume, Split};
-        let cases: [(usize, &[(Fault, &[usize])], &str, &str); 9] = [
+        let cases: [(usize, Injected, &str, &str); 9] = [
             (3, &[], "abc", "||"),
             (3, &[(Isolate, &[0])], "bc", "isolated||"),
             (3, &[(Cut, &[0, 1])], "c", "cannot send to b||"),
@@ -281,7 +283,7 @@ mod tests {
     #[test]
     fn a_fault_that_does_not_apply_is_refused() {
         use Fault::{Cut, Isolate, Kill, Pause, Resume};
-        let cases: [&[(Fault, &[usize])]; 4] =
+        let cases: [Injected; 4] =
             [&[(Resume, &[0])], &[(Kill, &[0]), (Pause, &[0])], &[(Cut, &[1, 1])], &[(Isolate, &[])]];
         cases.iter().for_each(|faults| assert!(after(3, faults).is_err(), "{faults:?}"));
     }

@@ -6,6 +6,7 @@ mod bad_input;
 mod campaigns;
 mod check;
 mod checkpoints;
+mod clusters;
 mod conformance;
 mod conventions;
 mod credentials;

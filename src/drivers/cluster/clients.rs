@@ -15,11 +15,14 @@ use crate::drivers::http::{ApiUsage, AsHttp, Handle, HttpDriver, Scope, TraceSta
 use crate::drivers::record::Record;
 use crate::trace::Step;
 
+/// A client comes back with what came of its request.
+type Return = (HttpDriver, Returned);
+
 pub struct Clients {
     usage: Arc<ApiUsage>,
     idle: Vec<HttpDriver>,
     threads: Vec<JoinHandle<()>>,
-    channel: (Sender<(HttpDriver, Returned)>, Receiver<(HttpDriver, Returned)>),
+    channel: (Sender<Return>, Receiver<Return>),
     tickets: u64,
     /// A request counts when it leaves, and those that came with it count when it returns.
     pub sent: u64,

@@ -12,6 +12,7 @@ pub mod postgres;
 pub mod project;
 pub mod proxy;
 pub mod readers;
+pub mod replicas;
 pub mod server;
 pub mod shelves;
 pub mod timesheets;
