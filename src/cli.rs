@@ -4,8 +4,8 @@ use base::error::{Exit, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, corpus_minimize, corpus_rename, demo, doctor, explore, fuzz, init, learn, leftover_snapshot, merge, replay,
-    report, sample, serve, tlc,
+    check, compare, corpus_minimize, corpus_rename, demo, doctor, explore, fuzz, init, learn, leftover_snapshot, merge,
+    replay, report, sample, serve, tlc,
 };
 use crate::config::schema;
 use crate::laws::LAWS;
@@ -43,6 +43,8 @@ enum Command {
     Fuzz(fuzz::Options),
     /// Build a state graph from an OpenAPI document, with no spec
     Explore(explore::Options),
+    /// Find where a new version of a service behaves differently from an old one
+    Compare(compare::Options),
     /// Run saved traces against a fresh target
     Replay(replay::Options),
     /// Write a campaign's reports again
@@ -106,6 +108,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Doctor(args) => doctor::run(&args),
         Command::Fuzz(args) => fuzz::run(&args),
         Command::Explore(args) => explore::run(&args),
+        Command::Compare(args) => compare::run(&args),
         Command::Replay(args) => replay::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Check(args) => check::run(&args),

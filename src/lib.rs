@@ -18,6 +18,7 @@
 mod api;
 mod cli;
 mod commands;
+mod compare;
 mod config;
 mod demo;
 mod discovery;

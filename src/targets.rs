@@ -8,6 +8,7 @@ use base::stop::Stop;
 use tla::{EngineKind, ModelSource};
 
 use crate::api::{ALLOWING, ApiMap, check_allowed};
+use crate::compare::ComparedTarget;
 use crate::config::{ClusterSettings, Config, NodeSettings};
 use crate::discovery::ApiDiscovery;
 use crate::drivers::cluster::ClusterTarget;
@@ -61,6 +62,7 @@ impl Setup {
             target: Box::new(ClusterTarget { service, settings }),
             suite: None,
             discovery: None,
+            version_flags: None,
             config,
             shared,
             states,
@@ -100,6 +102,7 @@ impl Setup {
             target: Box::new(NodeTarget { config: config.clone(), settings, shared: shared.clone() }),
             suite: None,
             discovery: None,
+            version_flags: None,
             config,
             shared,
             states,
@@ -149,12 +152,15 @@ impl Setup {
             oracles,
             suite,
             discovery,
+            version_flags: None,
         })
     }
 
     /// For the commands that work on HTTP alone.
     pub fn http(&self) -> Option<&ApiUsage> {
-        (&*self.target as &dyn Any).downcast_ref::<HttpTarget>().map(|target| &*target.usage)
+        let target = &*self.target as &dyn Any;
+        let old = target.downcast_ref::<ComparedTarget>().map(ComparedTarget::old);
+        old.or(target.downcast_ref()).map(|target| &*target.usage)
     }
 
     pub fn api(&self) -> Option<&ApiMap> {

@@ -11,9 +11,11 @@ use super::resume;
 use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, SetupOptions, VerdictOptions, duration};
 use crate::config::Config;
+use crate::drivers::SharedTarget;
+use crate::findings::Finding;
 use crate::report::{say, terminal};
 use crate::results::Summary;
-use crate::run::NO_ENGINE;
+use crate::run::{NO_ENGINE, Setup};
 use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, StrategyKind};
 use crate::store::{Folder, RunSettings};
 use crate::trace::MOST_TOGETHER;
@@ -175,7 +177,18 @@ impl CampaignOptions {
         if self.search.shard.is_some() { resume::claim_in_turn(&path, stop) } else { Folder::claim(&path) }
     }
 
-    pub fn run(&self, mut config: Config, folder: Folder, caller: Caller) -> Result<Summary> {
+    pub fn run(&self, config: Config, folder: Folder, caller: Caller) -> Result<Summary> {
+        self.run_on(config, folder, caller, |config, shared| Ok((self.setup.open(config, shared)?, Vec::new())))
+    }
+
+    /// `open` gives the setup, and the findings that need no request.
+    pub fn run_on(
+        &self,
+        mut config: Config,
+        folder: Folder,
+        caller: Caller,
+        open: impl FnOnce(Config, SharedTarget) -> Result<(Setup, Vec<Finding>)>,
+    ) -> Result<Summary> {
         let Caller { stop, env, guider, mutators } = caller;
         let earlier =
             folder.holds_campaign().then(|| Ok::<_, Error>((folder.run_settings()?, folder.summary()?))).transpose()?;
@@ -205,27 +218,27 @@ impl CampaignOptions {
         search.reseed_every = flags.reseed_every.unwrap_or(search.reseed_every);
         let mut shared = self.setup.shared(stop)?;
         (shared.extra_env, shared.log_folder) = (env, Some(folder.path.join("logs")));
-        let setup = self.setup.open(config, shared)?;
+        let (setup, evident) = open(config, shared)?;
         let corpus = self.corpus.clone().or_else(|| earlier.as_ref()?.0.corpus.clone());
         let run_settings = RunSettings::new(&setup, settings, corpus);
         run_settings.settings.check(&setup)?;
         let ending = if run_settings.settings.limits.is_open_ended() { ", until Ctrl-C" } else { "" };
         let (seed, engine) = (run_settings.settings.seed, setup.engine_name());
         let guide = if engine == NO_ENGINE { "no model".to_owned() } else { format!("the {engine} engine") };
-        say(format!("Fuzzing with seed {seed} and {guide}, into {}{ending}", folder.path.display()));
-        let resumed = resume::inherit(
+        let work = if setup.is_comparing() { "Comparing" } else { "Fuzzing" };
+        say(format!("{work} with seed {seed} and {guide}, into {}{ending}", folder.path.display()));
+        let mut resumed = resume::inherit(
             &folder,
             &run_settings,
             earlier.as_ref().map(|(run_settings, _)| run_settings),
             engine != NO_ENGINE,
         )?;
-        run_campaign(
-            &setup,
-            &folder,
-            &run_settings,
-            self.verdict.policy(&setup)?,
-            ResumeState { guider, mutators, ..resumed },
-        )
+        let policy = self.verdict.policy(&setup)?;
+        for mut finding in evident {
+            policy.mark(&mut finding);
+            resumed.results.put(finding);
+        }
+        run_campaign(&setup, &folder, &run_settings, policy, ResumeState { guider, mutators, ..resumed })
     }
 
     /// A resumed campaign keeps the settings that no flag changes.

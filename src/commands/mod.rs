@@ -1,6 +1,7 @@
 //! One file for each command: its options, and its work.
 
 pub mod check;
+pub mod compare;
 pub mod corpus_minimize;
 pub mod corpus_rename;
 pub mod demo;
@@ -23,5 +24,6 @@ pub mod serve;
 mod shared_options;
 mod spec_options;
 pub mod tlc;
+mod versions;
 
 pub use fuzz::Caller;

@@ -9,6 +9,7 @@ use base::text::printable;
 
 use super::exit_precedence::exit_despite;
 use super::shared_options::{ConfigOptions, SetupOptions, VerdictOptions};
+use super::versions::VersionOptions;
 use crate::model::Outset;
 use crate::oracle::Run;
 use crate::report::{
@@ -31,6 +32,8 @@ pub struct Options {
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub config: ConfigOptions,
+    #[command(flatten)]
+    versions: VersionOptions,
     /// Write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -70,11 +73,12 @@ pub fn run(options: &Options) -> Result<Exit> {
 }
 
 pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
-    let (config, files, started) = (options.config.load()?, trace_files(&options.paths)?, Instant::now());
+    let (config, files, started) =
+        (options.versions.load(&options.config)?, trace_files(&options.paths)?, Instant::now());
     let folder = options.out.as_deref().map(Folder::claim_unused).transpose()?;
     let mut shared = options.setup.shared(stop)?;
     shared.log_folder = folder.as_ref().map(|folder| folder.path.join("logs"));
-    let setup = options.setup.open(config, shared)?;
+    let (setup, _) = options.versions.open(config, (&options.config, &options.setup), shared)?;
     setup.caveats().iter().for_each(|caveat| terminal::warn(caveat));
     let mut replayer = Replayer::open(&setup, options.verdict.policy(&setup)?)?;
     let named = Vec::from_iter(files.iter().filter_map(|path| Some(corpus::read(path).ok()?.finding?.id)));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use base::error::{Error, Result};
 use base::stop::Stop;
@@ -45,8 +45,12 @@ pub struct ConfigOptions {
 impl ConfigOptions {
     /// The config with these flags applied. With a document, there need be no config file.
     pub fn load(&self) -> Result<Config> {
+        self.load_from(self.config.as_deref())
+    }
+
+    pub fn load_from(&self, path: Option<&Path>) -> Result<Config> {
         let default = Path::new("tlafuzz.toml");
-        let mut config = match self.config.as_deref() {
+        let mut config = match path {
             None if self.openapi.is_some() && !default.exists() => Config::parse(default, String::new())?,
             path => Config::load(path.unwrap_or(default))?,
         };
@@ -108,7 +112,7 @@ pub struct HarOptions {
 impl HarOptions {
     pub fn shared(&self, stop: Stop) -> Result<SharedTarget> {
         let mut shared = SharedTarget::new(stop);
-        shared.har = self.har.as_deref().map(Har::create).transpose()?.map(Mutex::new);
+        shared.har = self.har.as_deref().map(Har::create).transpose()?.map(|har| Arc::new(Mutex::new(har)));
         Ok(shared)
     }
 }
@@ -121,16 +125,12 @@ impl SetupOptions {
     }
 
     pub fn open(&self, config: Config, shared: SharedTarget) -> Result<Setup> {
-        Setup::open(
-            config,
-            &ModelChoice {
-                engine: self.engine,
-                tlc_url: self.tlc_url.clone(),
-                is_unwanted: self.no_model,
-                ..ModelChoice::default()
-            },
-            shared,
-        )
+        Setup::open(config, &self.choice(), shared)
+    }
+
+    pub fn choice(&self) -> ModelChoice {
+        let (engine, tlc_url) = (self.engine, self.tlc_url.clone());
+        ModelChoice { engine, tlc_url, is_unwanted: self.no_model, ..ModelChoice::default() }
     }
 }
 

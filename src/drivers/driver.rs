@@ -10,7 +10,7 @@ use super::nodes::Network;
 use super::process::DYING_TIME;
 use super::record::{Detail, Ending, Record, Skipped};
 use crate::api::Inventory;
-use crate::trace::{ActionCounts, Fact, Failure, Fault, Outcome, Step};
+use crate::trace::{ActionCounts, Fact, Failure, Fault, Outcome, Step, Trace};
 
 pub trait Target: Any + Send + Sync {
     fn open(&self, worker: usize) -> Result<Box<dyn Driver>>;
@@ -51,6 +51,11 @@ pub trait Target: Any + Send + Sync {
     fn keeps_workers_apart(&self) -> bool {
         true
     }
+
+    /// A trace that follows up what an earlier one has shown.
+    fn take_lead(&self) -> Option<Trace> {
+        None
+    }
 }
 
 pub trait Driver: Any + Send {
@@ -76,6 +81,11 @@ pub trait Driver: Any + Send {
 
     /// Ends a trace. Gives the crash, if the target has died unnoticed.
     fn finish(&mut self, _patience: Patience) -> Result<Option<Failure>> {
+        Ok(None)
+    }
+
+    /// Where the target has two versions, how the other one has answered the trace that has just been finished.
+    fn compare(&mut self) -> Result<Option<Comparison>> {
         Ok(None)
     }
 
@@ -150,6 +160,15 @@ pub enum Performed {
     Skipped(Skipped),
     /// Nothing more of the trace can be judged.
     Ended(Ending),
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    pub failures: Vec<Failure>,
+    /// The signatures of the other version's states.
+    pub states: Vec<u64>,
+    /// The other version was sent some of the trace, and answered.
+    pub has_compared: bool,
 }
 
 /// How a trace began.

@@ -15,12 +15,9 @@ mod waits;
 pub use database::backup::Backup;
 pub use database::digest_after_kill::watch;
 pub use database::driver::{Address, Database};
-pub use driver::{Checkpoints, Driver, Group, Introduction, Patience, Performed, Target};
+pub use driver::{Checkpoints, Comparison, Driver, Group, Introduction, Patience, Performed, Start, Target};
 pub use generator::{Candidates, Generator};
 pub use record::{Described, Detail, Ending, Record, SeenState, Skipped};
 pub use shared::SharedTarget;
 pub use template_env::environment;
 pub use waits::Hindrances;
-
-#[cfg(test)]
-pub use driver::Start;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use base::error::{Error, Result};
@@ -30,11 +30,11 @@ pub struct SharedTarget {
     /// Where the first worker found the target.
     pub address: OnceLock<Url>,
     pub waits: Waits,
-    pub har: Option<Mutex<Har>>,
+    pub har: Option<Arc<Mutex<Har>>>,
     #[cfg(test)]
     pub stand_in: Option<super::http::StandIn>,
     /// Why a worker could not put the target back when it let go of it.
-    unrestored: Mutex<Option<Error>>,
+    unrestored: Arc<Mutex<Option<Error>>>,
     next_slot: Mutex<Instant>,
     namespaces: AtomicU64,
 }
@@ -53,11 +53,20 @@ impl SharedTarget {
             stand_in: None,
             document: OnceLock::new(),
             address: OnceLock::new(),
-            unrestored: Mutex::default(),
+            unrestored: Arc::default(),
             next_slot: Mutex::new(Instant::now()),
             // Not from the seed: a second run with one seed must not meet the first one's data.
             namespaces: AtomicU64::new(rand::random()),
         }
+    }
+
+    /// For the new version, in a comparison.
+    pub fn beside(&self, base_url: Option<String>) -> Self {
+        let mut other = Self::new(self.stop.clone());
+        (other.base_url, other.log_folder) = (base_url, self.log_folder.as_ref().map(|it| it.join("new")));
+        (other.extra_env, other.har, other.unrestored) =
+            (self.extra_env.clone(), self.har.clone(), self.unrestored.clone());
+        other
     }
 
     /// Ends every wait once this time has passed.
@@ -114,6 +123,7 @@ impl SharedTarget {
 impl Drop for SharedTarget {
     /// A command that failed for another reason has not asked.
     fn drop(&mut self) {
-        lock(&self.unrestored).iter().for_each(|error| tracing::error!("{}", mask(&error.to_string())));
+        let error = Arc::get_mut(&mut self.unrestored).and_then(|last| lock(last).take());
+        error.iter().for_each(|error| tracing::error!("{}", mask(&error.to_string())));
     }
 }

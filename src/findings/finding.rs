@@ -179,7 +179,10 @@ impl Finding {
 
     /// Whether the target's log is likely to tell more than the responses do.
     pub fn shows_log(&self) -> bool {
-        !self.kind.is_conformance() && self.law.is_none()
+        match self.kind {
+            Kind::BehaviourChange => self.status.is_none_or(|status| status >= 500),
+            kind => !kind.is_conformance() && self.law.is_none(),
+        }
     }
 
     pub fn ids_in_a_baseline(&self) -> impl Iterator<Item = String> {

@@ -26,6 +26,7 @@ pub fn for_kind(kind: Kind, status: Option<u16>) -> &'static str {
         Kind::LawViolation => {
             "Compare the two marked responses. If this is meant, waive it, or switch the law off in `detect.law_violation`."
         }
+        Kind::BehaviourChange => "If the change is meant, waive it, or give this run's summary.json as the baseline.",
         Kind::ErrorResponse => for_status(status.unwrap_or_default()),
         Kind::UnexpectedResponse => "If this answer is meant, say what it means with the action's `ok` or `refused`.",
         Kind::Timeout => "Look for a lock or a wait that never ends. If the request is only slow, raise its `timeout`.",

@@ -22,3 +22,4 @@ mod view;
 
 pub use each::LAWS;
 pub use suite::{LawSuite, check_law_names, laws_in};
+pub use view::exhibit;

@@ -27,6 +27,8 @@ pub struct Run {
     pub inventory: Inventory,
     /// Where there is no model: a hash for each entity as it is by itself, after the last record.
     pub conditions: Vec<u64>,
+    /// In a comparison, the signatures of the new version's states.
+    pub other_states: Vec<u64>,
     pub warnings: IndexSet<String>,
     /// A request of the last trace timed out, and may take effect in this one.
     pub follows_timeout: bool,

@@ -143,7 +143,8 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
         Some(law) => field(&mut out, "law", &format!("{law}: {}", account.expected)),
         None => field(&mut out, "expected", &account.expected),
     }
-    account.exhibits.iter().zip(["first", "second"]).for_each(|(it, name)| exhibit(&mut out, name, it));
+    let names = if finding.kind == Kind::BehaviourChange { ["old", "new"] } else { ["first", "second"] };
+    account.exhibits.iter().zip(names).for_each(|(it, name)| exhibit(&mut out, name, it));
     field(&mut out, "because", &account.because.join("\n"));
     for order in &account.orders {
         let steps = Vec::from_iter(order.steps.iter().map(|index| (index + 1).to_string()));

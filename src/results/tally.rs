@@ -104,6 +104,7 @@ impl Results {
             }
             from = to.or(from);
         }
+        visit.states.extend(&run.other_states);
         self.recount();
         Gain { visit, useful_length, has_new_edge: self.graph.edges.len() > edges_before }
     }

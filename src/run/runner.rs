@@ -3,7 +3,7 @@
 use base::error::Result;
 
 use super::setup::Setup;
-use crate::drivers::{Driver, Ending, Group, Patience};
+use crate::drivers::{Comparison, Driver, Ending, Group, Patience};
 use crate::oracle::{Judge, ReplayMode, Run};
 use crate::trace::{Class, Failure, Kind, Step, groups, mix};
 
@@ -128,6 +128,16 @@ impl<'a> Runner<'a> {
             run.add_failure(crash);
         }
         self.judges.iter_mut().try_for_each(|judge| judge.finish(run))?;
-        self.check_trace(run)
+        let Some(Comparison { failures, states, has_compared }) = self.driver.compare()? else {
+            return self.check_trace(run);
+        };
+        // The laws have only chosen what to read, and what the old version does is right by definition.
+        run.laws_tested.clear();
+        run.failures = failures.into_iter().filter(|failure| failure.at < run.records.len()).collect();
+        run.other_states = states;
+        if !has_compared && !run.records.is_empty() {
+            run.ending = Some(Ending::Inconclusive("the two versions could not be compared".to_owned()));
+        }
+        Ok(())
     }
 }

@@ -41,6 +41,8 @@ pub struct Setup {
     pub oracles: Vec<Box<dyn Oracle>>,
     pub suite: Option<Box<dyn Suite>>,
     pub discovery: Option<Box<dyn Discovery>>,
+    /// Set where two versions are compared: the flags that name them.
+    pub version_flags: Option<String>,
 }
 
 impl Setup {
@@ -59,7 +61,14 @@ impl Setup {
     /// Takes over a stored trace's facts, and says why it no longer fits the config if it does not.
     pub fn adopt(&self, file: &TraceFile) -> Option<String> {
         self.target.adopt(&file.facts);
+        if file.finding.as_ref().is_some_and(|it| it.kind == Kind::BehaviourChange) && !self.is_comparing() {
+            return Some("it shows a change between two versions, and so needs --old and --new".to_owned());
+        }
         self.objection(&file.steps)
+    }
+
+    pub fn is_comparing(&self) -> bool {
+        self.version_flags.is_some()
     }
 
     pub fn objection(&self, trace: &[Step]) -> Option<String> {
@@ -96,6 +105,9 @@ impl Setup {
     }
 
     pub fn detects(&self, kind: Kind) -> bool {
+        if self.is_comparing() {
+            return kind == Kind::BehaviourChange;
+        }
         self.config.detect.is_on(kind, self.model().is_some())
     }
 
@@ -124,7 +136,7 @@ impl Setup {
 
     /// The suite, if any of its laws is switched on.
     pub fn laws(&self) -> Option<&dyn Suite> {
-        self.suite.as_deref().filter(|suite| suite.checks_laws())
+        self.suite.as_deref().filter(|suite| suite.checks_laws() && !self.is_comparing())
     }
 
     pub fn engine_name(&self) -> &str {

@@ -112,6 +112,9 @@ impl Settings {
             _ if !is_cluster && !self.faults.is_empty() => {
                 Some(("--faults needs a cluster", "add a [cluster] table, or use --restarts for one process"))
             }
+            (_, StrategyKind::Explore) if setup.is_comparing() => {
+                Some(("a comparison runs whole traces, which --strategy explore does not", "leave it out"))
+            }
             (_, StrategyKind::Explore) if is_cluster => {
                 Some(("`explore` is for one service", "use `tlafuzz fuzz` for a cluster"))
             }

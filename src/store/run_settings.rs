@@ -51,7 +51,8 @@ impl RunSettings {
         let word = |text: &str| shell_word(Path::new(text));
         let assignments: String =
             setup.shared.extra_env.iter().map(|(name, value)| format!("{name}={} ", word(value))).collect();
-        let config = Some(&setup.config.file.path).filter(|path| path.exists());
+        let config = Some(&setup.config.file.path).filter(|path| path.exists() && !setup.is_comparing());
+        let base_url = setup.shared.base_url.as_ref().filter(|_| !setup.is_comparing());
         let document = setup.config.target.openapi.as_ref().and_then(|source| source.literal());
         let document = if setup.config.is_document_replaced { document } else { None };
         let is_model_left_out = (setup.catalog.generator().is_some()
@@ -62,9 +63,10 @@ impl RunSettings {
         let flags = [
             config.map(|path| format!(" -c {}", shell_word(path))),
             document.map(|source| format!(" --openapi {}", word(&mask_address(source)))),
-            setup.shared.base_url.as_ref().map(|url| format!(" --base-url {}", word(&mask_address(url)))),
+            setup.version_flags.clone(),
+            base_url.map(|url| format!(" --base-url {}", word(&mask_address(url)))),
             Some(setup.config.header_flags.clone()),
-            is_model_left_out.then(|| " --no-model".to_owned()),
+            (is_model_left_out && !setup.is_comparing()).then(|| " --no-model".to_owned()),
             setup.choice.tlc_url.as_ref().map(|url| format!(" --tlc-url {}", word(&mask_address(url)))),
             setup
                 .choice

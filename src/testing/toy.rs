@@ -172,6 +172,7 @@ pub fn bare_counter(bug: u32) -> Setup {
         endpoints: Vec::new(),
         suite: None,
         discovery: None,
+        version_flags: None,
         config,
         states,
     }

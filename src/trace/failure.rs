@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cluster::Blame;
 use super::finding_kind::{Kind, Severity};
-use super::law::LawViolation;
+use super::law::{Exhibit, LawViolation};
 use super::violation::Violation;
 use super::{Step, Transcript};
 
@@ -28,6 +28,16 @@ pub struct Failure {
     pub law: Option<Arc<LawViolation>>,
     /// Set where it was met by a write that a law sent after the step.
     pub aside: Option<Arc<Aside>>,
+    /// Set where two versions differ.
+    pub change: Option<Arc<Change>>,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    /// The old version's response, and the new one's.
+    pub exhibits: [Exhibit; 2],
+    /// What has become of which field, wherever in a response that lies.
+    pub field: Option<String>,
 }
 
 #[derive(Debug)]
@@ -52,6 +62,7 @@ impl Failure {
             rule: None,
             law: None,
             aside: None,
+            change: None,
         }
     }
 

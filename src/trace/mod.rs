@@ -25,7 +25,7 @@ pub use action_counts::{ActionCounts, ActionRole, CountsByAction};
 pub use answer::{Answer, Class, Credentials, RequestCounts};
 pub use event::{Event, Flight, Observation, Outcome};
 pub use fact::{Fact, FieldBehaviour, Purpose, Referent, Source, WorkingRequest};
-pub use failure::{Aside, Failure};
+pub use failure::{Aside, Change, Failure};
 pub use file::{MOST_STEPS, Rate, Reproduces, TraceFile};
 pub use finding_kind::{Kind, Severity};
 pub use fresh_values::fresh;

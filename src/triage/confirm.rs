@@ -44,6 +44,8 @@ pub fn confirm(
     }
     let (run, symptom) = (shrinker.best.clone(), shrinker.symptom.clone());
     let severity = match shrinker.odds {
+        // A difference that comes and goes may be noise that the old version has not shown yet.
+        _ if symptom.kind == Kind::BehaviourChange && rate.failed < rate.tried => return Ok(None),
         Some(odds) if !odds.rule_out_chance(rate) => return Ok(None),
         Some(_) if rate.failed == 0 => Severity::Medium,
         None if is_doubtful && rate.failed == 0 && symptom.kind != Kind::Crash => return Ok(None),

@@ -46,7 +46,7 @@ pub enum Dismissal {
     Unconfirmed,
     /// It comes back no more often than on any other step.
     Network,
-    /// A law only seemed to be broken: the write was late, or the field moves by itself.
+    /// A law only seemed to be broken, or a version to differ: the write was late, or the field moves by itself.
     Habit,
 }
 
@@ -141,9 +141,11 @@ impl Triage {
         let symptom = Symptom::of(setup, &self.guards, run, failure)?;
         let here = approach(setup, run, failure.at);
         let is_enough = effort == Effort::Thrifty
-            || matches!(symptom.kind, Kind::Timeout | Kind::LawViolation) && !symptom.is_lost_write
+            || matches!(symptom.kind, Kind::Timeout | Kind::LawViolation | Kind::BehaviourChange)
+                && !symptom.is_lost_write
             || !failure.is_critical();
-        if failure.law.is_some() && lock(&self.known).is_muted(&symptom) {
+        let may_be_habit = failure.law.is_some() || failure.change.is_some();
+        if may_be_habit && lock(&self.known).is_muted(&symptom) {
             return Ok(Err(Dismissal::Habit));
         }
         let known = if matches!(effort, Effort::Again(_)) {
@@ -174,7 +176,7 @@ impl Triage {
         let rate = if shrinker.is_worth_shrinking()? { Some(shrinker.shrink_to_earliest_observation()?) } else { None };
         let confirmed = rate.map(|rate| confirm(&mut shrinker, rate, failure.is_doubtful, log)).transpose()?;
         let Some(confirmed) = confirmed.flatten() else {
-            if failure.law.is_some() {
+            if may_be_habit {
                 lock(&self.known).dismiss(symptom);
                 return Ok(Err(Dismissal::Habit));
             }

@@ -79,7 +79,9 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
         None if run.is_outage(failure) => (kind, "cluster".into()),
         None => (kind, failure.action(&record.step)),
     };
-    let plain = Finding::new(kind, &action, message, failure.aside.as_ref().map_or(record.answer.code, |it| it.code));
+    let status = failure.aside.as_ref().map_or(record.answer.code, |it| it.code);
+    let status = failure.change.as_ref().map_or(status, |it| it.exhibits[1].exchange.status);
+    let plain = Finding::new(kind, &action, message, status);
     let has_no_value = kind == Kind::ObservationMismatch && record.event.observed.iter().any(|it| it.missing.is_some());
     let advice = lost
         .map(|_| suggestion::AFTER_RESTART)
@@ -227,6 +229,8 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
     };
     let mut steps = Vec::from_iter((0..=failure.at).map(|index| account_step(setup, run, index)));
     steps[failure.at].exchanges.extend(failure.aside.iter().flat_map(|it| it.transcripts.clone()));
+    steps[failure.at].exchanges.extend(failure.change.iter().map(|it| it.exhibits[1].exchange.clone()));
+    let exhibits = failure.law.iter().map(|it| &it.exhibits).chain(failure.change.iter().map(|it| &it.exhibits));
     Ok(Account {
         steps,
         nodes: setup.config.nodes.iter().flat_map(|nodes| nodes.names.iter().map(ToString::to_string)).collect(),
@@ -239,7 +243,7 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
         because: reason.iter().filter(|_| is_about_outcome).flat_map(Reason::lines).collect(),
         spec_file: operator.map(|operator| operator.file.display().to_string()),
         spec_line: operator.map_or(0, |operator| operator.line),
-        exhibits: failure.law.iter().flat_map(|violation| violation.exhibits.clone()).collect(),
+        exhibits: exhibits.flatten().cloned().collect(),
         spec_text: operator.and_then(|it| definition(&it.file, it.line)).unwrap_or_default(),
         log: String::new(),
         is_log_of_step: false,
@@ -253,6 +257,7 @@ fn expectation(failure: &Failure) -> Option<&'static str> {
         Kind::SchemaMismatch => "a response that fits the document's schema",
         Kind::AuthenticationFailure => "credentials to be required, and good ones taken",
         Kind::ValidationError => "valid data to be taken, and invalid data refused",
+        Kind::BehaviourChange => "the old version's answer",
         Kind::InconsistentState => "the same result as before",
         Kind::SlowTransition => "a response within the threshold",
         Kind::ErrorResponse if !failure.is_critical() => "a success, or a refusal that the document lists",

@@ -11,7 +11,7 @@ use crate::drivers::Record;
 use crate::findings::{Cause, EMPTY_WORDS, Grouping, SharedCause, Way, texts};
 use crate::oracle::Run;
 use crate::run::Setup;
-use crate::trace::{Failure, Json, Kind, Step, call_text};
+use crate::trace::{Failure, Json, Kind, NEW, Step, call_text};
 
 /// How many findings must share a cause that says much, and one that says little.
 const LEAST_IF_TELLING: usize = 3;
@@ -41,7 +41,7 @@ pub fn grouping(setup: &Setup, run: &Run, symptom: &Symptom, id: &str, is_unshru
     // In a group, the state before a step is in doubt, and so is which step it was that killed the target.
     let suspects = match run.last_race(failure.at) {
         _ if failure.violation.is_some() => Vec::new(),
-        _ if failure.law.is_some() => Vec::new(),
+        _ if failure.law.is_some() || failure.change.is_some() => Vec::new(),
         _ if !is_unshrunk => vec![failure.action(&record.step)],
         Some(race) if race.contains(&failure.at) && failure.kind == Kind::Crash => run.racers(race),
         _ => Vec::from_iter(record.has_raced().then(|| record.step.action.clone())),
@@ -99,6 +99,13 @@ fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Sympt
             shared(&[&renames.first_name(&run.records[write].step.action), &failure.detail], 2, true)
         }
         (kind, _) if kind.is_conformance() => None,
+        // A write that works otherwise shows in many reads, and a field in many operations.
+        _ if let Some(change) = &failure.change => {
+            let last_write = run.records[..=failure.at].iter().rfind(|it| !it.is_read()).map(|it| &it.step);
+            let write = last_write.filter(|it| !it.args.contains_key(NEW) && !it.is_fault() && failure.is_critical());
+            let cause = write.map(|it| renames.first_name(&it.action).to_string()).or(change.field.clone())?;
+            shared(&[&cause], 2, false)
+        }
         // One slip in a handler shows in several fields, and one operation loses many races.
         _ if let Some(violation) = &failure.law => shared(
             &[violation.law.name, &renames.first_name(&violation.operation), &failure.severity.to_string()],

@@ -127,9 +127,10 @@ fn wording_of(run: &Run, failure: &Failure) -> BTreeSet<String> {
 
 /// The text of the response in which a failure showed.
 pub fn response_of(run: &Run, failure: &Failure) -> String {
-    match &failure.aside {
-        Some(aside) => aside.transcripts.last().map(|it| it.response.clone()).unwrap_or_default(),
-        None => run.records[failure.culprit()].response(),
+    match (&failure.aside, &failure.change) {
+        (Some(aside), _) => aside.transcripts.last().map(|it| it.response.clone()).unwrap_or_default(),
+        (_, Some(change)) => change.exhibits[1].exchange.response.clone(),
+        _ => run.records[failure.culprit()].response(),
     }
 }
 

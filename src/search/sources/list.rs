@@ -1,7 +1,7 @@
 //! The list of strategies.
 
 use super::strategy_context::StrategyContext;
-use super::{chance, faults, mutation, planned, random_batches, revisit, schedules, stored, test_cases};
+use super::{chance, faults, leads, mutation, planned, random_batches, revisit, schedules, stored, test_cases};
 use crate::run::Strategy;
 
 type Maker = for<'a> fn(&StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>>;
@@ -9,6 +9,7 @@ type Maker = for<'a> fn(&StrategyContext<'a>) -> Option<Box<dyn Strategy + 'a>>;
 /// Each says for itself whether it applies. For every trace they are asked in this order, and the last never declines.
 const STRATEGIES: &[Maker] = &[
     stored::strategy,
+    leads::strategy,
     test_cases::strategy,
     random_batches::strategy,
     revisit::strategy,

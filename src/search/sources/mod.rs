@@ -1,5 +1,6 @@
 mod chance;
 mod faults;
+mod leads;
 pub mod list;
 mod mutant_tail;
 mod mutation;
