@@ -167,7 +167,12 @@ pub fn run(options: &Options) -> Result<Exit> {
     if written.is_ok() {
         let left_out = learnt.left_out(&api.document);
         say_what_was_learnt(&learnt, &left_out, (refinery.budget.spent, started.elapsed()));
-        say_what_is_next(options, &origin, &summary);
+        if learnt.passed.is_some() {
+            say_what_is_next(options, &origin, &summary);
+        } else {
+            let rules = printable(&shell_word(&options.out.join(FILES[0])));
+            say(format!("\nThe draft is in {rules}. Learn again with --force, and a larger --max-requests or --time."));
+        }
     }
     exit_despite(summary.verdict().exit(), written)
 }
@@ -215,25 +220,9 @@ impl Search<'_> {
 }
 
 fn say_what_was_learnt(learnt: &Learnt, left_out: &[(String, String)], (requests, time): (u64, Duration)) {
-    let (actions, inexact) = learnt.actions();
-    say(format!(
-        "\nLearnt {} from {} in {:.0} s.",
-        counted(actions as u64, "action"),
-        counted(requests, "request"),
-        time.as_secs_f64()
-    ));
-    match inexact.len() {
-        0 => say("- Every guard is exact."),
-        some => say(format!("- {} have exact guards. These have `may_refuse`: {}.", actions - some, list_of(&inexact))),
-    }
-    match learnt.passed {
-        Some(requests) => {
-            say(format!("- Fuzzed against the service, the model held for {}.", counted(requests, "request")))
-        }
-        None => say(
-            "- The budget ended before the model had passed a trial, so it may raise false alarms. Raise --max-requests or --time.",
-        ),
-    }
+    let (actions, requests) = (counted(learnt.actions() as u64, "action"), counted(requests, "request"));
+    say(format!("\nLearnt {actions} from {requests} in {:.0} s.", time.as_secs_f64()));
+    learnt.standing(left_out).iter().for_each(|line| say(printable(&format!("- {line}"))));
     if !left_out.is_empty() {
         let lines = Vec::from_iter(left_out.iter().map(|(line, _)| line.as_str()));
         say(printable(&format!("- Untested, for the reasons in rules.md: {}.", list_of(&lines))));

@@ -43,6 +43,15 @@ fn only_names_values(text: &str) -> bool {
     TEMPLATES.is_match(text)
 }
 
+/// The config that learning again replaces. Empty if there is none.
+fn earlier_config(path: &Path) -> Result<toml::Table> {
+    let text = if path.is_file() { base::text::read(path)? } else { String::new() };
+    text.parse().map_err(|cause: toml::de::Error| {
+        Error::input(format!("cannot read the waivers and renames in {}: {}", path.display(), cause.message()))
+            .fix("correct the file, or remove it")
+    })
+}
+
 impl Origin {
     pub fn of(config: &Config, base_url: Option<&str>, out: &Path) -> Result<Self> {
         let own = Some(&config.file.path).filter(|path| path.exists());
@@ -60,7 +69,8 @@ impl Origin {
         let mut target = if base.is_some() { section(&written, "target") } else { toml::Table::new() };
         let settings = &config.target;
         target.extend(base_url.map(|url| ("base_url".to_owned(), url.into())));
-        if matches!(settings.reset, Reset::None) {
+        let has_no_reset = matches!(settings.reset, Reset::None);
+        if has_no_reset {
             target.insert("reset".to_owned(), "namespace".into());
         }
         let default = settings
@@ -100,9 +110,17 @@ impl Origin {
             .fix(format!("take it from a variable, or move the actor to {}", base.path.display())));
         }
         actors.extend(config.flag_actors.iter().map(of_flags));
-        let waivers = added.get("waive").and_then(|it| it.as_array().cloned()).unwrap_or_default();
-        let mut anywhere = Surroundings { extends: None, target, actors, waivers, detect: section(&written, "detect") };
+        let waivers_in =
+            |table: &toml::Table| table.get("waive").and_then(|it| it.as_array().cloned()).unwrap_or_default();
+        let (waivers, detect) = (waivers_in(&added), section(&written, "detect"));
+        let mut anywhere = Surroundings { extends: None, target, actors, waivers, detect, has_no_reset };
         let mut near = anywhere.clone();
+        // Baselines and waivers hold the ids that these give.
+        let earlier = earlier_config(&out.join(CONFIG))?;
+        near.waivers.extend(waivers_in(&earlier).into_iter().filter(|it| !anywhere.waivers.contains(it)));
+        let mut renamed = section(&near.detect, "renamed");
+        renamed.extend(section(&section(&earlier, "detect"), "renamed"));
+        near.detect.extend((!renamed.is_empty()).then(|| ("renamed".to_owned(), renamed.into())));
         // The survey has reported those, and shrinking them again would only take time.
         anywhere.detect.insert("schema_mismatch".to_owned(), false.into());
         if let Some(path) = extended {

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use itertools::Itertools;
 
 use super::matching::Matching;
-use crate::api::id_of;
+use crate::api::{id_of, is_moment};
 use crate::openapi::pointer_step;
 use crate::trace::{Fields, Json};
 
@@ -20,6 +20,7 @@ pub enum Aspect {
     Members,
     Order,
     Removed,
+    /// Of the JSON value, or the format of a time.
     Type,
     Value,
     Added,
@@ -68,6 +69,7 @@ impl Diff {
             (Json::Object(old), Json::Object(new)) => diff.add_fields(path, old, new, matching),
             (Json::Array(old), Json::Array(new)) => diff.add_members(path, old, new, matching),
             _ if discriminant(old) != discriminant(new) => diff.note(Aspect::Type, path),
+            _ if time_format(old).zip(time_format(new)).is_some_and(|(a, b)| a != b) => diff.note(Aspect::Type, path),
             _ if matching.are_paired(old, new) => {}
             (Json::String(own), Json::String(other)) if matching.are_made_up(path.field, old, new) => {
                 diff.made_up.push((own.clone(), other.clone()));
@@ -144,6 +146,12 @@ impl Diff {
     }
 }
 
+/// For a date: what parts it from the time of day, and how its zone is written. These hold whatever the time is.
+fn time_format(value: &Json) -> Option<(Option<char>, Option<char>)> {
+    let time = value.as_str().filter(|_| is_moment(value))?.get(10..)?;
+    Some((time.chars().next(), time.chars().find(|it| "Z+-".contains(*it))))
+}
+
 /// Two members of lists are the same one if their ids are. Other scalars have only their values to go by.
 fn may_be_one(old: &Json, new: &Json, diff: &Diff, matching: &Matching) -> bool {
     let [own, other] = [old, new].map(|it| it.as_object().and_then(id_of));
@@ -184,6 +192,7 @@ mod tests {
             (json!({"made": "2027-01-01T10:00:00Z"}), json!({"made": "2027-01-01T10:00:01.5Z"}), ""),
             (json!({"due": "2030-01-01T08:00:00Z"}), json!({"due": "2030-01-01T10:00:00Z"}), "Value /due"),
             (json!({"made": "2027-01-01T10:00:00Z"}), json!({"made": null}), "Type /made"),
+            (json!({"made": "2027-01-01T10:00:00Z"}), json!({"made": "2027-01-01T10:00:01"}), "Type /made"),
             (json!({"price": 1}), json!({"price": 1.0}), ""),
             (json!({"a": 1, "b": 2}), json!({"b": 2, "c": 1}), "Removed /a, Added /c"),
             (json!([{"id": 17}, {"id": 18}]), json!([{"id": 46}, {"id": 45}]), "Order "),

@@ -26,6 +26,11 @@ pub struct ResourceTable {
     pub key_field: Option<String>,
     /// The field that holds an entity's own.
     pub envelope: Option<String>,
+    /// For `learn`: the field that says where an entity is in its life. A dot leads into an object.
+    pub state: Option<String>,
+    /// For `learn`: the values of that field to try.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub states: Vec<String>,
     /// A body with which the create succeeds.
     pub body: Option<Json>,
     /// What the create's fields refer to.

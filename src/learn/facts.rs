@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::bind::sources::fields;
-use super::names::is_plain_word;
+use super::names::{is_plain_word, is_status_word};
 use super::rules::model::Call;
 use super::rules::vocabulary::{PRESENCE, Value};
 use crate::api::{FieldRole, FieldRoles, stands_for};
@@ -108,8 +108,9 @@ impl Facts {
     pub fn see(&mut self, snapshot: &mut Snapshot, kind: usize, member: usize, fields: Fields, roles: &FieldRoles) {
         let is_own = |source: usize| matches!(self.sources[source], Source::Field(own, _) if own == kind);
         snapshot.retain(|(source, own), _| *own != member || !is_own(*source));
-        for (name, value) in fields.iter().filter_map(|(name, value)| Some((name, small(roles.of(name), value)?))) {
-            self.set(snapshot, Source::Field(kind, name.clone()), member, value);
+        let is_followed = |path: &[String]| path.len() == 1 || role_at(roles, path).is_status;
+        for (path, value) in small_fields(&fields.clone().into(), roles).into_iter().filter(|it| is_followed(&it.0)) {
+            self.set(snapshot, Source::Field(kind, path.join(".")), member, value);
         }
         for (name, value) in &fields {
             for link in Vec::from_iter(self.links_in(kind, name)) {
@@ -137,6 +138,7 @@ fn small(role: FieldRole, value: &Json) -> Option<Json> {
         value.as_str().is_some_and(|text| is_plain_word(text) && !text.contains(|it: char| it.is_ascii_digit()))
     };
     let is_small = match value {
+        Json::String(text) if role.is_status => is_status_word(text),
         _ if role.is_bookkeeping || role.is_position => false,
         Json::Bool(_) => true,
         _ if role.is_opaque => {
@@ -149,8 +151,18 @@ fn small(role: FieldRole, value: &Json) -> Option<Json> {
     is_small.then(|| value.clone())
 }
 
+/// Within a status that is an object, as in `state.type`, each word may be the status itself.
+pub fn role_at(roles: &FieldRoles, path: &[impl AsRef<str>]) -> FieldRole {
+    let role = |path: &[_]| roles.of(&path.iter().map(AsRef::as_ref).join("."));
+    let Some((_, outer)) = path.split_last().filter(|(_, outer)| !outer.is_empty()) else { return role(path) };
+    let own = role(&path[outer.len()..]);
+    let is_plain = !(own.is_opaque || own.is_bookkeeping || own.text_rank.is_some() && !own.is_identifying);
+    let is_within = role(&outer[outer.len() - 1..]).is_status && is_plain;
+    FieldRole { is_status: is_within || own.is_status || role(path).is_status, ..own }
+}
+
 /// The small fields within a body, each with its path.
 pub fn small_fields(body: &Json, roles: &FieldRoles) -> Shown {
-    let small = |(path, value): (Vec<String>, &Json)| small(roles.of(path.last()?), value).map(|value| (path, value));
-    fields(body).into_iter().filter_map(small).collect()
+    let small = |(path, value): (Vec<String>, &Json)| small(role_at(roles, &path), value).map(|value| (path, value));
+    fields(body).into_iter().skip(1).filter_map(small).collect()
 }

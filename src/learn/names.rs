@@ -82,6 +82,11 @@ pub fn is_plain_word(text: &str) -> bool {
         && !text.contains("--")
 }
 
+/// The same for a status, which may be several words.
+pub fn is_status_word(text: &str) -> bool {
+    text.len() <= 32 && text.split(' ').all(is_plain_word)
+}
+
 pub fn plural(noun: &str) -> String {
     match noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
         Some(stem) => format!("{stem}ies"),
@@ -98,5 +103,5 @@ pub fn with_article(noun: &str) -> String {
 
 /// A field's name for a sentence: as the service spells it, if that is plain.
 pub fn quoted_field(name: &str) -> String {
-    format!("`{}`", if is_plain_word(name) { name.to_owned() } else { snake(name) })
+    format!("`{}`", if name.split('.').all(is_plain_word) { name.to_owned() } else { snake(name) })
 }

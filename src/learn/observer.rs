@@ -227,7 +227,7 @@ impl Visit<'_, '_, '_> {
         self.observer.plan.sorts[kind].members.iter().map(|member| entries.get(member).map(id_text)).collect()
     }
 
-    fn member_with(&self, kind: usize, id: &Json) -> Option<Value> {
+    pub fn member_with(&self, kind: usize, id: &Json) -> Option<Value> {
         let ids = self.saved(self.observer.plan.kinds[kind].id_table(), kind);
         let members = ids.iter().zip(0..).filter(|(own, _)| own.as_ref() == Some(&id_text(id)));
         members.map(|(_, member)| member).exactly_one().ok()

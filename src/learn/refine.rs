@@ -24,11 +24,13 @@ use crate::findings::{Case, Policy};
 use crate::results::StoppedBy;
 use crate::run::{ModelChoice, Runner, Setup};
 use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
-use crate::trace::Kind;
+use crate::trace::{Kind, mix};
 
 /// The share of the whole budget by which the first draft is ready, and by which the last trial ends.
-const FIRST_DRAFT: f64 = 0.72;
+const FIRST_DRAFT: f64 = 0.65;
 const LAST_TRIAL: f64 = 0.96;
+/// From here on, a rule that fails a trial is loosened even if it has been learnt anew, so that a long trial remains.
+const LAST_CHANGE: f64 = 0.85;
 /// In requests.
 const LONGEST_TRIAL: u64 = 20_000;
 const SHORTEST_TRIAL: u64 = 200;
@@ -63,6 +65,8 @@ pub struct Learnt {
     pub failures: Failures,
     /// The requests of the trial that this very model passed.
     pub passed: Option<u64>,
+    /// Each action whose rule gave way after a trial, and how.
+    pub loosened: Vec<String>,
     /// Why that trial tested too little, if it did.
     pub untested: Option<String>,
 }
@@ -112,7 +116,7 @@ impl Refinery<'_> {
             if let Some(action) = self.plan.place(&finding.action) {
                 let count = counts.entry((action, finding.kind)).or_default();
                 *count += 1;
-                let is_last_chance = self.budget.used(SHORTEST_TRIAL) >= LAST_TRIAL;
+                let is_last_chance = self.budget.used(SHORTEST_TRIAL) >= LAST_CHANGE;
                 let retreat =
                     retreat(finding.kind).filter(|_| !has_learnt || *count >= MOST_DISAGREEMENTS || is_last_chance);
                 if retreat.is_some_and(|retreat| !gatherer.retreats.insert((action, retreat))) {
@@ -120,8 +124,18 @@ impl Refinery<'_> {
                 }
             }
         }
+        let loosened = |(action, retreat): &(usize, Retreat)| {
+            let how = match retreat {
+                Retreat::MayRefuse => "may be refused",
+                Retreat::ShowsNothing => "its response is not checked",
+                Retreat::NoGuard => "has no conditions",
+                Retreat::LeftOut => "left out",
+            };
+            format!("{} ({how})", self.plan.actions[*action].head.name)
+        };
+        let loosened = gatherer.retreats.iter().map(loosened).collect();
         let (trimmed, Observer { facts, failures, .. }) = (gatherer.trimmed(), gatherer.observer);
-        Ok(Learnt { trimmed, reused: facts.reused, failures, passed, untested })
+        Ok(Learnt { trimmed, reused: facts.reused, failures, passed, loosened, untested })
     }
 
     fn gather(&mut self, gatherer: &mut Gatherer, folder: &Path, share: f64) -> Result<()> {
@@ -160,7 +174,7 @@ impl Refinery<'_> {
         let choice = ModelChoice { engine: Some(EngineKind::Embedded), ..ModelChoice::default() };
         let setup = (self.open)(&folder.join("tlafuzz.toml"), text, &choice)?;
         let failures = Mutex::new(std::mem::take(&mut gatherer.observer.failures));
-        let settings = Settings { seed: self.seed.wrapping_add(round), workers: 1, limits, ..Settings::default() };
+        let settings = Settings { seed: mix(self.seed, round), workers: 1, limits, ..Settings::default() };
         let mut campaign =
             Campaign::new(&setup, settings, Policy::plain(setup.config.waivers.clone()), ResumeState::default());
         campaign.strategies.push(Box::new(Listener(&failures)));

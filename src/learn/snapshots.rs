@@ -9,8 +9,8 @@ use super::observer::{Answer, Visit};
 use super::rules::formula::Names;
 use super::rules::model::{Call, Part};
 use super::rules::vocabulary::Value;
-use crate::api::{id_text, unwrapped};
-use crate::trace::Json;
+use crate::api::{id_of, id_text, unwrapped};
+use crate::trace::{Fields, Json};
 
 /// The writes that have twice left the same snapshot are trusted to do so again.
 const TRUSTED_AFTER: usize = 2;
@@ -108,6 +108,21 @@ impl Visit<'_, '_, '_> {
         Ok(true)
     }
 
+    /// A link is what the read shows, whatever a request has asked for.
+    fn see_links(&mut self, snapshot: &mut Snapshot, (kind, member): (usize, usize), fields: &Fields) {
+        for (name, value) in fields {
+            for place in Vec::from_iter(self.observer.facts.links_in(kind, name)) {
+                let link = self.observer.facts.sources[place].clone();
+                if let Source::Link(.., other) = link
+                    && other < self.observer.plan.kinds.len()
+                    && let Some(linked) = self.member_with(other, value.as_object().and_then(id_of).unwrap_or(value))
+                {
+                    self.observer.facts.set(snapshot, link, member, linked);
+                }
+            }
+        }
+    }
+
     /// Reads one entity, if it is there or the call may have brought it back. Says whether the service answered.
     fn read(
         &mut self,
@@ -148,9 +163,11 @@ impl Visit<'_, '_, '_> {
                 .for_each(|(it, name)| *name = if it.part == Part::Caller { user } else { member as Value });
             match self.ask(plan.step(Call { action: reader, names }))? {
                 Answer::Accepted(reply) => {
+                    let fields = unwrapped(reply.json(), &plan.kinds[kind].noun);
+                    self.see_links(snapshot, entity, &fields);
                     let facts = &mut self.observer.facts;
                     facts.set(snapshot, Source::Life(kind), member, true);
-                    facts.see(snapshot, kind, entity.1, unwrapped(reply.json(), &plan.kinds[kind].noun), &plan.fields);
+                    facts.see(snapshot, kind, member, fields, &plan.fields);
                     // Whoever brings it back has made it anew.
                     caller
                         .filter(|_| !was_alive && subject == Some(entity))

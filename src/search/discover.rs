@@ -9,7 +9,7 @@ use super::StrategyKind;
 use super::worker::Worker;
 use crate::drivers::{Performed, Record};
 use crate::oracle::Run;
-use crate::run::{Bench, Over};
+use crate::run::{Bench, Feedback, Over};
 use crate::trace::{Rng, Step};
 
 /// Of the time and of the requests, after which no refused request is worked on.
@@ -20,7 +20,7 @@ pub fn discover(worker: &mut Worker, rng: &mut Rng) -> Result<bool> {
     let campaign = worker.campaign;
     let requests = campaign.requests.load(Ordering::Relaxed);
     let Some(discovery) = campaign.setup.discovery.as_ref().filter(|it| it.is_due(requests)) else { return Ok(false) };
-    if campaign.settings.is_preliminary || campaign.has_stored_traces() || campaign.is_over() {
+    if campaign.has_stored_traces() || campaign.is_over() {
         return Ok(false);
     }
     let caveats = campaign.setup.caveats();
@@ -103,6 +103,11 @@ impl Bench for Workbench<'_, '_> {
         let was_sent = self.attempt(|bench| bench.worker.runner.step(&mut bench.run, step, bench.seed))?;
         if was_sent {
             self.worker.campaign.progress().always_refused.note(&self.run);
+            // The survey of `learn` keeps the requests that work.
+            if self.worker.campaign.settings.is_preliminary {
+                let told = self.worker.campaign.tell_strategies(&Feedback::Step(&self.run));
+                self.attempt(|_| told)?;
+            }
         }
         Ok(was_sent)
     }

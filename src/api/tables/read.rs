@@ -9,7 +9,7 @@ use crate::api::slots::{argument_for, pointer_of, slot_key};
 use crate::api::{ApiMap, Evidence, pointer_to_fields, scalars};
 use crate::config::{OperationTable, ResourceTable};
 use crate::openapi::{entries, pointer_step};
-use crate::trace::{Fact, Input, Referent, Source, WorkingRequest};
+use crate::trace::{Fact, FieldBehaviour, Input, Referent, Source, WorkingRequest};
 
 /// A bare name is a field of the body.
 fn pointer(text: &str) -> String {
@@ -26,11 +26,17 @@ impl ApiMap {
             let is_about_one = table.create.is_some()
                 || table.read.is_some()
                 || table.path.is_some()
+                || table.state.is_some()
                 || table.operations.is_empty() && table.fields.is_empty();
             let resource =
                 if is_about_one { self.resource_named(name)? } else { self.resource_named(name).unwrap_or_default() };
             let mut facts = resource.as_ref().map_or(Ok(Vec::new()), |it| self.facts_of_resource(it, table))?;
             facts.extend(table.fields.iter().map(|(name, it)| Fact::Field { name: name.clone(), behaviour: *it }));
+            facts.extend(table.state.clone().map(|name| Fact::Field { name, behaviour: FieldBehaviour::Status }));
+            if table.state.is_none() && !table.states.is_empty() {
+                let error = self.mistake(name, format!("the `states` of {name} are the values of a field"));
+                return Err(error.fix("name that field in `state`"));
+            }
             let mut operations = table.operations.clone();
             match &table.create {
                 Some(create) => {
@@ -51,6 +57,13 @@ impl ApiMap {
             facts.into_iter().for_each(|fact| _ = self.learn(fact, Evidence::Config, "the config says so"));
         }
         Ok(())
+    }
+
+    /// The config's table for a resource, if that names its state field.
+    pub fn table_with_state(&self, resource: usize) -> Option<&ResourceTable> {
+        let path = &*self.resources.all[resource].path;
+        let is_meant = |name: &str| self.resource_named(name).is_ok_and(|it| it.as_deref() == Some(path));
+        self.config.resources.iter().find(|(name, it)| it.state.is_some() && is_meant(name)).map(|(_, it)| it)
     }
 
     fn mistake(&self, word: &str, message: String) -> Error {

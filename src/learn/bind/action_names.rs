@@ -58,6 +58,7 @@ impl Wording {
         let (field, value) = (spoken(&variant.field), id_text(&variant.value));
         let link = field.trim_end_matches(" id");
         let (word, given) = match &variant.value {
+            _ if variant.is_copy => (format!("same {field}"), format!("the {field} of the other {}", spoken(noun))),
             _ if variant.kind.is_some() => (link.to_owned(), with_article(link)),
             Json::Null => (format!("no {link}"), format!("no {link}")),
             Json::Bool(is_so) => {
@@ -74,7 +75,7 @@ impl Wording {
                 (format!("create {word} {noun}"), with)
             }
             CallKind::Make => (format!("create {noun} with {word}"), with),
-            CallKind::Verb if is_word && operation.sets_a_status() => {
+            CallKind::Verb if is_word && (operation.sets_a_status() || variant.field.contains('.')) => {
                 (format!("set {noun} {value}"), Some(format!("set {{}} to {value}")))
             }
             CallKind::Update if operation.method != Method::PUT => {

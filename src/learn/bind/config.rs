@@ -16,6 +16,8 @@ pub struct Surroundings {
     pub actors: toml::Table,
     pub waivers: Vec<toml::Value>,
     pub detect: toml::Table,
+    /// `target` has a namespace in its place, so that there can be several workers.
+    pub has_no_reset: bool,
 }
 
 impl Surroundings {
@@ -71,6 +73,11 @@ impl Plan {
         (model, spec): (&Model, &str),
         reused: &BTreeSet<usize>,
     ) -> String {
+        let mut surroundings = surroundings.clone();
+        // Workers side by side would get the ids of each other's deleted entities.
+        if !reused.is_empty() && surroundings.has_no_reset {
+            surroundings.target.remove("reset");
+        }
         let mut page = surroundings.page();
         page.section("model");
         page.set("spec", spec);

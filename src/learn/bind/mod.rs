@@ -2,6 +2,7 @@
 
 mod action_names;
 pub mod config;
+mod follow_ups;
 pub mod plan;
 pub mod planning;
 mod request;

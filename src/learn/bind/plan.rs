@@ -10,6 +10,13 @@ use crate::learn::rules::model::{Call, Head, Part};
 use crate::learn::rules::vocabulary::Sort;
 use crate::trace::{Json, Step};
 
+pub const UNTRIED: &str = "it was not tried, since the budget ended or what it needs was never made";
+
+/// Why an operation that has not been seen to succeed has no rule.
+pub fn why_unseen(was_tried: bool) -> &'static str {
+    if was_tried { "it never succeeded" } else { UNTRIED }
+}
+
 #[derive(Default)]
 pub struct Plan {
     /// Those of the kinds come first, in their order.
@@ -39,6 +46,8 @@ pub struct Kind {
     pub keys: BTreeMap<String, String>,
     /// Where an entity's own fields have the end of its address.
     pub id_field: Option<String>,
+    /// The field that the config names as its state, or that requests set as one.
+    pub state_field: Option<String>,
     /// The action that reads one.
     pub reader: Option<usize>,
 }
@@ -59,11 +68,16 @@ pub enum CallKind {
 /// The one field by which an action differs from others of its operation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variant {
+    /// One within an object has dots.
     pub field: String,
+    /// Into the request.
+    pub pointer: String,
     pub role: FieldRole,
     pub value: Json,
     /// The resource that the field names, in which case `value` only shows its shape.
     pub kind: Option<usize>,
+    /// The field takes the value that another entity of that resource has in it.
+    pub is_copy: bool,
 }
 
 pub struct Action {
@@ -71,6 +85,8 @@ pub struct Action {
     pub operation: usize,
     pub call_kind: CallKind,
     pub variant: Option<Variant>,
+    /// What it does to its subject, with no word of the variant.
+    pub plain_phrase: Option<String>,
     /// What its subject refers to afterwards: each link's name, and the parameter.
     pub links: Vec<(String, usize)>,
     /// The first segment of its path below its subject.

@@ -4,18 +4,19 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::plan::{Action, CallKind, Kind, Plan};
+use super::plan::{Action, CallKind, Kind, Plan, Variant, why_unseen};
 use super::request::{CALLER, Context, ETAG, UNMODELLED};
 use super::sources::path_of;
 use super::survey::{Sample, Survey};
-use super::variants::variants;
+use super::variants::{same_name, variants};
 use crate::api::spelling::plain;
-use crate::api::{ApiMap, Entity, Role, unwrapped};
+use crate::api::{ApiMap, Entity, Role, pointer_to_fields, unwrapped};
 use crate::learn::names::{camel, snake};
 use crate::learn::request_draft::Draft;
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{MOST_MEMBERS, Sort};
 use crate::learn::toml_writer::{Page, field_of};
+use crate::openapi::pointer_name;
 
 pub const MOST_KINDS: usize = 6;
 const MOST_OF_A_KIND: usize = 24;
@@ -36,8 +37,9 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
                 let [new, old] = [true, false].map(|is_new| survey.samples.get(&(index, is_new)));
                 // A member is put there in one way, whether or not they are there.
                 let is_membership = new.and_then(Sample::made).is_some_and(|made| api.is_membership(made));
+                let new = new.filter(|it| it.made().is_some() || old.is_none_or(|it| !it.is_ok));
                 samples.extend(new.into_iter().chain(old.filter(|_| !is_membership)));
-                "it never succeeded".to_owned()
+                why_unseen(survey.tried.contains(&index)).to_owned()
             }
         };
         plan.left_out.insert(index, reason);
@@ -53,14 +55,18 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
         let may_vary = matches!(call_kind, CallKind::Make | CallKind::Update)
             || call_kind == CallKind::Verb && sample.named().next().is_some();
         let variants = if may_vary { variants(api, (survey, &plan), sample, call_kind) } else { Vec::new() };
-        let plain = unwrapped(&sample.drawn.body, api.noun(sample.operation));
-        let is_covered = call_kind != CallKind::Make && variants.iter().any(|it| plain.contains_key(&it.field));
+        let is_sent = |it: &Variant| sample.drawn.to_json().pointer(&it.pointer).is_some();
+        let is_covered = call_kind != CallKind::Make && variants.iter().any(is_sent);
         for variant in (!is_covered).then_some(None).into_iter().chain(variants.into_iter().map(Some)) {
             match context.bind(&mut plan, sample, variant) {
                 Ok(action) => plan.actions.push(action),
                 Err(reason) => _ = plan.left_out.insert(sample.operation, reason.to_owned()),
             }
         }
+    }
+    for sample in context.makers.iter().filter(|it| survey.refused_twins.contains(&it.operation)) {
+        let action = same_name(api, &plan, sample).and_then(|it| context.bind(&mut plan, sample, Some(it)).ok());
+        plan.actions.extend(action);
     }
     plan.arrange(api, survey);
     let saves = |action: &Action, plan: &Plan| {
@@ -73,7 +79,9 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
         let before = reader.filter(|_| action.is_versioned).map(|reader| reading(reader, action, saves(reader, &plan)));
         let own =
             if action.call_kind == CallKind::Make || reader.is_none() { saves(action, &plan) } else { Vec::new() };
-        plan.actions[place].saves.extend(own);
+        let renames = plan.renames(action).into_iter().filter(|(entry, _)| own.iter().all(|(it, _)| it != entry));
+        let renames = Vec::from_iter(renames);
+        plan.actions[place].saves.extend(own.into_iter().chain(renames));
         plan.actions[place].request += &before.unwrap_or_default();
     }
     plan
@@ -153,6 +161,7 @@ impl Plan {
             noun: resource.noun.clone(),
             address,
             id_field,
+            state_field: api.table_with_state(entity.resource).and_then(|table| table.state.clone()),
             ..Kind::default()
         });
         let name = self.names.claim_set(&noun);
@@ -208,7 +217,10 @@ impl Plan {
         for (place, action) in self.actions.iter_mut().enumerate() {
             action.head.name = self.names.claim(&action.head.name);
             self.left_out.remove(&action.operation);
-            let kind = action.kind().map(|kind| &mut self.kinds[kind]);
+            let mut kind = action.kind().map(|kind| &mut self.kinds[kind]);
+            if let Some((kind, variant)) = kind.as_mut().zip(action.variant.as_ref().filter(|it| it.role.is_status)) {
+                kind.state_field.get_or_insert_with(|| variant.field.clone());
+            }
             if let Some(kind) = kind.filter(|kind| api.resources.all[kind.resource].read == Some(action.operation)) {
                 // A read that never finds an entity would have each taken for deleted.
                 let works = survey.samples.get(&(action.operation, false)).is_some_and(|sample| sample.is_ok);
@@ -216,6 +228,24 @@ impl Plan {
                 kind.reader = Some(place).filter(|_| works && is_plain);
             }
         }
+    }
+
+    /// The keys that an update gives new values.
+    fn renames(&self, action: &Action) -> Vec<(String, String)> {
+        let Some(slot) = action.head.subject.filter(|_| action.call_kind == CallKind::Update) else {
+            return Vec::new();
+        };
+        let (request, param) = (action.request.parse::<toml::Table>().unwrap_or_default(), &action.head.params[slot]);
+        let (body, kind) = (serde_json::json!(request.get("json")), &self.kinds[param.sort]);
+        let holder = pointer_to_fields(&body, &kind.noun);
+        let sent = kind.keys.iter().filter(|(field, _)| {
+            unwrapped(&body, &kind.noun).contains_key(*field) && !self.fields.of(field).is_revision
+        });
+        let save = |(field, table): (&String, &String)| {
+            let path = Vec::from_iter(holder.split('/').skip(1).map(pointer_name).chain([field.clone()]));
+            (format!("{table}[{}]", param.name), field_of("sent", &path))
+        };
+        sent.map(save).collect()
     }
 
     /// A new entity's other keys, and otherwise the versions that its response has.

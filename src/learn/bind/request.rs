@@ -9,7 +9,10 @@ use super::plan::{Action, CallKind, Plan, Variant};
 use super::sources::{fields, path_of};
 use super::survey::Sample;
 use crate::api::spelling::{plain, singular};
-use crate::api::{ApiMap, Effect, Entity, Key, Role, list_in, path_to, stands_for, unwrapped, unwrapped_mut};
+use crate::api::{
+    ApiMap, Effect, Entity, Key, Origin, Role, argument_for, list_in, path_to, put, stands_for, unwrapped,
+    unwrapped_mut,
+};
 use crate::config::verbatim;
 use crate::learn::names::{camel, pascal, plural, snake};
 use crate::learn::request_draft::{Draft, Field};
@@ -18,7 +21,7 @@ use crate::learn::rules::model::{Head, Param, Part};
 use crate::learn::rules::vocabulary::Sort;
 use crate::learn::toml_writer::{Page, key_expression};
 use crate::openapi::{Operation, pointer_step};
-use crate::trace::Json;
+use crate::trace::{Json, Referent};
 
 pub const CALLER: &str = "caller";
 /// The key under which a kind has the table of its ETags.
@@ -72,17 +75,17 @@ impl Context<'_> {
     pub fn bind(&self, plan: &mut Plan, sample: &Sample, variant: Option<Variant>) -> Result<Action, Unbound> {
         let (api, call_kind) = (self.api, self.call_kind(plan, sample));
         let ((operation, role), mut input) = (api.operation(sample.operation), sample.drawn.clone());
-        if let Some(Variant { field, value, .. }) = &variant {
+        if let Some(Variant { pointer, value, .. }) = &variant {
             if input.media.is_none() {
                 (input.media, input.body) = (operation.body.as_ref().map(|it| it.media.clone()), serde_json::json!({}));
             }
-            if let Some(fields) = unwrapped_mut(&mut input.body, api.noun(sample.operation)) {
-                // The rules for changing a text would pass for those of the variant.
-                if sample.has_only_filler(api) {
-                    fields.clear();
-                }
-                fields.insert(field.clone(), value.clone());
+            // The rules for changing a text would pass for those of the variant.
+            if let Some(fields) = unwrapped_mut(&mut input.body, api.noun(sample.operation))
+                && sample.has_only_filler(api)
+            {
+                fields.clear();
             }
+            put(&mut input, pointer, Some(value.clone()));
         }
         let draft = Draft::of(&api.document, operation, input);
         if !draft.is_sendable() {
@@ -142,12 +145,14 @@ impl Binder<'_> {
         let subject = self.head.subject.filter(|_| picked.is_none()).map(|slot| self.head.params[slot].sort);
         let noun = listed_kind.or(subject).map(|kind| self.plan.sorts[kind].noun.as_str());
         let mut wording = wording(self.operation, call_kind, noun);
+        let plain_phrase = wording.phrase.clone();
         if let Some(variant) = &variant {
             wording = wording.varied(self.operation, call_kind, noun.unwrap_or_default(), variant);
         }
         let name = pascal(&wording.name, "Call");
         let phrase = wording.phrase.or(picked.as_ref().map(|_| format!("get {{}} from {name}")));
         let with = variant.iter().map(|it| match it.kind {
+            Some(_) if it.is_copy => format!(" with another's {}", it.field),
             Some(_) => format!(" with {}", it.field),
             None => format!(" {}", serde_json::json!({&it.field: it.value})),
         });
@@ -175,6 +180,7 @@ impl Binder<'_> {
             is_versioned,
             call_kind,
             variant,
+            plain_phrase,
             picked,
             saves,
         })
@@ -189,7 +195,7 @@ impl Binder<'_> {
             CallKind::Verb => self.head.params[*slot].part == Part::Named && is_shown(link),
             _ => false,
         };
-        self.links.iter().filter(lasts).cloned().collect()
+        self.links.iter().filter(|(_, slot)| self.head.subject != Some(*slot)).filter(lasts).cloned().collect()
     }
 
     pub fn param(&mut self, name: &str, sort: usize, part: Part) -> usize {
@@ -228,6 +234,14 @@ impl Binder<'_> {
                 group = entity.history.parent.as_deref();
                 continue;
             }
+            if let Some(Referent::Entity { field: Some(key), .. }) =
+                named.map(Referent::of).filter(|_| entity.is_ours())
+            {
+                let slot = self.slot_for(entity)?;
+                self.fill_key(Field::Path(last.clone()), slot, &Key::Sent(key.to_owned()))?;
+                self.head.subject.get_or_insert(slot);
+                continue;
+            }
             let start = if need.resource == entity.resource { 0 } else { need.params.start };
             let places = role.path_params[start..need.params.end].iter().rev().zip((0..entity.address.len()).rev());
             let is_around = |inner: &&Entity| {
@@ -259,17 +273,29 @@ impl Binder<'_> {
             match entity.filter(|_| !is_varied && self.draft.value(&Field::Deep(pointer.clone())).is_some()) {
                 Some(entity) if entity.is_ours() => {
                     let slot = self.slot_for(entity)?;
-                    self.refer(pointer, slot)?;
+                    let taken = sample.step.args.get(&argument_for(&pointer)).and_then(Json::as_str).map(Referent::of);
+                    let key = if let Some(Referent::Entity { field, .. }) = taken { field } else { None };
+                    self.refer(pointer, slot, key)?;
                 }
                 Some(_) => self.draft.keep(&Field::Deep(pointer), &sample.sent),
                 None => {}
             }
         }
-        if let Some(Variant { field, kind: Some(kind), .. }) = variant {
-            let slot = self.entity(*kind, Part::Named);
-            self.refer(self.pointer_to(field).ok_or(UNMODELLED)?, slot)?;
+        for (pointer, _) in sample.origins.iter().filter(|(_, origin)| *origin == Origin::Answer) {
+            self.draft.keep(&Field::Deep(pointer.clone()), &sample.sent);
         }
-        Ok(())
+        match variant {
+            Some(Variant { field, pointer, kind: Some(kind), is_copy: true, .. }) => {
+                let slot =
+                    self.param(&format!("other{}", pascal(&self.plan.sorts[*kind].noun, "")), *kind, Part::Named);
+                self.fill_key(Field::at(pointer), slot, &Key::Sent(field.clone()))
+            }
+            Some(Variant { pointer, kind: Some(kind), .. }) => {
+                let slot = self.entity(*kind, Part::Named);
+                self.refer(pointer.clone(), slot, None)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// For a field of the body, which may have an envelope.
@@ -279,8 +305,8 @@ impl Binder<'_> {
         Some(path.iter().fold("/body".to_owned(), |pointer, step| format!("{pointer}/{}", pointer_step(step))))
     }
 
-    /// Points a field at the entity in a slot, by the key that the field's name and type ask for.
-    fn refer(&mut self, mut pointer: String, slot: usize) -> Result<(), Unbound> {
+    /// Points a field at the entity in a slot, by the key that it was seen to take or that its name and type ask for.
+    fn refer(&mut self, mut pointer: String, slot: usize, taken: Option<&str>) -> Result<(), Unbound> {
         let field = pointer
             .rsplit('/')
             .find(|step| *step != "id" && step.parse::<usize>().is_err())
@@ -297,7 +323,7 @@ impl Binder<'_> {
             .made()
             .ok_or(UNMODELLED)?
             .key_for(&field, is_id || is_number);
-        self.fill_key(Field::at(&pointer), slot, &key)?;
+        self.fill_key(Field::at(&pointer), slot, &taken.map_or(key, |name| Key::Sent(name.to_owned())))?;
         let noun = &self.plan.sorts[self.head.params[slot].sort].noun;
         let link = if called.starts_with(&plain(noun)) { noun.clone() } else { camel(&called, "Thing") };
         self.links.extend((self.head.subject != Some(slot)).then_some((link, slot)));

@@ -9,12 +9,13 @@ use itertools::Itertools;
 use rand::SeedableRng;
 use reqwest::Method;
 
-use crate::api::{ApiMap, Binding, DataStyle, Effect, Entity, Ids, Inventory, Origins, unwrapped, unwrapped_mut};
+use super::follow_ups::is_twin;
+use crate::api::{ApiMap, Binding, DataStyle, Entity, Ids, Inventory, Origins, unwrapped, unwrapped_mut};
 use crate::drivers::Record;
 use crate::drivers::http::{AsHttp, Reply};
 use crate::oracle::Run;
 use crate::run::{Feedback, Strategy, TracePlan, Turn};
-use crate::trace::{ACTOR, Fields, Input, Json, NEW, Rng, Step, Trace, VIA, hash_of};
+use crate::trace::{Input, Json, NEW, Rng, Step, Trace, VIA, hash_of};
 
 /// Of a refused request with an actor for its user. The first may be by the wrong caller, or at the wrong time.
 const MOST_TRIES: usize = 24;
@@ -44,6 +45,10 @@ pub struct Survey {
     pub statuses: BTreeMap<(String, String), BTreeSet<String>>,
     /// Each law that seemed broken, with the operation at which it did.
     pub violations: BTreeSet<(&'static str, usize)>,
+    /// The operations that have been sent valid data, about entities that were there.
+    pub tried: BTreeSet<usize>,
+    /// The creates that refuse a name which is taken.
+    pub refused_twins: BTreeSet<usize>,
     /// Traces that end with an operation's plainest request.
     retries: VecDeque<Trace>,
     /// By operation.
@@ -80,18 +85,33 @@ impl Sample {
 
 impl Survey {
     /// Queues a run's successes, its last step with other data, and `more`.
-    fn retry(&mut self, run: &Run, input: Input, more: Trace) {
+    fn retry<'r>(&mut self, run: &'r Run, input: Input, more: Trace) {
         let Some((last, earlier)) = run.records.split_last() else { return };
         let again = Step { input: Some(Arc::new(input)), ..last.step.clone() };
-        let steps = earlier.iter().filter(|it| it.is_ok()).map(|it| it.step.clone()).chain([again]).chain(more);
+        // What is not within reach of the step's entities would only cost requests.
+        let mut needed = BTreeSet::from_iter(last.step.entities());
+        let is_whole =
+            !last.is_ok() || last.step.args.values().any(|it| it.as_str().is_some_and(|it| it.contains(['~', '#'])));
+        let mut is_needed = |step: &'r Step| {
+            let names = Vec::from_iter(step.entities());
+            let is_so = names.is_empty() || names.iter().any(|it| needed.contains(it));
+            needed.extend(names.into_iter().filter(|_| is_so));
+            is_so
+        };
+        let earlier =
+            earlier.iter().rev().filter(|it| it.is_ok() && (is_whole || !it.is_read() && is_needed(&it.step)));
+        let steps = earlier.map(|it| it.step.clone()).collect_vec().into_iter().rev().chain([again]).chain(more);
         self.retries.push_back(steps.map(|step| Step { check: false, ..step }).collect());
     }
 }
 
 impl Surveyor<'_> {
     /// The same for every run, so that what is written does not depend on the way that the search took.
-    fn plainest(&self, index: usize, step: &Step) -> Input {
+    pub(super) fn plainest(&self, index: usize, step: &Step) -> Input {
         let input = self.with_texts(index, step);
+        if let Some(list) = self.api.key_list(index).filter(|it| step.args.contains_key(&it.argument())) {
+            return self.api.with_one_key(index, &list, input);
+        }
         self.api.naming_an_actor(index, step, input.clone()).unwrap_or(input)
     }
 
@@ -131,30 +151,20 @@ impl Surveyor<'_> {
             .map(|input| survey.retry(run, input, self.uses_of_new(index, step)))
     }
 
-    /// A step of each operation on what a step makes, the deletes last. No other trace may have such an entity.
-    fn uses_of_new(&self, index: usize, step: &Step) -> Trace {
-        let (maker, mut steps) = (self.api.operation(index).1, Trace::new());
-        let is_delete = |other: &usize| self.api.operation(*other).1.effect == Effect::Delete;
-        for other in self.api.offered.iter().copied().sorted_by_key(is_delete) {
-            let (operation, role) = self.api.operation(other);
-            let param =
-                role.path_params.last().filter(|_| role.needs.last().is_some_and(|it| maker.makes(it.resource)));
-            let (Some(param), Some(new), Some(actor)) = (param, step.args.get(NEW), step.args.get(ACTOR)) else {
-                continue;
-            };
-            let args = Fields::from_iter([(ACTOR.to_owned(), actor.clone()), (param.clone(), new.clone())]);
-            let step = Step::new(operation.name.clone(), Arc::new(args));
-            steps.push(Step { input: Some(Arc::new(self.plainest(other, &step))), ..step });
-        }
-        steps
-    }
-
     fn note(&self, run: &Run, record: &Record) -> Option<()> {
         let (index, step, survey) = (record.operation()?, &record.step, &mut *lock(self.survey));
         let drawn = step.input.as_deref().filter(|it| it.invalid.is_none() && !step.args.contains_key(VIA))?;
         let (reply, (_, role)) = (record.exchange()?.reply.as_ref().ok()?, self.api.operation(index));
         let entities = Vec::from_iter(step.entities().filter_map(|name| run.inventory.named(name)));
         let is_ok = record.is_ok() && reply.is_success();
+        if is_twin(step) {
+            let is_after_first = run.records.iter().rev().nth(1).is_some_and(Record::is_ok);
+            survey.refused_twins.extend((record.is_refused() && is_after_first).then_some(index));
+            return None;
+        }
+        if entities.iter().all(|it| it.is_alive) && (role.needs.is_empty() || !entities.is_empty()) {
+            survey.tried.insert(index);
+        }
         // A made-up user is refused by any service that has users.
         if record.is_refused() && entities.iter().all(|it| it.is_alive && it.is_ours()) {
             self.retry_with_an_actor(survey, run, index);
@@ -175,14 +185,21 @@ impl Surveyor<'_> {
         let key = (index, step.args.contains_key(NEW));
         let known = survey.samples.get(&key).map(|it| it.rank);
         let is_made = step.args.get(NEW).is_some_and(|name| entities.iter().any(|it| *name == *it.name));
-        let found = entities.iter().filter(|it| !it.is_ours()).count() + usize::from(key.1 && !is_made);
+        let is_vague = key.1 && !is_made || entities.is_empty() && self.api.key_list(index).is_some();
+        let found = entities.iter().filter(|it| !it.is_ours()).count() + usize::from(is_vague);
         if known.is_some_and(|it| (!is_ok, found, false) >= (it.0, it.1, it.2)) {
             return None;
         }
         let plainest = self.plainest(index, step);
         let rank = (!is_ok, found, *drawn != plainest, drawn.size());
-        if known.is_none_or(|it| (rank.0, rank.1) < (it.0, it.1)) && is_ok && rank.2 {
-            survey.retry(run, plainest, Trace::new());
+        if known.is_none_or(|it| (rank.0, rank.1) < (it.0, it.1)) && is_ok {
+            if is_made && found == 0 {
+                survey.retry(run, drawn.clone(), self.uses_of_new(index, step));
+                let twin = self.twin_of(index, step, &plainest);
+                survey.retry(run, plainest, Trace::from_iter(twin));
+            } else if rank.2 {
+                survey.retry(run, plainest, Trace::new());
+            }
         }
         if known.is_none_or(|known| rank < known) {
             let (step, drawn, sent, inventory) =

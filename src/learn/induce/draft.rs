@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::encoding::Encoding;
 use super::evidence::Evidence;
 use super::unsure::drop_unsure_guards;
-use crate::learn::bind::plan::Plan;
-use crate::learn::facts::{Facts, Trouble};
-use crate::learn::rules::model::{Model, Rule};
+use crate::learn::bind::plan::{Plan, why_unseen};
+use crate::learn::facts::{Example, Facts, Trouble};
+use crate::learn::rules::model::{Model, Part, Rule};
 use crate::learn::rules::vocabulary::{GONE, Nature};
 
 pub struct Draft {
@@ -90,7 +90,15 @@ fn unfit(evidence: &Evidence) -> BTreeMap<usize, String> {
             Trouble::Failed if is_unseen => Some("it only failed, or was refused".to_owned()),
             Trouble::Broke(_) | Trouble::Failed => None,
         });
-        told.next_back().or_else(|| is_unseen.then(|| "it never succeeded".to_owned()))
+        let is_fair = |(Example { before, call, .. }, _): &(Example, usize)| {
+            let (state, params) = (&evidence.encoding.states[*before], &evidence.plan.actions[action].head.params);
+            let mut named = params.iter().zip(call.names).filter(|(param, _)| param.part == Part::Named);
+            let is_refused = evidence.facts.examples.keys().all(|it| it.call.action != action || it.success.is_none());
+            is_refused
+                && named.all(|(it, member)| evidence.encoding.vocabulary.status(state, it.sort, member) > Some(GONE))
+        };
+        let was_tried = || evidence.examples[action].iter().any(is_fair);
+        told.next_back().or_else(|| is_unseen.then(|| why_unseen(was_tried()).to_owned()))
     };
     (0..evidence.plan.actions.len()).filter_map(|action| Some((action, reason(action)?))).collect()
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::literals::DEEPEST;
 use crate::learn::bind::plan::{CallKind, Plan};
-use crate::learn::facts::{Example, Facts, Snapshot, Source, Spread};
+use crate::learn::facts::{Example, Facts, Snapshot, Source, Spread, role_at};
 use crate::learn::names::{Names, camel, quoted_field, spoken};
 use crate::learn::rules::model::Part;
 use crate::learn::rules::vocabulary::{
@@ -94,7 +94,7 @@ impl Encoding {
             encoding.vocabulary.variables.extend(variable);
         }
         encoding.states = facts.snapshots.iter().map(|snapshot| encoding.state(facts, snapshot)).collect();
-        encoding.drop_useless(facts);
+        encoding.drop_useless(facts, plan.users);
         encoding.find_marks(plan, facts);
         encoding.name(&mut names);
         encoding
@@ -106,6 +106,7 @@ impl Encoding {
             .iter()
             .enumerate()
             .filter_map(|(place, it)| if let Source::Life(kind) = it { Some((*kind, place)) } else { None });
+        let is_status = |name: &str| role_at(&plan.fields, &Vec::from_iter(name.split('.'))).is_status;
         let mut all = Vec::new();
         for (kind, life) in lives.sorted() {
             let is_total = |field: usize| {
@@ -117,10 +118,9 @@ impl Encoding {
                 })
             };
             let fields = facts.sources.iter().enumerate().filter_map(|(place, source)| match source {
-                Source::Field(own, name)
-                    if *own == kind && plan.fields.of(name).is_status && !demoted.contains(own) =>
-                {
-                    Some((name.len(), name, place, words(&values[place]).filter(|it| it.len() > 1 && is_total(place))?))
+                Source::Field(own, name) if *own == kind && is_status(name) && !demoted.contains(own) => {
+                    let rank = (plan.kinds[kind].state_field.as_ref() != Some(name), name.len());
+                    Some((rank, name, place, words(&values[place]).filter(|it| it.len() > 1 && is_total(place))?))
                 }
                 _ => None,
             });
@@ -187,7 +187,7 @@ impl Encoding {
     }
 
     /// Those that never differ, start differently from trace to trace, or say what an earlier one says.
-    fn drop_useless(&mut self, facts: &Facts) {
+    fn drop_useless(&mut self, facts: &Facts, users: Option<usize>) {
         let mut kept = Vec::new();
         for (place, own) in self.vocabulary.variables.iter().enumerate() {
             let vocabulary = &self.vocabulary;
@@ -210,8 +210,8 @@ impl Encoding {
                 theirs.index == *sort && theirs.kind == own.kind && (way.is_empty() || is_owner) && cells().all(agrees)
             };
             let ways = self.ways(own.index, &kept);
-            // An owner that is always the same is still what the caller is compared with.
-            let is_constant = !matches!(own.kind, Type::Member(_))
+            // A parent that is always the same is still a link. An owner that is shows a role, and no ownership.
+            let is_constant = !matches!(own.kind, Type::Member(sort) if Some(sort) != users)
                 && cells().map(|(state, member)| state.0[place][member]).all_equal();
             let is_repeat = || kept.iter().any(|other| ways.iter().any(|link| repeats(*other, link)));
             let has_one_start = facts.starts.iter().map(|start| self.states[*start].0[place]).all_equal();

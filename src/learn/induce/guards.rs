@@ -10,7 +10,7 @@ use super::evidence::Evidence;
 use super::literals::{Literal, QUANTIFIER_COST, Table, rows};
 use super::separate::{PLAUSIBLE, Separation};
 use crate::learn::facts::Trouble;
-use crate::learn::rules::formula::{Case, Names, Term, Test, merged};
+use crate::learn::rules::formula::{Case, Names, Term, Test, asks_only_to_exist, merged};
 use crate::learn::rules::model::{Head, Param, Part, Rule};
 use crate::learn::rules::vocabulary::{GONE, State, Vocabulary};
 
@@ -174,11 +174,6 @@ fn separations<'a>(
         claimed.drop_coincidences(|test| asks_only_to_exist(table.vocabulary, test));
     }
     (bold, claimed)
-}
-
-fn asks_only_to_exist(vocabulary: &Vocabulary, test: &Test) -> bool {
-    let Test::In(term, values) = test else { return false };
-    term.status_of(vocabulary).is_some_and(|(_, status)| vocabulary.living(status).iter().all(|it| values.contains(it)))
 }
 
 /// The place of the one test that fails.

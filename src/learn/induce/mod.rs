@@ -12,4 +12,5 @@ mod responses;
 mod separate;
 pub mod situation;
 pub mod trim;
+mod unseen;
 mod unsure;

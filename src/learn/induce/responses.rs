@@ -82,7 +82,8 @@ impl Evidence<'_> {
                 })
             };
             let paths = self.facts.responses[first.shown].iter().map(|(path, _)| path);
-            let path = paths.filter(|path| path.last().is_some_and(|last| last == name)).find(agrees)?;
+            let is_named = |path: &&Vec<String>| (0..path.len()).any(|start| path[start..].join(".") == name);
+            let path = paths.filter(is_named).find(agrees)?;
             let shown = match field_of("body", path) {
                 field if self.plan.fields.of(name).is_opaque && term.kind(vocabulary).is_presence() => {
                     format!("'{}' if {field} else '{}'", PRESENCE[1], PRESENCE[0])

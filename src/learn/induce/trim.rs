@@ -90,6 +90,7 @@ impl Draft {
                 .retain(|(term, _)| is_known(term) || definitions.iter().any(|(it, _)| term.variable() == Some(*it)));
             rule.doubts.clear();
             rule.remarks = remarks(facts, action);
+            self.own_up((plan, facts), action, rule);
             let is_alike = |other: &usize| {
                 let (own, theirs) = (&rules[action], &rules[*other]);
                 plan.actions[*other].operation == plan.actions[action].operation

@@ -1,6 +1,6 @@
 //! The terms and tests that guards and effects are made of, and their values in a state.
 
-use super::vocabulary::{NOTHING, Nature, State, Type, Value, Vocabulary};
+use super::vocabulary::{NOTHING, Nature, State, Type, UNMADE, Value, Vocabulary};
 
 pub const MOST_PARAMS: usize = 5;
 
@@ -194,6 +194,13 @@ pub fn is_made(vocabulary: &Vocabulary, slot: usize, sort: usize) -> Option<Test
     let status = vocabulary.sorts[sort].status?;
     let values = (1..vocabulary.words(status).len() as Value).collect();
     Some(Test::In(Term::cell(status, Some(Term::Name(slot, sort))), values))
+}
+
+/// Whether a test says no more than that an entity is there, or is yet to be made.
+pub fn asks_only_to_exist(vocabulary: &Vocabulary, test: &Test) -> bool {
+    let Test::In(term, values) = test else { return false };
+    let allows_all = |status: usize| vocabulary.living(status).iter().all(|it| values.contains(it));
+    term.status_of(vocabulary).is_some_and(|(_, status)| allows_all(status) || *values == [UNMADE])
 }
 
 /// The same conjunction, with one test for the values of each term, where the first stood.

@@ -42,8 +42,9 @@ fn times(count: usize) -> String {
 
 impl Model {
     /// `left_out` has each operation that no rule is about, and why.
-    pub fn page(&self, title: &str, left_out: &[(String, String)]) -> String {
-        let mut text = format!("# The rules of {}\n\n{PREFACE}", escaped(title));
+    pub fn page(&self, title: &str, standing: &[String], left_out: &[(String, String)]) -> String {
+        let standing = standing.iter().map(|line| format!("- {}\n", escaped(line))).join("");
+        let mut text = format!("# The rules of {}\n\n{standing}\n{PREFACE}", escaped(title));
         let (sorts, states) = (&self.vocabulary.sorts, sample(self));
         let subject = |rule: &Rule| rule.head.listed.or(rule.head.subject.map(|slot| rule.head.params[slot].sort));
         for sort in (0..sorts.len()).filter(|sort| sorts[*sort].status.is_some()) {
