@@ -33,6 +33,28 @@ jobs:
           name: replay
           path: replay.xml
 
+  compare:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          path: new
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: old
+      - run: pipx install "tlafuzz @ $WHEEL"
+      # Build your service in old/ and in new/ here. The config in each starts its own.
+      - run: tlafuzz compare --old old/tlafuzz.toml --new new/tlafuzz.toml --time 3m --seed 1 --out changes
+      - if: ${{ !cancelled() && hashFiles('changes/summary.json') != '' }}
+        run: tlafuzz report changes --markdown >>"$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: changes
+          path: changes
+
   fuzz:
     if: github.event_name != 'pull_request'
     runs-on: ubuntu-24.04

@@ -81,7 +81,7 @@ impl Rejudge {
 
 /// A graph that has grown may show findings that nobody has marked yet. The campaign's config can waive those, if it
 /// is still here as it was.
-fn own_waivers(run_settings: &RunSettings) -> Arc<[Waiver]> {
+fn own_waivers(run_settings: &RunSettings) -> Vec<Arc<Waiver>> {
     let config = Config::load(&run_settings.config).ok().filter(|config| run_settings.was_made_from(config));
     config.map(|config| config.waivers).unwrap_or_default()
 }

@@ -96,6 +96,7 @@ fn reconcile(old: &mut Version, new: &mut Version) -> Result<()> {
         ))
         .fix("give both a `target.reset`, or neither"));
     }
+    old.waivers.extend(new.waivers.iter().filter(|_| old.file.path != new.file.path).cloned());
     old.target.exclude.extend(new.target.exclude.iter().cloned());
     old.target.allow_writes.retain(|id| new.target.allow_writes.contains(id));
     // A write that is no step is not held to the ownership rule when it is sent again.

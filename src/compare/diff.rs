@@ -19,6 +19,8 @@ pub enum Aspect {
     /// One list has a member that the other lacks.
     Members,
     Order,
+    /// The order of a list of plain values, which may be a set that each process has in an order of its own.
+    ValueOrder,
     Removed,
     /// Of the JSON value, or the format of a time.
     Type,
@@ -141,7 +143,8 @@ impl Diff {
         if partners.contains(&None) || is_taken.contains(&false) {
             self.note(Aspect::Members, path);
         } else if !partners.is_sorted() {
-            self.note(Aspect::Order, path);
+            let is_plain = |it: &Json| !it.is_object() && !it.is_array() && !matching.is_key(it);
+            self.note(if old.iter().all(is_plain) { Aspect::ValueOrder } else { Aspect::Order }, path);
         }
     }
 }
@@ -203,7 +206,8 @@ mod tests {
                 json!([{"n": 1, "k": "a"}, {"n": 3, "k": "b"}]),
                 "Value /*/n",
             ),
-            (json!(["a", "b", "a"]), json!(["a", "a", "b"]), "Order "),
+            (json!(["a", "b", "a"]), json!(["a", "a", "b"]), "ValueOrder "),
+            (json!([17, 18]), json!([46, 45]), "Order "),
             (json!({"17": {"n": 1}}), json!({"45": {"n": 2}}), "Value /*/n"),
             (json!({"by_tag": {}}), json!({"by_tag": {"red": 1}}), "Members /by_tag"),
         ];

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::diff::Aspect;
 use super::evidence::failure;
-use super::noise::{LEAST_ROUNDS, Topic};
+use super::noise::Topic;
 use super::plays::{Deviation, Play, play};
 use super::script::{Line, Player, Seen, as_trace};
 use super::target::Versions;
@@ -26,6 +26,8 @@ pub struct ComparingDriver {
     new: Option<Box<dyn Driver>>,
     /// A second instance of the old version, opened when it is first needed. It shows what differs between instances.
     control: Option<Box<dyn Driver>>,
+    /// To those that have been closed.
+    sent_to_controls: u64,
     lines: Vec<Line>,
     inventory: Inventory,
     patience: Patience,
@@ -43,7 +45,7 @@ impl ComparingDriver {
     pub fn open(versions: Arc<Versions>, worker: usize) -> Result<Self> {
         let (old, new) = (versions.old.open(worker)?, versions.new.as_ref().map(|it| it.open(worker)).transpose()?);
         let (lines, inventory, patience, counted) = Default::default();
-        Ok(Self { versions, worker, old, new, control: None, lines, inventory, patience, counted })
+        Ok(Self { versions, worker, old, new, control: None, sent_to_controls: 0, lines, inventory, patience, counted })
     }
 
     /// Plays the first `length` lines.
@@ -78,17 +80,21 @@ impl ComparingDriver {
         };
         let mut end = end_of(deviations, &|topic| !lock(&versions.noise).is_settled(topic));
         while let Some(length) = end {
+            let mut topics = deviations.iter().flat_map(|it| &it.differences).map(|(topic, _)| topic);
+            if topics.any(|it| it.needs_new_instances() && !lock(&versions.noise).is_settled(it)) {
+                self.sent_to_controls += self.control.take().map_or(0, |it| it.sent());
+            }
             let control = self.play(Side::Control, length)?;
             let unsteady = control.deviations.into_iter().flat_map(|it| it.differences);
             unsteady.for_each(|(topic, _)| lock(&versions.noise).learn(topic));
             self.retain(deviations, |line, _| line < control.length || line >= length && control.length == length);
             let topics = deviations.iter().filter(|it| it.line < length).flat_map(|it| &it.differences);
             topics.map(|(topic, _)| topic).unique().for_each(|it| lock(&versions.noise).count_round(it.clone()));
-            end = end_of(deviations, &|topic| lock(&versions.noise).rounds(topic) < LEAST_ROUNDS);
+            end = end_of(deviations, &|topic| !lock(&versions.noise).is_tested(topic));
             if let Some(length) = end {
                 let again = self.play(Side::New, length)?;
                 self.retain(deviations, |line, topic| line >= length || again.has(line, topic));
-                end = end_of(deviations, &|topic| lock(&versions.noise).rounds(topic) < LEAST_ROUNDS);
+                end = end_of(deviations, &|topic| !lock(&versions.noise).is_tested(topic));
             }
         }
         Ok(())
@@ -111,7 +117,9 @@ impl ComparingDriver {
             differences.sort_by_key(|(_, it)| it.aspect);
             let count = if differences[0].1.aspect == Aspect::Members { 1 } else { usize::MAX };
             let shown = differences.iter().unique_by(|(topic, _)| topic).take(count);
-            failures.extend(shown.map(|(_, it)| Failure { at: *at, ..failure(it, old, seen) }));
+            failures.extend(
+                shown.map(|(_, it)| Failure { at: *at, ..failure(it, [old, seen], self.versions.has_control()) }),
+            );
         }
         let subject = |it: &Failure| it.change.as_ref()?.field.clone();
         failures.into_iter().unique_by(|it| subject(it).ok_or(it.at)).collect()
@@ -171,7 +179,7 @@ impl Driver for ComparingDriver {
     /// With those that the new version is still due, so that a limit on requests holds.
     fn sent(&self) -> u64 {
         let drivers = [&self.old].into_iter().chain(&self.new).chain(&self.control);
-        let sent = drivers.map(|it| it.sent()).sum::<u64>() + self.lines.len() as u64;
+        let sent = drivers.map(|it| it.sent()).sum::<u64>() + self.sent_to_controls + self.lines.len() as u64;
         self.counted.set(self.counted.get().max(sent));
         self.counted.get()
     }

@@ -6,12 +6,14 @@ use base::text::clip;
 
 use super::diff::{Aspect, Difference};
 use super::script::Seen;
+use crate::api::id_of;
 use crate::laws::exhibit;
 use crate::openapi::pointer_name;
 use crate::secrets::mask;
 use crate::trace::{Change, Exhibit, Failure, Json, Kind, Severity};
 
-pub fn failure(difference: &Difference, old: &Seen, new: &Seen) -> Failure {
+/// `has_control` if other instances of the old version have agreed with the first.
+pub fn failure(difference: &Difference, [old, new]: [&Seen; 2], has_control: bool) -> Failure {
     let Difference { aspect, place, pointers } = difference;
     let exhibits = [("the old version", old, &pointers[0]), ("the new version", new, &pointers[1])];
     let exhibits = exhibits.map(|(caption, seen, pointer)| evidence(caption, seen, *aspect, pointer));
@@ -19,7 +21,9 @@ pub fn failure(difference: &Difference, old: &Seen, new: &Seen) -> Failure {
     let (word, message) = match aspect {
         Aspect::Status => ("status", format!("the old version gives {was}, and the new one {is}")),
         Aspect::Members => ("members", format!("{subject} has other members: it was {was}, and is now {is}")),
-        Aspect::Order => ("order", format!("{subject} is in another order: it was {was}, and is now {is}")),
+        Aspect::Order | Aspect::ValueOrder => {
+            ("order", format!("{subject} is in another order: it was {was}, and is now {is}"))
+        }
         Aspect::Removed => ("removed", format!("{subject} is missing from the new version's response")),
         Aspect::Type => ("type", format!("{subject} was {was}, and is now {is}")),
         Aspect::Value => ("value", format!("{subject} was {was}, and is now {is}")),
@@ -28,13 +32,14 @@ pub fn failure(difference: &Difference, old: &Seen, new: &Seen) -> Failure {
     let is_refusal = *aspect != Aspect::Status && !old.has_succeeded;
     let severity = match aspect {
         Aspect::Added => Severity::Info,
+        Aspect::ValueOrder if !has_control => Severity::Medium,
         _ if is_refusal => Severity::Medium,
         _ => Severity::Critical,
     };
-    let is_in_a_field = *aspect >= Aspect::Removed || is_refusal;
+    let is_in_a_field = *aspect >= Aspect::ValueOrder || is_refusal;
     let field = place.rsplit('/').find(|step| *step != "*").filter(|_| is_in_a_field);
     let within = if is_refusal { " of a refusal" } else { "" };
-    let change = Change { exhibits, field: field.map(|name| format!("{word} {name}{within}")) };
+    let change = Change { exhibits, outcome: new.outcome, field: field.map(|name| format!("{word} {name}{within}")) };
     let failure = Failure::doubtful(Kind::BehaviourChange, format!("{word} {place}{within}"), message);
     Failure { severity, change: Some(Arc::new(change)), ..failure }
 }
@@ -72,6 +77,6 @@ fn in_brief(value: &Json) -> String {
     let ids = value
         .as_array()
         .filter(|it| !it.is_empty())
-        .and_then(|items| items.iter().map(|it| crate::api::id_of(it.as_object()?).cloned()).collect::<Option<Json>>());
+        .and_then(|items| items.iter().map(|it| id_of(it.as_object()?).cloned()).collect::<Option<Json>>());
     ids.map_or_else(|| value.to_string(), |ids| format!("ids {ids}"))
 }

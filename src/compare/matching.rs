@@ -18,6 +18,7 @@ pub struct Matching {
     pairs: HashSet<(String, String)>,
     /// Those of the pairs that are distinct enough to be replaced wherever they occur.
     distinct: IndexMap<String, String>,
+    keys: HashSet<String>,
     /// The entities' keys that are not the same in both runs.
     unequal_keys: HashSet<String>,
     /// The entities' keys, and all that was sent.
@@ -39,6 +40,7 @@ impl Matching {
     pub fn pair_keys(&mut self, old: &[String], new: &[String]) {
         for (old, new) in old.iter().zip(new) {
             self.pair(old, new);
+            self.keys.insert(old.clone());
             self.known.extend([old.clone(), new.clone()]);
             self.unequal_keys.extend([old, new].into_iter().filter(|_| old != new).cloned());
         }
@@ -52,6 +54,11 @@ impl Matching {
             self.known.extend([own, other]);
             self.sent_fields.extend(pointer.split('/').map(pointer_name));
         }
+    }
+
+    /// Whether it names an entity in the first run.
+    pub fn is_key(&self, value: &Json) -> bool {
+        self.keys.contains(&id_text(value))
     }
 
     /// Whether a value that both runs sent names an entity in one of them, and so means something else in the other.

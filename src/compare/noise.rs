@@ -9,7 +9,7 @@ use super::diff::{Aspect, Difference};
 use crate::trace::{Step, Trace};
 
 /// A difference that chance makes in one run of two lasts through this many rounds less than once in 250 times.
-pub const LEAST_ROUNDS: u32 = 4;
+const LEAST_ROUNDS: u32 = 4;
 /// After this many, a difference is taken as it comes.
 const ENOUGH_ROUNDS: u32 = 12;
 /// A list that is unsteady under this many sets of parameters is so under any.
@@ -31,7 +31,14 @@ impl Topic {
         let parameters = input.into_iter().flat_map(|it| it.parameter_names()).sorted().join(" ");
         // Either status may come first.
         let place = if *aspect == Aspect::Status { place.split(", ").sorted().join(", ") } else { place.clone() };
-        Self { action: step.action.clone(), aspect: *aspect, place, parameters }
+        // A field that is a set is one in every operation.
+        let action = if *aspect == Aspect::ValueOrder { "".into() } else { step.action.clone() };
+        Self { action, aspect: *aspect, place, parameters }
+    }
+
+    /// An order may be steady for as long as a process runs, and different in the next.
+    pub fn needs_new_instances(&self) -> bool {
+        matches!(self.aspect, Aspect::Order | Aspect::ValueOrder)
     }
 
     fn in_general(&self) -> Self {
@@ -65,8 +72,13 @@ impl Noise {
         *self.rounds.entry(topic).or_default() += 1;
     }
 
-    pub fn rounds(&self, topic: &Topic) -> u32 {
+    fn rounds(&self, topic: &Topic) -> u32 {
         self.rounds.get(topic).copied().unwrap_or_default()
+    }
+
+    /// A set's order lasts through twice as many by chance, since only the old version is started again.
+    pub fn is_tested(&self, topic: &Topic) -> bool {
+        self.rounds(topic) >= if topic.aspect == Aspect::ValueOrder { 2 * LEAST_ROUNDS } else { LEAST_ROUNDS }
     }
 
     pub fn is_settled(&self, topic: &Topic) -> bool {

@@ -9,8 +9,8 @@ use super::matching::Matching;
 use crate::api::{ApiMap, Inventory, id_text, names_a_total};
 use crate::drivers::http::{AsHttp, Exchange};
 use crate::drivers::{Driver, Group, Patience, Performed, Record};
-use crate::oracle::{Oracle, Run};
-use crate::trace::{Fields, Json, Step, Trace};
+use crate::oracle::{Judge, Oracle, Run};
+use crate::trace::{Fields, Json, Outcome, Step, Trace};
 
 pub struct Line {
     /// With symbolic ids, even if it was sent aside.
@@ -26,6 +26,8 @@ pub struct Seen {
     pub exchange: Exchange,
     pub sent: Json,
     pub is_read: bool,
+    pub outcome: Outcome,
+    /// A task that it started has not failed either.
     pub has_succeeded: bool,
     /// The name of each entity of the trace, with its id and its address.
     pub keys: Vec<(String, Vec<String>)>,
@@ -42,6 +44,7 @@ impl Seen {
             exchange: exchange.clone(),
             sent: call.input.as_ref().map_or_else(body, |input| input.to_json()),
             is_read: record.is_read(),
+            outcome: record.outcome(),
             has_succeeded: record.is_ok() && !call.has_failed_later,
             keys: keys.collect(),
         })
@@ -84,7 +87,7 @@ pub struct Player<'a> {
     driver: &'a mut dyn Driver,
     api: Option<&'a ApiMap>,
     run: Run,
-    judge: Box<dyn crate::oracle::Judge>,
+    judge: Box<dyn Judge>,
     /// The signatures of the states that it has been in.
     pub states: Vec<u64>,
 }

@@ -29,10 +29,14 @@ pub(super) struct Versions {
 }
 
 impl Versions {
-    /// `None` where there can be no second instance.
+    /// Whether there can be a second instance of the old version.
+    pub fn has_control(&self) -> bool {
+        self.old.shared.starts_target(&self.old.usage.config) && self.old.keeps_workers_apart()
+    }
+
     pub fn open_control(&self, worker: usize) -> Result<Option<Box<dyn Driver>>> {
         let HttpTarget { usage, shared, .. } = &self.old;
-        if !shared.starts_target(&usage.config) || !self.old.keeps_workers_apart() {
+        if !self.has_control() {
             return Ok(None);
         }
         let handle = Handle::open(usage.config.clone(), shared.clone(), format!("{worker}-again"))?;

@@ -53,7 +53,7 @@ pub struct Config {
     pub detect: DetectSettings,
     pub signature: SignatureSettings,
     pub resources: IndexMap<String, ResourceTable>,
-    pub waivers: Arc<[Waiver]>,
+    pub waivers: Vec<Arc<Waiver>>,
     /// What `narrow` has applied to the target's own filters.
     pub narrowing: Narrowing,
     /// `-H` and `--other-user` for another command, with no secret in them.
@@ -107,7 +107,11 @@ impl Config {
             Ok((Arc::from(name.get_ref().as_str()), Action::compile(&mut compiler, name, action)?))
         });
         let actions = actions.collect::<Result<_>>()?;
-        let waivers = raw.waive.iter().map(|waiver| Waiver::compile(&mut compiler, waiver)).collect::<Result<_>>()?;
+        let waivers = raw
+            .waive
+            .iter()
+            .map(|waiver| Waiver::compile(&mut compiler, waiver).map(Arc::new))
+            .collect::<Result<_>>()?;
         let environment_names = std::mem::take(&mut compiler.environment_names);
         let tables = compiler.finish()?;
         // What `learn` wrote before there was such a key has only its first line to tell.

@@ -11,7 +11,7 @@ use crate::trace::{Json, Severity};
 
 #[derive(Clone)]
 pub struct Policy {
-    pub waivers: Arc<[Waiver]>,
+    pub waivers: Vec<Arc<Waiver>>,
     pub fail_on: Severity,
     /// The ids in an earlier summary.
     pub baseline: BTreeSet<String>,
@@ -80,7 +80,7 @@ pub fn unused_waiver_warning(reason: &str) -> String {
 
 impl Policy {
     /// With the config's waivers, no baseline, and the usual severity.
-    pub fn plain(waivers: Arc<[Waiver]>) -> Self {
+    pub fn plain(waivers: Vec<Arc<Waiver>>) -> Self {
         Self { waivers, fail_on: Severity::Critical, baseline: BTreeSet::new() }
     }
 }

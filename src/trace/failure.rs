@@ -7,7 +7,7 @@ use super::cluster::Blame;
 use super::finding_kind::{Kind, Severity};
 use super::law::{Exhibit, LawViolation};
 use super::violation::Violation;
-use super::{Step, Transcript};
+use super::{Outcome, Step, Transcript};
 
 #[derive(Clone, Debug)]
 pub struct Failure {
@@ -36,6 +36,8 @@ pub struct Failure {
 pub struct Change {
     /// The old version's response, and the new one's.
     pub exhibits: [Exhibit; 2],
+    /// In the new version.
+    pub outcome: Outcome,
     /// What has become of which field, wherever in a response that lies.
     pub field: Option<String>,
 }

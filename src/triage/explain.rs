@@ -229,7 +229,11 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
     };
     let mut steps = Vec::from_iter((0..=failure.at).map(|index| account_step(setup, run, index)));
     steps[failure.at].exchanges.extend(failure.aside.iter().flat_map(|it| it.transcripts.clone()));
-    steps[failure.at].exchanges.extend(failure.change.iter().map(|it| it.exhibits[1].exchange.clone()));
+    if let Some(change) = &failure.change {
+        let last = &mut steps[failure.at];
+        last.exchanges.push(change.exhibits[1].exchange.clone());
+        (last.outcome, last.changes) = (change.outcome, Vec::new());
+    }
     let exhibits = failure.law.iter().map(|it| &it.exhibits).chain(failure.change.iter().map(|it| &it.exhibits));
     Ok(Account {
         steps,

@@ -11,7 +11,7 @@ use crate::drivers::Record;
 use crate::findings::{Cause, EMPTY_WORDS, Grouping, SharedCause, Way, texts};
 use crate::oracle::Run;
 use crate::run::Setup;
-use crate::trace::{Failure, Json, Kind, NEW, Step, call_text};
+use crate::trace::{Failure, Json, Kind, NEW, Step, Transcript, call_text};
 
 /// How many findings must share a cause that says much, and one that says little.
 const LEAST_IF_TELLING: usize = 3;
@@ -99,11 +99,16 @@ fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Sympt
             shared(&[&renames.first_name(&run.records[write].step.action), &failure.detail], 2, true)
         }
         (kind, _) if kind.is_conformance() => None,
-        // A write that works otherwise shows in many reads, and a field in many operations.
+        // A write that works otherwise shows in many reads, and a check or a field in many operations.
         _ if let Some(change) = &failure.change => {
             let last_write = run.records[..=failure.at].iter().rfind(|it| !it.is_read()).map(|it| &it.step);
             let write = last_write.filter(|it| !it.args.contains_key(NEW) && !it.is_fault() && failure.is_critical());
-            let cause = write.map(|it| renames.first_name(&it.action).to_string()).or(change.field.clone())?;
+            let [old, new] = change.exhibits.each_ref().map(|it| &it.exchange);
+            let is_refusal = |it: &&Transcript| it.status.is_some_and(|status| (400..500).contains(&status));
+            let refusal = [new, old].into_iter().find(is_refusal).filter(|_| old.status != new.status);
+            let said = refusal.map(|it| gist_of(it.response.clone(), record).join(" ")).filter(|it| !it.is_empty());
+            let said = said.map(|words| format!("{} {words}", failure.detail));
+            let cause = said.or(write.map(|it| renames.first_name(&it.action))).or(change.field.clone())?;
             shared(&[&cause], 2, false)
         }
         // One slip in a handler shows in several fields, and one operation loses many races.
@@ -131,9 +136,11 @@ fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Sympt
 
 /// The words of an error response that say what happened: not its field names, nor what the request held.
 fn gist(record: &Record) -> Vec<String> {
-    const MOST_WORDS: usize = 16;
+    gist_of(record.detail.error_text(), record)
+}
 
-    let text = record.detail.error_text();
+fn gist_of(text: String, record: &Record) -> Vec<String> {
+    const MOST_WORDS: usize = 16;
     let said = serde_json::from_str(&text).map_or(text, |json| texts(&json).join(" "));
     let own = record.step.values().map(Json::to_string).join(" ").to_lowercase();
     let pieces =

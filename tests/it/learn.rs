@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::builds::{DOCUMENT as BUILDS, builds};
 use crate::support::clubs::clubs;
 use crate::support::courses::courses;
 use crate::support::readers::mermaid_kind;
@@ -45,7 +46,7 @@ const LENDING: [&str; 3] = [
 fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
     let service = Shelves::start("");
     let project = service.project(&format!("{RESET}\n{ACTORS}"));
-    learn(&project, "").exits(0).says("Every guard is exact").says("tlafuzz fuzz -c model/tlafuzz.toml");
+    learn(&project, "").exits(0).says("explain every refusal").says("tlafuzz fuzz -c model/tlafuzz.toml");
     assert_eq!(rule(&project, "LendBook"), LENDING);
     assert!(rule(&project, "DeleteShelf").contains(&"Afterwards each of its books is deleted.".to_owned()));
     assert!(rule(&project, "ListBooks").contains(&"The list shows each book of the shelf that is shelved.".to_owned()));
@@ -129,7 +130,7 @@ fn a_broken_law_is_reported_and_not_learnt_as_right() {
 fn a_5xx_is_reported_and_is_no_refusal() {
     let service = Shelves::start("fails twice");
     let project = service.project(&format!("{RESET}\n{ACTORS}"));
-    learn(&project, "").exits(1).says("error_response").says("Every guard is exact");
+    learn(&project, "").exits(1).says("error_response").says("explain every refusal");
     assert_eq!(rule(&project, "LendBook")[..3], LENDING);
 }
 
@@ -137,7 +138,7 @@ fn a_5xx_is_reported_and_is_no_refusal() {
 fn refusals_with_no_explanation_get_may_refuse_and_no_guess() {
     let service = Shelves::start("moody");
     let project = service.project(&format!("{RESET}\n{ACTORS}"));
-    learn(&project, "").exits(0).says("These have `may_refuse`: LendBook.");
+    learn(&project, "").exits(0).says("these have `may_refuse`: LendBook.");
     let claims = rule(&project, "LendBook").into_iter().filter(|it| it.contains("only when"));
     assert_eq!(Vec::from_iter(claims), LENDING[..2]);
     project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 700").is_clean();
@@ -225,7 +226,7 @@ paths:
 fn a_limit_of_the_service_is_a_guard_and_a_count_with_no_end_is_a_constraint() {
     for (capacity, is_limited) in [(2, true), (u64::MAX, false)] {
         let (_server, project) = jars(capacity);
-        learn(&project, "").exits(0).says("Every guard is exact");
+        learn(&project, "").exits(0).says("explain every refusal");
         let [page, _, cfg, _] = texts(&project, "model");
         let is_about_coins =
             |action| rule(&project, action).iter().any(|it| it.contains("only when") && it.contains("coins"));
@@ -238,7 +239,7 @@ fn a_limit_of_the_service_is_a_guard_and_a_count_with_no_end_is_a_constraint() {
 fn it_learns_a_soft_delete_a_limit_in_a_field_and_a_move_that_few_cases_allow() {
     for seed in 1..=3 {
         let (_server, project) = courses();
-        project.run(&format!("learn --max-requests 10000 --seed {seed}")).exits(0).says("Every guard is exact");
+        project.run(&format!("learn --max-requests 10000 --seed {seed}")).exits(0).says("explain every refusal");
 
         states(&project, "DeletePupil", "Afterwards its `deletedAt` is set.");
         states(&project, "GraduatePupil", "only when its `deletedAt` is not set.");
@@ -257,7 +258,7 @@ fn it_learns_a_soft_delete_a_limit_in_a_field_and_a_move_that_few_cases_allow() 
 #[test]
 fn it_learns_memberships_a_step_for_each_user_once_and_a_reference_that_is_cleared() {
     let (_server, project) = clubs();
-    project.run("learn --max-requests 5000").exits(0).says("Every guard is exact");
+    project.run("learn --max-requests 5000").exits(0).says("explain every refusal");
     let page = project.read("model/rules.md");
     assert!(!page.contains("Untested"), "{page}");
     states(&project, "EndorseClub", "only when the caller is in its set of members.");
@@ -270,11 +271,51 @@ fn it_learns_memberships_a_step_for_each_user_once_and_a_reference_that_is_clear
 #[test]
 fn no_guard_rests_on_things_that_come_and_go_unseen() {
     let (_server, project) = timesheets();
-    project.run("learn --max-requests 2000").exits(0).says("These have `may_refuse`: RemoveTaskEntries, DeleteEntry.");
+    project.run("learn --max-requests 2000").exits(0).says("these have `may_refuse`: RemoveTaskEntries, DeleteEntry.");
     states(&project, "DeleteEntry", "only when it exists.");
     assert_eq!(
         rule(&project, "RemoveTaskEntries"),
         ["It may also be refused for a reason that the model does not know."]
     );
     project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 700").is_clean();
+}
+
+fn project_of_builds(server: &Server, document: &str, rest: &str) -> Project {
+    let config = format!("[target]\nbase_url = '{}'\nopenapi = 'api.yaml'\n{RESET}\n{rest}", server.url);
+    let project = Project::empty().with_config(&config);
+    project.write("api.yaml", document);
+    project
+}
+
+#[test]
+fn a_nested_state_a_unique_name_and_a_limit_behind_a_list_are_learnt() {
+    let server = builds("", 100);
+    let project = project_of_builds(&server, BUILDS, "[detect]\nlaw_violation = false");
+    learn(&project, "").exits(0);
+    states(&project, "SetBuildDone", "only when it is In Progress");
+    states(&project, "CreateBuildWithSameName", "only when the other build is deleted");
+    states(&project, "TakeRunner", "`busy` is below its `capacity`");
+    assert!(project.read("model/rules.md").lines().nth(2).unwrap().contains("passed its trial"));
+    project.campaign("fuzz -c model/tlafuzz.toml --seed 7 --max-requests 2000").is_clean();
+}
+
+#[test]
+fn the_config_gives_the_states_that_the_document_lacks() {
+    let (server, document) = (builds("", 100), BUILDS.replace(", enum: [Queued, In Progress, Done]", ""));
+    let table = "[resources.build]\nstate = 'state.type'\nstates = ['In Progress', 'Done']";
+    let project = project_of_builds(&server, &document, &format!("[detect]\nlaw_violation = false\n{table}"));
+    learn(&project, "--include /builds").exits(0);
+    states(&project, "SetBuildDone", "only when it is In Progress");
+}
+
+#[test]
+fn learning_again_keeps_waivers_and_renames_and_a_starved_model_is_a_draft() {
+    let server = builds("", 100);
+    let project = project_of_builds(&server, BUILDS, "[detect]\nlaw_violation = false");
+    let earlier = "[[waive]]\nkind = 'timeout'\nreason = 'slow disk'\n[detect.renamed]\nGetBuild = 'ReadBuild'";
+    project.write("model/tlafuzz.toml", earlier);
+    project.run("learn --force --max-requests 300").exits(0).says("This is a draft");
+    assert!(project.read("model/rules.md").lines().nth(2).unwrap().contains("This is a draft"));
+    let config = project.read("model/tlafuzz.toml");
+    assert!(config.contains("slow disk") && config.contains("ReadBuild"), "{config}");
 }

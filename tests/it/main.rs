@@ -7,6 +7,7 @@ mod campaigns;
 mod check;
 mod checkpoints;
 mod clusters;
+mod compare;
 mod conformance;
 mod conventions;
 mod credentials;

@@ -1,6 +1,7 @@
 //! What the tests share: a project folder, a scripted HTTP server, and children that end with the test.
 
 pub mod binder;
+pub mod builds;
 pub mod child;
 pub mod clubs;
 pub mod commons;
