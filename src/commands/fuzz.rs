@@ -80,7 +80,8 @@ pub struct LimitOptions {
 impl LimitOptions {
     fn given(&self) -> Limits {
         let Self { time, stall, iterations, max_requests, max_findings } = *self;
-        Limits { time, stall, iterations, requests: max_requests, findings: max_findings.map(NonZeroUsize::get) }
+        let findings = max_findings.map(NonZeroUsize::get);
+        Limits { time, stall, iterations, requests: max_requests, findings, after_mismatch: None }
     }
 
     pub fn has_budget(&self) -> bool {
@@ -249,6 +250,7 @@ impl CampaignOptions {
         let given = self.limits.given();
         Settings {
             is_preliminary: false,
+            shrinks_once: false,
             seed: self.seed.unwrap_or(kept.seed),
             strategy: self.search.strategy.unwrap_or(kept.strategy),
             guider: self.search.guider.unwrap_or(kept.guider),

@@ -35,8 +35,8 @@ pub struct Gatherer<'a> {
     pub observer: Observer<'a>,
     pub draft: Draft,
     pub retreats: BTreeSet<(usize, Retreat)>,
-    /// A trace on which fuzzing found the draft wrong.
-    pub disagreement: Option<Vec<Call>>,
+    /// The traces on which fuzzing found the draft wrong.
+    pub disagreements: Vec<Vec<Call>>,
     tried: HashSet<u64>,
     /// By action: how often a success was followed by the same call.
     repeats: HashMap<usize, usize>,
@@ -56,12 +56,12 @@ struct Tally<'a> {
 impl<'a> Gatherer<'a> {
     pub fn new(mut observer: Observer<'a>, seed: u64) -> Self {
         let draft = Draft::new(observer.plan, &mut observer.facts);
-        let (retreats, disagreement, tried, repeats) = Default::default();
+        let (retreats, disagreements, tried, repeats) = Default::default();
         Self {
             observer,
             draft,
             retreats,
-            disagreement,
+            disagreements,
             tried,
             repeats,
             round: FIRST_ROUND,
@@ -98,7 +98,7 @@ impl<'a> Gatherer<'a> {
         (experiments, trimmed): (Vec<Experiment>, &Trimmed),
         is_over: &mut dyn FnMut(u64) -> bool,
     ) -> Result<()> {
-        let Self { observer, draft, disagreement, tried, repeats, rng, .. } = self;
+        let Self { observer, draft, disagreements, tried, repeats, rng, .. } = self;
         let mut tally = Tally { draft, trimmed, repeats, situations: HashMap::new(), standings: HashMap::new() };
         observer
             .facts
@@ -109,11 +109,11 @@ impl<'a> Gatherer<'a> {
         let mut wanders = 0;
         for turn in 0.. {
             let is_wanted = runner.driver.sent() < end && (!experiments.is_empty() || wanders < WANDERS_IN_A_ROUND);
-            if disagreement.is_none() && (is_over(runner.driver.sent()) || !is_wanted) {
+            if disagreements.is_empty() && (is_over(runner.driver.sent()) || !is_wanted) {
                 break;
             }
             let mut visit = observer.visit(runner)?;
-            if let Some(calls) = disagreement.take() {
+            if let Some(calls) = disagreements.pop() {
                 visit.distrust();
                 calls.into_iter().try_for_each(|call| visit.send(call).map(drop))?;
             } else if let Some(experiment) = experiments.pop_front_if(|_| turn % 16 != 0) {

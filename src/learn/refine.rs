@@ -10,6 +10,7 @@ use base::error::{Error, Result};
 use base::stop::Stop;
 use base::temp_folder::TempFolder;
 use base::threads::{joined, lock};
+use itertools::Itertools;
 use tla::EngineKind;
 
 use super::bind::config::Surroundings;
@@ -21,7 +22,6 @@ use super::induce::trim::{Retreat, Trimmed};
 use super::observer::Observer;
 use super::rules::tla_module::NAME;
 use crate::findings::{Case, Policy};
-use crate::results::StoppedBy;
 use crate::run::{ModelChoice, Runner, Setup};
 use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
 use crate::trace::{Kind, mix};
@@ -34,7 +34,9 @@ const LAST_CHANGE: f64 = 0.85;
 /// In requests.
 const LONGEST_TRIAL: u64 = 20_000;
 const SHORTEST_TRIAL: u64 = 200;
-const SHRINKING_IN_A_TRIAL: u64 = 100;
+const SHRINKING_IN_A_TRIAL: u64 = 40;
+/// A trial that has failed goes on for so long, since the next would have to cover the same ground again.
+const AFTER_A_DISAGREEMENT: u64 = 400;
 
 /// An action that has been wrong in one way so often gives way.
 const MOST_DISAGREEMENTS: usize = 3;
@@ -73,7 +75,7 @@ pub struct Learnt {
 
 struct Trial {
     requests: u64,
-    disagreement: Option<Case>,
+    disagreements: Vec<Case>,
     untested: Option<String>,
 }
 
@@ -105,20 +107,21 @@ impl Refinery<'_> {
         self.gather(&mut gatherer, folder.path(), FIRST_DRAFT)?;
         for round in 0.. {
             let Some(trial) = self.trial(&mut gatherer, folder.path(), round)? else { break };
-            let Some(Case { finding, trace, .. }) = trial.disagreement else {
+            if trial.disagreements.is_empty() {
                 (passed, untested) = (Some(trial.requests), trial.untested);
                 break;
-            };
-            gatherer.disagreement = Some(trace.iter().filter_map(|step| self.plan.call(step)).collect());
+            }
+            let calls = |case: &Case| case.trace.iter().filter_map(|step| self.plan.call(step)).collect();
+            gatherer.disagreements = trial.disagreements.iter().map(calls).collect();
             let (before, used) = (gatherer.trimmed().text(), self.budget.used(0));
-            self.gather(&mut gatherer, folder.path(), used + (1.0 - used) / 8.0)?;
+            let is_last_chance = self.budget.used(SHORTEST_TRIAL) >= LAST_CHANGE;
+            self.gather(&mut gatherer, folder.path(), if is_last_chance { used } else { used + (1.0 - used) / 16.0 })?;
             let has_learnt = gatherer.trimmed().text() != before;
-            if let Some(action) = self.plan.place(&finding.action) {
-                let count = counts.entry((action, finding.kind)).or_default();
+            let failed = trial.disagreements.iter().map(|it| &it.finding);
+            for (action, kind) in failed.filter_map(|it| Some((self.plan.place(&it.action)?, it.kind))).unique() {
+                let count = counts.entry((action, kind)).or_default();
                 *count += 1;
-                let is_last_chance = self.budget.used(SHORTEST_TRIAL) >= LAST_CHANGE;
-                let retreat =
-                    retreat(finding.kind).filter(|_| !has_learnt || *count >= MOST_DISAGREEMENTS || is_last_chance);
+                let retreat = retreat(kind).filter(|_| !has_learnt || *count >= MOST_DISAGREEMENTS || is_last_chance);
                 if retreat.is_some_and(|retreat| !gatherer.retreats.insert((action, retreat))) {
                     gatherer.retreats.insert((action, Retreat::LeftOut));
                 }
@@ -168,13 +171,18 @@ impl Refinery<'_> {
             let path = folder.join(NAME).with_extension(ending);
             std::fs::write(&path, text).map_err(Error::writing(&path))?;
         }
-        let text =
-            self.plan.config(&self.surroundings, (&model, &format!("{NAME}.tla")), &gatherer.observer.facts.reused);
+        // The survey has tested the laws, and their reads would take a third of the trial.
+        let mut surroundings = self.surroundings.clone();
+        surroundings.detect.insert("law_violation".to_owned(), false.into());
+        let text = self.plan.config(&surroundings, (&model, &format!("{NAME}.tla")), &gatherer.observer.facts.reused);
         let text = text + &format!("\n[fuzz]\nshrink_budget = {SHRINKING_IN_A_TRIAL}\n");
         let choice = ModelChoice { engine: Some(EngineKind::Embedded), ..ModelChoice::default() };
         let setup = (self.open)(&folder.join("tlafuzz.toml"), text, &choice)?;
+        let has_access_flaw = gatherer.observer.facts.troubles.iter().any(|(_, it)| *it == Trouble::Broke("access"));
+        limits.after_mismatch = (!has_access_flaw).then_some(AFTER_A_DISAGREEMENT);
         let failures = Mutex::new(std::mem::take(&mut gatherer.observer.failures));
-        let settings = Settings { seed: mix(self.seed, round), workers: 1, limits, ..Settings::default() };
+        let settings =
+            Settings { seed: mix(self.seed, round), workers: 1, limits, shrinks_once: true, ..Settings::default() };
         let mut campaign =
             Campaign::new(&setup, settings, Policy::plain(setup.config.waivers.clone()), ResumeState::default());
         campaign.strategies.push(Box::new(Listener(&failures)));
@@ -184,7 +192,7 @@ impl Refinery<'_> {
             action.is_some_and(|action| gatherer.observer.facts.troubles.contains(&(action, Trouble::Broke("access"))))
         };
         let (sender, notices) = crossbeam_channel::bounded(256);
-        let mut disagreement = None;
+        let mut disagreements = Vec::new();
         std::thread::scope(|scope| {
             let search = scope.spawn(|| campaign.run(sender));
             for notice in notices {
@@ -198,8 +206,7 @@ impl Refinery<'_> {
                         case.finding.message,
                         Vec::from_iter(case.trace.iter().map(ToString::to_string))
                     );
-                    disagreement = Some(*case);
-                    campaign.stop(StoppedBy::MaxFindings);
+                    disagreements.push(*case);
                 }
             }
             joined(search)
@@ -207,7 +214,7 @@ impl Refinery<'_> {
         let summary = campaign.summary();
         self.budget.spent += summary.requests + summary.shrink_requests;
         gatherer.observer.failures = std::mem::take(&mut lock(&failures));
-        Ok(Some(Trial { requests: summary.requests, disagreement, untested: summary.untested }))
+        Ok(Some(Trial { requests: summary.requests, disagreements, untested: summary.untested }))
     }
 }
 

@@ -234,7 +234,11 @@ impl<'a> Campaign<'a> {
         const MOST_EMPTY_TRACES: u64 = 200;
         let (progress, limits) = (self.progress(), &self.settings.limits);
         let summary = &progress.results.summary;
-        if limits.findings.is_some_and(|limit| summary.failing().count() >= limit) {
+        let mismatch = summary.failing().filter(|it| it.kind.is_conformance()).map(|it| it.first_request).min();
+        let is_past = |(first, more): (u64, u64)| self.requests.load(Ordering::Relaxed) >= first.saturating_add(more);
+        if limits.findings.is_some_and(|limit| summary.failing().count() >= limit)
+            || mismatch.zip(limits.after_mismatch).is_some_and(is_past)
+        {
             self.stop(StoppedBy::MaxFindings);
         } else if summary.traces >= MOST_EMPTY_TRACES && summary.actions.values().all(|counts| counts.sent() == 0) {
             self.stop(StoppedBy::Finished);

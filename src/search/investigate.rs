@@ -193,7 +193,7 @@ impl Worker<'_> {
             return progress.results.finding(&id).map_or(id, |wider| wider.id.clone());
         }
         progress.last_gain = Instant::now();
-        if case.finding.unshrunk && rounds < MOST_ROUNDS {
+        if case.finding.unshrunk && rounds < MOST_ROUNDS && !self.campaign.settings.shrinks_once {
             progress.set_aside.push_back(SetAside { id: id.clone(), run: shrunk, rounds });
         }
         drop(progress);

@@ -74,6 +74,9 @@ pub struct Settings {
     /// Other testing follows, so it is too early to warn of what never succeeded.
     #[serde(skip)]
     pub is_preliminary: bool,
+    /// Its findings are not shown, so one that is left unshrunk is not taken up again.
+    #[serde(skip)]
+    pub shrinks_once: bool,
 }
 
 /// The counts are for the whole campaign, however often it is resumed.
@@ -87,6 +90,9 @@ pub struct Limits {
     pub iterations: Option<u64>,
     pub requests: Option<u64>,
     pub findings: Option<usize>,
+    /// The requests after the service has first disagreed with the model.
+    #[serde(skip)]
+    pub after_mismatch: Option<u64>,
 }
 
 impl Limits {

@@ -101,14 +101,14 @@ fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Sympt
         (kind, _) if kind.is_conformance() => None,
         // A write that works otherwise shows in many reads, and a check or a field in many operations.
         _ if let Some(change) = &failure.change => {
-            let last_write = run.records[..=failure.at].iter().rfind(|it| !it.is_read()).map(|it| &it.step);
-            let write = last_write.filter(|it| !it.args.contains_key(NEW) && !it.is_fault() && failure.is_critical());
+            let writes = run.records[..=failure.at].iter().filter(|it| it.has_written()).map(|it| &it.step);
+            let write = { writes }.rfind(|it| !it.args.contains_key(NEW) && !it.is_fault() && failure.is_critical());
             let [old, new] = change.exhibits.each_ref().map(|it| &it.exchange);
             let is_refusal = |it: &&Transcript| it.status.is_some_and(|status| (400..500).contains(&status));
             let refusal = [new, old].into_iter().find(is_refusal).filter(|_| old.status != new.status);
             let said = refusal.map(|it| gist_of(it.response.clone(), record).join(" ")).filter(|it| !it.is_empty());
             let said = said.map(|words| format!("{} {words}", failure.detail));
-            let cause = said.or(write.map(|it| renames.first_name(&it.action))).or(change.field.clone())?;
+            let cause = write.map(|it| renames.first_name(&it.action)).or(said).or(change.field.clone())?;
             shared(&[&cause], 2, false)
         }
         // One slip in a handler shows in several fields, and one operation loses many races.

@@ -48,7 +48,7 @@ fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
     let project = service.project(&format!("{RESET}\n{ACTORS}"));
     learn(&project, "").exits(0).says("explain every refusal").says("tlafuzz fuzz -c model/tlafuzz.toml");
     assert_eq!(rule(&project, "LendBook"), LENDING);
-    assert!(rule(&project, "DeleteShelf").contains(&"Afterwards each of its books is deleted.".to_owned()));
+    states(&project, "DeleteShelf", "Afterwards each of its books is deleted.");
     assert!(rule(&project, "ListBooks").contains(&"The list shows each book of the shelf that is shelved.".to_owned()));
     let [page, spec, ..] = &texts(&project, "model");
     assert!(!texts(&project, "model").concat().contains("key-of-"));
@@ -294,7 +294,7 @@ fn a_nested_state_a_unique_name_and_a_limit_behind_a_list_are_learnt() {
     learn(&project, "").exits(0);
     states(&project, "SetBuildDone", "only when it is In Progress");
     states(&project, "CreateBuildWithSameName", "only when the other build is deleted");
-    states(&project, "TakeRunner", "`busy` is below its `capacity`");
+    states(&project, "TakeRunner", "its `busy` is below its `capacity`");
     assert!(project.read("model/rules.md").lines().nth(2).unwrap().contains("passed its trial"));
     project.campaign("fuzz -c model/tlafuzz.toml --seed 7 --max-requests 2000").is_clean();
 }

@@ -36,6 +36,11 @@ pub fn wording(operation: &Operation, kind: CallKind, noun: Option<&str>) -> Wor
         (CallKind::Update, _) => own("update", "update {}"),
         (CallKind::Delete, _) => own("delete", "delete {}"),
         (CallKind::List, _) => (format!("{} {}", operation.listing_verb(), plural(noun.unwrap_or(last))), None),
+        // Its body names the subject, and its path only the collection.
+        (CallKind::Verb, Some(_)) if has_own_verb && !operation.path.contains('{') => {
+            own(last, &format!("{} {{}}", spoken(last)))
+        }
+        (CallKind::Verb, Some(noun)) if !operation.path.contains('{') => (format!("{last} {noun}"), None),
         (_, Some(noun)) if has_own_verb => {
             (format!("{last} {noun} {before}"), before.is_empty().then(|| spoken(last) + " {}"))
         }

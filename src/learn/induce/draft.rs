@@ -52,6 +52,8 @@ fn induce(evidence: &Evidence) -> Result<Draft, Restless> {
     draft.model.definitions.iter().for_each(|(variable, _)| draft.usable[*variable] = false);
     draft.find_effects(evidence)?;
     let Draft { model, usable, unfit, .. } = &mut draft;
+    let unexplained = vocabulary.variables.iter().zip(&*usable).filter(|(_, is_usable)| !**is_usable);
+    tracing::debug!("left out: {:?}", Vec::from_iter(unexplained.map(|(variable, _)| &variable.name)));
     model.definitions.retain(|(_, term)| term.parts().iter().filter_map(|it| it.variable()).all(|it| usable[it]));
     for (action, rule) in model.rules.iter_mut().enumerate() {
         evidence.guard(action, usable, rule);

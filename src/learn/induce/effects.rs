@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet as Rows;
 use itertools::Itertools;
 
 use super::evidence::Evidence;
-use super::guards::scope;
+use super::guards::{narrowed, scope};
 use super::literals::{Table, cheapest, rows};
 use super::separate::Separation;
 use crate::learn::rules::formula::{Case, Term, Test, is_made, merged};
@@ -37,6 +37,7 @@ pub fn condition(table: &Table, yes: &Rows, no: &Rows) -> Option<Vec<Test>> {
         }
     }
     let tests = merged(separation.clauses.iter().map(|clause| clause.test.clone()));
+    let tests = Vec::from_iter(tests.into_iter().map(|test| narrowed(table, yes, test)));
     (separation.is_exact() && tests.len() <= MOST_TESTS).then_some(tests)
 }
 

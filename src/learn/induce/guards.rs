@@ -144,9 +144,14 @@ fn separations<'a>(
             // The same case with both outcomes has no explanation.
             if !separation.is_exact() && yes.is_disjoint(no) {
                 separation.add(if dearest > PLAUSIBLE { &sums } else { &[] });
+                let mut excepted = separation.clone();
                 (0..MOST_DISJUNCTIONS)
                     .take_while(|_| !separation.is_exact() && separation.add_either(literals))
                     .for_each(drop);
+                excepted.add_exception(literals);
+                if excepted.is_exact() && (!separation.is_exact() || excepted.cost() < separation.cost()) {
+                    return excepted;
+                }
             }
         }
         separation
@@ -186,7 +191,7 @@ pub fn sole_failure<'t>(
 }
 
 /// A status test that allows no absent entity, unless a success had one.
-fn narrowed(table: &Table, yes: &Rows, mut test: Test) -> Test {
+pub fn narrowed(table: &Table, yes: &Rows, mut test: Test) -> Test {
     if let Test::In(term, values) = &mut test
         && term.status_of(table.vocabulary).is_some()
     {

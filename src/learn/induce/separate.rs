@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use fixedbitset::FixedBitSet as Rows;
 use itertools::Itertools;
 
-use super::literals::{Literal, QUANTIFIER_COST};
+use super::literals::{Literal, QUANTIFIER_COST, complement};
 use crate::learn::rules::formula::Test;
 
 /// Only so many of the cheapest literals are paired up.
@@ -15,6 +15,7 @@ const SIMPLE: u32 = 3;
 /// The same for one that a person would think of.
 pub const PLAUSIBLE: u32 = 8;
 const EITHER_COST: u32 = 2;
+const DEAREST_EXCEPTION: u32 = 14;
 /// It is small because each clause is the best fit among hundreds.
 const MOST_CHANCE: f64 = 0.000_01;
 
@@ -27,6 +28,11 @@ pub struct Separation<'a> {
     pub least_gain: [usize; 2],
     /// The most that an implausible clause must explain besides.
     pub surcharge: u32,
+}
+
+fn either(one: Literal, other: Literal) -> Literal {
+    let (cost, rows) = (one.cost + other.cost + EITHER_COST, &one.rows | &other.rows);
+    Literal { test: Test::Either(Box::new(one.test), Box::new(other.test)), cost, rows }
 }
 
 impl<'a> Separation<'a> {
@@ -120,10 +126,24 @@ impl<'a> Separation<'a> {
             }
         }
         let Some((_, [one, other])) = best else { return false };
-        let test = Test::Either(Box::new(one.test.clone()), Box::new(other.test.clone()));
-        self.clauses.push(Literal { test, cost: one.cost + other.cost + EITHER_COST, rows: &one.rows | &other.rows });
+        self.clauses.push(either((*one).clone(), (*other).clone()));
         self.drop_needless();
         true
+    }
+
+    /// Adds a disjunction of three literals, if that explains all the rest: a check that only applies while two other
+    /// things hold.
+    pub fn add_exception(&mut self, literals: &[Literal]) -> Option<()> {
+        let (left, plausible) = (self.unexplained(), &literals[..literals.partition_point(|it| it.cost <= PLAUSIBLE)]);
+        let mut refusals = Separation::new(&left, self.yes);
+        refusals.add(plausible);
+        let negation = |clause: &Literal| plausible.iter().find(|it| it.rows == complement(&clause.rows)).cloned();
+        let parts: Vec<_> = refusals.clauses.iter().map(negation).collect::<Option<_>>()?;
+        let is_exact = refusals.is_exact() && parts.len() == 3;
+        let clause = parts.into_iter().reduce(either).filter(|it| is_exact && it.cost <= DEAREST_EXCEPTION)?;
+        self.clauses.extend(self.is_worth(clause.cost, left.count_ones(..)).then_some(clause));
+        self.drop_needless();
+        Some(())
     }
 
     /// Where successes are rare, many tests hold in all of them by chance. Drops those, but for the ones to be expected.
