@@ -110,7 +110,7 @@ pub fn run(options: &Options) -> Result<Exit> {
 
     let survey = std::mem::take(&mut *lock(&survey));
     let has_own_path = setup.shared.address.get().is_some_and(|base| base.path() != "/");
-    let plan = plan(api, &survey, has_own_path, origin.pins.clone());
+    let plan = plan(api, &survey, has_own_path, origin.pins.clone(), options.max_requests);
     let is_confirmed = |law: &str| {
         summary
             .findings

@@ -160,8 +160,10 @@ impl Tally<'_> {
         let is_accepted = visit.send(call)?;
         // No field may show that something can be done only once, or a few times.
         let repeats = self.repeats.entry(call.action).or_default();
+        let action = &visit.observer.plan.actions[call.action];
         if is_accepted
-            && visit.observer.plan.actions[call.action].call_kind == CallKind::Verb
+            && action.call_kind == CallKind::Verb
+            && action.variant.as_ref().is_none_or(|it| !it.field.contains('.'))
             && *repeats < MOST_REPEATS
         {
             *repeats += 1;

@@ -27,14 +27,14 @@ use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
 use crate::trace::{Kind, mix};
 
 /// The share of the whole budget by which the first draft is ready, and by which the last trial ends.
-const FIRST_DRAFT: f64 = 0.65;
+const FIRST_DRAFT: f64 = 0.62;
 const LAST_TRIAL: f64 = 0.96;
 /// From here on, a rule that fails a trial is loosened even if it has been learnt anew, so that a long trial remains.
 const LAST_CHANGE: f64 = 0.85;
 /// In requests.
 const LONGEST_TRIAL: u64 = 20_000;
 const SHORTEST_TRIAL: u64 = 200;
-const SHRINKING_IN_A_TRIAL: u64 = 40;
+const SHRINKING_IN_A_TRIAL: u64 = 100;
 /// A trial that has failed goes on for so long, since the next would have to cover the same ground again.
 const AFTER_A_DISAGREEMENT: u64 = 400;
 
@@ -171,9 +171,9 @@ impl Refinery<'_> {
             let path = folder.join(NAME).with_extension(ending);
             std::fs::write(&path, text).map_err(Error::writing(&path))?;
         }
-        // The survey has tested the laws, and their reads would take a third of the trial.
+        // Those say nothing of the model, and looking into them would take most of the trial.
         let mut surroundings = self.surroundings.clone();
-        surroundings.detect.insert("law_violation".to_owned(), false.into());
+        surroundings.detect.extend(["law_violation", "error_response"].map(|kind| (kind.to_owned(), false.into())));
         let text = self.plan.config(&surroundings, (&model, &format!("{NAME}.tla")), &gatherer.observer.facts.reused);
         let text = text + &format!("\n[fuzz]\nshrink_budget = {SHRINKING_IN_A_TRIAL}\n");
         let choice = ModelChoice { engine: Some(EngineKind::Embedded), ..ModelChoice::default() };

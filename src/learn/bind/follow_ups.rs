@@ -44,13 +44,24 @@ impl ApiMap {
 
     /// The input with one key in its list, and 1 for each amount, which is the surest way to meet a limit.
     pub fn with_one_key(&self, index: usize, list: &KeyList, mut input: Input) -> Input {
-        let operation = self.operation(index).0;
         put(&mut input, &format!("/body/{}", pointer_step(&list.field)), Some([list.example.clone()].into()));
-        for (name, _) in entries(&input.body.clone()).filter(|(_, value)| value.is_u64()) {
-            let mut least = input.clone();
-            least.body[name] = 1.into();
-            if operation.violations(&least).is_empty() {
-                input = least;
+        self.with_numbers(index, input, 1, |_| true)
+    }
+
+    /// A create with limits that a few requests reach, if some list takes from what it makes.
+    pub fn with_low_limits(&self, index: usize, input: Input) -> Input {
+        let mut lists = self.offered.iter().filter_map(|other| self.key_list(*other));
+        let is_taken_from = lists.any(|list| self.operation(index).1.makes(list.resource));
+        self.with_numbers(index, input, 2, |name| is_taken_from && self.field(name).is_limit)
+    }
+
+    /// Sets the chosen numbers of a body, where the schema allows it.
+    fn with_numbers(&self, index: usize, mut input: Input, number: u64, is_chosen: impl Fn(&str) -> bool) -> Input {
+        for (name, _) in entries(&input.body.clone()).filter(|(name, value)| value.is_u64() && is_chosen(name)) {
+            let mut changed = input.clone();
+            changed.body[name] = number.into();
+            if self.operation(index).0.violations(&changed).is_empty() {
+                input = changed;
             }
         }
         input

@@ -103,6 +103,12 @@ pub struct Action {
     pub saves: Vec<(String, String)>,
 }
 
+impl Variant {
+    pub fn is_limit(&self) -> bool {
+        self.role.is_limit && self.kind.is_none() && self.value.is_number()
+    }
+}
+
 impl Kind {
     pub fn id_table(&self) -> &str {
         self.address.last().map_or("", String::as_str)

@@ -20,9 +20,12 @@ use crate::openapi::pointer_name;
 
 pub const MOST_KINDS: usize = 6;
 const MOST_OF_A_KIND: usize = 24;
+/// A model has room for this many actions, or for more where the budget is large.
+const LEAST_ACTIONS: usize = 75;
+const REQUESTS_FOR_AN_ACTION: u64 = 400;
 
-/// `pins` is `target.pin` as it is written.
-pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table) -> Plan {
+/// `pins` is `target.pin` as it is written, and `budget` counts requests.
+pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table, budget: u64) -> Plan {
     let (mut plan, mut samples) = (Plan::default(), Vec::new());
     plan.names.claim(CALLER);
     plan.fields = api.fields.clone();
@@ -53,7 +56,9 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
     for sample in samples.iter().sorted_by_key(|sample| sample.named().next().is_some() || sample.made().is_some()) {
         let call_kind = context.call_kind(&plan, sample);
         let may_vary = matches!(call_kind, CallKind::Make | CallKind::Update)
-            || call_kind == CallKind::Verb && sample.named().next().is_some();
+            || call_kind == CallKind::Verb
+                && sample.named().next().is_some()
+                && api.key_list(sample.operation).is_none();
         let variants = if may_vary { variants(api, (survey, &plan), sample, call_kind) } else { Vec::new() };
         let is_sent = |it: &Variant| sample.drawn.to_json().pointer(&it.pointer).is_some();
         let is_covered = call_kind != CallKind::Make && variants.iter().any(is_sent);
@@ -68,7 +73,7 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
         let action = same_name(api, &plan, sample).and_then(|it| context.bind(&mut plan, sample, Some(it)).ok());
         plan.actions.extend(action);
     }
-    plan.arrange(api, survey);
+    plan.arrange(api, survey, LEAST_ACTIONS.max((budget / REQUESTS_FOR_AN_ACTION) as usize));
     let saves = |action: &Action, plan: &Plan| {
         let sample = survey.samples.get(&(action.operation, action.call_kind == CallKind::Make));
         sample.map(|sample| plan.key_saves(action, sample)).unwrap_or_default()
@@ -187,14 +192,15 @@ impl Plan {
     }
 
     /// Puts each kind's actions together, keeps the plainest of them, and names them.
-    fn arrange(&mut self, api: &ApiMap, survey: &Survey) {
+    fn arrange(&mut self, api: &ApiMap, survey: &Survey, most_actions: usize) {
         let depth = |action: &Action| api.operation(action.operation).0.path.matches('/').count();
         let mut actions = std::mem::take(&mut self.actions);
         while let Some(place) = actions.iter().position(|action| action.lacks_a_maker(actions.iter())) {
             self.left_out.insert(actions.remove(place).operation, UNMODELLED.to_owned());
         }
-        let is_extra =
-            |action: &Action| action.variant.as_ref().is_some_and(|it| !it.role.is_status && !it.role.is_hiding);
+        let is_extra = |action: &Action| {
+            action.variant.as_ref().is_some_and(|it| !it.role.is_status && !it.role.is_hiding && !it.is_limit())
+        };
         let order = |it: &Action| match it.call_kind {
             CallKind::Make | CallKind::Read | CallKind::Update | CallKind::Delete | CallKind::List if !is_extra(it) => {
                 0
@@ -212,6 +218,7 @@ impl Plan {
                     .insert(action.operation, format!("a model takes {MOST_OF_A_KIND} actions for each resource"));
             }
         }
+        self.fit_into(most_actions);
         self.actions
             .sort_by_key(|it| (it.kind().unwrap_or(usize::MAX), it.call_kind, it.operation, it.variant.is_some()));
         for (place, action) in self.actions.iter_mut().enumerate() {
@@ -226,6 +233,21 @@ impl Plan {
                 let works = survey.samples.get(&(action.operation, false)).is_some_and(|sample| sample.is_ok);
                 let is_plain = action.head.params.iter().filter(|it| it.part != Part::Caller).count() == 1;
                 kind.reader = Some(place).filter(|_| works && is_plain);
+            }
+        }
+    }
+
+    /// Too many actions would each be tried too seldom. Those that say least of an entity's own life go first.
+    fn fit_into(&mut self, most_actions: usize) {
+        let tiers: [fn(&Action) -> bool; 3] = [
+            |it| it.head.subject.is_none() && it.call_kind != CallKind::List,
+            |it| it.variant.as_ref().is_some_and(|it| !it.role.is_status && !it.is_copy && !it.is_limit()),
+            |it| it.call_kind == CallKind::OtherRead,
+        ];
+        for is_in_tier in tiers {
+            let is_crowded = self.actions.len() > most_actions;
+            for action in self.actions.extract_if(.., |it| is_crowded && is_in_tier(it)) {
+                self.left_out.insert(action.operation, format!("the budget allows for about {most_actions} actions"));
             }
         }
     }

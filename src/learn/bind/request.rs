@@ -172,7 +172,7 @@ impl Binder<'_> {
             topic: self
                 .operation
                 .tail()
-                .first()
+                .get(if self.role.needs.is_empty() { self.operation.tail().len().saturating_sub(1) } else { 0 })
                 .filter(|_| subject.is_some())
                 .map_or_else(String::new, |it| (*it).to_owned()),
             links,

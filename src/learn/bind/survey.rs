@@ -112,6 +112,7 @@ impl Surveyor<'_> {
         if let Some(list) = self.api.key_list(index).filter(|it| step.args.contains_key(&it.argument())) {
             return self.api.with_one_key(index, &list, input);
         }
+        let input = if step.args.contains_key(NEW) { self.api.with_low_limits(index, input) } else { input };
         self.api.naming_an_actor(index, step, input.clone()).unwrap_or(input)
     }
 

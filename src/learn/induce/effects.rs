@@ -11,7 +11,7 @@ use super::literals::{Table, cheapest, rows};
 use super::separate::Separation;
 use crate::learn::rules::formula::{Case, Term, Test, is_made, merged};
 use crate::learn::rules::model::{Change, Entry, Part, Update};
-use crate::learn::rules::vocabulary::{NOTHING, Nature, State, Type, Value};
+use crate::learn::rules::vocabulary::{NOTHING, Nature, State, Type, Value, Variable};
 
 const MOST_CASES: usize = 3;
 const MOST_TESTS: usize = 4;
@@ -116,8 +116,13 @@ impl Evidence<'_> {
         let each = Vec::from_iter(steps.iter().cartesian_product(vocabulary.members(sort)));
         let new = Vec::from_iter(each.iter().map(|((_, after), member)| after.0[variable][*member as usize]));
         let scope = table.scope.into_iter().chain([(sort, true)]).collect();
-        let table =
-            Table { scope, cases: each.iter().map(|((case, _), member)| case.with(slot, *member)).collect(), ..table };
+        // A status that moves some time after a request would pass for the effect of whichever request came next.
+        let is_plausible = |(it, is_usable): (&Variable, &bool)| {
+            *is_usable && (own.nature != Nature::Status || it.nature != Nature::History || it.kind != Type::Count)
+        };
+        let usable = &Vec::from_iter(vocabulary.variables.iter().zip(usable).map(is_plausible));
+        let cases_of_each = each.iter().map(|((case, _), member)| case.with(slot, *member)).collect();
+        let table = Table { vocabulary, usable, scope, cases: cases_of_each };
         let cases =
             cases(&table, &Term::cell(variable, Some(Term::Name(slot, sort))), &new, false).ok_or(Unexplained)?;
         let changed = rows(
