@@ -27,10 +27,10 @@ use crate::search::{Campaign, Limits, Notice, ResumeState, Settings};
 use crate::trace::{Kind, mix};
 
 /// The share of the whole budget by which the first draft is ready, and by which the last trial ends.
-const FIRST_DRAFT: f64 = 0.62;
+const FIRST_DRAFT: f64 = 0.72;
 const LAST_TRIAL: f64 = 0.96;
 /// From here on, a rule that fails a trial is loosened even if it has been learnt anew, so that a long trial remains.
-const LAST_CHANGE: f64 = 0.85;
+const LAST_CHANGE: f64 = 0.88;
 /// In requests.
 const LONGEST_TRIAL: u64 = 20_000;
 const SHORTEST_TRIAL: u64 = 200;

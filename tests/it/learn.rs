@@ -49,7 +49,7 @@ fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
     learn(&project, "").exits(0).says("explain every refusal").says("tlafuzz fuzz -c model/tlafuzz.toml");
     assert_eq!(rule(&project, "LendBook"), LENDING);
     states(&project, "DeleteShelf", "Afterwards each of its books is deleted.");
-    assert!(rule(&project, "ListBooks").contains(&"The list shows each book of the shelf that is shelved.".to_owned()));
+    states(&project, "ListBooks", "The list shows each book of the shelf that is shelved.");
     let [page, spec, ..] = &texts(&project, "model");
     assert!(!texts(&project, "model").concat().contains("key-of-"));
     assert!(!spec.to_lowercase().contains("genre"), "it decides nothing:\n{spec}");

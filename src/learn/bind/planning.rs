@@ -40,6 +40,8 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
                 let [new, old] = [true, false].map(|is_new| survey.samples.get(&(index, is_new)));
                 // A member is put there in one way, whether or not they are there.
                 let is_membership = new.and_then(Sample::made).is_some_and(|made| api.is_membership(made));
+                // A create that a step did not name is a create all the same.
+                let old = old.filter(|_| api.operation(index).1.is_item || new.and_then(Sample::made).is_none());
                 let new = new.filter(|it| it.made().is_some() || old.is_none_or(|it| !it.is_ok));
                 samples.extend(new.into_iter().chain(old.filter(|_| !is_membership)));
                 why_unseen(survey.tried.contains(&index)).to_owned()

@@ -11,7 +11,7 @@ use super::literals::{Table, cheapest, rows};
 use super::separate::Separation;
 use crate::learn::rules::formula::{Case, Term, Test, is_made, merged};
 use crate::learn::rules::model::{Change, Entry, Part, Update};
-use crate::learn::rules::vocabulary::{NOTHING, Nature, State, Type, Value, Variable};
+use crate::learn::rules::vocabulary::{GONE, NOTHING, Nature, State, Type, Value, Variable};
 
 const MOST_CASES: usize = 3;
 const MOST_TESTS: usize = 4;
@@ -104,7 +104,9 @@ impl Evidence<'_> {
             let change = match cases(&table, &Term::cell(variable, at.clone()), &new, is_new) {
                 Some(cases) => Change::Cases(cases),
                 // A status is kept even so, if it is its own entity's that is in doubt.
+                // That must not bring a deleted one back.
                 None if own.nature == Nature::Status
+                    && (is_new || steps.iter().all(|(case, _)| case.state.0[variable][place(case)] > GONE))
                     && head.subject.is_some_and(|slot| at == Some(Term::Name(slot, head.params[slot].sort))) =>
                 {
                     Change::OneOf(new.into_iter().sorted().dedup().collect())
