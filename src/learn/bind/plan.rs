@@ -89,6 +89,8 @@ pub struct Action {
     pub plain_phrase: Option<String>,
     /// What its subject refers to afterwards: each link's name, and the parameter.
     pub links: Vec<(String, usize)>,
+    /// Only a list in its body names its subject, which is a guess until that has an effect.
+    pub has_key_list: bool,
     /// The first segment of its path below its subject.
     pub topic: String,
     /// The kind that it lists, and where the response has the items.

@@ -180,6 +180,7 @@ impl Binder<'_> {
             is_versioned,
             call_kind,
             variant,
+            has_key_list: call_kind == CallKind::Verb && subject.is_some() && api.key_list(sample.operation).is_some(),
             plain_phrase,
             picked,
             saves,

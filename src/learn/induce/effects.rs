@@ -137,7 +137,16 @@ impl Evidence<'_> {
             tests
         };
         let cases =
-            cases.into_iter().map(|(tests, value)| (guarded(&table, tied(tests), Some(&value)), value)).collect();
+            Vec::from_iter(cases.into_iter().map(|(tests, value)| (guarded(&table, tied(tests), Some(&value)), value)));
+        let is_elsewhere = own.nature == Nature::Status && head.subject.is_some_and(|it| head.params[it].sort != sort);
+        let is_unrelated = |(tests, value): &(Vec<Test>, Term)| {
+            let is_tie =
+                |test: &Test| matches!(test, Test::Same(one, other) if one.mentions(slot) != other.mentions(slot));
+            *value != Term::Value(GONE) && !tests.iter().any(is_tie)
+        };
+        if is_elsewhere && cases.iter().any(is_unrelated) {
+            return Err(Unexplained);
+        }
         Ok(Some(Update { variable, entry: Entry::Each, change: Change::Cases(cases) }))
     }
 }

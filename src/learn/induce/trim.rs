@@ -97,7 +97,11 @@ impl Draft {
                     && (without_premises(own, self), &own.updates, own.may_refuse)
                         == (without_premises(theirs, self), &theirs.updates, theirs.may_refuse)
             };
-            if plan.actions[action].variant.is_none() || !kept.iter().any(is_alike) {
+            let Rule { updates, may_refuse, .. } = &rules[action];
+            let is_idle = updates.is_empty() && !may_refuse && without_premises(&rules[action], self).is_empty();
+            if is_idle && plan.actions[action].has_key_list {
+                unfit.insert(action, "nothing showed that it acts on the entity in its list".to_owned());
+            } else if plan.actions[action].variant.is_none() || !kept.iter().any(is_alike) {
                 kept.insert(action);
             }
         }
