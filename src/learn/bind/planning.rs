@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
+use reqwest::Method;
 
 use super::plan::{Action, CallKind, Kind, Plan, Variant, why_unseen};
 use super::request::{CALLER, Context, ETAG, UNMODELLED};
@@ -61,7 +62,8 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
             || call_kind == CallKind::Verb
                 && sample.named().next().is_some()
                 && api.key_list(sample.operation).is_none();
-        let variants = if may_vary { variants(api, (survey, &plan), sample, call_kind) } else { Vec::new() };
+        let mut variants = if may_vary { variants(api, (survey, &plan), sample, call_kind) } else { Vec::new() };
+        variants.retain(|variant| !is_patched(api, &samples, sample, call_kind, variant));
         let is_sent = |it: &Variant| sample.drawn.to_json().pointer(&it.pointer).is_some();
         let is_covered = call_kind != CallKind::Make && variants.iter().any(is_sent);
         for variant in (!is_covered).then_some(None).into_iter().chain(variants.into_iter().map(Some)) {
@@ -72,7 +74,11 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
         }
     }
     for sample in context.makers.iter().filter(|it| survey.refused_twins.contains(&it.operation)) {
-        let action = same_name(api, &plan, sample).and_then(|it| context.bind(&mut plan, sample, Some(it)).ok());
+        // No variable says that two have one name, which would matter if one could move to the other's parent.
+        let kind = sample.made().and_then(|entity| plan.kind_of(entity));
+        let moves = |it: &Action| it.kind() == kind && it.call_kind != CallKind::Make && !it.links.is_empty();
+        let variant = same_name(api, &plan, sample).filter(|_| !plan.actions.iter().any(moves));
+        let action = variant.and_then(|it| context.bind(&mut plan, sample, Some(it)).ok());
         plan.actions.extend(action);
     }
     plan.arrange(api, survey, LEAST_ACTIONS.max((budget / REQUESTS_FOR_AN_ACTION) as usize));
@@ -92,6 +98,17 @@ pub fn plan(api: &ApiMap, survey: &Survey, has_own_path: bool, pins: toml::Table
         plan.actions[place].request += &before.unwrap_or_default();
     }
     plan
+}
+
+/// Whether a PUT's variant is one that a PATCH of the same path has too. Each would get half the examples.
+fn is_patched(api: &ApiMap, samples: &[&Sample], sample: &Sample, call_kind: CallKind, variant: &Variant) -> bool {
+    let own = api.operation(sample.operation).0;
+    let patches = |other: &&Sample| {
+        let operation = api.operation(other.operation).0;
+        (&operation.method, &operation.path) == (&Method::PATCH, &own.path)
+            && api.body_fields(other.operation).contains(&variant.field)
+    };
+    call_kind == CallKind::Update && own.method == Method::PUT && samples.iter().any(patches)
 }
 
 /// The line that has an action's actor read its subject first.
