@@ -75,7 +75,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         return Err(Error::input("`learn` is for an HTTP API, and the config has [nodes]"));
     }
     config.detect.leave_shapes_to_a_model();
-    config.detect.forbids_experiments = true;
+    (config.detect.forbids_experiments, config.detect.forbids_odd_values) = (true, true);
     let origin = Origin::of(&config, options.base_url.as_deref(), &options.out)?;
     check_free(&FILES.map(|name| options.out.join(name)), options.force)?;
     let folder = Folder::claim_unused(&fresh_folder())?;

@@ -36,6 +36,9 @@ pub struct DetectSettings {
     /// The laws send no write that the trace does not show, as `learn` needs.
     #[serde(skip)]
     pub forbids_experiments: bool,
+    /// One such as 2^31 may bring the service down, and `learn` needs it to the end.
+    #[serde(skip)]
+    pub forbids_odd_values: bool,
     /// For each renamed action, its first name, which the ids of its findings keep. `corpus rename` writes it.
     #[serde(skip_serializing_if = "Renames::is_empty")]
     pub renamed: Renames,
@@ -83,6 +86,7 @@ impl Default for DetectSettings {
             law_violation: None,
             max_write_delay_ms: 4_000,
             forbids_experiments: false,
+            forbids_odd_values: false,
             error_response: true,
             schema_mismatch: true,
             authentication_failure: true,

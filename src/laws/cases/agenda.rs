@@ -212,7 +212,7 @@ impl<'a> Agenda<'a> {
         if self.rounds == 0 && self.oddities.is_spent() {
             self.credit = 0;
         }
-        if self.credit <= 0 {
+        if self.credit <= 0 || self.api.config.detect.forbids_odd_values {
             return None;
         }
         loop {
