@@ -134,6 +134,8 @@ impl Shrinker<'_, '_> {
             && let Some(found) = self.reproduce(&trace)?
         {
             (self.best, self.symptom) = found;
+            // Some steps were only there for their timing.
+            self.drop_steps()?;
         }
         Ok(())
     }
