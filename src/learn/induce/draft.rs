@@ -95,11 +95,10 @@ fn unfit(evidence: &Evidence) -> BTreeMap<usize, String> {
         let is_fair = |(Example { before, call, .. }, _): &(Example, usize)| {
             let (state, params) = (&evidence.encoding.states[*before], &evidence.plan.actions[action].head.params);
             let mut named = params.iter().zip(call.names).filter(|(param, _)| param.part == Part::Named);
-            let is_refused = evidence.facts.examples.keys().all(|it| it.call.action != action || it.success.is_none());
-            is_refused
-                && named.all(|(it, member)| evidence.encoding.vocabulary.status(state, it.sort, member) > Some(GONE))
+            named.all(|(it, member)| evidence.encoding.vocabulary.status(state, it.sort, member) > Some(GONE))
         };
-        let was_tried = || evidence.examples[action].iter().any(is_fair);
+        let examples = &evidence.examples[action];
+        let was_tried = || examples.iter().all(|(it, _)| it.success.is_none()) && examples.iter().any(is_fair);
         told.next_back().or_else(|| is_unseen.then(|| why_unseen(was_tried()).to_owned()))
     };
     (0..evidence.plan.actions.len()).filter_map(|action| Some((action, reason(action)?))).collect()
