@@ -106,6 +106,16 @@ get_example_servers() {
     fi
 }
 
+# The other side of the tests of logins.
+get_django() {
+    local venv=target/tools/django
+    [[ ! -f $venv/installed ]] || return 0
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check django==5.2.20 django-oauth-toolkit==3.4.2
+    touch "$venv/installed"
+}
+
 get_tools() {
     local jar="$PWD/target/tools/tla2tools.jar" must_fetch=false missing=() tool
     for tool in "${required_tools[@]}"; do
@@ -113,6 +123,7 @@ get_tools() {
     done
     has_postgres || missing+=(postgresql)
     [[ -x /usr/sbin/pgbouncer ]] || has pgbouncer || missing+=(pgbouncer)
+    [[ -x /usr/sbin/nginx ]] || has nginx || missing+=(nginx-light)
     has_postgres_driver || missing+=(python3-psycopg2)
     if [[ -n ${TLA2TOOLS_JAR:-} ]]; then
         [[ -f $TLA2TOOLS_JAR ]] || fail "TLA2TOOLS_JAR is $TLA2TOOLS_JAR, which is not a file: mend it or unset it"
@@ -128,6 +139,7 @@ get_tools() {
     get_browser_tools
     export TLA2TOOLS_JAR=$jar
     get_example_servers
+    get_django
 }
 
 get_tools

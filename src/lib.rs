@@ -25,6 +25,7 @@ mod discovery;
 mod drivers;
 mod findings;
 mod graph;
+mod har;
 mod laws;
 mod learn;
 mod library;

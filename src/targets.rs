@@ -15,6 +15,7 @@ use crate::drivers::cluster::ClusterTarget;
 use crate::drivers::http::{ApiUsage, Handle, HttpDriver, HttpTarget, StepsAre, load_document};
 use crate::drivers::nodes::{Network, NodeTarget};
 use crate::drivers::{SharedTarget, Target};
+use crate::har::HOW_TO_RECORD;
 use crate::laws::{LawSuite, check_law_names, laws_in};
 use crate::model;
 use crate::model::{Client, EngineHandle, Model, binding, model_source, parse_url};
@@ -189,10 +190,10 @@ fn check_config(config: &Config, choice: &ModelChoice) -> Result<()> {
         Ok(())
     } else if choice.is_unwanted {
         Err(Error::input("with no model, the steps come from an OpenAPI document")
-            .fix("set `target.openapi`, or give --openapi"))
+            .fix(format!("set `target.openapi`, or give --openapi. {HOW_TO_RECORD}")))
     } else if config.actions.is_empty() {
         Err(Error::input(format!("{} has no actions", config.file.path.display()))
-            .fix("add an [actions.NAME] table, or set `target.openapi`"))
+            .fix(format!("add an [actions.NAME] table, or set `target.openapi`. {HOW_TO_RECORD}")))
     } else if config.confines_actions() {
         Err(Error::input("with no reset, `own_writes_only` needs an OpenAPI document to tell what an action writes to")
             .fix("set `target.openapi`, or a `target.reset`"))

@@ -7,7 +7,7 @@ use regex::Regex;
 use url::Url;
 
 use super::map::ApiMap;
-use crate::config::{Action, Config, Request, Reset};
+use crate::config::{Action, Config, LoginStep, Request, Reset};
 use crate::openapi::Operation;
 
 impl ApiMap {
@@ -32,7 +32,7 @@ impl ApiMap {
     pub fn unbound(&self) -> impl Iterator<Item = &Operation> {
         let Config { target, actors, actions, .. } = &*self.config;
         let reset = if let Reset::Request(request) = &target.reset { Some(&**request) } else { None };
-        let logins = actors.values().filter_map(|actor| actor.login.as_ref());
+        let logins = actors.values().flat_map(|actor| &actor.login).filter_map(LoginStep::request);
         let requests = actions.values().flat_map(Action::requests).chain(reset).chain(logins).chain(&target.ready);
         let bound = Vec::from_iter(requests.filter_map(|request| Some(&self.meant_by(request)?.name)));
         self.document.operations.iter().filter(move |operation| !bound.contains(&&operation.name))

@@ -150,7 +150,7 @@ impl ApiMap {
     fn ends_credentials(&self, index: usize) -> bool {
         let (operation, role) = self.operation(index);
 
-        let is_fixed = |actor: &Actor| actor.has_credentials() && actor.login.is_none() && actor.oauth2.is_none();
+        let is_fixed = |actor: &Actor| actor.has_credentials() && !actor.logs_in();
         role.purposes.ends_session
             && self.config.actors.values().any(is_fixed)
             && !self.config.target.allow_writes.iter().any(|id| **id == *operation.name)

@@ -29,6 +29,8 @@ pub struct Observations {
     pub experiments: HashMap<u64, u32>,
     /// The resources of which a new entity has been waited for, and has not come.
     pub creates_in_vain: HashSet<usize>,
+    /// By operation: the media type that it asks for, in place of the document's.
+    pub media_types: HashMap<usize, String>,
     /// The operations that have succeeded.
     pub succeeded: HashSet<usize>,
     /// Those that experiments have given up on.

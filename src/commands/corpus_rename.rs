@@ -7,7 +7,7 @@ use base::text::{counted, printable};
 
 use super::replay::trace_files;
 use crate::config::{Config, rename_action};
-use crate::openapi::Document;
+use crate::har::Loader;
 use crate::report::say;
 use crate::store::{corpus, write_atomically};
 use crate::trace::TraceFile;
@@ -55,8 +55,8 @@ pub fn run(Options { old, new, paths, config }: &Options) -> Result<Exit> {
 fn check_names(config: &Config, old: &str, new: &str) -> Result<()> {
     let source = config.target.openapi.as_ref().map(|source| Some(config.file.of_target().beside(source.literal()?)));
     let file = source.clone().flatten().filter(|path| path.is_file());
-    let document = file.map(|path| Document::load(&path.to_string_lossy(), None)).transpose()?;
-    let operations = document.iter().flat_map(|it| &it.operations).map(|operation| &*operation.name);
+    let document = file.map(|path| Loader::of(config, None).load(&path.to_string_lossy())).transpose()?;
+    let operations = document.iter().flat_map(|it| &it.document.operations).map(|operation| &*operation.name);
     let known = Vec::from_iter(config.actions.keys().map(|name| &**name).chain(operations));
     if known.contains(&old) {
         return Err(Error::input(format!("there still is an action {old}"))

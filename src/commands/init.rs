@@ -9,24 +9,28 @@ use base::text::{printable, shell_word};
 use tla::{EngineKind, ModelSource};
 use url::Url;
 
+use super::shared_options::RecordingOptions;
 use crate::api::{ApiMap, check_allowed};
 use crate::config::Config;
 use crate::drivers::http::parse_base_url;
+use crate::har::HOW_TO_RECORD;
 use crate::learn::files::{ADDRESS_VARIABLE, CONFIG, relative, write_all};
 use crate::learn::init::{Scaffold, Settings, from_document, from_spec};
-use crate::openapi::Document;
 use crate::report::{say, terminal};
 use crate::secrets::mask_address;
+
+const INFERRED_DOCUMENT: &str = "openapi.json";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tlafuzz init --openapi api.yaml --base-url http://127.0.0.1:8080
   tlafuzz init --spec Jobs.tla --openapi api.yaml --out fuzz")]
-#[command(group = clap::ArgGroup::new("source").args(["openapi", "spec"]).required(true).multiple(true))]
 pub struct Options {
-    /// The OpenAPI document: a file or a URL. With no --spec, the config has no model and tests the laws
+    /// The OpenAPI document, or a HAR file to infer one from. With no --spec, the config has no model and tests the laws
     #[arg(short, long, value_name = "FILE")]
     openapi: Option<String>,
+    #[command(flatten)]
+    recording: RecordingOptions,
     /// The TLA+ module whose actions get a table each
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
@@ -60,13 +64,20 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let mut document = options.openapi.as_deref().map(|source| Document::load(source, None)).transpose()?;
+    let loader = options.recording.loader(options.base_url.as_ref());
+    let loaded = options.openapi.as_deref().map(|source| loader.load(source)).transpose()?;
+    let (mut document, inferred) = loaded.map(|it| (it.document, it.inferred)).unzip();
+    // The HAR file holds credentials, so the config names the document in its place.
+    let inferred = inferred.flatten().map(|it| format!("{it:#}\n"));
     if let Some(document) = &mut document {
         document.warnings.iter().for_each(|warning| terminal::warn(warning));
         document.retain(&options.include, &options.exclude)?;
         check_allowed(&options.allow_write, document.every_operation().map(|operation| &*operation.name))?;
     }
-    let settings = options.settings()?;
+    let mut settings = options.settings()?;
+    if inferred.is_some() {
+        settings.openapi = Some(INFERRED_DOCUMENT.to_owned());
+    }
     if let Some(document) = &mut document
         && settings.base_url.as_ref().is_some_and(|url| url.path() != "/")
     {
@@ -90,15 +101,21 @@ pub fn run(options: &Options) -> Result<Exit> {
             from_spec(&source, api.as_ref(), &settings)?
         }
         (None, Some(api)) => from_document(api, &settings),
-        (None, None) => return Err(Error::input("there is nothing to start from").fix("give --openapi or --spec")),
+        (None, None) => {
+            let fix = format!("give --openapi or --spec. {HOW_TO_RECORD}");
+            return Err(Error::input("there is nothing to start from").fix(fix));
+        }
     };
     scaffold.required.extend(options.has_secret_address().then(|| ADDRESS_VARIABLE.to_owned()));
-    let path = if options.out == Path::new(".") { CONFIG.into() } else { options.out.join(CONFIG) };
+    let place = |name: &str| if options.out == Path::new(".") { name.into() } else { options.out.join(name) };
+    let path = place(CONFIG);
     Config::parse(&path, scaffold.config.clone()).map_err(|error| {
         error.reworded(|cause| format!("the config would not load, so nothing is written: {cause}"))
     })?;
-    write_all(&options.out, &[(path.clone(), scaffold.config.as_str())], options.force)?;
-    say(format!("Wrote {}", printable(&path.to_string_lossy())));
+    let mut files = vec![(path, scaffold.config.as_str())];
+    files.extend(inferred.as_deref().map(|text| (place(INFERRED_DOCUMENT), text)));
+    write_all(&options.out, &files, options.force)?;
+    files.iter().for_each(|(path, _)| say(format!("Wrote {}", printable(&path.to_string_lossy()))));
     say_what_is_next(options, &scaffold);
     Ok(Exit::Clean)
 }
@@ -118,6 +135,8 @@ impl Options {
         Ok(Settings {
             base_url: self.base_url.clone(),
             openapi: openapi.transpose()?,
+            examples: self.recording.examples.as_deref().map(from_config).transpose()?,
+            har_origin: self.recording.har_origin.clone().filter(|_| self.recording.examples.is_some()),
             include: self.include.clone(),
             exclude: self.exclude.clone(),
             allow_writes: self.allow_write.clone(),

@@ -141,6 +141,10 @@ impl Origin {
             near.target.insert("openapi".to_owned(), portable.into());
         }
 
+        if let Some(origin) = settings.har_origin.as_ref().filter(|_| config.is_har_origin_replaced) {
+            anywhere.target.insert("har_origin".to_owned(), origin.as_str().into());
+            near.target.insert("har_origin".to_owned(), origin.as_str().into());
+        }
         let pins = section(&section(&whole, "target"), "pin");
         Ok(Self { from_the_folder: near, from_anywhere: anywhere, variables, pins })
     }

@@ -4,6 +4,7 @@ use base::error::{Exit, Result};
 use rand::SeedableRng;
 use serde_json::json;
 
+use super::shared_options::RecordingOptions;
 use crate::api::DataStyle;
 use crate::openapi::{Document, Operation};
 use crate::report::{say, terminal};
@@ -12,9 +13,11 @@ use crate::trace::{Fields, Json, Rng, hash_of};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tlafuzz sample --openapi api.yaml --include /orders --exclude DELETE")]
 pub struct Options {
-    /// The OpenAPI document: a file or a URL
+    /// The OpenAPI document or a HAR file: a file or a URL
     #[arg(long, short = 'o', value_name = "FILE")]
     openapi: String,
+    #[command(flatten)]
+    recording: RecordingOptions,
     /// The source of all chance
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -27,7 +30,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Exit> {
-    let mut document = Document::load(&options.openapi, None)?;
+    let mut document = options.recording.loader(None).load(&options.openapi)?.document;
     document.warnings.iter().for_each(|warning| terminal::warn(warning));
     document.retain(&options.include, &options.exclude)?;
     for operation in &document.operations {

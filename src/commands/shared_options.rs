@@ -7,11 +7,13 @@ use std::sync::{Arc, Mutex};
 use base::error::{Error, Result};
 use base::stop::Stop;
 use tla::EngineKind;
+use url::Url;
 
 use crate::config::{Config, Narrowing, Template};
 use crate::drivers::SharedTarget;
 use crate::drivers::http::Har;
 use crate::findings::{Finding, Policy, unfold};
+use crate::har::{HOW_TO_RECORD, Loader};
 use crate::results::{Minimums, Summary};
 use crate::run::{ModelChoice, Setup};
 use crate::store::read_json;
@@ -22,9 +24,11 @@ pub struct ConfigOptions {
     /// The config file [default: tlafuzz.toml]
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The OpenAPI document: a file or a URL [default: the config's]
+    /// The OpenAPI document or a HAR file: a file or a URL [default: the config's]
     #[arg(short, long, value_name = "FILE")]
     openapi: Option<String>,
+    #[command(flatten)]
+    recording: RecordingOptions,
     /// Call only the operations that match: /path, METHOD, a tag or an id. May be repeated
     #[arg(long, value_name = "FILTER")]
     include: Vec<String>,
@@ -42,6 +46,32 @@ pub struct ConfigOptions {
     other_user: Vec<String>,
 }
 
+#[derive(Default, clap::Args)]
+pub struct RecordingOptions {
+    /// A HAR file, whose requests are examples for the document's operations
+    #[arg(long, value_name = "FILE")]
+    pub examples: Option<PathBuf>,
+    /// Use the entries of a HAR file that go to this origin [default: the target's]
+    #[arg(long, value_name = "URL")]
+    pub har_origin: Option<String>,
+}
+
+impl RecordingOptions {
+    pub fn loader<'a>(&'a self, target: Option<&'a Url>) -> Loader<'a> {
+        Loader { ca_file: None, target, har_origin: self.har_origin.as_deref(), examples: self.examples.as_deref() }
+    }
+
+    fn apply(&self, config: &mut Config) {
+        if let Some(path) = &self.examples {
+            config.target.examples = Some(path.clone());
+        }
+        if let Some(origin) = &self.har_origin {
+            config.target.har_origin = Some(origin.clone());
+            config.is_har_origin_replaced = true;
+        }
+    }
+}
+
 impl ConfigOptions {
     /// The config with these flags applied. With a document, there need be no config file.
     pub fn load(&self) -> Result<Config> {
@@ -52,6 +82,10 @@ impl ConfigOptions {
         let default = Path::new("tlafuzz.toml");
         let mut config = match path {
             None if self.openapi.is_some() && !default.exists() => Config::parse(default, String::new())?,
+            None if !default.exists() => {
+                let fix = format!("name one with --config, give --openapi, or try `tlafuzz demo`. {HOW_TO_RECORD}");
+                return Err(Error::input("there is no config at tlafuzz.toml").fix(fix));
+            }
             path => Config::load(path.unwrap_or(default))?,
         };
         if let Some(source) = &self.openapi {
@@ -65,6 +99,7 @@ impl ConfigOptions {
                 file()?.to_string_lossy().into_owned()
             }));
         }
+        self.recording.apply(&mut config);
         self.add_actors(&mut config)?;
         config.narrow(Narrowing {
             include: self.include.clone(),

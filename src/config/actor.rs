@@ -1,14 +1,14 @@
 //! An actor: its headers, keys, cookies and ways to log in.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use base::error::Result;
 use reqwest::header::HeaderName;
 
-use super::compile::Compiler;
-use super::request::Request;
-use super::template::{Expr, Template};
+use super::compile::{COOKIES, Compiler, REQUEST};
+use super::login::{LoginStep, OAuth2};
+use super::target::Certificate;
+use super::template::{Expr, Template, is_helper};
 use super::value_types::{Any, Spanned, Text};
 use super::{raw, request};
 use crate::secrets;
@@ -19,17 +19,6 @@ pub enum KeyPlace {
     Header(HeaderName),
     Query(String),
     Cookie(String),
-}
-
-/// A client for the client credentials grant.
-pub struct OAuth2 {
-    pub span: Range<usize>,
-    pub token_url: Template,
-    /// Whether `token_url` is a path on the target.
-    pub is_on_target: bool,
-    pub client_id: Template,
-    pub client_secret: Template,
-    pub scope: Option<Template>,
 }
 
 pub(super) fn keys(compiler: &mut Compiler, raw: &raw::Actor) -> Result<Vec<(KeyPlace, Template)>> {
@@ -73,41 +62,16 @@ fn cookie(compiler: &Compiler, name: &Text) -> Result<KeyPlace> {
     }
 }
 
-impl OAuth2 {
-    pub(super) fn compile(compiler: &mut Compiler, actor: &raw::Actor) -> Result<Option<Self>> {
-        let Some(raw) = &actor.oauth2 else { return Ok(None) };
-        let (span, token_url) = (raw.token_url.span(), compiler.text(&raw.token_url)?);
-        if actor.login.is_some() || actor.basic.is_some() || actor.bearer.is_some() {
-            return Err(compiler.error(span, "an actor with `oauth2` cannot also have `login`, `basic` or `bearer`"));
-        }
-        let is_on_target = raw.token_url.get_ref().starts_with('/');
-        // No response may choose where the client's secret is sent.
-        let foreign = token_url.names().into_iter().find(|name| !["env", "port", "port2"].contains(&name.as_str()));
-        if let Some(name) = foreign
-            && !is_on_target
-        {
-            return Err(compiler
-                .error(span, format!("a whole `token_url` cannot depend on `{name}`"))
-                .fix("use only `env`, `port` and `port2`, or give a path on the target"));
-        }
-        Ok(Some(Self {
-            span,
-            token_url,
-            is_on_target,
-            client_id: compiler.text(&raw.client_id)?,
-            client_secret: compiler.text(&raw.client_secret)?,
-            scope: raw.scope.as_ref().map(|scope| compiler.text(scope)).transpose()?,
-        }))
-    }
-}
-
 #[derive(Default)]
 pub struct Actor {
     pub headers: Vec<(HeaderName, Template)>,
     /// The parts of `user:password`.
     pub basic: Vec<Template>,
     pub keys: Vec<(KeyPlace, Template)>,
-    pub login: Option<Request>,
+    pub certificate: Option<Certificate>,
+    /// Its headers read `request`, so they hold for one sending only.
+    pub signs: bool,
+    pub login: Vec<LoginStep>,
     pub oauth2: Option<OAuth2>,
     /// The seconds for which a login holds, from its response.
     pub expires_in: Option<Expr>,
@@ -119,7 +83,11 @@ pub struct Actor {
 impl Actor {
     pub fn has_credentials(&self) -> bool {
         let has_own = !(self.headers.is_empty() && self.basic.is_empty() && self.keys.is_empty());
-        has_own || self.login.is_some() || self.oauth2.is_some()
+        has_own || self.certificate.is_some() || self.logs_in()
+    }
+
+    pub fn logs_in(&self) -> bool {
+        !self.login.is_empty() || self.oauth2.is_some()
     }
 
     pub(super) fn compile(compiler: &mut Compiler, raw: &raw::Actor) -> Result<Self> {
@@ -129,10 +97,22 @@ impl Actor {
         let basic = raw.basic.as_ref().map_or(Ok(Vec::new()), |basic| credentials(compiler, basic))?;
         let oauth2 = OAuth2::compile(compiler, raw)?;
         let mut login_reads = compiler.used_since(mark);
-        let login = raw.login.as_ref().map(|login| Request::compile_short(compiler, login)).transpose()?;
-        login_reads.extend(login.iter().flat_map(|login| login.reads.clone()));
+        let login = raw.login.as_ref().map_or(Ok(Vec::new()), |login| LoginStep::compile_all(compiler, login))?;
+        let mut own = BTreeSet::from([COOKIES]);
+        for step in &login {
+            let reads = match step {
+                LoginStep::Request(request) => request.reads.clone(),
+                LoginStep::Command(command, _) => command.words.iter().flat_map(Template::names).collect(),
+            };
+            login_reads.extend(reads.into_iter().filter(|name| !own.contains(name.as_str()) && !is_helper(name)));
+            own.extend(step.saves().iter().map(|save| save.name.as_str()));
+        }
+        compiler.locals = vec![REQUEST.to_owned()];
         let (headers, keys) = (request::headers(compiler, &raw.headers)?, keys(compiler, raw)?);
-        let login_headers = login.iter().flat_map(|login| &login.headers);
+        compiler.locals.clear();
+        let mut templates = headers.iter().map(|(_, it)| it).chain(keys.iter().map(|(_, it)| it));
+        let signs = templates.any(|template| template.names().contains(REQUEST));
+        let login_headers = login.iter().filter_map(LoginStep::request).flat_map(|login| &login.headers);
         for (name, value) in headers.iter().chain(login_headers) {
             secrets::keep_actor_header(name.as_str(), value.literal());
         }
@@ -141,6 +121,8 @@ impl Actor {
             headers,
             basic,
             keys,
+            certificate: Certificate::compile(compiler, raw.cert_file.as_ref(), raw.key_file.as_ref())?,
+            signs,
             login,
             oauth2,
             login_reads,

@@ -18,6 +18,10 @@ use crate::secrets::keep_field;
 const BUILT_IN: [&str; 12] =
     ["status", "body", "headers", "first", "old", "sent", "ns", "env", "port", "port2", "data_dir", "tlafuzz"];
 
+/// These two give way to a saved name. Only an actor's headers and keys see `request`.
+pub const COOKIES: &str = "cookies";
+pub const REQUEST: &str = "request";
+
 pub fn is_built_in(name: &str) -> bool {
     BUILT_IN.contains(&name)
 }
@@ -172,7 +176,7 @@ impl<'a> Compiler<'a> {
     /// Gives the names of the tables, once every name used is known to be saved.
     pub fn finish(self) -> Result<Vec<String>> {
         for (name, span, locals) in &self.wanted {
-            if !self.saved.contains(name) && !BUILT_IN.contains(&name.as_str()) {
+            if !self.saved.contains(name) && !is_built_in(name) && name != COOKIES {
                 let known = locals.iter().chain(&self.saved).map(String::as_str).chain(BUILT_IN);
                 return Err(self
                     .error(span.clone(), format!("`{name}` is not a parameter, and nothing saves it"))

@@ -7,7 +7,8 @@ use super::source_text::ConfigFile;
 use super::value_types::Text;
 
 /// The keys of `[target]` that may be given anew.
-const OWN_KEYS: [&str; 7] = ["base_url", "actor", "reset", "openapi", "include", "exclude", "allow_writes"];
+const OWN_KEYS: [&str; 8] =
+    ["base_url", "actor", "reset", "openapi", "har_origin", "include", "exclude", "allow_writes"];
 
 pub fn extend(file: &mut ConfigFile, own: &mut raw::Config) -> Result<()> {
     let Some(named) = own.extends.take() else { return Ok(()) };
@@ -25,7 +26,7 @@ pub fn extend(file: &mut ConfigFile, own: &mut raw::Config) -> Result<()> {
             .error(further.span(), "a config that is extended cannot extend another")
             .fix("name that one directly"));
     }
-    let raw::Target { base_url, actor, reset, openapi, include, exclude, allow_writes, .. } =
+    let raw::Target { base_url, actor, reset, openapi, har_origin, include, exclude, allow_writes, .. } =
         std::mem::replace(&mut own.target, base.target);
     // The other paths of the target are from the other folder.
     let absolute = |source: Text| match std::path::absolute(file.beside(source.get_ref())) {
@@ -39,6 +40,7 @@ pub fn extend(file: &mut ConfigFile, own: &mut raw::Config) -> Result<()> {
     {
         *slot = value.or(slot.take());
     }
+    target.har_origin = har_origin.or(target.har_origin.take());
     target.reset = reset.or(target.reset.take());
     target.exclude.extend(exclude);
     for (slot, list) in [(&mut target.include, include), (&mut target.allow_writes, allow_writes)] {

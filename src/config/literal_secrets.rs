@@ -51,8 +51,9 @@ fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, found: &mut Vec<String>) 
             let is_header = path.contains(&"headers") && is_secret_header(&name.to_lowercase());
             let is_named =
                 path.len() > 2 && (is_secret_field(name) && name != "token_url" || is_header || name == "basic");
-            let may_hold_key =
-                path[0] != "actions" && !["openapi", "base_url", "token_url"].contains(&name) && !is_plain(path);
+            let may_hold_key = path[0] != "actions"
+                && !["openapi", "base_url", "token_url", "har_origin"].contains(&name)
+                && !is_plain(path);
             let words = text.split(|it: char| it.is_whitespace() || "\"'=:;,&".contains(it));
             found.extend(words.filter(|word| is_named || may_hold_key && looks_like_a_key(word)).map(str::to_owned));
         }

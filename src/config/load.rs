@@ -47,6 +47,8 @@ pub struct Config {
     pub environment_names: BTreeSet<String>,
     /// A flag has named the OpenAPI document.
     pub is_document_replaced: bool,
+    /// The same for the origin of a HAR file.
+    pub is_har_origin_replaced: bool,
     pub own_writes_only: bool,
     pub search: SearchSettings,
     pub explore: ExploreSettings,
@@ -129,6 +131,7 @@ impl Config {
             tables,
             environment_names,
             is_document_replaced: false,
+            is_har_origin_replaced: false,
             search: raw.fuzz,
             explore: raw.explore,
             detect: raw.detect,

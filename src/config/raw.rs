@@ -13,9 +13,11 @@ use super::cluster::ClusterTable;
 use super::detect_table::DetectSettings;
 use super::explore_table::{ExploreSettings, SignatureSettings};
 use super::fuzz_table::SearchSettings;
+use super::login::ClientAuth;
 use super::model_table::ModelSettings;
 use super::nodes::NodesTable;
 use super::source_text::ConfigFile;
+use super::target::HttpVersion;
 use super::value_types::{Any, ShortOr, Span, Spanned, Table, Text};
 use crate::trace::Kind;
 
@@ -107,8 +109,18 @@ pub struct Target {
     pub max_response_bytes: Option<usize>,
     /// PEM certificates, the only ones trusted.
     pub ca_file: Option<PathBuf>,
-    /// The OpenAPI document: a file, a URL, or a path on the target.
+    /// A PEM client certificate, for each request whose actor has none.
+    pub cert_file: Option<Text>,
+    /// Its private key. By default it is in the same file.
+    pub key_file: Option<Text>,
+    /// The version of HTTP.
+    pub http: HttpVersion,
+    /// The OpenAPI document or a HAR file: a file, a URL, or a path on the target.
     pub openapi: Option<Text>,
+    /// A HAR file, whose requests are examples for the document's operations.
+    pub examples: Option<PathBuf>,
+    /// The origin at which a HAR file was recorded. By default the target's.
+    pub har_origin: Option<String>,
     /// Call only the operations that match.
     pub include: Vec<String>,
     /// Never call the operations that match.
@@ -135,9 +147,9 @@ pub struct Actor {
     pub headers: Table<Any>,
     /// A user and a password.
     pub basic: Option<Any>,
-    /// Repeated on expiry and on a 401.
-    pub login: Option<ShortRequest>,
-    /// The seconds for which a login holds.
+    /// A request, a command, or a list of those. It is repeated on expiry and on a 401.
+    pub login: Option<Spanned<Login>>,
+    /// The seconds for which a login holds, or the time at which it ends.
     #[schemars(extend("default" = "body.expires_in"))]
     pub expires_in: Option<Text>,
     /// For a reset that ends sessions.
@@ -148,8 +160,12 @@ pub struct Actor {
     pub api_key: Option<Spanned<ApiKey>>,
     /// Name = value.
     pub cookies: Table<Any>,
-    /// The client credentials grant.
+    /// Gets a bearer token from an OAuth2 server.
     pub oauth2: Option<OAuth2>,
+    /// A PEM client certificate.
+    pub cert_file: Option<Text>,
+    /// Its private key. By default it is in the same file.
+    pub key_file: Option<Text>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -166,8 +182,15 @@ pub struct ApiKey {
 pub struct OAuth2 {
     pub token_url: Text,
     pub client_id: Text,
-    pub client_secret: Text,
+    pub client_secret: Option<Text>,
+    /// Where the id and secret are sent. By default the header, or the form if that is refused.
+    pub client_auth: Option<ClientAuth>,
     pub scope: Option<Text>,
+    /// For the password grant.
+    pub username: Option<Text>,
+    pub password: Option<Text>,
+    /// For the refresh grant.
+    pub refresh_token: Option<Text>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -316,6 +339,8 @@ pub struct Waiver {
 }
 
 pub type ShortRequest = Spanned<ShortOr<Request>>;
+
+pub type Login = ShortOr<Hook, Spanned<ShortOr<Hook>>>;
 
 pub type OneOrMany = ShortOr<Request, ShortRequest>;
 

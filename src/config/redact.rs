@@ -15,7 +15,8 @@ const PLAIN_TABLES: [&str; 5] = ["fuzz", "explore", "detect", "signature", "waiv
 /// Or if its path has one of these, and none of `PRIVATE_KEYS` before it.
 const PLAIN_KEYS: &str = "request actor params when ok refused until may_refuse reply expect expect_before expect_refused \
     assert save operator timeout every within ready_within rate recycle_every spare max_response_bytes include exclude \
-    allow_writes own_writes_only held_back ca_file expires_in login_every_trace sqlite spec cfg libraries engine internal restart";
+    allow_writes own_writes_only held_back ca_file expires_in login_every_trace sqlite spec cfg libraries engine internal restart \
+    http client_auth examples";
 /// The keys within these are the user's own, and so say nothing.
 const PRIVATE_KEYS: [&str; 8] = ["headers", "cookies", "env", "files", "json", "form", "query", "pin"];
 

@@ -5,13 +5,15 @@ use std::path::{Component, PathBuf};
 use std::time::Duration;
 
 use base::error::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::command::Command;
 use super::compile::Compiler;
 use super::request::{Request, Save};
 use super::reset::{Hooks, Reset};
 use super::template::{JsonTemplate, Template};
-use super::value_types::{ShortOr, Spanned};
+use super::value_types::{ShortOr, Spanned, Text};
 use super::{raw, request};
 
 pub struct TargetSettings {
@@ -34,14 +36,47 @@ pub struct TargetSettings {
     wants_spare: bool,
     pub max_response_bytes: usize,
     pub ca_file: Option<PathBuf>,
+    pub certificate: Option<Certificate>,
+    pub http: HttpVersion,
     /// A file, a URL, or a path on the target.
     pub openapi: Option<Template>,
+    /// A HAR file.
+    pub examples: Option<PathBuf>,
+    pub har_origin: Option<String>,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
     /// By the name of a parameter or field, which may follow an operation's name and a dot.
     pub pins: Vec<(String, JsonTemplate)>,
     /// The ids of the operations that may change old entities though no reset brings them back.
     pub allow_writes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+pub enum HttpVersion {
+    /// What TLS negotiates. Without TLS it is HTTP/1.1, unless the server speaks only HTTP/2.
+    #[default]
+    #[serde(rename = "auto")]
+    Auto,
+    #[serde(rename = "1.1")]
+    One,
+    #[serde(rename = "2")]
+    Two,
+}
+
+/// A client certificate.
+pub struct Certificate {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+}
+
+impl Certificate {
+    pub(super) fn compile(compiler: &Compiler, cert: Option<&Text>, key: Option<&Text>) -> Result<Option<Self>> {
+        let path = |text: &Text| compiler.beside_config(text.get_ref().as_ref());
+        match (cert, key) {
+            (None, Some(key)) => Err(compiler.error(key.span(), "`key_file` needs a `cert_file` beside it")),
+            _ => Ok(cert.map(|cert| Self { cert_file: path(cert), key_file: path(key.unwrap_or(cert)) })),
+        }
+    }
 }
 
 impl TargetSettings {
@@ -111,6 +146,10 @@ impl TargetSettings {
             wants_spare: raw.spare.unwrap_or(true),
             max_response_bytes: raw.max_response_bytes.unwrap_or(16 << 20),
             ca_file: raw.ca_file.as_ref().map(|path| compiler.beside_config(path)),
+            certificate: Certificate::compile(compiler, raw.cert_file.as_ref(), raw.key_file.as_ref())?,
+            http: raw.http,
+            examples: raw.examples.as_ref().map(|path| compiler.beside_config(path)),
+            har_origin: raw.har_origin.clone(),
             openapi: raw.openapi.as_ref().map(|source| compiler.text(source)).transpose()?,
             include: raw.include.clone(),
             exclude: raw.exclude.clone(),

@@ -157,6 +157,10 @@ impl Session<'_> {
                 }
             }
             self.expand(index, search, &node, &record, only);
+            if node.depth == 0 && only.is_none() && record.answer.class != Class::Unauthenticated {
+                let recorded = api.recorded_candidates(index, &node.candidate).into_iter().rev();
+                search.open.extend(recorded.map(|it| Node { depth: 1, ..Node::root(it) }));
+            }
             // A task that failed may have got halfway.
             if record.is_ok() && only.is_none() {
                 self.bench.restart()?;

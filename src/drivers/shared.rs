@@ -10,7 +10,7 @@ use base::stop::Stop;
 use base::threads::lock;
 use url::Url;
 
-use super::http::Har;
+use super::http::{Har, TokenServers};
 use super::waits::Waits;
 use crate::config::Config;
 use crate::openapi::Document;
@@ -30,6 +30,7 @@ pub struct SharedTarget {
     /// Where the first worker found the target.
     pub address: OnceLock<Url>,
     pub waits: Waits,
+    pub token_servers: TokenServers,
     pub har: Option<Arc<Mutex<Har>>>,
     #[cfg(test)]
     pub stand_in: Option<super::http::StandIn>,
@@ -46,6 +47,7 @@ impl SharedTarget {
             extra_env: Vec::new(),
             log_folder: None,
             waits: Waits::new(stop.clone()),
+            token_servers: TokenServers::default(),
             stop,
             is_offline: false,
             har: None,

@@ -28,27 +28,31 @@ pub struct Document {
     /// Those of OAuth2 that the requirements name.
     pub scopes: Vec<String>,
     pub warnings: Vec<String>,
+    /// It was made from a recording, so it promises nothing that a service could be blamed for breaking.
+    pub is_inferred: bool,
     /// What filters took out. Their paths must not pass for those of other operations.
     pub left_out: Vec<Operation>,
     /// The names of those among them that an `exclude` matches.
     pub excluded: Vec<Arc<str>>,
 }
 
-impl Document {
-    /// Reads a file, or an `http` or `https` URL.
-    pub fn load(source: &str, ca_file: Option<&Path>) -> Result<Self> {
-        if ["http://", "https://"].iter().any(|scheme| source.to_ascii_lowercase().starts_with(scheme)) {
-            let url =
-                Url::parse(source).map_err(|cause| Error::input(format!("the document's URL is bad: {cause}")))?;
-            // From here on they are masked, should the server repeat them.
-            mask_address(source);
-            return Self::parse(&files::read(&url, ca_file)?, &url, ca_file);
-        }
-        let text = base::text::read(source.as_ref())?;
-        let url = std::path::absolute(source).ok().and_then(|path| Url::from_file_path(path).ok());
-        Self::parse(&text, &url.ok_or_else(|| Error::input(format!("cannot tell the folder of {source}")))?, ca_file)
-    }
+/// The extension of `info` that marks a document as inferred.
+pub const INFERRED: &str = "x-inferred";
 
+/// The text of a file, or of an `http` or `https` URL, with its address.
+pub fn read_source(source: &str, ca_file: Option<&Path>) -> Result<(String, Url)> {
+    if ["http://", "https://"].iter().any(|scheme| source.to_ascii_lowercase().starts_with(scheme)) {
+        let url = Url::parse(source).map_err(|cause| Error::input(format!("the document's URL is bad: {cause}")))?;
+        // From here on they are masked, should the server repeat them.
+        mask_address(source);
+        return Ok((files::read(&url, ca_file)?, url));
+    }
+    let text = base::text::read(source.as_ref())?;
+    let url = std::path::absolute(source).ok().and_then(|path| Url::from_file_path(path).ok());
+    Ok((text, url.ok_or_else(|| Error::input(format!("cannot tell the folder of {source}")))?))
+}
+
+impl Document {
     /// `url` is where the text came from, and so where the files that it refers to are.
     pub fn parse(text: &str, url: &Url, ca_file: Option<&Path>) -> Result<Self> {
         let mut warnings = Vec::new();
@@ -86,6 +90,7 @@ impl Document {
             requirements,
             scopes,
             warnings,
+            is_inferred: root["info"][INFERRED] == true,
             left_out: Vec::new(),
             excluded: Vec::new(),
         })

@@ -6,8 +6,9 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use super::document::Document;
 use super::json::{entries, unquoted};
 use super::operation::{Body, Media, Operation, Place, Style, essence};
-use super::path_template;
 use super::path_template::Piece;
+use super::uploads::upload;
+use super::{path_template, xml};
 use crate::trace::{Input, Json, hash_of};
 
 const NOT_IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'{').add(b'}');
@@ -74,7 +75,7 @@ impl Document {
         if let Some(media) = &input.media {
             let (media, body) = body(operation.body.as_ref(), media, &input.body);
             wire.headers.push(("content-type".to_owned(), media));
-            wire.body = body.into_bytes();
+            wire.body = body;
         }
         wire
     }
@@ -138,40 +139,57 @@ fn pairs(name: &str, value: &Json, style: Style, escape: Escape) -> Vec<(String,
     }
 }
 
-/// The content type and the text of a body.
-fn body(declared: Option<&Body>, media: &str, value: &Json) -> (String, String) {
-    let style = |name: &str| {
-        let styled = declared.and_then(|body| body.styles.iter().find(|(field, _)| field == name));
-        styled.map_or(Style::Exploded, |(_, style)| *style)
-    };
-    let text = match Media::of(media) {
-        Media::Json => value.to_string(),
-        Media::Form if value.is_object() => {
-            assignments(entries(value).flat_map(|(name, field)| pairs(name, field, style(name), url_value)), "&")
+/// The content type and the bytes of a body.
+fn body(declared: Option<&Body>, media: &str, value: &Json) -> (String, Vec<u8>) {
+    let text = match (Media::of(media), declared) {
+        (_, Some(body)) if body.is_file && body.media == media && value.is_string() => {
+            return (media.to_owned(), upload(media, &unquoted(value)).content);
         }
-        Media::Multipart => {
-            // A boundary made from the content is the same each time, and is not in the content.
-            let boundary = format!("tlafuzz-{:016x}", hash_of(value));
-            let mut text = String::new();
-            for (name, field) in entries(value) {
-                let style = if field.is_object() { Style::Json } else { style(name) };
-                let more = if declared.is_some_and(|body| body.files.contains(name)) {
-                    "; filename=\"upload.txt\"\r\nContent-Type: application/octet-stream"
-                } else if field.is_object() || field[0].is_object() {
-                    "\r\nContent-Type: application/json"
-                } else {
-                    ""
-                };
-                for (name, content) in pairs(name, field, style, str::to_owned) {
-                    let name = utf8_percent_encode(&name, NOT_IN_QUOTES);
-                    text += &format!(
-                        "--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"{more}\r\n\r\n{content}\r\n"
-                    );
-                }
-            }
-            return (format!("{}; boundary={boundary}", essence(media)), format!("{text}--{boundary}--\r\n"));
+        (Media::Json, _) => value.to_string(),
+        (Media::Form, _) if value.is_object() => {
+            let field = |(name, field): (&String, &Json)| {
+                let (field, style) = styled(declared, name, field);
+                pairs(name, &field, style, url_value)
+            };
+            assignments(entries(value).flat_map(field), "&")
+        }
+        (Media::Multipart, _) => return multipart(declared, media, value),
+        // A text is an example that is XML already.
+        (Media::Xml, Some(body)) if !value.as_str().is_some_and(|it| it.trim_start().starts_with('<')) => {
+            xml::write(&body.schema, value)
         }
         _ => unquoted(value),
     };
-    (media.to_owned(), text)
+    (media.to_owned(), text.into_bytes())
+}
+
+/// A field of a form with the lists within it joined, and its own style.
+fn styled(declared: Option<&Body>, name: &str, field: &Json) -> (Json, Style) {
+    let styles = declared.and_then(|body| body.styles.iter().find(|(own, _)| own == name)?.1.split_first());
+    let (mut field, (own, inner)) = (field.clone(), styles.unwrap_or((&Style::Exploded, &[])));
+    join_within(&mut field, inner);
+    (field, *own)
+}
+
+fn multipart(declared: Option<&Body>, media: &str, value: &Json) -> (String, Vec<u8>) {
+    // A boundary made from the content is the same each time, and is not in the content.
+    let (boundary, mut bytes) = (format!("tlafuzz-{:016x}", hash_of(value)), Vec::new());
+    for (name, field) in entries(value) {
+        let (field, style) = styled(declared, name, field);
+        let file_type = declared.and_then(|body| Some(&body.files.iter().find(|(own, _)| own == name)?.1));
+        for (name, text) in pairs(name, &field, if field.is_object() { Style::Json } else { style }, str::to_owned) {
+            let (more, content) = match file_type.map(|media| (media, upload(media, &text))) {
+                Some((media, file)) => (format!("; filename=\"{}\"\r\nContent-Type: {media}", file.name), file.content),
+                None if field.is_object() || field[0].is_object() => {
+                    ("\r\nContent-Type: application/json".to_owned(), text.into_bytes())
+                }
+                None => (String::new(), text.into_bytes()),
+            };
+            let name = utf8_percent_encode(&name, NOT_IN_QUOTES);
+            let head = format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"{more}\r\n\r\n");
+            bytes.extend([head.as_bytes(), &content, b"\r\n"].concat());
+        }
+    }
+    bytes.extend(format!("--{boundary}--\r\n").bytes());
+    (format!("{}; boundary={boundary}", essence(media)), bytes)
 }

@@ -6,6 +6,8 @@ use reqwest::Method;
 
 use super::path_template::Route;
 use super::schema::Schema;
+use super::xml::XmlReplies;
+use crate::trace::Input;
 
 #[derive(Clone, Debug)]
 pub struct Operation {
@@ -26,6 +28,9 @@ pub struct Operation {
     pub route: Route,
     pub body: Option<Body>,
     pub replies: Vec<Reply>,
+    pub xml_replies: Option<XmlReplies>,
+    /// The requests to it that succeeded in a recording.
+    pub recorded: Vec<Input>,
     /// The media types of its successes, and then of its other responses. Empty if no success names one.
     pub produces: Vec<String>,
 }
@@ -77,7 +82,7 @@ impl Operation {
         (name, self.params.iter().find(|param| param.name == name))
     }
 
-    /// Prefers JSON, which is what can be judged. It has no `*/*` of ours, which makes some frameworks answer in HTML.
+    /// Prefers JSON, which is what can be checked against a schema. It has no `*/*` of ours, which makes some frameworks answer in HTML.
     pub fn accept(&self) -> Option<String> {
         let (json, others): (Vec<_>, Vec<_>) =
             self.produces.iter().cloned().partition(|it| Media::of(it) == Media::Json);
@@ -133,17 +138,21 @@ pub struct Body {
     pub media: String,
     pub schema: Schema,
     pub is_required: bool,
-    /// The fields of a form that have a style of their own.
-    pub styles: Vec<(String, Style)>,
-    /// The fields of a form that are uploads.
-    pub files: Vec<String>,
+    /// The fields of a form that have a style of their own: that of the field, and then those of the lists within it.
+    pub styles: Vec<(String, Vec<Style>)>,
+    /// The fields of a form that are uploads, each with its media type.
+    pub files: Vec<(String, String)>,
+    /// The whole body is an upload.
+    pub is_file: bool,
 }
 
-/// A response that has a schema for JSON.
+/// A response that has a schema for JSON or XML.
 #[derive(Clone, Debug)]
 pub struct Reply {
     pub status: String,
     pub media: String,
+    /// The schema may describe XML. In Swagger it serves for JSON too.
+    pub is_xml: bool,
     pub schema: Schema,
 }
 
@@ -153,6 +162,7 @@ pub enum Media {
     Json,
     Form,
     Multipart,
+    Xml,
     Text,
     Other,
 }
@@ -163,6 +173,7 @@ impl Media {
             "application/x-www-form-urlencoded" => Self::Form,
             media if media.ends_with("/json") || media.ends_with("+json") => Self::Json,
             media if media.starts_with("multipart/") => Self::Multipart,
+            media if media.ends_with("/xml") || media.ends_with("+xml") => Self::Xml,
             media if media.starts_with("text/") => Self::Text,
             _ => Self::Other,
         }

@@ -55,6 +55,7 @@ impl RunSettings {
         let base_url = setup.shared.base_url.as_ref().filter(|_| !setup.is_comparing());
         let document = setup.config.target.openapi.as_ref().and_then(|source| source.literal());
         let document = if setup.config.is_document_replaced { document } else { None };
+        let har_origin = setup.config.target.har_origin.as_ref().filter(|_| setup.config.is_har_origin_replaced);
         let is_model_left_out = (setup.catalog.generator().is_some()
             || setup.config.nodes.is_some() && setup.choice.is_unwanted)
             && (setup.config.model.spec.is_some()
@@ -63,6 +64,7 @@ impl RunSettings {
         let flags = [
             config.map(|path| format!(" -c {}", shell_word(path))),
             document.map(|source| format!(" --openapi {}", word(&mask_address(source)))),
+            har_origin.map(|origin| format!(" --har-origin {}", word(&mask_address(origin)))),
             setup.version_flags.clone(),
             base_url.map(|url| format!(" --base-url {}", word(&mask_address(url)))),
             Some(setup.config.header_flags.clone()),

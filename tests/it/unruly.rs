@@ -32,7 +32,11 @@ fn reading(answer: Answer) -> Project {
         for mut stream in listener.incoming().flatten().take(500) {
             std::thread::spawn(move || {
                 let head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-                if head.count() > 0 { answer(&mut stream) } else { Ok(()) }
+                match Vec::from_iter(head).first() {
+                    Some(line) if line.starts_with("OPTIONS") => whole(&mut stream, ""),
+                    Some(_) => answer(&mut stream),
+                    None => Ok(()),
+                }
             });
         }
     });

@@ -95,7 +95,7 @@ fn violate_param(param: &Param, input: &mut Input, rng: &mut Rng) -> Option<Stri
 
 fn violate_body(operation: &Operation, input: &mut Input, rng: &mut Rng) -> Option<String> {
     let (body, media) = (operation.body.as_ref()?, Media::of(input.media.as_ref()?));
-    if media == Media::Other {
+    if media == Media::Other || body.is_file {
         return None;
     }
     let (value, rule) = broken(&body.schema, &input.body, media != Media::Json, rng)?;
@@ -122,17 +122,26 @@ fn broken(schema: &Schema, value: &Json, is_text: bool, rng: &mut Rng) -> Option
             };
             validator.iter_errors(value).any(|error| !is_overlap(&error))
         };
-        // Text has no types, so its other reading must be refused too.
-        let mut reread = changed.clone();
-        if is_text && let Some(part) = reread.pointer_mut(&pointer) {
-            match part {
-                Json::Number(number) => *part = number.to_string().into(),
-                Json::String(text) => *part = serde_json::from_str(text).unwrap_or_else(|_| text.clone().into()),
-                _ => {}
-            }
-        }
-        (is_refused(&changed) && is_refused(&reread)).then_some((changed, rule))
+        let mut others = changed.pointer(&pointer).filter(|_| is_text).map(readings).unwrap_or_default().into_iter();
+        let is_refused_as = |reading: Json| {
+            let mut reread = changed.clone();
+            reread.pointer_mut(&pointer).map(|part| *part = reading).is_some() && is_refused(&reread)
+        };
+        (is_refused(&changed) && others.all(is_refused_as)).then_some((changed, rule))
     })
+}
+
+/// What else a value may be taken for once it is text, which has no types and shows no list of one.
+fn readings(value: &Json) -> Vec<Json> {
+    let typed = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Json::from(text));
+    let texts = match value {
+        Json::Object(_) => return Vec::new(),
+        Json::Array(items) => Vec::from_iter(items.iter().map(unquoted)),
+        scalar => unquoted(scalar).split(',').map(str::to_owned).collect(),
+    };
+    let whole = texts.join(",");
+    let (plain, read) = (texts.iter().cloned().collect(), texts.iter().map(|it| typed(it)).collect());
+    vec![typed(&whole), whole.into(), plain, read]
 }
 
 struct Change {

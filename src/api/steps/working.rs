@@ -1,11 +1,12 @@
 //! Varies the request that worked, for an operation whose generated data did not.
 
+use itertools::Itertools;
 use rand::RngExt;
 
 use crate::api::envelopes::pointer_to_fields;
 use crate::api::generate::violate;
 use crate::api::slots::put;
-use crate::api::{ApiMap, DataStyle};
+use crate::api::{ApiMap, Candidate, DataStyle, scalars};
 use crate::openapi::{entries, pointer_step};
 use crate::secrets::MASK;
 use crate::trace::{Input, Rng, WorkingRequest};
@@ -28,6 +29,22 @@ impl ApiMap {
             self.add_pinned(index, &mut input);
         }
         input
+    }
+
+    /// The requests that worked in a recording: first with new names and texts, and then just as they were.
+    pub fn recorded_candidates(&self, index: usize, refused: &Candidate) -> Vec<Candidate> {
+        let candidate = |(is_exact, recorded): (bool, &Input)| {
+            let mut input =
+                Input { path: refused.input.path.clone(), headers: refused.input.headers.clone(), ..recorded.clone() };
+            let is_fixed = |pointer: &String| {
+                let role = self.field(pointer.rsplit('/').next().unwrap_or_default());
+                !role.holds_ids && (is_exact || !role.is_identifying && role.text_rank.is_none())
+            };
+            let texts = scalars(&recorded.body, usize::MAX).into_iter().filter(|(_, it)| it.is_string());
+            input.fixed = texts.map(|(pointer, _)| format!("/body{pointer}")).filter(is_fixed).collect();
+            Candidate { input, ..refused.clone() }
+        };
+        [false, true].into_iter().cartesian_product(&self.operation(index).0.recorded).map(candidate).collect()
     }
 
     /// Gives each field that the config pins a place, which its value takes when the request is sent.

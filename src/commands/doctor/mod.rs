@@ -96,7 +96,7 @@ fn check_requests(runner: &Runner, record: &Record, called: &mut BTreeSet<Arc<st
         return;
     }
     let (document, base, mut doubts) = (&api.document, handle.base_url(), IndexSet::new());
-    let has_login = runner.setup.config.actors.values().any(|actor| actor.login.is_some() || actor.oauth2.is_some());
+    let has_login = runner.setup.config.actors.values().any(|actor| actor.logs_in());
     for (exchange, number) in call.attempt.exchanges.iter().zip(1..) {
         let request = &exchange.request;
         match document.describing(&request.method, &request.url, base) {

@@ -11,6 +11,7 @@ use minijinja::{Environment, Error, ErrorKind, Expression, State, Value};
 use rand::{RngExt, SeedableRng};
 
 use super::convert::{from_json, plain_text, to_json};
+use super::signing::{hmac_sha256, sha256, to_bytes};
 use crate::trace::{Json, Rng, hash_of};
 
 pub fn install(environment: &mut Environment<'static>) {
@@ -20,7 +21,7 @@ pub fn install(environment: &mut Environment<'static>) {
             environment.add_filter(stringify!($helper), $helper);
         )*};
     }
-    add!(fake, fresh, pinned, key_of, keys_of, b64encode, b64decode, each);
+    add!(fake, fresh, pinned, key_of, keys_of, b64encode, b64decode, each, extract, sha256, hmac_sha256, to_bytes);
 }
 
 pub fn invalid(detail: String) -> Error {
@@ -151,6 +152,16 @@ fn b64decode(value: Value) -> Result<Value, Error> {
     }
     let bytes = BASE64_STANDARD.decode(plain_text(&value)).map_err(|_| invalid(format!("{value:?} is not base64")))?;
     Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+/// The first group of a pattern's first match, or else the whole match. With no match it is undefined.
+fn extract(text: Value, pattern: &str) -> Result<Value, Error> {
+    let unreadable = |cause| Error::new(ErrorKind::UnknownFunction, format!("`{pattern}` is not a pattern: {cause}"));
+    let (pattern, text) = (regex::Regex::new(pattern).map_err(unreadable)?, plain_text(&text));
+    Ok(pattern
+        .captures(&text)
+        .and_then(|found| found.get(1).or(found.get(0)))
+        .map_or(Value::UNDEFINED, |it| it.as_str().into()))
 }
 
 /// What an expression that is evaluated within a template needs of that template's scope.

@@ -4,6 +4,7 @@ pub mod convert;
 pub mod environment_names;
 pub mod helpers;
 mod length_limit;
+mod signing;
 mod undefined;
 
 use std::collections::BTreeSet;

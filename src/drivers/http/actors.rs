@@ -1,7 +1,5 @@
 //! Sending a request as an actor, with its credentials and cookies.
 
-use std::time::Instant;
-
 use base::error::suggest;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, SET_COOKIE};
@@ -11,6 +9,7 @@ use super::credentials::{Cookies, add_bearer, add_cookies};
 use super::exchange::{Exchange, Outgoing};
 use super::login_state::Session;
 use super::render::header_value;
+use super::request_view::Stamp;
 use super::template_scope::Scope;
 use super::unsent_reason::Halt;
 use crate::config::{Actor, Request};
@@ -27,14 +26,24 @@ impl ApiClient {
 
     pub fn send_as(&mut self, actor: Option<&str>, outgoing: Outgoing, scope: &Scope) -> Result<Exchange, Halt> {
         let logged_in = actor.filter(|name| self.sessions.contains_key(*name)).map(|name| (name, outgoing.clone()));
-        let mut exchange = self.transmit(self.signed(actor, outgoing, scope)?)?;
+        let mut exchange = self.transmit_as(actor, outgoing, scope)?;
         if let (Some((name, again)), Some(401)) = (logged_in, exchange.status()) {
-            self.sessions.remove(name);
+            self.sessions.get_mut(name).into_iter().for_each(Session::expire);
             let scope = self.as_actor(actor, scope)?;
-            exchange = self.transmit(self.signed(actor, again, &scope)?)?;
+            exchange = self.transmit_as(actor, again, &scope)?;
         }
         self.keep_cookies(actor, &exchange);
         Ok(exchange)
+    }
+
+    /// A signature is made anew for each try, since a server may refuse an old time or a nonce that it has seen.
+    fn transmit_as(&mut self, actor: Option<&str>, outgoing: Outgoing, scope: &Scope) -> Result<Exchange, Halt> {
+        if actor.and_then(|name| self.config.actors.get(name)).is_some_and(|actor| actor.signs) {
+            let sign = |client: &Self| client.signed(actor, outgoing.clone(), scope);
+            self.transmit_with(sign(self)?, &|client, _| sign(client))
+        } else {
+            self.transmit(self.signed(actor, outgoing, scope)?)
+        }
     }
 
     /// Where the config has actors, nobody has no cookies: such a request is there to go without credentials.
@@ -61,14 +70,13 @@ impl ApiClient {
     pub fn as_actor(&mut self, actor: Option<&str>, scope: &Scope) -> Result<Scope, Halt> {
         let config = self.config.clone();
         let Some((name, actor)) = actor.and_then(|name| config.actors.get_key_value(name)) else {
-            return Ok(scope.clone());
+            return Ok(Scope { jar: self.jars.get("").cloned(), ..scope.clone() });
         };
-        let is_fresh = |session: &Session| session.renew_at.is_none_or(|at| Instant::now() < at);
-        if !self.sessions.get(name).is_some_and(is_fresh) {
+        if !self.sessions.get(name).is_some_and(Session::is_fresh) {
             self.renew_session(name, actor)?;
         }
         let private = self.sessions.get(name).map(|session| session.saved.clone());
-        Ok(Scope { private, names: self.names.clone(), ..scope.clone() })
+        Ok(Scope { private, jar: self.jars.get(name).cloned(), names: self.names.clone(), ..scope.clone() })
     }
 
     /// Adds the actor's credentials and cookies, and the document's `Accept`. The request's own headers win.
@@ -77,13 +85,24 @@ impl ApiClient {
         let operation =
             self.shared.document.get().and_then(|it| it.called(&outgoing.method, &outgoing.url, &self.base));
         headers.extend(operation.and_then(|it| Some((ACCEPT, it.accept()?.try_into().ok()?))));
+        outgoing.xml = operation.and_then(|it| it.xml_replies.clone());
         if let Some((name, actor)) = actor.and_then(|name| self.config.actors.get_key_value(name)) {
-            let scope = scope.value();
-            self.add_basic(actor, &scope, &mut headers)?;
-            cookies = self.add_keys(actor, &scope, &mut headers, &mut outgoing.url)?;
-            let token = self.sessions.get(name).and_then(|session| session.access_token.as_ref());
-            token.into_iter().try_for_each(|token| add_bearer(token, &mut headers))?;
-            self.render_headers(&actor.headers, &scope, &mut headers)?;
+            let stamp = actor.signs.then(Stamp::new);
+            let scope = |outgoing: &Outgoing, headers: &HeaderMap| {
+                Scope { request: stamp.as_ref().map(|it| it.view(outgoing, headers)), ..scope.clone() }.value()
+            };
+            let mut value = scope(&outgoing, &headers);
+            self.add_basic(actor, &value, &mut headers)?;
+            cookies = self.add_keys(actor, &value, &mut headers, &mut outgoing.url)?;
+            let token = self.sessions.get(name).and_then(|session| session.token.as_ref());
+            token.into_iter().try_for_each(|token| add_bearer(&token.access, &mut headers))?;
+            // A signature may cover the headers before it.
+            for header in actor.headers.chunks(1) {
+                if actor.signs {
+                    value = scope(&outgoing, &headers);
+                }
+                self.render_headers(header, &value, &mut headers)?;
+            }
             outgoing.actor = Some(name.as_str().into());
         }
         let kept = self.jars.get(actor.unwrap_or_default()).map(|jar| jar.for_url(&outgoing.url)).unwrap_or_default();

@@ -34,7 +34,8 @@ impl HttpDriver {
         let operation = api.zip(call.operation);
         let is_read = operation.map_or(call.is_safe(), |(api, index)| api.operation(index).1.is_read());
         let is_valid = |(api, index): (&ApiMap, usize)| {
-            call.step.input.as_ref().is_some_and(|input| api.operation(index).0.violations(input).is_empty())
+            !api.document.is_inferred
+                && call.step.input.as_ref().is_some_and(|input| api.operation(index).0.violations(input).is_empty())
                 && api.is_well_aimed(index, &call.step, inventory)
         };
         let mut requests = RequestCounts::default();

@@ -57,7 +57,7 @@ pub struct TraceState {
 impl ApiClient {
     pub fn new(config: Arc<Config>, shared: Arc<SharedTarget>, names: Arc<Names>) -> Result<Self> {
         let base = base_url(&config, &shared, &Scope { names: names.clone(), ..Scope::default() })?;
-        let http = Http::new(&config.target, base.scheme() == "https" || asks_for_tokens_by_https(&config, &names))?;
+        let http = Http::new(&config, base.scheme() == "https" || asks_for_tokens_by_https(&config, &names))?;
         #[cfg(test)]
         let http = http.with_stand_in(shared.stand_in.clone());
         let (sessions, jars, refused_logins, exchanges) = Default::default();

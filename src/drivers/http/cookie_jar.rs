@@ -1,24 +1,42 @@
 //! The cookies that the target has set for one actor.
 
+use std::sync::Arc;
+
 use cookie_store::{CookieStore, RawCookie};
 use reqwest::header::SET_COOKIE;
 use url::Url;
 
 use super::exchange::Exchange;
+use super::reply::Reply;
 
 #[derive(Clone, Default)]
-pub struct Jar(CookieStore);
+pub struct Jar(Arc<CookieStore>);
+
+impl std::fmt::Debug for Jar {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Jar")
+    }
+}
+
+/// The cookies that a response sets.
+pub fn set_by(reply: &Reply) -> impl Iterator<Item = RawCookie<'_>> {
+    reply.headers.get_all(SET_COOKIE).iter().filter_map(|line| RawCookie::parse(line.to_str().ok()?).ok())
+}
 
 impl Jar {
     pub fn keep(&mut self, exchange: &Exchange) {
-        let lines = exchange.reply.iter().flat_map(|reply| reply.headers.get_all(SET_COOKIE));
-        for mut cookie in lines.filter_map(|line| RawCookie::parse(line.to_str().ok()?).ok()) {
+        for mut cookie in exchange.reply.iter().flat_map(|reply| set_by(reply)) {
             // Only one origin is ever called, and a service under test seldom runs at its own domain or with TLS.
             cookie.unset_domain();
             cookie.set_secure(None);
             // The error says that it had expired, which removes an earlier one.
-            let _ = self.0.insert_raw(&cookie, &exchange.request.url);
+            let _ = Arc::make_mut(&mut self.0).insert_raw(&cookie, &exchange.request.url);
         }
+    }
+
+    /// Names and values, for any path.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter_unexpired().map(|cookie| cookie.name_value())
     }
 
     /// Names and values, those with the longest path first.

@@ -1,18 +1,14 @@
-//! Putting keys and cookies into a request, and asking for an OAuth2 token.
+//! Putting keys and cookies into a request.
 
 use base::text::url_value;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::Value;
-use reqwest::Method;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderMap};
+use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap};
 use url::Url;
 
 use super::client::ApiClient;
-use super::exchange::Outgoing;
 use super::render::header_value;
-use super::reply::Reply;
 use super::unsent_reason::Halt;
-use crate::config::{Actor, KeyPlace, OAuth2, Template};
+use crate::config::{Actor, KeyPlace};
 use crate::secrets;
 
 /// Names and values. A name may come twice, for two paths.
@@ -48,45 +44,6 @@ impl ApiClient {
         }
         Ok(cookies)
     }
-
-    /// RFC 6749, sections 2.3.1 and 4.4.2.
-    pub fn token_request(&self, client: &OAuth2, scope: &Value) -> Result<Outgoing, Halt> {
-        let text = |template: &Template| template.text(scope).map_err(|cause| self.halt(cause));
-        let (address, secret) = (text(&client.token_url)?, text(&client.client_secret)?);
-        secrets::keep(&secret);
-        let url = match client.is_on_target {
-            true => self.url(&address)?,
-            false => Url::parse(&address).ok().filter(is_plain).ok_or_else(|| {
-                let error = self.config.file.error(client.span.clone(), "this is not the address of a token endpoint");
-                error.fix("write a path on the target, or an http or https URL without credentials")
-            })?,
-        };
-        let pair = format!("{}:{}", url_value(&text(&client.client_id)?), url_value(&secret));
-        let mut body = "grant_type=client_credentials".to_owned();
-        if let Some(wanted) = &client.scope {
-            body += &format!("&scope={}", url_value(&text(wanted)?));
-        }
-        let mut headers = HeaderMap::new();
-        for (name, value) in [
-            (AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(pair)).as_str()),
-            (CONTENT_TYPE, "application/x-www-form-urlencoded"),
-            (ACCEPT, "application/json"),
-        ] {
-            headers.insert(&name, header_value(&name, value)?);
-        }
-        Ok(Outgoing { headers, body: body.into(), ..Outgoing::bare(Method::POST, url, self.config.target.timeout) })
-    }
-}
-
-fn is_plain(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none()
-}
-
-/// The bearer token in a token endpoint's answer.
-pub fn access_token(reply: &Reply) -> Option<String> {
-    let body: serde_json::Value = serde_json::from_slice(&reply.bytes).ok()?;
-    let is_bearer = body["token_type"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
-    body["access_token"].as_str().filter(|_| is_bearer && reply.is_success()).map(str::to_owned)
 }
 
 pub fn add_bearer(token: &str, headers: &mut HeaderMap) -> Result<(), Halt> {

@@ -11,6 +11,7 @@ use reqwest::header::HeaderMap;
 use url::Url;
 
 use super::reply::Reply;
+use crate::openapi::XmlReplies;
 use crate::secrets::{keep_header, keep_tokens_of, mask, mask_header};
 use crate::trace::Transcript;
 
@@ -25,11 +26,14 @@ pub struct Outgoing {
     pub listens_for: Option<Duration>,
     /// Whose credentials it carries.
     pub actor: Option<Arc<str>>,
+    /// What the document says of the XML that may come back.
+    pub xml: Option<XmlReplies>,
 }
 
 impl Outgoing {
     pub fn bare(method: Method, url: Url, timeout: Duration) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: Bytes::new(), timeout, listens_for: None, actor: None }
+        let (headers, body) = Default::default();
+        Self { method, url, headers, body, timeout, listens_for: None, actor: None, xml: None }
     }
 
     pub fn note_secrets(&self) {
@@ -41,8 +45,10 @@ impl Outgoing {
 pub enum TransportError {
     /// No connection was made, so the request was not sent.
     Unreachable(String),
-    /// The server's certificate is not trusted, or it does not speak TLS.
+    /// One side does not accept the other's certificate, or the server does not speak TLS.
     Tls(String),
+    /// The server's HTTP/2 layer has turned the request away, as for headers that are too long.
+    Rejected(String),
     TimedOut(Duration),
     /// The connection broke, or what came back was not HTTP.
     Lost(String),
@@ -54,6 +60,7 @@ impl Display for TransportError {
         match self {
             Self::Unreachable(cause) => write!(out, "no connection ({cause})"),
             Self::Tls(cause) => write!(out, "no TLS connection ({cause})"),
+            Self::Rejected(cause) => write!(out, "an error of HTTP/2 ({cause})"),
             Self::TimedOut(limit) => write!(out, "no whole response within {}", humantime::format_duration(*limit)),
             Self::Lost(cause) => write!(out, "no valid response ({cause})"),
             Self::TooLarge(limit) => write!(out, "a response larger than the limit of {limit} bytes"),

@@ -6,12 +6,13 @@ use base::error::Result;
 use reqwest::Method;
 
 use super::attempt::{Attempt, Sending};
-use super::exchange::{Exchange, Outgoing};
+use super::exchange::{Exchange, Outgoing, TransportError};
 use super::handle::Handle;
+use super::login_state::Session;
 use super::operations::OperationCall;
 use super::template_scope::Scope;
 use super::unsent_reason::Halt;
-use crate::config::Action;
+use crate::config::{Action, Actor};
 use crate::trace::{Failure, Flight, Kind, Step, mix};
 
 /// A step that is ready to go.
@@ -119,7 +120,7 @@ impl Handle {
         kill_at: Option<&Step>,
     ) -> Result<Option<Vec<(Duration, Exchange)>>> {
         match self
-            .open_connections(requests.len())
+            .open_connections(&requests)
             .and_then(|()| requests.iter().try_for_each(|_| self.client.wait_for_slot()))
         {
             Ok(()) => {}
@@ -138,7 +139,9 @@ impl Handle {
                 return Err(error);
             }
         }
-        Ok((!self.has_lost_target()?).then_some(flights))
+        // Such a request never got to the service.
+        let is_unsent = |it: &Exchange| matches!(it.reply, Err(TransportError::Tls(_) | TransportError::Rejected(_)));
+        Ok((!self.has_lost_target()? && !flights.iter().any(|(_, it)| is_unsent(it))).then_some(flights))
     }
 
     fn make_ready(&mut self, action: &Action, scope: &Scope) -> Result<(Option<String>, Outgoing), Halt> {
@@ -153,21 +156,19 @@ impl Handle {
     /// Alone, such a request would be sent again. Here it counts as not sent.
     fn turned_away(&mut self, actor: Option<&str>, exchange: &Exchange) -> Option<String> {
         let reply = exchange.reply.as_ref().ok()?;
-        let has_expired = reply.status == 401 && actor.is_some_and(|name| self.logs_in(name));
+        let logs_in = actor.and_then(|name| self.config.actors.get(name)).is_some_and(Actor::logs_in);
+        let has_expired = reply.status == 401 && logs_in;
         match actor {
-            Some(name) if has_expired => drop(self.client.sessions.remove(name)),
+            Some(name) if has_expired => self.client.sessions.get_mut(name).into_iter().for_each(Session::expire),
             actor => self.client.keep_cookies(actor, exchange),
         }
         (has_expired || reply.asks_to_wait()).then(|| exchange.in_a_line())
     }
 
-    fn logs_in(&self, name: &str) -> bool {
-        self.config.actors.get(name).is_some_and(|actor| actor.login.is_some() || actor.oauth2.is_some())
-    }
-
     /// A handshake would hold one member back, so harmless requests open the connections first.
-    fn open_connections(&mut self, count: usize) -> Result<(), Halt> {
-        if count < 2 || self.client.http.has_open(count) {
+    fn open_connections(&mut self, members: &[(Duration, Outgoing)]) -> Result<(), Halt> {
+        let count = members.len();
+        if count < 2 || self.client.http.has_open(members.iter().map(|(_, request)| request)) {
             return Ok(());
         }
         let ready = self
@@ -179,8 +180,11 @@ impl Handle {
         let harmless = ready
             .unwrap_or_else(|| Outgoing::bare(Method::OPTIONS, self.client.base.clone(), self.client.timeout(None)));
         (0..count).try_for_each(|_| self.client.wait_for_slot())?;
-        let flights = self.client.http.send_together(vec![(Duration::ZERO, harmless); count], None::<(_, fn())>);
+        // The actor chooses the certificate, and so the connection.
+        let requests = members.iter().map(|(_, it)| Outgoing { actor: it.actor.clone(), ..harmless.clone() });
+        let flights =
+            self.client.http.send_together(requests.map(|it| (Duration::ZERO, it)).collect(), None::<(_, fn())>);
         flights.iter().for_each(|(_, exchange)| self.client.note(exchange));
-        Ok(())
+        flights.iter().try_for_each(|(_, exchange)| self.client.check_transport(exchange).map(drop))
     }
 }

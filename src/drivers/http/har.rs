@@ -84,8 +84,9 @@ fn content(headers: &HeaderMap, bytes: &[u8]) -> Json {
 fn entry(start: SystemTime, Exchange { request, reply, duration }: &Exchange) -> Json {
     let (url, time, no_headers) = (mask(request.url.as_str()), duration.as_secs_f64() * 1000.0, HeaderMap::new());
     let query = url::form_urlencoded::parse(url.split_once('?').map_or("", |(_, query)| query).as_bytes());
+    let version = format!("{:?}", reply.as_ref().map(|it| it.version).unwrap_or_default());
     let mut sent = json!({
-        "method": request.method.as_str(), "url": url, "httpVersion": "HTTP/1.1", "cookies": [], "headers": headers(&request.headers),
+        "method": request.method.as_str(), "url": url, "httpVersion": version, "cookies": [], "headers": headers(&request.headers),
         "queryString": Json::from_iter(query.map(|(name, value)| json!({"name": name, "value": value}))),
         "headersSize": -1, "bodySize": request.body.len(),
     });
@@ -100,7 +101,7 @@ fn entry(start: SystemTime, Exchange { request, reply, duration }: &Exchange) ->
         "startedDateTime": humantime::format_rfc3339_millis(start).to_string(), "time": time, "request": sent,
         "response": {
             "status": status, "statusText": reply.as_ref().err().map(|it| mask(&it.to_string())).unwrap_or_default(),
-            "httpVersion": "HTTP/1.1", "cookies": [], "headers": headers(own), "content": content(own, bytes),
+            "httpVersion": version, "cookies": [], "headers": headers(own), "content": content(own, bytes),
             "redirectURL": location, "headersSize": -1, "bodySize": bytes.len(),
         },
         "cache": {}, "timings": {"send": 0, "wait": time, "receive": 0},

@@ -14,12 +14,39 @@ pub struct Session {
     /// Those of the login itself, which each trace starts with.
     pub cookies: Jar,
     pub renew_at: Option<Instant>,
-    pub access_token: Option<String>,
+    pub token: Option<Token>,
     /// Whether a server other than the target gave it.
     pub is_from_elsewhere: bool,
 }
 
+/// From an OAuth2 server.
+#[derive(Clone)]
+pub struct Token {
+    pub access: String,
+    pub refresh: Option<String>,
+    pub renew_at: Option<Instant>,
+}
+
+fn is_ahead(moment: Option<Instant>) -> bool {
+    moment.is_none_or(|at| Instant::now() < at)
+}
+
+impl Token {
+    pub fn is_fresh(&self) -> bool {
+        is_ahead(self.renew_at)
+    }
+}
+
 impl Session {
+    pub fn is_fresh(&self) -> bool {
+        is_ahead(self.renew_at)
+    }
+
+    /// For one that the target has refused. Its refresh token may still be good.
+    pub fn expire(&mut self) {
+        self.renew_at = Some(Instant::now());
+    }
+
     /// Makes what the login saved visible to a new trace.
     pub fn carry_into(&self, names: &mut Names) {
         names.apply(&self.writes);

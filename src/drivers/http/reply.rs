@@ -7,9 +7,11 @@ use base::text::count;
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use minijinja::Value;
+use reqwest::Version;
 use reqwest::header::HeaderMap;
 
 use crate::api::{Page, Usage};
+use crate::openapi::XmlReplies;
 use crate::trace::Json;
 
 /// A parsed value takes a hundred bytes or more, however short it is written.
@@ -20,13 +22,23 @@ pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
     pub bytes: Bytes,
+    pub version: Version,
+    pub xml: Option<XmlReplies>,
     body: OnceLock<Value>,
     json: OnceLock<Json>,
 }
 
 impl Reply {
     pub fn new(status: u16, headers: HeaderMap, bytes: Bytes) -> Self {
-        Self { status, headers, bytes, body: OnceLock::new(), json: OnceLock::new() }
+        Self {
+            status,
+            headers,
+            bytes,
+            version: Version::HTTP_11,
+            xml: None,
+            body: OnceLock::new(),
+            json: OnceLock::new(),
+        }
     }
 
     /// Text that declares its charset, or has a byte-order mark, becomes plain UTF-8.
@@ -58,12 +70,13 @@ impl Reply {
         self.bytes.len() > MOST_VALUES && is_nested && marks.nth(MOST_VALUES).is_some()
     }
 
-    /// How long the target asks us to stay away.
+    /// How long the target asks us to stay away. A date is by its own clock, which may differ from ours.
     pub fn retry_after(&self) -> Option<Duration> {
         let text = self.header("retry-after")?.trim();
+        let now = self.header("date").and_then(|it| httpdate::parse_http_date(it).ok()).unwrap_or_else(SystemTime::now);
         match text.parse() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-            Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
+            Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(now).unwrap_or_default()),
         }
     }
 
@@ -87,14 +100,14 @@ impl Reply {
         })
     }
 
-    /// Null for a body that is not JSON.
+    /// Null for a body that is neither JSON, nor XML that the document has a schema for.
     pub fn json(&self) -> &Json {
         self.json.get_or_init(|| {
             if self.has_too_many_values() {
-                Json::Null
-            } else {
-                serde_json::from_slice(&self.bytes).unwrap_or_default()
+                return Json::Null;
             }
+            let xml = || self.xml.as_ref()?.read(self.status, self.header("content-type")?, &self.bytes);
+            serde_json::from_slice(&self.bytes).ok().or_else(xml).unwrap_or_default()
         })
     }
 
@@ -120,4 +133,16 @@ impl Reply {
 
 pub fn parse_body(bytes: &[u8]) -> Value {
     serde_json::from_slice(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_retry_date_goes_by_the_servers_clock() {
+        let headers = [("date", "Mon, 01 Jan 2001 00:00:00 GMT"), ("retry-after", "Mon, 01 Jan 2001 00:00:07 GMT")];
+        let headers = headers.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        assert_eq!(Reply::new(429, headers.collect(), Bytes::new()).retry_after(), Some(Duration::from_secs(7)));
+    }
 }

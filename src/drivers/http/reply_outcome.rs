@@ -23,7 +23,7 @@ pub fn outcome(exchange: &Exchange, kind: RequestKind) -> Reading {
         Ok(reply) => reply.status,
         Err(TransportError::TimedOut(_)) => return Err(Failure::doubtful(Kind::Timeout, "", line())),
         Err(TransportError::TooLarge(_)) => return Err(Failure::new(Kind::UnexpectedResponse, "too large", line())),
-        Err(TransportError::Lost(_) | TransportError::Unreachable(_) | TransportError::Tls(_)) => {
+        Err(_) => {
             return Err(Failure::doubtful(Kind::UnexpectedResponse, "no response", line()));
         }
     };

@@ -10,7 +10,6 @@ use reqwest::Method;
 use super::base_url::base_url;
 use super::exchange::Outgoing;
 use super::handle::Handle;
-use super::reply::Reply;
 use super::template_scope;
 use super::template_scope::Scope;
 use super::unsent_reason::Halt;
@@ -41,11 +40,7 @@ impl Handle {
         }
         for (command, saves) in &config.target.prepare {
             let output = self.service.run(command, &self.client.plain_scope())?;
-            let mut scope = self.client.plain_scope();
-            scope.reply = Some(Arc::new(Reply::new(0, Default::default(), output.clone().into())));
-            ["stdout", "output"]
-                .into_iter()
-                .for_each(|name| Arc::make_mut(&mut scope.names).set(name, output.as_str()));
+            let scope = self.client.plain_scope().with_output(output);
             let writes = template_scope::writes(saves, &scope.value()).map_err(|cause| self.client.mistake(cause))?;
             template_scope::hide(&writes, keep_for_good);
             self.fixed.apply(&writes);

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
+use super::cookie_jar::{Jar, set_by};
 use super::reply::{Reply, parse_body};
-use crate::config::{Config, PINS, Save, Tape, Unrendered, from_json};
+use crate::config::{COOKIES, Config, PINS, REQUEST, Save, Tape, Unrendered, from_json};
 use crate::trace::Args;
 
 /// A small map that remembers the order of its last writes.
@@ -100,9 +102,27 @@ pub struct Scope {
     pub sent: Option<bytes::Bytes>,
     pub tape: Option<Arc<Tape>>,
     pub pins: Option<Pins>,
+    /// The actor's cookies.
+    pub jar: Option<Jar>,
+    /// The request that is being signed.
+    pub request: Option<Value>,
 }
 
 impl Scope {
+    /// For the saves of a command, which printed this.
+    pub fn with_output(mut self, output: String) -> Self {
+        for name in ["stdout", "output"] {
+            Arc::make_mut(&mut self.names).set(name, output.as_str());
+        }
+        Self { reply: Some(Arc::new(Reply::new(0, Default::default(), output.into()))), ..self }
+    }
+
+    fn cookies(&self) -> Value {
+        let kept = self.jar.iter().flat_map(Jar::all).map(|(name, value)| (Value::from(name), Value::from(value)));
+        let set = self.reply.iter().flat_map(|reply| set_by(reply)).map(|it| (it.name().into(), it.value().into()));
+        Value::from_pairs(kept.chain(set))
+    }
+
     pub fn value(&self) -> Value {
         Value::from_object(self.clone())
     }
@@ -112,9 +132,10 @@ fn reply_part(reply: &Reply, part: &str) -> Option<Value> {
     match part {
         "status" => Some(reply.status.into()),
         "body" => Some(reply.body().clone()),
-        "headers" => Some(Value::from_pairs(
-            reply.headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))),
-        )),
+        "headers" => Some(Value::from_pairs(reply.headers.keys().map(|name| {
+            let mut values = reply.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+            (name.as_str(), values.join(", "))
+        }))),
         _ => None,
     }
 }
@@ -139,7 +160,11 @@ impl Object for Scope {
             name => match self.args.as_ref().and_then(|args| args.get(name)) {
                 Some(serde_json::Value::String(text)) => Some(text.into()),
                 Some(arg) => Some(from_json(&tla::untagged(arg))),
-                None => self.private.as_ref().and_then(|names| names.get(key)).or_else(|| self.names.get(key)),
+                None => match self.private.as_ref().and_then(|names| names.get(key)).or_else(|| self.names.get(key)) {
+                    None if name == COOKIES => Some(self.cookies()),
+                    None if name == REQUEST => self.request.clone(),
+                    saved => saved,
+                },
             },
         }
     }

@@ -2,23 +2,27 @@
 
 use std::time::Duration;
 
-use base::error::Error;
 use base::threads::lock;
 
 use super::client::ApiClient;
 use super::exchange::{Exchange, Outgoing, TransportError};
 use super::unsent_reason::Halt;
-use crate::net::TRUSTING;
 
 const TRIES_WHEN_THROTTLED: u32 = 6;
 
+/// Readies a request to be sent once more.
+type Renew<'a> = &'a dyn Fn(&ApiClient, Outgoing) -> Result<Outgoing, Halt>;
+
 impl ApiClient {
     /// Sends within the rate limit. What asks for a wait counts as not sent, and is tried again after it.
-    pub fn transmit(&mut self, mut outgoing: Outgoing) -> Result<Exchange, Halt> {
-        outgoing.note_secrets();
+    pub fn transmit(&mut self, outgoing: Outgoing) -> Result<Exchange, Halt> {
+        self.transmit_with(outgoing, &|_, same| Ok(same))
+    }
+
+    pub fn transmit_with(&mut self, mut outgoing: Outgoing, renew: Renew) -> Result<Exchange, Halt> {
         for tries in 1..=TRIES_WHEN_THROTTLED {
             self.wait_for_slot()?;
-            let exchange = self.send_once(outgoing)?;
+            let exchange = self.send_once(if tries == 1 { outgoing } else { renew(self, outgoing)? }, renew)?;
             // A 503 that never clears is the operation's own. One from a member of a cluster may yet take effect.
             let is_last = tries == TRIES_WHEN_THROTTLED || self.config.cluster.is_some();
             if !exchange.asks_to_wait() || is_last && exchange.status() == Some(503) {
@@ -31,17 +35,14 @@ impl ApiClient {
     }
 
     /// Only a read is sent again, if it went into a connection that the server had closed.
-    fn send_once(&mut self, outgoing: Outgoing) -> Result<Exchange, Halt> {
+    fn send_once(&mut self, outgoing: Outgoing, renew: Renew) -> Result<Exchange, Halt> {
+        outgoing.note_secrets();
         let (exchange, was_stale) = self.shared.waits.for_response.time(|| self.http.send(outgoing));
         self.note(&exchange);
-        match &exchange.reply {
-            Err(TransportError::Tls(cause)) => {
-                let origin = exchange.request.url.origin().ascii_serialization();
-                Err(Error::unusable(format!("TLS to {origin} failed: {cause}")).fix(TRUSTING).into())
-            }
-            _ if was_stale && exchange.request.method.is_safe() => self.send_once(exchange.request),
-            _ => Ok(exchange),
+        if self.check_transport(&exchange)? || was_stale && exchange.request.method.is_safe() {
+            return self.send_once(renew(self, exchange.request)?, renew);
         }
+        Ok(exchange)
     }
 
     /// `usual` is for a response that does not say how long. While the target starts, the wait for it has its own pace.

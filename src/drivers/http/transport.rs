@@ -5,20 +5,23 @@
 //! reads have shown that reuse is safe.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base::error::Result;
 use futures_util::future::{join, join_all};
-use rustls::ClientConfig;
+use itertools::Itertools;
 use tokio::runtime::Runtime;
+use url::{Origin, Url};
 
-use super::connection::Connection;
+use super::client_tls::ClientTls;
+use super::connection::{Connection, Endpoint, Unanswered, greets_in_http2};
 use super::exchange::{Exchange, Outgoing, TransportError};
-use crate::config::TargetSettings;
+use super::reply::Reply;
+use crate::config::{Config, HttpVersion};
 use crate::net::{LONGEST_IDLE, runtime};
-use crate::tls::{Check, pem, trusting};
 
 /// How many reuses in a row must go well after the first that did not. It doubles with each later one.
 const PROBATION: u32 = 64;
@@ -31,42 +34,43 @@ pub struct Http {
     /// Declared before the runtime that they are registered with.
     idle: RefCell<Vec<Connection>>,
     runtime: Runtime,
-    tls: Arc<ClientConfig>,
+    pub tls: ClientTls,
+    version: HttpVersion,
+    /// The origins that have turned out to speak only HTTP/2, without TLS.
+    http2_origins: Vec<Origin>,
+    /// Where a response has come from.
+    answered: RefCell<HashSet<Endpoint>>,
     /// How many reuses must still go well, and how many did not.
     probation: (u32, u32),
     max_response_bytes: usize,
     /// How many responses in a row were not quick.
     slow: u32,
-    /// How many connections the last group used, and when.
-    open: (usize, Instant),
+    /// Where the connections of the last group led, and when.
+    open: (Vec<Endpoint>, Instant),
     #[cfg(test)]
     stand_in: Option<StandIn>,
 }
 
 /// A service in memory, which answers in the place of the network.
 #[cfg(test)]
-pub type StandIn = Arc<dyn Fn(Outgoing) -> futures_util::future::BoxFuture<'static, super::reply::Reply> + Send + Sync>;
+pub type StandIn = Arc<dyn Fn(Outgoing) -> futures_util::future::BoxFuture<'static, Reply> + Send + Sync>;
 
 /// An exchange with the time at which it began, counted from the release of its group.
 pub type Timed = (Duration, Exchange);
 
 impl Http {
-    pub fn new(target: &TargetSettings, is_https: bool) -> Result<Self> {
-        let trusted = match &target.ca_file {
-            Some(path) => pem(path)?,
-            None if is_https => rustls_native_certs::load_native_certs().certs,
-            None => Vec::new(),
-        };
-        let mut tls = trusting(trusted, Check::IssuerAndName)?.with_no_client_auth();
-        tls.alpn_protocols = vec![b"http/1.1".into()];
+    pub fn new(config: &Config, is_https: bool) -> Result<Self> {
         Ok(Self {
             idle: RefCell::default(),
             runtime: runtime()?,
-            tls: Arc::new(tls),
+            tls: ClientTls::new(config, is_https)?,
+            version: config.target.http,
+            http2_origins: Vec::new(),
+            answered: RefCell::default(),
             probation: (0, 0),
             slow: 0,
-            max_response_bytes: target.max_response_bytes,
-            open: (0, Instant::now()),
+            max_response_bytes: config.target.max_response_bytes,
+            open: (Vec::new(), Instant::now()),
             #[cfg(test)]
             stand_in: None,
         })
@@ -79,7 +83,27 @@ impl Http {
 
     pub fn drop_connections(&mut self) {
         self.idle.get_mut().clear();
-        self.open.0 = 0;
+        self.open.0.clear();
+    }
+
+    fn endpoint(&self, request: &Outgoing) -> Endpoint {
+        Endpoint::new(&request.url, self.tls.of(request.actor.as_deref()))
+    }
+
+    /// Whether any request like this one, to its origin and with its certificate, has got a response.
+    pub fn has_answered(&self, request: &Outgoing) -> bool {
+        self.answered.borrow().contains(&self.endpoint(request))
+    }
+
+    pub fn speaks_http2(&self, url: &Url, patience: Duration) -> bool {
+        self.runtime.block_on(async { tokio::time::timeout(patience, greets_in_http2(url)).await.unwrap_or(false) })
+    }
+
+    /// False if it was used already.
+    pub fn use_http2_for(&mut self, url: &Url) -> bool {
+        let is_new = !self.http2_origins.contains(&url.origin());
+        self.http2_origins.extend(is_new.then(|| url.origin()));
+        is_new
     }
 
     /// Also says whether the request was lost in a connection that had been kept alive.
@@ -96,10 +120,10 @@ impl Http {
     }
 
     fn kept_for(&self, request: &Outgoing) -> Option<Connection> {
-        let mut idle = self.idle.borrow_mut();
+        let (mut idle, identity) = (self.idle.borrow_mut(), self.tls.of(request.actor.as_deref()));
         let take = || {
             idle.iter()
-                .rposition(|it| self.may_pool(request) && it.leads_to(&request.url))
+                .rposition(|it| self.may_pool(request) && it.endpoint.is(&request.url, identity))
                 .map(|place| idle.remove(place))
         };
         std::iter::from_fn(take).find(Connection::is_usable)
@@ -120,8 +144,10 @@ impl Http {
     }
 
     /// Whether a group would gain nothing from connections that are opened for it.
-    pub fn has_open(&self, connections: usize) -> bool {
-        self.probation.0 > 0 || self.open.0 >= connections && self.open.1.elapsed() < LONGEST_IDLE / 2
+    pub fn has_open<'a>(&self, group: impl Iterator<Item = &'a Outgoing>) -> bool {
+        let is_open = |(endpoint, count)| self.open.0.iter().filter(|it| **it == endpoint).count() >= count;
+        let is_recent = self.open.1.elapsed() < LONGEST_IDLE / 2;
+        self.probation.0 > 0 || is_recent && group.map(|it| self.endpoint(it)).counts().into_iter().all(is_open)
     }
 
     /// Sends each request after its delay, and calls `meanwhile` after its own.
@@ -130,7 +156,8 @@ impl Http {
         requests: Vec<(Duration, Outgoing)>,
         meanwhile: Option<(Duration, impl FnOnce())>,
     ) -> Vec<Timed> {
-        let (count, release, http) = (requests.len(), Instant::now(), &*self);
+        let endpoints = requests.iter().map(|(_, request)| self.endpoint(request)).collect();
+        let (release, http) = (Instant::now(), &*self);
         let flights = join_all(requests.into_iter().map(async |(delay, request)| {
             wait_until(release + delay).await;
             let start = release.elapsed();
@@ -148,7 +175,7 @@ impl Http {
             }
         };
         let (timed, ()) = self.runtime.block_on(join(flights, interruption));
-        self.open = (count, Instant::now());
+        self.open = (endpoints, Instant::now());
         timed
     }
 
@@ -157,20 +184,40 @@ impl Http {
         let receive = async {
             #[cfg(test)]
             if let Some(service) = &self.stand_in {
+                self.answered.borrow_mut().insert(self.endpoint(&request));
                 return Ok(Arc::new(service(request.clone()).await));
             }
-            let mut connection = match kept {
-                Some(connection) => connection,
-                None => Box::pin(Connection::open(&request.url, &self.tls)).await?,
-            };
-            let reply = connection.send(&request, self.max_response_bytes, spin).await?;
-            self.idle.borrow_mut().extend(self.may_pool(&request).then_some(connection));
-            Ok(Arc::new(reply))
+            if let Some(mut connection) = kept {
+                match connection.send(&request, self.max_response_bytes, spin).await {
+                    // HTTP/2 says when a request was not looked at, as it is when a server retires the connection.
+                    Err(Unanswered::Unprocessed(_)) => {}
+                    reply => return self.keep(connection, &request, reply),
+                }
+            }
+            let is_http2 = self.version == HttpVersion::Two || self.http2_origins.contains(&request.url.origin());
+            let identity = self.tls.of(request.actor.as_deref());
+            let mut connection = Box::pin(Connection::open(&request.url, identity, is_http2)).await?;
+            let reply = Box::pin(connection.send(&request, self.max_response_bytes, spin)).await;
+            if reply.is_ok() {
+                self.answered.borrow_mut().insert(connection.endpoint.clone());
+            }
+            self.keep(connection, &request, reply)
         };
         let reply = tokio::time::timeout(request.timeout, pin!(receive))
             .await
             .unwrap_or(Err(TransportError::TimedOut(request.timeout)));
         Exchange { request, reply, duration: start.elapsed() }
+    }
+
+    fn keep(
+        &self,
+        connection: Connection,
+        request: &Outgoing,
+        reply: Result<Reply, Unanswered>,
+    ) -> Result<Arc<Reply>, TransportError> {
+        let reply = reply?;
+        self.idle.borrow_mut().extend(self.may_pool(request).then_some(connection));
+        Ok(Arc::new(reply))
     }
 }
 

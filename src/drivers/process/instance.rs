@@ -37,6 +37,11 @@ pub struct Service {
 impl Service {
     pub fn new(config: Arc<Config>, shared: Arc<SharedTarget>, name: &str) -> Self {
         let log = TargetLog::new(shared.log_folder.as_ref().map(|folder| folder.join(format!("target-{name}.log"))));
+        Self { log, ..Self::unlogged(config, shared) }
+    }
+
+    pub fn unlogged(config: Arc<Config>, shared: Arc<SharedTarget>) -> Self {
+        let log = TargetLog::new(None);
         Self { config, shared, process: None, data: None, scratch: None, log, is_deaf: false, survived: 0 }
     }
 

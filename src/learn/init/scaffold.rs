@@ -19,6 +19,8 @@ const PLACEHOLDER_URL: &str = "http://127.0.0.1:8080";
 pub struct Settings {
     pub base_url: Option<Url>,
     pub openapi: Option<String>,
+    pub examples: Option<String>,
+    pub har_origin: Option<String>,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
     pub allow_writes: Vec<String>,
@@ -118,8 +120,14 @@ fn target(settings: &Settings, api: Option<&ApiMap>, actor: Option<&str>, page: 
         verbatim(settings.base_url.as_ref().map_or(PLACEHOLDER_URL, Url::as_str).trim_end_matches('/')),
     );
     if let Some(openapi) = &settings.openapi {
-        page.note("Responses are checked against this document's schemas.");
+        page.note(match api.is_some_and(|api| api.document.is_inferred) {
+            true => "This document was inferred from recorded requests. Add the operations and fields that it lacks.",
+            false => "Responses are checked against this document's schemas.",
+        });
         page.set("openapi", openapi.as_str());
+    }
+    for (key, value) in [("examples", &settings.examples), ("har_origin", &settings.har_origin)] {
+        value.iter().for_each(|value| page.set(key, value.as_str()));
     }
     for (key, filters) in
         [("include", &settings.include), ("exclude", &settings.exclude), ("allow_writes", &settings.allow_writes)]

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::yaml_json::parse;
 use crate::net::{TRUSTING, client_trusting, direct_client, root_cause, runtime};
-use crate::openapi::json::unquoted;
+use crate::openapi::json::{entries, unquoted};
 use crate::openapi::patterns;
 use crate::tls::{is_tls_error, pem};
 use crate::trace::Json;
@@ -21,11 +21,29 @@ const MAX_TOTAL_BYTES: usize = 2 * MAX_FILE_BYTES as usize;
 const MAX_HOPS: usize = 32;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The keywords whose value may be a boolean, and is never a text.
+const FLAGS: [&str; 12] = [
+    "required",
+    "nullable",
+    "x-nullable",
+    "readOnly",
+    "writeOnly",
+    "explode",
+    "uniqueItems",
+    "additionalProperties",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "attribute",
+    "wrapped",
+];
+
 pub struct Tree {
     /// A list of the files. Each `$ref` in them is a JSON pointer into this list.
     files: Json,
     /// Where its references lead.
     pub targets: IndexSet<String>,
+    /// Those of the files, without their extensions.
+    file_names: Vec<String>,
 }
 
 impl std::fmt::Debug for Tree {
@@ -37,7 +55,7 @@ impl std::fmt::Debug for Tree {
 impl Tree {
     pub fn gather(text: &str, url: &Url, ca_file: Option<&Path>, warnings: &mut Vec<String>) -> Result<Self> {
         let mut gathering = Gathering { urls: vec![url.clone()], references: Vec::new(), warnings };
-        let mut files = vec![parse(text, &shown(url))?];
+        let mut files = vec![parse(text, &shown(url), gathering.warnings)?];
         gathering.visit(&mut files[0], 0, &mut String::new());
         let mut bytes = text.len();
         while let Some(url) = gathering.urls.get(files.len()).cloned() {
@@ -47,12 +65,14 @@ impl Tree {
             }
             let file = read_part(&url, ca_file)
                 .inspect(|text| bytes += text.len())
-                .and_then(|text| parse(&text, &shown(&url)));
+                .and_then(|text| parse(&text, &shown(&url), gathering.warnings));
             let mut file = file.inspect_err(|error| gathering.warnings.push(error.to_string())).unwrap_or_default();
             gathering.visit(&mut file, files.len(), &mut String::new());
             files.push(file);
         }
-        let mut tree = Self { files: files.into(), targets: IndexSet::new() };
+        let stem = |url: &Url| Path::new(url.path()).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let file_names = gathering.urls.iter().map(stem).collect();
+        let mut tree = Self { files: files.into(), targets: IndexSet::new(), file_names };
         tree.targets = gathering
             .references
             .iter()
@@ -71,6 +91,20 @@ impl Tree {
 
     pub fn at(&self, pointer: &str) -> Option<&Json> {
         self.files.pointer(pointer).filter(|node| !node.is_null())
+    }
+
+    /// The name of the schema at a pointer. One in another file goes by the name under which the document lists it.
+    pub fn name_of<'a>(&'a self, pointer: &'a str) -> Option<&'a str> {
+        let (file, last) = pointer.rsplit_once('/')?;
+        let listed = || {
+            let schemas = self.root().get("definitions").unwrap_or(&self.root()["components"]["schemas"]);
+            entries(self.follow(schemas)).find(|(_, it)| it["$ref"] == pointer).map(|(name, _)| name.as_str())
+        };
+        match file {
+            _ if pointer.starts_with("/0/") => Some(last),
+            "" => listed().or_else(|| Some(self.file_names.get(last.parse::<usize>().ok()?)?.as_str())),
+            _ => listed().or(Some(last)),
+        }
     }
 
     /// The node itself or what it refers to: null if that is nothing.
@@ -135,6 +169,13 @@ impl Gathering<'_> {
                             let (place, pattern) = (self.place(file, place), clip(pattern, 80));
                             self.warnings.push(format!("{place}: values may not match the pattern `{pattern}`"));
                         }
+                        (key, value)
+                            if !has_free_names
+                                && FLAGS.contains(&key)
+                                && let Some(flag) = flag_in(value) =>
+                        {
+                            *value = flag.into();
+                        }
                         ("example" | "default" | "enum" | "const" | "value", _) if !has_free_names => {}
                         (_, value) => {
                             place.push('/');
@@ -175,6 +216,15 @@ impl Gathering<'_> {
         let pointer = format!("/{index}{slash}{}", percent_decode_str(fragment).decode_utf8_lossy());
         self.references.push((pointer.clone(), format!("{said} leads nowhere")));
         pointer
+    }
+}
+
+/// YAML 1.1 reads `yes` and `off` as booleans, and people put quotes around `true`.
+fn flag_in(value: &Json) -> Option<bool> {
+    match &*value.as_str()?.to_ascii_lowercase() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
     }
 }
 

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Method, Url};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::files::Tree;
@@ -16,7 +17,9 @@ use crate::openapi::json::{entries, members, unquoted};
 use crate::openapi::operation::{Body, Media, Operation, Param, Place, Reply, Scheme, Style, essence};
 use crate::openapi::path_template::{self, Piece, Route};
 use crate::openapi::schema::{Definitions, Direction, Schema};
-use crate::trace::{Fields, Json};
+use crate::openapi::uploads::{ANY_FILE, upload_type};
+use crate::openapi::xml::XmlReplies;
+use crate::trace::{Fields, Input, Json};
 
 pub const METHODS: [Method; 9] = [
     Method::GET,
@@ -29,6 +32,9 @@ pub const METHODS: [Method; 9] = [
     Method::TRACE,
     Method::QUERY,
 ];
+
+/// The extension of an operation that lists its recorded requests.
+pub const RECORDED: &str = "x-recorded";
 
 /// Headers that belong to the actor or to the transport.
 const RESERVED_HEADERS: &str = "authorization proxy-authorization cookie content-type accept host content-length \
@@ -152,6 +158,8 @@ impl Reader<'_> {
         }) {
             warn("its `requestBody` has no schema: that belongs under `schema`");
         }
+        let is_xml = members(self.inherited(node, "produces")).iter().any(|it| Media::of(&unquoted(it)) == Media::Xml);
+        let replies = Vec::from_iter(responses.iter().flat_map(|(status, it)| self.replies(status, it, is_xml)));
         let server = [node, item].into_iter().find_map(|owner| owner["servers"].get(0));
         Operation {
             name: name.into(),
@@ -163,12 +171,20 @@ impl Reader<'_> {
             params,
             statuses: responses.iter().map(|(status, _)| status.clone()).collect(),
             links: links.map(|(_, node)| link(self.tree.follow(node))).collect(),
-            is_secured: !security.is_empty() && security.iter().all(|choice| entries(choice).next().is_some()),
+            is_secured: !security.is_empty() && security.iter().all(|choice| self.needs_credentials(choice)),
             route: Route::new(path),
             body: self.body(request).or_else(|| self.swagger_body(node, &declared)),
-            replies: responses.iter().flat_map(|(status, response)| self.replies(status, response)).collect(),
+            xml_replies: XmlReplies::among(&replies),
+            replies,
+            recorded: members(&node[RECORDED]).iter().filter_map(|it| Input::deserialize(it).ok()).collect(),
             produces: self.produces(node, &responses),
         }
+    }
+
+    /// A client certificate belongs to the connection, so a request with no actor may have one too.
+    fn needs_credentials(&self, choice: &Json) -> bool {
+        let schemes = &self.tree.root()["components"]["securitySchemes"];
+        entries(choice).any(|(name, _)| self.tree.follow(&schemes[name])["type"] != "mutualTLS")
     }
 
     fn inherited<'a>(&'a self, node: &'a Json, key: &str) -> &'a Json {
@@ -188,8 +204,6 @@ impl Reader<'_> {
         let schema = holder.get("schema").unwrap_or(holder);
         let resolved = self.tree.follow(schema);
         let is_json = content.is_some_and(|(media, _)| Media::of(media) == Media::Json);
-        let lists_within =
-            std::iter::successors(node.get("items"), |it| it.get("items")).take_while(|it| it["type"] == "array");
         let description = unquoted(&node["description"]).to_lowercase();
         let says = |word: &str| description.split(|it: char| !it.is_alphabetic()).any(|own| own == word);
         Param {
@@ -204,8 +218,13 @@ impl Reader<'_> {
             description: unquoted(&node["description"]),
             schema: self.request_schema(schema, holder),
             style: if is_json { Style::Json } else { self.style(node, place) },
-            inner_styles: lists_within.map(|items| self.style(items, place)).collect(),
+            inner_styles: self.inner_styles(node, place),
         }
+    }
+
+    fn inner_styles(&self, node: &Json, place: Place) -> Vec<Style> {
+        let items = std::iter::successors(node.get("items"), |it| it.get("items"));
+        items.take_while(|it| it["type"] == "array").map(|it| self.style(it, place)).collect()
     }
 
     fn style(&self, node: &Json, place: Place) -> Style {
@@ -242,35 +261,42 @@ impl Reader<'_> {
             .map(|(name, node)| {
                 let is_json = node["contentType"].as_str().is_some_and(|it| Media::of(it) == Media::Json)
                     && node.get("style").is_none();
-                (
-                    name.clone(),
-                    if is_json && Media::of(&media) == Media::Form {
-                        Style::Json
-                    } else {
-                        self.style(node, Place::Query)
-                    },
-                )
+                let is_json = is_json && Media::of(&media) == Media::Form;
+                (name.clone(), vec![if is_json { Style::Json } else { self.style(node, Place::Query) }])
             })
             .collect();
         Some(Body {
+            is_file: self.is_file(&media, &content["schema"]),
             media,
             schema: self.request_schema(&content["schema"], content),
             is_required: node["required"] == true,
             styles: styled,
-            files: self.files(&content["schema"]),
+            files: self.files(&content["schema"], &content["encoding"]),
         })
     }
 
-    fn files(&self, schema: &Json) -> Vec<String> {
+    /// OpenAPI 3.1 gives a file no schema.
+    fn is_file(&self, media: &str, schema: &Json) -> bool {
+        let kind = Media::of(media);
+        kind == Media::Other || kind >= Media::Xml && (schema.is_null() || is_binary(self.tree.follow(schema)))
+    }
+
+    /// Each with its media type.
+    fn files(&self, schema: &Json, encoding: &Json) -> Vec<(String, String)> {
         let schema = self.tree.follow(schema);
         let parts = members(&schema["allOf"]).iter().map(|part| self.tree.follow(part)).chain([schema]);
-        let is_file = |node: &Json| {
-            node["type"] == "file" || node["format"] == "binary" || node.get("contentMediaType").is_some()
+        let file = |(name, node): (&String, &Json)| {
+            let node = self.tree.follow(node);
+            // An optional file is a choice between a file and null.
+            let branches = ["anyOf", "oneOf"].iter().flat_map(|key| members(&node[key])).map(|it| self.tree.follow(it));
+            let mut forms = [node].into_iter().chain(branches).flat_map(|it| [it, self.tree.follow(&it["items"])]);
+            let (binary, encoded) = (forms.find(|it| is_binary(it)), encoding[name]["contentType"].as_str());
+            let media =
+                upload_type(encoded.or(binary.and_then(|it| it["contentMediaType"].as_str())).unwrap_or(ANY_FILE));
+            let is_untyped = node.get("type").is_none() && encoded.is_some() && Media::of(&media) == Media::Other;
+            (binary.is_some() || is_untyped).then(|| (name.clone(), media))
         };
-        let fields =
-            parts.flat_map(|part| entries(&part["properties"])).map(|(name, node)| (name, self.tree.follow(node)));
-        let files = fields.filter(|(_, node)| is_file(node) || is_file(self.tree.follow(&node["items"])));
-        files.map(|(name, _)| name.clone()).collect()
+        parts.flat_map(|part| entries(&part["properties"])).filter_map(file).collect()
     }
 
     fn swagger_body(&self, node: &Json, declared: &IndexMap<(String, String), &Json>) -> Option<Body> {
@@ -278,38 +304,43 @@ impl Reader<'_> {
         let offers: Vec<_> =
             members(self.inherited(node, "consumes")).iter().map(|media| concrete(&unquoted(media))).collect();
         if let Some((_, param)) = at("body").next_back() {
+            let media = offers.into_iter().min_by_key(|media| preference(media)).unwrap_or_else(|| concrete("*/*"));
             return Some(Body {
-                media: offers.into_iter().min_by_key(|media| preference(media)).unwrap_or_else(|| concrete("*/*")),
+                is_file: self.is_file(&media, &param["schema"]),
+                media,
                 schema: self.request_schema(&param["schema"], param),
                 is_required: param["required"] == true,
                 styles: Vec::new(),
-                files: self.files(&param["schema"]),
+                files: self.files(&param["schema"], &Json::Null),
             });
         }
         at("formData").next()?;
         let properties: Fields = at("formData").map(|((name, _), param)| (name.clone(), (*param).clone())).collect();
         let required: Vec<_> = properties.keys().filter(|name| properties[*name]["required"] == true).collect();
         let schema = json!({"type": "object", "properties": properties, "required": required});
-        let files = self.files(&schema);
+        let files = self.files(&schema, &Json::Null);
+        let styles = |param| [vec![self.style(param, Place::Query)], self.inner_styles(param, Place::Query)].concat();
         let is_offered = |kind: Media| offers.iter().any(|media| Media::of(media) == kind);
         let is_multipart = !files.is_empty() || is_offered(Media::Multipart) && !is_offered(Media::Form);
         Some(Body {
             media: if is_multipart { "multipart/form-data" } else { "application/x-www-form-urlencoded" }.to_owned(),
             schema: self.request_schema(&schema, &Json::Null),
             is_required: !required.is_empty(),
-            styles: properties.iter().map(|(name, param)| (name.clone(), self.style(param, Place::Query))).collect(),
+            styles: properties.iter().map(|(name, param)| (name.clone(), styles(param))).collect(),
             files,
+            is_file: false,
         })
     }
 
-    fn replies(&self, status: &str, response: &Json) -> Vec<Reply> {
+    /// Those for JSON come first. `may_be_xml` is for Swagger, whose one schema serves every media type.
+    fn replies(&self, status: &str, response: &Json, may_be_xml: bool) -> Vec<Reply> {
         let offers = entries(&response["content"]).map(|(media, content)| (essence(media), content));
-        let offers = offers.chain([("*/*".to_owned(), response)]);
-        let replies =
-            offers.filter(|(media, _)| Media::of(&concrete(media)) == Media::Json).filter_map(|(media, holder)| {
-                let schema = Schema::new(&self.responses, holder.get("schema")?.clone(), Vec::new());
-                Some(Reply { status: status.to_owned(), media, schema })
-            });
+        let offers = offers.chain([("*/*".to_owned(), response)]).map(|it| (Media::of(&concrete(&it.0)), it));
+        let offers = offers.filter(|(kind, _)| matches!(kind, Media::Json | Media::Xml)).sorted_by_key(|it| it.0);
+        let replies = offers.filter_map(|(kind, (media, holder))| {
+            let schema = Schema::new(&self.responses, holder.get("schema")?.clone(), Vec::new());
+            Some(Reply { status: status.to_owned(), media, is_xml: kind == Media::Xml || may_be_xml, schema })
+        });
         replies.collect()
     }
 
@@ -333,10 +364,14 @@ fn concrete(media: &str) -> String {
         "*/*" | "application/*" | "application/*+json" | "" => "application/json",
         "text/*" => "text/plain",
         "multipart/*" => "multipart/form-data",
-        _ if media.contains("/*") || HeaderValue::from_str(media).is_err() => "application/octet-stream",
+        _ if media.contains("/*") || HeaderValue::from_str(media).is_err() => return upload_type(media),
         _ => media,
     }
     .to_owned()
+}
+
+fn is_binary(schema: &Json) -> bool {
+    schema["type"] == "file" || schema["format"] == "binary" || schema.get("contentMediaType").is_some()
 }
 
 fn preference(media: &str) -> (Media, bool) {

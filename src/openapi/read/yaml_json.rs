@@ -1,11 +1,12 @@
 //! From the text of one file, JSON or YAML, to its data.
 
 use base::error::{Error, Result};
-use base::text::count;
+use base::text::{clip, count};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
 
+use crate::openapi::json::{entries, members, unquoted};
 use crate::trace::{Fields, Json};
 
 /// The limit of `serde_json`, which YAML shares.
@@ -16,10 +17,44 @@ const MAX_NODES: usize = 3_000_000;
 const VALUE_KEYS: [&str; 4] = ["enum", "const", "default", "example"];
 /// Stands for a number there, with its place in the text, until that type is known.
 const WRITTEN: &str = "\0written";
+/// Lists the keys of an object that were written again, each with the value that it had.
+const REPEATED: &str = "\0repeated";
 const MAX_ALIASED_EVENTS: usize = 250_000;
 
 /// `name` is the file's, for errors.
-pub fn parse(text: &str, name: &str) -> Result<Json> {
+pub fn parse(text: &str, name: &str, warnings: &mut Vec<String>) -> Result<Json> {
+    let mut document = parse_with_repeats(text, name)?;
+    settle_repeats(&mut document, &mut format!("{name}#"), warnings);
+    Ok(document)
+}
+
+/// Of a key that is written twice the last counts, with a warning. A path keeps the operations of both.
+fn settle_repeats(node: &mut Json, place: &mut String, warnings: &mut Vec<String>) {
+    let length = place.len();
+    match node {
+        Json::Object(fields) => {
+            let repeats = fields.shift_remove(REPEATED).unwrap_or_default();
+            for (key, earlier) in members(&repeats).iter().map(|it| (unquoted(&it[0]), &it[1])) {
+                let is_path = place.ends_with("#/paths");
+                let later = fields.get_mut(&key).and_then(Json::as_object_mut).filter(|_| is_path);
+                let consequence = if later.is_some() { "its operations are joined" } else { "only the last counts" };
+                warnings.push(format!("{place}: `{}` is written twice, so {consequence}", clip(&key, 200)));
+                if let Some(later) = later {
+                    entries(earlier).for_each(|(method, it)| _ = later.entry(method).or_insert_with(|| it.clone()));
+                }
+            }
+            for (key, inner) in fields {
+                place.extend(["/", key]);
+                settle_repeats(inner, place, warnings);
+                place.truncate(length);
+            }
+        }
+        Json::Array(items) => items.iter_mut().for_each(|item| settle_repeats(item, place, warnings)),
+        _ => {}
+    }
+}
+
+fn parse_with_repeats(text: &str, name: &str) -> Result<Json> {
     let text = text.trim_start_matches('\u{feff}');
     let mut marks = text.bytes().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{'));
     if text.trim_start().starts_with(['{', '[']) && marks.nth(MAX_NODES).is_some() {
@@ -27,7 +62,9 @@ pub fn parse(text: &str, name: &str) -> Result<Json> {
             Error::input(format!("{name} has more than the limit of {} keys and values", count(MAX_NODES as u64)));
         return Err(error.fix("take out its longest examples"));
     }
-    let json_cause = match serde_json::from_str(text) {
+    let mut json = serde_json::Deserializer::from_str(text);
+    let visitor = NodeVisitor { is_enum: false, is_yaml: false };
+    let json_cause = match visitor.deserialize(&mut json).and_then(|document| json.end().map(|()| document)) {
         Ok(json) => return Ok(json),
         Err(cause) => cause,
     };
@@ -49,6 +86,7 @@ fn yaml(text: &str) -> Result<Json, Box<serde_saphyr::Error>> {
     options.leading_zero_numbers_as_strings = true;
     options.null_as_string = true;
     options.with_snippet = false;
+    options.emit_comments = false;
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     // `maximum: .inf` becomes null, which is no bound.
     options.non_finite_float_policy = NonFiniteFloatPolicy::PassThrough;
@@ -101,12 +139,14 @@ struct Node(Json);
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        NodeVisitor { is_enum: false }.deserialize(deserializer).map(Self)
+        NodeVisitor { is_enum: false, is_yaml: true }.deserialize(deserializer).map(Self)
     }
 }
 
+#[derive(Clone, Copy)]
 struct NodeVisitor {
     is_enum: bool,
+    is_yaml: bool,
 }
 
 impl<'de> DeserializeSeed<'de> for NodeVisitor {
@@ -146,7 +186,7 @@ impl<'de> Visitor<'de> for NodeVisitor {
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Json, A::Error> {
         let mut items = Vec::new();
         while let Some(item) =
-            if self.is_enum { access.next_element()?.map(marked) } else { access.next_element()?.map(|Node(it)| it) }
+            if self.is_enum { access.next_element()?.map(marked) } else { access.next_element_seed(self)? }
         {
             items.push(item);
         }
@@ -154,14 +194,19 @@ impl<'de> Visitor<'de> for NodeVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Json, A::Error> {
-        let mut fields = Fields::new();
+        let (mut fields, mut repeats) = (Fields::new(), Vec::new());
         while let Some(name) = access.next_key::<String>()? {
             let field = match name.as_str() {
-                key if key != "enum" && VALUE_KEYS.contains(&key) => marked(access.next_value()?),
-                key => access.next_value_seed(Self { is_enum: key == "enum" })?,
+                key if self.is_yaml && key != "enum" && VALUE_KEYS.contains(&key) => marked(access.next_value()?),
+                key => access.next_value_seed(Self { is_enum: self.is_yaml && key == "enum", ..self })?,
             };
-            fields.insert(name, field);
+            match fields.get_mut(&name) {
+                Some(earlier) if *earlier == field => {}
+                Some(earlier) => repeats.push(Json::from([name.into(), std::mem::replace(earlier, field)])),
+                None => _ = fields.insert(name, field),
+            }
         }
+        fields.extend((!repeats.is_empty()).then(|| (REPEATED.to_owned(), repeats.into())));
         Ok(fields.into())
     }
 }

@@ -1,6 +1,7 @@
 //! The schemas that references lead to. Each is translated and compiled once, however many operations reach it.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 
 use indexmap::IndexSet;
@@ -8,8 +9,12 @@ use jsonschema::{Draft, Keyword, ValidationError, ValidationOptions, Validator};
 use serde_json::json;
 
 use super::translate::{Direction, Traits, translate};
+use crate::openapi::json::members;
 use crate::openapi::read::files::Tree;
-use crate::trace::{Fields, Json};
+use crate::trace::{Fields, Json, hash_of};
+
+/// Layers that each inherit from two others double the routes with every layer.
+const MOST_ROUTES: usize = 2_000;
 
 /// Takes the place of `$ref` in a linked validator.
 const LINK: &str = "x-link";
@@ -21,6 +26,12 @@ pub struct Definitions {
     pub direction: Direction,
     translated: OnceLock<(Json, Vec<Traits>)>,
     linked: Vec<OnceLock<Option<Validator>>>,
+    tangled: Vec<OnceLock<bool>>,
+}
+
+/// The definition that a translated schema refers to.
+pub fn place_of(schema: &Json) -> Option<usize> {
+    schema.get("$ref")?.as_str()?.strip_prefix("#/$defs/")?.parse().ok()
 }
 
 fn options(direction: Direction) -> ValidationOptions<'static> {
@@ -35,7 +46,27 @@ fn options(direction: Direction) -> ValidationOptions<'static> {
 impl Definitions {
     pub fn new(tree: &Arc<Tree>, direction: Direction) -> Arc<Self> {
         let linked = tree.targets.iter().map(|_| OnceLock::new()).collect();
-        Arc::new(Self { tree: tree.clone(), direction, translated: OnceLock::new(), linked })
+        let tangled = vec![OnceLock::new(); tree.targets.len()];
+        Arc::new(Self { tree: tree.clone(), direction, translated: OnceLock::new(), linked, tangled })
+    }
+
+    /// Whether it applies other schemas to one value by so many routes that a validator must not follow each.
+    pub fn is_tangled(&self, place: usize) -> bool {
+        *self.tangled[place].get_or_init(|| {
+            let (mut open, mut route) = (vec![(self.at(place), 1)], vec![place]);
+            for _ in 0..MOST_ROUTES {
+                let Some((schema, depth)) = open.pop() else { return false };
+                route.truncate(depth);
+                if let Some(next) = place_of(schema).filter(|it| !route.contains(it)) {
+                    let branches = branches_of(schema).map(|it| (it, depth));
+                    open.extend(branches.chain([(self.at(next), depth + 1)]));
+                    route.push(next);
+                } else {
+                    open.extend(branches_of(schema).map(|it| (it, depth)));
+                }
+            }
+            true
+        })
     }
 
     /// An object with only `$defs`.
@@ -92,12 +123,15 @@ impl Definitions {
     }
 }
 
+fn branches_of(schema: &Json) -> impl Iterator<Item = &Json> {
+    ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|key| members(&schema[key])).chain(schema.get("else"))
+}
+
 fn link(schema: &mut Json) {
+    let place = place_of(schema);
     match schema {
         Json::Object(fields) => {
-            if let Some(place) =
-                fields.get("$ref").and_then(|it| it.as_str()?.strip_prefix("#/$defs/")?.parse::<usize>().ok())
-            {
+            if let Some(place) = place {
                 fields.shift_remove("$ref");
                 fields.insert(LINK.to_owned(), place.into());
             }
@@ -124,6 +158,8 @@ impl<'i> Keyword<'i> for Link {
 
     fn is_valid(&self, value: &'i Json) -> bool {
         thread_local!(static UNDER_WAY: RefCell<Vec<(usize, *const Json)>> = RefCell::default());
+        // A property's name is a passing value, so its address alone does not identify it.
+        thread_local!(static DONE: RefCell<HashMap<(usize, *const Json, u64), bool>> = RefCell::default());
         let check = (self.place, std::ptr::from_ref(value));
         // A parent and its children may refer to each other for one and the same value.
         let Some(all) = self.definitions.upgrade().filter(|_| !UNDER_WAY.with_borrow(|it| it.contains(&check))) else {
@@ -133,9 +169,18 @@ impl<'i> Keyword<'i> for Link {
             .linked
             .get(self.place)
             .and_then(|it| it.get_or_init(|| all.linked_validator(all.at(self.place))).as_ref());
+        let is_tangled = self.place < all.tangled.len() && all.is_tangled(self.place);
+        let key = is_tangled.then(|| (check.0, check.1, hash_of(value.as_str())));
+        if let Some(is_valid) = key.and_then(|key| DONE.with_borrow(|done| done.get(&key).copied())) {
+            return is_valid;
+        }
         UNDER_WAY.with_borrow_mut(|it| it.push(check));
         let is_valid = validator.is_none_or(|validator| validator.is_valid(value));
         UNDER_WAY.with_borrow_mut(Vec::pop);
+        match UNDER_WAY.with_borrow(Vec::is_empty) {
+            true => DONE.with_borrow_mut(HashMap::clear),
+            false => DONE.with_borrow_mut(|done| done.extend(key.map(|key| (key, is_valid)))),
+        }
         is_valid
     }
 }

@@ -10,6 +10,7 @@ use indexmap::IndexSet;
 use jsonschema::Validator;
 
 use crate::trace::Json;
+use definitions::place_of;
 
 pub use definitions::Definitions;
 pub use translate::{Direction, HIDDEN, LOOSE_PATTERN, NULLABLE};
@@ -36,6 +37,7 @@ struct Standard {
     is_simple: bool,
     is_trusted: bool,
     is_linked: bool,
+    is_tangled: bool,
 }
 
 impl Schema {
@@ -58,6 +60,17 @@ impl Schema {
         Self::new(&other.0.definitions, self.0.written.clone(), Vec::new())
     }
 
+    /// The same with these examples in place of its own.
+    pub fn with_examples(&self, examples: Vec<Json>) -> Self {
+        Self::new(&self.0.definitions, self.0.written.clone(), examples)
+    }
+
+    /// The name under which the document defines what a part of it refers to.
+    pub fn name_of(&self, part: &Json) -> Option<&str> {
+        let tree = &self.0.definitions.tree;
+        tree.name_of(tree.targets.get_index(place_of(part)?)?)
+    }
+
     /// Whether a value that is made for it is valid without a check.
     pub fn is_simple(&self) -> bool {
         self.standard().is_simple
@@ -76,9 +89,13 @@ impl Schema {
 
     /// To say where a value is wrong. It may have to be compiled anew, so ask `allows` first.
     pub fn validator(&self) -> Option<Arc<Validator>> {
-        let Standard { json, reached, is_linked, .. } = self.standard();
+        let Standard { json, reached, is_linked, is_tangled, .. } = self.standard();
         let kept = self.kept_validator().clone()?;
-        if *is_linked { self.0.definitions.whole_validator(json, reached).map(Arc::new) } else { Some(kept) }
+        if *is_linked && !is_tangled {
+            self.0.definitions.whole_validator(json, reached).map(Arc::new)
+        } else {
+            Some(kept)
+        }
     }
 
     fn kept_validator(&self) -> &Option<Arc<Validator>> {
@@ -104,13 +121,15 @@ impl Schema {
             let reached = definitions.reached_from(&own);
             let all = || reached.iter().map(|place| definitions.traits(*place)).chain([&own]);
             let has_negation = all().any(|it| it.has_negation);
+            let is_tangled = reached.iter().any(|place| definitions.is_tangled(*place));
             Standard {
                 json,
+                is_tangled,
                 is_simple: examples.is_empty() && !all().any(|it| it.has_rules),
                 // Leaving a rule out makes a schema more lenient, except under a negation.
-                is_trusted: !(has_negation && all().any(|it| it.has_gaps)),
+                is_trusted: !(has_negation && (is_tangled || all().any(|it| it.has_gaps))),
                 // `unevaluatedProperties` has to see through references.
-                is_linked: reached.len() > MOST_COPIED && !has_negation,
+                is_linked: (is_tangled || reached.len() > MOST_COPIED) && !has_negation,
                 reached,
             }
         })

@@ -49,7 +49,7 @@ pub struct Traits {
 
 /// Each `$ref` in the result is `#/$defs/N`, for the tree's target at that place.
 pub fn translate(tree: &Tree, direction: Direction, written: &Json) -> (Json, Traits) {
-    let mut translation = Translation { tree, direction, traits: Traits::default() };
+    let mut translation = Translation { tree, direction, traits: Traits::default(), copies: 0 };
     (translation.schema(written, &[]), translation.traits)
 }
 
@@ -57,6 +57,8 @@ struct Translation<'a> {
     tree: &'a Tree,
     direction: Direction,
     traits: Traits,
+    /// How many schemas have been copied in, in place of a reference.
+    copies: usize,
 }
 
 impl<'a> Translation<'a> {
@@ -65,13 +67,16 @@ impl<'a> Translation<'a> {
         if node.is_boolean() {
             return node.clone();
         }
+        if let Some(copy) = self.copy_without(node, hidden) {
+            return copy;
+        }
         let mut hidden = hidden.to_vec();
-        self.collect_hidden(node, &mut hidden, &mut 64);
+        self.collect_hidden(node, &mut hidden);
         let is_only_reference = node["$ref"].is_string() && !self.tree.has_modern_schemas();
         let mut out = Fields::new();
         for (key, value) in entries(node).filter(|(key, _)| !is_only_reference || *key == "$ref") {
             if let Some(value) = self.keyword(node, key, value, &hidden) {
-                self.traits.has_rules |= !SIMPLE_KEYWORDS.contains(&key.as_str());
+                self.traits.has_rules |= !SIMPLE_KEYWORDS.contains(&key.as_str()) && key != "xml";
                 out.insert(self.renamed(node, key).to_owned(), value);
             }
         }
@@ -92,6 +97,30 @@ impl<'a> Translation<'a> {
             return json!({NULLABLE: true, "if": {"type": "null"}, "else": out});
         }
         out.into()
+    }
+
+    /// A schema that is referred to may require a property which only its neighbour hides. Others share it, so it is copied.
+    fn copy_without(&mut self, node: &'a Json, hidden: &[&'a str]) -> Option<Json> {
+        const MOST_COPIES: usize = 32;
+        if hidden.is_empty() || self.copies == MOST_COPIES || entries(node).count() != 1 {
+            return None;
+        }
+        let (target, mut own) = (self.tree.at(node["$ref"].as_str()?)?, Vec::new());
+        self.collect_hidden(target, &mut own);
+        let required = self.parts(target).into_iter().flat_map(|part| members(&part["required"]));
+        required.filter_map(Json::as_str).find(|name| hidden.contains(name) && !own.contains(name))?;
+        self.copies += 1;
+        Some(self.schema(target, hidden))
+    }
+
+    /// A schema and those that it inherits from, as far as a few dozen.
+    fn parts(&self, node: &'a Json) -> Vec<&'a Json> {
+        let (mut parts, mut next) = (vec![node], 0);
+        while let Some(part) = parts.get(next).copied().filter(|_| next < 64) {
+            parts.extend(members(&part["allOf"]).iter().chain(part["$ref"].as_str().and_then(|it| self.tree.at(it))));
+            next += 1;
+        }
+        parts
     }
 
     fn renamed<'k>(&self, node: &Json, key: &'k str) -> &'k str {
@@ -148,7 +177,7 @@ impl<'a> Translation<'a> {
             "allOf" | "anyOf" | "oneOf" if !members(value).is_empty() => {
                 let branches = members(value).iter().map(|branch| {
                     let mut schema = self.schema(branch, hidden);
-                    if let Some(tag) = tag(&node["discriminator"], branch)
+                    if let Some(tag) = self.tag(&node["discriminator"], branch)
                         && key != "allOf"
                     {
                         schema[TAG] = tag;
@@ -183,7 +212,7 @@ impl<'a> Translation<'a> {
             "format" => kept_if(RESPONSE_FORMATS.contains(&value.as_str()?)),
             "description" if self.direction == Direction::Request => Some(clip(value.as_str()?, 600).into()),
             "uniqueItems" => kept_if(value.is_boolean()),
-            "dependentRequired" => kept_if(value.is_object()),
+            "dependentRequired" | "xml" => kept_if(value.is_object()),
             "multipleOf" => kept_if(value.as_f64()? > 0.0),
             "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => kept_if(value.is_number()),
             "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" | "minContains" => {
@@ -193,29 +222,22 @@ impl<'a> Translation<'a> {
         }
     }
 
-    fn collect_hidden(&self, node: &'a Json, hidden: &mut Vec<&'a str>, fuel: &mut usize) {
+    fn collect_hidden(&self, node: &'a Json, hidden: &mut Vec<&'a str>) {
         let flag = if self.direction == Direction::Request { "readOnly" } else { "writeOnly" };
         let is_hidden = |field: &Json| {
             let parts =
                 [field, self.tree.follow(field)].into_iter().flat_map(|it| members(&it["allOf"]).iter().chain([it]));
             parts.flat_map(|part| [part, self.tree.follow(part)]).any(|node| node[flag] == true)
         };
-        hidden
-            .extend(entries(&node["properties"]).filter(|(_, field)| is_hidden(field)).map(|(name, _)| name.as_str()));
-        for part in
-            members(&node["allOf"]).iter().chain(node["$ref"].as_str().and_then(|pointer| self.tree.at(pointer)))
-        {
-            let Some(left) = fuel.checked_sub(1) else { return };
-            *fuel = left;
-            self.collect_hidden(part, hidden, fuel);
-        }
+        let fields = self.parts(node).into_iter().flat_map(|part| entries(&part["properties"]));
+        hidden.extend(fields.filter(|(_, field)| is_hidden(field)).map(|(name, _)| name.as_str()));
     }
-}
 
-fn tag(discriminator: &Json, branch: &Json) -> Option<Json> {
-    let (property, pointer) = (discriminator["propertyName"].as_str()?, branch["$ref"].as_str()?);
-    // A whole file has only a number here.
-    let name = pointer.rsplit_once('/').filter(|(file, _)| !file.is_empty()).map(|(_, name)| name);
-    let mapped = entries(&discriminator["mapping"]).find(|(_, target)| *target == pointer || target.as_str() == name);
-    Some(json!([property, mapped.map(|(value, _)| value.as_str()).or(name)?]))
+    fn tag(&self, discriminator: &Json, branch: &Json) -> Option<Json> {
+        let (property, pointer) = (discriminator["propertyName"].as_str()?, branch["$ref"].as_str()?);
+        let name = self.tree.name_of(pointer);
+        let is_meant = |target: &Json| *target == pointer || target.as_str() == name;
+        let mapped = entries(&discriminator["mapping"]).find(|(_, target)| is_meant(target));
+        Some(json!([property, mapped.map(|(value, _)| value.as_str()).or(name)?]))
+    }
 }

@@ -119,7 +119,9 @@ fn a_discriminator_maps_whole_files_and_code_samples_are_not_read() {
         json!({"openapi": "3.0.3", "paths": {"/a": {"post": operation}}}).to_string(),
     )
     .unwrap();
-    let document = Document::load(folder.path().join("api.json").to_str().unwrap(), None).unwrap();
+    let (text, url) =
+        crate::openapi::document::read_source(folder.path().join("api.json").to_str().unwrap(), None).unwrap();
+    let document = Document::parse(&text, &url, None).unwrap();
     assert!(document.warnings.is_empty() && valid_bodies(&document).iter().all(|body| body["kind"] == "round"));
 }
 
@@ -145,4 +147,96 @@ fn a_document_with_too_many_values_is_refused_before_it_is_parsed() {
     let text = format!("{{\"openapi\": \"3.0.3\", \"rows\": [{}0]}}", "0,".repeat(3_000_000));
     let error = Document::parse(&text, &Url::parse("file:///api.json").unwrap(), None).unwrap_err();
     assert!(error.to_string().contains("more than the limit of 3,000,000"), "{error}");
+}
+
+#[test]
+fn slips_of_yaml_are_read_as_they_were_meant() {
+    let comments = "  # /old: {}\n".repeat(3000);
+    let get = "{get: {parameters: [{name: a, in: query, required: yes}, {name: b, in: query, required: 'false'}]}}";
+    let document = super::document(&format!("openapi: 3.0.3\npaths:\n{comments}  /a: {get}\n  /a: {{post: {{}}}}"));
+    assert_eq!(super::names(&document), ["POST /a", "GET /a"]);
+    assert_eq!(Vec::from_iter(document.operations[1].params.iter().map(|it| it.is_required)), [true, false]);
+    assert!(document.warnings[0].contains("`/a` is written twice"), "{:?}", document.warnings);
+}
+
+#[test]
+fn a_key_that_json_repeats_gets_a_warning() {
+    let document = super::document(r#"{"openapi": "3.0.3", "paths": {"/a": {"get": {}, "get": {"tags": []}}}}"#);
+    assert!(document.warnings[0].ends_with("/paths//a: `get` is written twice, so only the last counts"));
+}
+
+#[test]
+fn a_branch_that_is_a_whole_file_is_tagged_with_its_listed_name_or_its_files() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["round.json", "Square.json"] {
+        std::fs::write(folder.path().join(name), r#"{"properties": {"kind": {"type": "string"}}}"#).unwrap();
+    }
+    let schema = "{oneOf: [{$ref: round.json}, {$ref: Square.json}], discriminator: {propertyName: kind}}";
+    let text = format!(
+        "openapi: 3.0.3\ncomponents: {{schemas: {{Circle: {{$ref: round.json}}}}}}\n\
+         paths: {{/a: {{post: {{requestBody: {{content: {{application/json: {{schema: {schema}}}}}}}}}}}}}"
+    );
+    let document = Document::parse(&text, &Url::from_file_path(folder.path().join("api.yaml")).unwrap(), None).unwrap();
+    let kinds = super::valid_bodies(&document).into_iter().map(|it| it["kind"].to_string());
+    assert_eq!(
+        std::collections::BTreeSet::from_iter(kinds),
+        [r#""Circle""#.to_owned(), r#""Square""#.to_owned()].into()
+    );
+}
+
+#[test]
+fn layers_that_each_inherit_twice_are_checked_without_following_every_route() {
+    let link = |name: &str, level: usize| format!("{{$ref: '#/components/schemas/{name}{level}'}}");
+    let layer = |level: usize| {
+        ["A", "B"].map(|it| format!("{it}{level}: {{allOf: [{}, {}]}}, ", link("A", level + 1), link("B", level + 1)))
+    };
+    let layers = String::from_iter((0..60).flat_map(layer));
+    let document = super::taking(
+        "3.0.3",
+        &link("A", 0),
+        &format!("components: {{schemas: {{{layers} A60: {{maxLength: 2}}, B60: {{}}}}}}"),
+    );
+    let schema = &document.operations[0].body.as_ref().unwrap().schema;
+    assert!(schema.allows(&"ab".into()) && !schema.allows(&"abc".into()));
+    assert!(!schema.validator().unwrap().is_valid(&"abc".into()));
+}
+
+#[test]
+fn a_property_that_one_part_hides_is_not_required_by_another() {
+    let parts = "Fields: {properties: {id: {readOnly: true}, a: {}}}, Needed: {required: [id, a]}";
+    let whole = "{allOf: [{$ref: '#/components/schemas/Fields'}, {$ref: '#/components/schemas/Needed'}]}";
+    let document = super::taking("3.0.3", whole, &format!("components: {{schemas: {{{parts}}}}}"));
+    let schema = &document.operations[0].body.as_ref().unwrap().schema;
+    assert!(schema.allows(&serde_json::json!({"a": 1})) && !schema.allows(&serde_json::json!({"id": 1})));
+}
+
+#[test]
+fn no_text_is_called_invalid_that_may_be_read_as_a_valid_list() {
+    let schema = "{anyOf: [{enum: [all]}, {type: array, items: {type: string}}]}";
+    let document = super::document(&format!(
+        "openapi: 3.0.3\npaths: {{/a: {{get: {{parameters: [{{name: a, in: query, schema: {schema}}}]}}}}}}"
+    ));
+    assert!(super::inputs(&document, crate::api::DataStyle::Invalid, 40).iter().all(|it| it.invalid.is_none()));
+}
+
+#[test]
+fn a_form_field_joins_its_inner_lists_and_an_upload_has_its_type() {
+    let wire = |text: &str, body: serde_json::Value| {
+        let document = super::document(text);
+        let (operation, media) =
+            (&document.operations[0], document.operations[0].body.as_ref().map(|it| it.media.clone()));
+        let input = crate::trace::Input { media, body, ..Default::default() };
+        String::from_utf8_lossy(&document.encode(operation, &input).body).into_owned()
+    };
+    let boxes = "{name: box, in: formData, type: array, collectionFormat: multi, items: {type: array, collectionFormat: pipes}}";
+    let swagger = format!("swagger: '2.0'\npaths: {{/a: {{post: {{parameters: [{boxes}]}}}}}}");
+    assert_eq!(wire(&swagger, serde_json::json!({"box": [[1, 2], [3]]})), "box=1%7C2&box=3");
+    let taking =
+        |content: &str| format!("openapi: 3.1.0\npaths: {{/a: {{post: {{requestBody: {{content: {{{content}}}}}}}}}}}");
+    assert!(wire(&taking("'image/*': {}"), "a".into()).contains("PNG\r\n"));
+    let form = "multipart/form-data: {schema: {properties: {f: {anyOf: [{contentMediaType: application/pdf}, {type: 'null'}]}}}}";
+    assert!(
+        wire(&taking(form), serde_json::json!({"f": "a"}))
+            .contains("\"upload.pdf\"\r\nContent-Type: application/pdf\r\n\r\n%PDF-")
+    );
 }

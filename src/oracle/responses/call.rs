@@ -41,6 +41,11 @@ impl<'a> Call<'a> {
     }
 }
 
+/// For a check of what the document promises, which an inferred one does not.
+pub fn each_documented_call(basis: &Basis, check: fn(&Call) -> Option<Failure>) -> Option<Box<dyn Oracle>> {
+    if basis.api?.document.is_inferred { None } else { each_call(basis, check) }
+}
+
 /// An oracle that checks each call, where there is a document.
 pub fn each_call(basis: &Basis, check: fn(&Call) -> Option<Failure>) -> Option<Box<dyn Oracle>> {
     let api = basis.api?.clone();

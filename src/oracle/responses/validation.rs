@@ -1,12 +1,12 @@
 //! Data that breaks the document must be refused. Whether valid data is refused shows only over many requests.
 
-use super::call::each_call;
+use super::call::each_documented_call;
 use crate::api::unwrapped_mut;
 use crate::oracle::judge::{Basis, Oracle};
 use crate::trace::{Failure, Input, Kind};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
-    each_call(basis, |call| {
+    each_documented_call(basis, |call| {
         let input = call.http.input.as_ref()?;
         let how = input.invalid.as_ref().filter(|_| !input.odd)?;
         let noun = call.api.envelope(call.index);

@@ -8,6 +8,7 @@ pub mod commons;
 pub mod courses;
 pub mod gitea;
 pub mod lamp;
+pub mod nginx;
 pub mod notes;
 pub mod postgres;
 pub mod project;

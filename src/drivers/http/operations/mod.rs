@@ -2,6 +2,7 @@
 mod answered;
 mod follow;
 mod generator;
+mod media_type;
 mod request;
 mod secret_references;
 mod send;

@@ -91,14 +91,7 @@ impl Handle {
         // An address with a path of its own replaces the document's.
         let base_path = if self.client.base.path() == "/" { operation.base_path.as_str() } else { "" };
         let url = self.client.url(&[base_path, &wire.target].concat())?;
-        Ok(Outgoing {
-            method: method.clone(),
-            url,
-            headers,
-            body: wire.body.clone().into(),
-            timeout: self.client.timeout(None),
-            listens_for: Some(GLIMPSE),
-            actor: None,
-        })
+        let bare = Outgoing::bare(method.clone(), url, self.client.timeout(None));
+        Ok(Outgoing { headers, body: wire.body.clone().into(), listens_for: Some(GLIMPSE), ..bare })
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use base::error::Result;
 
+use super::media_type::{note_refused_type, use_accepted_type};
 use super::request::OperationCall;
 use crate::api::{
     ApiMap, Claim, Confinement, Effect, Inventory, Origins, OwnWrite, STALE, Success, VERSION, Values, same,
@@ -173,6 +174,7 @@ impl HttpDriver {
         let operation = api.operation(index).0;
         input.renew_idempotency_keys(rand::random);
         origins.extend(self.handle.pin(operation, input)?);
+        use_accepted_type(api, index, input);
         let method = api.method_for(index, input).unwrap_or_else(|| operation.method.clone());
         Ok(OperationCall { step, actor: step.actor(), operation, method, wire: api.document.encode(operation, input) })
     }
@@ -183,8 +185,11 @@ impl HttpDriver {
         inventory: &mut Inventory,
         mut resolved: Resolved,
     ) -> Result<Option<Sent>> {
-        let call = self.prepare(api, resolved.index, &resolved.step, &mut resolved.input, &mut resolved.origins)?;
-        let sending = self.handle.send_operation(&call)?;
+        let Resolved { step, index, input, origins, .. } = &mut resolved;
+        let mut sending = self.handle.send_operation(&self.prepare(api, *index, step, input, origins)?)?;
+        if note_refused_type(api, *index, input, &sending).is_some() {
+            sending = self.handle.send_operation(&self.prepare(api, *index, step, input, origins)?)?;
+        }
         self.learn_from(api, inventory, resolved, sending)
     }
 
