@@ -126,7 +126,7 @@ get_tools() {
     [[ -x /usr/sbin/nginx ]] || has nginx || missing+=(nginx-light)
     has_postgres_driver || missing+=(python3-psycopg2)
     if [[ -n ${TLA2TOOLS_JAR:-} ]]; then
-        [[ -f $TLA2TOOLS_JAR ]] || fail "TLA2TOOLS_JAR is $TLA2TOOLS_JAR, which is not a file: mend it or unset it"
+        [[ -f $TLA2TOOLS_JAR ]] || fail "TLA2TOOLS_JAR is $TLA2TOOLS_JAR, which is not a file: fix it or unset it"
         jar=$(realpath "$TLA2TOOLS_JAR")
     elif ! is_tlc_jar "$jar"; then
         must_fetch=true

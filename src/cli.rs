@@ -21,7 +21,7 @@ struct Cli {
 
 const EXAMPLES: &str = "Examples:
   tlafuzz demo                          find the bugs in the built-in shop
-  tlafuzz explore -o api.yaml -u URL    hold a service to the laws, with no model
+  tlafuzz explore -o api.yaml -u URL    test a service against the laws, with no model
   tlafuzz learn -o api.yaml -u URL      write a model of what it does
   tlafuzz doctor                        check ./tlafuzz.toml, its spec and its target
   tlafuzz fuzz --time 8h --out night    run a campaign
@@ -49,14 +49,14 @@ enum Command {
     Replay(replay::Options),
     /// Write a campaign's reports again
     Report(report::Options),
-    /// Judge recorded events against a spec, with no API
+    /// Check recorded events against a spec, with no API
     Check(check::Options),
-    /// Join campaigns into one graph, corpus and list of findings
+    /// Merge campaigns into one graph, corpus and list of findings
     Merge(merge::Options),
     /// Manage a corpus
     #[command(subcommand)]
     Corpus(CorpusCommand),
-    /// Settle the snapshot of a database that a killed run left
+    /// Restore or discard the database snapshot that a killed run left
     #[command(subcommand)]
     Snapshot(leftover_snapshot::Options),
     /// Print a generated request for each operation of an OpenAPI document. Sends nothing
@@ -81,7 +81,7 @@ enum CorpusCommand {
     /// Keep a small set of traces with the same coverage, and every reproducer
     #[command(after_help = "Examples:\n  tlafuzz corpus minimize corpus\n  tlafuzz corpus minimize night --out corpus")]
     Minimize(Box<corpus_minimize::Options>),
-    /// Follow an action's new name in traces and waivers, and keep the ids of its findings
+    /// Rename an action in traces and waivers, and keep the ids of its findings
     #[command(after_help = "Example, once the config has the new name:\n  tlafuzz corpus rename Pay Settle corpus")]
     Rename(corpus_rename::Options),
 }

@@ -36,6 +36,7 @@ mod oracle;
 mod report;
 mod results;
 mod run;
+mod script;
 mod search;
 mod secrets;
 mod store;

@@ -47,7 +47,7 @@ impl Setup {
         config.detect.leave_shapes_to_a_model();
         let (config, shared) = (Arc::new(config), Arc::new(shared));
         let (states @ StateSource::Model(_), steps) = state_source(&config, choice, &shared.stop)? else {
-            return Err(Error::input("a cluster needs a model that judges its responses")
+            return Err(Error::input("a cluster needs a model that checks its responses")
                 .fix("set `model.spec` to a model of one node. `tlafuzz learn` can write one, from a config with no [cluster]"));
         };
         if choice.is_unwanted {

@@ -68,7 +68,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     // A token may have expired, or a quota run out, along the way.
     let file = corpus::read(path)?;
     if 2 * Candidate::new(&file, replayer.replay(&file, 1)?, false).successes() <= best.successes() {
-        return Err(unchanged(&format!("the target now refuses steps of {} that it took before", path.display())));
+        return Err(unchanged(&format!("the target now refuses steps of {} that it accepted before", path.display())));
     }
     if setup.shared.stop.is_requested() {
         return Err(unchanged("interrupted"));

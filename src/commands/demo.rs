@@ -26,7 +26,7 @@ Examples:
   tlafuzz demo --bugs none
   tlafuzz demo --serve --port 8080")]
 pub struct Options {
-    /// The bugs to plant: all, laws, none, or names with commas between [default: all, or laws with --no-model]
+    /// The bugs to plant: all, laws, none, or names separated by commas [default: all, or laws with --no-model]
     #[arg(long, value_name = "NAMES", long_help = bugs_help())]
     bugs: Option<String>,
     /// Fuzz three nodes of Paxos, and not the shop
@@ -56,7 +56,7 @@ fn bugs_help() -> String {
     let [shop, nodes] =
         [names::<Bug>(), names::<paxos::Bug>()].map(|bugs| String::from_iter(bugs.into_iter().map(line)));
     format!(
-        "The bugs to plant: all (the twelve for the model), laws (the default with --no-model), none, or some of these with commas between:{shop}\n\nWith --nodes: all, none, or some of these:{nodes}"
+        "The bugs to plant: all (the twelve for the model), laws (the default with --no-model), none, or some of these separated by commas:{shop}\n\nWith --nodes: all, none, or some of these:{nodes}"
     )
 }
 

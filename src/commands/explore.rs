@@ -12,10 +12,10 @@ use super::exit_precedence::exit_despite;
 use super::fuzz::{DisturbanceOptions, fresh_folder};
 use super::run_campaign::run_campaign;
 use super::shared_options::{ConfigOptions, HarOptions, VerdictOptions, duration};
-use crate::config::Order;
+use crate::config::{Order, Reset};
 use crate::report::{Format, say};
 use crate::run::{ModelChoice, Setup};
-use crate::search::{Limits, ResumeState, Settings, StrategyKind};
+use crate::search::{Limits, MOST_WORKERS, ResumeState, Settings, StrategyKind};
 use crate::store::{Folder, RunSettings, write_with};
 
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ pub struct Options {
     /// Stop after this many failing findings
     #[arg(long, value_name = "N")]
     max_findings: Option<usize>,
-    /// States explored side by side [default: 4 where workers can be kept apart, else 1]
+    /// Traces run in parallel [default: 4 on separate instances or namespaces, and up to 16 on a slow service]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     workers: Option<u16>,
     #[command(flatten)]
@@ -66,7 +66,7 @@ pub struct Options {
     /// Add the traces that reach new states to this folder too
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
-    /// The source of all chance [default: a random one, which is printed]
+    /// The random seed [default: a random one, which is printed]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
@@ -81,7 +81,7 @@ impl Options {
             Path::new("state_graph").with_extension(format.file_name().extension().unwrap_or_default())
         };
         let Some(path) = self.output.clone().or(self.format.map(named)) else { return Ok(None) };
-        let unknown = || Error::input(format!("the name {} tells no format", path.display())).fix("give --format");
+        let unknown = || Error::input(format!("the name {} does not say which format to write", path.display())).fix("give --format");
         Ok(Some((self.format.or(Format::by_ending(&path)).ok_or_else(unknown)?, path)))
     }
 }
@@ -99,12 +99,19 @@ pub fn run(options: &Options) -> Result<Exit> {
     (shared.base_url, shared.log_folder) = (options.base_url.clone(), Some(folder.path.join("logs")));
     let choice = ModelChoice { is_unwanted: config.target.openapi.is_some(), ..ModelChoice::default() };
     let setup = Setup::open(config, &choice, shared)?;
+    let is_isolated = setup.target.keeps_workers_apart()
+        && (setup.shared.starts_target(&setup.config) || !matches!(setup.config.target.reset, Reset::None));
+    let workers = options.workers.map_or(if is_isolated { setup.config.explore.workers } else { 1 }, usize::from);
     let settings = Settings {
         seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
         strategy: StrategyKind::Explore,
-        workers: options
-            .workers
-            .map_or(if setup.target.keeps_workers_apart() { setup.config.explore.workers } else { 1 }, usize::from),
+        workers,
+        // The laws go to as many workers as the latency calls for, so that a seed repeats on a fast service.
+        most_workers: if options.workers.is_none() && setup.target.shares_one_service() {
+            MOST_WORKERS
+        } else {
+            workers
+        },
         concurrency: options.disturbances.concurrency.map_or(1, usize::from),
         restarts: options.disturbances.restarts,
         minimums: options.verdict.minimums,

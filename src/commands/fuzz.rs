@@ -16,7 +16,7 @@ use crate::findings::Finding;
 use crate::report::{say, terminal};
 use crate::results::Summary;
 use crate::run::{NO_ENGINE, Setup};
-use crate::search::{Guider, GuiderKind, Limits, Mutator, ResumeState, Settings, Shard, StrategyKind};
+use crate::search::{Guider, GuiderKind, Limits, MOST_WORKERS, Mutator, ResumeState, Settings, Shard, StrategyKind};
 use crate::store::{Folder, RunSettings};
 use crate::trace::MOST_TOGETHER;
 use crate::trace::cluster::FaultKind;
@@ -38,13 +38,13 @@ pub struct CampaignOptions {
     /// The campaign's folder [default: a new one under tlafuzz-out/]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Go on with the campaign in the folder, if there is one
+    /// Continue the campaign in the folder, if there is one
     #[arg(long)]
     resume: bool,
     /// Start from the traces in this folder, and add to them
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
-    /// The source of all chance [default: a random one, which is printed]
+    /// The random seed [default: a random one, which is printed]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     #[command(flatten)]
@@ -95,10 +95,10 @@ pub struct SearchOptions {
     /// How traces are chosen [default: planned]
     #[arg(long, value_enum)]
     strategy: Option<StrategyKind>,
-    /// What counts as new, and so earns mutants [default: state]
+    /// The coverage that decides which traces are mutated [default: state]
     #[arg(long, value_enum)]
     guider: Option<GuiderKind>,
-    /// Traces run side by side, each on an instance or a namespace of its own [default: 1]
+    /// Traces run in parallel [default: 1, and up to 16 on a slow service with no reset or a namespace]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     workers: Option<u16>,
     /// Take this part of the search, counting from 0
@@ -115,7 +115,7 @@ pub struct SearchOptions {
     /// The random traces that the mutation loop starts from [default: 20]
     #[arg(long, value_name = "N")]
     seed_traces: Option<usize>,
-    /// The mutants queued for each new thing that the guider counts [default: 3]
+    /// The mutants queued for each new state or transition that the guider counts [default: 3]
     #[arg(long, value_name = "N")]
     mutations_per_trace: Option<usize>,
     /// The traces after which new seed traces are run [default: 200]
@@ -220,6 +220,9 @@ impl CampaignOptions {
         let mut shared = self.setup.shared(stop)?;
         (shared.extra_env, shared.log_folder) = (env, Some(folder.path.join("logs")));
         let (setup, evident) = open(config, shared)?;
+        if !setup.target.shares_one_service() {
+            settings.most_workers = 0;
+        }
         let corpus = self.corpus.clone().or_else(|| earlier.as_ref()?.0.corpus.clone());
         let run_settings = RunSettings::new(&setup, settings, corpus);
         run_settings.settings.check(&setup)?;
@@ -245,7 +248,12 @@ impl CampaignOptions {
     /// A resumed campaign keeps the settings that no flag changes.
     fn settings(&self, earlier: Option<&RunSettings>) -> Settings {
         // A seed small enough to type, and for any JSON reader to hold.
-        let fresh = || Settings { seed: rand::random::<u32>().into(), workers: 1, ..Settings::default() };
+        let fresh = || Settings {
+            seed: rand::random::<u32>().into(),
+            workers: 1,
+            most_workers: MOST_WORKERS,
+            ..Settings::default()
+        };
         let kept = earlier.map_or_else(fresh, |run_settings| run_settings.settings.clone());
         let given = self.limits.given();
         Settings {
@@ -255,6 +263,7 @@ impl CampaignOptions {
             strategy: self.search.strategy.unwrap_or(kept.strategy),
             guider: self.search.guider.unwrap_or(kept.guider),
             workers: self.search.workers.map_or(kept.workers, usize::from),
+            most_workers: if self.search.workers.is_some() { 0 } else { kept.most_workers },
             shard: self.search.shard.unwrap_or(kept.shard),
             concurrency: self.search.disturbances.concurrency.map_or(kept.concurrency, usize::from),
             restarts: self.search.disturbances.restarts || kept.restarts,

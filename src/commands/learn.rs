@@ -56,7 +56,7 @@ pub struct Options {
     /// Stop after this many requests, not counting the shrinking of findings
     #[arg(long, value_name = "N", default_value_t = 30_000, value_parser = clap::value_parser!(u64).range(1..))]
     max_requests: u64,
-    /// The source of all chance. It is fixed, so that two runs differ only where the service does
+    /// The random seed. It has a fixed default, so two runs differ only where the service does
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
 }
@@ -86,7 +86,7 @@ pub fn run(options: &Options) -> Result<Exit> {
         shared
     };
     let setup = Setup::open(config, &ModelChoice { is_unwanted: true, ..ModelChoice::default() }, shared())?;
-    let api = setup.api().ok_or_else(|| Error::input("there is no OpenAPI document to learn by"))?;
+    let api = setup.api().ok_or_else(|| Error::input("there is no OpenAPI document to learn from"))?;
     let (requests, time) = (options.max_requests.div_ceil(SURVEY_PART.into()), options.time / SURVEY_PART);
     let limits = Limits { requests: Some(requests), time: Some(time), ..Limits::default() };
     let run_settings = RunSettings::new(
@@ -236,7 +236,7 @@ fn say_what_is_next(options: &Options, origin: &Origin, summary: &Summary) {
         path(FILES[0])
     ));
     say(format!("  2. Where a rule is wrong, fix the service, or write the right one in {}.", path(FILES[1])));
-    say("  3. Hold the service to the model, and keep the traces:");
+    say("  3. Test the service against the model, and keep the traces:");
     if !origin.variables.is_empty() {
         say(format!("       export {}=…", origin.variables.join("=… ")));
     }

@@ -32,7 +32,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     let (Options::Restore(which) | Options::Discard(which)) = options else { return watch().map(|()| Exit::Clean) };
     let config = Config::load(&which.config)?;
     let address = Address::of(&config, &minijinja::context! { env => environment(&[]) })?;
-    let lacking = || Error::input(format!("{} resets by no database", which.config.display()));
+    let lacking = || Error::input(format!("{} does not reset by a database snapshot", which.config.display()));
     let mut database = Database::new(address.ok_or_else(lacking)?)?;
     let (label, mut backups) = (printable(&database.label()), Backup::left_of(&mut database)?);
     match options {

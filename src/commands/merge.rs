@@ -18,7 +18,7 @@ pub struct Options {
     /// The campaigns' folders
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
-    /// The folder for their sum
+    /// The folder for the merged campaign
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]

@@ -19,7 +19,7 @@ pub struct RejudgeOptions {
     /// Apply the waivers and the [detect] table of this config
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The least severity that fails
+    /// The lowest severity that fails
     #[arg(long, value_enum, value_name = "SEVERITY")]
     fail_on: Option<Severity>,
     /// Fail only on findings that this earlier summary.json lacks

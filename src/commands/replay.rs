@@ -133,6 +133,7 @@ pub fn replay(options: &Options, stop: Stop) -> Result<Summary> {
     };
     let verdict = decide(&Evidence {
         needs_success: false,
+        has_missed_laws: false,
         stale: tally.stale,
         ..summary.evidence(end, options.verdict.minimums, hindrances)
     });

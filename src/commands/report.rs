@@ -29,7 +29,7 @@ pub struct Options {
     /// Print a summary for a CI job's page, and write files only with --out
     #[arg(long)]
     markdown: bool,
-    /// Only print the paths to the state whose signature starts so
+    /// Only print the paths to the state whose signature starts with this
     #[arg(long, value_name = "STATE", conflicts_with_all = ["markdown", "out", "config", "fail_on", "baseline"])]
     route: Option<String>,
     /// Start those paths at this state, and not at a reset

@@ -58,7 +58,7 @@ impl<'a> Supervisor<'a> {
             let searched = joined(search);
             listened
                 .and_then(|()| supervisor.checkpoint(true))
-                .map_err(|error| error.fix("make room, and go on with --resume"))
+                .map_err(|error| error.fix("free some disk space, and continue with --resume"))
                 .and(searched)
         })
     }

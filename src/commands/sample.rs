@@ -18,7 +18,7 @@ pub struct Options {
     openapi: String,
     #[command(flatten)]
     recording: RecordingOptions,
-    /// The source of all chance
+    /// The random seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Keep only these operations: a /path, a METHOD, both, an id or a tag. `*` matches anything

@@ -21,7 +21,7 @@ pub struct Options {
     /// The address to listen on. The server has no authentication
     #[arg(long, alias = "bind", default_value_t = Ipv4Addr::LOCALHOST.into())]
     host: IpAddr,
-    /// With a mapping: a record that the model forbids is a violation, and is not passed over
+    /// With a mapping: a record that the model forbids is a violation, instead of being skipped
     #[arg(long)]
     judge: bool,
 }

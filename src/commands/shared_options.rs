@@ -172,7 +172,7 @@ impl SetupOptions {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Verdict")]
 pub struct VerdictOptions {
-    /// The least severity that exits 1
+    /// The lowest severity that exits 1
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "critical")]
     pub fail_on: Severity,
     /// Fail only on findings that this earlier summary.json lacks

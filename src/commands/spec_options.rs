@@ -30,7 +30,7 @@ pub struct SpecOptions {
     /// A further folder or jar of modules. May be repeated
     #[arg(long, value_name = "PATH")]
     library: Vec<PathBuf>,
-    /// Operators that the service takes by itself, with commas between
+    /// Operators that the service takes by itself, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     internal: Vec<String>,
     /// The action that takes each JSON record whole, as OP(e)

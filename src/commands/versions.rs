@@ -24,7 +24,7 @@ pub struct VersionOptions {
     /// The version that works: a config file, or a base URL
     #[arg(long, value_name = "CONFIG | URL", requires = "new", conflicts_with = "base_url")]
     pub old: Option<String>,
-    /// The version to hold against it: a config file, or a base URL
+    /// The version to compare with it: a config file, or a base URL
     #[arg(long, value_name = "CONFIG | URL", requires = "old")]
     pub new: Option<String>,
 }

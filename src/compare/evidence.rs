@@ -20,9 +20,9 @@ pub fn failure(difference: &Difference, [old, new]: [&Seen; 2], has_control: boo
     let ([was, is], subject) = (exhibits.each_ref().map(|it| clip(&it.marked, 80)), subject(place));
     let (word, message) = match aspect {
         Aspect::Status => ("status", format!("the old version gives {was}, and the new one {is}")),
-        Aspect::Members => ("members", format!("{subject} has other members: it was {was}, and is now {is}")),
+        Aspect::Members => ("members", format!("{subject} has different members: it was {was}, and is now {is}")),
         Aspect::Order | Aspect::ValueOrder => {
-            ("order", format!("{subject} is in another order: it was {was}, and is now {is}"))
+            ("order", format!("{subject} is in a different order: it was {was}, and is now {is}"))
         }
         Aspect::Removed => ("removed", format!("{subject} is missing from the new version's response")),
         Aspect::Type => ("type", format!("{subject} was {was}, and is now {is}")),

@@ -17,7 +17,7 @@ pub fn extend(file: &mut ConfigFile, own: &mut raw::Config) -> Result<()> {
     let keys = file.text.parse::<toml::Table>().ok().and_then(|table| table.get("target")?.as_table().cloned());
     if let Some(key) = keys.iter().flat_map(toml::Table::keys).find(|key| !OWN_KEYS.contains(&key.as_str())) {
         let error = file.error(named.span(), format!("`target.{key}` belongs in the config that is extended"));
-        return Err(error.fix(format!("only these can be given anew: {}", OWN_KEYS.join(", "))));
+        return Err(error.fix(format!("only these can be overridden: {}", OWN_KEYS.join(", "))));
     }
     let padded = file.attach(ConfigFile::new(&path, text)?);
     let base: raw::Config = toml::from_str(&padded).map_err(|cause| raw::explain(file, &cause))?;

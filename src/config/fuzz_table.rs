@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct SearchSettings {
     /// Random traces that mutation starts from.
     pub seed_traces: usize,
-    /// Mutants for each new thing that the guider counts.
+    /// Mutants for each new state or transition that the guider counts.
     pub mutations_per_trace: usize,
     /// Traces between new seed traces.
     pub reseed_every: NonZeroU64,

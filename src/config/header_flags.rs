@@ -60,7 +60,7 @@ impl Config {
 /// No error repeats the value.
 fn parse(line: &str) -> Result<(HeaderName, &str), String> {
     let (name, value) = line.split_once(':').ok_or("a header has no colon after its name")?;
-    let name: HeaderName = name.trim().parse().map_err(|_| "what stands before the colon is no header name")?;
+    let name: HeaderName = name.trim().parse().map_err(|_| "what stands before the colon is not a header name")?;
     match value.trim() {
         value if value.is_empty() || ["bearer", "basic", "token"].contains(&&*value.to_lowercase()) => {
             Err(format!("the header {name} has no value, as when a variable is not set"))

@@ -122,7 +122,7 @@ impl OAuth2 {
             (None, None, Some(token)) => Grant::RefreshToken(token),
             _ => {
                 return Err(compiler
-                    .error(span, "these keys of `oauth2` make no grant")
+                    .error(span, "these keys of `oauth2` do not make up a grant")
                     .fix("give `username` and `password`, or `refresh_token`, or only `client_secret`"));
             }
         };

@@ -52,6 +52,11 @@ pub trait Target: Any + Send + Sync {
         true
     }
 
+    /// Whether they do so on one service that is already running, so that more of them cost nothing to start.
+    fn shares_one_service(&self) -> bool {
+        false
+    }
+
     /// A trace that follows up what an earlier one has shown.
     fn take_lead(&self) -> Option<Trace> {
         None
@@ -78,6 +83,11 @@ pub trait Driver: Any + Send {
 
     /// How many requests have gone out, resets and logins too.
     fn sent(&self) -> u64;
+
+    /// All that the trace has sent, with what was not a step.
+    fn take_tape(&mut self) -> Option<Arc<dyn Detail>> {
+        None
+    }
 
     /// Ends a trace. Gives the crash, if the target has died unnoticed.
     fn finish(&mut self, _patience: Patience) -> Result<Option<Failure>> {

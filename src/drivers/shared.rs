@@ -11,6 +11,7 @@ use base::threads::lock;
 use url::Url;
 
 use super::http::{Har, TokenServers};
+use super::pace::Pace;
 use super::waits::Waits;
 use crate::config::Config;
 use crate::openapi::Document;
@@ -30,6 +31,7 @@ pub struct SharedTarget {
     /// Where the first worker found the target.
     pub address: OnceLock<Url>,
     pub waits: Waits,
+    pub pace: Pace,
     pub token_servers: TokenServers,
     pub har: Option<Arc<Mutex<Har>>>,
     #[cfg(test)]
@@ -47,6 +49,7 @@ impl SharedTarget {
             extra_env: Vec::new(),
             log_folder: None,
             waits: Waits::new(stop.clone()),
+            pace: Pace::default(),
             token_servers: TokenServers::default(),
             stop,
             is_offline: false,

@@ -41,6 +41,9 @@ pub struct Account {
     /// For a law: the two responses that contradict each other.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exhibits: Vec<Exhibit>,
+    /// The finding as a Python program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
 }
 
 impl Account {
@@ -60,6 +63,9 @@ pub struct AccountStep {
     pub exchanges: Vec<Transcript>,
     /// What the step changed in the model's state.
     pub changes: Vec<String>,
+    /// The signature of the state after it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leads_to: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overlap: Option<Overlap>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -25,6 +25,15 @@ pub struct Finding {
     pub steps: usize,
     /// The trace file, relative to the campaign's folder.
     pub reproducer: Option<String>,
+    /// The Python script, likewise.
+    #[serde(default)]
+    pub script: Option<String>,
+    /// The input that brings it about, where that is unusual.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<String>,
+    /// It takes a request that violates the document.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub invalid_input: bool,
     /// The failing step's arguments and response, which a waiver's `when` sees.
     #[serde(default)]
     pub args: Args,
@@ -70,6 +79,9 @@ pub struct Grouping {
     /// Hashes of how it looks whatever the state. One that is unshrunk has these only if its step was in a group.
     pub looks: Vec<String>,
     pub shared: Option<SharedCause>,
+    /// The id of its trigger. All findings that have one trigger are listed, and excused, as one under this id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<String>,
     /// In a server error: the id that it has whatever its response says. A waiver of that covers them all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub family: Option<String>,
@@ -131,6 +143,19 @@ impl Case {
     pub fn reproducer_path(&self) -> String {
         format!("findings/{}", self.file().name())
     }
+
+    /// Notes in the finding where its files are saved.
+    pub fn name_files(&mut self) {
+        let reproducer = self.reproducer_path();
+        self.finding.script = self.account.script.as_ref().map(|_| Self::script_path(&reproducer));
+        self.finding.reproducer = Some(reproducer);
+    }
+
+    /// Named as pytest needs to collect it.
+    pub fn script_path(reproducer: &str) -> String {
+        let stem = std::path::Path::new(reproducer).file_stem().unwrap_or_default().to_string_lossy();
+        format!("scripts/test_{}.py", stem.replace(['-', '.'], "_"))
+    }
 }
 
 impl Finding {
@@ -147,6 +172,9 @@ impl Finding {
             first_request: 0,
             steps: 0,
             reproducer: None,
+            script: None,
+            trigger: None,
+            invalid_input: false,
             args: Args::default(),
             status,
             response: String::new(),
@@ -190,6 +218,6 @@ impl Finding {
         let is_bare = self.kind == Kind::ErrorResponse && self.status >= Some(500) && self.grouping.family.is_none();
         let worded = is_bare.then(|| Cause::Worded(&self.id, &wording(&self.response, self.args.values())).id());
         let shared = self.grouping.shared.iter().filter(|it| it.is_telling).map(|it| it.id.clone());
-        [self.id.clone()].into_iter().chain(worded).chain(shared)
+        [self.id.clone()].into_iter().chain(worded).chain(shared).chain(self.grouping.trigger.clone())
     }
 }

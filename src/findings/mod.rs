@@ -6,6 +6,7 @@ mod explanation;
 mod finding;
 pub mod from_imported_graph;
 mod graph_shape;
+mod rank;
 mod shared_causes;
 pub mod suggestion;
 mod waivers;
@@ -14,6 +15,8 @@ pub use cause::Cause;
 pub use explanation::{Account, AccountStep, InHistory, Order, Overlap};
 pub use finding::{Case, Finding, Grouping, SharedCause, Way};
 pub use graph_shape::Structure;
+#[cfg(test)]
+pub use rank::GRAVEST_LAWS;
 pub use shared_causes::{fold, is_one_more_of_many, unfold};
 pub use waivers::{Policy, unused_waiver_warning};
 

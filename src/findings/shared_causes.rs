@@ -4,17 +4,21 @@ use base::text::list_of;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::finding::Finding;
+use super::finding::{Finding, Grouping};
+use super::rank::rank;
 use crate::trace::Severity;
 
+/// Gives the worst first.
 pub fn fold(findings: Vec<Finding>, fail_on: Severity) -> Vec<Finding> {
-    let sizes = findings.iter().filter_map(|finding| Some(finding.grouping.shared.as_ref()?.id.clone())).counts();
+    let untriggered = findings.iter().filter(|it| it.grouping.trigger.is_none());
+    let sizes = untriggered.filter_map(|finding| Some(finding.grouping.shared.as_ref()?.id.clone())).counts();
     let mut groups = IndexMap::<_, Vec<_>>::new();
     for finding in findings {
-        let shared = finding.grouping.shared.as_ref().filter(|shared| sizes[&shared.id] >= shared.least);
-        groups.entry(shared.map_or(&finding.id, |shared| &shared.id).clone()).or_default().push(finding);
+        let Grouping { shared, trigger, .. } = &finding.grouping;
+        let shared = || shared.as_ref().filter(|shared| sizes[&shared.id] >= shared.least).map(|it| &it.id);
+        groups.entry(trigger.as_ref().or_else(shared).unwrap_or(&finding.id).clone()).or_default().push(finding);
     }
-    groups.into_iter().filter_map(|(id, members)| as_one(id, members, fail_on)).collect()
+    groups.into_iter().filter_map(|(id, members)| as_one(id, members, fail_on)).sorted_by_key(rank).collect()
 }
 
 pub fn unfold(findings: Vec<Finding>) -> Vec<Finding> {
@@ -23,23 +27,31 @@ pub fn unfold(findings: Vec<Finding>) -> Vec<Finding> {
 
 /// Whether enough like it have been told in full.
 pub fn is_one_more_of_many<'a>(finding: &Finding, all: impl Iterator<Item = &'a Finding>) -> bool {
-    let shared = &finding.grouping.shared;
-    shared.as_ref().is_some_and(|it| all.filter(|other| other.grouping.shared == *shared).count() > it.least)
+    match &finding.grouping {
+        Grouping { trigger: trigger @ Some(_), .. } => all.filter(|it| it.grouping.trigger == *trigger).count() > 1,
+        Grouping { shared, .. } => {
+            shared.as_ref().is_some_and(|it| all.filter(|other| other.grouping.shared == *shared).count() > it.least)
+        }
+    }
 }
 
 /// The member that matters most speaks for them all.
 fn as_one(id: String, mut members: Vec<Finding>, fail_on: Severity) -> Option<Finding> {
-    if members.len() == 1 {
+    if members.len() == 1 && members[0].id == id {
         return members.pop();
     }
-    let is_telling = members.iter().flat_map(|it| &it.grouping.shared).any(|shared| shared.is_telling);
+    let is_telling =
+        members.iter().flat_map(|it| &it.grouping.shared).any(|shared| shared.is_telling && shared.id == id);
     let excuses_all = |it: &Finding| is_telling && (it.grouping.is_waived_by_id || it.in_baseline);
-    let lead = members.iter().min_by_key(|it| (!excuses_all(it), !it.fails(fail_on), it.unshrunk, it.steps))?.clone();
+    let lead = members
+        .iter()
+        .min_by_key(|it| (!excuses_all(it), !it.fails(fail_on), rank(it), it.unshrunk, it.steps))?
+        .clone();
     let others = Vec::from_iter(members.iter().map(|it| it.action.as_str()).filter(|it| *it != lead.action).unique());
     let message = if others.is_empty() {
         lead.message.clone()
     } else {
-        format!("{} (and so in {})", lead.message, list_of(&others))
+        format!("{} (also in {})", lead.message, list_of(&others))
     };
     let (count, first_request) =
         (members.iter().map(|it| it.count).sum(), members.iter().map(|it| it.first_request).min()?);

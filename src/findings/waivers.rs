@@ -67,7 +67,7 @@ fn covers(waiver: &Waiver, finding: &Finding) -> bool {
     };
     waiver.id.as_ref().is_none_or(|id| {
         *id == finding.id
-            || finding.grouping.family.as_ref() == Some(id)
+            || [&finding.grouping.family, &finding.grouping.trigger].iter().any(|it| it.as_ref() == Some(id))
             || finding.grouping.shared.as_ref().is_some_and(|it| it.id == *id)
     }) && waiver.kind.is_none_or(|kind| kind == finding.kind)
         && waiver.action.as_ref().is_none_or(|action| *action == finding.action)

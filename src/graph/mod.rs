@@ -9,5 +9,5 @@ mod state_graph;
 pub use coverage::{Coverage, Extent, Share};
 pub use distinct_count::Distinct;
 pub use query::Queries;
-pub use signature::{AuthStatus, Components};
+pub use signature::{AuthStatus, Components, MANY};
 pub use state_graph::{Edge, Graph, Label, Node, NodeId, Traffic, key_of, signature_text};

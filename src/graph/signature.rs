@@ -19,7 +19,13 @@ pub struct Components {
     /// Ids count entities in the order of their making. By id: the name that the trace has, where that is another.
     #[serde(skip)]
     pub trace_names: BTreeMap<String, String>,
+    /// The fields whose numbers stop at `MANY`.
+    #[serde(skip)]
+    pub capped: BTreeSet<String>,
 }
+
+/// Counters and lengths from this on are all alike.
+pub const MANY: u64 = 4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,6 +63,10 @@ impl Components {
         }
     }
 
+    fn is_capped(&self, name: &str, value: &str) -> bool {
+        self.capped.contains(name) && value.parse() == Ok(MANY)
+    }
+
     /// A line for each entity, and for each other component that is not empty.
     pub fn text(&self) -> String {
         let mut lines = vec![format!(
@@ -67,12 +77,16 @@ impl Components {
         let described = self.entity_statuses.iter().map(|(kind, id, _)| (kind, id));
         for (kind, id) in self.entity_ids.iter().map(|(kind, id)| (kind, id)).chain(described).collect::<BTreeSet<_>>()
         {
-            let statuses =
-                self.entity_statuses.iter().filter(|it| (&it.0, &it.1) == (kind, id)).map(|it| it.2.as_str());
+            let statuses = self.entity_statuses.iter().filter(|it| (&it.0, &it.1) == (kind, id)).map(|it| {
+                let is_capped = it.2.rsplit_once('=').is_some_and(|(name, value)| self.is_capped(name, value));
+                format!("{}{}", it.2, if is_capped { " or more" } else { "" })
+            });
             let statuses = Vec::from_iter(statuses).join(", ");
             lines.push(if statuses.is_empty() { id.clone() } else { format!("{id}: {statuses}") });
         }
-        lines.extend(self.resource_counts.iter().map(|(name, count)| format!("{name}: {count}")));
+        lines.extend(self.resource_counts.iter().map(|(name, count)| {
+            format!("{name}: {count}{}", if self.is_capped(name, &count.to_string()) { " or more" } else { "" })
+        }));
         lines.extend(
             (!self.permissions.is_empty())
                 .then(|| format!("may: {}", Vec::from_iter(self.permissions.iter().cloned()).join(", "))),
@@ -95,6 +109,7 @@ mod tests {
             resource_counts: [].into(),
             permissions: ["read:users", "write:users", "delete:users"].map(String::from).into(),
             trace_names: [("user_456".into(), "ann".into())].into(),
+            capped: ["bits".into()].into(),
         };
         assert_eq!(format!("{:016x}", components.signature()), "bbffb385d3142f83");
     }

@@ -47,7 +47,7 @@ pub fn document(recording: &Recording) -> Result<Json> {
         paths[template.as_str()][method.as_str().to_lowercase()] = operation.describe();
     }
     let description = format!(
-        "Inferred from recorded requests. While `{INFERRED}` is true, a service is not held to these schemas and statuses."
+        "Inferred from recorded requests. While `{INFERRED}` is true, a service is not checked against these schemas and statuses."
     );
     Ok(json!({
         "openapi": "3.1.0",

@@ -6,7 +6,7 @@ use super::values::day;
 use super::view::{View, exhibit};
 use crate::api::{Entity, ListOption, id_of, is_blank};
 use crate::drivers::http::Exchange;
-use crate::trace::{Exhibit, Input, Json};
+use crate::trace::{Evidence, Exhibit, Input, Json, Shows};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -65,7 +65,13 @@ impl Listing {
         });
         let (at, length) = found.unwrap_or((0, pages.len()));
         let last = &self.pages[self.pages.len().min(2) - 1].0;
-        exhibit(caption, last, [&format!("ids {}", &pages[..at]), &pages[at..at + length], &pages[at + length..]])
+        let field = self.entries.first().and_then(|it| it.view.key_field(&it.key));
+        let evidence = Evidence {
+            sent_at: self.pages.iter().map(|(page, _)| page.sent_at).collect(),
+            shows: Shows::Items { key: field.map(str::to_owned), about: key.map(str::to_owned) },
+        };
+        let marked = [&format!("ids {}", &pages[..at]), &pages[at..at + length], &pages[at + length..]];
+        Exhibit { evidence: Some(evidence.into()), ..exhibit(caption, last, marked) }
     }
 }
 

@@ -119,8 +119,10 @@ impl<'a> Inspection<'a> {
     ) -> Option<()> {
         let verb = if narrowed.has(&entry.key) { "keeps" } else { "leaves out" };
         let message = misfiled(option, value, verb, field, entry);
-        let exhibits =
-            [entry.view.exhibit("the list with no filter", field), narrowed.exhibit("the filtered list", None)];
+        let exhibits = [
+            entry.view.exhibit("the list with no filter", field),
+            narrowed.exhibit("the filtered list", Some(&entry.key)),
+        ];
         self.report(narrowed.operation, &option.name, message, exhibits)
     }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::cases::{Agenda, GENERAL, Walks};
 use super::each::LAWS;
 use super::judge::LawJudge;
-use super::law::{Law, Subject, needs};
+use super::law::{Applies, Law, Subject, needs};
 use crate::api::{ApiMap, Resource};
 use crate::config::Config;
 use crate::oracle::Oracle;
@@ -45,8 +45,8 @@ impl LawSuite {
         self.api.checks_laws.then(|| Box::new(LawJudge::new(self.api.clone(), laws_in(&self.api.config))) as _)
     }
 
-    /// Whether an entity of a resource can be made, and then read or listed.
-    fn is_subject(&self, resource: usize) -> bool {
+    /// The laws need an entity that can be created, and then read or listed. The error says what is missing.
+    fn is_subject(&self, resource: usize) -> Applies {
         // A key that the document or the config gives is that of an entity which is there.
         let makes = |index: usize| {
             let (operation, role) = self.api.operation(index);
@@ -54,17 +54,28 @@ impl LawSuite {
             role.makes(resource) && !is_given
         };
         let Resource { read, lists, takes, is_part, .. } = &self.api.resources.all[resource];
-        *is_part
-            || takes.is_none()
-                && (read.is_some() || !lists.is_empty())
-                && (0..self.api.resources.roles.len()).any(makes)
+        if *is_part {
+            return Ok(());
+        }
+        needs(takes.is_none(), "it only links other entities")?;
+        needs((0..self.api.resources.roles.len()).any(makes), "no operation creates one")?;
+        needs(read.is_some() || !lists.is_empty(), "no operation reads or lists one")
     }
 }
 
 impl Suite for LawSuite {
     fn untested(&self, disturbances: Disturbances) -> LawsTested {
         let (api, mut all) = (&*self.api, LawsTested::default());
-        for (resource, kind) in api.resources.all.iter().enumerate().filter(|(index, _)| self.is_subject(*index)) {
+        for (resource, kind) in api.resources.all.iter().enumerate() {
+            if let Err(lack) = self.is_subject(resource) {
+                let (noun, uncovered) = (kind.noun.clone(), Some(lack.to_owned()));
+                all.0.entry(kind.path.to_string()).or_insert(ResourceLaws {
+                    noun,
+                    uncovered,
+                    ..ResourceLaws::default()
+                });
+                continue;
+            }
             let subject = Subject { api, resource, disturbances, follows_actions: self.follows_actions };
             let is_made = if kind.is_part {
                 !api.updates_of(resource).is_empty()
@@ -75,9 +86,10 @@ impl Suite for LawSuite {
             for law in LAWS {
                 let LawInfo { name, unreached, .. } = *law.info();
                 let applies = needs(api.config.detect.checks(name), "switched off")
-                    .and(needs(is_made, "no reset, so none is made"))
+                    .and(needs(is_made, "no reset, so none is created"))
                     .and(law.applies(&subject));
                 line.is_testable |= applies.is_ok();
+                line.applicable.extend(applies.is_ok().then(|| name.to_owned()));
                 line.untested.insert(name.to_owned(), applies.err().unwrap_or(unreached).to_owned());
             }
             all.0.insert(kind.path.to_string(), line);
@@ -109,6 +121,12 @@ mod tests {
     use crate::search::Settings;
     use crate::testing::campaign;
     use crate::testing::notes::Notes;
+
+    #[test]
+    fn the_laws_that_are_listed_first_exist() {
+        let names = Vec::from_iter(super::LAWS.iter().map(|law| law.info().name));
+        assert_eq!(crate::findings::GRAVEST_LAWS.iter().find(|it| !names.contains(it)), None);
+    }
 
     #[test]
     fn the_test_cases_reach_each_law_that_applies_and_raise_no_alarm() {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use crate::api::id_text;
 use crate::drivers::http::{Exchange, Reply};
 use crate::secrets::mask;
-use crate::trace::{Exhibit, Fields, Json};
+use crate::trace::{Evidence, Exhibit, Fields, Json, Shows};
 
 /// How much is shown on each side of what is marked.
 const CONTEXT: usize = 60;
@@ -60,16 +60,16 @@ impl View {
             let body = self.exchange.transcript().response;
             return exhibit(caption, &self.exchange, ["", &self.status().to_string(), &format!(" {}", body.trim())]);
         }
-        let Some(place) = self.fields.keys().position(|name| name == field) else {
-            return exhibit(
-                caption,
-                &self.exchange,
-                ["", &format!("no `{field}`"), &format!(" in {{{}}}", pairs.join(", "))],
-            );
+        let marked = match self.fields.keys().position(|name| name == field) {
+            Some(place) => {
+                let before = pairs[..place].iter().map(|pair| format!("{pair}, ")).join("");
+                let after = pairs[place + 1..].iter().map(|pair| format!(", {pair}")).join("");
+                [format!("{{{before}"), pairs[place].clone(), format!("{after}}}")]
+            }
+            None => [String::new(), format!("no `{field}`"), format!(" in {{{}}}", pairs.join(", "))],
         };
-        let before = pairs[..place].iter().map(|pair| format!("{pair}, ")).join("");
-        let after = pairs[place + 1..].iter().map(|pair| format!(", {pair}")).join("");
-        exhibit(caption, &self.exchange, [&format!("{{{before}"), &pairs[place], &format!("{after}}}")])
+        exhibit(caption, &self.exchange, marked.each_ref().map(String::as_str))
+            .showing(Shows::Field { object: self.fields.clone(), name: field.to_owned() })
     }
 }
 
@@ -82,6 +82,7 @@ pub fn exhibit(caption: impl Into<String>, exchange: &Exchange, parts: [&str; 3]
         before: (surplus > 0).then_some('…').into_iter().chain(before.chars().skip(surplus)).collect(),
         marked: clip(&marked, 2 * CONTEXT),
         after: clip(&after, CONTEXT),
+        evidence: Some(Evidence { sent_at: vec![exchange.sent_at], shows: Shows::Status }.into()),
     }
 }
 
@@ -95,4 +96,5 @@ pub fn quoted(field: &str, value: &Json) -> String {
 pub fn sent_exhibit(caption: &str, exchange: &Exchange, field: &str, value: &Json) -> Exhibit {
     let status = format!(" gave {}", exchange.status().unwrap_or_default());
     exhibit(caption, exchange, [&format!("\"{field}\": "), &quoted(field, value), &status])
+        .showing(Shows::Sent { name: field.to_owned(), value: value.clone() })
 }

@@ -17,7 +17,7 @@ const LEAST_SUCCESSES: usize = 3;
 const PREFACE: &str = "\
 Learnt by `tlafuzz learn` from a running service. It says what that service does, and not what it should do.
 An action's first lines are its guard: where they hold the service must say yes, and elsewhere it must refuse.
-rules.md says the same in plain sentences. Change a rule here, and `tlafuzz fuzz` holds the service to it.";
+rules.md says the same in plain sentences. Change a rule here, and `tlafuzz fuzz` tests the service against it.";
 
 impl Learnt {
     /// The texts of `FILES`.

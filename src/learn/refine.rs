@@ -99,7 +99,7 @@ impl Budget {
 }
 
 impl Refinery<'_> {
-    /// `breaches` are the laws that the service breaks, each with an operation at which it does.
+    /// `violations` are the laws that the service breaks, each with an operation at which it does.
     pub fn run(&mut self, violations: BTreeSet<(&'static str, usize)>) -> Result<Learnt> {
         let folder = TempFolder::new()?;
         let mut gatherer = Gatherer::new(Observer::new(self.plan, violations), self.seed);

@@ -35,7 +35,7 @@ impl Campaign {
         self
     }
 
-    /// The source of all chance. Without it, each run takes a new one.
+    /// The random seed. Without it, each run takes a new one.
     pub fn seed(mut self, seed: u64) -> Self {
         self.options.campaign.seed = Some(seed);
         self

@@ -1,12 +1,14 @@
 //! The conformance rules: the set of model states that explain the responses so far.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use base::error::{Error, Result};
 use base::text::clip;
 use foldhash::HashSet;
 use itertools::Itertools;
-use tla::{Call, Outline, Reason, diff, expression_parts, matches};
+use tla::{Call, Outline, Reason, Value, diff, expression_parts, matches, to_json, untagged};
 
 use super::beyond_bounds::{Leeway, SinceLoss};
 use super::state_ref::StateRef;
@@ -378,9 +380,10 @@ impl Checker {
         all.retain(&mut is_new);
         let internal: Vec<_> = self.internal.iter().map(|call| space.call_id(call)).collect();
         let pending: Vec<_> = self.pending.iter().map(|call| space.call_id(call)).collect();
-        let mut position = 0;
+        let (mut position, started) = (0, Instant::now());
         while let Some(&from @ Explanation { state, taken, strayed, .. }) = all.get(position) {
             position += 1;
+            space.engine().give_way(started)?;
             if all.len() > MOST_STATES {
                 return Ok(Err(Ruling::Inconclusive(format!("more than {MOST_STATES} states explain the responses"))));
             }
@@ -513,17 +516,18 @@ fn agreeing(
             }
         }
         if kept.is_empty() {
-            let values = all.iter().map(|it| Ok(space.value(it.state, call)?.1.to_string()));
-            let values = values.collect::<Result<std::collections::BTreeSet<_>>>()?;
-            return Ok(violation(mismatch(event, observation, values.into_iter().collect())));
+            let values = all.iter().map(|it| space.value(it.state, call).map(|(_, it)| (it.to_string(), it.clone())));
+            return Ok(violation(mismatch(event, observation, &values.collect::<Result<_>>()?)));
         }
         all = kept;
     }
     Ok(Ok(all))
 }
 
-fn mismatch(event: &Event, observation: &Observation, expected: Vec<String>) -> Violation {
-    let expected = clip(&expected.join(" or "), 400);
+/// `values` are those that the model allows, by their text in TLA+.
+fn mismatch(event: &Event, observation: &Observation, values: &BTreeMap<String, Value>) -> Violation {
+    let plain = Vec::from_iter(values.values().map(|it| untagged(&to_json(it))));
+    let expected = clip(&plain.iter().join(" or "), 400);
     let shown = match &observation.missing {
         Some(reason) => format!("the response gave no value: {reason}"),
         None => format!("the API showed {}", clip(&mask(&observation.value.to_string()), 400)),
@@ -535,7 +539,8 @@ fn mismatch(event: &Event, observation: &Observation, expected: Vec<String>) -> 
         operator: Some(expression_parts(&observation.operator).1.to_owned()),
         reason: None,
         blame: None,
-        expected: Some(expected),
+        expected: Some(clip(&values.keys().join(" or "), 400)),
+        expected_json: plain.into_iter().exactly_one().ok(),
         observed: Some(observation.value.clone()),
     }
 }

@@ -104,6 +104,14 @@ impl EngineHandle {
     }
 
     /// The value of an operator that no state changes. `None` if the spec has no initial state.
+    /// For work of many short questions: it is abandoned as one long question would be, once the run is to end.
+    pub fn give_way(&self, started: Instant) -> Result<()> {
+        match &self.engine.origin {
+            Origin::Local(source) if source.stop.is_due() && started.elapsed() > tla::GRACE => Err(tla::abandoned()),
+            _ => Ok(()),
+        }
+    }
+
     pub fn constant(&self, name: &str) -> Result<Option<Value>> {
         self.ask(|engine| {
             let states: Vec<_> = engine.initial()?.into_iter().take(1).collect();

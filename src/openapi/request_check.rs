@@ -83,5 +83,5 @@ fn body_misfit(operation: &Operation, media: Option<&str>, body: &[u8]) -> Optio
     let validator = described.schema.validator()?;
     let error = validator.iter_errors(&value).next()?;
     let place = Some(error.instance_path().to_string()).filter(|it| !it.is_empty()).map(|it| format!(" at {it}"));
-    Some(clip(&format!("the body breaks its schema{}: {}", place.unwrap_or_default(), error.masked()), 300))
+    Some(clip(&format!("the body violates its schema{}: {}", place.unwrap_or_default(), error.masked()), 300))
 }

@@ -21,6 +21,8 @@ pub struct Mismatch {
     pub message: String,
     /// The rule that is broken, if it stands in a schema that has a name in the document.
     pub rule: Option<String>,
+    /// The pointer of the invalid value, the keyword that it violates, and the property that `required` asks for.
+    pub place: Option<(String, String, Option<String>)>,
 }
 
 impl Document {
@@ -55,6 +57,7 @@ impl Document {
                     detail: format!("{status} not JSON"),
                     message,
                     rule: None,
+                    place: None,
                 });
             }
         };
@@ -64,8 +67,8 @@ impl Document {
         let validator = schema.validator()?;
         let is_cut = body.len() > LONGEST_EXPLAINED;
         if is_cut && !narrow(&mut value, &validator) {
-            let message = format!("the {status} response breaks its schema, and is too large to say where");
-            return Some(Mismatch { detail: format!("{status} large"), message, rule: None });
+            let message = format!("the {status} response violates its schema, and is too large to say where");
+            return Some(Mismatch { detail: format!("{status} large"), message, rule: None, place: None });
         }
         let mismatches = validator.iter_errors(&value).take(100).map(|error| {
             let pointer = error.instance_path().to_string();
@@ -77,9 +80,14 @@ impl Document {
             };
             let is_secret = pointer.split('/').any(is_secret_field);
             let flaw = if is_secret { error.masked().to_string() } else { error.to_string() };
+            let missing = match error.kind() {
+                jsonschema::error::ValidationErrorKind::Required { property } => property.as_str().map(str::to_owned),
+                _ => None,
+            };
             Mismatch {
+                place: Some((pointer, error.kind().keyword().to_owned(), missing)),
                 detail: format!("{status} {place} {}", error.kind().keyword()),
-                message: format!("the {status} response breaks its schema{at}: {}", clip(&flaw, 300)),
+                message: format!("the {status} response violates its schema{at}: {}", clip(&flaw, 300)),
                 rule: schema.written_place(error.schema_path().as_str()),
             }
         });

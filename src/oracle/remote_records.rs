@@ -11,7 +11,7 @@ use crate::drivers::Ending;
 use crate::model::{Clients, Execution};
 use crate::trace::Failure;
 
-const NOT_JUDGED: &str = "the server passes over the steps that its model forbids, so only its invariants are checked";
+const NOT_JUDGED: &str = "the server skips the steps that its model forbids, so only its invariants are checked";
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     let StateSource::CoverageOnly(url) = basis.states else { return None };
@@ -34,7 +34,7 @@ impl Judge for Remote {
         let (count, reply) = (records.len(), self.0.with(|client| client.judge(&records))?);
         let Execution { states, keys, violation, passed_over, out_of_bounds, inconclusive, judged } = reply;
         if count > 20 && passed_over.len() == count {
-            let error = Error::unusable("the TLC server passed over every record of a schedule");
+            let error = Error::unusable("the TLC server skipped every record of a schedule");
             return Err(error.fix("start it with --map, and the action that takes a record"));
         }
         run.warnings.extend((!judged).then(|| NOT_JUDGED.to_owned()));

@@ -7,11 +7,9 @@ use itertools::Itertools;
 
 use crate::api::{Caller, FieldRoles, Inventory, Resources, id_of, id_text, objects};
 use crate::config::SignatureSettings;
-use crate::graph::{AuthStatus, Components};
+use crate::graph::{AuthStatus, Components, MANY};
 use crate::trace::{Fields, Json, hash_of};
 
-/// Counters and lengths above this are all alike.
-const MANY: u64 = 4;
 const DEEPEST: usize = 3;
 
 #[derive(Clone, Debug, Default)]
@@ -21,6 +19,7 @@ pub struct ResponseFacts {
     /// The telling fields of each entity, by its place in the inventory. `None` is the service as a whole.
     facts: BTreeMap<Option<usize>, BTreeMap<String, String>>,
     counts: BTreeMap<String, u64>,
+    capped: BTreeSet<String>,
     /// The fields that requests have set. A number there is our own random data coming back.
     sent_fields: BTreeSet<String>,
     auth: AuthStatus,
@@ -129,6 +128,9 @@ impl ResponseFacts {
             Json::Number(number) if !is_added && is_services_own => number.as_u64(),
             _ => None,
         };
+        if count >= Some(MANY) {
+            self.capped.insert(name.to_owned());
+        }
         let is_telling = is_added || value.is_boolean() || value.is_string() && role.is_status;
         let fact = match (about, count) {
             (None, _) if sight.is_shared && !is_added => return,
@@ -145,6 +147,7 @@ impl ResponseFacts {
             auth_status: self.auth,
             user_id: self.user.clone(),
             permissions: self.permissions.clone(),
+            capped: self.capped.clone(),
             ..Components::default()
         };
         components.resource_counts.extend(self.counts.clone());

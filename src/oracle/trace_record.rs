@@ -16,6 +16,8 @@ use crate::trace::{Failure, Kind, Outcome, Step, Trace, hash_of};
 pub struct Run {
     /// What its reset sent.
     pub prelude: Option<Arc<dyn Detail>>,
+    /// All that it sent, once it is over.
+    pub tape: Option<Arc<dyn Detail>>,
     pub start: Vec<SeenState>,
     pub records: Vec<Record>,
     pub skipped: Vec<Skipped>,

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use tla::{Call, Reason};
 
 use super::junit::{CaseResult, Suite};
-use super::terminal::{BOLD, GREEN, RED, YELLOW, actions_table, field, say};
+use super::terminal::{BOLD, GREEN, RED, YELLOW, actions_table, field, say, state_lines};
 use crate::model::Space;
 use crate::results::Verdict;
 use crate::run::{FailedTrace, Judged, LogEnding, Totals};
@@ -46,7 +46,7 @@ impl CheckReport {
             }
             LogEnding::OutOfBounds { line } => (
                 &mut self.cut_short,
-                cut_short(line, "this event leaves the model's bounds, so the rest of its trace is not judged"),
+                cut_short(line, "this event leaves the model's bounds, so the rest of its trace is not checked"),
             ),
             LogEnding::Inconclusive { line, reason } => (&mut self.cut_short, cut_short(line, reason)),
         };
@@ -102,7 +102,7 @@ fn account(space: &Space, file: &str, trace: &Judged, failure: &FailedTrace) -> 
     );
     field(&mut out, "expected", &expected);
     field(&mut out, "because", &violation.reason.iter().flat_map(Reason::lines).join("\n"));
-    field(&mut out, "before", &clip(&space.text(state), 2_000));
+    field(&mut out, "before", &state_lines(&space.text(state), 6_000));
     if *other_states > 0 {
         field(&mut out, "", &format!("or {}", counted(*other_states as u64, "other state")));
     }

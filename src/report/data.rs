@@ -14,7 +14,7 @@ pub struct ReportData {
     pub summary: Summary,
     pub graph: Graph,
     pub timeline: Vec<Point>,
-    /// The failing ones first, then by severity.
+    /// The worst first.
     pub entries: Vec<Entry>,
     /// The campaign's config, or the file that the graph was loaded from.
     pub origin: PathBuf,
@@ -49,8 +49,7 @@ impl ReportData {
             route: finding.route.iter().filter_map(|signature| graph.find(signature)).collect(),
             finding: finding.clone(),
         };
-        let mut entries = Vec::from_iter(summary.findings.iter().map(entry));
-        entries.sort_by_key(|entry| std::cmp::Reverse((entry.finding.fails(summary.fail_on), entry.finding.severity)));
+        let entries = Vec::from_iter(summary.findings.iter().map(entry));
         Self { summary, graph, timeline, entries, origin: origin.to_owned() }
     }
 

@@ -15,6 +15,14 @@ pub struct LawLine<'a> {
     pub untested: IndexMap<&'a str, Vec<&'a str>>,
 }
 
+/// The resources that no law covers, by the reason.
+pub fn uncovered(laws: &LawsTested) -> IndexMap<&str, Vec<&str>> {
+    let mut all = IndexMap::<_, Vec<_>>::new();
+    let lacks = laws.0.values().filter_map(|it| Some((it.uncovered.as_deref()?, it.noun.as_str())));
+    lacks.unique().for_each(|(lack, noun)| all.entry(lack).or_default().push(noun));
+    all
+}
+
 /// A law that a stored summary does not know of has no line.
 pub fn law_lines(laws: &LawsTested) -> Vec<LawLine<'_>> {
     let line = |&LawInfo { name, statement, .. }: &LawInfo| {

@@ -4,6 +4,7 @@ mod check;
 mod data;
 mod dot;
 pub mod files;
+mod gaps;
 pub mod graph_reader;
 mod graph_writer;
 mod html;

@@ -12,7 +12,7 @@ const MOST_OTHER_PATHS: usize = 5;
 const DETOUR: usize = 2;
 const MOST_WAYS_IN: usize = 20;
 
-/// The state with this signature, or the only one whose signature starts so.
+/// The state with this signature, or the only one whose signature starts with this.
 fn state_named(graph: &Graph, start: &str) -> Result<NodeId> {
     let mut matches = (0..graph.nodes.len() as NodeId).filter(|node| graph.signature(*node).starts_with(start));
     match (graph.find(start), matches.next(), matches.count() as u64) {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::junit::CaseResult;
 use super::terminal;
 use super::terminal::{DIM, GREEN, RED, YELLOW, say};
-use crate::findings::Case;
+use crate::findings::{Case, Finding};
 use crate::oracle::Run;
 use crate::results::Summary;
 use crate::run::Setup;
@@ -58,6 +58,14 @@ pub fn announce(path: &Path, standing: &Standing, fail_on: Severity, tally: &mut
                 let (id, step) = (case.finding.id.clone(), case.trace.len());
                 tally.failures.push(Failure { file: name, id, step, story: story.clone() });
                 CaseResult::Failed(case.finding.kind.to_string(), case.finding.message.clone(), story)
+            }
+            None if let [first, ..] = &cases[..]
+                && cases.iter().all(|case| case.finding.severity < fail_on) =>
+            {
+                tally.passed += 1;
+                let Finding { severity, message, .. } = &first.finding;
+                say(format!("{GREEN}passes{GREEN:#} {name}, with a {severity} finding: {}", printable(message)));
+                CaseResult::Passed
             }
             None => {
                 tally.excused += 1;

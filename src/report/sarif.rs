@@ -69,7 +69,8 @@ fn result(Entry { finding, account, replay, .. }: &Entry, origin: &Path) -> Valu
     let suppression = |reason| json!({"kind": "external", "justification": printable(reason)});
     json!({
         "ruleId": finding.kind,
-        "level": level(finding.severity),
+        // GitHub ignores suppressions, and fails a check on an error.
+        "level": if finding.waived.is_some() || finding.in_baseline { "note" } else { level(finding.severity) },
         "message": message(lines.into_iter().flatten().map(String::as_str)),
         "locations": [{
             "physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line.max(1)}},
@@ -83,6 +84,7 @@ fn result(Entry { finding, account, replay, .. }: &Entry, origin: &Path) -> Valu
             "action": finding.action,
             "flaky": finding.flaky,
             "reproducer": finding.reproducer,
+            "script": finding.script,
             "replay": replay,
         },
     })

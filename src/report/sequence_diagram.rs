@@ -92,6 +92,7 @@ mod tests {
             changes: Vec::new(),
             overlap: None,
             in_history: None,
+            leads_to: None,
             at_node: Some(NodeEvent {
                 node: node.to_owned(),
                 from: from.map(|(node, sent_by)| (node.to_owned(), sent_by)),

@@ -9,7 +9,8 @@ use base::text::{clip, count, counted, list_of, printable};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::laws::law_lines;
+use super::gaps::growth;
+use super::laws::{law_lines, uncovered};
 use super::plain_state::plain_state;
 use super::{sequence_diagram, timeline};
 use crate::findings::{Account, AccountStep, Finding};
@@ -40,10 +41,17 @@ pub(super) fn field(out: &mut String, name: &str, text: &str) {
 }
 
 /// Several values to a line, and none broken over two.
-fn state_lines(state: &str, characters: usize) -> String {
+pub(super) fn state_lines(state: &str, characters: usize) -> String {
     const WIDTH: usize = 100;
-    // One long value, such as all messages ever sent, must leave room for the others.
-    let values = clip(&plain_state(state).lines().map(|line| clip(line, 3 * WIDTH)).join("\n"), characters);
+    // One large variable, such as all messages ever sent, must leave room for the others.
+    let plain = plain_state(state);
+    let name = |line: &&str| line.split(['[', ':']).next().map(str::to_owned);
+    let variables = Vec::from_iter(
+        plain.lines().chunk_by(name).into_iter().map(|(_, lines)| lines.map(|line| clip(line, 3 * WIDTH)).join("\n")),
+    );
+    let is_short = variables.iter().map(String::len).sum::<usize>() <= characters;
+    let share = if is_short { characters } else { (characters / variables.len().max(1)).max(WIDTH / 2) };
+    let values = clip(&variables.iter().map(|it| clip(it, share)).join("\n"), 2 * characters);
     let join = |line: String, next: String| {
         if line.len() + next.len() < WIDTH { Ok(format!("{line}; {next}")) } else { Err((line, next)) }
     };
@@ -72,8 +80,10 @@ pub fn step_line(number: usize, step: &AccountStep, width: usize) -> String {
             other.map(|name| format!(", taken by {}", printable(name))).unwrap_or_default()
         )
     });
+    let actor = step.exchanges.last().and_then(|it| it.actor.as_ref()).map(|it| format!("as {}  ", printable(it)));
+    let actor = actor.unwrap_or_default();
     format!(
-        "  {number:>3}. {:<width$}  {:<7} {status}  {overlap}{DIM}{changes}{DIM:#}",
+        "  {number:>3}. {:<width$}  {:<7} {status}  {actor}{overlap}{DIM}{changes}{DIM:#}",
         printable(&step.step),
         step.outcome
     )
@@ -95,8 +105,9 @@ pub fn standing(finding: &Finding) -> Vec<String> {
 
 /// The carets mark the field where there is no colour.
 fn exhibit(out: &mut String, name: &str, exhibit: &Exhibit) {
-    let Exhibit { caption, exchange, before, marked, after } = exhibit;
-    field(out, name, &format!("{caption}: {} {}", exchange.method, clip(&exchange.url, 300)));
+    let Exhibit { caption, exchange, before, marked, after, .. } = exhibit;
+    let actor = exchange.actor.as_ref().map(|it| format!(" as {it}")).unwrap_or_default();
+    field(out, name, &format!("{caption}: {} {}{actor}", exchange.method, clip(&exchange.url, 300)));
     let [before, marked, after] = [before, marked, after].map(|text| printable(&text.replace('\n', " ")));
     let (indent, carets) = (" ".repeat(before.chars().count()), "^".repeat(marked.chars().count()));
     let _ = writeln!(out, "{:12}{before}{RED}{marked}{RED:#}{after}\n{:12}{indent}{RED}{carets}{RED:#}", "", "");
@@ -104,18 +115,21 @@ fn exhibit(out: &mut String, name: &str, exhibit: &Exhibit) {
 
 fn laws_table(summary: &Summary) -> String {
     let (lines, mut out) = (law_lines(&summary.laws), String::new());
-    for line in &lines {
-        let reason = |(reason, nouns): (&&str, &Vec<&str>)| match line.tested.is_empty() && line.untested.len() == 1 {
-            true => (*reason).to_owned(),
-            false => format!("{}: {reason}", list_of(nouns)),
-        };
-        let untested = printable(&line.untested.iter().map(reason).join("; "));
-        let untested = if untested.is_empty() { untested } else { format!("  {DIM}({untested}){DIM:#}") };
-        let (style, tested) =
-            if line.tested.is_empty() { (YELLOW, "nothing".to_owned()) } else { (Style::new(), list_of(&line.tested)) };
-        let _ = writeln!(out, "  {style}{:<15}{style:#}  {}{untested}", line.law, printable(&tested));
+    let (tested, untested): (Vec<_>, Vec<_>) = lines.iter().partition(|line| !line.tested.is_empty());
+    for line in tested {
+        let reasons = line.untested.iter().map(|(reason, nouns)| format!("{}: {reason}", list_of(nouns))).join("; ");
+        let reasons = if reasons.is_empty() { reasons } else { format!("  {DIM}({}){DIM:#}", printable(&reasons)) };
+        let _ = writeln!(out, "  {:<15}  {}{reasons}", line.law, printable(&list_of(&line.tested)));
     }
-    if lines.is_empty() { out } else { format!("  {BOLD}{:<15}  tested on{BOLD:#}\n{out}\n", "law") }
+    let by_reason = untested.iter().map(|line| (line.untested.keys().join(", or "), line.law)).into_group_map();
+    let untested = by_reason.iter().sorted().map(|(reason, laws)| format!("{} ({reason})", laws.join(", "))).join("; ");
+    let uncovered = uncovered(&summary.laws).into_iter().map(|(lack, nouns)| format!("{} ({lack})", list_of(&nouns)));
+    for (name, text) in [("not tested", untested), ("no law covers", { uncovered }.join("; "))] {
+        if !text.is_empty() {
+            let _ = writeln!(out, "  {YELLOW}{name:<15}{YELLOW:#}  {}", printable(&text));
+        }
+    }
+    if out.is_empty() { out } else { format!("  {BOLD}{:<15}  tested on{BOLD:#}\n{out}\n", "law") }
 }
 
 pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> String {
@@ -165,8 +179,10 @@ pub fn account(finding: &Finding, account: &Account, replay: Option<&str>) -> St
             &lines[lines.len().saturating_sub(8)..].join("\n"),
         );
     }
+    field(&mut out, "trigger", finding.trigger.as_deref().unwrap_or_default());
     field(&mut out, "try", &finding.suggestion);
     field(&mut out, "note", &standing(finding).join("\n"));
+    field(&mut out, "script", finding.script.as_deref().unwrap_or_default());
     field(&mut out, "replay", replay.unwrap_or_default());
     out
 }
@@ -196,9 +212,17 @@ pub(super) fn actions_table(actions: &IndexMap<String, ActionCounts>) -> String 
 
 pub fn conclusion(summary: &Summary) -> String {
     let mut out = actions_table(&summary.actions) + &laws_table(summary);
-    let rate = count((summary.requests as f64 / summary.elapsed_s.max(0.001)) as u64);
+    let rate = count(((summary.requests + summary.shrink_requests) as f64 / summary.elapsed_s.max(0.001)) as u64);
+    let shrinking = match summary.shrink_requests {
+        0 => String::new(),
+        more => format!(", and {} more to shrink and confirm findings,", count(more)),
+    };
     let (requests, traces) = (counted(summary.requests, "request"), counted(summary.traces, "trace"));
-    field(&mut out, "sent", &format!("{requests} in {traces} and {:.1} s ({rate} a second)", summary.elapsed_s));
+    field(
+        &mut out,
+        "sent",
+        &format!("{requests} in {traces}{shrinking} in {:.1} s ({rate} a second)", summary.elapsed_s),
+    );
     field(
         &mut out,
         "reached",
@@ -218,6 +242,10 @@ pub fn conclusion(summary: &Summary) -> String {
                     .unwrap_or_default()
             ),
         );
+    }
+    field(&mut out, "growth", &growth(summary).unwrap_or_default());
+    if let (tested, laws @ 1..) = summary.laws.share() {
+        field(&mut out, "laws", &format!("{tested} of the {laws} that apply were tested"));
     }
     match summary.stopped_by {
         StoppedBy::MaxStates => field(&mut out, "stopped", "at --max-states"),
@@ -289,7 +317,8 @@ pub fn findings_table(summary: &Summary) -> String {
 fn actions_of(finding: &Finding) -> String {
     let actions =
         Vec::from_iter(std::iter::once(finding).chain(&finding.members).map(|it| it.action.as_str()).unique());
-    list_of(&actions) + &finding.law.as_ref().map(|law| format!(": {law}")).unwrap_or_default()
+    let cause = finding.law.as_ref().or(finding.trigger.as_ref());
+    list_of(&actions) + &cause.map(|cause| format!(": {cause}")).unwrap_or_default()
 }
 
 pub fn verdict(summary: &Summary) -> String {

@@ -113,6 +113,7 @@ mod tests {
             exchanges: Vec::new(),
             changes: Vec::new(),
             overlap: None,
+            leads_to: None,
             at_node: None,
             in_history: Some(InHistory {
                 client: call.map(|it| it.0),

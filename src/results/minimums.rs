@@ -11,6 +11,9 @@ pub struct Minimums {
     /// Exit 3 if a smaller share of the endpoints succeeds
     #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value = "0", hide_default_value = true)]
     pub min_endpoints: f64,
+    /// Exit 3 if a smaller share of the laws that apply to the API is tested
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value = "0", hide_default_value = true)]
+    pub min_laws: f64,
 }
 
 impl Minimums {
@@ -19,6 +22,7 @@ impl Minimums {
         Self {
             min_states: if self.min_states == 0 { earlier.min_states } else { self.min_states },
             min_endpoints: if self.min_endpoints == 0.0 { earlier.min_endpoints } else { self.min_endpoints },
+            min_laws: if self.min_laws == 0.0 { earlier.min_laws } else { self.min_laws },
         }
     }
 }

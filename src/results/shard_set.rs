@@ -59,7 +59,7 @@ pub fn flaws(parts: &[Part]) -> Vec<String> {
         for (index, all) in shards {
             if all.len() > nights || !all.iter().map(|part| part.seed).all_unique() {
                 let folders = all.iter().map(|part| &part.folder).join(" and ");
-                flaws.push(format!("shard {index}/{count} is doubled, in {folders}"));
+                flaws.push(format!("shard {index}/{count} appears twice, in {folders}"));
             }
         }
     }
@@ -83,8 +83,8 @@ mod tests {
             (&[(0, 2, 1), (1, 2, 7)], &[]),
             (&[(0, 2, 1), (1, 2, 1), (0, 2, 2), (1, 2, 2)], &[]),
             (&[(0, 3, 1), (2, 3, 1)], &["shard 1/3 is missing"]),
-            (&[(0, 1, 1), (0, 1, 1)], &["shard 0/1 is doubled, in s0 and s1"]),
-            (&[(0, 2, 1), (1, 2, 2), (1, 2, 3)], &["shard 1/2 is doubled, in s1 and s2"]),
+            (&[(0, 1, 1), (0, 1, 1)], &["shard 0/1 appears twice, in s0 and s1"]),
+            (&[(0, 2, 1), (1, 2, 2), (1, 2, 3)], &["shard 1/2 appears twice, in s1 and s2"]),
             (&[(0, 1, 1), (1, 2, 1)], &["shard 0/2 is missing"]),
         ] {
             let parts = shards

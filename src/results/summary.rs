@@ -58,6 +58,10 @@ pub struct Summary {
     pub laws: LawsTested,
     /// The laws were what was to judge the run, and none was put to the test.
     pub no_law_tested: bool,
+    /// Some request without credentials got a 401 or 403, so authentication is not switched off.
+    pub checks_credentials: bool,
+    /// How many requests had been sent when the last new state or transition was found.
+    pub last_growth_at: Option<u64>,
     pub findings: Vec<Finding>,
     /// With no model: the ids of the cycles that held up when their entities were read. No others are reported.
     pub confirmed_cycles: Option<BTreeSet<String>>,
@@ -139,6 +143,8 @@ impl Default for Summary {
             model: ModelCoverage::default(),
             laws: LawsTested::default(),
             no_law_tested: false,
+            checks_credentials: false,
+            last_growth_at: None,
             findings: Vec::new(),
             fail_on: Severity::Critical,
             stored_traces_left: 0,
@@ -151,7 +157,7 @@ impl Default for Summary {
 
 impl Summary {
     pub const VERSION: u32 = 1;
-    pub const MINOR_VERSION: u32 = 7;
+    pub const MINOR_VERSION: u32 = 8;
 
     pub fn has_model(&self) -> bool {
         self.engine != NO_ENGINE
@@ -159,6 +165,11 @@ impl Summary {
 
     pub fn failing(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.fails(self.fail_on))
+    }
+
+    /// Whether something new was found in the last fifth of the requests. `None` if that was not recorded.
+    pub fn is_growing(&self) -> Option<bool> {
+        self.last_growth_at.map(|at| 5 * at >= 4 * self.requests)
     }
 
     /// The endpoints that no request went to.
@@ -184,6 +195,7 @@ impl Summary {
             inconclusive: self.inconclusive,
             states: self.model.states,
             endpoints: Some(&self.endpoints),
+            laws: self.laws.share(),
             minimums,
             hindrances: Hindrances { throttled: self.throttled, ..hindrances },
             steps: self.actions.values().map(ActionCounts::sent).sum(),

@@ -16,7 +16,7 @@ use crate::model::{Model, StateCount, StateRef};
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::secrets;
-use crate::trace::{ActionCounts, Fault, Outcome, StepKind, mix};
+use crate::trace::{ActionCounts, Fault, Kind, Outcome, StepKind, mix};
 
 #[derive(Default)]
 pub struct Results {
@@ -175,6 +175,8 @@ impl Results {
     /// Says whether the action never had this outcome before.
     fn count(&mut self, setup: &Setup, record: &Record) -> bool {
         let (answer, outcome) = (&record.answer, record.outcome());
+        let is_anonymous = answer.credentials.as_ref().is_none_or(|it| it.actor.is_empty());
+        self.summary.checks_credentials |= is_anonymous && answer.class.is_denial();
         for (endpoint, outcome) in answer.side_calls.iter().copied().chain(answer.endpoint.map(|own| (own, outcome))) {
             self.count_endpoint(setup, endpoint, outcome);
         }
@@ -242,12 +244,13 @@ impl Results {
         summary.coverage = Some(Coverage {
             endpoints: endpoints(ActionCounts::sent),
             endpoints_succeeded: endpoints(|counts| counts.ok),
-            endpoints_with_effect: (!summary.laws.0.is_empty() && !summary.has_model()).then(|| {
-                Share::exact(
-                    summary.actions.values().filter(|it| it.with_effect > 0).count(),
-                    Some(summary.endpoints.len() as u64),
-                )
-            }),
+            endpoints_with_effect: (summary.laws.0.values().any(|it| it.uncovered.is_none()) && !summary.has_model())
+                .then(|| {
+                    Share::exact(
+                        summary.actions.values().filter(|it| it.with_effect > 0).count(),
+                        Some(summary.endpoints.len() as u64),
+                    )
+                }),
             ..Coverage::of(graph, &queries, extent)
         });
 
@@ -268,6 +271,13 @@ impl Results {
         found.iter_mut().for_each(|finding| policy.mark(finding));
         summary.findings.retain(|finding| !finding.kind.is_structural());
         summary.findings.extend(found);
+        // Beside operations that do check credentials, each open one is a defect of its own.
+        for finding in &mut summary.findings {
+            if summary.checks_credentials && finding.kind == Kind::AuthenticationFailure {
+                (finding.trigger, finding.grouping.trigger) = (None, None);
+                policy.mark(finding);
+            }
+        }
     }
 
     /// The one with this id, or the one that it has turned out to be.
@@ -310,6 +320,9 @@ impl Results {
     /// Adds a point to the timeline, each about 2% further than the last, so that a night needs few.
     pub fn mark_time(&mut self) {
         let Summary { elapsed_s, requests, ref model, ref findings, .. } = self.summary;
+        if self.timeline.last().map_or(0, |last| last.states + last.transitions) < model.states + model.transitions {
+            self.summary.last_growth_at = Some(requests);
+        }
         if let [.., before, last] = self.timeline.as_slice()
             && last.requests < before.requests + before.requests / 50 + 20
         {

@@ -30,6 +30,8 @@ pub struct Evidence<'a> {
     pub stale: u64,
     pub states: u64,
     pub endpoints: Option<&'a CountsByAction>,
+    /// How many laws were tested, and how many apply.
+    pub laws: (usize, usize),
     pub minimums: Minimums,
     pub log: Option<LogEvidence>,
     pub hindrances: Hindrances,
@@ -84,6 +86,7 @@ pub enum Reason {
     Inconclusive { inconclusive: u64, traces: u64 },
     FewStates { states: u64, wanted: u64 },
     FewEndpoints { working: usize, endpoints: usize, wanted: f64 },
+    FewLaws { tested: usize, laws: usize, wanted: f64 },
     MostlySkipped { skipped: u64, judged: u64 },
     EmptyFile(String),
     AllDropped,
@@ -97,7 +100,8 @@ pub struct Verdict {
 
 pub fn decide(evidence: &Evidence) -> Verdict {
     let Evidence { failing, ref end, actions, traces, inconclusive, stale, states, steps, lost, .. } = *evidence;
-    let Minimums { min_states, min_endpoints } = evidence.minimums;
+    let (Minimums { min_states, min_endpoints, min_laws }, (tested, laws)) = (evidence.minimums, evidence.laws);
+    let percent = |part: usize, whole: usize| (100 * part) as f64 / whole.max(1) as f64;
     let endpoints = Vec::from_iter(evidence.endpoints.into_iter().flat_map(CountsByAction::values));
     let (working, endpoints) = (endpoints.iter().filter(|counts| counts.ok > 0).count(), endpoints.len());
     let Hindrances { throttled, waiting_for, failed_login, locked_out } = evidence.hindrances.clone();
@@ -142,11 +146,12 @@ pub fn decide(evidence: &Evidence) -> Verdict {
         (evidence.log.is_some() && judged == 0).then_some(Reason::NoEventJudged),
         (2 * inconclusive > traces).then_some(Reason::Inconclusive { inconclusive, traces }),
         (states < min_states).then_some(Reason::FewStates { states, wanted: min_states }),
-        ((100 * working) as f64 / (endpoints.max(1) as f64) < min_endpoints).then_some(Reason::FewEndpoints {
+        (percent(working, endpoints) < min_endpoints).then_some(Reason::FewEndpoints {
             working,
             endpoints,
             wanted: min_endpoints,
         }),
+        (percent(tested, laws) < min_laws).then_some(Reason::FewLaws { tested, laws, wanted: min_laws }),
         (skipped > judged).then_some(Reason::MostlySkipped { skipped, judged }),
         empty_file.map(Reason::EmptyFile),
         is_all_dropped.then_some(Reason::AllDropped),
@@ -212,7 +217,7 @@ impl Display for Reason {
             Self::ActorLockedOut { actor, status } => {
                 write!(
                     out,
-                    "{actor}'s credentials were never taken, and got a {status}: check [actors.{actor}], or the flag that gives them"
+                    "{actor}'s credentials were never accepted, and got a {status}: check [actors.{actor}], or the flag that gives them"
                 )
             }
             Self::MostlyDenied { denied, sent } => {
@@ -225,7 +230,7 @@ impl Display for Reason {
             Self::NoWrite => out.write_str("no write succeeded, so no law could be tested"),
             Self::Unconfirmed(findings) => write!(
                 out,
-                "it was stopped before it could confirm {}: go on with --resume, or replay the findings",
+                "it was stopped before it could confirm {}: continue with --resume, or replay the findings",
                 counted(*findings, "finding")
             ),
             Self::MostlyLost { lost, steps } => {
@@ -238,7 +243,7 @@ impl Display for Reason {
                     "{locked} of {sent} actions never succeeded and got a {status}: give credentials with -H 'Name: value', or under [actors]"
                 )
             }
-            Self::NoEventJudged => out.write_str("no event was judged"),
+            Self::NoEventJudged => out.write_str("no event was checked"),
             Self::Inconclusive { inconclusive, traces } => {
                 write!(out, "{} of {} traces were inconclusive", count(*inconclusive), count(*traces))
             }
@@ -248,9 +253,12 @@ impl Display for Reason {
             Self::FewEndpoints { working, endpoints, wanted } => {
                 write!(out, "{working} of {endpoints} endpoints succeeded, and --min-endpoints asks for {wanted}%")
             }
+            Self::FewLaws { tested, laws, wanted } => {
+                write!(out, "{tested} of the {laws} laws that apply were tested, and --min-laws asks for {wanted}%")
+            }
             Self::MostlySkipped { skipped, judged } => {
                 let (skipped, judged) = (count(*skipped), count(*judged));
-                write!(out, "{skipped} events came after their trace was cut short, and {judged} were judged")
+                write!(out, "{skipped} events came after their trace was cut short, and {judged} were checked")
             }
             Self::EmptyFile(name) => write!(out, "{name} holds no trace"),
             Self::AllDropped => out.write_str("no record changed the model's state, so the mapping drops them all"),
@@ -304,7 +312,7 @@ mod tests {
             states: 5,
             ..Evidence::default()
         };
-        let least = |min_states, min_endpoints| Minimums { min_states, min_endpoints };
+        let least = |min_states, min_endpoints| Minimums { min_states, min_endpoints, min_laws: 0.0 };
         let log = |judged, skipped| Some(LogEvidence { judged, skipped, ..LogEvidence::default() });
         for (evidence, reason) in [
             (run.clone(), None),

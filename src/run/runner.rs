@@ -121,6 +121,7 @@ impl<'a> Runner<'a> {
             let answers = self.driver.last_answers()?;
             self.judge(run, answers)?;
         }
+        run.tape = self.driver.take_tape();
         if let Some(crash) = self.driver.finish(self.patience)?
             && !run.records.is_empty()
             && run.failures.iter().all(|failure| failure.kind != Kind::Crash)

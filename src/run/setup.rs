@@ -127,7 +127,7 @@ impl Setup {
                 model.outline.unchecked.iter().map(|it| format!("{it} is not checked")).collect()
             }
             StateSource::CoverageOnly(url) => vec![format!(
-                "the server at {url} gives only states and keys, so this run is on coverage alone: responses are not held against the model"
+                "the server at {url} gives only states and keys, so this run only measures coverage: responses are not checked against the model"
             )],
         };
         caveats.extend(self.target.caveats());

@@ -37,6 +37,8 @@ pub struct Progress {
     pub access: Access,
     pub cycles: Cycles,
     pub set_aside: VecDeque<SetAside>,
+    /// Hashes of the failures that some worker is shrinking.
+    pub under_investigation: HashSet<u64>,
     /// The kinds of race and restart that the corpus holds.
     pub disturbances: HashSet<u64>,
 
@@ -144,6 +146,7 @@ impl<'a> Campaign<'a> {
                 access: Access::default(),
                 cycles: Cycles::default(),
                 set_aside: VecDeque::new(),
+                under_investigation: HashSet::default(),
                 disturbances: HashSet::default(),
                 states_in_corpus: results.graph.nodes.len(),
                 iterations: results.summary.traces,
@@ -157,6 +160,19 @@ impl<'a> Campaign<'a> {
 
     pub fn progress(&self) -> MutexGuard<'_, Progress> {
         lock(&self.progress)
+    }
+
+    pub fn active_workers(&self) -> usize {
+        self.setup.shared.pace.workers().unwrap_or(1).max(self.settings.workers)
+    }
+
+    /// Waits until the service has room for a worker. False if the work is over first.
+    pub fn admits(&self, index: usize, is_over: impl Fn() -> bool) -> bool {
+        let is_idle = || self.setup.shared.pace.workers().is_some_and(|workers| index >= workers);
+        while is_idle() && !is_over() && !self.is_over() {
+            std::thread::sleep(Duration::from_millis(25));
+        }
+        !is_idle()
     }
 
     pub fn has_stored_traces(&self) -> bool {

@@ -15,10 +15,10 @@ use crate::trace::{Failure, Rng, mix};
 /// Of the actions that the laws follow. The reads around one cost about ten requests.
 const CHECKED_ONE_IN: u32 = 24;
 
-pub fn fuzz_loop(mut worker: Worker, index: usize) -> Result<()> {
+pub fn fuzz_loop(mut worker: Worker, index: usize, is_first_done: &dyn Fn() -> bool) -> Result<()> {
     let campaign = worker.campaign;
     let (mut rng, mut previous) = (stream_of(campaign, index), Run::default());
-    loop {
+    while campaign.admits(index, is_first_done) {
         if index == 0 && discover(&mut worker, &mut rng)? {
             previous = Run::default();
         }

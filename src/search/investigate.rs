@@ -11,7 +11,7 @@ use super::worker::Worker;
 use crate::findings::Case;
 use crate::oracle::Run;
 use crate::run::{Feedback, Runner};
-use crate::trace::{Failure, Kind};
+use crate::trace::{Failure, Kind, hash_of};
 use crate::triage::{Budget, Diagnosis, Dismissal, Effort, check_access, denied_actor};
 
 const LONGEST_SHRINK: Duration = Duration::from_secs(120);
@@ -22,8 +22,6 @@ const LONGEST_LESSER_SHRINK: Duration = Duration::from_secs(5);
 /// the search besides, each gets only a moment and is set aside.
 const FREE_SHRINKING: Duration = Duration::from_secs(15);
 const MOMENT: Duration = Duration::from_secs(2);
-/// How long shrinking may go on after `--time` is up.
-const OVERTIME: Duration = Duration::from_secs(10);
 /// How often a finding that was set aside is taken up again.
 const MOST_ROUNDS: u32 = 3;
 
@@ -49,6 +47,18 @@ impl Worker<'_> {
     }
 
     pub fn look_into(&mut self, run: &Run, failure: &Failure) -> Result<()> {
+        // Workers on one service meet a bug at about the same time, and one of them is enough to shrink it.
+        let key = hash_of((failure.kind, &failure.detail, failure.action(&run.records[failure.at].step)));
+        let is_first = self.campaign.progress().under_investigation.insert(key);
+        if !is_first && self.campaign.settings.most_workers > 0 {
+            return Ok(());
+        }
+        let result = self.shrink_and_report(run, failure);
+        self.campaign.progress().under_investigation.remove(&key);
+        result
+    }
+
+    fn shrink_and_report(&mut self, run: &Run, failure: &Failure) -> Result<()> {
         let (shrinking, requests) = self.requests();
         let is_thrifty = shrinking > self.campaign.setup.config.shrink_budget().saturating_add(requests / 2);
         let later_steps = run.records[failure.at + 1..].iter().map(|record| record.answer.requests.sent).sum();
@@ -106,7 +116,7 @@ impl Worker<'_> {
     }
 
     fn spare_time(&self) -> Option<Duration> {
-        let spent = self.campaign.progress().time_shrinking / self.campaign.settings.workers.max(1) as u32;
+        let spent = self.campaign.progress().time_shrinking / self.campaign.active_workers() as u32;
         let allowed = FREE_SHRINKING + self.campaign.elapsed().saturating_sub(spent) / 2;
         self.campaign.setup.catalog.generator().map(|_| allowed.saturating_sub(spent))
     }
@@ -121,8 +131,10 @@ impl Worker<'_> {
             Some(spare) => longest.min(spare.max(if failure.is_critical() { MOMENT } else { MOMENT / 4 })),
             None => longest,
         };
-        let left =
-            self.campaign.settings.limits.time.map(|limit| (limit + OVERTIME).saturating_sub(self.campaign.elapsed()));
+        // The rest of the allowance is for confirming what has been shrunk.
+        let limits = &self.campaign.settings.limits;
+        let end = limits.time.zip(limits.allowance()).map(|(time, more)| time.saturating_add(more * 2 / 3));
+        let left = end.map(|end| end.saturating_sub(self.campaign.elapsed()));
         if self.campaign.setup.shared.stop.is_requested() {
             Duration::ZERO
         } else {
@@ -187,7 +199,7 @@ impl Worker<'_> {
         progress.results.draw(self.campaign.setup, &shrunk, 0);
         (case.finding.count, case.finding.first_request) =
             known.map_or((count, request), |it| (it.count, it.first_request));
-        case.finding.reproducer = Some(case.reproducer_path());
+        case.name_files();
         self.campaign.policy.mark(&mut case.finding);
         if !progress.results.put(case.finding.clone()) {
             return progress.results.finding(&id).map_or(id, |wider| wider.id.clone());

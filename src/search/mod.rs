@@ -23,6 +23,6 @@ pub use guider::{Guider, GuiderKind};
 pub use minimize::{Candidate, cover};
 pub use notice::Notice;
 pub use replay::{Replayed, Replayer, Standing};
-pub use settings::{Limits, Settings, Shard, StrategyKind};
+pub use settings::{Limits, MOST_WORKERS, Settings, Shard, StrategyKind};
 pub use sources::mutators::{Material, Mutator};
 pub use sources::strategy_context::StoredTraces;

@@ -36,7 +36,7 @@ pub fn warnings(setup: &Setup, actions: &CountsByAction) -> Vec<String> {
         let cause = match maker.as_ref().and_then(|it| actions.get_key_value(it)) {
             Some((maker, counts)) if counts.ok == 0 => never_succeeded(maker, counts),
             Some((maker, _)) => format!("{maker} succeeded, and its key was not found"),
-            None => "no operation was seen to make or list one".to_owned(),
+            None => "no operation was seen to create or list one".to_owned(),
         };
         let verb = if names.len() == 1 { "waits" } else { "wait" };
         format!("{} never succeeded and {verb} for some {noun} ({}): {cause}", names.len(), list_of_at_most(names, 4))

@@ -14,7 +14,7 @@ use crate::run::{Runner, Setup};
 use crate::secrets::mask;
 use crate::trace::cluster::{rotated, rotations};
 use crate::trace::schedule::START;
-use crate::trace::{Failure, Kind, Rate, TraceFile};
+use crate::trace::{Disturbances, Failure, Kind, Rate, TraceFile};
 use crate::triage::{
     Access, Guards, Symptom, account, always_refused, check_access, denied_actor, disturbance_id, failing_in_sequence,
     finding_of, grouping, likely_id, narrow_log, outlasts_wait,
@@ -67,6 +67,7 @@ impl<'a> Replayer<'a> {
         let mut results = Results::default();
         results.prepare(setup);
         results.summary.fail_on = policy.fail_on;
+        setup.laws().iter().for_each(|laws| results.summary.laws.prepare(laws.untested(Disturbances::default())));
         let runner = Runner::open(setup, 0)?;
         results.note_start(setup, runner.driver.introduction());
         Ok(Self {

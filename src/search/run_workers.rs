@@ -1,5 +1,6 @@
 //! Runs a campaign's workers, and concludes it when they are done.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use base::error::Result;
@@ -21,17 +22,20 @@ use crate::results::{End, StoppedBy};
 use crate::secrets::mask;
 
 const NO_LAW_TESTED: &str =
-    "no law was tested: they need an entity that one operation makes, and another reads or lists";
+    "no law was tested: they need an entity that one operation creates and another reads or lists";
 
 impl Campaign<'_> {
     /// Runs the workers until a limit is reached. The channel closes when they are done.
     pub fn run(&self, notices: Sender<Notice>) -> Result<()> {
         self.setup.caveats().into_iter().for_each(|caveat| self.warn(&notices, caveat));
         self.time_left().into_iter().for_each(|left| self.setup.shared.limit_to(left));
-        let mut workers = self.settings.workers.max(1);
+        let mut workers = self.settings.workers.max(self.settings.most_workers).max(1);
         if workers > 1 && !self.setup.target.keeps_workers_apart() {
             workers = 1;
-            self.warn(&notices, "workers would reset each other's data on this shared target, so there is one: give the target a `start` command with a port and a database of its own, or reset by namespace".to_owned());
+            self.warn(&notices, "workers would interfere with each other's data on this shared target, so there is one: give the target a `start` command with a port and a database of its own, or reset by namespace".to_owned());
+        }
+        if self.settings.most_workers > 0 && workers > 1 {
+            self.setup.shared.pace.adapt(self.settings.workers, workers);
         }
         let counting = self.setup.bound_model().map(|model| {
             Counting::start(
@@ -40,33 +44,56 @@ impl Campaign<'_> {
                 model.internal.clone(),
             )
         });
-        let result = match self.settings.strategy {
-            StrategyKind::Explore => explore(self, workers, &notices),
-            _ => self.fuzz(workers, &notices),
-        };
-        // A wait that a signal cut short is no failure of the target.
-        let result = result.or_else(|error| {
-            if error.is_abandoned() {
-                self.warn(&notices, error.to_string());
-            }
-            if error.is_abandoned() || self.setup.shared.stop.is_requested() { Ok(()) } else { Err(error) }
+        let bound =
+            self.time_left().zip(self.settings.limits.allowance()).map(|(left, more)| left.saturating_add(more));
+        let result = self.setup.shared.stop.within(bound, || {
+            let result = match self.settings.strategy {
+                StrategyKind::Explore => explore(self, workers, &notices),
+                _ => self.fuzz(workers, &notices),
+            };
+            // A wait that was cut short is not a failure of the target.
+            result.or_else(|error| {
+                if error.is_abandoned() {
+                    self.warn(&notices, error.to_string());
+                }
+                if error.is_abandoned() || self.setup.shared.stop.is_requested() { Ok(()) } else { Err(error) }
+            })
         });
+        // Notes a limit that was reached while every worker was busy.
+        if self.time_left() == Some(Duration::ZERO) {
+            self.stop(StoppedBy::Time);
+        }
         let result = self.setup.shared.unless_unrestored(result).and_then(|()| self.report_always_refused(&notices));
         self.conclude(counting, &result, &notices);
         result
     }
 
     fn fuzz(&self, workers: usize, notices: &Sender<Notice>) -> Result<()> {
+        self.side_by_side(0..workers, |index, is_first_done| {
+            if !self.admits(index, is_first_done) {
+                return Ok(());
+            }
+            fuzz_loop(Worker::open(self, index, notices)?, index, is_first_done)
+        })
+    }
+
+    /// Gives each job a thread, and a way to ask whether the first job is done. An error ends the campaign.
+    pub fn side_by_side<T: Send>(
+        &self,
+        jobs: impl IntoIterator<Item = T>,
+        work: impl Fn(T, &dyn Fn() -> bool) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (is_first_done, work) = (&AtomicBool::new(false), &work);
         std::thread::scope(|scope| {
-            let work = |index| {
+            let start = |(place, job)| {
                 scope.spawn(move || {
-                    Worker::open(self, index, notices).and_then(|worker| fuzz_loop(worker, index)).inspect_err(
-                        |error| self.stop(if error.is_abandoned() { StoppedBy::Time } else { StoppedBy::Error }),
-                    )
+                    let result = work(job, &|| is_first_done.load(Ordering::Relaxed));
+                    is_first_done.fetch_or(place == 0, Ordering::Relaxed);
+                    result
+                        .inspect_err(|it| self.stop(if it.is_abandoned() { StoppedBy::Time } else { StoppedBy::Error }))
                 })
             };
-            let threads: Vec<_> = (0..workers).map(work).collect();
-            threads.into_iter().try_for_each(joined)
+            Vec::from_iter(jobs.into_iter().enumerate().map(start)).into_iter().try_for_each(joined)
         })
     }
 
@@ -74,7 +101,7 @@ impl Campaign<'_> {
         let summary = self.summary();
         let cases = self.progress().always_refused.cases(self.setup, &summary.actions)?;
         for mut case in cases {
-            case.finding.reproducer = Some(case.reproducer_path());
+            case.name_files();
             self.policy.mark(&mut case.finding);
             self.progress().results.put(case.finding.clone());
             let _ = notices.send(Notice::Found(Box::new(case)));
@@ -118,7 +145,7 @@ impl Campaign<'_> {
         }
         if summary.lost > 0 {
             warnings.push(format!(
-                "{} got no answer, which did not come back and is taken to be the network's doing",
+                "{} got no response. That did not happen again on replay, so it is counted as a network failure",
                 counted(summary.lost, "request")
             ));
         }

@@ -20,7 +20,7 @@ pub enum StrategyKind {
     Planned,
     /// Mutate the traces that add coverage
     Mutate,
-    /// Choose every step by chance
+    /// Choose every step at random
     Random,
     /// For nodes: the default's scheduler, with no feedback
     Bursts,
@@ -61,6 +61,8 @@ pub struct Settings {
     pub strategy: StrategyKind,
     pub guider: GuiderKind,
     pub workers: usize,
+    /// If it is not 0, up to so many workers run, as far as the service's latency allows.
+    pub most_workers: usize,
     pub shard: Shard,
     /// The most requests that are sent together.
     pub concurrency: usize,
@@ -95,7 +97,15 @@ pub struct Limits {
     pub after_mismatch: Option<u64>,
 }
 
+/// How many workers may share a slow service by default.
+pub const MOST_WORKERS: usize = 16;
+
 impl Limits {
+    /// How long a run may go on after `--time`, to finish with the failures that it has found.
+    pub fn allowance(&self) -> Option<Duration> {
+        self.time.map(|time| (time / 5).clamp(Duration::from_secs(12), Duration::from_secs(120)))
+    }
+
     /// Whether it has a limit that a campaign with no findings would reach.
     pub fn has_budget(&self) -> bool {
         self.time.or(self.stall).is_some() || self.iterations.or(self.requests).is_some()
@@ -144,7 +154,7 @@ impl Settings {
         }
         if (self.concurrency > 1 || self.restarts) && !setup.can_judge_disturbances() {
             return Err(Error::input(
-                "--concurrency and --restarts need a model that judges responses, or an OpenAPI document",
+                "--concurrency and --restarts need a model that checks responses, or an OpenAPI document",
             )
             .fix("set `model.spec` or `target.openapi`"));
         }

@@ -36,6 +36,17 @@ impl<'a> Worker<'a> {
         Ok(Self { campaign, notices, runner })
     }
 
+    /// The one in a slot, which is opened when it is first needed.
+    pub fn opened<'s>(
+        slot: &'s mut Option<Self>,
+        campaign: &'a Campaign<'a>,
+        index: usize,
+        notices: &'a Sender<Notice>,
+    ) -> Result<&'s mut Self> {
+        let worker = slot.take().map_or_else(|| Self::open(campaign, index, notices), Ok)?;
+        Ok(slot.insert(worker))
+    }
+
     /// Scores a run's records from `first` on, and stores the run if they brought news.
     pub fn record(&self, run: &Run, first: usize, was_stored: bool) -> Score {
         let campaign = self.campaign;

@@ -48,7 +48,7 @@ impl Folder {
         if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             return Ok(None);
         }
-        let drafts = ["", "state", "corpus", "findings", "accounts"]
+        let drafts = ["", "state", "corpus", "findings", "accounts", "scripts"]
             .into_iter()
             .flat_map(|name| fs::read_dir(path.join(name)))
             .flatten()
@@ -62,7 +62,7 @@ impl Folder {
     pub fn claim_unused(path: &Path) -> Result<Self> {
         let folder = Self::claim(path)?;
         if folder.holds_campaign() {
-            let fix = "choose another --out, or remove it. `fuzz --resume` goes on with it";
+            let fix = "choose another --out, or remove it. `fuzz --resume` continues it";
             return Err(Error::input(format!("{} holds an earlier campaign", path.display())).fix(fix));
         }
         Ok(folder)
@@ -127,6 +127,9 @@ impl Folder {
 
     pub fn save_case(&self, case: &Case) -> Result<()> {
         corpus::save(&self.path.join("findings"), &case.file())?;
+        if let Some(script) = &case.account.script {
+            write_atomically(&self.path.join(Case::script_path(&case.reproducer_path())), script)?;
+        }
         let stored = StoredAccount { version: ACCOUNT_VERSION, account: case.account.clone() };
         self.save_json(&Self::account_name(&case.reproducer_path()), &stored)
     }
@@ -135,6 +138,7 @@ impl Folder {
     pub fn discard_case(&self, reproducer: &str) {
         let name = Path::new(reproducer).file_name().unwrap_or_default();
         ["findings", "accounts"].iter().for_each(|folder| drop(fs::remove_file(self.path.join(folder).join(name))));
+        drop(fs::remove_file(self.path.join(Case::script_path(reproducer))));
     }
 
     pub fn account(&self, reproducer: &str) -> Result<Account> {

@@ -142,10 +142,11 @@ fn take_finding(merged: &mut Results, finding: &Finding, from: &Folder, out: &Fo
     let unbeaten = known.clone().filter(|known| known.reproducer.is_some() && !finding.improves_on(known));
     let mut kept = match unbeaten.ok_or_else(|| read_case(finding, from)) {
         Ok(known) => known,
-        Err(Ok(case)) => {
+        Err(Ok(mut case)) => {
             known.iter().flat_map(|known| &known.reproducer).for_each(|outdated| out.discard_case(outdated));
             out.save_case(&case)?;
-            Finding { reproducer: Some(case.reproducer_path()), ..case.finding }
+            case.name_files();
+            case.finding
         }
         Err(Err(damage)) => {
             merged.warn(&damage.to_string());

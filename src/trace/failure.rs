@@ -7,7 +7,7 @@ use super::cluster::Blame;
 use super::finding_kind::{Kind, Severity};
 use super::law::{Exhibit, LawViolation};
 use super::violation::Violation;
-use super::{Outcome, Step, Transcript};
+use super::{Evidence, Outcome, Step, Transcript};
 
 #[derive(Clone, Debug)]
 pub struct Failure {
@@ -30,6 +30,8 @@ pub struct Failure {
     pub aside: Option<Arc<Aside>>,
     /// Set where two versions differ.
     pub change: Option<Arc<Change>>,
+    /// Set where a response violates its schema.
+    pub evidence: Option<Arc<Evidence>>,
 }
 
 #[derive(Debug)]
@@ -65,6 +67,7 @@ impl Failure {
             law: None,
             aside: None,
             change: None,
+            evidence: None,
         }
     }
 

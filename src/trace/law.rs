@@ -1,7 +1,10 @@
 //! What describes a law, and the evidence that one is broken.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Evidence;
 use super::finding_kind::Severity;
 use super::transcript::Transcript;
 
@@ -67,4 +70,13 @@ pub struct Exhibit {
     pub before: String,
     pub marked: String,
     pub after: String,
+    #[serde(skip)]
+    pub evidence: Option<Arc<Evidence>>,
+}
+
+impl Exhibit {
+    pub fn showing(self, shows: super::Shows) -> Self {
+        let sent_at = self.evidence.iter().flat_map(|it| it.sent_at.clone()).collect();
+        Self { evidence: Some(Arc::new(Evidence { sent_at, shows })), ..self }
+    }
 }

@@ -1,5 +1,7 @@
 //! Which laws were put to the test on which resource, and why the others were not.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,11 @@ pub struct ResourceLaws {
     pub untested: IndexMap<String, String>,
     /// Nothing stands in the way of some law.
     pub is_testable: bool,
+    /// The laws that apply to it.
+    pub applicable: Vec<String>,
+    /// Why no law applies to it at all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncovered: Option<String>,
 }
 
 impl LawsTested {
@@ -39,6 +46,13 @@ impl LawsTested {
         })
     }
 
+    /// How many laws were tested on some resource, and how many apply to some.
+    pub fn share(&self) -> (usize, usize) {
+        let tested = BTreeSet::from_iter(self.0.values().flat_map(|it| it.tested.keys()));
+        let applicable = BTreeSet::from_iter(self.0.values().flat_map(|it| &it.applicable));
+        (tested.len(), applicable.union(&tested).count())
+    }
+
     pub fn has_tested_any(&self) -> bool {
         self.0.values().any(|line| !line.tested.is_empty())
     }
@@ -54,7 +68,7 @@ impl LawsTested {
             part.tested.into_iter().for_each(|(law, count)| *line.tested.entry(law).or_default() += count);
             line.untested.extend(part.untested);
             line.untested.retain(|law, _| !line.tested.contains_key(law));
-            line.noun = part.noun;
+            (line.noun, line.applicable, line.uncovered) = (part.noun, part.applicable, part.uncovered);
             line.is_testable |= part.is_testable;
         }
     }

@@ -90,6 +90,17 @@ impl Input {
     }
 }
 
+/// Whether it does not fit in 32 bits, as a number or as the text of one.
+pub fn is_large_number(value: &Json) -> bool {
+    let in_text = || value.as_str().filter(|it| !it.contains(['e', 'E']) || it.len() < 8)?.parse::<f64>().ok();
+    value.as_f64().or_else(in_text).is_some_and(|it| it.abs() >= f64::from(i32::MAX))
+}
+
+/// Whether a character means something to a query language or a pattern.
+pub fn is_special(character: char) -> bool {
+    character.is_control() || "'\"%\\([*{!".contains(character)
+}
+
 /// The boldest cuts come first.
 fn smaller(value: &Json) -> Vec<Json> {
     const WIDEST: usize = 64;
@@ -114,8 +125,12 @@ fn smaller(value: &Json) -> Vec<Json> {
             .map(Json::Array)
             .collect(),
         Json::Array(items) if !items.is_empty() => items.chunks(items.len().div_ceil(2)).map(Json::from).collect(),
-        Json::String(text) if text.len() > 16 => {
-            vec![text.chars().take(text.chars().count() / 2).collect::<String>().into()]
+        Json::Number(number) if is_large_number(value) || number.as_f64() < Some(0.0) => vec![1.into()],
+        Json::String(_) if is_large_number(value) => vec!["1".into()],
+        Json::String(text) => {
+            let plain = text.replace(|it: char| is_special(it) || !it.is_ascii(), "");
+            let half = (text.len() > 16).then(|| text.chars().take(text.chars().count() / 2).collect());
+            (plain != *text).then_some(plain).into_iter().chain(half).map(Json::String).collect()
         }
         _ => Vec::new(),
     }

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 /// An exchange as it is shown and stored.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Transcript {
+    /// Whose credentials it carried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
     pub method: String,
     pub url: String,
     pub headers: Vec<(String, String)>,

@@ -2,5 +2,5 @@
 
 pub type Json = serde_json::Value;
 
-/// The source of all chance.
+/// The random seed.
 pub type Rng = rand_chacha::ChaCha8Rng;

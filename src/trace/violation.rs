@@ -18,6 +18,9 @@ pub struct Violation {
     pub operator: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
+    /// The same as a response would have it, where the model allows just one value.
+    #[serde(skip)]
+    pub expected_json: Option<Json>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<Json>,
     /// Why the model forbids the step.
@@ -30,7 +33,16 @@ pub struct Violation {
 
 impl Violation {
     pub fn new(kind: Kind, message: String) -> Self {
-        Self { kind, message, operator: None, expected: None, observed: None, reason: None, blame: None }
+        Self {
+            kind,
+            message,
+            operator: None,
+            expected: None,
+            expected_json: None,
+            observed: None,
+            reason: None,
+            blame: None,
+        }
     }
 
     /// For a node's step. What tells a forbidden one from others is its label, and the conjunct that is false.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use base::error::Result;
 
-use super::explain::{account, finding_of};
+use super::explain::{account, case_of, finding_of};
 use crate::findings::{Case, Cause, Finding};
 use crate::oracle::Run;
 use crate::run::Setup;
@@ -53,15 +53,11 @@ impl AlwaysRefused {
             let record = &run.records[run.records.len() - 1];
             if actions.get(&*record.step.action).is_some_and(|counts| counts.ok == 0) {
                 let failure =
-                    refusal(run, &format!("all {count} requests that fit the document were refused, as when"));
+                    refusal(run, &format!("all {count} requests that fit the document were refused. For example,"));
                 let id = Cause::AlwaysRefused(&setup.config.detect.renamed.first_name(&record.step.action)).id();
                 let finding = Finding { id, count: *count, ..finding_of(run, &failure) };
-                cases.push(Case {
-                    finding,
-                    trace: run.trace(),
-                    facts: setup.target.facts_for(&run.trace()),
-                    account: account(setup, &Mutex::default(), run, &failure)?,
-                });
+                let account = account(setup, &Mutex::default(), run, &failure)?;
+                cases.push(case_of(setup, &run.clone().up_to(failure), finding, account));
             }
         }
         Ok(cases)

@@ -1,5 +1,6 @@
 //! The third stage: puts a failing run into words.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -13,16 +14,19 @@ use super::false_guards::Guards;
 use super::interleavings::why_each_fails;
 use super::likeness::grouping;
 use super::symptom::{response_of, situation};
+use super::trigger::trigger_of;
 use crate::drivers::{Described, SeenState};
 use crate::findings::{Account, AccountStep, Case, Finding, InHistory, Overlap, suggestion};
 use crate::graph::signature_text;
 use crate::oracle::Run;
 use crate::run::Setup;
+use crate::script::script;
 use crate::secrets::mask;
-use crate::trace::{Failure, Kind, NodeEvent, Outcome, Span};
+use crate::trace::{Failure, Kind, NodeEvent, Outcome, Span, Step};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
     let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;
+    let trigger = trigger_of(run, &run.failures[0], is_unshrunk);
     let grouping = grouping(setup, run, symptom, &id, is_unshrunk);
     // Words that never came again may be new each time.
     let id = if rate.failed == 0 && rate.tried > 0 { id } else { symptom.worded(&id) };
@@ -33,10 +37,18 @@ pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id:
         rate,
         unshrunk: is_unshrunk,
         grouping,
+        trigger: trigger.map(|it| it.name),
         ..finding_of(run, &run.failures[0])
     };
     let account = Account { log: log.clone(), ..account(setup, guards, run, &run.failures[0])? };
-    Ok(Case { finding, facts: setup.target.facts_for(&run.trace()), trace: run.trace(), account })
+    Ok(case_of(setup, run, finding, account))
+}
+
+/// For a run with one failure.
+pub fn case_of(setup: &Setup, run: &Run, finding: Finding, account: Account) -> Case {
+    let mut case = Case { finding, facts: setup.target.facts_for(&run.trace()), trace: run.trace(), account };
+    case.account.script = script(setup, run, &case);
+    case
 }
 
 /// The finding as one failure shows it. Its id and counts are left for the caller.
@@ -51,7 +63,7 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
         if failure.violation.is_some() || run.is_outage(failure) || law.is_some_and(|law| law.span != Span::Call) {
             message
         } else if failure.aside.is_some() {
-            format!("after {}, a write by which the laws check it failed: {message}", record.step)
+            format!("after {}, a write that the laws sent to check it failed: {message}", record.step)
         } else {
             format!("{}: {message}", record.step)
         };
@@ -96,6 +108,7 @@ pub fn finding_of(run: &Run, failure: &Failure) -> Finding {
         law: law.map(|law| law.name.to_owned()),
         severity: failure.severity,
         steps: failure.at + 1,
+        invalid_input: run.records[..=failure.at].iter().map(|it| &it.step).any(Step::is_invalid),
         args: record.step.args.clone(),
         response,
         route,
@@ -109,6 +122,13 @@ fn describe(setup: &Setup, place: &SeenState) -> String {
     match &place.state {
         Described::Inferred(components) => mask(&components.as_in_trace().text()),
         _ => setup.describe(place),
+    }
+}
+
+fn entities_in(places: &[SeenState]) -> BTreeSet<String> {
+    match places.first().map(|it| &it.state) {
+        Some(Described::Inferred(it)) => it.as_in_trace().entity_ids.into_iter().map(|(_, name)| name).collect(),
+        _ => BTreeSet::new(),
     }
 }
 
@@ -128,12 +148,10 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
             let [before, after] = [run.before(index), &record.after]
                 .map(|places| places.first().map(|place| describe(setup, place)).unwrap_or_default());
             let added = after.lines().filter(|line| !before.lines().any(|old| old == *line)).map(str::to_owned);
-            let subject = |line: &str| line.split(':').next().unwrap_or_default().to_owned();
-            let gone = before
-                .lines()
-                .map(subject)
-                .filter(|name| !after.is_empty() && !after.lines().any(|line| subject(line) == *name));
-            added.chain(gone.map(|name| format!("{name} is gone"))).collect()
+            let [was_there, is_there] = [run.before(index), &record.after].map(entities_in);
+            let is_deleted = |name: &&String| run.inventory.named(name).is_some_and(|it| !it.is_alive);
+            let gone = was_there.difference(&is_there).filter(|_| !record.after.is_empty()).filter(is_deleted);
+            added.chain(gone.map(|name| format!("{name} is deleted"))).collect()
         }
     };
     // Where requests overlap or have no answer, it is not known which of them made a change.
@@ -154,6 +172,7 @@ pub fn account_step(setup: &Setup, run: &Run, index: usize) -> AccountStep {
         outcome: record.outcome(),
         exchanges: record.detail.transcripts(),
         changes,
+        leads_to: record.after.first().map(|place| signature_text(place.key)),
         at_node: record.event.record.as_ref().map(|json| {
             let NodeEvent { node, from, input, answer } = NodeEvent::of(&record.step, json);
             NodeEvent { node, from, input: mask(&input), answer: mask(&answer) }
@@ -217,7 +236,10 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
         }
         (Kind::ObservationMismatch, None) => (format!("`{subject}`"), answer),
         (Kind::ObservationMismatch, Some(violation)) => (
-            format!("{subject} = {}", violation.expected.as_deref().unwrap_or_default()),
+            match &violation.expected_json {
+                Some(value) => format!("{subject} = {}", clip(&value.to_string(), 400)),
+                None => format!("{subject} = {}", violation.expected.as_deref().unwrap_or_default()),
+            },
             violation.observed.as_ref().filter(|value| !value.is_null()).map_or(answer, ToString::to_string),
         ),
         _ => match (expectation(failure), due) {
@@ -249,6 +271,7 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
         spec_line: operator.map_or(0, |operator| operator.line),
         exhibits: exhibits.flatten().cloned().collect(),
         spec_text: operator.and_then(|it| definition(&it.file, it.line)).unwrap_or_default(),
+        script: None,
         log: String::new(),
         is_log_of_step: false,
         orders: setup.bound_model().map(|model| why_each_fails(model, run, failure)).transpose()?.unwrap_or_default(),
@@ -259,8 +282,8 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
 fn expectation(failure: &Failure) -> Option<&'static str> {
     Some(match failure.kind {
         Kind::SchemaMismatch => "a response that fits the document's schema",
-        Kind::AuthenticationFailure => "credentials to be required, and good ones taken",
-        Kind::ValidationError => "valid data to be taken, and invalid data refused",
+        Kind::AuthenticationFailure => "credentials to be required, and valid ones accepted",
+        Kind::ValidationError => "valid data to be accepted, and invalid data rejected",
         Kind::BehaviourChange => "the old version's answer",
         Kind::InconsistentState => "the same result as before",
         Kind::SlowTransition => "a response within the threshold",

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use tla::from_json;
 
 use super::symptom::{Symptom, moves};
+use super::trigger::trigger_of;
 use crate::config::Renames;
 use crate::drivers::Record;
 use crate::findings::{Cause, EMPTY_WORDS, Grouping, SharedCause, Way, texts};
@@ -52,6 +53,10 @@ pub fn grouping(setup: &Setup, run: &Run, symptom: &Symptom, id: &str, is_unshru
         looks: suspects.iter().map(look).collect(),
         ways,
         shared: shared_cause(&setup.config.detect.renamed, run, failure, symptom),
+        trigger: trigger_of(run, failure, is_unshrunk).map(|it| {
+            let words = if it.is_specific { Vec::new() } else { gist(record) };
+            Cause::Shared(failure.kind, &["trigger", &it.name, &failure.detail, &words.join(" ")]).id()
+        }),
         family: symptom.is_server_error.then(|| id.to_owned()),
         is_waived_by_id: false,
     }
@@ -92,6 +97,7 @@ fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Sympt
     match (failure.kind, &failure.rule) {
         (Kind::SchemaMismatch, Some(rule)) => shared(&[rule], 2, true),
         (Kind::SchemaMismatch, None) => shared(&[&failure.detail], LEAST_IF_TELLING, false),
+        (Kind::AuthenticationFailure, _) if failure.is_critical() => shared(&["none"], LEAST_IF_TELLING, false),
         // A wrong value belongs to the write at which the API and the model parted, whatever led up to that.
         (Kind::ObservationMismatch, _) if failure.violation.is_some() && !run.is_disturbed() => {
             let write =

@@ -88,7 +88,7 @@ impl Access {
             .collect()
     }
 
-    /// An actor whose credentials were never taken, and the status that it got.
+    /// An actor whose credentials were never accepted, and the status that it got.
     pub fn locked_out(&self) -> Option<(String, u16)> {
         let mut denials = self.denials.iter();
         let ((actor, _, code), _) = denials.find(|((actor, class, _), count)| match class {
@@ -115,7 +115,7 @@ pub fn check_access(runner: &mut Runner, witnesses: &[Trace]) -> Result<()> {
         if denied >= needed || is_unknown(&record) {
             let who = denied_actor(record).filter(|actor| !actor.is_empty()).map_or("the run", |actor| actor);
             let error = Error::unusable(format!(
-                "{who} has been locked out: what succeeded before is denied, as when {}",
+                "{who} has been locked out: what succeeded before is now denied. For example, {}",
                 record.detail.in_a_line()
             ));
             return Err(

@@ -16,6 +16,7 @@ mod network;
 mod shrink;
 mod step_log;
 mod symptom;
+mod trigger;
 
 pub use always_refused::AlwaysRefused;
 pub use confirm::outlasts_wait;

@@ -198,7 +198,7 @@ fn a_merge_names_each_shard_that_is_missing_doubled_cut_short_or_untested() {
     project.campaign("merge gone").exits(2);
     shard("--shard 1/2 --min-states 9999 --out few").exits(3);
     project.campaign("merge s0 few").exits(3).says("the campaign in few is no pass");
-    project.campaign("merge s0 s1 few").exits(3).says("shard 1/2 is doubled, in s1 and few");
+    project.campaign("merge s0 s1 few").exits(3).says("shard 1/2 appears twice, in s1 and few");
     project.write("s1/timeline.json", "{");
     project.campaign("merge s0 s1").exits(3).says("s1/timeline.json");
     let failing = crate::support::Server::start(|_| crate::support::Response::status(404));

@@ -160,7 +160,7 @@ fn what_is_no_event_of_the_spec_is_an_error_that_names_its_line() {
 fn judging_too_little_is_not_a_pass() {
     let (project, unknown) = (counter("CONSTRAINT Small"), r#"{"Name": "Read", "Outcome": "unknown"}"#);
     for log in [&[][..], &["[]"], &[RESET], &[unknown]] {
-        check(&project, log, "").exits(3).says("no event was judged");
+        check(&project, log, "").exits(3).says("no event was checked");
     }
     check(&project, &[ADD; 4], "").exits(0).says("log.jsonl:3: this event leaves the model's bounds");
     check(&project, &[ADD; 7], "").exits(3).says("4 events came after");

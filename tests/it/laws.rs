@@ -26,12 +26,12 @@ fn is_found_and_replays(law: &'static str, actions: &[&str]) {
     assert!(ran.count("/findings/0/steps") <= 5, "{law}: {}", ran.output);
     let replay = format!("replay --fail-on high out/findings {USERS}");
     project.run(&replay).exits(1).says(ran.findings()[0]["reproducer"].as_str().unwrap());
-    service.mend();
+    service.fix();
     project.run(&replay).exits(0);
 }
 
 #[test]
-fn each_law_of_writes_is_found_and_its_reproducer_passes_once_it_is_mended() {
+fn each_law_of_writes_is_found_and_its_reproducer_passes_once_it_is_fixed() {
     for law in ["read_your_write", "refused_write", "partial_update", "read_only", "stale_version"] {
         is_found_and_replays(law, &["updateBook"]);
     }
@@ -40,14 +40,14 @@ fn each_law_of_writes_is_found_and_its_reproducer_passes_once_it_is_mended() {
 }
 
 #[test]
-fn each_law_of_lists_is_found_and_its_reproducer_passes_once_it_is_mended() {
+fn each_law_of_lists_is_found_and_its_reproducer_passes_once_it_is_fixed() {
     for law in ["deleted", "list_agrees", "list_complete", "pages", "filter", "total"] {
         is_found_and_replays(law, &["listBooks"]);
     }
 }
 
 #[test]
-fn each_law_of_access_is_found_and_its_reproducer_passes_once_it_is_mended() {
+fn each_law_of_access_is_found_and_its_reproducer_passes_once_it_is_fixed() {
     is_found_and_replays("access", &["lendBook"]);
     is_found_and_replays("wrong_parent", &["getBook"]);
     is_found_and_replays("orphans", &["getBook"]);

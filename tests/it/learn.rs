@@ -83,7 +83,7 @@ fn a_learnt_model_states_the_rules_passes_the_service_and_catches_a_change() {
         ran.findings()[0]["reproducer"].as_str().unwrap()
     );
     elsewhere.run(&replay).exits(1);
-    service.mend();
+    service.fix();
     elsewhere.run(&replay).exits(0);
 }
 
@@ -122,7 +122,7 @@ fn a_broken_law_is_reported_and_not_learnt_as_right() {
     let lending = rule(&project, "LendBook");
     assert_eq!(lending[..3], LENDING);
     assert!(lending[3].contains("`access`"), "{lending:?}");
-    service.mend();
+    service.fix();
     project.fuzz("-c model/tlafuzz.toml --engine embedded --max-requests 600").is_clean();
 }
 

@@ -16,8 +16,8 @@ fn lamp_that_never_refuses() -> Server {
 }
 
 #[test]
-fn a_campaign_finds_a_bug_whose_reproducer_passes_once_it_is_mended() {
-    let (broken, mended) = (lamp_that_never_refuses(), lamp::server(|_, sound| sound));
+fn a_campaign_finds_a_bug_whose_reproducer_passes_once_it_is_fixed() {
+    let (broken, fixed) = (lamp_that_never_refuses(), lamp::server(|_, sound| sound));
     let project = lamp::project(&broken, "");
     let report = campaign(&project).max_requests(200).run(project.path("out")).unwrap();
     let [finding] = &report.findings[..] else { panic!("{report}") };
@@ -27,8 +27,8 @@ fn a_campaign_finds_a_bug_whose_reproducer_passes_once_it_is_mended() {
 
     let (replay, file) = (|| Replay::new(project.path("tlafuzz.toml")), finding.reproducer.as_ref().unwrap());
     assert_eq!(replay().run(file).unwrap().findings[0].id, finding.id);
-    assert!(replay().base_url(&mended.url).run(file).unwrap().is_clean());
-    let thin = replay().base_url(&mended.url).args(["--min-states", "3"]).run(file).unwrap();
+    assert!(replay().base_url(&fixed.url).run(file).unwrap().is_clean());
+    let thin = replay().base_url(&fixed.url).args(["--min-states", "3"]).run(file).unwrap();
     assert_eq!(thin.exit, Exit::Untested, "{thin}");
 }
 

@@ -57,7 +57,7 @@ fn credentials_that_were_never_good_are_not_the_services_fault() {
     let project = lamp::project(&server, ANN);
     is_no_pass(project.fuzz("--max-requests 60"), "401");
     project.write("trace.json", r#"{"version": 1, "steps": [{"action": "On"}]}"#);
-    is_no_pass(project.campaign("replay trace.json"), "ann's credentials were never taken");
+    is_no_pass(project.campaign("replay trace.json"), "ann's credentials were never accepted");
 }
 
 #[test]
@@ -96,7 +96,8 @@ fn a_throttled_run_is_no_pass_and_keeps_away() {
 #[test]
 fn a_refused_login_is_tried_a_few_times_and_ends_the_run() {
     let oauth = "oauth2 = { token_url = '/token', client_id = 'c', client_secret = 'made-up-secret' }";
-    for (credentials, tries) in [(oauth, 3), ("login = 'POST /token'", 16)] {
+    // Each of OAuth2's three tries has the client in the header, and then in the form.
+    for (credentials, tries) in [(oauth, 6), ("login = 'POST /token'", 16)] {
         let server =
             lamp::server(|request, sound| if request.line == "POST /token" { Response::status(401) } else { sound });
         let project = lamp::project(&server, &format!("actor = 'ann'\n[actors.ann]\n{credentials}"));

@@ -56,8 +56,8 @@ fn a_race_is_found_shrunk_explained_and_replayed() {
     let (steps, rate) = (ran.count("/findings/0/steps"), &ran.summary["findings"][0]["rate"]);
     assert_eq!((steps, rate), (3, &json!({"failed": 10, "tried": 10})), "{}", ran.output);
     project.run("replay out/findings").exits(1).says("not_linearizable");
-    let (mended, _) = seat(false, 200, "");
-    project.run(&format!("replay out/findings --base-url {}", mended.url)).exits(0);
+    let (fixed, _) = seat(false, 200, "");
+    project.run(&format!("replay out/findings --base-url {}", fixed.url)).exits(0);
 }
 
 #[test]

@@ -91,9 +91,9 @@ fn traces_replay_as_they_did() {
     let buggy = stored_by_2ba2015("last-unit,foreign-cancel");
     let ran = buggy.campaign("replay --engine embedded modelled/findings").exits(1);
     assert!(FINDINGS.iter().all(|id| ids(&ran.summary).contains(id)), "{}", ran.output);
-    let mended = stored_by_2ba2015("none");
-    mended.run("replay --engine embedded corpus").exits(0).says("9 passed");
-    mended.run("replay --no-model explored/corpus").exits(0).says("0 stale");
+    let fixed = stored_by_2ba2015("none");
+    fixed.run("replay --engine embedded corpus").exits(0).says("9 passed");
+    fixed.run("replay --no-model explored/corpus").exits(0).says("0 stale");
 }
 
 #[test]

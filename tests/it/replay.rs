@@ -105,9 +105,9 @@ fn a_baseline_or_a_waiver_excuses_only_what_it_names() {
     );
     project.run("replay corpus --baseline out/summary.json").exits(0).says("known");
     project.run("replay new.json --baseline out/summary.json").exits(1);
-    let waiver = "[[waive]]\nkind = 'error_response'\naction = 'Peek1'\nreason = 'mended next week'\n";
+    let waiver = "[[waive]]\nkind = 'error_response'\naction = 'Peek1'\nreason = 'fixed next week'\n";
     project.write("tlafuzz.toml", &(project.read("tlafuzz.toml") + waiver));
-    project.run("replay corpus").exits(0).says("mended next week");
+    project.run("replay corpus").exits(0).says("fixed next week");
     project.run("replay new.json").exits(1);
 }
 

@@ -55,7 +55,7 @@ fn assert_finds(answer: Answer, kind: &str, cause: &str) {
 #[test]
 fn a_target_that_hangs_or_drips_times_out() {
     assert_finds(|stream| std::io::copy(stream, &mut std::io::sink()).map(drop), "timeout", "within 1s");
-    assert_finds(drip, "timeout", "no whole response within 1s");
+    assert_finds(drip, "timeout", "no complete response within 1s");
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn doctor_holds_requests_against_the_document() {
         .says("On does not fit POST /on: the query parameter `level` breaks its schema")
         .says("it has no query parameter `lvl`")
         .says("the header parameter `X-Room` is missing")
-        .says("the body breaks its schema at /colour");
+        .says("the body violates its schema at /colour");
     doctor("request = 'POST /onn'").says("On calls POST /onn, which the document lacks").says("POST /on is untested");
 }
 

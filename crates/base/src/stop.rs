@@ -1,6 +1,7 @@
 //! The request to finish early, from a signal or a failed worker.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,8 @@ pub struct Stop {
     owns_process: bool,
     /// When `--time` is up.
     deadline: Arc<Mutex<Option<Instant>>>,
+    /// Set while a campaign has used up its allowance for finishing too.
+    is_overdue: Arc<AtomicBool>,
 }
 
 /// `nohup` asks that a closed terminal change nothing.
@@ -52,7 +55,26 @@ impl Stop {
     }
 
     pub fn is_requested(&self) -> bool {
-        self.is_requested.load(Ordering::Relaxed)
+        self.is_requested.load(Ordering::Relaxed) || self.is_overdue()
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        self.is_overdue.load(Ordering::Relaxed)
+    }
+
+    /// Runs `work`, and asks it to stop if it takes longer than `limit`.
+    pub fn within<T>(&self, limit: Option<Duration>, work: impl FnOnce() -> T) -> T {
+        let (done, timer) = mpsc::channel::<()>();
+        let result = std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let is_late = limit.is_some_and(|it| timer.recv_timeout(it) == Err(RecvTimeoutError::Timeout));
+                self.is_overdue.fetch_or(is_late, Ordering::Relaxed);
+            });
+            let _done = done;
+            work()
+        });
+        self.is_overdue.store(false, Ordering::Relaxed);
+        result
     }
 
     /// Sets the deadline, or puts it off.

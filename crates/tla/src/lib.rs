@@ -8,6 +8,7 @@ pub mod syntax;
 mod value;
 mod value_json;
 
+pub use engine::backend::{GRACE, abandoned};
 pub use engine::interface::*;
 pub use engine::{EngineKind, open, tlc};
 pub use packed_state::PackedState;

@@ -28,7 +28,7 @@ impl Inventory {
                     continue;
                 }
             };
-            let entity = self.named(name).ok_or_else(|| format!("{name} has not been made"))?;
+            let entity = self.named(name).ok_or_else(|| format!("{name} has not been created"))?;
             let field = field.map(|it| entity.field(it).ok_or_else(|| format!("{name} has no `{it}`"))).transpose()?;
             let heir = self.at(entity.resource, &entity.address).map(|place| &self.entities[place]);
             if let Some(heir) = heir.filter(|heir| !entity.is_alive && heir.name != entity.name) {
@@ -49,7 +49,7 @@ impl Inventory {
         }
         if let Some(name) = args.get(VIA) {
             let via = self.named(&id_text(name)).filter(|it| it.is_ours());
-            let via = via.ok_or_else(|| format!("{} has not been made", id_text(name)))?;
+            let via = via.ok_or_else(|| format!("{} has not been created", id_text(name)))?;
             let need = role.needs.iter().rev().skip(1).find(|need| need.resource == via.resource);
             let need = need.ok_or_else(|| format!("{} has no place in the path", via.name))?;
             for (param, key) in role.path_params[..need.params.end].iter().zip(&via.address) {

@@ -11,7 +11,7 @@ use crate::trace::{Fact, Json, Referent, Source};
 
 const HEADING: &str = "\
 # What this run found out about the API. To correct a table, copy it into tlafuzz.toml and change it there.
-# A key with no `evidence` follows from the document's paths and names, and no experiment has borne it out.
+# A key with no `evidence` follows from the document's paths and names, and no experiment has confirmed it.
 ";
 /// The table of what belongs to no resource.
 const SERVICE: &str = "service";

@@ -48,8 +48,8 @@ impl std::fmt::Display for Hold {
             Self::Logout => write!(out, "may end credentials that no login renews"),
             Self::Filtered => write!(out, "calls an operation that the filters leave out"),
             Self::Unaimed => write!(out, "may change what was there before"),
-            Self::Unmade(noun) => write!(out, "needs some {noun} that this run cannot make"),
-            Self::StaleKey => write!(out, "cannot be given a key that is surely new"),
+            Self::Unmade(noun) => write!(out, "needs some {noun} that this run cannot create"),
+            Self::StaleKey => write!(out, "cannot be given a key that is certain to be new"),
         }
     }
 }

@@ -77,7 +77,7 @@ impl OwnWrite<'_> {
                     self.step.entities().filter_map(|name| self.inventory.place_of(self.inventory.named(name)?));
                 Ok(Confinement { targets: named.collect(), holders: Vec::new(), ..confinement })
             }
-            Err(Hold::Unmade(noun)) => Err(format!("it needs some {noun} that this trace made")),
+            Err(Hold::Unmade(noun)) => Err(format!("it needs some {noun} that this trace created")),
             Err(hold) => Err(format!("it {hold}")),
         }
     }

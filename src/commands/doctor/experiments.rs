@@ -44,40 +44,17 @@ pub fn drifts_out_of_bounds(model: &Model) -> Result<Option<String>> {
 }
 
 /// Runs an action in a state that allows it. `None` if the model has no such state nearby.
-pub fn try_action(runner: &mut Runner, action: &str) -> Result<Option<Run>> {
-    let Some(model) = runner.setup.model() else { return wander_to(runner, action).map(Some) };
+pub fn try_action(runner: &mut Runner, model: &Model, action: &str) -> Result<Option<Run>> {
     let step = |edge: Edge| model.choices.get(edge.choice as usize).map(|choice| &choice.step);
     let route = route_to(model, |_, _, edge| Ok(step(edge).is_some_and(|step| *step.action == *action)))?;
     let trace = route.map(|legs| legs.iter().rev().filter_map(|leg| step(leg.edge)).cloned().collect::<Trace>());
-    let Some(run) = trace.map(|trace| runner.replay(&trace, 0)).transpose()? else { return Ok(None) };
-    if !run.failures.is_empty() || success(&run, action).is_some() {
-        return Ok(Some(run));
-    }
-    // A loose model allows more than the service does, so its shortest route may be refused.
-    let other = wander_to(runner, action)?;
-    Ok(Some(if success(&other, action).is_some() { other } else { run }))
-}
-
-fn success(run: &Run, action: &str) -> Option<usize> {
-    run.records.iter().position(|it| *it.step.action == *action && it.is_ok())
-}
-
-/// A random trace up to the action's first success, or else the last that was tried.
-fn wander_to(runner: &mut Runner, action: &str) -> Result<Run> {
-    let mut run = wander(runner, 0)?;
-    for seed in 1..10 {
-        match success(&run, action) {
-            Some(index) => return runner.replay(&run.trace()[..=index], seed),
-            None => run = wander(runner, seed)?,
-        }
-    }
-    Ok(run)
+    trace.map(|trace| runner.replay(&trace, 0)).transpose()
 }
 
 fn wander(runner: &mut Runner, seed: u64) -> Result<Run> {
     let mut rng = Rng::seed_from_u64(seed);
     let mut run = runner.begin()?;
-    for _ in 0..80 {
+    for _ in 0..super::survey::RANDOM_STEPS {
         if !run.is_over() {
             let step = runner.setup.catalog.random(&run.inventory, &mut rng);
             runner.step(&mut run, step, rng.random())?;
@@ -103,7 +80,7 @@ pub fn check_reset(runner: &mut Runner) -> Result<ResetCheck> {
         (Some(failure), _) => ResetCheck::Keeps(failure.message.clone()),
         // A model may allow either outcome, and has judged both.
         (None, Some((_, record))) if runner.setup.model().is_none() => {
-            ResetCheck::Keeps(format!("{} had another outcome", record.step))
+            ResetCheck::Keeps(format!("{} had a different outcome", record.step))
         }
         _ if sound == 0 => ResetCheck::Unknown,
         _ => ResetCheck::Resets(sound),

@@ -3,6 +3,7 @@
 mod cluster;
 mod experiments;
 mod nodes;
+mod survey;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -16,6 +17,7 @@ use super::shared_options::{ConfigOptions, SetupOptions};
 use crate::drivers::Record;
 use crate::drivers::http::{ApiUsage, AsHttp};
 use crate::findings::Policy;
+use crate::oracle::Run;
 use crate::report::{GREEN, RED, YELLOW, say, terminal};
 use crate::run::{Runner, Setup};
 use crate::secrets::mask;
@@ -52,7 +54,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     shared.is_offline = options.offline;
     let setup = options.setup.open(options.config.load()?, shared)?;
     if setup.config.target.openapi.is_some() && setup.api().is_none() {
-        doubt("the OpenAPI document is no file, so --offline leaves it out");
+        doubt("the OpenAPI document is not a local file, so --offline leaves it out");
     }
     match &setup.config.nodes {
         Some(nodes) => pass(&format!("the config has {}", counted(nodes.names.len() as u64, "node"))),
@@ -135,13 +137,29 @@ fn check_target(setup: &Setup, called: &mut BTreeSet<Arc<str>>) -> Result<Exit> 
         }
     }
     let policy = Policy::of(&setup.config);
-    let (mut failed, mut successes) = (BTreeSet::new(), 0);
+    let (mut failed, mut successes, mut surveyed) = (BTreeSet::new(), 0, None);
     for action in setup.catalog.actions().filter(|action| !setup.target.holds_back(action)) {
-        let Some(run) = experiments::try_action(&mut runner, action)? else {
-            doubt(&format!("{action} was not tried: no nearby state of the model allows it"));
+        let is_its = |step: &Step| step.action == *action;
+        let has_worked = |run: &Run| run.records.last().is_some_and(|it| is_its(&it.step) && it.is_ok());
+        let routed = setup.model().map(|model| experiments::try_action(&mut runner, model, action)).transpose()?;
+        let run = match routed {
+            Some(None) => {
+                doubt(&format!("{action} was not tried: no nearby state of the model allows it"));
+                continue;
+            }
+            Some(Some(run)) if has_worked(&run) || !run.failures.is_empty() => Some(run),
+            // A loose model allows more than the service does, so its shortest route may be rejected.
+            routed => {
+                let all = surveyed.take().map_or_else(|| survey::survey(&mut runner), Ok)?;
+                let found = surveyed.insert(all).remove(action);
+                found.filter(|it| routed.is_none() || has_worked(it)).or(routed.flatten())
+            }
+        };
+        let Some(run) = run else {
+            let limit = survey::LONGEST_SURVEY.as_secs();
+            doubt(&format!("{action} was not reached in a few traces and {limit} s. `tlafuzz explore` tries harder"));
             continue;
         };
-        let is_its = |step: &Step| step.action == *action;
         let last = run.records.iter().rfind(|record| is_its(&record.step));
         last.into_iter().for_each(|record| check_requests(&runner, record, called));
         let answer = last.map(|record| record.detail.in_a_line());

@@ -47,7 +47,7 @@ pub fn check_nodes(setup: &Setup) -> Result<Exit> {
     for action in setup.catalog.actions() {
         match counts.get(&**action) {
             Some(count) => pass(&format!("{action}: {}", counted(*count as u64, "step"))),
-            None => doubt(&format!("no schedule had a chance of a {action} step")),
+            None => doubt(&format!("no schedule could take a {action} step")),
         }
     }
     match records().flat_map(|record| &record.after).unique_by(|state| state.key).count() {

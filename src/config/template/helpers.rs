@@ -103,7 +103,7 @@ pub fn fake_value(kind: &str, rng: &mut Rng) -> Option<Json> {
 fn fake(state: &State, kind: &str) -> Result<Value, Error> {
     let tape = state.lookup(Tape::NAME).and_then(|tape| tape.downcast_object::<Tape>());
     tape.and_then(|tape| tape.next(kind)).ok_or_else(|| {
-        Error::new(ErrorKind::UnknownFunction, format!("`{kind}` is no kind of fake data: try {FAKE_KINDS}"))
+        Error::new(ErrorKind::UnknownFunction, format!("`{kind}` is not a kind of fake data: try {FAKE_KINDS}"))
     })
 }
 

@@ -122,7 +122,7 @@ fn ask_one(client: &mut HttpDriver, request: &Request) -> Result<Sent> {
         Some(Performed::Done(record)) if was_declined(&client.handle, &record)? => Sent::Declined(record),
         Some(Performed::Done(record)) => Sent::Taken(record),
         Some(unsent) => Sent::Not(unsent),
-        None => return Err(Error::unusable(format!("nothing came of {}", request.step))),
+        None => return Err(Error::unusable(format!("no request was sent for {}", request.step))),
     })
 }
 

@@ -39,7 +39,7 @@ impl Target for ClusterTarget {
     fn caveats(&self) -> Vec<String> {
         let (target, mut caveats) = (&self.service.usage.config.target, self.service.caveats());
         if target.openapi.is_some() {
-            caveats.push("a cluster is judged by its model alone, so `target.openapi` is not used".to_owned());
+            caveats.push("a cluster is checked only against its model, so `target.openapi` is not used".to_owned());
         }
         if target.ready.is_none() {
             caveats.push(

@@ -141,7 +141,7 @@ pub fn class_of_refusal(status: u16) -> Class {
         302 | 303 | 307 => Class::Diverted,
         404 | 410 => Class::Missing,
         400 | 406 | 412 | 413 | 415 | 422 => Class::Invalid,
-        ..500 => Class::Refused,
+        ..=499 | 501 => Class::Refused,
         _ => Class::Failed,
     }
 }

@@ -8,17 +8,17 @@ use crate::config::Config;
 use crate::drivers::shared::SharedTarget;
 
 pub fn base_url(config: &Config, shared: &SharedTarget, scope: &Scope) -> Result<Url> {
-    const MEND: &str = "set `target.base_url`, or give --base-url, to an address such as http://127.0.0.1:8080";
+    const FIX: &str = "set `target.base_url`, or give --base-url, to an address such as http://127.0.0.1:8080";
     let text = match (&shared.base_url, &config.target.base_url) {
         (Some(text), _) => text.clone(),
         (None, Some(template)) => {
             template.text(&scope.value()).map_err(|cause| config.file.error(cause.span, cause.reason))?
         }
         (None, None) => {
-            return Err(Error::input(format!("{}: the target has no address", config.file.path.display())).fix(MEND));
+            return Err(Error::input(format!("{}: the target has no address", config.file.path.display())).fix(FIX));
         }
     };
-    parse_base_url(&text).map_err(|flaw| Error::input(format!("the target's address {flaw}")).fix(MEND))
+    parse_base_url(&text).map_err(|flaw| Error::input(format!("the target's address {flaw}")).fix(FIX))
 }
 
 /// The error says what is wrong with it.

@@ -37,6 +37,8 @@ pub struct ApiClient {
     pub is_probing: bool,
     /// The exchanges of the step in hand, logins and retries too.
     pub exchanges: Vec<Exchange>,
+    /// Those of the whole trace.
+    pub recorded: super::tape::Tape,
     pub sent: u64,
     /// While set, a request is given up after a tenth of its timeout, or after this long if that is more.
     pub short_timeout: Option<Duration>,
@@ -72,6 +74,7 @@ impl ApiClient {
             refused_logins,
             is_probing: false,
             exchanges,
+            recorded: Default::default(),
             sent: 0,
             short_timeout: None,
             longest_wait: None,

@@ -14,7 +14,7 @@ use super::restart::Return;
 use super::usage::ApiUsage;
 use crate::api::{ApiMap, Effect, Inventory, Origins};
 use crate::drivers::driver::{Checkpoints, Driver, Group, Introduction, Patience, Performed, Start};
-use crate::drivers::record::{Ending, Record, Skipped};
+use crate::drivers::record::{Detail, Ending, Record, Skipped};
 use crate::secrets::mask_address;
 use crate::trace::{Answer, Failure, Fault, Outcome, Step, StepKind};
 
@@ -60,7 +60,7 @@ impl HttpDriver {
                     code.map(|status| Box::new(Answer { class: class_of_refusal(status), code, ..Answer::default() }));
                 self.unsent.push(Performed::Skipped(Skipped { step, reason, answer }));
             }
-            Sending::Interrupted => self.end("the target was away, or turned requests away, for a while".to_owned()),
+            Sending::Interrupted => self.end("the target was down or rejected all requests for a while".to_owned()),
         }
         None
     }
@@ -86,6 +86,7 @@ impl HttpDriver {
         if step.together.is_none() && self.handle.unnoticed_crash().is_some() {
             return Ok(Performed::Ended(Ending::Failed));
         }
+        self.handle.client.recorded.restarts.push(std::time::Instant::now());
         let failure = match self.handle.come_back()? {
             Return::Back => None,
             Return::Failed(failure) => Some(failure),
@@ -133,6 +134,14 @@ impl Driver for HttpDriver {
 
     fn sent(&self) -> u64 {
         self.handle.client.sent
+    }
+
+    fn take_tape(&mut self) -> Option<Arc<dyn Detail>> {
+        let client = &mut self.handle.client;
+        let mut tape = std::mem::take(&mut client.recorded);
+        tape.base = Some(client.base.clone());
+        tape.namespace = client.names.get(&"ns".into()).map(|it| it.to_string()).unwrap_or_default();
+        Some(Arc::new(tape))
     }
 
     fn finish(&mut self, patience: Patience) -> Result<Option<Failure>> {
@@ -208,6 +217,7 @@ impl Checkpoints for HttpDriver {
     }
 
     fn roll_back(&mut self) -> Result<()> {
+        self.handle.client.recorded = Default::default();
         self.checkpoint.iter().try_for_each(|checkpoint| self.handle.rollback(checkpoint))
     }
 

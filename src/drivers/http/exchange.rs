@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base::text::clip;
 use bytes::Bytes;
@@ -61,7 +61,7 @@ impl Display for TransportError {
             Self::Unreachable(cause) => write!(out, "no connection ({cause})"),
             Self::Tls(cause) => write!(out, "no TLS connection ({cause})"),
             Self::Rejected(cause) => write!(out, "an error of HTTP/2 ({cause})"),
-            Self::TimedOut(limit) => write!(out, "no whole response within {}", humantime::format_duration(*limit)),
+            Self::TimedOut(limit) => write!(out, "no complete response within {}", humantime::format_duration(*limit)),
             Self::Lost(cause) => write!(out, "no valid response ({cause})"),
             Self::TooLarge(limit) => write!(out, "a response larger than the limit of {limit} bytes"),
         }
@@ -72,6 +72,8 @@ impl Display for TransportError {
 pub struct Exchange {
     pub request: Outgoing,
     pub reply: Result<Arc<Reply>, TransportError>,
+    /// No two requests of one worker have the same.
+    pub sent_at: Instant,
     pub duration: Duration,
 }
 
@@ -131,8 +133,9 @@ impl Exchange {
     pub fn transcript(&self) -> Transcript {
         self.reply.iter().for_each(|reply| keep_tokens_of(&String::from_utf8_lossy(&reply.bytes)));
         let text = |bytes: &[u8]| shown(bytes, SHOWN_CHARACTERS);
-        let Outgoing { method, url, headers, body, .. } = &self.request;
+        let Outgoing { method, url, headers, body, actor, .. } = &self.request;
         Transcript {
+            actor: actor.as_deref().map(str::to_owned),
             method: method.to_string(),
             url: mask(url.as_str()),
             headers: headers

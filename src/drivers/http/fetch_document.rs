@@ -90,7 +90,7 @@ impl Handle {
         });
         fetched.map_err(|halt| match halt {
             Halt::Skip(reason) => Error::input(format!(
-                "the OpenAPI document {shown} is no file, and the target does not serve it: {reason}"
+                "the OpenAPI document {shown} is not a file, and the target does not serve it: {reason}"
             ))
             .fix(crate::har::HOW_TO_RECORD),
             Halt::Fatal(error) => error,

@@ -81,7 +81,7 @@ fn content(headers: &HeaderMap, bytes: &[u8]) -> Json {
     json!({"size": bytes.len(), "mimeType": media, "text": mask(&String::from_utf8_lossy(bytes))})
 }
 
-fn entry(start: SystemTime, Exchange { request, reply, duration }: &Exchange) -> Json {
+fn entry(start: SystemTime, Exchange { request, reply, duration, .. }: &Exchange) -> Json {
     let (url, time, no_headers) = (mask(request.url.as_str()), duration.as_secs_f64() * 1000.0, HeaderMap::new());
     let query = url::form_urlencoded::parse(url.split_once('?').map_or("", |(_, query)| query).as_bytes());
     let version = format!("{:?}", reply.as_ref().map(|it| it.version).unwrap_or_default());

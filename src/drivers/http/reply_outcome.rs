@@ -33,6 +33,8 @@ pub fn outcome(exchange: &Exchange, kind: RequestKind) -> Reading {
         _ if matches!(status, 502 | 504) || status == 503 && exchange.asks_to_wait() => {
             Err(Failure::doubtful(Kind::ErrorResponse, status, line()))
         }
+        // The service says that it does not implement this, as it may for a method that it does not know.
+        RequestKind::Operation if status == 501 => Ok(Outcome::Refused),
         _ if status >= 500 => Err(Failure::new(Kind::ErrorResponse, status, line())),
         RequestKind::Any => Ok(Outcome::Ok),
         RequestKind::Operation if status == 408 => Err(Failure::doubtful(Kind::Timeout, status, line())),
@@ -70,7 +72,8 @@ mod tests {
     fn reading(reply: Result<u16, TransportError>, kind: RequestKind) -> String {
         let request = Outgoing::bare(reqwest::Method::GET, "http://127.0.0.1/".parse().unwrap(), Duration::ZERO);
         let reply = reply.map(|status| Arc::new(Reply::new(status, Default::default(), Default::default())));
-        match outcome(&Exchange { request, reply, duration: Duration::ZERO }, kind) {
+        match outcome(&Exchange { request, reply, sent_at: std::time::Instant::now(), duration: Duration::ZERO }, kind)
+        {
             Ok(outcome) => outcome.to_string(),
             Err(failure) => format!("{}{}", failure.kind, if failure.is_doubtful { "?" } else { "" }),
         }

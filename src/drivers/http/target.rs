@@ -12,7 +12,7 @@ use super::driver::HttpDriver;
 use super::handle::Handle;
 use super::usage::ApiUsage;
 use crate::api::{ALLOWING, Evidence, Hold, role_of};
-use crate::config::Reset;
+use crate::config::{Config, Reset};
 use crate::drivers::driver::{Driver, Target};
 use crate::drivers::shared::SharedTarget;
 use crate::openapi::Operation;
@@ -59,9 +59,9 @@ impl Target for HttpTarget {
         let mut caveats = api.as_ref().map(|api| api.document.warnings.clone()).unwrap_or_default();
         if matches!(config.target.reset, Reset::None) {
             let consequence = if !self.has_model {
-                "traces work on fresh resources and leave them behind: only what they made is written to, and totals and service-wide flags are no part of a state"
+                "traces work on fresh resources and leave them behind: they write only to what they created, and totals and service-wide flags are left out of states"
             } else if config.own_writes_only {
-                "each trace makes its own entities and leaves them behind, and writes to no others"
+                "each trace creates its own entities and leaves them behind, and writes to no others"
             } else {
                 "each trace starts from what the last one left"
             };
@@ -101,7 +101,17 @@ impl Target for HttpTarget {
         if self.shared.starts_target(&self.usage.config) {
             target.has_own_port() && target.reset.database().is_none_or(|database| database.is_one_for_each_worker())
         } else {
-            matches!(target.reset, Reset::Namespace)
+            self.shares_one_service()
         }
+    }
+
+    fn shares_one_service(&self) -> bool {
+        let config @ Config { target, .. } = &*self.usage.config;
+        let writes_only_its_own = (self.usage.offered().is_some() || config.confines_actions())
+            && target.allow_writes.is_empty()
+            && target.setup.is_empty()
+            && target.cleanup.is_empty();
+        !self.shared.starts_target(config)
+            && (matches!(target.reset, Reset::Namespace) || matches!(target.reset, Reset::None) && writes_only_its_own)
     }
 }

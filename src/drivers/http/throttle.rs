@@ -37,7 +37,11 @@ impl ApiClient {
     /// Only a read is sent again, if it went into a connection that the server had closed.
     fn send_once(&mut self, outgoing: Outgoing, renew: Renew) -> Result<Exchange, Halt> {
         outgoing.note_secrets();
-        let (exchange, was_stale) = self.shared.waits.for_response.time(|| self.http.send(outgoing));
+        let (exchange, was_stale) = self.shared.pace.in_turn(|| {
+            let (exchange, was_stale) = self.shared.waits.for_response.time(|| self.http.send(outgoing));
+            let (latency, is_overloaded) = (exchange.duration, matches!(exchange.status(), Some(429 | 503)));
+            ((exchange, was_stale), latency, is_overloaded)
+        });
         self.note(&exchange);
         if self.check_transport(&exchange)? || was_stale && exchange.request.method.is_safe() {
             return self.send_once(renew(self, exchange.request)?, renew);
@@ -74,6 +78,9 @@ impl ApiClient {
         self.sent += u64::from(!matches!(exchange.reply, Err(TransportError::Unreachable(_) | TransportError::Tls(_))));
         self.shared.har.iter().for_each(|har| lock(har).add(exchange));
         self.watcher.iter_mut().for_each(|watcher| watcher.note_duration(exchange.duration));
+        if !self.is_probing {
+            self.recorded.add(exchange);
+        }
         if self.exchanges.len() == KEPT_FOR_A_STEP {
             self.exchanges.remove(KEPT_FOR_A_STEP / 2);
         }

@@ -206,7 +206,7 @@ impl Http {
         let reply = tokio::time::timeout(request.timeout, pin!(receive))
             .await
             .unwrap_or(Err(TransportError::TimedOut(request.timeout)));
-        Exchange { request, reply, duration: start.elapsed() }
+        Exchange { request, reply, sent_at: start, duration: start.elapsed() }
     }
 
     fn keep(

@@ -114,7 +114,7 @@ impl NodeDriver {
         match process.ask(&self.line, timeout, &self.target.shared.stop, work) {
             Ok(line) => {
                 let answer = Answer::read(line, input, node, &self.network.names).map_err(|why| (why, text(line)));
-                let answer = answer.map_err(|(why, line)| self.breach(node, &why, &line))?;
+                let answer = answer.map_err(|(why, line)| self.protocol_error(node, &why, &line))?;
                 self.has_answered[node] = true;
                 self.network.apply(node, &answer);
                 let is_start = matches!(chosen, Move::Start(_) | Move::Crash(_));
@@ -139,7 +139,7 @@ impl NodeDriver {
 
     fn inconsistency(&self, node: usize, part: &str) -> Failure {
         let message =
-            format!("{} had the same inputs before, and then gave another `{part}`", self.network.names[node]);
+            format!("{} had the same inputs before, and then gave a different `{part}`", self.network.names[node]);
         // Nothing that is found on such a node would replay.
         Failure { severity: Severity::Critical, ..Failure::new(Kind::InconsistentState, part, message) }
     }
@@ -150,11 +150,11 @@ impl NodeDriver {
         let (name, limit) = (&self.network.names[node], humantime::format_duration(timeout));
         let failure = match silence {
             Silence::Stopped => return Err(Error::abandoned(format!("the run ended while it waited for {name}"))),
-            Silence::Unasked(lines) => return Err(self.breach(node, "it wrote more than one line", &lines)),
+            Silence::Unasked(lines) => return Err(self.protocol_error(node, "it wrote more than one line", &lines)),
             Silence::TooLong => {
-                return Err(self.breach(node, &format!("a line is over {} MiB", LONGEST_LINE >> 20), ""));
+                return Err(self.protocol_error(node, &format!("a line is over {} MiB", LONGEST_LINE >> 20), ""));
             }
-            Silence::TimedOut(part) if !part.is_empty() => return Err(self.breach(node, "its line has no end", &part)),
+            Silence::TimedOut(part) if !part.is_empty() => return Err(self.protocol_error(node, "its line has no end", &part)),
             Silence::TimedOut(_) => Failure::doubtful(Kind::Timeout, "", format!("{name} gave no answer in {limit}")),
             Silence::Died(status) => Failure::new(Kind::Crash, status, format!("{name} died ({status})")),
             Silence::HungUp => Failure::new(Kind::Crash, "closed", format!("{name} closed its stdin or its stdout")),
@@ -166,7 +166,7 @@ impl NodeDriver {
         Err(error.fix("a node reads a line from stdin, writes one to stdout, and flushes it"))
     }
 
-    fn breach(&self, node: usize, why: &str, line: &str) -> Error {
+    fn protocol_error(&self, node: usize, why: &str, line: &str) -> Error {
         let (name, input) = (&self.network.names[node], text(&self.line));
         Error::unusable(format!("{name} does not speak the protocol: {why}\nLast input: {input}\nIt wrote:   {line}"))
             .fix("answer each line with one JSON object on one line, and log to stderr")
@@ -181,7 +181,7 @@ impl NodeDriver {
                 return self.failure(node, Silence::Died(status), self.timeout).map(Some);
             }
             if let Some(line) = process.unasked() {
-                return Err(self.breach(node, "it wrote more than one line", &line));
+                return Err(self.protocol_error(node, "it wrote more than one line", &line));
             }
         }
         Ok(None)

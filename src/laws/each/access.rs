@@ -18,7 +18,7 @@ const MOST_OTHERS: usize = 3;
 
 static INFO: LawInfo = LawInfo {
     unreached: "never hidden",
-    ..LawInfo::new("access", "What is hidden from an actor in one way is hidden in all")
+    ..LawInfo::new("access", "An entity that one operation hides from an actor is hidden by all operations")
 };
 
 pub struct Access;

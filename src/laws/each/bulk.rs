@@ -17,7 +17,7 @@ use std::sync::Arc;
 static INFO: LawInfo = LawInfo {
     severity: Severity::High,
     experiments: true,
-    ..LawInfo::new("bulk", "A bulk write does what the single ones do, and refuses what they refuse")
+    ..LawInfo::new("bulk", "A bulk write has the same effects and rejections as the single writes")
 };
 
 pub struct BulkWrite;

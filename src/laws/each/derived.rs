@@ -15,7 +15,7 @@ static INFO: LawInfo = LawInfo {
     lag: Lag::InReads,
     experiments: true,
     unreached: "no derived field seen",
-    ..LawInfo::new("derived", "A field that follows another on create follows it on update")
+    ..LawInfo::new("derived", "A field that is derived from another on create is recomputed on update")
 };
 
 pub struct Derived;
@@ -96,7 +96,7 @@ impl Law for Derived {
         look.tests(entity.resource);
         let [stale, fresh] = [&*after, &new].map(|view| quoted(field, view.value(field)));
         let message = format!(
-            "after this update, {}'s `{field}` is still {stale}, and one made with the same values has {fresh}",
+            "after this update, {}'s `{field}` is still {stale}, and one created with the same values has {fresh}",
             entity.name
         );
         look.report(

@@ -15,7 +15,7 @@ const MOST_RESTARTS: u32 = 2;
 static INFO: LawInfo = LawInfo {
     span: Span::Restart,
     lag: Lag::InReads,
-    ..LawInfo::new("durable", "What was acknowledged is still there after a crash")
+    ..LawInfo::new("durable", "An acknowledged write survives a crash")
 };
 
 pub struct Durable;

@@ -15,7 +15,7 @@ const MOST_FILTERS: usize = 12;
 const MOST_VALUES: usize = 4;
 
 static INFO: LawInfo =
-    LawInfo { lag: Lag::InLists, ..LawInfo::new("filter", "A filter keeps what matches, and only that") };
+    LawInfo { lag: Lag::InLists, ..LawInfo::new("filter", "A filter returns exactly the matching items") };
 
 pub struct Filter;
 

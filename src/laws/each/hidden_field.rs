@@ -16,7 +16,7 @@ const MOST_SHOWN: usize = 3;
 
 static INFO: LawInfo = LawInfo {
     unreached: "never shown to another actor",
-    ..LawInfo::new("hidden_field", "A field that one view hides from an actor, every view hides")
+    ..LawInfo::new("hidden_field", "A field that one view hides from an actor is hidden in every view")
 };
 
 pub struct HiddenField;

@@ -9,7 +9,7 @@ use crate::laws::values::{class_of, is_telling};
 use crate::trace::{Json, Lag, LawInfo};
 use std::sync::Arc;
 
-static INFO: LawInfo = LawInfo { lag: Lag::InLists, ..LawInfo::new("list_complete", "A list shows what was made") };
+static INFO: LawInfo = LawInfo { lag: Lag::InLists, ..LawInfo::new("list_complete", "A list includes the entities that were created") };
 
 pub struct ListComplete;
 
@@ -37,7 +37,8 @@ impl Law for ListComplete {
             Some((entity, shown.iter().find(|other| traits(look, other).as_ref() == Some(&own))?))
         })?;
         let message = format!("the list lacks {}, though it shows {}, which is just like it", entity.name, alike.name);
-        let exhibits = [look.view(entity)?.exhibit("a read of the item", ""), listing.exhibit("the list", None)];
+        let key = entity.key(&look.resources.all[entity.resource]);
+        let exhibits = [look.view(entity)?.exhibit("a read of the item", ""), listing.exhibit("the list", Some(&key))];
         look.report(listing.operation, "", message, exhibits)
     }
 }

@@ -9,7 +9,7 @@ use crate::trace::{Json, LawInfo, Severity};
 
 static INFO: LawInfo = LawInfo {
     severity: Severity::High,
-    ..LawInfo::new("neighbours", "A write leaves what clients wrote in other entities")
+    ..LawInfo::new("neighbours", "A write does not change what clients wrote to other entities")
 };
 
 pub struct Neighbours;

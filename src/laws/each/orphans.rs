@@ -10,7 +10,7 @@ use crate::laws::values::holds_id;
 use crate::trace::{Input, Lag, LawInfo, NEW, Rng, Severity};
 
 static INFO: LawInfo =
-    LawInfo { severity: Severity::High, lag: Lag::InReads, ..LawInfo::new("orphans", "Children go with their parent") };
+    LawInfo { severity: Severity::High, lag: Lag::InReads, ..LawInfo::new("orphans", "Deleting a parent deletes its children") };
 
 pub struct Orphans;
 
@@ -79,7 +79,7 @@ fn check_parent(look: &mut Inspection, call: &CheckedCall) -> Option<()> {
     let missing =
         look.send(read, call.actor, Input { path, ..api.least_input(read)? }).filter(|it| it.status() == Some(404))?;
     let own = look.view(child).filter(|it| it.is_shown())?;
-    let message = format!("{} was made, and can be read, in some {} that does not exist", child.name, kind.noun);
+    let message = format!("{} was created, and can be read, in some {} that does not exist", child.name, kind.noun);
     let exhibits = [
         look.view_of(&missing, "").exhibit("a read of its parent", ""),
         own.exhibit(format!("a read of {}", child.name), ""),

@@ -15,7 +15,7 @@ const MOST_SUSPECTS: usize = 16;
 static INFO: LawInfo = LawInfo {
     severity: Severity::High,
     experiments: true,
-    ..LawInfo::new("own_value", "An update takes the values that its entity has, and they stay as they are")
+    ..LawInfo::new("own_value", "An update that sends an entity's current values is accepted, and changes nothing")
 };
 
 pub struct OwnValue;
@@ -117,7 +117,7 @@ fn find_refused(
         if look.update(update, entity, &changed)?.is_success() {
             look.has_altered = true;
             let message = format!(
-                "{}'s `{field}` is {}, and an update refuses that value while it takes another",
+                "{}'s `{field}` is {}, and an update rejects that value but accepts a different one",
                 entity.name,
                 quoted(field, value)
             );

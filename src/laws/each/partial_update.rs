@@ -10,7 +10,7 @@ use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::values::{holds_id, is_made_of};
 use crate::trace::{Json, LawInfo, Rng, Step};
 
-static INFO: LawInfo = LawInfo::new("partial_update", "A PATCH leaves the fields that it does not name");
+static INFO: LawInfo = LawInfo::new("partial_update", "A PATCH does not change the fields that it omits");
 
 pub struct PartialUpdate;
 

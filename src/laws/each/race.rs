@@ -32,7 +32,7 @@ const MOST_PAIRS: f64 = 80.0;
 const BUSY: [u16; 3] = [409, 412, 423];
 
 static INFO: LawInfo =
-    LawInfo { span: Span::Race, ..LawInfo::new("race", "Overlapping requests end as some order of them does") };
+    LawInfo { span: Span::Race, ..LawInfo::new("race", "Overlapping requests give the same result as some sequential order of them") };
 
 pub struct Race;
 
@@ -264,7 +264,7 @@ fn describe(
         });
     let (subject, steps) = (about.split([' ', '(']).next()?, members.iter().map(|record| &record.step).join(" and "));
     let message = format!(
-        "{steps} overlapped, and no order of them ends so: {subject} is {overlapped}, and one by one {in_turn}"
+        "{steps} overlapped, and no sequential order gives this result: {subject} is {overlapped}, but sent one by one it is {in_turn}"
     );
     let (racers, severity) =
         (run.racers(raced.members.clone()), if is_habit { Severity::High } else { Severity::Critical });

@@ -12,7 +12,7 @@ use std::cmp::Ordering;
 static INFO: LawInfo = LawInfo {
     severity: Severity::High,
     lag: Lag::InLists,
-    ..LawInfo::new("range", "A bound keeps what lies within it, and only that")
+    ..LawInfo::new("range", "A range filter returns exactly the items within its bounds")
 };
 
 pub struct Range;

@@ -7,7 +7,7 @@ use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::values::{agree, is_telling, resembles};
 use crate::laws::view::{View, quoted};
-use crate::trace::{Json, LawInfo, Rng, fresh};
+use crate::trace::{Json, LawInfo, Rng, Shows, fresh};
 
 static INFO: LawInfo = LawInfo { writes: true, ..LawInfo::new("read_only", "A read-only field cannot be set") };
 
@@ -45,7 +45,12 @@ impl Law for ReadOnly {
                 let message =
                     format!("{}'s `{field}` is read-only, and was set to {}", entity.name, quoted(field, value));
                 let request = View { fields: sent.clone(), exchange: call.exchange.clone() };
-                let exhibits = [request.exhibit("what the write sent", field), after.exhibit("the next read", field)];
+                let exhibits = [
+                    request
+                        .exhibit("what the write sent", field)
+                        .showing(Shows::Sent { name: field.clone(), value: value.clone() }),
+                    after.exhibit("the next read", field),
+                ];
                 look.report(call.index, field, message, exhibits);
             }
         }

@@ -9,7 +9,7 @@ use crate::laws::view::{View, quoted};
 use crate::trace::{Fields, Lag, LawInfo};
 
 static INFO: LawInfo =
-    LawInfo { lag: Lag::InReads, ..LawInfo::new("read_your_write", "What a write's reply shows, the next read shows") };
+    LawInfo { lag: Lag::InReads, ..LawInfo::new("read_your_write", "The next read shows what a write's response showed") };
 
 pub struct ReadYourWrite;
 
@@ -32,7 +32,7 @@ impl Law for ReadYourWrite {
         let (is_named, before) = (entity.is_in(look.resources, &reply.fields), call.before.view(entity));
         if call.made.is_some() && reply.status() == 201 && is_named && read.is_gone() && look.is_readable(entity) {
             look.tests(entity.resource);
-            let message = format!("{} was made, and its maker's next read gives {}", entity.name, read.status());
+            let message = format!("{} was created, and its creator's next read gives {}", entity.name, read.status());
             return look.report(call.index, "", message, exhibits(""));
         }
         if call.role.is_plain_update

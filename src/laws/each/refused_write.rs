@@ -13,7 +13,7 @@ use crate::laws::law::{Applies, Law, Subject};
 use crate::laws::values::agree;
 use crate::trace::{LawInfo, Rng, VIA};
 
-static INFO: LawInfo = LawInfo::new("refused_write", "A refused write changes nothing, and makes nothing");
+static INFO: LawInfo = LawInfo::new("refused_write", "A refused write changes and creates nothing");
 
 pub struct RefusedWrite;
 

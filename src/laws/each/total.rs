@@ -5,10 +5,10 @@ use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::Listing;
 use crate::laws::view::exhibit;
-use crate::trace::{Lag, LawInfo, Purpose};
+use crate::trace::{Lag, LawInfo, Purpose, Shows};
 
 static INFO: LawInfo =
-    LawInfo { lag: Lag::InLists, unreached: "no total seen", ..LawInfo::new("total", "A total counts the items") };
+    LawInfo { lag: Lag::InLists, unreached: "no total seen", ..LawInfo::new("total", "A list's total equals its number of items") };
 
 pub struct Total;
 
@@ -41,8 +41,9 @@ impl Law for Total {
         if total.may_be_of_page && *on_page as u64 == total.value {
             return None;
         }
-        let shown = exhibit("the total", exchange, [&format!("{}: ", total.name), &total.value.to_string(), ""]);
-        let message = format!("the list's total is {}, and its items are {count}", total.value);
+        let shown = exhibit("the total", exchange, [&format!("{}: ", total.name), &total.value.to_string(), ""])
+            .showing(Shows::Total { name: total.name.to_owned(), value: total.value });
+        let message = format!("the list's total is {}, but the number of items is {count}", total.value);
         look.report(listing.operation, "", message, [shown, listing.exhibit("the items", None)])
     }
 }
@@ -73,7 +74,8 @@ fn check_other_pages(look: &mut Inspection, listing: &Listing, total: u64, may_b
         // A `count` may be that of its page, until a short page has shown otherwise.
         is_of_list |= other.value != held;
         if other.value != total && is_of_list {
-            let shown = exhibit(place, &exchange, [&format!("{}: ", other.name), &other.value.to_string(), ""]);
+            let shown = exhibit(place, &exchange, [&format!("{}: ", other.name), &other.value.to_string(), ""])
+                .showing(Shows::Total { name: other.name.to_owned(), value: other.value });
             let message = format!("the list's total is {total}, and {place} {}", other.value);
             let part = if held == 0 { "past the end" } else { "" };
             return look.report(list, part, message, [listing.exhibit("the items", None), shown]);

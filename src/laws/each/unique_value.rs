@@ -10,8 +10,8 @@ use crate::trace::{Fields, Input, Json, LawInfo, Rng};
 use itertools::Itertools;
 
 static INFO: LawInfo = LawInfo {
-    unreached: "no value was taken twice",
-    ..LawInfo::new("unique_value", "A write that takes another entity's name is refused, or destroys nothing")
+    unreached: "no value was used twice",
+    ..LawInfo::new("unique_value", "A write that reuses another entity's name is refused, or destroys nothing")
 };
 
 pub struct UniqueValue;

@@ -87,7 +87,7 @@ fn unfit(evidence: &Evidence) -> BTreeMap<usize, String> {
             Trouble::Broke(law)
                 if is_unseen || matches!(law, "deleted" | "orphans") && !evidence.plan.actions[action].head.is_read =>
             {
-                Some(format!("it breaks the law `{law}`"))
+                Some(format!("it violates the law `{law}`"))
             }
             Trouble::Failed if is_unseen => Some("it only failed, or was refused".to_owned()),
             Trouble::Broke(_) | Trouble::Failed => None,

@@ -173,9 +173,9 @@ fn remarks(facts: &Facts, action: usize) -> Vec<String> {
     let remark = |(_, trouble): &(usize, Trouble)| match trouble {
         Trouble::Failed => Some("It has failed, as with a 5xx. Nothing was learnt from those cases.".to_owned()),
         Trouble::Broke("access") => {
-            Some("It has broken the law `access`. Those cases were learnt as refusals.".to_owned())
+            Some("It has violated the law `access`. Those cases were learnt as refusals.".to_owned())
         }
-        Trouble::Broke(law) => Some(format!("It has broken the law `{law}`. No effect was learnt from those cases.")),
+        Trouble::Broke(law) => Some(format!("It has violated the law `{law}`. No effect was learnt from those cases.")),
         Trouble::Aliased => None,
     };
     facts.troubles.iter().filter(|(own, _)| *own == action).filter_map(remark).collect()

@@ -111,7 +111,7 @@ fn heading(purpose: &str, api: Option<&ApiMap>) -> Page {
 
 fn target(settings: &Settings, api: Option<&ApiMap>, actor: Option<&str>, page: &mut Page) {
     page.section("target");
-    page.note("The only address that is called. Fuzzing makes and deletes data, so use an instance meant for tests.");
+    page.note("The only address that is called. Fuzzing creates and deletes data, so use an instance meant for tests.");
     if let Some(api) = api.filter(|api| !api.document.base_path.is_empty()) {
         page.note(&format!("Leave {} out of it: the requests have that.", api.document.base_path));
     }

@@ -19,10 +19,10 @@ const MOST_FLAGS: usize = 2;
 
 const PREFACE: &str = "\
 This page says what the service **does**, and not what it should do. `tlafuzz learn` wrote it from the service's answers,
-so a bug that is already there stands here as a rule. Read each one, and ask whether it is meant. Look for what is
+so a bug that is already there stands here as a rule. Read each one, and ask whether it is intended. Look for what is
 missing too: a request succeeds whenever all its conditions hold.
 
-The same rules are in `Api.tla`, which `tlafuzz fuzz` holds the service to. They were tried on two entities of each kind,
+The same rules are in `Api.tla`, which `tlafuzz fuzz` tests the service against. They were tried on two entities of each kind,
 and with one sample of each number and text, so an amount in a rule may be only that sample's.
 After each rule is how often it was tested: the successes of a request, and the refusals that only one condition explains.
 ";

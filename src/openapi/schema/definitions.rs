@@ -152,7 +152,7 @@ impl<'i> Keyword<'i> for Link {
         if self.is_valid(value) {
             Ok(())
         } else {
-            Err(ValidationError::custom("it breaks a schema that is referred to"))
+            Err(ValidationError::custom("it violates a referenced schema"))
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::call::each_documented_call;
 use crate::oracle::judge::{Basis, Oracle};
-use crate::trace::{Failure, Kind};
+use crate::trace::{Evidence, Failure, Kind, Shows};
 
 pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
     each_documented_call(basis, |call| {
@@ -12,6 +12,14 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
         }
         let misfit =
             document.check_response(call.operation, reply.status, reply.header("content-type"), &reply.bytes)?;
-        Some(Failure { rule: misfit.rule, ..Failure::new(Kind::SchemaMismatch, misfit.detail, misfit.message) })
+        let evidence = misfit.place.map(|(pointer, keyword, missing)| {
+            Evidence { sent_at: vec![call.exchange.sent_at], shows: Shows::Invalid { pointer, keyword, missing } }
+                .into()
+        });
+        Some(Failure {
+            rule: misfit.rule,
+            evidence,
+            ..Failure::new(Kind::SchemaMismatch, misfit.detail, misfit.message)
+        })
     })
 }

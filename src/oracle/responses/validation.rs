@@ -20,7 +20,7 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
         if !call.reply.is_success() || broken(input).is_disjoint(&broken(call.record.step.input.as_ref()?)) {
             return None;
         }
-        let message = format!("the request breaks the document ({how}), and {}", call.exchange.in_a_line());
+        let message = format!("the request violates the document ({how}), and {}", call.exchange.in_a_line());
         Some(Failure::new(Kind::ValidationError, "accepted", message))
     })
 }

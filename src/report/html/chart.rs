@@ -1,4 +1,4 @@
-//! A count over time, as a line in a square of 100 by 100.
+//! A count over the requests sent, as a line in a square of 100 by 100.
 
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ pub struct Chart {
     /// Where findings were added.
     marks: Vec<Spot>,
     /// Each with its place on the axis.
-    times: Vec<(f64, f64)>,
+    requests: Vec<(f64, u64)>,
     levels: Vec<(f64, u64)>,
 }
 
@@ -28,10 +28,10 @@ struct Spot {
 }
 
 impl Chart {
-    /// `None` if no time has passed.
+    /// `None` if nothing was sent. By time, a pause would look as if there were nothing more to find.
     pub fn new(title: &'static str, timeline: &[Point], count: fn(&Point) -> u64) -> Option<Self> {
         let last = timeline.last()?;
-        let end = timeline.iter().map(|point| point.elapsed_s).fold(0.0, f64::max);
+        let end = timeline.iter().map(|point| point.requests).max()? as f64;
         if end <= 0.0 {
             return None;
         }
@@ -40,7 +40,7 @@ impl Chart {
         let top = (highest / level_step).ceil() * level_step;
         let share = |part: f64, whole: f64| (part / whole * 10_000.0).round() / 100.0;
         let spot = |point: &Point| Spot {
-            x: share(point.elapsed_s, end),
+            x: share(point.requests as f64, end),
             y: share(top - count(point) as f64, top),
             point: *point,
         };
@@ -52,7 +52,7 @@ impl Chart {
             last: count(last),
             line: kept.fold("0,100".to_owned(), |line, Spot { x, y, .. }| format!("{line} {x},{y}")),
             marks: with_news.take(MOST_MARKS).map(|(point, _)| spot(point)).collect(),
-            times: multiples(time_step(end / 5.0), end).map(|time| (share(time, end), time)).collect(),
+            requests: multiples(round_step(end / 4.0).max(1.0), end).map(|it| (share(it, end), it as u64)).collect(),
             levels: multiples(level_step, top).map(|level| (share(top - level, top), level as u64)).collect(),
         })
     }
@@ -66,10 +66,4 @@ fn multiples(step: f64, end: f64) -> impl Iterator<Item = f64> {
 fn round_step(least: f64) -> f64 {
     let power = 10_f64.powf(least.log10().floor());
     [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= least).unwrap_or(10.0) * power
-}
-
-/// A round number of seconds, minutes or hours.
-fn time_step(least: f64) -> f64 {
-    let unit = [3600.0, 60.0].into_iter().find(|unit| least > unit / 3.0).unwrap_or(1.0);
-    round_step(least / unit) * unit
 }

@@ -16,7 +16,7 @@ use minijinja::{Value, context};
 use sha2::{Digest, Sha256};
 
 use super::data::ReportData;
-use super::laws::law_lines;
+use super::laws::{law_lines, uncovered};
 use crate::graph::Queries;
 use chart::Chart;
 use graph_drawing::Drawing;
@@ -43,7 +43,7 @@ fn render(data: &ReportData, queries: &Queries) -> Result<String, minijinja::Err
     let charts = Vec::from_iter(charts.into_iter().flatten());
     let coverage = templates.render(
         "coverage.html",
-        context! { summary => summary.clone(), charts => Serde(charts), laws => Serde(law_lines(&data.summary.laws)), uncalled => Serde(Vec::from_iter(data.summary.uncalled())) },
+        context! { summary => summary.clone(), charts => Serde(charts), laws => Serde(law_lines(&data.summary.laws)), uncovered => Serde(uncovered(&data.summary.laws)), uncalled => Serde(Vec::from_iter(data.summary.uncalled())) },
     )?;
     let drawing = Drawing::new(data, queries);
     let graph = templates.render("graph.html", Serde(&drawing).into())?;
@@ -58,6 +58,7 @@ fn render(data: &ReportData, queries: &Queries) -> Result<String, minijinja::Err
         "page.html",
         context! {
             failing => data.summary.failing().count(),
+            gaps => Serde(super::gaps::gaps(&data.summary)),
             version => env!("CARGO_PKG_VERSION"),
             summary, findings, coverage, graph, style, script, style_hash, script_hash,
         },

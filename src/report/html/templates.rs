@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::text::{clip, count, counted, printable};
-use minijinja::{Environment, Error, Value, escape_formatter};
+use minijinja::{Environment, Error, HtmlEscape, Value, escape_formatter};
 
 use crate::report::plain_state::plain_state;
 
@@ -31,6 +31,7 @@ impl Templates {
             _ => escape_formatter(out, state, value),
         });
         environment.add_filter("clip", |text: &str, limit: usize| clip(&visible(&clip(text, limit)), limit));
+        environment.add_filter("prose", prose);
         environment.add_filter("count", count);
         environment.add_filter("counted", |number: u64, noun: &str| counted(number, noun));
         environment.add_filter("duration", duration);
@@ -51,6 +52,17 @@ impl Templates {
 fn visible(text: &str) -> String {
     let line = |line: &str| Vec::from_iter(line.split('\t').map(printable)).join("\t");
     Vec::from_iter(text.lines().map(line)).join("\n")
+}
+
+/// Shows what stands between two backticks as code.
+fn prose(text: &str) -> Value {
+    let parts = Vec::from_iter(text.split('`'));
+    let part = |(place, part): (usize, &&str)| match (place % 2, HtmlEscape(&visible(part)).to_string()) {
+        (0, text) => text,
+        (_, text) if place + 1 == parts.len() => format!("`{text}"),
+        (_, text) => format!("<code>{text}</code>"),
+    };
+    Value::from_safe_string(parts.iter().enumerate().map(part).collect())
 }
 
 /// `0.25 s`, `42 s`, `1h 30m`.

@@ -24,6 +24,7 @@ fn step(name: &str, response: &str, overlap: Option<Overlap>) -> AccountStep {
         exchanges,
         changes: Vec::new(),
         overlap,
+        leads_to: None,
         at_node: None,
         in_history: None,
     }

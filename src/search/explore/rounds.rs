@@ -20,20 +20,20 @@ const USUAL_TRANSITIONS: usize = 5_000;
 
 pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Sender<Notice>) -> Result<()> {
     let settings = &campaign.setup.config.explore;
-    let mut workers = (0..workers).map(|index| Worker::open(campaign, index, notices)).collect::<Result<Vec<_>>>()?;
-    let mut tried = run_test_cases(&mut workers[0])?;
+    let (mut first, mut others) = (Worker::open(campaign, 0, notices)?, Vec::from_iter((1..workers).map(|_| None)));
+    let mut tried = run_test_cases(&mut first, &mut others)?;
     // A budget of requests is there to be used.
     let unless_budgeted = |usual| if campaign.settings.limits.requests.is_some() { usize::MAX } else { usual };
     let max_states = settings.max_states.unwrap_or(unless_budgeted(USUAL_STATES));
     let max_transitions = settings.max_transitions.unwrap_or(unless_budgeted(tried + USUAL_TRANSITIONS));
     // An operation gets more kinds of data until it has succeeded a few times in the graph.
     let by_cases = campaign.progress().results.summary.actions.clone();
-    let start = workers[0].runner.replay(&[], 0)?;
+    let start = first.runner.replay(&[], 0)?;
     let (key, names) = (start.now().first().map_or(0, |place| place.key), names(&start.inventory));
     let mut frontier = Frontier::new(settings.clone(), Waiting { key, names, ..Waiting::default() });
 
     while !campaign.is_over() {
-        let states = frontier.take(workers.len());
+        let states = frontier.take(campaign.active_workers().min(workers));
         if states.is_empty() {
             campaign.stop(StoppedBy::Finished);
             break;
@@ -47,10 +47,14 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
             counts,
             steps_each: max_transitions.saturating_sub(tried),
         };
+        let helpers = others.iter_mut().zip(1..states.len());
+        let helpers = helpers.map(|(slot, index)| Worker::opened(slot, campaign, index, notices));
+        let helpers = helpers.collect::<Result<Vec<_>>>()?;
         let expansions = std::thread::scope(|scope| {
             let threads = Vec::from_iter(
-                workers
-                    .iter_mut()
+                [&mut first]
+                    .into_iter()
+                    .chain(helpers)
                     .zip(states)
                     .map(|(worker, (visit, state))| scope.spawn(move || round.expand(worker, visit, state))),
             );
@@ -71,17 +75,17 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
                     }
                     None => {
                         tried += 1;
-                        workers[0].record(&run, last, false);
+                        first.record(&run, last, false);
                         campaign.progress().always_refused.note(&run);
-                        repeat_now_and_then(&mut workers[0], &run, &by_cases)?;
+                        repeat_now_and_then(&mut first, &run, &by_cases)?;
                         arrived.into_iter().for_each(|it| frontier.offer(it, &run.conditions, run.ends_with_read()));
                     }
                 }
-                workers[0].investigate(&run, last)?;
+                first.investigate(&run, last)?;
             }
             if let Some((visit, run)) = astray {
                 frontier.give_up(visit);
-                run.failures.iter().try_for_each(|failure| workers[0].look_into(&run, failure))?;
+                run.failures.iter().try_for_each(|failure| first.look_into(&run, failure))?;
             }
             let graph = &mut campaign.progress().results.graph;
             for (visit @ (key, _), state) in states {
@@ -95,7 +99,7 @@ pub fn explore<'a>(campaign: &'a Campaign<'a>, workers: usize, notices: &'a Send
             campaign.stop(StoppedBy::MaxTransitions);
         }
     }
-    workers[0].wind_up()
+    first.wind_up()
 }
 
 /// Nothing else runs a path's last step twice, and only that shows whether its result is always the same.

@@ -29,7 +29,7 @@ impl Shelves {
         Self { server, flaw }
     }
 
-    pub fn mend(&self) {
+    pub fn fix(&self) {
         self.get_flaw("");
     }
 

@@ -1,6 +1,6 @@
 //! What evaluates TLA+: the real TLC in a JVM, or the embedded engine.
 
-mod backend;
+pub(crate) mod backend;
 mod calls;
 mod embedded;
 mod frontend;

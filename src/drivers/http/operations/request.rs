@@ -63,12 +63,7 @@ impl Handle {
 
     /// With no exchanges yet.
     pub fn attempt_of(&mut self, step: &Step, exchange: &Exchange) -> Attempt {
-        let is_undeclared = step.input.as_ref().is_some_and(|input| input.method.is_some());
-        let reading = match exchange.status() {
-            // That is how HTTP refuses a method which the server does not know.
-            Some(501) if is_undeclared => Ok(Outcome::Refused),
-            _ => self.observe(exchange, RequestKind::Operation),
-        };
+        let reading = self.observe(exchange, RequestKind::Operation);
         let (outcome, failure) = (*reading.as_ref().unwrap_or(&Outcome::Unknown), reading.err());
         let event =
             Event { name: step.action.clone(), params: step.args.clone(), outcome: Some(outcome), ..Event::default() };
@@ -86,7 +81,7 @@ impl Handle {
         if path.contains("//")
             || path.split('/').any(|segment| [".", "..", "%2e", "%2e%2e"].contains(&segment.to_lowercase().as_str()))
         {
-            return Err(Halt::Skip(format!("{path} has a parameter that is no path segment")));
+            return Err(Halt::Skip(format!("{path} has a parameter that is not a valid path segment")));
         }
         // An address with a path of its own replaces the document's.
         let base_path = if self.client.base.path() == "/" { operation.base_path.as_str() } else { "" };

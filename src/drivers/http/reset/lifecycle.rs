@@ -119,6 +119,7 @@ impl Handle {
     pub fn set_up(&mut self) -> Result<(), Halt> {
         let config = self.config.clone();
         self.forget_trace();
+        self.client.recorded = Default::default();
         match &config.target.reset {
             Reset::Request(request) => self.client.require(request)?,
             Reset::Command(command) => {

@@ -107,9 +107,34 @@ class StateGraph {
     const [finding, states] = [this.findings[this.routes.selectedIndex - 1], route.map((index) => this.states[index])];
     const steps = finding ? all(".step", HTMLElement, finding) : [];
     this.listSteps(steps);
+    this.labelRoute(steps, route[0]);
     const failure = this.markFailure(finding?.hasAttribute("data-ends-at-failure") ? steps : [], states.at(-1));
     if (finding) this.viewport.fitLegibly([...states, ...failure]);
     else this.viewport.fit();
+  }
+
+  /**
+   * Several steps may join two states, so each link of a route is labelled with the finding's own.
+   * @param {HTMLElement[]} steps
+   * @param {number | undefined} start
+   */
+  labelRoute(steps, start) {
+    const signatures = this.panels.map((panel) => panel.querySelector("h3 code")?.textContent);
+    /** @type {Map<string, string>} */
+    const own = new Map();
+    let from = start;
+    for (const step of steps.filter((it) => it.dataset.leadsTo)) {
+      const to = signatures.indexOf(step.dataset.leadsTo);
+      own.set(`${from} ${to}`, step.querySelector("summary > code")?.textContent ?? "");
+      from = to;
+    }
+    for (const { shape, from, to } of this.links) {
+      for (const label of all("text", SVGTextElement, shape)) {
+        const usual = (label.dataset.usual ??= label.textContent ?? "");
+        const name = shape.classList.contains("lit") ? (own.get(`${from} ${to}`) ?? "") : usual;
+        label.textContent = name !== usual && name.length > 24 ? `${name.slice(0, 23)}…` : name;
+      }
+    }
   }
 
   /**

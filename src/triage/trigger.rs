@@ -1,0 +1,101 @@
+//! The input that brings a failure about. One missing check shows in every operation that takes such input.
+//!
+//! Shrinking puts an ordinary value in the place of each unusual one that the failure does not need, so one that is left
+//! is the trigger.
+
+use crate::api::{is_moment, scalars};
+use crate::oracle::Run;
+use crate::trace::{Failure, Json, Kind, Step, is_large_number, is_special};
+
+pub struct Trigger {
+    /// It is part of a finding's id.
+    pub name: String,
+    /// It names the cause by itself. Otherwise the words of the response have to be the same too.
+    pub is_specific: bool,
+}
+
+struct Unusual {
+    name: &'static str,
+    is_specific: bool,
+    test: fn(&Json) -> bool,
+}
+
+fn has(value: &Json, test: impl Fn(&str) -> bool) -> bool {
+    value.as_str().is_some_and(test)
+}
+
+/// The first that fits a request is its trigger.
+const UNUSUAL: [Unusual; 7] = [
+    Unusual { name: "a NUL character", is_specific: true, test: |it| has(it, |text| text.contains('\0')) },
+    Unusual {
+        name: "a date at the end of the calendar",
+        is_specific: true,
+        test: |it| is_moment(it) && has(it, |text| text.starts_with("0001-") || text.starts_with("9999-")),
+    },
+    Unusual { name: "a very large number", is_specific: true, test: is_large_number },
+    Unusual { name: "a very long text", is_specific: false, test: |it| has(it, |text| text.len() > 255) },
+    Unusual { name: "text that is not ASCII", is_specific: false, test: |it| has(it, |text| !text.is_ascii()) },
+    Unusual { name: "special characters", is_specific: false, test: |it| has(it, |text| text.contains(is_special)) },
+    Unusual { name: "a negative number", is_specific: false, test: |it| it.as_f64().is_some_and(|it| it < 0.0) },
+];
+
+pub fn trigger_of(run: &Run, failure: &Failure, is_unshrunk: bool) -> Option<Trigger> {
+    let record = &run.records[failure.at];
+    let step = failure.aside.as_ref().map_or(&record.step, |aside| &aside.step);
+    let named = |name: &str, is_specific| Some(Trigger { name: name.to_owned(), is_specific });
+    match failure.kind {
+        _ if !failure.is_critical() || step.input.is_none() => None,
+        Kind::AuthenticationFailure => named("authentication is switched off", true),
+        // It says that the service as a whole is busy, whichever request comes then.
+        Kind::ErrorResponse if failure.detail == "503" => named("the service is busy", false),
+        Kind::ErrorResponse if record.has_raced() && !is_unshrunk => named("requests that overlap", false),
+        Kind::ErrorResponse | Kind::UnexpectedResponse => {
+            let earlier = run.records[..failure.at].iter().rev().filter(|it| it.has_written() && !is_unshrunk);
+            let steps = [step].into_iter().chain(earlier.map(|it| &it.step));
+            steps.filter(|it| !is_unshrunk || it.is_odd() || it.is_invalid()).find_map(trigger_in)
+        }
+        _ => None,
+    }
+}
+
+fn trigger_in(step: &Step) -> Option<Trigger> {
+    let input = step.input.as_deref()?;
+    // The place of an id holds a stand-in, which is never sent.
+    let in_path = input.path.iter().filter(|(name, _)| !step.args.contains_key(*name)).map(|(_, value)| value);
+    let values = input.values().skip(input.path.len()).chain(in_path).flat_map(|it| scalars(it, usize::MAX));
+    let values = Vec::from_iter(values.map(|(_, value)| value));
+    let unusual = UNUSUAL.iter().find(|it| values.iter().any(|value| (it.test)(value)));
+    let (name, is_specific) = match (unusual, input.invalid.as_deref()) {
+        (Some(unusual), _) => (unusual.name, unusual.is_specific),
+        (None, Some(how)) if how.contains(": required") => ("a missing field", false),
+        (None, Some(how)) if how.ends_with(": null") => ("null", false),
+        (None, Some(_)) => ("a value that its schema does not allow", false),
+        (None, None) => return None,
+    };
+    Some(Trigger { name: name.to_owned(), is_specific })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_request_has_the_trigger_of_its_most_unusual_value() {
+        let cases = [
+            (json!({"body": {"size": 9_223_372_036_854_775_808_u64}}), Some("a very large number")),
+            (json!({"query": {"offset": "99999999999999999999"}}), Some("a very large number")),
+            (json!({"body": {"a": [{"b": "a\0b"}], "n": -1}}), Some("a NUL character")),
+            (json!({"body": {"due": "0001-01-01T00:00:00Z"}}), Some("a date at the end of the calendar")),
+            (json!({"body": {}, "invalid": "body: required name"}), Some("a missing field")),
+            (json!({"body": {"name": "a-b@c.example", "size": 7}}), None),
+            (json!({"path": {"id": 99_999_999_999_u64}}), None),
+        ];
+        for (input, wanted) in cases {
+            let step = json!({"action": "a", "args": {"id": "note1"}, "input": input});
+            let trigger = trigger_in(&serde_json::from_value(step).unwrap());
+            assert_eq!(trigger.as_ref().map(|it| it.name.as_str()), wanted, "{input}");
+        }
+    }
+}
