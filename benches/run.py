@@ -6,6 +6,7 @@ parts:
   learn   what a learnt model passes and catches
   slow    the cost of resets by restart, with 30 ms added to each request
   laws    CPU time for each request, with no model
+  operations  the same, against the number of operations in the document
   wide    request rate against the combinations of arguments, on nginx
   rate    requests a second beside wrk, on nginx
   huge    start-up time and peak memory with a model of 10^10 states, on nginx
@@ -32,6 +33,7 @@ import cluster
 import examples
 import learning
 import nodes
+import operations
 import peer
 import reports
 import search
@@ -63,7 +65,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, action="append", default=[], metavar="CFG", help="beside its spec")
     for flag, default, meaning in [
         ("--seeds", 5, "for states, bugs and learn"),
-        ("--requests", 30_000, "for states, bugs, learn, laws, nodes and cluster"),
+        ("--requests", 30_000, "for states, bugs, learn, laws, operations, nodes and cluster"),
         ("--rate-seconds", 10, "for each client"),
         ("--rate-rounds", 5, "how many turns each gets"),
         ("--clean-requests", 100_000, "that a learnt model must pass"),
@@ -89,6 +91,7 @@ def main() -> None:
         "learn": lambda: learning.learn(binary, subject, seeds, engines, (args.requests, args.clean_requests)),
         "slow": lambda: slow.restarts(binary, subject),
         "laws": lambda: speed.laws(binary, subject, args.requests),
+        "operations": lambda: operations.cpu_time(binary, args.requests),
         "wide": lambda: speed.wide(binary, engines, args.rate_seconds),
         "rate": lambda: speed.rate(binary, engines, args.rate_seconds, args.rate_rounds),
         "huge": lambda: speed.huge(binary, engines, args.huge_requests),

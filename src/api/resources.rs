@@ -325,8 +325,8 @@ impl Resources {
                 .iter()
                 .filter(|it| !it.is_part)
                 .map(called)
-                .filter(|noun| *noun == "key" || !names::KEY_ENDINGS.has(noun));
-            nouns.find(|noun| *noun == ending || Some(*noun) == stem)
+                .filter(|noun| *noun == ending || Some(*noun) == stem);
+            nouns.find(|noun| *noun == "key" || !names::KEY_ENDINGS.has(noun))
         })
     }
 

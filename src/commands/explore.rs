@@ -81,7 +81,9 @@ impl Options {
             Path::new("state_graph").with_extension(format.file_name().extension().unwrap_or_default())
         };
         let Some(path) = self.output.clone().or(self.format.map(named)) else { return Ok(None) };
-        let unknown = || Error::input(format!("the name {} does not say which format to write", path.display())).fix("give --format");
+        let unknown = || {
+            Error::input(format!("the name {} does not say which format to write", path.display())).fix("give --format")
+        };
         Ok(Some((self.format.or(Format::by_ending(&path)).ok_or_else(unknown)?, path)))
     }
 }

@@ -33,10 +33,9 @@ impl Session<'_> {
             let own = role.collection.map(|it| &api.resources.all[it]);
             role.effect != Effect::Read && own.is_some_and(|it| it.read.is_none() && !it.is_addressed)
         };
-        let pairs =
-            pathless.iter().cartesian_product(&pathless).filter(|(maker, read)| api.may_read_for(**read, **maker));
+        let pairs = pathless.iter().filter(|maker| is_unread(**maker)).cartesian_product(&pathless);
         let hypotheses = pairs
-            .filter(|(maker, _)| is_unread(**maker))
+            .filter(|(maker, read)| api.may_read_for(**read, **maker))
             .filter_map(|(&maker, &read)| Some((maker, read, self.shared_field(maker, read)?)));
         for (maker, read, (slot, pointer)) in hypotheses.take(MOST_PAIRS).collect_vec() {
             if is_unread(maker) && api.operation(read).1.effect != Effect::Create && !self.bench.is_short() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use crate::api::Inventory;
-use crate::trace::{CountsByAction, Rng, Step, Trace};
+use crate::trace::{CountsByAction, Json, Rng, Step, Trace};
 
 pub trait Generator: Send + Sync {
     fn actions(&self) -> Vec<&Arc<str>>;
@@ -32,6 +32,11 @@ pub trait Generator: Send + Sync {
     /// Each write that could succeed, with several draws of data.
     fn variants_of_writes(&self, _inventory: &Inventory, _rng: &mut Rng) -> IndexSet<Step> {
         IndexSet::new()
+    }
+
+    /// The fields and parameters that a step's request need not have, and that name no entity, with their values.
+    fn optional_values(&self, _step: &Step) -> Vec<(String, Json)> {
+        Vec::new()
     }
 
     /// Each read of what is there.

@@ -154,7 +154,7 @@ impl Case {
     /// Named as pytest needs to collect it.
     pub fn script_path(reproducer: &str) -> String {
         let stem = std::path::Path::new(reproducer).file_stem().unwrap_or_default().to_string_lossy();
-        format!("scripts/test_{}.py", stem.replace(['-', '.'], "_"))
+        format!("scripts/test_{}.py", String::from_iter(stem.chars().filter(char::is_ascii_alphanumeric).take(16)))
     }
 }
 

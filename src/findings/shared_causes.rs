@@ -76,7 +76,7 @@ mod tests {
             [("a", "x"), ("b", "y"), ("c", "x"), ("d", "y"), ("e", "x")].map(|(it, cause)| finding(it, cause, true));
         let folded = fold(all.to_vec(), Severity::Critical);
         let seen = Vec::from_iter(folded.iter().map(|it| (it.id.as_str(), it.count, it.message.as_str())));
-        assert_eq!(seen, [("x", 3, "it failed (and so in c, e)"), ("b", 1, "it failed"), ("d", 1, "it failed")]);
+        assert_eq!(seen, [("x", 3, "it failed (also in c, e)"), ("b", 1, "it failed"), ("d", 1, "it failed")]);
         assert_eq!(unfold(folded).iter().map(|it| &it.id).join(""), "acebd");
     }
 

@@ -26,7 +26,9 @@ pub fn for_kind(kind: Kind, status: Option<u16>) -> &'static str {
         Kind::LawViolation => {
             "Compare the two marked responses. If this is intended, waive it, or switch the law off in `detect.law_violation`."
         }
-        Kind::BehaviourChange => "If the change is intended, waive it, or give this run's summary.json as the baseline.",
+        Kind::BehaviourChange => {
+            "If the change is intended, waive it, or give this run's summary.json as the baseline."
+        }
         Kind::ErrorResponse => for_status(status.unwrap_or_default()),
         Kind::UnexpectedResponse => "If this response is intended, classify it with the action's `ok` or `refused`.",
         Kind::Timeout => "Look for a lock or a wait that never ends. If the request is only slow, raise its `timeout`.",
@@ -109,7 +111,9 @@ pub fn for_nodes(kind: Kind) -> Option<&'static str> {
         }
         Kind::Timeout => "Look for a loop that never ends, or an answer that is not flushed. Or raise `nodes.timeout`.",
         Kind::Crash => "Read the end of the node's log.",
-        Kind::InconsistentState => "Look for randomness, a clock, the order of a hash map, or memory that `start` keeps.",
+        Kind::InconsistentState => {
+            "Look for randomness, a clock, the order of a hash map, or memory that `start` keeps."
+        }
         _ => return None,
     })
 }

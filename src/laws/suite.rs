@@ -68,6 +68,11 @@ impl Suite for LawSuite {
         let (api, mut all) = (&*self.api, LawsTested::default());
         for (resource, kind) in api.resources.all.iter().enumerate() {
             if let Err(lack) = self.is_subject(resource) {
+                // `POST /tickets/{id}/close` is an action on a ticket, and is tested as one.
+                let is_within = kind.pattern[..kind.pattern.len() - kind.id_names.len()].iter().any(|it| it == "{}");
+                if is_within && kind.read.is_none() && kind.lists.is_empty() {
+                    continue;
+                }
                 let (noun, uncovered) = (kind.noun.clone(), Some(lack.to_owned()));
                 all.0.entry(kind.path.to_string()).or_insert(ResourceLaws {
                     noun,

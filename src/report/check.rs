@@ -9,7 +9,7 @@ use itertools::Itertools;
 use tla::{Call, Reason};
 
 use super::junit::{CaseResult, Suite};
-use super::terminal::{BOLD, GREEN, RED, YELLOW, actions_table, field, say, state_lines};
+use super::terminal::{BOLD, GREEN, RED, YELLOW, actions_table, field, say};
 use crate::model::Space;
 use crate::results::Verdict;
 use crate::run::{FailedTrace, Judged, LogEnding, Totals};
@@ -102,7 +102,8 @@ fn account(space: &Space, file: &str, trace: &Judged, failure: &FailedTrace) -> 
     );
     field(&mut out, "expected", &expected);
     field(&mut out, "because", &violation.reason.iter().flat_map(Reason::lines).join("\n"));
-    field(&mut out, "before", &state_lines(&space.text(state), 6_000));
+    // One large variable must leave room for the others.
+    field(&mut out, "before", &space.text(state).lines().map(|variable| clip(variable, 600)).join("\n"));
     if *other_states > 0 {
         field(&mut out, "", &format!("or {}", counted(*other_states as u64, "other state")));
     }

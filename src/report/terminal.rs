@@ -41,7 +41,7 @@ pub(super) fn field(out: &mut String, name: &str, text: &str) {
 }
 
 /// Several values to a line, and none broken over two.
-pub(super) fn state_lines(state: &str, characters: usize) -> String {
+fn state_lines(state: &str, characters: usize) -> String {
     const WIDTH: usize = 100;
     // One large variable, such as all messages ever sent, must leave room for the others.
     let plain = plain_state(state);

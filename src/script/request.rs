@@ -32,22 +32,26 @@ pub fn send(config: &Config, recording: &Recording, values: &mut Values, place: 
     let mut arguments = vec![string(request.method.as_str()), joined(target)];
     let actor = request.actor.as_deref();
     let own = actor.and_then(|name| config.actors.get(name));
-    let headers = request.headers.iter().map(|(name, value)| {
-        let (name, value) = (name.as_str(), String::from_utf8_lossy(value.as_bytes()));
-        let expression = values.expression(name, &value, place, name.starts_with("if-"));
-        let is_credential = own.is_some() && is_secret_header(name);
-        (
-            name,
-            expression
-                .unwrap_or_else(|| if is_credential { values.read_environment(actor, name) } else { string(&value) }),
-        )
-    });
+    let media = request.headers.get("content-type").and_then(|it| it.to_str().ok()).unwrap_or_default();
+    let body = (!request.body.is_empty()).then(|| body(values, media, &request.body, place));
+    let is_implied = media == "application/json" && body.as_ref().is_some_and(|it| it.starts_with("json="));
+    let headers =
+        request.headers.iter().filter(|(name, _)| !is_implied || *name != "content-type").map(|(name, value)| {
+            let (name, value) = (name.as_str(), String::from_utf8_lossy(value.as_bytes()));
+            let expression = values.expression(name, &value, place, name.starts_with("if-"));
+            let is_credential = own.is_some() && is_secret_header(name);
+            (
+                name,
+                expression.unwrap_or_else(|| {
+                    if is_credential { values.read_environment(actor, name) } else { string(&value) }
+                }),
+            )
+        });
     let headers = Vec::from_iter(headers);
     if !headers.is_empty() {
         arguments.push(dictionary(headers));
     }
-    let media = request.headers.get("content-type").and_then(|it| it.to_str().ok()).unwrap_or_default();
-    arguments.extend((!request.body.is_empty()).then(|| body(values, media, &request.body, place)));
+    arguments.extend(body);
     if own.is_some_and(|it| it.certificate.is_some()) || config.target.certificate.is_some() {
         let owner = actor.filter(|_| own.is_some_and(|it| it.certificate.is_some())).unwrap_or("client");
         let prefix = format!("{}_", identifier(owner).to_uppercase());

@@ -12,7 +12,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from http.cookies import SimpleCookie
 from typing import Any, Callable, Dict, List, Optional, Union
-from urllib.parse import quote, urlencode, urljoin, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urljoin, urlsplit
 
 NO_BODY: Any = object()
 FRESH: Dict[str, str] = {}
@@ -52,6 +52,13 @@ class Response:
 
     def location_id(self) -> str:
         return str(urlsplit(self.headers.get("location", "")).path.rstrip("/").rpartition("/")[2])
+
+    def next_link(self) -> str:
+        return next((it.partition(">")[0] for it in self.headers.get("link", "").split(",") if "next" in it), "")
+
+    @staticmethod
+    def parameter(name: str, link: Optional[str]) -> Optional[str]:
+        return dict(parse_qsl((link or "").partition("?")[2])).get(name)
 
     def resembles(self, status: int, pattern: Any = NO_BODY) -> bool:
         return self.status == status and (pattern is NO_BODY or matches(self.json, pattern))
@@ -94,7 +101,7 @@ def exchange(
             context.load_cert_chain(env(certificate + "CERT_FILE"), os.environ.get(certificate + "KEY_FILE"))
         connection = http.client.HTTPSConnection(url.netloc, timeout=timeout, context=context)
     if json is not NO_BODY:
-        data = jsonlib.dumps(json)
+        data, headers = jsonlib.dumps(json), {"content-type": "application/json", **(headers or {})}
     elif form is not None:
         data = urlencode(form)
     target, start = url.path + (f"?{url.query}" if url.query else ""), time.monotonic()

@@ -115,7 +115,19 @@ fn sources_in(call: usize, exchange: &Exchange) -> Vec<Source> {
     });
     let bare = std::str::from_utf8(&reply.bytes).ok().filter(|it| reply.json().is_null() && it.len() <= 200);
     let bare = bare.map(|text| source(text.trim(), "id", ".text.strip()".to_owned()));
-    in_body.chain(in_headers).chain(bare).filter(|it| !it.text.is_empty()).collect()
+    // A cursor may come only within the address of the next page.
+    let link = reply.header("link").into_iter().flat_map(|it| it.split(',')).find(|it| it.contains("next"));
+    let link = link.map(|it| (it.split('>').next().unwrap_or(it), ".next_link()".to_owned()));
+    let links =
+        scalars(reply.json(), 0).into_iter().filter_map(|(at, it)| Some((it.as_str()?, access(reply.json(), &at))));
+    let in_links = links.chain(link).filter_map(|(link, access)| Some((link.split_once('?')?.1, access))).flat_map(
+        |(query, access)| {
+            let pairs = url::form_urlencoded::parse(query.as_bytes());
+            let read = |name: &str| format!(".parameter({}, {}{access})", string(name), response_name(call));
+            Vec::from_iter(pairs.map(|(name, value)| source(&value, &name, read(&name))))
+        },
+    );
+    in_body.chain(in_headers).chain(in_links).chain(bare).filter(|it| !it.text.is_empty()).collect()
 }
 
 fn strings_in(value: &Json) -> impl Iterator<Item = String> {
@@ -182,14 +194,15 @@ impl<'a> Values<'a> {
                 if it.text != text || is_echo() {
                     return None;
                 }
-                let (from, is_named) = (&self.recording.calls[it.call], it.name.eq_ignore_ascii_case(&name));
+                let (from, is_named) =
+                    (&self.recording.calls[it.call], it.name.to_lowercase().ends_with(&name) && !name.is_empty());
                 let has_noun =
                     !it.noun.is_empty() && singular(&name).replace('-', "_").contains(&it.noun.replace('-', "_"));
                 let is_own_key = ["id", "key", "number", "slug", "uuid"].contains(&it.name.to_lowercase().as_str());
                 let is_near = call.is_some_and(|call| path(call).starts_with(&path(from)));
                 let is_likely = is_distinctive(text) || is_key_name(&it.name) && (is_key || has_noun);
                 let is_write = !from.exchange.request.method.is_safe();
-                is_likely.then_some((place, (has_noun && is_own_key, is_near, is_named, !it.is_in_list, is_write)))
+                is_likely.then_some((place, (has_noun && is_own_key, is_named, is_near, !it.is_in_list, is_write)))
             });
         ranked.min_by_key(|(_, rank)| std::cmp::Reverse(*rank)).map(|(place, _)| place)
     }

@@ -230,7 +230,9 @@ impl Worker<'_> {
 
     fn try_cycle(&mut self, run: &Run, first: usize) -> Result<()> {
         let setup = self.campaign.setup;
-        if setup.model().is_some() || !setup.detects(Kind::CycleDetected) {
+        // A cycle is a slight finding, and its check is not cheap.
+        let (aside, searching) = self.requests();
+        if setup.model().is_some() || !setup.detects(Kind::CycleDetected) || aside > 500 + searching / 10 {
             return Ok(());
         }
         let cycle = self.campaign.progress().cycles.candidate(run, first, &setup.config.detect);

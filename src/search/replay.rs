@@ -17,7 +17,7 @@ use crate::trace::schedule::START;
 use crate::trace::{Disturbances, Failure, Kind, Rate, TraceFile};
 use crate::triage::{
     Access, Guards, Symptom, account, always_refused, check_access, denied_actor, disturbance_id, failing_in_sequence,
-    finding_of, grouping, likely_id, narrow_log, outlasts_wait,
+    finding_of, grouping, likely_id, narrow_log, outlasts_wait, trigger_of,
 };
 
 pub enum Standing {
@@ -244,12 +244,15 @@ impl<'a> Replayer<'a> {
                 likely_id(renames, [&own, &self.reproduced], &symptom, run, failure)
             }
         };
-        let grouping = Grouping { ways: Vec::new(), ..grouping(setup, run, &symptom, &id, false) };
+        // Only a reproducer has been shrunk, so another trace's unusual values may have nothing to do with the failure.
+        let trigger = trigger_of(setup, run, failure, named.is_none());
+        let grouping = Grouping { ways: Vec::new(), ..grouping(setup, run, &symptom, &id, false, trigger.as_ref()) };
         let id = if named == Some(&id) { id } else { symptom.worded(&id) };
 
         let mut finding = Finding {
             id,
             grouping,
+            trigger: trigger.map(|it| it.name),
             flaky: tried > 1,
             rate: Rate { failed: 1, tried },
             first_request: self.runner.driver.sent(),

@@ -26,8 +26,8 @@ use crate::trace::{Failure, Kind, NodeEvent, Outcome, Span, Step};
 
 pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id: String) -> Result<Case> {
     let Confirmed { ref run, ref symptom, rate, severity, is_unshrunk, ref log } = *confirmed;
-    let trigger = trigger_of(run, &run.failures[0], is_unshrunk);
-    let grouping = grouping(setup, run, symptom, &id, is_unshrunk);
+    let trigger = trigger_of(setup, run, &run.failures[0], is_unshrunk);
+    let grouping = grouping(setup, run, symptom, &id, is_unshrunk, trigger.as_ref());
     // Words that never came again may be new each time.
     let id = if rate.failed == 0 && rate.tried > 0 { id } else { symptom.worded(&id) };
     let finding = Finding {

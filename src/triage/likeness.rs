@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tla::from_json;
 
 use super::symptom::{Symptom, moves};
-use super::trigger::trigger_of;
+use super::trigger::Trigger;
 use crate::config::Renames;
 use crate::drivers::Record;
 use crate::findings::{Cause, EMPTY_WORDS, Grouping, SharedCause, Way, texts};
@@ -19,7 +19,14 @@ const LEAST_IF_TELLING: usize = 3;
 const LEAST_OTHERWISE: usize = 8;
 
 /// For a run with one failure. `id` is the one that it has whatever its response says.
-pub fn grouping(setup: &Setup, run: &Run, symptom: &Symptom, id: &str, is_unshrunk: bool) -> Grouping {
+pub fn grouping(
+    setup: &Setup,
+    run: &Run,
+    symptom: &Symptom,
+    id: &str,
+    is_unshrunk: bool,
+    trigger: Option<&Trigger>,
+) -> Grouping {
     let failure = &run.failures[0];
     if run.is_schedule() {
         return Grouping::default();
@@ -53,7 +60,7 @@ pub fn grouping(setup: &Setup, run: &Run, symptom: &Symptom, id: &str, is_unshru
         looks: suspects.iter().map(look).collect(),
         ways,
         shared: shared_cause(&setup.config.detect.renamed, run, failure, symptom),
-        trigger: trigger_of(run, failure, is_unshrunk).map(|it| {
+        trigger: trigger.map(|it| {
             let words = if it.is_specific { Vec::new() } else { gist(record) };
             Cause::Shared(failure.kind, &["trigger", &it.name, &failure.detail, &words.join(" ")]).id()
         }),

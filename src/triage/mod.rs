@@ -31,3 +31,4 @@ pub use name::{disturbance_id, likely_id};
 pub use shrink::shrinker::Budget;
 pub use step_log::narrow_log;
 pub use symptom::Symptom;
+pub use trigger::trigger_of;

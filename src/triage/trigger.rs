@@ -3,8 +3,11 @@
 //! Shrinking puts an ordinary value in the place of each unusual one that the failure does not need, so one that is left
 //! is the trigger.
 
-use crate::api::{is_moment, scalars};
+use itertools::Itertools;
+
+use crate::api::{is_marker, is_moment, scalars};
 use crate::oracle::Run;
+use crate::run::Setup;
 use crate::trace::{Failure, Json, Kind, Step, is_large_number, is_special};
 
 pub struct Trigger {
@@ -39,7 +42,7 @@ const UNUSUAL: [Unusual; 7] = [
     Unusual { name: "a negative number", is_specific: false, test: |it| it.as_f64().is_some_and(|it| it < 0.0) },
 ];
 
-pub fn trigger_of(run: &Run, failure: &Failure, is_unshrunk: bool) -> Option<Trigger> {
+pub fn trigger_of(setup: &Setup, run: &Run, failure: &Failure, is_unshrunk: bool) -> Option<Trigger> {
     let record = &run.records[failure.at];
     let step = failure.aside.as_ref().map_or(&record.step, |aside| &aside.step);
     let named = |name: &str, is_specific| Some(Trigger { name: name.to_owned(), is_specific });
@@ -49,13 +52,27 @@ pub fn trigger_of(run: &Run, failure: &Failure, is_unshrunk: bool) -> Option<Tri
         // It says that the service as a whole is busy, whichever request comes then.
         Kind::ErrorResponse if failure.detail == "503" => named("the service is busy", false),
         Kind::ErrorResponse if record.has_raced() && !is_unshrunk => named("requests that overlap", false),
-        Kind::ErrorResponse | Kind::UnexpectedResponse => {
-            let earlier = run.records[..failure.at].iter().rev().filter(|it| it.has_written() && !is_unshrunk);
-            let steps = [step].into_iter().chain(earlier.map(|it| &it.step));
-            steps.filter(|it| !is_unshrunk || it.is_odd() || it.is_invalid()).find_map(trigger_in)
-        }
+        Kind::ErrorResponse | Kind::UnexpectedResponse => match (&failure.aside, is_unshrunk) {
+            // A law's own write is never shrunk.
+            (Some(_), _) => trigger_in(step).filter(|it| it.is_specific).or_else(|| field_in(setup, step)),
+            (None, true) => trigger_in(step).filter(|_| step.is_odd() || step.is_invalid()),
+            (None, false) => {
+                let earlier = run.records[..failure.at].iter().rev().filter(|it| it.has_written()).map(|it| &it.step);
+                [step].into_iter().chain(earlier).find_map(trigger_in).or_else(|| field_in(setup, step))
+            }
+        },
         _ => None,
     }
+}
+
+/// Shrinking also drops each optional field that the failure does not need. Names and titles often have to stay.
+fn field_in(setup: &Setup, step: &Step) -> Option<Trigger> {
+    let mut fields = setup.catalog.generator()?.optional_values(step);
+    if fields.len() > 1 {
+        fields.retain(|(_, value)| !is_marker(value));
+    }
+    let (name, _) = fields.into_iter().exactly_one().ok()?;
+    Some(Trigger { name: format!("the field `{name}`"), is_specific: false })
 }
 
 fn trigger_in(step: &Step) -> Option<Trigger> {
@@ -67,7 +84,7 @@ fn trigger_in(step: &Step) -> Option<Trigger> {
     let unusual = UNUSUAL.iter().find(|it| values.iter().any(|value| (it.test)(value)));
     let (name, is_specific) = match (unusual, input.invalid.as_deref()) {
         (Some(unusual), _) => (unusual.name, unusual.is_specific),
-        (None, Some(how)) if how.contains(": required") => ("a missing field", false),
+        (None, Some(how)) if how.contains(": required") || how.ends_with(": left out") => ("a missing field", false),
         (None, Some(how)) if how.ends_with(": null") => ("null", false),
         (None, Some(_)) => ("a value that its schema does not allow", false),
         (None, None) => return None,

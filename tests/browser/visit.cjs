@@ -11,9 +11,13 @@ async function readLastFinding(page) {
   await page.locator("#finding-list a").last().click();
   const shown = page.locator(".finding:visible");
   await shown.locator(".step summary").first().click();
+  await shown.locator(".script .copy").click();
+  await shown.locator(".script").getByText("Copied").waitFor();
+  const script = await page.evaluate(() => navigator.clipboard.readText());
   await shown.locator(".replay .copy").click();
-  await shown.getByText("Copied").waitFor();
+  await shown.locator(".replay").getByText("Copied").waitFor();
   return {
+    script,
     id: await shown.getAttribute("id"),
     text: await shown.textContent(),
     steps: await shown.locator(".step").count(),
@@ -31,6 +35,7 @@ async function useGraph(page, search) {
   await page.locator(".finding:visible .show-route").click();
   const route = {
     lit: await page.locator(".state.lit").allTextContents(),
+    labels: await page.locator(".link.lit text").allTextContents(),
     steps: await page.locator("#route-steps li").count(),
     failure: (await page.locator("#failure:visible").allTextContents()).join(),
     scale: Number((await page.locator("#world").getAttribute("transform"))?.match(/scale\((.*)\)/)?.[1]),
@@ -78,6 +83,14 @@ async function followLinks(page, address) {
 }
 
 /** @param {Page} page */
+async function lawsFitAPhone(page) {
+  await page.setViewportSize({ width: 390, height: 600 });
+  const fits = (/** @type {Element[]} */ all) =>
+    all.every((it) => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight);
+  return page.locator(".laws").evaluateAll(fits);
+}
+
+/** @param {Page} page */
 async function switchTheme(page) {
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const before = await background();
@@ -109,6 +122,7 @@ async function visit(page, address, search) {
     backgrounds: await switchTheme(page),
     planted: await page.locator("img, #planted").count(),
     links: findings > 1 && (await followLinks(page, address)),
+    lawsFitAPhone: await lawsFitAPhone(page),
     complaints,
   };
 }

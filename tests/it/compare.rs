@@ -40,7 +40,7 @@ fn a_change_is_shrunk_shown_from_both_sides_and_replayed() {
     let table = [
         ("shortcut", "the old version gives 409, and the new one 200", 2),
         ("no-delete", "the old version gives 404, and the new one 200", 3),
-        ("newest-first", "the body is in another order", 3),
+        ("newest-first", "the body is in a different order", 3),
     ];
     for (change, words, steps) in table {
         let versions = Versions::new(change, RESET);

@@ -37,7 +37,8 @@ fn a_connection_that_closes_after_a_500_is_not_the_next_requests_fault() {
 
 #[test]
 fn a_network_that_drops_requests_is_cheap_and_hides_no_bug() {
-    let ran = fuzz_through(&lamp::server(|_, sound| sound), one_in_a_hundred(), 3_000).is_clean().says("the network");
+    let ran =
+        fuzz_through(&lamp::server(|_, sound| sound), one_in_a_hundred(), 3_000).is_clean().says("a network failure");
     assert!(ran.count("/lost") > 10 && ran.count("/shrink_requests") < 400, "{}", ran.output);
 
     let mut chance = one_in_a_hundred();

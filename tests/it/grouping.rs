@@ -26,6 +26,10 @@ fn sizes(ran: &Ran) -> Vec<usize> {
     ran.findings().iter().map(|finding| finding["members"].as_array().map_or(1, Vec::len)).collect()
 }
 
+fn critical_sizes(ran: &Ran) -> Vec<usize> {
+    sizes(ran).into_iter().zip(ran.findings()).filter(|(_, it)| it["severity"] == "critical").map(|it| it.0).collect()
+}
+
 fn waive(project: &Project, what: &str) {
     project.write("tlafuzz.toml", &format!("{}\n[[waive]]\n{what}\nreason = 'known'", project.read("tlafuzz.toml")));
 }
@@ -134,4 +138,49 @@ fn an_error_in_a_group_that_comes_in_sequence_too_has_the_sequential_id() {
         ran.finds_only("unexpected_response", "Pay").summary["findings"][0]["id"].clone()
     });
     assert_eq!(ids[0], ids[1]);
+}
+
+/// Four lists that take an offset, and ask for a key. `answer` gets the list's number and the request's query.
+fn lists(answer: impl Fn(u32, &str) -> u16 + Send + 'static) -> (Server, Project) {
+    let server = Server::start(move |request| {
+        let (number, query) = request.line.rsplit("/l").next().unwrap().split_at(1);
+        Response::json(answer(number.parse().unwrap_or(9), query), json!([]))
+    });
+    let offset = json!([{"name": "offset", "in": "query", "schema": {"type": "integer"}}]);
+    let list =
+        |n| json!({"get": {"operationId": format!("l{n}"), "parameters": offset, "responses": {"200": {}, "4XX": {}}}});
+    let paths = Value::from_iter((0..4).map(|n| (format!("/l{n}"), list(n))));
+    let project = Project::empty();
+    project.write("api.json", &json!({"openapi": "3.1.0", "paths": paths}).to_string());
+    project.write("tlafuzz.toml", &format!("[target]\nbase_url = '{}'\nopenapi = 'api.json'\n", server.url));
+    (server, project)
+}
+
+#[test]
+fn one_trigger_is_one_finding_whose_id_depends_on_neither_seed_nor_filter() {
+    let overflows = |query: &str| query.strip_prefix("?offset=").and_then(|it| it.parse::<f64>().ok()) >= Some(9e18);
+    let (_server, project) = lists(move |_, query| if overflows(query) { 500 } else { 200 });
+    let all = project.fuzz("--max-requests 800").exits(1).says("a very large number");
+    assert_eq!(critical_sizes(&all), [4]);
+    let one = project.campaign("fuzz --seed 2 --max-requests 400 --include l1").exits(1);
+    assert_eq!(one.findings()[0]["id"], all.findings()[0]["id"]);
+    project.write("baseline.json", &one.summary.to_string());
+    project.campaign("fuzz --seed 3 --max-requests 800 --baseline baseline.json").exits(0);
+}
+
+#[test]
+fn open_operations_have_one_cause_only_while_none_checks_credentials() {
+    for (first_checked, wanted) in [(4, vec![4]), (2, vec![1, 1])] {
+        let (_server, project) = lists(move |number, _| if (first_checked..4).contains(&number) { 401 } else { 200 });
+        let secured = r#""security":[{"key":[]}],"components":{"securitySchemes":{"key":{"type":"http","scheme":"bearer"}}},"paths""#;
+        let project = project.edited("api.json", r#""paths""#, secured);
+        assert_eq!(critical_sizes(&project.fuzz("--max-requests 200").exits(1)), wanted);
+    }
+}
+
+#[test]
+fn an_optional_field_that_fails_in_every_operation_is_one_finding() {
+    let (_server, project) = lists(|_, query| if query.starts_with("?offset=") { 500 } else { 200 });
+    let ran = project.fuzz("--max-requests 300").exits(1);
+    assert_eq!((critical_sizes(&ran), &ran.findings()[0]["trigger"]), (vec![4], &json!("the field `offset`")));
 }

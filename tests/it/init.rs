@@ -11,7 +11,7 @@ const ADMIN: &str = "shop-demo-admin-5d1c7e90b3a4f268";
 const ALICE: &str = "shop-demo-alice-8f42a6c1d97e03b5";
 const BOB: &str = "shop-demo-bob-27b9e4f05a6c81d3";
 
-fn shop(project: &Project, bugs: &str) -> (Background, String) {
+pub fn shop(project: &Project, bugs: &str) -> (Background, String) {
     let mut process = Background::start(project, &format!("demo --serve --port 0 --bugs {bugs}"));
     let url = process.until("its address", |process| {
         Some(format!("http://{}", process.output().split_once("http://")?.1.split_once('\n')?.0))

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::courses::courses;
-use crate::support::shelves::{Shelves, USERS};
+use crate::support::shelves::{KEYS, Shelves, USERS};
 use crate::support::{Project, Ran, Response, Server};
 
 const RESET: &str = "reset = { request = 'POST /reset' }";
@@ -26,8 +26,10 @@ fn is_found_and_replays(law: &'static str, actions: &[&str]) {
     assert!(ran.count("/findings/0/steps") <= 5, "{law}: {}", ran.output);
     let replay = format!("replay --fail-on high out/findings {USERS}");
     project.run(&replay).exits(1).says(ran.findings()[0]["reproducer"].as_str().unwrap());
+    project.script(&ran.findings()[0], &KEYS).exits(1);
     service.fix();
     project.run(&replay).exits(0);
+    project.script(&ran.findings()[0], &KEYS).exits(0);
 }
 
 #[test]
@@ -120,7 +122,7 @@ fn a_run_says_which_laws_it_could_not_test_and_why() {
         [&untested["access"], &untested["partial_update"], &untested["race"]],
         ["one actor", "no PATCH", "no --concurrency"]
     );
-    ran.says("access nothing (one actor)");
+    ran.says("access, hidden_field (one actor)");
 }
 
 #[test]
@@ -201,7 +203,7 @@ fn a_thing_that_has_moved_on_may_outlive_what_it_refers_to() {
         project.write("trace.json", &json!({"version": 1, "steps": steps}).to_string());
         project.run("replay --fail-on high trace.json")
     };
-    let orphaned = replay(&steps).exits(1).says("pupil1 can still be read").says("course2 is gone");
+    let orphaned = replay(&steps).exits(1).says("pupil1 can still be read").says("as ann course2 is deleted");
     assert_eq!(orphaned.mentions("course1"), 0, "{}", orphaned.output);
     steps.insert(2, step("graduatePupil", json!({"id": "pupil1"}), Value::Null));
     replay(&steps).exits(0);

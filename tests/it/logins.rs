@@ -167,7 +167,7 @@ headers.X-Mac = '''{{ hmac_sha256(env.KEY, [request.method ~ " " ~ request.targe
 #[test]
 fn keys_that_make_no_login_are_refused() {
     for (keys, message) in [
-        ("oauth2 = { token_url = '/t', client_id = 'c', username = 'ann' }", "make no grant"),
+        ("oauth2 = { token_url = '/t', client_id = 'c', username = 'ann' }", "do not make up a grant"),
         ("login = { command = 'true' }", "nothing that this command prints is used"),
         ("login = []", "has no step"),
         ("key_file = 'a.key'", "needs a `cert_file`"),

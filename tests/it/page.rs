@@ -43,7 +43,12 @@ fn the_demo_report_shows_a_finding_its_route_and_a_state() {
     let finding = ran.findings().last().unwrap();
     assert_eq!(shown["id"], format!("finding-{}", text(&finding["id"])));
     assert_eq!(shown["steps"], finding["steps"]);
-    assert!(["message", "suggestion"].iter().all(|key| text(&shown["text"]).contains(text(&finding[key]))), "{shown}");
+    let is_shown = |key: &&str| text(&shown["text"]).contains(&text(&finding[key]).replace('`', ""));
+    assert!(["message", "suggestion"].iter().all(is_shown), "{shown}");
+    assert_eq!(
+        text(&shown["script"]).trim_end(),
+        project.read(&format!("out/{}", text(&finding["script"]))).trim_end()
+    );
     let action = text(&finding["action"]);
     assert!([" Shop.tla:", action, " =="].iter().all(|it| text(&shown["spec"]).contains(it)), "{shown}");
     assert!(
@@ -59,6 +64,8 @@ fn the_demo_report_shows_a_finding_its_route_and_a_state() {
     assert!(text(&graph["details"]).contains(text(&route[0])), "{graph}");
     assert!(text(&graph["found"]).contains(r#"status[o1]: "placed""#), "{graph}");
     assert_eq!(graph["steps"], finding["steps"]);
+    let labels = graph["labels"].as_array().unwrap();
+    assert!(labels.iter().all(|it| text(&shown["text"]).contains(text(it).trim_end_matches('…'))), "{graph}");
     assert!(text(&graph["failure"]).contains(action) && graph["scale"].as_f64().unwrap() >= 0.8, "{graph}");
     assert_eq!(graph["address"], format!("#{}/graph", text(&shown["id"])));
     assert_eq!(graph["focusAfterEscape"], "canvas");
@@ -110,10 +117,11 @@ fn passing_untested_waived_and_no_model_reports_say_what_they_are() {
         ("passing", "No findings", &["3 of 3 100.0%", &server.url]),
         ("untested", "Not a pass", &["Never called: POST /on"]),
         ("waived", "No failing findings", &["Waived: it has moved", "Location: /elsewhere"]),
-        ("lawful", "1 failing finding", &["no model", "list_agrees"]),
+        ("lawful", "1 failing finding", &["law: list agrees", "Request as ", "unknown how many states were never"]),
     ];
     for (seen, (name, verdict, texts)) in visit_all(&project, "lit", &expected.map(|it| it.0)).iter().zip(expected) {
         assert_eq!(seen["verdict"], verdict);
+        assert_eq!(seen["lawsFitAPhone"], true);
         let words = Vec::from_iter(text(&seen["text"]).split_whitespace()).join(" ");
         texts.iter().for_each(|it| assert!(words.contains(it), "{name} lacks `{it}`: {words}"));
     }

@@ -82,7 +82,7 @@ fn a_server_with_only_states_and_keys_gives_coverage_alone() {
     });
     let api = lamp::server(|_, sound| sound);
     let ran = lamp::project(&api, "").fuzz(&format!("--iterations 5 --tlc-url {}", modelfuzz.url)).is_clean();
-    assert_eq!((ran.mentions("coverage alone") > 0, ran.count("/model/states")), (true, 3));
+    assert_eq!((ran.mentions("only measures coverage") > 0, ran.count("/model/states")), (true, 3));
     let posted = modelfuzz.received("POST /execute").pop().unwrap().json();
     assert_eq!(posted.as_array().unwrap().last().unwrap()["Reset"], true);
 }

@@ -114,7 +114,7 @@ fn a_timeout_is_a_finding_only_if_it_comes_back() {
         if comes_back {
             ran.finds_only("timeout", "On");
         } else {
-            assert_eq!(ran.is_clean().says("the network").count("/lost"), 1);
+            assert_eq!(ran.is_clean().says("a network failure").count("/lost"), 1);
         }
     }
 }

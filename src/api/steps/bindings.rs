@@ -1,12 +1,15 @@
 //! Who sends an operation, and the entities that fill in its path.
 
+use std::cell::LazyCell;
+
+use base::threads::lock;
 use itertools::Itertools;
 
 use crate::api::entities::{Claim, id_text};
 use crate::api::map::ApiMap;
 use crate::api::slots::slot_key;
 use crate::api::writes::argument;
-use crate::api::{Aim, Effect, Entity, Inventory, Need, Takes};
+use crate::api::{Aim, Effect, Entity, Inventory, Need, Takes, Write};
 use crate::trace::{ACTOR, Fields, Json, NEW, Referent, Source, Step, VIA};
 
 /// How many live entities of a resource are tried in one state, the latest first.
@@ -109,17 +112,41 @@ impl ApiMap {
             (_, Some(alias)) => return [of(Some(alias.resource), alias.field.as_deref()), own].concat(),
             _ => {}
         }
-        let nouns =
-            [Some(self.resources.all[need.resource].noun.as_str()), self.resources.noun_named(role.param(need))];
-        let is_made_here =
-            self.resources.roles.iter().any(|it| it.effect == Effect::Create && it.collection == Some(need.resource));
-        let is_namesake =
-            |entity: &&Entity| !is_made_here && nouns.contains(&Some(&self.resources.all[entity.resource].noun));
-        if own.is_empty() {
-            usable().filter(is_namesake).map(|it| (it, it.name.as_str().into())).collect()
-        } else {
-            own
+        if !own.is_empty() {
+            return own;
         }
+        let named = LazyCell::new(|| self.resources.noun_named(role.param(need)));
+        let is_made_here = LazyCell::new(|| self.is_made_here(need.resource));
+        let is_namesake = |entity: &&Entity| {
+            let noun = self.resources.all[entity.resource].noun.as_str();
+            (noun == self.resources.all[need.resource].noun || Some(noun) == *named) && !*is_made_here
+        };
+        usable().filter(is_namesake).map(|it| (it, it.name.as_str().into())).collect()
+    }
+
+    fn is_made_here(&self, resource: usize) -> bool {
+        self.resources.roles.iter().any(|it| it.effect == Effect::Create && it.collection == Some(resource))
+    }
+
+    /// The operations that may be aimed at an entity, in order. It spares `binding_to` most of a large API.
+    pub fn operations_near(&self, entity: Option<&Entity>) -> Vec<usize> {
+        let Some(entity) = entity else { return self.offered.to_vec() };
+        let mut is_made = vec![false; self.resources.all.len()];
+        let creates = self.resources.roles.iter().filter(|it| it.effect == Effect::Create);
+        creates.filter_map(|it| it.collection).for_each(|resource| is_made[resource] = true);
+        let may_be_met = |need: &Need| {
+            need.resource == entity.resource
+                || !is_made[need.resource]
+                || self.resources.all[need.resource].takes.is_some()
+        };
+        let is_of_its_resource = |source: &Source| self.resource_of(source) == Some(entity.resource);
+        let is_near = |index: &usize| {
+            let needs = &self.resources.roles[*index].needs;
+            needs.iter().any(may_be_met)
+                || matches!(self.own_write(*index), Some((_, Write { aim: Ok(Aim::Field(..)), .. })))
+                || !needs.is_empty() && lock(&self.usages[*index]).takes.values().flatten().any(is_of_its_resource)
+        };
+        self.offered.iter().copied().filter(is_near).collect()
     }
 
     /// The ways to fill in an operation's path: with live entities, a deleted one, and an id that names nothing.

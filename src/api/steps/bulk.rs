@@ -69,8 +69,18 @@ impl Bulk {
 
 impl ApiMap {
     /// Those that may be called.
-    pub fn bulks(&self) -> impl Iterator<Item = Bulk> {
-        self.offered.iter().filter_map(|index| self.bulk(*index))
+    pub fn bulks_of(&self, resource: usize) -> impl Iterator<Item = Bulk> {
+        let Resource { pattern, id_names, .. } = &self.resources.all[resource];
+        let collection = pattern[..pattern.len() - id_names.len()].iter().rfind(|it| !it.contains('{'));
+        let is_near = move |index: &&usize| {
+            let (operation, role) = self.operation(**index);
+            !role.is_item && role.effect != Effect::Read && collection.is_none_or(|it| operation.path.contains(it))
+        };
+        self.offered
+            .iter()
+            .filter(is_near)
+            .filter_map(|index| self.bulk(*index))
+            .filter(move |it| it.resource == resource)
     }
 
     /// A write at a collection's path, or just below it, whose request has a list of that collection's keys.

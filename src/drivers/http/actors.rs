@@ -82,8 +82,10 @@ impl ApiClient {
     /// Adds the actor's credentials and cookies, and the document's `Accept`. The request's own headers win.
     pub fn signed(&self, actor: Option<&str>, mut outgoing: Outgoing, scope: &Scope) -> Result<Outgoing, Halt> {
         let (mut headers, mut cookies) = (HeaderMap::new(), Cookies::new());
-        let operation =
-            self.shared.document.get().and_then(|it| it.called(&outgoing.method, &outgoing.url, &self.base));
+        let operation = self.shared.document.get().and_then(|document| match outgoing.operation {
+            Some(index) => document.operations.get(index),
+            None => document.called(&outgoing.method, &outgoing.url, &self.base),
+        });
         headers.extend(operation.and_then(|it| Some((ACCEPT, it.accept()?.try_into().ok()?))));
         outgoing.xml = operation.and_then(|it| it.xml_replies.clone());
         if let Some((name, actor)) = actor.and_then(|name| self.config.actors.get_key_value(name)) {

@@ -67,7 +67,7 @@ impl HttpCall {
 
     /// Whether its reply is too large to keep for later steps.
     pub fn is_large(&self) -> bool {
-        self.reply().is_some_and(|reply| reply.bytes.len() > 1 << 17)
+        self.reply().is_some_and(|reply| reply.bytes.len() > super::reply::LARGE_BYTES)
     }
 
     pub fn is_safe(&self) -> bool {

@@ -26,6 +26,8 @@ pub struct Outgoing {
     pub listens_for: Option<Duration>,
     /// Whose credentials it carries.
     pub actor: Option<Arc<str>>,
+    /// Its operation's place in the document, where that need not be looked up by its path.
+    pub operation: Option<usize>,
     /// What the document says of the XML that may come back.
     pub xml: Option<XmlReplies>,
 }
@@ -33,7 +35,7 @@ pub struct Outgoing {
 impl Outgoing {
     pub fn bare(method: Method, url: Url, timeout: Duration) -> Self {
         let (headers, body) = Default::default();
-        Self { method, url, headers, body, timeout, listens_for: None, actor: None, xml: None }
+        Self { method, url, headers, body, timeout, listens_for: None, actor: None, operation: None, xml: None }
     }
 
     pub fn note_secrets(&self) {

@@ -10,12 +10,13 @@ use minijinja::Value;
 use reqwest::Version;
 use reqwest::header::HeaderMap;
 
-use crate::api::{Page, Usage};
+use crate::api::{Page, Usage, id_of};
 use crate::openapi::XmlReplies;
 use crate::trace::Json;
 
 /// A parsed value takes a hundred bytes or more, however short it is written.
 const MOST_VALUES: usize = 2_000_000;
+pub const LARGE_BYTES: usize = 1 << 17;
 
 #[derive(Debug)]
 pub struct Reply {
@@ -107,7 +108,11 @@ impl Reply {
                 return Json::Null;
             }
             let xml = || self.xml.as_ref()?.read(self.status, self.header("content-type")?, &self.bytes);
-            serde_json::from_slice(&self.bytes).ok().or_else(xml).unwrap_or_default()
+            let mut json = serde_json::from_slice(&self.bytes).ok().or_else(xml).unwrap_or_default();
+            if self.bytes.len() > LARGE_BYTES {
+                drop_bulky_fields(&mut json);
+            }
+            json
         })
     }
 
@@ -128,6 +133,26 @@ impl Reply {
             true => "the body is nested deeper than the limit of 127 levels".to_owned(),
             false => format!("the body is not JSON ({cause})"),
         })
+    }
+}
+
+/// An entity's fields are copied and kept throughout its trace, so a huge one, such as its history, is left out. No
+/// request of ours has written so much. Gives how many values are left.
+fn drop_bulky_fields(value: &mut Json) -> usize {
+    const MOST_IN_A_FIELD: usize = 10_000;
+    match value {
+        Json::Array(items) => 1 + items.iter_mut().map(drop_bulky_fields).sum::<usize>(),
+        Json::Object(fields) => {
+            let (is_entity, mut left) = (id_of(fields).is_some(), 1);
+            fields.retain(|_, field| {
+                let size = drop_bulky_fields(field);
+                let is_kept = !is_entity || size <= MOST_IN_A_FIELD;
+                left += if is_kept { size } else { 0 };
+                is_kept
+            });
+            left
+        }
+        _ => 1,
     }
 }
 

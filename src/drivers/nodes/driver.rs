@@ -154,7 +154,9 @@ impl NodeDriver {
             Silence::TooLong => {
                 return Err(self.protocol_error(node, &format!("a line is over {} MiB", LONGEST_LINE >> 20), ""));
             }
-            Silence::TimedOut(part) if !part.is_empty() => return Err(self.protocol_error(node, "its line has no end", &part)),
+            Silence::TimedOut(part) if !part.is_empty() => {
+                return Err(self.protocol_error(node, "its line has no end", &part));
+            }
             Silence::TimedOut(_) => Failure::doubtful(Kind::Timeout, "", format!("{name} gave no answer in {limit}")),
             Silence::Died(status) => Failure::new(Kind::Crash, status, format!("{name} died ({status})")),
             Silence::HungUp => Failure::new(Kind::Crash, "closed", format!("{name} closed its stdin or its stdout")),

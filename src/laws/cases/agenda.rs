@@ -1,7 +1,6 @@
 //! What all walks share: the conditions that are known, the ways to them, and what is still to be tried in each.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet};
 use indexmap::IndexMap;
 
 use super::conditions::{Condition, is_ambient, present, routes};
@@ -63,6 +62,12 @@ struct Place {
     lists: Vec<usize>,
     /// Each with its variation's rank.
     open: Vec<(TestCase, u32)>,
+    /// None of those ranks is lower.
+    least: u32,
+}
+
+fn least_rank(open: &[(TestCase, u32)]) -> u32 {
+    open.iter().map(|(_, rank)| *rank).min().unwrap_or(u32::MAX)
 }
 
 /// Where a trace is to go.
@@ -141,17 +146,18 @@ impl<'a> Agenda<'a> {
         routes: Vec<Trace>,
         rng: &mut Rng,
     ) {
-        let offered = || self.api.offered.iter().copied();
-        let aimed = offered().filter(|index| self.api.binding_to(*index, inventory, entity).is_some()).collect();
+        let mut aimed = self.api.operations_near(entity);
+        aimed.retain(|index| self.api.binding_to(*index, inventory, entity).is_some());
         let lists = entity.into_iter().flat_map(|entity| &self.api.resources.all[entity.resource].lists).copied();
         let lists = lists.filter(|list| self.api.offered.contains(list)).collect();
         let (index, _) =
-            self.places.insert_full(condition, Place { routes, misses: 0, aimed, lists, open: Vec::new() });
+            self.places.insert_full(condition, Place { routes, misses: 0, aimed, lists, open: Vec::new(), least: 0 });
         self.open(index, rng);
     }
 
     fn open(&mut self, index: usize, rng: &mut Rng) {
-        let Some((&condition, Place { aimed, lists, open, misses, .. })) = self.places.get_index_mut(index) else {
+        let Some((&condition, Place { aimed, lists, open, misses, least, .. })) = self.places.get_index_mut(index)
+        else {
             return;
         };
         (*open, *misses) = (Vec::new(), 0);
@@ -169,6 +175,7 @@ impl<'a> Agenda<'a> {
                 open.extend(cases.map(|choice| (TestCase { operation, variation, choice }, own.rank(&site))));
             }
         }
+        *least = least_rank(open);
     }
 
     /// When all has been tried, it begins again with other data.
@@ -196,11 +203,21 @@ impl<'a> Agenda<'a> {
     }
 
     fn best_goal(&self) -> Option<Goal> {
-        let ranked = self.places.iter().filter_map(|(condition, place)| {
-            let rank = place.open.iter().filter_map(|(case, rank)| self.rank(*case, *rank, *condition)).min()?;
-            Some((rank, condition, place.routes.last()?))
-        });
-        let (rank, condition, route) = ranked.min_by_key(|(rank, ..)| *rank)?;
+        let mut best: Option<(u32, &Condition, &Trace)> = None;
+        for (condition, place) in &self.places {
+            let may_be_better = best.is_none_or(|it| place.least < it.0);
+            let Some(route) = place.routes.last().filter(|_| may_be_better) else { continue };
+            for &(case, least) in &place.open {
+                // A variation's own rank is the best that its test case can have, and most need no closer look.
+                let is_better = |rank: u32| best.is_none_or(|it| rank < it.0);
+                if is_better(least)
+                    && let Some(rank) = self.rank(case, least, *condition).filter(|it| is_better(*it))
+                {
+                    best = Some((rank, condition, route));
+                }
+            }
+        }
+        let (rank, condition, route) = best?;
         Some(Goal { condition: *condition, route: route.clone(), rank, odd: None })
     }
 
@@ -244,15 +261,22 @@ impl<'a> Agenda<'a> {
         let mut candidates = Vec::new();
         for (condition, entity) in present(self.api, run) {
             let open = self.places.get(&condition).into_iter().flat_map(|place| place.open.iter().enumerate());
-            let open = open.filter(|(_, (case, _))| is_first || !self.variation(*case).must_come_first());
+            let mut least = worst;
             let ranked = open.filter_map(|(index, &(case, rank))| {
-                Some(((self.rank(case, rank, condition)?, self.harm(case)), index))
+                if rank > least || !is_first && self.variation(case).must_come_first() {
+                    return None;
+                }
+                let rank = self.rank(case, rank, condition)?;
+                least = least.min(rank);
+                Some(((rank, self.harm(case)), index))
             });
             candidates.extend(ranked.min().map(|(order, index)| (order, condition, index, entity)));
         }
         let (_, condition, index, entity) =
             candidates.into_iter().filter(|it| it.0.0 <= worst).min_by_key(|it| it.0.0)?;
-        let (case, _) = self.places[&condition].open.remove(index);
+        let place = &mut self.places[&condition];
+        let (case, _) = place.open.remove(index);
+        place.least = least_rank(&place.open);
         *self.tries.entry((case, condition.held())).or_default() += 1;
         Some((case, condition, entity))
     }
@@ -263,6 +287,7 @@ impl<'a> Agenda<'a> {
         *count += 1;
         if let Some(place) = self.places.get_mut(&condition).filter(|_| *count <= MOST_POSTPONEMENTS) {
             place.open.push((case, 1 + *count));
+            place.least = place.least.min(1 + *count);
             self.tries.remove(&(case, condition.held()));
         }
     }

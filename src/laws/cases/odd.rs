@@ -160,11 +160,18 @@ impl Stage<'_> {
         let (api, inventory) = (self.api, self.inventory);
         let Some(entity) = self.entity else { return Trace::new() };
         let referents = entity.history.references.iter().filter_map(|(_, name)| inventory.named(name));
-        let reads =
-            || api.offered.iter().copied().filter(|it| api.operation(*it).1.is_read() && self.agenda.has_worked(*it));
-        let aimed_at = |other| reads().filter_map(move |it| Some((it, api.binding_to(it, inventory, Some(other))?)));
+        let is_read = |it: &usize| api.operation(*it).1.is_read() && self.agenda.has_worked(*it);
+        let aimed_at = |other| {
+            let reads = api.operations_near(Some(other)).into_iter().filter(is_read);
+            reads.filter_map(move |it| Some((it, api.binding_to(it, inventory, Some(other))?)))
+        };
         let lists = &api.resources.all[entity.resource].lists;
-        let listing = reads().filter(|it| lists.contains(it)).filter_map(|it| Some((it, self.binding(it)?)));
+        let listing = api
+            .offered
+            .iter()
+            .copied()
+            .filter(|it| lists.contains(it) && is_read(it))
+            .filter_map(|it| Some((it, self.binding(it)?)));
         let around = inventory
             .lineage(entity)
             .skip(1)

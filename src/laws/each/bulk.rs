@@ -29,7 +29,7 @@ impl Law for BulkWrite {
 
     fn applies(&self, to: &Subject) -> Applies {
         to.needs_own_steps().and(to.needs_read())?;
-        needs(to.api.bulks().any(|it| it.resource == to.resource), "no bulk write")
+        needs(to.api.bulks_of(to.resource).next().is_some(), "no bulk write")
     }
 
     fn variations(&self) -> &'static [&'static dyn Variation] {
@@ -127,7 +127,7 @@ fn try_in_bulk(look: &mut Inspection, call: &CheckedCall) -> Option<()> {
     {
         return None;
     }
-    let (bulk, before) = (api.bulks().find(|it| it.single == call.index)?, call.before.view(entity)?);
+    let (bulk, before) = (api.bulks_of(entity.resource).find(|it| it.single == call.index)?, call.before.view(entity)?);
     let fields = unwrapped(&call.input.body, look.envelope(entity));
     let input = api
         .bulk_of_one(&bulk, look.inventory, entity, &fields)

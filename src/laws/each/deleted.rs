@@ -16,7 +16,10 @@ use crate::trace::{Failure, Lag, LawInfo, LawViolation, NEW, Severity, Step};
 
 static INFO: LawInfo = LawInfo {
     lag: Lag::InLists,
-    ..LawInfo::new("deleted", "A deleted entity is absent from all reads and lists, or marked as deleted in all of them")
+    ..LawInfo::new(
+        "deleted",
+        "A deleted entity is absent from all reads and lists, or marked as deleted in all of them",
+    )
 };
 
 pub struct Deleted;

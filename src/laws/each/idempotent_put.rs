@@ -10,7 +10,10 @@ use crate::laws::values::agree;
 use crate::laws::view::quoted;
 use crate::trace::LawInfo;
 
-static INFO: LawInfo = LawInfo { writes: true, ..LawInfo::new("idempotent_put", "Sending the same PUT twice has the same effect as sending it once") };
+static INFO: LawInfo = LawInfo {
+    writes: true,
+    ..LawInfo::new("idempotent_put", "Sending the same PUT twice has the same effect as sending it once")
+};
 
 pub struct IdempotentPut;
 

@@ -9,7 +9,8 @@ use crate::laws::values::{class_of, is_telling};
 use crate::trace::{Json, Lag, LawInfo};
 use std::sync::Arc;
 
-static INFO: LawInfo = LawInfo { lag: Lag::InLists, ..LawInfo::new("list_complete", "A list includes the entities that were created") };
+static INFO: LawInfo =
+    LawInfo { lag: Lag::InLists, ..LawInfo::new("list_complete", "A list includes the entities that were created") };
 
 pub struct ListComplete;
 

@@ -9,8 +9,11 @@ use crate::laws::referents::has_moved_on;
 use crate::laws::values::holds_id;
 use crate::trace::{Input, Lag, LawInfo, NEW, Rng, Severity};
 
-static INFO: LawInfo =
-    LawInfo { severity: Severity::High, lag: Lag::InReads, ..LawInfo::new("orphans", "Deleting a parent deletes its children") };
+static INFO: LawInfo = LawInfo {
+    severity: Severity::High,
+    lag: Lag::InReads,
+    ..LawInfo::new("orphans", "Deleting a parent deletes its children")
+};
 
 pub struct Orphans;
 

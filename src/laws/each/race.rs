@@ -31,8 +31,10 @@ const MOST_PAIRS: f64 = 80.0;
 /// A service may turn a request away because another is under way.
 const BUSY: [u16; 3] = [409, 412, 423];
 
-static INFO: LawInfo =
-    LawInfo { span: Span::Race, ..LawInfo::new("race", "Overlapping requests give the same result as some sequential order of them") };
+static INFO: LawInfo = LawInfo {
+    span: Span::Race,
+    ..LawInfo::new("race", "Overlapping requests give the same result as some sequential order of them")
+};
 
 pub struct Race;
 

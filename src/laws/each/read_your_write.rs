@@ -8,8 +8,10 @@ use crate::laws::values::{agree, is_made_of, is_telling, resembles};
 use crate::laws::view::{View, quoted};
 use crate::trace::{Fields, Lag, LawInfo};
 
-static INFO: LawInfo =
-    LawInfo { lag: Lag::InReads, ..LawInfo::new("read_your_write", "The next read shows what a write's response showed") };
+static INFO: LawInfo = LawInfo {
+    lag: Lag::InReads,
+    ..LawInfo::new("read_your_write", "The next read shows what a write's response showed")
+};
 
 pub struct ReadYourWrite;
 

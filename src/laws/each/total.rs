@@ -7,8 +7,11 @@ use crate::laws::listing::Listing;
 use crate::laws::view::exhibit;
 use crate::trace::{Lag, LawInfo, Purpose, Shows};
 
-static INFO: LawInfo =
-    LawInfo { lag: Lag::InLists, unreached: "no total seen", ..LawInfo::new("total", "A list's total equals its number of items") };
+static INFO: LawInfo = LawInfo {
+    lag: Lag::InLists,
+    unreached: "no total seen",
+    ..LawInfo::new("total", "A list's total equals its number of items")
+};
 
 pub struct Total;
 

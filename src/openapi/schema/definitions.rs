@@ -149,11 +149,7 @@ struct Link {
 
 impl<'i> Keyword<'i> for Link {
     fn validate(&self, value: &'i Json) -> Result<(), ValidationError<'i>> {
-        if self.is_valid(value) {
-            Ok(())
-        } else {
-            Err(ValidationError::custom("it violates a referenced schema"))
-        }
+        if self.is_valid(value) { Ok(()) } else { Err(ValidationError::custom("it violates a referenced schema")) }
     }
 
     fn is_valid(&self, value: &'i Json) -> bool {

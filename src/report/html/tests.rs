@@ -114,10 +114,17 @@ fn an_unreached_state_is_shown_with_the_steps_to_it() {
 }
 
 #[test]
+fn backticks_mark_code_and_markup_within_them_stays_text() {
+    let mut results = Results::default();
+    results.summary.findings.push(Finding { message: "its `<b>` is `odd".to_owned(), ..finding(0) });
+    assert!(page_of(results, &Account::default()).contains("<h3>its <code>&lt;b&gt;</code> is `odd</h3>"));
+}
+
+#[test]
 fn each_reason_for_a_refusal_has_its_own_line() {
     let mut results = Results::default();
     results.summary.findings.push(finding(0));
     let because = vec!["x is false".to_owned(), "where x = 1".to_owned()];
     let page = page_of(results, &Account { expected: "a refusal".to_owned(), because, ..Account::default() });
-    assert!(page.contains("a refusal\nx is false\nwhere x = 1"));
+    assert!(page.contains("<pre>x is false\nwhere x = 1</pre>"));
 }

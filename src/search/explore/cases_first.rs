@@ -68,7 +68,8 @@ pub fn run_test_cases<'a>(first: &mut Worker<'a>, others: &mut [Option<Worker<'a
     if cases.rounds() == 0 && !campaign.is_over() && checks_laws {
         campaign.warn(
             notices,
-            "a limit stopped the run before all law tests had run: raise --time, --max-requests or --max-transitions".to_owned(),
+            "a limit stopped the run before all law tests had run: raise --time, --max-requests or --max-transitions"
+                .to_owned(),
         );
     }
     Ok(tried.into_inner())

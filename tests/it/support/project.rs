@@ -97,7 +97,19 @@ impl Project {
     }
 
     pub fn run(&self, args: &str) -> Ran {
-        let output = assert_cmd::Command::from_std(self.command(args)).timeout(PATIENCE).output().unwrap();
+        Self::finish(self.command(args))
+    }
+
+    /// Runs the script of a finding in out/, where Python has no packages.
+    pub fn script(&self, finding: &Value, env: &[(&str, &str)]) -> Ran {
+        let mut python = Command::new("python3");
+        python.args(["-I", "-S"]).arg(self.path("out").join(finding["script"].as_str().unwrap()));
+        python.envs(env.iter().copied());
+        Self::finish(python)
+    }
+
+    fn finish(command: Command) -> Ran {
+        let output = assert_cmd::Command::from_std(command).timeout(PATIENCE).output().unwrap();
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         assert!(!stderr.contains("panicked"), "{stderr}");

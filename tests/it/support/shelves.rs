@@ -10,6 +10,8 @@ use super::Project;
 use super::server::{Request, Response, Server, require};
 
 pub const USERS: &str = "-H 'X-Key: key-of-ann-41f7' --other-user 'X-Key: key-of-bob-9c2e'";
+/// The same, as a finding's script reads them.
+pub const KEYS: [(&str, &str); 2] = [("USER_X_KEY", "key-of-ann-41f7"), ("OTHER_USER_X_KEY", "key-of-bob-9c2e")];
 /// With the flaw `late`, a PATCH takes this long to show.
 const DELAY: Duration = Duration::from_millis(40);
 

@@ -6,8 +6,9 @@ use indexmap::IndexSet;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{RngExt, SeedableRng};
 
-use crate::api::{ALLOWING, ApiMap, DataStyle, Effect, Ids, Inventory, id_text};
+use crate::api::{ALLOWING, ApiMap, DataStyle, Effect, Ids, Inventory, id_text, pointer_of, put, scalars};
 use crate::drivers::generator::{Candidates, Generator};
+use crate::openapi::pointer_name;
 use crate::trace::{ACTOR, CountsByAction, Json, NEW, Rng, Step, Trace};
 
 /// The reads around a checked step cost about ten requests.
@@ -16,6 +17,25 @@ const CHECKED_ONE_IN: u32 = 16;
 impl Generator for ApiMap {
     fn actions(&self) -> Vec<&Arc<str>> {
         self.offered.iter().map(|index| &self.operation(*index).0.name).collect()
+    }
+
+    fn optional_values(&self, step: &Step) -> Vec<(String, Json)> {
+        const MOST_VALUES: usize = 50;
+        let Some((index, input)) = self.place(&step.action).zip(step.input.as_deref()) else { return Vec::new() };
+        let (operation, request) = (self.operation(index).0, input.to_json());
+        let (rules, least) = (operation.violations(input), self.least_input(index).unwrap_or_default().to_json());
+        let references = Vec::from_iter(step.args.keys().filter_map(|it| pointer_of(it)));
+        let is_optional = |pointer: &String| {
+            let mut without = input.clone();
+            put(&mut without, pointer, None);
+            !pointer.starts_with("/path/")
+                && least.pointer(pointer).is_none()
+                && !references.iter().any(|it| pointer.starts_with(it))
+                && operation.violations(&without).is_subset(&rules)
+        };
+        let name = |pointer: &str| pointer.rsplit('/').find(|it| it.parse::<usize>().is_err()).map(pointer_name);
+        let values = scalars(&request, 1).into_iter().take(MOST_VALUES).filter(|(pointer, _)| is_optional(pointer));
+        values.filter_map(|(pointer, value)| Some((name(&pointer)?, value.clone()))).collect()
     }
 
     fn objection(&self, step: &Step) -> Option<String> {

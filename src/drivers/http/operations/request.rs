@@ -23,6 +23,7 @@ const GLIMPSE: Duration = Duration::from_millis(100);
 pub struct OperationCall<'a> {
     pub step: &'a Step,
     pub actor: Option<&'a str>,
+    pub index: usize,
     pub operation: &'a Operation,
     pub method: Method,
     pub wire: Wire,
@@ -70,7 +71,10 @@ impl Handle {
         Attempt { event, exchanges: Vec::new(), failure, is_final: false }
     }
 
-    pub fn outgoing(&self, OperationCall { operation, method, wire, .. }: &OperationCall) -> Result<Outgoing, Halt> {
+    pub fn outgoing(
+        &self,
+        OperationCall { index, operation, method, wire, .. }: &OperationCall,
+    ) -> Result<Outgoing, Halt> {
         let mut headers = HeaderMap::new();
         for (name, value) in &wire.headers {
             let name: HeaderName = name.parse().map_err(|_| Halt::Skip(format!("`{name}` is not a header name")))?;
@@ -87,6 +91,7 @@ impl Handle {
         let base_path = if self.client.base.path() == "/" { operation.base_path.as_str() } else { "" };
         let url = self.client.url(&[base_path, &wire.target].concat())?;
         let bare = Outgoing::bare(method.clone(), url, self.client.timeout(None));
-        Ok(Outgoing { headers, body: wire.body.clone().into(), listens_for: Some(GLIMPSE), ..bare })
+        let operation = (*method == operation.method).then_some(*index);
+        Ok(Outgoing { operation, headers, body: wire.body.clone().into(), listens_for: Some(GLIMPSE), ..bare })
     }
 }

@@ -176,7 +176,14 @@ impl HttpDriver {
         origins.extend(self.handle.pin(operation, input)?);
         use_accepted_type(api, index, input);
         let method = api.method_for(index, input).unwrap_or_else(|| operation.method.clone());
-        Ok(OperationCall { step, actor: step.actor(), operation, method, wire: api.document.encode(operation, input) })
+        Ok(OperationCall {
+            step,
+            actor: step.actor(),
+            index,
+            operation,
+            method,
+            wire: api.document.encode(operation, input),
+        })
     }
 
     pub fn send_resolved(
