@@ -193,7 +193,7 @@ impl Finding {
 
     /// Whether this one's reproducer is the better one to keep.
     pub fn improves_on(&self, other: &Self) -> bool {
-        let rank = |it: &Self| (it.unconfirmed, it.rate.failed == 0, it.unshrunk, it.flaky, it.steps);
+        let rank = |it: &Self| (it.unconfirmed, it.rate.failed == 0, it.unshrunk, it.flaky, it.invalid_input, it.steps);
         rank(self) < rank(other)
     }
 

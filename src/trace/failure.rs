@@ -23,7 +23,7 @@ pub struct Failure {
     /// Set where the model found it.
     pub violation: Option<Box<Violation>>,
     /// The rule of the document that is broken, if several operations may share it.
-    pub rule: Option<String>,
+    pub rule: Option<Arc<str>>,
     /// Set where a law found it.
     pub law: Option<Arc<LawViolation>>,
     /// Set where it was met by a write that a law sent after the step.

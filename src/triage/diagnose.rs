@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use base::error::Result;
 use base::threads::lock;
+use itertools::Itertools;
 
 use super::confirm::{Confirmed, confirm};
 use super::explain::explain;
@@ -63,7 +64,9 @@ fn approach(setup: &Setup, run: &Run, index: usize) -> Approach {
         (Some(model), Some((state, choice))) if !run.is_history() => model.circumstances(state, choice),
         _ => Vec::new(),
     };
-    Approach { moves: moves(run, index), circumstances }
+    // An error that is known only on invalid input is news on valid input.
+    let invalid = run.records[index].step.is_invalid().then(|| "@invalid".into());
+    Approach { moves: moves(run, index).into_iter().chain(invalid).sorted().collect(), circumstances }
 }
 
 /// A read that shows a wrong value is only the messenger: the last move before it is to blame.

@@ -182,5 +182,10 @@ fn open_operations_have_one_cause_only_while_none_checks_credentials() {
 fn an_optional_field_that_fails_in_every_operation_is_one_finding() {
     let (_server, project) = lists(|_, query| if query.starts_with("?offset=") { 500 } else { 200 });
     let ran = project.fuzz("--max-requests 300").exits(1);
-    assert_eq!((critical_sizes(&ran), &ran.findings()[0]["trigger"]), (vec![4], &json!("the field `offset`")));
+    assert_eq!(
+        (critical_sizes(&ran), &ran.findings()[0]["trigger"]),
+        (vec![4], &json!("the field `offset`")),
+        "{}",
+        ran.output
+    );
 }

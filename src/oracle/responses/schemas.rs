@@ -17,7 +17,7 @@ pub fn oracle(basis: &Basis) -> Option<Box<dyn Oracle>> {
                 .into()
         });
         Some(Failure {
-            rule: misfit.rule,
+            rule: misfit.rule.map(Into::into),
             evidence,
             ..Failure::new(Kind::SchemaMismatch, misfit.detail, misfit.message)
         })
