@@ -45,7 +45,7 @@ impl<'a> Inspection<'a> {
         before.hidden_referents =
             named.iter().filter_map(|it| self.hidden_from(actor, it).filter(|(own, _)| own.is(it))).collect();
         if role.effect == Effect::Read {
-            // The read of an entity is what the others are held against.
+            // The read of an entity is what the others are compared with.
             let is_plain = role.is_item && step.input.as_ref().is_none_or(|it| it.query.is_empty()) && !is_astray;
             let listed = self.own_entities().find(|it| it.is_alive && Some(it.resource) == role.collection);
             return Vec::from_iter(aimed.filter(|_| !is_plain).into_iter().chain(listed));

@@ -127,9 +127,10 @@ impl Document {
 
     /// A URL's path without each base path that it may have.
     fn bare_paths<'a>(&'a self, url: &'a Url, base: &'a Url) -> impl Iterator<Item = &'a str> {
-        let own = self.operations.iter().map(|it| it.base_path.as_str()).filter(|it| *it != self.base_path).dedup();
+        let own = self.operations.iter().map(|it| it.base_path.as_str()).filter(|it| !it.is_empty());
+        let own = own.filter(|it| *it != self.base_path).dedup();
         let prefixes = [self.base_path.as_str()].into_iter().chain(own).chain([base.path().trim_end_matches('/'), ""]);
-        prefixes.filter_map(|prefix| url.path().strip_prefix(prefix))
+        prefixes.dedup().filter_map(|prefix| url.path().strip_prefix(prefix))
     }
 }
 

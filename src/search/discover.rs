@@ -80,7 +80,13 @@ impl Workbench<'_, '_> {
         }
         worker.runner.finish(&mut run)?;
         worker.campaign.count_requests(&mut worker.runner);
-        worker.campaign.progress().results.prepare(worker.campaign.setup);
+        // Discovery may have made further operations safe to send.
+        let mut progress = worker.campaign.progress();
+        let mut steps = run.records.iter().map(|it| &it.step).chain(run.skipped.iter().map(|it| &it.step));
+        if steps.any(|step| !progress.results.summary.actions.contains_key(&*step.action)) {
+            progress.results.prepare(worker.campaign.setup);
+        }
+        drop(progress);
         worker.count(&run);
         worker.check_suspects(false)?;
         run.failures.iter().try_for_each(|failure| worker.look_into(&run, failure))?;

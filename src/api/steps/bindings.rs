@@ -130,7 +130,18 @@ impl ApiMap {
 
     /// The operations that may be aimed at an entity, in order. It spares `binding_to` most of a large API.
     pub fn operations_near(&self, entity: Option<&Entity>) -> Vec<usize> {
-        let Some(entity) = entity else { return self.offered.to_vec() };
+        let Some(entity) = entity else {
+            let may_need_none = |index: &usize| {
+                let (operation, role) = self.operation(*index);
+                let is_filled = |param: &String| {
+                    self.is_given(operation, param)
+                        || matches!(lock(&self.usages[*index]).takes.get(param), Some(Some(Source::Answer { .. })))
+                };
+                role.is_item && matches!(operation.method.as_str(), "PUT" | "POST")
+                    || role.needs.iter().all(|need| is_filled(role.param(need)))
+            };
+            return self.offered.iter().copied().filter(may_need_none).collect();
+        };
         let mut is_made = vec![false; self.resources.all.len()];
         let creates = self.resources.roles.iter().filter(|it| it.effect == Effect::Create);
         creates.filter_map(|it| it.collection).for_each(|resource| is_made[resource] = true);

@@ -10,7 +10,7 @@ use super::reply::Reply;
 use crate::drivers::record::Detail;
 
 /// Past this, only the start of each large response is kept.
-const MOST_BYTES: usize = 8 << 20;
+const MOST_BYTES: usize = 2 << 20;
 const MOST_EXCHANGES: usize = 4_000;
 
 #[derive(Debug, Default)]

@@ -1,4 +1,4 @@
-//! What another actor gets of an entity is held against that actor's refused read of it.
+//! What another actor gets of an entity is compared with that actor's refused read of it.
 
 use crate::api::{Effect, Entity};
 use crate::laws::call::CheckedCall;

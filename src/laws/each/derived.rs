@@ -1,4 +1,4 @@
-//! An entity that was updated is held against one that is made with the same values.
+//! An entity that was updated is compared with one that is made with the same values.
 
 use crate::api::{Entity, is_zero, unwrapped_mut};
 use crate::drivers::http::Exchange;

@@ -1,4 +1,4 @@
-//! A list is filtered by values that the trace's entities have, and held against the whole.
+//! A list is filtered by values that the trace's entities have, and compared with the whole.
 
 use itertools::Itertools;
 

@@ -1,4 +1,4 @@
-//! What an actor gets of another's entity is held against what its owner gets, in one view and in the others.
+//! What an actor gets of another's entity is compared with what its owner gets, in one view and in the others.
 
 use crate::api::{Entity, is_masked, is_zero, unwrapped};
 use crate::drivers::http::Exchange;

@@ -1,4 +1,4 @@
-//! A PUT is sent again, and the reads after each are held against each other.
+//! A PUT is sent again, and the reads after each are compared.
 
 use reqwest::Method;
 

@@ -1,4 +1,4 @@
-//! A list's entries are held against reads of their entities.
+//! A list's entries are compared with reads of their entities.
 
 use crate::api::{is_passing, is_zero};
 use crate::laws::call::written;

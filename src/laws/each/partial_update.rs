@@ -1,13 +1,13 @@
-//! Reads before and after a PATCH are held against each other.
+//! Reads before and after a PATCH are compared.
 
 use reqwest::Method;
 
-use crate::api::{DataStyle, are_akin};
+use crate::api::{DataStyle, are_akin, is_blank};
 use crate::laws::call::{CheckedCall, Written};
 use crate::laws::cases::{Site, Stage, Steps, TestCase, Variation, Want};
 use crate::laws::inspection::Inspection;
 use crate::laws::law::{Applies, Law, Subject, needs};
-use crate::laws::values::{holds_id, is_made_of};
+use crate::laws::values::{holds_id, is_made_of, is_telling};
 use crate::trace::{Json, LawInfo, Rng, Step};
 
 static INFO: LawInfo = LawInfo::new("partial_update", "A PATCH does not change the fields that it omits");
@@ -83,11 +83,27 @@ impl Variation for OneField {
             let full = stage.step(case, stage.draw(case.operation, DataStyle::Full, rng)?, rng)?;
             return Some(Steps::InTurn(vec![vec![Step { check: false, ..full }], vec![step]]));
         }
+        if let Some(refill) = refill(stage, case, rng) {
+            return Some(Steps::InTurn(vec![vec![refill], vec![step]]));
+        }
         Some(match stage.referred_by(case).and_then(|(name, old)| Some((name, stage.siblings(old).next()?))) {
             Some((name, other)) => step.with_argument(&format!("body.{name}"), &other.name).into(),
             None => step.into(),
         })
     }
+}
+
+/// Writes again the texts that an earlier test case has left empty, since nothing could be seen to clear those.
+fn refill(stage: &Stage, case: TestCase, rng: &mut Rng) -> Option<Step> {
+    let (api, history) = (stage.api, &stage.entity.filter(|_| stage.referred_by(case).is_none())?.history);
+    let chosen = api.body_fields(case.operation).get(case.choice)?;
+    let is_emptied = |name: &String| {
+        name != chosen
+            && history.former.get(name).is_some_and(is_telling)
+            && history.shown.get(name).is_some_and(is_blank)
+    };
+    let place = api.body_fields(case.operation).iter().position(is_emptied)?;
+    stage.step(case, stage.one_field(case.operation, place, rng)?, rng)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A group of requests is replayed in each order, one by one, and how each ends is held against how the group did.
+//! A group of requests is replayed in each order, one by one, and how each ends is compared with how the group did.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! A list is bounded by a value that one of its items has, and held against the whole.
+//! A list is bounded by a value that one of its items has, and compared with the whole.
 
 use crate::api::{ListOption, Operator, id_text, is_moment};
 use crate::laws::inspection::Inspection;

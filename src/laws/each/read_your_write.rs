@@ -1,4 +1,4 @@
-//! A write's reply is held against the next read.
+//! A write's reply is compared with the next read.
 
 use crate::api::{Effect, Entity, is_blank, is_masked, is_passing};
 use crate::laws::call::{CheckedCall, Written};

@@ -1,4 +1,4 @@
-//! Reads before and after a refusal are held against each other.
+//! Reads before and after a refusal are compared.
 
 use std::sync::Arc;
 

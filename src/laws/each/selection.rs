@@ -1,4 +1,4 @@
-//! A list is asked for only some fields, and held against the whole.
+//! A list is asked for only some fields, and compared with the whole.
 
 use crate::api::{Entity, ListOption, is_zero};
 use crate::laws::call::written;

@@ -1,4 +1,4 @@
-//! What a write sent is held against the next read, whatever its reply shows.
+//! What a write sent is compared with the next read, whatever its reply shows.
 
 use crate::api::{ApiMap, Effect, Entity, is_blank, is_masked, is_zero, unwrapped};
 use crate::laws::call::{CheckedCall, Written};

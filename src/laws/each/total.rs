@@ -1,4 +1,4 @@
-//! A list's total is held against its items, where nobody else adds to it.
+//! A list's total is compared with its items, where nobody else adds to it.
 
 use crate::drivers::http::Exchange;
 use crate::laws::inspection::Inspection;
