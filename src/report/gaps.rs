@@ -4,12 +4,13 @@ use base::text::{count, counted, list_of_at_most};
 use itertools::Itertools;
 
 use super::laws::uncovered;
-use crate::results::Summary;
+use crate::results::{StoppedBy, Summary};
 
 const MOST_NAMED: usize = 8;
 
 pub fn growth(summary: &Summary) -> Option<String> {
-    let last = summary.last_growth_at?;
+    // A run that had nothing left to try would reach no more with more time.
+    let last = summary.last_growth_at.filter(|_| summary.stopped_by != StoppedBy::Finished)?;
     Some(match summary.is_growing()? {
         true => "Coverage was still growing when the run ended, so a longer run is likely to reach more.".to_owned(),
         false => format!(
@@ -54,4 +55,19 @@ pub fn gaps(summary: &Summary) -> Vec<String> {
         named("Resources that no law covers", uncovered(&summary.laws).into_values().flatten().collect()),
     ];
     all.into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn growth_goes_by_the_last_fifth_of_the_requests() {
+        let said = |last, stopped_by| {
+            growth(&Summary { requests: 1_000, last_growth_at: Some(last), stopped_by, ..Summary::default() })
+        };
+        assert!(said(800, StoppedBy::Time).unwrap().contains("still growing"));
+        assert!(said(700, StoppedBy::Time).unwrap().contains("the last 300 of 1,000 requests"));
+        assert_eq!(said(900, StoppedBy::Finished), None);
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::python::{Piece, identifier, joined, literal, string};
@@ -41,6 +42,8 @@ pub struct Values<'a> {
     unique: BTreeSet<String>,
     /// By place among the sources: the variables that are in use.
     variables: BTreeMap<usize, String>,
+    /// By field: the secrets that belong to no actor.
+    secrets: BTreeMap<String, IndexSet<String>>,
     pub environment: BTreeSet<String>,
 }
 
@@ -156,8 +159,8 @@ impl<'a> Values<'a> {
             let drawn = drawn.map(|(_, it)| id_text(it)).filter(|it| !generated.contains(it) && mask(it) == *it);
             unique.extend(drawn.filter(|_| call.step.input.is_some()));
         }
-        let (variables, environment) = Default::default();
-        Self { recording, sources, sent, generated, unique, variables, environment }
+        let (variables, secrets, environment) = Default::default();
+        Self { recording, sources, sent, generated, unique, variables, secrets, environment }
     }
 
     /// The requests whose responses are read from.
@@ -241,7 +244,15 @@ impl<'a> Values<'a> {
         let has_values = rest().count() < pieces.len();
         if rest().any(|text| self.is_secret(if has_values { "" } else { name }, text)) {
             let actor = self.recording.calls.get(before).and_then(|it| it.exchange.request.actor.as_deref());
-            return Some(self.read_environment(actor, name));
+            if actor.is_some() {
+                return Some(self.read_environment(actor, name));
+            }
+            // Two logins have a field of one name, and a secret each.
+            let others = self.secrets.entry(name.to_owned()).or_default();
+            return Some(match others.insert_full(text.to_owned()).0 {
+                0 => self.read_environment(None, name),
+                earlier => self.read_environment(None, &format!("{name}_{}", earlier + 1)),
+            });
         }
         has_values.then(|| joined(pieces))
     }
