@@ -152,7 +152,8 @@ impl<'a> Inspection<'a> {
     /// `blamed` is an operation, and `part` what tells this violation from others of it.
     pub fn report(&mut self, blamed: usize, part: &str, message: String, exhibits: [Exhibit; 2]) -> Option<()> {
         let (law, values) = (self.law, exhibits.iter().map(|exhibit| exhibit.marked.as_str().into()).collect());
-        let violation = LawViolation { law, operation: self.api.operation(blamed).0.name.to_string(), exhibits };
+        let violation =
+            LawViolation { law, operation: self.api.operation(blamed).0.name.to_string(), exhibits, reference: None };
 
         self.suspicions.push(Suspicion { failure: Failure::against_law(violation, part, message), values });
         Some(())
@@ -167,6 +168,13 @@ impl<'a> Inspection<'a> {
     /// For the last report.
     pub fn is_only_habit(&mut self) -> Option<()> {
         self.suspicions.last_mut()?.failure.severity = Severity::High;
+        Some(())
+    }
+
+    /// For the last report: its cause is that the service does not check this field of the entity.
+    pub fn blame_reference(&mut self, entity: &Entity, field: &str) -> Option<()> {
+        let reference = format!("{}'s `{field}`", self.noun(entity));
+        Arc::make_mut(self.suspicions.last_mut()?.failure.law.as_mut()?).reference = Some(reference);
         Some(())
     }
 

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::{campaign, stand_in};
 use crate::drivers::http::{Outgoing, Reply};
+use crate::findings::Finding;
 use crate::search::Settings;
 use crate::trace::{Fields, Json, Severity};
 
@@ -19,6 +20,12 @@ type Answer = Result<(u16, Json), u16>;
 
 /// The laws, or else the kinds, of a campaign's findings at `high` and above. It ends at the first.
 pub fn findings(bug: &'static str, requests: u64) -> Vec<String> {
+    let serious = serious_findings(bug, requests, Some(1)).into_iter();
+    serious.map(|it| it.law.unwrap_or(it.kind.to_string())).unique().collect()
+}
+
+/// A campaign's findings at `high` and above.
+pub fn serious_findings(bug: &'static str, requests: u64, limit: Option<usize>) -> Vec<Finding> {
     let library = Arc::new(Mutex::new(Library { bug, ..Library::default() }));
     let setup = stand_in(&document(), true, move |request| {
         let (status, body) = lock(&library).answer(&request).unwrap_or_else(|status| (status, json!({})));
@@ -26,11 +33,10 @@ pub fn findings(bug: &'static str, requests: u64) -> Vec<String> {
         std::future::ready(Reply::new(status, headers, body.to_string().into()))
     });
     let mut settings = Settings::default();
-    settings.limits.findings = Some(1);
+    settings.limits.findings = limit;
     let (summary, _) = campaign(&setup, requests, settings);
 
-    let serious = summary.findings.iter().filter(|it| it.severity >= Severity::High);
-    serious.map(|it| it.law.clone().unwrap_or(it.kind.to_string())).unique().collect()
+    summary.findings.into_iter().filter(|it| it.severity >= Severity::High).collect()
 }
 
 /// The first trace that fails with the bug has findings of this law or kind, and of no other.
@@ -182,7 +188,7 @@ impl Library {
                 self.rooms.remove(&id);
                 self.books
                     .values_mut()
-                    .filter(|it| it["room_id"] == id && bug != "dangling")
+                    .filter(|it| it["room_id"] == id && !matches!(bug, "dangling" | "no-foreign-key"))
                     .for_each(|it| it["room_id"] = Json::Null);
                 Ok((204, json!({})))
             }
@@ -237,7 +243,9 @@ impl Library {
             let is_usable = self
                 .rooms
                 .get(&room)
-                .map_or(bug == "gone-room" && room <= self.last_ids[0], |it| it["owner"] == user || bug == "any-room");
+                .map_or(matches!(bug, "gone-room" | "no-foreign-key") && room <= self.last_ids[0], |it| {
+                    it["owner"] == user || bug == "any-room"
+                });
             need(is_usable, 422)?;
         }
         let rival = self

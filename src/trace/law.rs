@@ -58,6 +58,8 @@ pub struct LawViolation {
     /// The one to blame, which need not be that of the step.
     pub operation: String,
     pub exhibits: [Exhibit; 2],
+    /// The reference that the service does not check, as "book's `room_id`". Several operations may show that.
+    pub reference: Option<String>,
 }
 
 /// One of two responses that contradict each other.

@@ -62,7 +62,8 @@ pub fn grouping(
         shared: shared_cause(&setup.config.detect.renamed, run, failure, symptom),
         trigger: trigger.map(|it| {
             let words = if it.is_specific { Vec::new() } else { gist(record) };
-            Cause::Shared(failure.kind, &["trigger", &it.name, &failure.detail, &words.join(" ")]).id()
+            let outcome = failure.law.as_ref().map_or(&*failure.detail, |violation| violation.law.name);
+            Cause::Shared(failure.kind, &["trigger", &it.name, outcome, &words.join(" ")]).id()
         }),
         family: symptom.is_server_error.then(|| id.to_owned()),
         is_waived_by_id: false,

@@ -47,6 +47,7 @@ pub fn trigger_of(setup: &Setup, run: &Run, failure: &Failure, is_unshrunk: bool
     let step = failure.aside.as_ref().map_or(&record.step, |aside| &aside.step);
     let named = |name: &str, is_specific| Some(Trigger { name: name.to_owned(), is_specific });
     match failure.kind {
+        Kind::LawViolation => named(&format!("the reference in {}", failure.law.as_ref()?.reference.as_ref()?), true),
         _ if !failure.is_critical() || step.input.is_none() => None,
         Kind::AuthenticationFailure => named("authentication is switched off", true),
         // It says that the service as a whole is busy, whichever request comes then.

@@ -218,12 +218,9 @@ fn check_referents(look: &mut Inspection, call: &CheckedCall) -> Option<()> {
         {
             let message =
                 format!("{} is hidden from {actor}, who can add to it by naming it in `{field}`", hidden.name);
-            return look.report_habit(
-                call.index,
-                &field,
-                message,
-                [denial, view.exhibit(format!("what {actor} wrote"), &shown)],
-            );
+            let exhibits = [denial, view.exhibit(format!("what {actor} wrote"), &shown)];
+            look.report_habit(call.index, &field, message, exhibits)?;
+            return look.blame_reference(call.write.as_ref()?.entity, &shown);
         }
     }
     Some(())

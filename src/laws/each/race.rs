@@ -270,7 +270,8 @@ fn describe(
     );
     let (racers, severity) =
         (run.racers(raced.members.clone()), if is_habit { Severity::High } else { Severity::Critical });
-    let violation = LawViolation { law: &INFO, operation: racers.first()?.to_string(), exhibits: [first, second] };
+    let violation =
+        LawViolation { law: &INFO, operation: racers.first()?.to_string(), exhibits: [first, second], reference: None };
     let part = format!("{} {severity}", renames.first_names(racers).join(" "));
     Some(Failure { severity, at: raced.members.end - 1, ..Failure::against_law(violation, &part, message) })
 }

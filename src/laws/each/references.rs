@@ -103,7 +103,8 @@ fn check_old_references(
     let field = fields.into_iter().find(|it| names(after.value(it), deleted))?;
     let message = format!("{} is deleted, and {}'s `{field}` still names it", deleted.name, entity.name);
     let exhibits = both_reads(deleted, gone, entity, &after, field);
-    look.report(call.index, &format!("{} {field}", look.noun(entity)), message, exhibits)
+    look.report(call.index, &format!("{} {field}", look.noun(entity)), message, exhibits)?;
+    look.blame_reference(entity, field)
 }
 
 /// For an entity that only a list shows, and for a reference to what the deleted one held.
@@ -140,7 +141,8 @@ fn check_further(look: &mut Inspection, call: &CheckedCall, deleted: &Entity, en
     }
     let message = format!("{} is gone, and {}'s `{field}` still names it", referent.name, entity.name);
     let exhibits = both_reads(referent, &gone, entity, &view, field);
-    look.report(call.index, &format!("{} {field}", kind.noun), message, exhibits)
+    look.report(call.index, &format!("{} {field}", kind.noun), message, exhibits)?;
+    look.blame_reference(entity, field)
 }
 
 fn check_new_reference(look: &mut Inspection, call: &CheckedCall, field: &str, referent: &Entity) -> Option<()> {
@@ -165,7 +167,8 @@ fn check_new_reference(look: &mut Inspection, call: &CheckedCall, field: &str, r
         return None;
     }
     let message = format!("{} is deleted, and this write makes {}'s `{shown}` name it", referent.name, entity.name);
-    look.report(call.index, &shown, message, both_reads(referent, gone, entity, &view, &shown))
+    look.report(call.index, &shown, message, both_reads(referent, gone, entity, &view, &shown))?;
+    look.blame_reference(entity, &shown)
 }
 
 fn both_reads(referent: &Entity, gone: &View, referrer: &Entity, view: &View, field: &str) -> [Exhibit; 2] {
@@ -234,7 +237,9 @@ impl Variation for FromAbove {
 
 #[cfg(test)]
 mod tests {
-    use crate::testing::books::is_found;
+    use crate::findings::fold;
+    use crate::testing::books::{is_found, serious_findings};
+    use crate::trace::Severity;
 
     #[test]
     fn a_reference_that_outlives_its_entity_is_found() {
@@ -244,5 +249,17 @@ mod tests {
     #[test]
     fn a_write_that_names_a_deleted_entity_is_found() {
         is_found("references", "gone-room");
+    }
+
+    #[test]
+    fn an_unchecked_reference_is_one_finding_with_one_id_whichever_operations_show_it() {
+        let found = ["no-foreign-key", "dangling", "gone-room"]
+            .map(|bug| fold(serious_findings(bug, 4_000, None), Severity::High));
+        for findings in &found {
+            let seen = Vec::from_iter(findings.iter().map(|it| (&it.id, it.trigger.as_deref())));
+            assert_eq!(seen, [(&found[0][0].id, Some("the reference in book's `room_id`"))]);
+        }
+        let methods = Vec::from_iter(found[0][0].members.iter().map(|it| it.action.starts_with("DELETE")));
+        assert!(methods.contains(&true) && methods.contains(&false), "{methods:?}");
     }
 }
