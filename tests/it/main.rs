@@ -37,6 +37,7 @@ mod openapi;
 mod ordinary_specs;
 mod ownership;
 mod pacing;
+mod packaging;
 mod page;
 mod planning;
 mod processes;

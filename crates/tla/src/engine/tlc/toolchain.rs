@@ -9,14 +9,15 @@ use base::error::{Error, Result};
 use base::text::clip;
 use xxhash_rust::xxh3::Xxh3;
 
+/// This crate links to their folder, since a package holds nothing from outside its own.
 pub const JAVA_SOURCES: [(&str, &str); 7] = [
-    ("Arguments.java", include_str!("../../../../../tlc-server/Arguments.java")),
-    ("Property.java", include_str!("../../../../../tlc-server/Property.java")),
-    ("Reason.java", include_str!("../../../../../tlc-server/Reason.java")),
-    ("Term.java", include_str!("../../../../../tlc-server/Term.java")),
-    ("Server.java", include_str!("../../../../../tlc-server/Server.java")),
-    ("Model.java", include_str!("../../../../../tlc-server/Model.java")),
-    ("Wire.java", include_str!("../../../../../tlc-server/Wire.java")),
+    ("Arguments.java", include_str!("../../../tlc-server/Arguments.java")),
+    ("Property.java", include_str!("../../../tlc-server/Property.java")),
+    ("Reason.java", include_str!("../../../tlc-server/Reason.java")),
+    ("Term.java", include_str!("../../../tlc-server/Term.java")),
+    ("Server.java", include_str!("../../../tlc-server/Server.java")),
+    ("Model.java", include_str!("../../../tlc-server/Model.java")),
+    ("Wire.java", include_str!("../../../tlc-server/Wire.java")),
 ];
 const GET_JDK: &str = "install a JDK (11 or later) and put it on PATH or in JAVA_HOME, or use `--engine embedded`";
 const GET_JAR: &str = "run `tlafuzz tlc install`, or set TLA2TOOLS_JAR to a tla2tools.jar of TLC 2.15 or later";
