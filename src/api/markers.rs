@@ -2,6 +2,7 @@
 
 use super::entities::claims::{carries, is_random};
 use super::entities::ids::id_text;
+use super::names::{HANDED_BACK, KEY_ENDINGS, KEYS, REVISIONS};
 use crate::openapi::{entries, pointer_step};
 use crate::trace::Json;
 
@@ -42,6 +43,17 @@ pub fn may_be_key(value: &Json) -> bool {
         Json::String(text) => (1..=200).contains(&text.len()) && !text.contains([' ', '/', '\n']) && !is_moment(value),
         _ => value.is_u64(),
     }
+}
+
+/// Whether a field or a header may hold a key or a version, however its name is spelt.
+pub fn may_name_a_key(name: &str) -> bool {
+    let name = name.to_lowercase();
+    [KEY_ENDINGS, REVISIONS, HANDED_BACK].iter().flat_map(|it| it.iter()).any(|it| it != "name" && name.ends_with(it))
+}
+
+/// Whether a field may hold the key of the entity that it is in.
+pub fn names_own_key(name: &str) -> bool {
+    KEYS.has(&name.to_lowercase()) && may_name_a_key(name)
 }
 
 /// Whether the service seems to have made a value up to name something.

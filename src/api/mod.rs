@@ -50,7 +50,7 @@ pub use lists::meanings::{Operator, Sorting};
 pub use lists::page::Page;
 pub use lists::page::{hints_at_a_total, names_a_total};
 pub use map::{ALLOWING, ApiMap, check_allowed};
-pub use markers::{is_marker, is_moment, is_opaque, may_be_key, scalars, sightings};
+pub use markers::{is_marker, is_moment, is_opaque, may_be_key, may_name_a_key, names_own_key, scalars, sightings};
 pub use operation_roles::{is_probe_path, role_of};
 pub use read_only::ReadOnlyField;
 pub use refusals::{complaints, fingerprint};

@@ -53,6 +53,8 @@ pub const RELATIVES: Words = Words(
 /// An object under one of these is another entity than the one that was made.
 pub const HOLDERS: Words = Words("owner author creator user parent");
 pub const REVISIONS: Words = Words("rev revision version etag sha");
+/// Besides keys and revisions, the endings of what a client takes from one response into a later request.
+pub const HANDED_BACK: Words = Words("ids number cursor token");
 pub const USERS: Words = Words("user login member assignee reviewer collaborator approver participant");
 pub const USER_KEYS: Words = Words("name id login");
 /// A spec's parameter that says who acts.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::check::Checks;
 use super::locate::locate;
 use super::python::string;
-use super::values::{access, response_name};
+use super::sources::{access, response_name};
 use crate::api::spelling::singular;
 use crate::api::{id_of, id_text};
 use crate::openapi::pointer_step;

@@ -6,6 +6,7 @@ mod locate;
 mod python;
 mod recording;
 mod request;
+mod sources;
 mod values;
 
 use std::collections::BTreeSet;
@@ -17,7 +18,8 @@ use itertools::Itertools;
 use self::check::Checks;
 use self::python::{comment, string};
 use self::recording::{Recording, evidence_of, tape_of, tape_of_steps};
-use self::values::{Values, response_name};
+use self::sources::response_name;
+use self::values::Values;
 use crate::config::Reset;
 use crate::findings::Case;
 use crate::oracle::Run;
@@ -29,6 +31,8 @@ const SUPPORT: &str = include_str!("support.py");
 /// A shorter gap between two requests was not a wait.
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 const RUNS_TO_COMPARE: u32 = 8;
+/// A race that tlafuzz won every time may still be lost on another machine.
+const RUNS_OF_A_RACE: u32 = 50;
 
 /// `None` where the target is not one HTTP service, or signs its requests.
 pub fn script(setup: &Setup, run: &Run, case: &Case) -> Option<String> {
@@ -52,16 +56,7 @@ pub fn script(setup: &Setup, run: &Run, case: &Case) -> Option<String> {
     let own_address = (!setup.shared.starts_target(&setup.config)).then(|| mask_address(recording.base.as_str()));
     let base_url = format!("env(\"BASE_URL\"{})", own_address.iter().map(|it| format!(", {}", string(it))).join(""));
     let timeout = recording.calls.iter().map(|it| it.exchange.request.timeout).max()?.as_secs_f64();
-    let tries = case.file().finding.and_then(|it| it.tries).unwrap_or(1);
-    let test = match failure.kind {
-        Kind::InconsistentState => format!(
-            "results = {{scenario() for _ in range({})}}\n    assert len(results) == 1, {}",
-            tries.max(RUNS_TO_COMPARE),
-            string(&case.finding.message)
-        ),
-        _ if tries > 1 => format!("# It does not fail every time.\n    for _ in range({tries}):\n        scenario()"),
-        _ => "scenario()".to_owned(),
-    };
+    let test = test_body(&setup.config.target.reset, &recording, case, &mut values.environment);
     let name =
         format!("test_{}_{}", case.finding.kind, python::identifier(&format!("x{}", case.finding.id)).split_off(1));
     let (imports, helpers) = SUPPORT.split_once("\n\n\n")?;
@@ -74,6 +69,35 @@ pub fn script(setup: &Setup, run: &Run, case: &Case) -> Option<String> {
         # The rest is the same in every script.\n\n\n{helpers}\n\nif __name__ == \"__main__\":\n    main({name})\n",
         header = header(setup, case, &values.environment),
     ))
+}
+
+/// Runs the scenario as often as it takes to show the bug.
+fn test_body(reset: &Reset, recording: &Recording, case: &Case, environment: &mut BTreeSet<String>) -> String {
+    let is_comparison = case.finding.kind == Kind::InconsistentState;
+    let least = match recording.calls.iter().any(|it| it.group().is_some()) {
+        true => RUNS_OF_A_RACE,
+        false if is_comparison => RUNS_TO_COMPARE,
+        false => 1,
+    };
+    let count = case.file().finding.and_then(|it| it.tries).unwrap_or(1).max(least);
+    if count == 1 {
+        return "scenario()".to_owned();
+    }
+    // What one run leaves behind would make the next fail on a correct service.
+    let runs = if reset.wipes() && !matches!(reset, Reset::Request(_)) {
+        environment.insert("RESET_COMMAND".to_owned());
+        format!("after_resets({count}{})", if is_comparison { ", least=2" } else { "" })
+    } else {
+        format!("range({count})")
+    };
+    if is_comparison {
+        format!(
+            "results = {{scenario() for _ in {runs}}}\n    assert len(results) == 1, {}",
+            string(&case.finding.message)
+        )
+    } else {
+        format!("# It may not fail every time.\n    for _ in {runs}:\n        scenario()")
+    }
 }
 
 fn header(setup: &Setup, case: &Case, environment: &BTreeSet<String>) -> String {
@@ -164,7 +188,10 @@ fn scenario<'a>(
             lines.push(format!("{names} = {}", sends[batch.start]));
         } else {
             lines.push(format!("{names} = together("));
-            lines.extend(sends[batch.clone()].iter().map(|send| format!("    lambda: {send},")).chain([")".into()]));
+            lines.extend(sends[batch.clone()].iter().map(|send| format!("    lambda: {send},")));
+            let delays = Vec::from_iter(calls[batch.clone()].iter().map(|it| it.delay().as_secs_f64()));
+            lines.extend(delays.iter().any(|it| *it > 0.0).then(|| format!("    delays={delays:?},")));
+            lines.push(")".to_owned());
         }
         for (place, call) in batch.clone().map(|place| (place, calls[place])) {
             let is_setup = place < failing.start && (call.step.is_some() || call.is_prelude) && batch.len() == 1;
@@ -198,7 +225,7 @@ fn introduction(recording: &Recording, failure: &Failure, batch: Range<usize>) -
         let idle = (sent_at - previous.sent_at).saturating_sub(between.map(|it| it.duration).sum());
         let wait = if previous.status() == Some(202) { idle.max(5 * SHORTEST_WAIT) } else { idle };
         if recording.tape.restarts.iter().any(|it| (previous.sent_at..sent_at).contains(it)) {
-            lines.push("restart()".to_owned());
+            lines.push("run_command(\"RESTART_COMMAND\")".to_owned());
         } else if wait >= SHORTEST_WAIT {
             lines.push(format!("time.sleep({:.1})", 2.0 * wait.as_secs_f64()));
         }

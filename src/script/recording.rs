@@ -1,7 +1,7 @@
 //! The requests of a failing run, in the order in which they were sent.
 
 use std::any::Any;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use url::Url;
@@ -24,6 +24,12 @@ impl Call<'_> {
     /// Steps with the same number were sent together.
     pub fn group(&self) -> Option<u32> {
         self.step?.1.step.together.map(|it| it.group)
+    }
+
+    /// How long after the first of its group it was sent.
+    pub fn delay(&self) -> Duration {
+        let together = self.step.and_then(|(_, record)| record.step.together);
+        Duration::from_micros(together.map_or(0, |it| it.delay_us.into()))
     }
 }
 

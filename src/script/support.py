@@ -1,6 +1,7 @@
 import http.client
 import json as jsonlib
 import os
+import queue
 import random
 import re
 import ssl
@@ -10,12 +11,14 @@ import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.cookies import SimpleCookie
-from typing import Any, Callable, Dict, List, Optional, Union
+from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple, Union
 from urllib.parse import parse_qsl, quote, urlencode, urljoin, urlsplit
 
 NO_BODY: Any = object()
 FRESH: Dict[str, str] = {}
+RACER = threading.local()
 
 
 class SetupError(Exception):
@@ -112,7 +115,10 @@ def exchange(
         raise SetupError(f"cannot connect to {url.netloc}: {error}") from error
     try:
         encoded = {name: str(value).encode() for name, value in (headers or {}).items()}
+        parts: List[bytes] = []
+        setattr(connection, "send", parts.append)
         connection.request(method, target, data.encode() if isinstance(data, str) else data, encoded)
+        getattr(RACER, "hand_over", transmit)(connection.sock, b"".join(parts))
         reply = connection.getresponse()
         text = reply.read().decode(errors="replace")
         return Response(request, reply.status, reply.headers, text, time.monotonic() - start)
@@ -120,6 +126,12 @@ def exchange(
         return Response(request, 0, http.client.HTTPMessage(), str(error), time.monotonic() - start)
     finally:
         connection.close()
+
+
+def transmit(socket: Any, message: bytes) -> None:
+    # A server may respond and hang up before it has read everything.
+    with suppress(OSError):
+        socket.sendall(message)
 
 
 def must_succeed(response: Response) -> None:
@@ -174,20 +186,50 @@ def form_of(value: Any) -> str:
     return re.sub(r"[0-9A-Za-z]+", "x", str(value))
 
 
-def together(*requests: Callable[[], Response]) -> List[Response]:
-    barrier = threading.Barrier(len(requests))
+def together(*requests: Callable[[], Response], delays: Sequence[float] = ()) -> List[Response]:
+    """Connects first, and then sends from one thread, since threads wake too far apart for a narrow race."""
+    ready: "queue.Queue[Optional[Tuple[float, Any, bytes]]]" = queue.Queue()
+    all_sent = threading.Event()
 
-    def released(request: Callable[[], Response]) -> Response:
-        barrier.wait()
-        return request()
+    def race(request: Callable[[], Response], delay: float) -> Response:
+        def hand_over(socket: Any, message: bytes) -> None:
+            ready.put((delay, socket, message))
+            all_sent.wait()
+
+        RACER.hand_over = hand_over
+        try:
+            return request()
+        finally:
+            # One that cannot connect must not keep the others waiting.
+            ready.put(None)
 
     with ThreadPoolExecutor(len(requests)) as pool:
-        return list(pool.map(released, requests))
+        responses = pool.map(race, requests, delays or [0.0] * len(requests))
+        try:
+            messages = sorted(filter(None, [ready.get() for _ in requests]), key=lambda it: it[0])
+            # A thread that has just slept is less likely to lose its core between two sends.
+            time.sleep(0.0002)
+            start = time.perf_counter()
+            for delay, socket, message in messages:
+                while time.perf_counter() < start + delay:
+                    pass
+                transmit(socket, message)
+        finally:
+            all_sent.set()
+        return list(responses)
 
 
-def restart() -> None:
-    if subprocess.run(env("RESTART_COMMAND"), shell=True, check=False).returncode != 0:
-        raise SetupError("RESTART_COMMAND failed")
+def run_command(variable: str) -> None:
+    if subprocess.run(env(variable), shell=True, check=False).returncode != 0:
+        raise SetupError(f"{variable} failed")
+
+
+def after_resets(count: int, least: int = 1) -> Iterator[int]:
+    """Counts runs, with a reset between them. With no way to reset, there are only as many as are essential."""
+    for number in range(count if "RESET_COMMAND" in os.environ else least):
+        if number:
+            run_command("RESET_COMMAND")
+        yield number
 
 
 def is_up(request: Callable[[], Response]) -> bool:

@@ -7,29 +7,12 @@ use itertools::Itertools;
 
 use super::python::{Piece, identifier, joined, literal, string};
 use super::recording::{Call, Recording};
+use super::sources::{Source, response_name, sources_in};
 use crate::api::spelling::singular;
-use crate::api::{Origin, id_text, is_marker, is_moment, is_opaque, scalars};
-use crate::drivers::http::{AsHttp, Exchange};
-use crate::openapi::pointer_name;
+use crate::api::{Origin, id_text, is_marker, is_moment, is_opaque, may_name_a_key, names_own_key, scalars};
+use crate::drivers::http::AsHttp;
 use crate::secrets::{is_secret_field, mask};
 use crate::trace::Json;
-
-/// How the names of keys and versions end.
-const KEY_ENDINGS: [&str; 12] =
-    ["id", "ids", "key", "slug", "number", "uuid", "version", "revision", "rev", "etag", "cursor", "token"];
-
-/// A value in a response.
-struct Source {
-    call: usize,
-    text: String,
-    is_number: bool,
-    name: String,
-    /// The kind of entity that its request was for.
-    noun: String,
-    is_in_list: bool,
-    /// What follows the name of the response.
-    access: String,
-}
 
 pub struct Values<'a> {
     recording: &'a Recording<'a>,
@@ -47,90 +30,9 @@ pub struct Values<'a> {
     pub environment: BTreeSet<String>,
 }
 
-pub fn response_name(call: usize) -> String {
-    format!("r{}", call + 1)
-}
-
-/// `.get("items", 0)`, for a JSON pointer into `body`.
-pub fn access(body: &Json, pointer: &str) -> String {
-    let mut value = body;
-    let mut steps = pointer.split('/').skip(1).map(|step| {
-        let text = if value.is_array() { step.to_owned() } else { string(&pointer_name(step)) };
-        value = value.pointer(&format!("/{step}")).unwrap_or(&Json::Null);
-        text
-    });
-    format!(".get({})", steps.join(", "))
-}
-
-fn is_key_name(name: &str) -> bool {
-    let name = name.to_lowercase();
-    KEY_ENDINGS.iter().any(|ending| name.ends_with(ending))
-}
-
 /// Whether two values that are equal to it are surely the same value.
 fn is_distinctive(text: &str) -> bool {
     is_opaque(&text.into()) || text.len() >= 12
-}
-
-fn noun_of(exchange: &Exchange) -> String {
-    let mut segments = exchange.request.url.path().rsplit('/');
-    let is_word = |it: &&str| !it.is_empty() && it.chars().all(|it| it.is_ascii_alphabetic() || "-_".contains(it));
-    singular(&segments.find(is_word).unwrap_or_default().to_lowercase())
-}
-
-fn sources_in(call: usize, exchange: &Exchange) -> Vec<Source> {
-    let Some(reply) = exchange.reply.as_deref().ok().filter(|it| it.status < 400) else { return Vec::new() };
-    let noun = noun_of(exchange);
-    let source = |text: &str, name: &str, access: String| Source {
-        call,
-        text: text.to_owned(),
-        is_number: false,
-        name: name.to_owned(),
-        noun: noun.clone(),
-        is_in_list: false,
-        access,
-    };
-    let in_body = scalars(reply.json(), 100).into_iter().map(|(pointer, value)| {
-        let is_index = |step: &&str| step.parse::<usize>().is_ok();
-        let name = pointer.rsplit('/').find(|it| !is_index(it)).filter(|it| !it.is_empty()).unwrap_or("id");
-        Source {
-            is_number: value.is_number(),
-            is_in_list: pointer.split('/').any(|it| is_index(&it)),
-            ..source(&id_text(value), name, access(reply.json(), &pointer))
-        }
-    });
-    let in_headers = reply.headers.iter().filter_map(|(name, value)| {
-        let (name, value) = (name.as_str(), value.to_str().ok()?);
-        match name {
-            "set-cookie" => {
-                let (cookie, value) = value.split(';').next()?.split_once('=')?;
-                Some(source(value, cookie, format!(".cookie({})", string(cookie))))
-            }
-            "location" => {
-                let path = value.split('?').next()?.trim_end_matches('/');
-                Some(source(path.rsplit('/').next()?, "id", ".location_id()".to_owned()))
-            }
-            _ if name == "etag" || name.starts_with("x-") => {
-                Some(source(value, name, format!(".headers[{}]", string(name))))
-            }
-            _ => None,
-        }
-    });
-    let bare = std::str::from_utf8(&reply.bytes).ok().filter(|it| reply.json().is_null() && it.len() <= 200);
-    let bare = bare.map(|text| source(text.trim(), "id", ".text.strip()".to_owned()));
-    // A cursor may come only within the address of the next page.
-    let link = reply.header("link").into_iter().flat_map(|it| it.split(',')).find(|it| it.contains("next"));
-    let link = link.map(|it| (it.split('>').next().unwrap_or(it), ".next_link()".to_owned()));
-    let links =
-        scalars(reply.json(), 0).into_iter().filter_map(|(at, it)| Some((it.as_str()?, access(reply.json(), &at))));
-    let in_links = links.chain(link).filter_map(|(link, access)| Some((link.split_once('?')?.1, access))).flat_map(
-        |(query, access)| {
-            let pairs = url::form_urlencoded::parse(query.as_bytes());
-            let read = |name: &str| format!(".parameter({}, {}{access})", string(name), response_name(call));
-            Vec::from_iter(pairs.map(|(name, value)| source(&value, &name, read(&name))))
-        },
-    );
-    in_body.chain(in_headers).chain(in_links).chain(bare).filter(|it| !it.text.is_empty()).collect()
 }
 
 fn strings_in(value: &Json) -> impl Iterator<Item = String> {
@@ -189,7 +91,7 @@ impl<'a> Values<'a> {
         let is_number = text.parse::<u64>().is_ok();
         let call = self.recording.calls.get(before);
         let name = call.and_then(|it| entity_in(it, name)).unwrap_or(name).to_lowercase();
-        let is_key = is_key || call.is_some_and(|it| entity_in(it, &name).is_some()) || is_key_name(&name);
+        let is_key = is_key || call.is_some_and(|it| entity_in(it, &name).is_some()) || may_name_a_key(&name);
         let path = |call: &Call| call.exchange.request.url.path().to_owned();
         let ranked =
             self.sources.iter().enumerate().take_while(|(_, it)| it.call < before).filter_map(|(place, it)| {
@@ -201,9 +103,9 @@ impl<'a> Values<'a> {
                     (&self.recording.calls[it.call], it.name.to_lowercase().ends_with(&name) && !name.is_empty());
                 let has_noun =
                     !it.noun.is_empty() && singular(&name).replace('-', "_").contains(&it.noun.replace('-', "_"));
-                let is_own_key = ["id", "key", "number", "slug", "uuid"].contains(&it.name.to_lowercase().as_str());
+                let is_own_key = names_own_key(&it.name);
                 let is_near = call.is_some_and(|call| path(call).starts_with(&path(from)));
-                let is_likely = is_distinctive(text) || is_key_name(&it.name) && (is_key || has_noun);
+                let is_likely = is_distinctive(text) || may_name_a_key(&it.name) && (is_key || has_noun);
                 let is_write = !from.exchange.request.method.is_safe();
                 is_likely.then_some((place, (has_noun && is_own_key, is_named, is_near, !it.is_in_list, is_write)))
             });
@@ -213,7 +115,7 @@ impl<'a> Values<'a> {
     /// Whether a value is new in each run, and the script has no way to know it.
     pub fn is_unknowable(&self, name: &str, value: &Json, before: usize) -> bool {
         let text = id_text(value);
-        let is_made_up = is_opaque(value) || is_moment(value) || is_key_name(name) || mask(&text) != text;
+        let is_made_up = is_opaque(value) || is_moment(value) || may_name_a_key(name) || mask(&text) != text;
         is_made_up && !self.sent.contains_key(&text) && self.source_of(&text, name, before, false).is_none()
             || self.is_secret(name, &text)
     }

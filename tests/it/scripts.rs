@@ -1,7 +1,7 @@
 //! A finding's script fails while its bug is there and passes once it is fixed, with nothing but Python.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
@@ -102,4 +102,33 @@ fn the_script_of_a_race_sends_its_requests_together() {
         ];
         project.script(finding, &env).exits(exit);
     }
+}
+
+#[test]
+fn a_script_that_cannot_reset_repeats_only_with_a_command_that_can() {
+    let looks = AtomicU32::new(0);
+    let (server, is_fixed) = until_fixed(lamp::server, move |request| {
+        let is_due = request.line == "GET /lamp" && looks.fetch_add(1, Ordering::Relaxed).is_multiple_of(2);
+        is_due.then(|| Response::status(500))
+    });
+    let address = server.url.trim_start_matches("http://");
+    let code = format!(
+        "import http.client as h; c = h.HTTPConnection('{address}'); c.request('POST', '/reset'); c.getresponse()"
+    );
+    let project = lamp::project(&server, "").edited(
+        "tlafuzz.toml",
+        "request = 'POST /reset'",
+        &format!("command = ['python3', '-c', \"{code}\"]"),
+    );
+    let ran = project.fuzz("--max-requests 100 --max-findings 1").exits(1);
+    let (finding, reset) = (only_finding(ran.findings(), "error_response"), format!("python3 -c \"{code}\""));
+    let with_reset = [("RESET_COMMAND", reset.as_str())];
+    // Whichever look comes first, one of the two runs passes at its first attempt.
+    for _ in 0..2 {
+        project.script(finding, &with_reset).exits(1);
+    }
+    project.script(finding, &[("RESET_COMMAND", "false")]).exits(2).says("RESET_COMMAND failed");
+    is_fixed.store(true, Ordering::Relaxed);
+    project.script(finding, &with_reset).exits(0);
+    project.script(finding, &[]).exits(0);
 }
