@@ -33,7 +33,7 @@ pub enum Bug {
     StaleList,
     /// Cancelling a shipped order is refused, and cancels it
     HalfCancel,
-    /// The refund of a delivered order is in the reply, and is not stored
+    /// The refund of a delivered order is in the response, and is not stored
     UnsavedRefund,
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{self, FromRequestParts, State};
@@ -65,10 +65,8 @@ impl Service {
             return self.execute(user, command);
         }
         self.lock().0.check(user, command)?;
-        let start = Instant::now();
-        while start.elapsed() < FRAUD_CHECK {
-            tokio::task::yield_now().await;
-        }
+        // It waits as for another service, but for less than tokio's timer can.
+        tokio::task::spawn_blocking(|| std::thread::sleep(FRAUD_CHECK)).await.ok();
         commit(&mut self.lock(), user, command)
     }
 

@@ -50,8 +50,8 @@ fn step(text: &str) -> Step {
 }
 
 /// Groups are parted by `;`, and their members by ` + `.
-fn run(bug: &'static str, script: &str) -> Run {
-    let notes = Notes::new(bug, true);
+pub fn run(notes: &Notes, script: &str) -> Run {
+    let bug = lock(&notes.store).bug;
     let mut runner = Runner::open(&notes.setup, 0).unwrap();
     let mut run = runner.begin().unwrap();
     for text in PRELUDE.split(';') {
@@ -81,7 +81,7 @@ fn run(bug: &'static str, script: &str) -> Run {
 /// The script puts the law to the test and passes it, and with the bug breaks that law and no other.
 #[track_caller]
 pub fn is_caught(law: &str, bug: &'static str, script: &str) {
-    let [sound, buggy] = ["", bug].map(|bug| run(bug, script));
+    let [sound, buggy] = ["", bug].map(|bug| run(&Notes::new(bug, true), script));
     assert!(sound.laws_tested.iter().any(|(.., tested)| *tested == law), "{:?}", sound.laws_tested);
     assert_eq!(sound.failures.iter().map(|failure| &failure.message).collect_vec(), [""; 0]);
     let broken = buggy.failures.iter().filter_map(|failure| Some(failure.law.as_ref()?.law.name));

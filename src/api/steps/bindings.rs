@@ -116,7 +116,7 @@ impl ApiMap {
             return own;
         }
         let named = LazyCell::new(|| self.resources.noun_named(role.param(need)));
-        let is_made_here = LazyCell::new(|| self.is_made_here(need.resource));
+        let is_made_here = LazyCell::new(|| self.creatable_resources().contains(&need.resource));
         let is_namesake = |entity: &&Entity| {
             let noun = self.resources.all[entity.resource].noun.as_str();
             (noun == self.resources.all[need.resource].noun || Some(noun) == *named) && !*is_made_here
@@ -124,8 +124,8 @@ impl ApiMap {
         usable().filter(is_namesake).map(|it| (it, it.name.as_str().into())).collect()
     }
 
-    fn is_made_here(&self, resource: usize) -> bool {
-        self.resources.roles.iter().any(|it| it.effect == Effect::Create && it.collection == Some(resource))
+    fn creatable_resources(&self) -> impl Iterator<Item = usize> {
+        self.resources.roles.iter().filter(|it| it.effect == Effect::Create).filter_map(|it| it.collection)
     }
 
     /// The operations that may be aimed at an entity, in order. It spares `binding_to` most of a large API.
@@ -143,8 +143,7 @@ impl ApiMap {
             return self.offered.iter().copied().filter(may_need_none).collect();
         };
         let mut is_made = vec![false; self.resources.all.len()];
-        let creates = self.resources.roles.iter().filter(|it| it.effect == Effect::Create);
-        creates.filter_map(|it| it.collection).for_each(|resource| is_made[resource] = true);
+        self.creatable_resources().for_each(|resource| is_made[resource] = true);
         let may_be_met = |need: &Need| {
             need.resource == entity.resource
                 || !is_made[need.resource]

@@ -157,6 +157,11 @@ impl Http {
         meanwhile: Option<(Duration, impl FnOnce())>,
     ) -> Vec<Timed> {
         let endpoints = requests.iter().map(|(_, request)| self.endpoint(request)).collect();
+        if requests.len() > 1 {
+            // On a busy machine, the server that the first request wakes would take the core before the second is sent.
+            // The scheduler lets a thread that has just slept keep it.
+            std::thread::sleep(Duration::from_micros(200));
+        }
         let (release, http) = (Instant::now(), &*self);
         let flights = join_all(requests.into_iter().map(async |(delay, request)| {
             wait_until(release + delay).await;

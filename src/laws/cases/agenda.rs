@@ -17,6 +17,7 @@ use crate::trace::{Disturbances, NEW, Rng, Step, Trace};
 const MOST_CONDITIONS_OF_A_KIND: usize = 150;
 const MOST_MISSES: u32 = 6;
 const MOST_POSTPONEMENTS: u32 = 2;
+const MOST_REMATCHES: u32 = 3;
 
 /// The worst that most test cases have when they are first tried.
 const FIRST_TRY_RANK: u32 = 2 + USUAL_DELAY;
@@ -30,6 +31,8 @@ pub struct Agenda<'a> {
     tries: HashMap<(TestCase, Option<usize>), u32>,
     /// How often each has lacked what it needs.
     postponed: HashMap<TestCase, u32>,
+    /// In this round: how often each race has been put back.
+    rematches: HashMap<TestCase, u32>,
     /// By operation: its last step that succeeded with valid data.
     pub successes: HashMap<usize, Step>,
     /// By resource: the operation that last made one.
@@ -101,6 +104,7 @@ impl<'a> Agenda<'a> {
             rounds,
             oddities: Oddities::default(),
             postponed: HashMap::new(),
+            rematches: HashMap::new(),
             spent: [0; 2],
             credit: 0,
             version: api.resources.version(),
@@ -198,6 +202,7 @@ impl<'a> Agenda<'a> {
 
         self.tries.clear();
         self.faults.clear();
+        self.rematches.clear();
         (0..self.places.len()).for_each(|index| self.open(index, rng));
         self.best_goal()
     }
@@ -285,9 +290,24 @@ impl<'a> Agenda<'a> {
     pub fn postpone(&mut self, case: TestCase, condition: Condition) {
         let count = self.postponed.entry(case).or_default();
         *count += 1;
-        if let Some(place) = self.places.get_mut(&condition).filter(|_| *count <= MOST_POSTPONEMENTS) {
-            place.open.push((case, 1 + *count));
-            place.least = place.least.min(1 + *count);
+        if let count @ ..=MOST_POSTPONEMENTS = *count {
+            self.put_back(case, condition, 1 + count);
+        }
+    }
+
+    /// Puts back a race that one request won and another lost. A check stands between them, and its window may be narrow.
+    pub fn rematch(&mut self, case: TestCase, condition: Condition) {
+        let count = self.rematches.entry(case).or_default();
+        *count += 1;
+        if *count <= MOST_REMATCHES {
+            self.put_back(case, condition, 2);
+        }
+    }
+
+    fn put_back(&mut self, case: TestCase, condition: Condition, rank: u32) {
+        if let Some(place) = self.places.get_mut(&condition) {
+            place.open.push((case, rank));
+            place.least = place.least.min(rank);
             self.tries.remove(&(case, condition.held()));
         }
     }
@@ -357,6 +377,28 @@ impl<'a> Agenda<'a> {
                 None if is_akin(&&condition)
                     && self.places.keys().filter(is_akin).count() >= MOST_CONDITIONS_OF_A_KIND => {}
                 None => self.discover(condition, &run.inventory, entity, ways(), rng),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::laws::testing::run;
+    use crate::testing::notes::Notes;
+
+    #[test]
+    fn the_operations_near_an_entity_include_all_that_can_be_aimed_at_it() {
+        for has_reset in [true, false] {
+            let notes = Notes::new("", has_reset);
+            let (api, inventory) = (notes.setup.api().unwrap(), run(&notes, "DELETE note4").inventory);
+            assert_eq!(inventory.entities.len(), 6);
+            for entity in inventory.entities.iter().map(Some).chain([None]) {
+                let can_aim = |index: &usize| api.binding_to(*index, &inventory, entity).is_some();
+                let near = api.operations_near(entity);
+                assert!(near.len() < api.offered.len());
+                let all = Vec::from_iter(api.offered.iter().copied().filter(can_aim));
+                assert_eq!(Vec::from_iter(near.into_iter().filter(can_aim)), all);
             }
         }
     }

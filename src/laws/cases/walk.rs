@@ -251,6 +251,9 @@ impl StepSource for Walk<'_, '_> {
         {
             self.queue.clear();
         }
+        if let Some((case, condition)) = self.current.filter(|(case, _)| was_sent && is_contested(*case, run)) {
+            lock(self.agenda).rematch(case, condition);
+        }
         if was_sent && !run.has_group() {
             let entities = run.inventory.entities.iter().filter(|it| {
                 let now = standing(self.api, &run.inventory, it);
@@ -287,6 +290,12 @@ impl StepSource for Walk<'_, '_> {
     }
 }
 
+/// Whether an operation has just raced against itself, and only some of the requests succeeded.
+fn is_contested(case: TestCase, run: &Run) -> bool {
+    let members = run.records.iter().rev().take_while(|it| it.step.together.is_some());
+    members.clone().all(|it| it.operation() == Some(case.operation)) && !members.map(Record::is_ok).all_equal()
+}
+
 fn one_by_one(steps: Trace) -> VecDeque<Trace> {
     steps.into_iter().map(|step| vec![step]).collect()
 }
@@ -296,4 +305,26 @@ fn subject<'r>(api: &ApiMap, run: &'r Run) -> Option<&'r Entity> {
     let record = run.records.last()?;
     let made = record.http()?.subject.and_then(|place| run.inventory.entities.get(place));
     made.or_else(|| run.inventory.aimed_at(api.operation(record.operation()?).1, &record.step.args))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::laws::testing::run;
+    use crate::testing::notes::Notes;
+
+    #[test]
+    fn a_race_is_contested_if_one_operation_both_succeeds_and_is_refused() {
+        for (script, wanted) in [
+            ("DELETE note1 + DELETE note1", true),
+            ("DELETE note1 + DELETE note2", false),
+            ("DELETE note1; DELETE note1", false),
+            ("DELETE note1; DELETE note1 + DELETE note1", false),
+            ("bob DELETE folder1 + DELETE note1", false),
+        ] {
+            let run = run(&Notes::new("", true), script);
+            let operation = run.records.last().unwrap().operation().unwrap();
+            assert_eq!(is_contested(TestCase { operation, variation: 0, choice: 0 }, &run), wanted, "{script}");
+        }
+    }
 }
