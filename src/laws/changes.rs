@@ -8,7 +8,7 @@ use super::listing::{Entry, Listing};
 use super::values::{agree, is_telling, resembles};
 use super::view::{View, quoted};
 use crate::api::{Entity, is_passing, unwrapped};
-use crate::trace::{Input, Json};
+use crate::trace::{Exhibit, Input, Json};
 
 impl Inspection<'_> {
     /// The fields that clients care about, in which an entity differs from before the step. No name stands for all of it.
@@ -42,6 +42,17 @@ impl Inspection<'_> {
         part: &str,
         though: &str,
     ) -> Option<()> {
+        let (message, exhibits) = self.describe_change(call, entity, field, though)?;
+        self.report(call.index, part, message, exhibits)
+    }
+
+    pub fn describe_change(
+        &mut self,
+        call: &CheckedCall,
+        entity: &Entity,
+        field: &str,
+        though: &str,
+    ) -> Option<(String, [Exhibit; 2])> {
         let (before, after) = (call.before.view(entity)?, self.view(entity)?);
         let [old, new] = [before, &after].map(|view| quoted(field, view.value(field)));
         let what = match field {
@@ -49,7 +60,7 @@ impl Inspection<'_> {
             _ => format!("{}'s `{field}` went from {old} to {new}", entity.name),
         };
         let exhibits = [before.exhibit("a read before it", field), after.exhibit("a read after it", field)];
-        self.report(call.index, part, format!("{what}, though {though}"), exhibits)
+        Some((format!("{what}, though {though}"), exhibits))
     }
 
     /// The list that a step makes entities in, before and after it, and the place of an item that came of the step.

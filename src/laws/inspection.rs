@@ -24,6 +24,19 @@ pub struct Suspicion {
     pub values: Vec<Json>,
 }
 
+/// How a violation differs from the usual ones of its law.
+#[derive(Clone, Copy, Default)]
+pub struct Grade<'a> {
+    pub severity: Option<Severity>,
+    /// Its cause is that the service does not check the reference in this field.
+    pub unchecked: Option<(&'a Entity, &'a str)>,
+}
+
+impl Grade<'_> {
+    /// It breaks what services usually do, and nothing that they promise.
+    pub const CONVENTION: Self = Self { severity: Some(Severity::High), unchecked: None };
+}
+
 pub struct Inspection<'a> {
     pub api: &'a ApiMap,
     pub resources: &'a Resources,
@@ -151,30 +164,23 @@ impl<'a> Inspection<'a> {
 
     /// `blamed` is an operation, and `part` what tells this violation from others of it.
     pub fn report(&mut self, blamed: usize, part: &str, message: String, exhibits: [Exhibit; 2]) -> Option<()> {
+        self.report_as(Grade::default(), blamed, part, message, exhibits)
+    }
+
+    pub fn report_as(
+        &mut self,
+        grade: Grade,
+        blamed: usize,
+        part: &str,
+        message: String,
+        exhibits: [Exhibit; 2],
+    ) -> Option<()> {
         let (law, values) = (self.law, exhibits.iter().map(|exhibit| exhibit.marked.as_str().into()).collect());
-        let violation =
-            LawViolation { law, operation: self.api.operation(blamed).0.name.to_string(), exhibits, reference: None };
-
-        self.suspicions.push(Suspicion { failure: Failure::against_law(violation, part, message), values });
-        Some(())
-    }
-
-    /// The same, for a violation of what services usually do, and of nothing that they promise.
-    pub fn report_habit(&mut self, blamed: usize, part: &str, message: String, exhibits: [Exhibit; 2]) -> Option<()> {
-        self.report(blamed, part, message, exhibits)?;
-        self.is_only_habit()
-    }
-
-    /// For the last report.
-    pub fn is_only_habit(&mut self) -> Option<()> {
-        self.suspicions.last_mut()?.failure.severity = Severity::High;
-        Some(())
-    }
-
-    /// For the last report: its cause is that the service does not check this field of the entity.
-    pub fn blame_reference(&mut self, entity: &Entity, field: &str) -> Option<()> {
-        let reference = format!("{}'s `{field}`", self.noun(entity));
-        Arc::make_mut(self.suspicions.last_mut()?.failure.law.as_mut()?).reference = Some(reference);
+        let operation = self.api.operation(blamed).0.name.to_string();
+        let reference = grade.unchecked.map(|(entity, field)| format!("{}'s `{field}`", self.noun(entity)));
+        let failure = Failure::against_law(LawViolation { law, operation, exhibits, reference }, part, message);
+        let failure = Failure { severity: grade.severity.unwrap_or(failure.severity), ..failure };
+        self.suspicions.push(Suspicion { failure, values });
         Some(())
     }
 

@@ -20,12 +20,11 @@ type Answer = Result<(u16, Json), u16>;
 
 /// The laws, or else the kinds, of a campaign's findings at `high` and above. It ends at the first.
 pub fn findings(bug: &'static str, requests: u64) -> Vec<String> {
-    let serious = serious_findings(bug, requests, Some(1)).into_iter();
+    let serious = findings_from(Severity::High, bug, requests, Some(1)).into_iter();
     serious.map(|it| it.law.unwrap_or(it.kind.to_string())).unique().collect()
 }
 
-/// A campaign's findings at `high` and above.
-pub fn serious_findings(bug: &'static str, requests: u64, limit: Option<usize>) -> Vec<Finding> {
+pub fn findings_from(least: Severity, bug: &'static str, requests: u64, limit: Option<usize>) -> Vec<Finding> {
     let library = Arc::new(Mutex::new(Library { bug, ..Library::default() }));
     let setup = stand_in(&document(), true, move |request| {
         let (status, body) = lock(&library).answer(&request).unwrap_or_else(|status| (status, json!({})));
@@ -36,7 +35,7 @@ pub fn serious_findings(bug: &'static str, requests: u64, limit: Option<usize>) 
     settings.limits.findings = limit;
     let (summary, _) = campaign(&setup, requests, settings);
 
-    summary.findings.into_iter().filter(|it| it.severity >= Severity::High).collect()
+    summary.findings.into_iter().filter(|it| it.severity >= least).collect()
 }
 
 /// The first trace that fails with the bug has findings of this law or kind, and of no other.

@@ -3,7 +3,7 @@
 use crate::api::{Effect, Entity};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, USUAL_DELAY, Variation, Want};
-use crate::laws::inspection::Inspection;
+use crate::laws::inspection::{Grade, Inspection};
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::{Listed, Listing, values_in};
 use crate::laws::referents::{field_of, referents};
@@ -219,8 +219,8 @@ fn check_referents(look: &mut Inspection, call: &CheckedCall) -> Option<()> {
             let message =
                 format!("{} is hidden from {actor}, who can add to it by naming it in `{field}`", hidden.name);
             let exhibits = [denial, view.exhibit(format!("what {actor} wrote"), &shown)];
-            look.report_habit(call.index, &field, message, exhibits)?;
-            return look.blame_reference(call.write.as_ref()?.entity, &shown);
+            let grade = Grade { unchecked: call.write.as_ref().map(|it| (it.entity, &*shown)), ..Grade::CONVENTION };
+            return look.report_as(grade, call.index, &field, message, exhibits);
         }
     }
     Some(())

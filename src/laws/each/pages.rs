@@ -1,7 +1,7 @@
 //! A short list is read again in small pages, in each way that it can be.
 
 use crate::api::ListOption;
-use crate::laws::inspection::Inspection;
+use crate::laws::inspection::{Grade, Inspection};
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::Listing;
 use crate::laws::paging::pagings;
@@ -77,7 +77,7 @@ fn report_oversize(look: &mut Inspection, option: &ListOption, size: u64, paged:
     look.tests(paged.resource);
     let asked = format!("{}={size}", option.name);
     let exhibits = [exhibit("what was asked for", first, ["", &asked, ""]), paged.exhibit("the page", None)];
-    look.report_habit(paged.operation, "size", format!("`{asked}` gives a page of {held}"), exhibits)
+    look.report_as(Grade::CONVENTION, paged.operation, "size", format!("`{asked}` gives a page of {held}"), exhibits)
 }
 
 /// The first few pages of a long list have to be its start, if that has not changed meanwhile.

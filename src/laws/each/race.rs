@@ -202,8 +202,9 @@ fn numbers_given(look: &Inspection, members: &[Record]) -> Vec<(String, Observat
         for (field, value) in
             one.fields.iter().filter(|(name, it)| is_given(name) && it.as_u64().is_some_and(|it| it < 1_000))
         {
-            let value = if value == other.value(field) { "in both replies" } else { "in only one reply" }.to_owned();
-            let exhibit = other.exhibit("the second reply", field);
+            let value =
+                if value == other.value(field) { "in both responses" } else { "in only one response" }.to_owned();
+            let exhibit = other.exhibit("the second response", field);
             let places = [record, rival].map(|it| it.place_in_group).into_iter().sorted().join(" ");
             observations.push((
                 format!("`{field}` {places}"),

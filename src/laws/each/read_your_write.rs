@@ -30,7 +30,7 @@ impl Law for ReadYourWrite {
             return None;
         }
         let (reply, read) = (look.view_of(call.exchange, look.envelope(entity)), look.view(entity)?);
-        let exhibits = |field| [reply.exhibit("the write's reply", field), read.exhibit("the next read", field)];
+        let exhibits = |field| [reply.exhibit("the write's response", field), read.exhibit("the next read", field)];
         let (is_named, before) = (entity.is_in(look.resources, &reply.fields), call.before.view(entity));
         if call.made.is_some() && reply.status() == 201 && is_named && read.is_gone() && look.is_readable(entity) {
             look.tests(entity.resource);
@@ -74,8 +74,10 @@ impl Law for ReadYourWrite {
                 && call.before.is_steady(entity, field)
             {
                 let [promised, shown] = [promised, shown].map(|value| quoted(field, value));
-                let message =
-                    format!("the reply gives {}'s `{field}` as {promised}, and the next read as {shown}", entity.name);
+                let message = format!(
+                    "the response gives {}'s `{field}` as {promised}, and the next read as {shown}",
+                    entity.name
+                );
                 look.report(call.index, field, message, exhibits(field));
             }
         }

@@ -4,7 +4,7 @@ use crate::api::is_random;
 use crate::api::{Effect, Entity};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, Variation, Want};
-use crate::laws::inspection::Inspection;
+use crate::laws::inspection::{Grade, Inspection};
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::listing::held_values;
 use crate::laws::referents::{field_of, has_moved_on, names, referents};
@@ -103,8 +103,15 @@ fn check_old_references(
     let field = fields.into_iter().find(|it| names(after.value(it), deleted))?;
     let message = format!("{} is deleted, and {}'s `{field}` still names it", deleted.name, entity.name);
     let exhibits = both_reads(deleted, gone, entity, &after, field);
-    look.report(call.index, &format!("{} {field}", look.noun(entity)), message, exhibits)?;
-    look.blame_reference(entity, field)
+    let grade = left_behind(look, entity, field);
+    look.report_as(grade, call.index, &format!("{} {field}", look.noun(entity)), message, exhibits)
+}
+
+/// Many services keep an optional reference just as the client wrote it, on purpose.
+fn left_behind<'a>(look: &Inspection, entity: &'a Entity, field: &'a str) -> Grade<'a> {
+    let is_clients = entity.history.references.iter().any(|(own, _)| field_of(&format!("body/{own}")) == field);
+    let is_loose = is_clients && !look.api.is_required_of(entity.resource, field);
+    Grade { severity: is_loose.then_some(Severity::Medium), unchecked: Some((entity, field)) }
 }
 
 /// For an entity that only a list shows, and for a reference to what the deleted one held.
@@ -141,8 +148,8 @@ fn check_further(look: &mut Inspection, call: &CheckedCall, deleted: &Entity, en
     }
     let message = format!("{} is gone, and {}'s `{field}` still names it", referent.name, entity.name);
     let exhibits = both_reads(referent, &gone, entity, &view, field);
-    look.report(call.index, &format!("{} {field}", kind.noun), message, exhibits)?;
-    look.blame_reference(entity, field)
+    let grade = left_behind(look, entity, field);
+    look.report_as(grade, call.index, &format!("{} {field}", kind.noun), message, exhibits)
 }
 
 fn check_new_reference(look: &mut Inspection, call: &CheckedCall, field: &str, referent: &Entity) -> Option<()> {
@@ -167,8 +174,8 @@ fn check_new_reference(look: &mut Inspection, call: &CheckedCall, field: &str, r
         return None;
     }
     let message = format!("{} is deleted, and this write makes {}'s `{shown}` name it", referent.name, entity.name);
-    look.report(call.index, &shown, message, both_reads(referent, gone, entity, &view, &shown))?;
-    look.blame_reference(entity, &shown)
+    let grade = Grade { unchecked: Some((entity, &shown)), ..Grade::default() };
+    look.report_as(grade, call.index, &shown, message, both_reads(referent, gone, entity, &view, &shown))
 }
 
 fn both_reads(referent: &Entity, gone: &View, referrer: &Entity, view: &View, field: &str) -> [Exhibit; 2] {
@@ -237,13 +244,19 @@ impl Variation for FromAbove {
 
 #[cfg(test)]
 mod tests {
-    use crate::findings::fold;
-    use crate::testing::books::{is_found, serious_findings};
+    use crate::findings::{Finding, fold};
+    use crate::testing::books::{findings_from, is_found};
     use crate::trace::Severity;
 
+    fn violations(bug: &'static str) -> Vec<Finding> {
+        let found = findings_from(Severity::Medium, bug, 4_000, None).into_iter();
+        found.filter(|it| it.law.is_some() || it.severity >= Severity::High).collect()
+    }
+
     #[test]
-    fn a_reference_that_outlives_its_entity_is_found() {
-        is_found("references", "dangling");
+    fn an_optional_reference_that_outlives_its_entity_is_medium() {
+        let seen = Vec::from_iter(violations("dangling").into_iter().map(|it| (it.law, it.severity)));
+        assert_eq!(seen, [(Some("references".to_owned()), Severity::Medium)]);
     }
 
     #[test]
@@ -253,8 +266,7 @@ mod tests {
 
     #[test]
     fn an_unchecked_reference_is_one_finding_with_one_id_whichever_operations_show_it() {
-        let found = ["no-foreign-key", "dangling", "gone-room"]
-            .map(|bug| fold(serious_findings(bug, 4_000, None), Severity::High));
+        let found = ["no-foreign-key", "dangling", "gone-room"].map(|bug| fold(violations(bug), Severity::High));
         for findings in &found {
             let seen = Vec::from_iter(findings.iter().map(|it| (&it.id, it.trigger.as_deref())));
             assert_eq!(seen, [(&found[0][0].id, Some("the reference in book's `room_id`"))]);

@@ -8,7 +8,7 @@ use rand::RngExt;
 use crate::api::{DataStyle, Effect, Entity, is_blank, is_moment, is_passing, records_a_failure};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Site, Stage, Steps, TestCase, Variation, Want};
-use crate::laws::inspection::Inspection;
+use crate::laws::inspection::{Grade, Inspection};
 use crate::laws::law::{Applies, Law, Subject};
 use crate::laws::values::agree;
 use crate::trace::{LawInfo, Rng, VIA};
@@ -76,8 +76,8 @@ fn changes_nothing(look: &mut Inspection, call: &CheckedCall, entity: &Entity, t
         look.report_change(call, entity, field, field, though);
     }
     if let Some(field) = set {
-        look.report_change(call, entity, field, field, though)?;
-        look.is_only_habit();
+        let (message, exhibits) = look.describe_change(call, entity, field, though)?;
+        look.report_as(Grade::CONVENTION, call.index, field, message, exhibits);
     }
     Some(())
 }

@@ -3,7 +3,7 @@
 use crate::api::{Effect, Entity, Inventory, id_text};
 use crate::laws::call::CheckedCall;
 use crate::laws::cases::{Agenda, Condition, Site, Stage, Steps, TestCase, Variation, Want};
-use crate::laws::inspection::Inspection;
+use crate::laws::inspection::{Grade, Inspection};
 use crate::laws::law::{Applies, Law, Subject, needs};
 use crate::laws::referents::{field_of, referents};
 use crate::trace::{LawInfo, Rng, VIA};
@@ -110,7 +110,7 @@ fn check_reference(look: &mut Inspection, call: &CheckedCall, field: &str, refer
         look.view(referent)?.exhibit(format!("a read of {}", referent.name), ""),
         view.exhibit(format!("a read of {}", entity.name), &shown),
     ];
-    look.report_habit(call.index, &shown, message, exhibits)
+    look.report_as(Grade::CONVENTION, call.index, &shown, message, exhibits)
 }
 
 /// With a field that names an entity of another parent.
