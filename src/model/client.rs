@@ -132,7 +132,11 @@ impl RemoteEngine {
     }
 
     fn sized<T>(&self, list: Vec<T>, length: usize) -> Result<Vec<T>> {
-        if list.len() == length { Ok(list) } else { Err(self.client.failure("its answer does not fit the question")) }
+        if list.len() == length {
+            Ok(list)
+        } else {
+            Err(self.client.failure("its response does not match the request"))
+        }
     }
 }
 

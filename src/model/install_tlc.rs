@@ -56,7 +56,7 @@ async fn download(url: &str, max_bytes: usize) -> Result<Vec<u8>, String> {
         reqwest::Client::builder().connect_timeout(Duration::from_secs(30)).read_timeout(Duration::from_secs(60));
     let mut response = client.build().map_err(root_cause)?.get(url).send().await.map_err(root_cause)?;
     if !response.status().is_success() {
-        return Err(format!("the server answered {}", response.status()));
+        return Err(format!("the server returned {}", response.status()));
     }
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
