@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use base::error::Result;
+use base::text::shell_word;
 use base::threads::joined;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
@@ -76,6 +77,12 @@ impl<'a> Supervisor<'a> {
                     if !was_stored && let Some(folder) = &self.run_settings.corpus {
                         corpus::save(folder, &file)?;
                     }
+                }
+                Ok(Notice::Outage(trace)) => {
+                    let facts = self.campaign.setup.target.facts_for(&trace);
+                    let path = self.folder.save_outage(&TraceFile::new(trace, facts, None))?;
+                    let replay = format!("{} {}", self.run_settings.replay, shell_word(&path));
+                    line.around(|| say(format!("To send that trace again, start the service and run: {replay}")));
                 }
                 Ok(Notice::Found(case)) => {
                     self.save(&case)?;

@@ -6,6 +6,7 @@ mod driver;
 mod generator;
 pub mod http;
 pub mod nodes;
+mod outage;
 mod pace;
 mod process;
 mod record;

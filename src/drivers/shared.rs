@@ -11,6 +11,7 @@ use base::threads::lock;
 use url::Url;
 
 use super::http::{Har, TokenServers};
+use super::outage::Outage;
 use super::pace::Pace;
 use super::waits::Waits;
 use crate::config::Config;
@@ -32,6 +33,7 @@ pub struct SharedTarget {
     pub address: OnceLock<Url>,
     pub waits: Waits,
     pub pace: Pace,
+    pub outage: Outage,
     pub token_servers: TokenServers,
     pub har: Option<Arc<Mutex<Har>>>,
     #[cfg(test)]
@@ -50,6 +52,7 @@ impl SharedTarget {
             log_folder: None,
             waits: Waits::new(stop.clone()),
             pace: Pace::default(),
+            outage: Outage::default(),
             token_servers: TokenServers::default(),
             stop,
             is_offline: false,

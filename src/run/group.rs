@@ -4,7 +4,7 @@ use base::error::Result;
 
 use super::runner::Runner;
 use super::setup::Setup;
-use crate::drivers::{Group, Performed};
+use crate::drivers::{Group, Performed, Record};
 use crate::oracle::{Judge, Run};
 use crate::trace::{Failure, Step, Together, mix};
 
@@ -66,7 +66,14 @@ impl Runner<'_> {
     }
 
     pub(super) fn judge(&mut self, run: &mut Run, performed: Vec<Performed>) -> Result<usize> {
-        judge(self.setup, &mut self.judges, &mut self.timed_out, run, performed)
+        let gained = judge(self.setup, &mut self.judges, &mut self.timed_out, run, performed)?;
+        let (outage, latest) = (&self.setup.shared.outage, &run.records[run.records.len() - gained..]);
+        if latest.iter().any(Record::had_mishap) {
+            outage.note_silence(|| run.trace());
+        } else if gained > 0 {
+            outage.note_response();
+        }
+        Ok(gained)
     }
 }
 

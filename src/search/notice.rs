@@ -8,6 +8,8 @@ pub enum Notice {
     Warning(String),
     /// A trace added coverage.
     Covered { trace: Trace, was_stored: bool },
+    /// The target stopped responding at this trace's last step, and the run has ended for it.
+    Outage(Trace),
     /// A new finding, or a better reproducer for a known one.
     Found(Box<Case>),
 }

@@ -143,7 +143,12 @@ impl Campaign<'_> {
         if summary.no_law_tested {
             warnings.push(NO_LAW_TESTED.to_owned());
         }
-        if summary.lost > 0 {
+        let is_down = result.is_err() && !self.setup.shared.starts_target(&self.setup.config);
+        let outage = self.setup.shared.outage.take().filter(|_| is_down && self.setup.config.cluster.is_none());
+        if let Some((last, trace)) = outage.as_ref().and_then(|trace| Some((trace.last()?, trace))) {
+            self.warn(notices, format!("the target stopped responding at {last}, which may have brought it down"));
+            let _ = notices.send(Notice::Outage(trace.clone()));
+        } else if summary.lost > 0 {
             warnings.push(format!(
                 "{} got no response. That did not happen again on replay, so it is counted as a network failure",
                 counted(summary.lost, "request")

@@ -12,6 +12,7 @@ use super::graph_journal::Journal;
 use super::run_settings::RunSettings;
 use crate::findings::{Account, Case};
 use crate::results::{Point, Results, StoppedBy, Summary};
+use crate::trace::TraceFile;
 
 const ACCOUNT_VERSION: u32 = 1;
 const TIMELINE_VERSION: u32 = 1;
@@ -132,6 +133,11 @@ impl Folder {
         }
         let stored = StoredAccount { version: ACCOUNT_VERSION, account: case.account.clone() };
         self.save_json(&Self::account_name(&case.reproducer_path()), &stored)
+    }
+
+    pub fn save_outage(&self, file: &TraceFile) -> Result<PathBuf> {
+        let path = self.path.join("outage.json");
+        write_atomically(&path, &file.text()).map(|()| path)
     }
 
     /// Removes a reproducer that a better one has replaced. One that stays does no harm.

@@ -2,7 +2,10 @@
 
 use std::io::{BufRead, BufReader, Result, Write};
 use std::net::{TcpListener, TcpStream};
+use std::process::{Command, Stdio};
 use std::time::Duration;
+
+use serde_json::json;
 
 use crate::support::Project;
 
@@ -84,4 +87,41 @@ fn the_end_of_a_large_response_is_judged_though_only_its_start_is_kept() {
 fn a_document_that_never_comes_is_the_targets_fault() {
     let project = reading(drip).edited("tlafuzz.toml", "[target]", "[target]\nopenapi = '/openapi.json'");
     project.run("explore").exits(3).says("cannot fetch the OpenAPI document");
+}
+
+const FRAGILE: &str = r#"
+import http.server, os, threading
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        if len(self.path) > 25 and self.path.startswith("/rows?limit=9"):
+            os._exit(1)
+        self.send_response(200)
+        self.end_headers()
+    def log_message(self, *_): pass
+server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port, flush=True)
+threading.Timer(60, os._exit, [0]).start()
+server.serve_forever()
+"#;
+
+#[test]
+fn the_trace_that_brings_a_service_down_for_good_is_kept() {
+    let project = Project::empty();
+    let limit = json!([{"name": "limit", "in": "query", "schema": {"type": "integer"}}]);
+    let paths = json!({"/rows": {"get": {"operationId": "rows", "parameters": limit, "responses": {"200": {}}}}});
+    project.write("api.json", &json!({"openapi": "3.1.0", "paths": paths}).to_string());
+    let start = || {
+        let mut child = Command::new("python3").args(["-c", FRAGILE]).stdout(Stdio::piped()).spawn().unwrap();
+        let port = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let target = format!("base_url = 'http://127.0.0.1:{port}'\nopenapi = 'api.json'\nready_within = '1s'");
+        project.write("tlafuzz.toml", &format!("[target]\n{target}"));
+        child
+    };
+    let mut service = start();
+    let ran = project.fuzz("--max-requests 1000").exits(3).says("the target stopped responding at rows");
+    assert_eq!(ran.says("tlafuzz replay -c tlafuzz.toml out/outage.json").mentions("network failure"), 0);
+    assert_eq!(service.wait().unwrap().code(), Some(1));
+    let mut service = start();
+    project.run("replay out/outage.json").exits(3);
+    assert_eq!(service.wait().unwrap().code(), Some(1));
 }

@@ -105,7 +105,9 @@ impl Handle {
     /// Whether a target that someone else runs was away for the last step. It is back by now.
     pub fn has_lost_target(&mut self) -> Result<bool> {
         let is_unreachable = |exchange: &Exchange| matches!(exchange.reply, Err(TransportError::Unreachable(_)));
-        let was_away = !self.starts_target() && self.client.exchanges.iter().any(is_unreachable);
+        // A request that was cut off first may be what brought it down.
+        let first_cut_off = self.client.exchanges.iter().find(|it| it.is_cut_off());
+        let was_away = !self.starts_target() && first_cut_off.is_some_and(is_unreachable);
         if was_away {
             self.wait_for_return()?;
         }
