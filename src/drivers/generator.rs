@@ -39,6 +39,11 @@ pub trait Generator: Send + Sync {
         Vec::new()
     }
 
+    /// Where a step has an id that was made up and names no entity: the path as far as that.
+    fn unknown_id(&self, _step: &Step) -> Option<&str> {
+        None
+    }
+
     /// Each read of what is there.
     fn reads(&self, _actor: Option<&str>, _inventory: &Inventory) -> Trace {
         Trace::new()

@@ -9,11 +9,19 @@ use sha2::{Digest, Sha256};
 use crate::config::Renames;
 use crate::trace::Kind;
 
+pub const NUL: &str = "a NUL character";
+pub const EXTREME_DATE: &str = "a date at the end of the calendar";
+pub const LARGE_NUMBER: &str = "a very large number";
+/// The inputs that name a server error's cause by themselves.
+pub const SPECIFIC_INPUTS: [&str; 3] = [NUL, EXTREME_DATE, LARGE_NUMBER];
+
 pub enum Cause<'a> {
     /// A step fails in this way, after a shortest trace that takes these moves.
     Step { kind: Kind, action: &'a str, detail: &'a str, guard: Vec<&'a str>, moves: &'a BTreeSet<&'a str> },
     /// A server error with this id says these words.
     Worded(&'a str, &'a BTreeSet<String>),
+    /// A server error with this worded id needs this one of the specific inputs.
+    Triggered(&'a str, &'a str),
     /// These actions overlapped. They are sorted.
     Race(&'a [Arc<str>]),
     /// A restart lost this action's write.
@@ -38,6 +46,7 @@ impl Cause<'_> {
             }
             Self::Worded(id, words) if words.is_empty() => return (*id).to_owned(),
             Self::Worded(id, words) => (format!("worded {id}"), words.iter().map(String::as_str).collect()),
+            Self::Triggered(id, input) => (format!("triggered {id}"), vec![*input]),
             Self::Race(actions) => ("race".to_owned(), actions.iter().map(|action| &**action).collect()),
             Self::LostWrite(action) => ("restart".to_owned(), vec![*action]),
             Self::LateCrash(ending) => ("late crash".to_owned(), vec![*ending]),

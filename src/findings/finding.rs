@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cause::Cause;
+use super::cause::{Cause, SPECIFIC_INPUTS};
 use super::explanation::Account;
 use super::{suggestion, wording};
 use crate::model::is_within;
@@ -217,7 +217,12 @@ impl Finding {
         // Before minor version 4 of a summary, a server error went by the id of its family.
         let is_bare = self.kind == Kind::ErrorResponse && self.status >= Some(500) && self.grouping.family.is_none();
         let worded = is_bare.then(|| Cause::Worded(&self.id, &wording(&self.response, self.args.values())).id());
-        let shared = self.grouping.shared.iter().filter(|it| it.is_telling).map(|it| it.id.clone());
-        [self.id.clone()].into_iter().chain(worded).chain(shared).chain(self.grouping.trigger.clone())
+        let input = self.trigger.as_deref().filter(|it| SPECIFIC_INPUTS.contains(it) && self.grouping.family.is_some());
+        let shared = self.grouping.shared.as_ref().filter(|it| it.is_telling).map(|it| &it.id);
+        // Nor did it say which input it needs.
+        let bare = worded.iter().chain(shared.filter(|_| is_bare));
+        let triggered = Vec::from_iter(bare.flat_map(|id| SPECIFIC_INPUTS.map(|it| Cause::Triggered(id, it).id())));
+        let shared = shared.map(|id| input.map_or_else(|| id.clone(), |input| Cause::Triggered(id, input).id()));
+        [self.id.clone()].into_iter().chain(worded).chain(triggered).chain(shared).chain(self.grouping.trigger.clone())
     }
 }

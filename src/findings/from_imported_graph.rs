@@ -23,7 +23,7 @@ pub fn findings(graph: &Graph, settings: &DetectSettings) -> Vec<Finding> {
                 let states = path.iter().map(|index| queries.edge(*index).from).chain([edge.from]);
                 let detail = status.map(|status| status.to_string()).unwrap_or_default();
                 let message = match status {
-                    Some(status) => format!("{action}: the API answered {status}"),
+                    Some(status) => format!("{action}: the API returned {status}"),
                     None => format!("{action}: the response took {taken} ms"),
                 };
                 Finding {

@@ -11,7 +11,7 @@ mod shared_causes;
 pub mod suggestion;
 mod waivers;
 
-pub use cause::Cause;
+pub use cause::{Cause, EXTREME_DATE, LARGE_NUMBER, NUL, SPECIFIC_INPUTS};
 pub use explanation::{Account, AccountStep, InHistory, Order, Overlap};
 pub use finding::{Case, Finding, Grouping, SharedCause, Way};
 pub use graph_shape::Structure;

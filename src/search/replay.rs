@@ -247,7 +247,7 @@ impl<'a> Replayer<'a> {
         // Only a reproducer has been shrunk, so another trace's unusual values may have nothing to do with the failure.
         let trigger = trigger_of(setup, run, failure, named.is_none());
         let grouping = Grouping { ways: Vec::new(), ..grouping(setup, run, &symptom, &id, false, trigger.as_ref()) };
-        let id = if named == Some(&id) { id } else { symptom.worded(&id) };
+        let id = if named == Some(&id) { id } else { symptom.member_id(&id, trigger.as_ref()) };
 
         let mut finding = Finding {
             id,

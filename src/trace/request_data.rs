@@ -125,7 +125,10 @@ fn smaller(value: &Json) -> Vec<Json> {
             .map(Json::Array)
             .collect(),
         Json::Array(items) if !items.is_empty() => items.chunks(items.len().div_ceil(2)).map(Json::from).collect(),
+        // The sign alone may be what fails.
+        Json::Number(number) if is_large_number(value) && number.as_f64() < Some(0.0) => vec![1.into(), (-1).into()],
         Json::Number(number) if is_large_number(value) || number.as_f64() < Some(0.0) => vec![1.into()],
+        Json::String(text) if is_large_number(value) && text.starts_with('-') => vec!["1".into(), "-1".into()],
         Json::String(_) if is_large_number(value) => vec!["1".into()],
         Json::String(text) => {
             let plain = text.replace(|it: char| is_special(it) || !it.is_ascii(), "");

@@ -29,7 +29,7 @@ pub fn explain(setup: &Setup, guards: &Mutex<Guards>, confirmed: &Confirmed, id:
     let trigger = trigger_of(setup, run, &run.failures[0], is_unshrunk);
     let grouping = grouping(setup, run, symptom, &id, is_unshrunk, trigger.as_ref());
     // Words that never came again may be new each time.
-    let id = if rate.failed == 0 && rate.tried > 0 { id } else { symptom.worded(&id) };
+    let id = if rate.failed == 0 && rate.tried > 0 { id } else { symptom.member_id(&id, trigger.as_ref()) };
     let finding = Finding {
         id,
         severity,
@@ -216,8 +216,8 @@ pub fn account(setup: &Setup, guards: &Mutex<Guards>, run: &Run, failure: &Failu
         (Kind::Crash | Kind::Timeout, _) if run.is_schedule() => ("an answer".to_owned(), failure.message.clone()),
         (Kind::AcceptedButForbidden, _) => (format!("a refusal{}", because(setup, guards, run, failure)?), answer),
         _ if let Some(blame) = failure.blame() => match blame.anomaly.missed_step() {
-            Some(step) => (format!("an answer that takes account of step {}", step + 1), answer),
-            None => ("an answer that some order of the requests gives".to_owned(), answer),
+            Some(step) => (format!("a response that takes account of step {}", step + 1), answer),
+            None => ("a response that some order of the requests gives".to_owned(), answer),
         },
         _ if run.is_outage(failure) => {
             ("members that keep running, and serve again".to_owned(), failure.message.clone())
@@ -284,7 +284,7 @@ fn expectation(failure: &Failure) -> Option<&'static str> {
         Kind::SchemaMismatch => "a response that fits the document's schema",
         Kind::AuthenticationFailure => "credentials to be required, and valid ones accepted",
         Kind::ValidationError => "valid data to be accepted, and invalid data rejected",
-        Kind::BehaviourChange => "the old version's answer",
+        Kind::BehaviourChange => "the old version's response",
         Kind::InconsistentState => "the same result as before",
         Kind::SlowTransition => "a response within the threshold",
         Kind::ErrorResponse if !failure.is_critical() => "a success, or a refusal that the document lists",

@@ -38,7 +38,7 @@ pub fn grouping(
         return Grouping { shared, ..Grouping::default() };
     }
     let disturbances = (0..=failure.at).rev().filter_map(|index| disturbance_at(run, index));
-    let own = std::iter::once(sequential_way(setup, run, failure, symptom));
+    let own = std::iter::once(sequential_way(setup, run, failure, symptom, trigger));
     let mut ways = match (failure.violation.is_some(), is_unshrunk) {
         (false, _) => Vec::from_iter(own),
         // Its id goes by the last race, if it has one.
@@ -80,7 +80,7 @@ fn disturbance_at(run: &Run, index: usize) -> Option<Way> {
     Some(Way { symptom: symptom.to_owned(), needs: actions.iter().map(ToString::to_string).collect() })
 }
 
-fn sequential_way(setup: &Setup, run: &Run, failure: &Failure, symptom: &Symptom) -> Way {
+fn sequential_way(setup: &Setup, run: &Run, failure: &Failure, symptom: &Symptom, trigger: Option<&Trigger>) -> Way {
     // Which user or order it is makes no difference, and which amount or role may.
     let is_renamable = |arg: &Json| {
         setup.model().is_none_or(|model| {
@@ -91,10 +91,8 @@ fn sequential_way(setup: &Setup, run: &Run, failure: &Failure, symptom: &Symptom
     let moves = (0..failure.at).filter(|index| run.moved(*index)).map(|index| text(&run.records[index].step));
     let record = &run.records[failure.at];
     let looks = [symptom.id(&setup.config.detect.renamed, []), text(&record.step), gist(record).join(" ")];
-    Way {
-        symptom: Cause::Shared(failure.kind, &looks.each_ref().map(String::as_str)).id(),
-        needs: moves.sorted().collect(),
-    }
+    let looks = Vec::from_iter(looks.iter().map(String::as_str).chain(trigger.and_then(Trigger::specific_input)));
+    Way { symptom: Cause::Shared(failure.kind, &looks).id(), needs: moves.sorted().collect() }
 }
 
 fn shared_cause(renames: &Renames, run: &Run, failure: &Failure, symptom: &Symptom) -> Option<SharedCause> {

@@ -7,6 +7,7 @@ use base::error::Result;
 use base::threads::lock;
 
 use super::false_guards::Guards;
+use super::trigger::{Trigger, trigger_in};
 use crate::config::Renames;
 use crate::findings::{Cause, wording};
 use crate::model::StateRef;
@@ -23,6 +24,8 @@ pub struct Symptom {
     detail: String,
     /// The words of an error response that do not come from the request.
     wording: BTreeSet<String>,
+    /// In the request of a server error. It may be the cause, where a known error has the same words.
+    specific_input: Option<&'static str>,
     /// What disabled the step, if the model forbade it.
     pub guard: Option<BTreeSet<String>>,
     /// A law found that a restart undid a write.
@@ -48,8 +51,11 @@ impl Symptom {
             }
             _ => None,
         };
+        let is_server_error = kind == Kind::ErrorResponse && failure.is_critical();
+        let step = failure.aside.as_ref().map_or(&record.step, |aside| &aside.step);
         Ok(Self {
             kind,
+            specific_input: if is_server_error { trigger_in(step).and_then(|it| it.specific_input()) } else { None },
             action: match run.last_race(failure.at) {
                 Some(race) if kind == Kind::NotLinearizable => run.racers(race).join(" ").into(),
                 _ if is_lost || run.is_outage(failure) => "".into(),
@@ -67,7 +73,7 @@ impl Symptom {
             },
             guard,
             is_lost_write: failure.law.as_ref().is_some_and(|it| it.law.span == Span::Restart),
-            is_server_error: kind == Kind::ErrorResponse && failure.is_critical(),
+            is_server_error,
         })
     }
 
@@ -102,6 +108,15 @@ impl Symptom {
     /// Tells a server error from the others that have this `id`, which is that of their family.
     pub fn worded(&self, id: &str) -> String {
         if self.is_server_error { Cause::Worded(id, &self.wording).id() } else { id.to_owned() }
+    }
+
+    /// The same, and by the input that it needs, since many services say the same whatever has gone wrong.
+    pub fn member_id(&self, id: &str, trigger: Option<&Trigger>) -> String {
+        let worded = self.worded(id);
+        match trigger.and_then(Trigger::specific_input) {
+            Some(input) if self.is_server_error => Cause::Triggered(&worded, input).id(),
+            _ => worded,
+        }
     }
 
     /// The id of the cause: this symptom, after a shortest trace that takes these moves.

@@ -6,6 +6,7 @@
 use itertools::Itertools;
 
 use crate::api::{is_marker, is_moment, scalars};
+use crate::findings::{EXTREME_DATE, LARGE_NUMBER, NUL, SPECIFIC_INPUTS};
 use crate::oracle::Run;
 use crate::run::Setup;
 use crate::trace::{Failure, Json, Kind, Step, is_large_number, is_special};
@@ -17,9 +18,19 @@ pub struct Trigger {
     pub is_specific: bool,
 }
 
+impl Trigger {
+    fn of_input(name: &str) -> Self {
+        Self { name: name.to_owned(), is_specific: SPECIFIC_INPUTS.contains(&name) }
+    }
+
+    /// What tells a server error from others of its operation that say the same.
+    pub fn specific_input(&self) -> Option<&'static str> {
+        SPECIFIC_INPUTS.into_iter().find(|it| *it == self.name)
+    }
+}
+
 struct Unusual {
     name: &'static str,
-    is_specific: bool,
     test: fn(&Json) -> bool,
 }
 
@@ -29,17 +40,16 @@ fn has(value: &Json, test: impl Fn(&str) -> bool) -> bool {
 
 /// The first that fits a request is its trigger.
 const UNUSUAL: [Unusual; 7] = [
-    Unusual { name: "a NUL character", is_specific: true, test: |it| has(it, |text| text.contains('\0')) },
+    Unusual { name: NUL, test: |it| has(it, |text| text.contains('\0')) },
     Unusual {
-        name: "a date at the end of the calendar",
-        is_specific: true,
+        name: EXTREME_DATE,
         test: |it| is_moment(it) && has(it, |text| text.starts_with("0001-") || text.starts_with("9999-")),
     },
-    Unusual { name: "a very large number", is_specific: true, test: is_large_number },
-    Unusual { name: "a very long text", is_specific: false, test: |it| has(it, |text| text.len() > 255) },
-    Unusual { name: "text that is not ASCII", is_specific: false, test: |it| has(it, |text| !text.is_ascii()) },
-    Unusual { name: "special characters", is_specific: false, test: |it| has(it, |text| text.contains(is_special)) },
-    Unusual { name: "a negative number", is_specific: false, test: |it| it.as_f64().is_some_and(|it| it < 0.0) },
+    Unusual { name: LARGE_NUMBER, test: is_large_number },
+    Unusual { name: "a very long text", test: |it| has(it, |text| text.len() > 255) },
+    Unusual { name: "text that is not ASCII", test: |it| has(it, |text| !text.is_ascii()) },
+    Unusual { name: "special characters", test: |it| has(it, |text| text.contains(is_special)) },
+    Unusual { name: "a negative number", test: |it| it.as_f64().is_some_and(|it| it < 0.0) },
 ];
 
 pub fn trigger_of(setup: &Setup, run: &Run, failure: &Failure, is_unshrunk: bool) -> Option<Trigger> {
@@ -59,7 +69,8 @@ pub fn trigger_of(setup: &Setup, run: &Run, failure: &Failure, is_unshrunk: bool
             (None, true) => trigger_in(step).filter(|_| step.is_odd() || step.is_invalid()),
             (None, false) => {
                 let earlier = run.records[..failure.at].iter().rev().filter(|it| it.has_written()).map(|it| &it.step);
-                [step].into_iter().chain(earlier).find_map(trigger_in).or_else(|| field_in(setup, step))
+                let unusual = [step].into_iter().chain(earlier).find_map(trigger_in);
+                unusual.or_else(|| field_in(setup, step)).or_else(|| unknown_id_in(setup, step))
             }
         },
         _ => None,
@@ -76,21 +87,26 @@ fn field_in(setup: &Setup, step: &Step) -> Option<Trigger> {
     Some(Trigger { name: format!("the field `{name}`"), is_specific: false })
 }
 
-fn trigger_in(step: &Step) -> Option<Trigger> {
+/// The operations under one path look its id up in the same way.
+fn unknown_id_in(setup: &Setup, step: &Step) -> Option<Trigger> {
+    let path = setup.catalog.generator()?.unknown_id(step)?;
+    Some(Trigger { name: format!("an unknown id in `{path}`"), is_specific: false })
+}
+
+pub fn trigger_in(step: &Step) -> Option<Trigger> {
     let input = step.input.as_deref()?;
     // The place of an id holds a stand-in, which is never sent.
     let in_path = input.path.iter().filter(|(name, _)| !step.args.contains_key(*name)).map(|(_, value)| value);
     let values = input.values().skip(input.path.len()).chain(in_path).flat_map(|it| scalars(it, usize::MAX));
     let values = Vec::from_iter(values.map(|(_, value)| value));
     let unusual = UNUSUAL.iter().find(|it| values.iter().any(|value| (it.test)(value)));
-    let (name, is_specific) = match (unusual, input.invalid.as_deref()) {
-        (Some(unusual), _) => (unusual.name, unusual.is_specific),
-        (None, Some(how)) if how.contains(": required") || how.ends_with(": left out") => ("a missing field", false),
-        (None, Some(how)) if how.ends_with(": null") => ("null", false),
-        (None, Some(_)) => ("a value that its schema does not allow", false),
+    Some(Trigger::of_input(match (unusual, input.invalid.as_deref()) {
+        (Some(unusual), _) => unusual.name,
+        (None, Some(how)) if how.contains(": required") || how.ends_with(": left out") => "a missing field",
+        (None, Some(how)) if how.ends_with(": null") => "null",
+        (None, Some(_)) => "a value that its schema does not allow",
         (None, None) => return None,
-    };
-    Some(Trigger { name: name.to_owned(), is_specific })
+    }))
 }
 
 #[cfg(test)]

@@ -169,6 +169,53 @@ fn one_trigger_is_one_finding_whose_id_depends_on_neither_seed_nor_filter() {
 }
 
 #[test]
+fn a_known_trigger_does_not_hide_another_error_with_the_same_response() {
+    let offset = |query: &str| query.strip_prefix("?offset=").and_then(|it| it.parse::<f64>().ok()).unwrap_or(0.0);
+    let (_server, project) = lists(move |_, query| if offset(query) >= 9e18 { 500 } else { 200 });
+    let known = project.fuzz("--max-requests 400 --include l1").exits(1).summary.to_string();
+    let (_server, project) = lists(move |_, query| if (0.0..9e18).contains(&offset(query)) { 200 } else { 500 });
+    project.write("baseline.json", &known);
+    for seed in 1..4 {
+        let flags = format!("fuzz --seed {seed} --max-requests 400 --include l1 --baseline baseline.json");
+        let ran = project.campaign(&flags).exits(1);
+        let errors = ran.findings().iter().filter(|it| it["kind"] == "error_response");
+        let seen = Vec::from_iter(errors.map(|it| json!([it["trigger"], it["in_baseline"] == true])));
+        assert_eq!(seen, [json!(["a negative number", false]), json!(["a very large number", true])], "{}", ran.output);
+    }
+}
+
+#[test]
+fn a_baseline_from_before_triggers_covers_an_error_that_has_one() {
+    let (_server, project) = lists(|_, query| if query.len() > 20 && !query.contains('-') { 500 } else { 200 });
+    let mut summary = project.fuzz("--max-requests 400 --include l1").exits(1).says("a very large number").summary;
+    let mut old = summary["findings"][0]["members"][0].clone();
+    old["id"] = old["grouping"]["family"].clone();
+    old["grouping"] = json!({});
+    summary["findings"] = json!([old]);
+    project.write("baseline.json", &summary.to_string());
+    project.fuzz("--max-requests 400 --include l1 --baseline baseline.json").exits(0);
+}
+
+#[test]
+fn an_id_that_crashes_each_operation_under_its_path_is_one_finding() {
+    let server = Server::start(|request| match request.line.split('/').nth(2).map(str::parse::<u32>) {
+        Some(Ok(_)) => Response::status(404),
+        _ => Response::status(500),
+    });
+    let id =
+        json!([{"name": "id", "in": "path", "required": true, "schema": {"type": "string", "pattern": "^[a-z]{8}$"}}]);
+    let item = json!({"parameters": id, "get": {"responses": {"200": {}, "4XX": {}}}});
+    let paths = json!({"/keys/{id}": item, "/keys/{id}/owner": item, "/locks/{id}": item});
+    let project = Project::empty();
+    project.write("api.json", &json!({"openapi": "3.1.0", "paths": paths}).to_string());
+    project.write("tlafuzz.toml", &format!("[target]\nbase_url = '{}'\nopenapi = 'api.json'\n", server.url));
+    let ran = project.fuzz("--max-requests 100").exits(1);
+    let mut seen = Vec::from_iter(ran.findings().iter().map(|it| it["trigger"].as_str()).zip(sizes(&ran)));
+    seen.sort();
+    assert_eq!(seen, [(Some("an unknown id in `/keys/{id}`"), 2), (Some("an unknown id in `/locks/{id}`"), 1)]);
+}
+
+#[test]
 fn open_operations_have_one_cause_only_while_none_checks_credentials() {
     for (first_checked, wanted) in [(4, vec![4]), (2, vec![1, 1])] {
         let (_server, project) = lists(move |number, _| if (first_checked..4).contains(&number) { 401 } else { 200 });

@@ -38,6 +38,13 @@ impl Generator for ApiMap {
         values.filter_map(|(pointer, value)| Some((name(&pointer)?, value.clone()))).collect()
     }
 
+    fn unknown_id(&self, step: &Step) -> Option<&str> {
+        let (operation, role) = self.operation(self.place(&step.action)?);
+        let is_made_up = |param: &&String| !step.args.contains_key(*param) && !self.is_given(operation, param);
+        let placeholder = format!("{{{}}}", role.needs.last().map(|need| role.param(need)).filter(is_made_up)?);
+        Some(&operation.path[..operation.path.find(&placeholder)? + placeholder.len()])
+    }
+
     fn objection(&self, step: &Step) -> Option<String> {
         let action = &step.action;
         match (&step.input, self.place(action)) {
