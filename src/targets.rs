@@ -44,15 +44,15 @@ impl Setup {
                 Error::input("tlafuzz has to start the members of a cluster itself").fix("leave out --base-url")
             );
         }
+        if choice.is_unwanted {
+            return Err(Error::input("a cluster is tested against its model").fix("use `tlafuzz fuzz`, with the model"));
+        }
         config.detect.leave_shapes_to_a_model();
         let (config, shared) = (Arc::new(config), Arc::new(shared));
         let (states @ StateSource::Model(_), steps) = state_source(&config, choice, &shared.stop)? else {
             return Err(Error::input("a cluster needs a model that checks its responses")
                 .fix("set `model.spec` to a model of one node. `tlafuzz learn` can write one, from a config with no [cluster]"));
         };
-        if choice.is_unwanted {
-            return Err(Error::input("a cluster is tested against its model").fix("use `tlafuzz fuzz`, with the model"));
-        }
         let usage = Arc::new(ApiUsage::new(config.clone(), None, StepsAre::Actions));
         let service = HttpTarget { usage, shared: shared.clone(), opened: Mutex::default(), has_model: true };
         Ok(Self {

@@ -25,7 +25,7 @@ pub struct Options {
 
 pub fn run(Options { versions, config, campaign }: &Options) -> Result<Exit> {
     if campaign.search.disturbances.concurrency > Some(1) {
-        return Err(Error::input("requests that overlap have no one right answer to compare")
+        return Err(Error::input("requests that overlap have no single correct response to compare")
             .fix("leave out --concurrency, and look for races with `tlafuzz explore`"));
     }
     let (old, caller) = (versions.load(config)?, Caller { stop: Stop::on_signals()?, ..Caller::default() });

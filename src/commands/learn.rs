@@ -243,6 +243,6 @@ fn say_what_is_next(options: &Options, origin: &Origin, summary: &Summary) {
     say(format!("       tlafuzz fuzz -c {} --time 1m --corpus corpus", path(CONFIG)));
     say(format!("  4. In CI:\n       tlafuzz replay -c {} corpus", path(CONFIG)));
     if summary.failing().next().is_some() {
-        say("  Those runs may meet the findings above too. Once they are fixed, learn again.");
+        say("  Those runs may report the findings above too. Once they are fixed, learn again.");
     }
 }

@@ -83,7 +83,7 @@ impl Waits {
         if is_too_long {
             let wait = format_duration(Duration::from_secs(wait.as_secs().max(1)));
             let message =
-                format!("the target answers {status} and asks to wait {wait}, which would take most of the run");
+                format!("the target returns {status} and asks to wait {wait}, which would take most of the run");
             return Err(Error::unusable(message).fix("set `target.rate` below its limit, or give a longer --time"));
         }
         state.not_before = state.not_before.max(Instant::now().checked_add(wait));

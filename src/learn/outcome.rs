@@ -66,7 +66,7 @@ impl Learnt {
         let guards = match (conditional.len(), inexact.is_empty()) {
             (0, _) => "No condition was found, other than that an entity exists.".to_owned(),
             (count, true) => {
-                format!("{count} of the actions have conditions, which explain every refusal that was met.")
+                format!("{count} of the actions have conditions, which explain every refusal that was seen.")
             }
             (count, false) => format!("{count} of the actions have conditions."),
         };

@@ -97,13 +97,13 @@ impl HistoryJudge {
         let missed = anomaly.missed_step().map(|index| format!("step {}, {}", index + 1, run.records[index].step));
         let (step, missed, cause) = (&record.step, missed.unwrap_or_default(), &violation.message);
         let (action, message) = match anomaly {
-            Anomaly::Stale(_) => (&step.action, format!("{step} gave a stale answer, from before {missed}: {cause}")),
+            Anomaly::Stale(_) => (&step.action, format!("{step} gave a stale response, from before {missed}: {cause}")),
             Anomaly::Lost(write) => (
                 &run.records[write].step.action,
                 format!("an acknowledged write is missing after the cluster has healed, that of {missed}: {cause}"),
             ),
             Anomaly::Unexplained => {
-                (&step.action, format!("no order of the requests explains the answer to {step}: {cause}"))
+                (&step.action, format!("no order of the requests explains the response to {step}: {cause}"))
             }
         };
         let (blame, operator) = (Some(Blame { at, action: action.clone(), anomaly }), Some(anomaly.name().to_owned()));

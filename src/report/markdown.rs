@@ -45,7 +45,7 @@ fn finding(Entry { finding, account, replay, .. }: &Entry, summary: &Summary) ->
     let place = if finding.action.is_empty() { String::new() } else { format!(" in {}", code(&finding.action)) };
     let (severity, kind, id, times) =
         (finding.severity, finding.kind, code(&finding.id), counted(finding.count, "time"));
-    let mut lines = vec![format!("- {emphasis}{severity} {kind}{emphasis}{place}, met {times} ({id})")];
+    let mut lines = vec![format!("- {emphasis}{severity} {kind}{emphasis}{place}, seen {times} ({id})")];
     lines.push(code(&finding.message));
     lines.extend(account.as_ref().map(|account| format!("steps: {}", code(&account.steps_text()))));
     lines.extend(standing(finding).iter().map(|note| code(note)));

@@ -297,7 +297,7 @@ pub fn findings_table(summary: &Summary) -> String {
         let style = if finding.fails(summary.fail_on) { RED } else { DIM };
         let notes = standing(finding).iter().map(|note| format!(", {note}")).collect::<String>();
         let about = format!(
-            "{} ({}, met {}{notes})",
+            "{} ({}, seen {}{notes})",
             if finding.kind.is_structural() { clip(&finding.message, 100) } else { actions_of(finding) },
             counted(finding.steps as u64, "step"),
             counted(finding.count, "time")

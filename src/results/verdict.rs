@@ -200,8 +200,9 @@ impl Display for Reason {
                 counted(*responses, "response")
             ),
             Self::FailedLogin(cause) => out.write_str(cause),
-            Self::FrontPage => out
-                .write_str("a web page answers in the place of the operations: check the base URL and the credentials"),
+            Self::FrontPage => {
+                out.write_str("the operations return a web page: check the base URL and the credentials")
+            }
             Self::IdleNodes(action) => {
                 write!(out, "no `{action}` step could be taken: check `send` and `timers` in the nodes' answers")
             }

@@ -72,7 +72,7 @@ impl<'a> Runner<'a> {
                 if !is_settled {
                     run.failures.retain(|failure| Some(failure.at) != mishap);
                     run.ending =
-                        Some(Ending::Inconclusive("requests got no answer, each time at another step".to_owned()));
+                        Some(Ending::Inconclusive("requests got no response, each time at another step".to_owned()));
                 }
                 self.late_crash = late_crash;
                 return Ok(run);

@@ -52,7 +52,7 @@ impl Kind {
             Self::PropertyViolation => "The API took a step that a property of the spec rules out.",
             Self::NotLinearizable => "No order of the requests that overlapped explains their responses.",
             Self::LawViolation => "Two responses violate a law that nearly any API obeys.",
-            Self::BehaviourChange => "The new version answers the same steps differently from the old one.",
+            Self::BehaviourChange => "The new version responds to the same steps differently from the old one.",
             Self::ErrorResponse => "A request got a server error, or a refusal that the document does not list.",
             Self::UnexpectedResponse => "A response is neither a success nor a refusal, or is incomplete.",
             Self::Timeout => "A request got no complete response in time.",

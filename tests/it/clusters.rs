@@ -29,7 +29,7 @@ fn finds_stale_reads(example: &str, config: &str, variable: &str, value: &str) {
 
     let project = project.with_env(variable, value);
     let ran = project.fuzz(&format!("{config} --faults --max-requests 2000 --max-findings 1")).exits(1);
-    let ran = ran.says("gave a stale answer").says("client 1");
+    let ran = ran.says("gave a stale response").says("client 1");
     assert!(ran.count("/findings/0/steps") <= 6 && !ran.output.contains("***"), "{}", ran.output);
     project.run(&format!("replay {config} out/findings")).exits(1).says(ran.findings()[0]["id"].as_str().unwrap());
     project.with_env(variable, "").run(&format!("replay {config} out/findings")).exits(0).says("1 passed");
@@ -49,7 +49,7 @@ fn consul_is_linearizable_unless_its_reads_are_stale() {
 fn a_leader_that_resumes_and_answers_by_its_old_lease_is_found_with_the_pause_in_its_reproducer() {
     let project = replicas::project("tick-lease");
     let ran = project.fuzz("--faults=pause --max-requests 5000 --max-findings 1").finds_only("not_linearizable", "Get");
-    let ran = ran.says("pause(").says("▒ paused").says("gave a stale answer");
+    let ran = ran.says("pause(").says("▒ paused").says("gave a stale response");
     assert!(ran.count("/findings/0/steps") <= 8, "{}", ran.output);
     let page = project.read("out/report.html");
     assert!(page.contains("Timeline of the clients and the members") && page.contains(">paused</text>"));

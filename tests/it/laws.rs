@@ -99,7 +99,7 @@ fn explore_shows_both_responses_with_the_field_marked_and_stores_no_credentials(
     let project = service.project(RESET).with_env("ANN", "key-of-ann-41f7");
     let ran = first_finding(&project, "explore")
         .exits(1)
-        .says("the write's reply: PATCH")
+        .says("the write's response: PATCH")
         .says("the next read: GET")
         .says("^^^^^^^^");
     let ran = ran.says("-H 'x-key: '\"$ANN\" --other-user 'x-key: '\"${OTHER_USER_X_KEY:?}\"");

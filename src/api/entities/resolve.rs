@@ -21,7 +21,7 @@ impl Inventory {
                 Referent::Answer { operation, pointer } => {
                     let value = self
                         .value_in(operation, pointer)
-                        .ok_or_else(|| format!("{operation} has not answered with {pointer}"))?;
+                        .ok_or_else(|| format!("{operation} has not returned {pointer}"))?;
                     put_at(input, arg, |_| &value)
                         .into_iter()
                         .for_each(|pointer| origins.set_at(pointer, Origin::Answer));

@@ -66,7 +66,7 @@ impl Draft {
                         Rule { refusals: vec![0; guard.len()], guard, may_refuse: true, ..rules[action].clone() };
                 }
                 Retreat::LeftOut => {
-                    _ = unfit.insert(action, "its answers follow no rule that the model can state".to_owned())
+                    _ = unfit.insert(action, "its responses follow no rule that the model can state".to_owned())
                 }
             }
         }
@@ -171,11 +171,13 @@ fn without_premises(rule: &Rule, draft: &Draft) -> Vec<Test> {
 
 fn remarks(facts: &Facts, action: usize) -> Vec<String> {
     let remark = |(_, trouble): &(usize, Trouble)| match trouble {
-        Trouble::Failed => Some("It has failed, as with a 5xx. Nothing was learnt from those cases.".to_owned()),
+        Trouble::Failed => Some("It has failed, as with a 5xx. Nothing was learned from those cases.".to_owned()),
         Trouble::Broke("access") => {
-            Some("It has violated the law `access`. Those cases were learnt as refusals.".to_owned())
+            Some("It has violated the law `access`. Those cases were learned as refusals.".to_owned())
         }
-        Trouble::Broke(law) => Some(format!("It has violated the law `{law}`. No effect was learnt from those cases.")),
+        Trouble::Broke(law) => {
+            Some(format!("It has violated the law `{law}`. No effect was learned from those cases."))
+        }
         Trouble::Aliased => None,
     };
     facts.troubles.iter().filter(|(own, _)| *own == action).filter_map(remark).collect()

@@ -273,7 +273,7 @@ async fn fetch(url: &Url, ca_file: Option<&Path>) -> Result<String> {
     let client = builder.timeout(FETCH_TIMEOUT).build().map_err(failed)?;
     let mut response = client.get(url.clone()).send().await.map_err(failed)?;
     if !response.status().is_success() {
-        let error = Error::input(said(format!("the answer was {}", response.status())));
+        let error = Error::input(said(format!("the server returned {}", response.status())));
         return Err(error.fix("give the document's final address, or save it and give the file"));
     }
     let mut bytes = Vec::new();

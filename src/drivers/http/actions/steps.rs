@@ -59,7 +59,7 @@ impl HttpDriver {
     fn goes_on(&mut self, inventory: &mut Inventory, call: &mut HttpCall, admitted: Option<&Admitted>) -> Result<bool> {
         let is_old = self.follow(inventory, call, admitted)? == Some(Ownership::Old);
         if is_old {
-            self.end(format!("{} answered with an entity that was there before", call.step.action));
+            self.end(format!("{} returned an entity that already existed", call.step.action));
         }
         Ok(!is_old)
     }
