@@ -25,6 +25,8 @@ pub struct Observations {
     pub clear_by_null: HashSet<usize>,
     /// By resource: the fields in which a write has been refused the key of a deleted entity.
     pub checked_references: HashSet<(usize, String)>,
+    /// By resource: the fields that have differed between two sequential runs of the same steps.
+    pub unsteady: HashSet<(usize, String)>,
     /// How often each experiment has been due.
     pub experiments: HashMap<u64, u32>,
     /// The resources of which a new entity has been waited for, and has not come.

@@ -31,6 +31,9 @@ pub struct Store {
     ghosts: BTreeMap<u64, Row>,
     /// Each write that was carried out, with its row's id.
     pub writes: Vec<(String, u64)>,
+    /// For each trace to come: whether a background job gives every row a star, along with any PATCH.
+    pub jobs: Vec<bool>,
+    has_job: bool,
 }
 
 pub struct Notes {
@@ -115,6 +118,11 @@ impl Store {
         let header = |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok());
         let (bug, method, parts) =
             (self.bug, request.method.as_str(), Vec::from_iter(request.url.path().split('/').skip(1)));
+        if parts[0] == "reset" {
+            self.has_job = !self.jobs.is_empty() && self.jobs.remove(0);
+        } else if self.has_job && method == "PATCH" {
+            self.rows.values_mut().for_each(|row| row.fields["stars"] = 1.into());
+        }
         if parts[0] != "folders" {
             self.rows.retain(|_, _| parts[0] != "reset");
             self.ghosts.retain(|_, _| parts[0] != "reset");

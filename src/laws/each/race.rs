@@ -85,9 +85,13 @@ impl Law for Race {
             let once = replay()?;
             let mut steady = Vec::from_iter(differences(raced, &once).into_iter().cloned());
             if !steady.is_empty() {
-                // What differs between two runs of one order is no sign of a race.
+                // What differs between two runs of one order is no sign of a race. A job that runs now and then
+                // seldom shows in this very pair, so its field is remembered.
                 let twice = replay()?;
-                steady.retain(|about| !differences(&once, &twice).contains(&about));
+                let noise = differences(&once, &twice);
+                let unsteady = &mut api.observations().unsteady;
+                unsteady.extend(noise.iter().filter_map(|about| once.field(about)).cloned());
+                steady.retain(|it| !noise.contains(&it) && once.field(it).is_none_or(|it| !unsteady.contains(it)));
             }
             if steady.is_empty() {
                 return None;
@@ -108,9 +112,17 @@ struct RaceResult {
     observations: BTreeMap<String, Observation>,
 }
 
+impl RaceResult {
+    fn field(&self, about: &str) -> Option<&(usize, String)> {
+        self.observations.get(about)?.field.as_ref()
+    }
+}
+
 #[derive(Clone)]
 struct Observation {
     value: String,
+    /// With its resource, if it is an entity's field.
+    field: Option<(usize, String)>,
     exhibit: Exhibit,
     /// It is how a request was answered.
     is_outcome: bool,
@@ -124,7 +136,7 @@ fn race_result(look: &mut Inspection, records: &[Record], first: usize) -> Optio
         let exhibit = look.view_of(record.exchange()?, "").exhibit(record.step.to_string(), "");
         let value = if record.is_ok() { "a success" } else { "a refusal" }.to_owned();
         let about = format!("{} {}", record.step.action, record.place_in_group);
-        observations.insert(about, Observation { value, exhibit, is_outcome: true, is_derived: false });
+        observations.insert(about, Observation { value, field: None, exhibit, is_outcome: true, is_derived: false });
     }
     observations.extend(numbers_given(look, &records[first..]));
     observations.extend(list_lengths(look, &records[first..]));
@@ -150,9 +162,10 @@ fn race_result(look: &mut Inspection, records: &[Record], first: usize) -> Optio
         }
         let mut note = |field: &str, value: String, is_derived| {
             let exhibit = view.exhibit(format!("a read of {}", entity.name), field);
+            let own = (!field.is_empty()).then(|| (entity.resource, field.to_owned()));
             observations.insert(
                 format!("{} {field}", entity.name),
-                Observation { value, exhibit, is_outcome: false, is_derived },
+                Observation { value, field: own, exhibit, is_outcome: false, is_derived },
             );
         };
         note("", if view.is_shown() { "there" } else { "gone" }.to_owned(), false);
@@ -208,7 +221,7 @@ fn numbers_given(look: &Inspection, members: &[Record]) -> Vec<(String, Observat
             let places = [record, rival].map(|it| it.place_in_group).into_iter().sorted().join(" ");
             observations.push((
                 format!("`{field}` {places}"),
-                Observation { value, exhibit, is_outcome: false, is_derived: true },
+                Observation { value, field: None, exhibit, is_outcome: false, is_derived: true },
             ));
         }
     }
@@ -225,7 +238,7 @@ fn list_lengths(look: &mut Inspection, members: &[Record]) -> Vec<(String, Obser
         let (value, exhibit) = (format!("{} items", listing.entries.len()), listing.exhibit("the list", None));
         Some((
             look.api.operation(list).0.name.to_string(),
-            Observation { value, exhibit, is_outcome: false, is_derived: true },
+            Observation { value, field: None, exhibit, is_outcome: false, is_derived: true },
         ))
     };
     entities.into_iter().filter_map(length).collect()
@@ -337,7 +350,23 @@ impl Variation for Together {
 
 #[cfg(test)]
 mod tests {
-    use crate::laws::testing::is_caught;
+    use base::threads::lock;
+
+    use crate::laws::testing::{is_caught, run};
+    use crate::testing::notes::Notes;
+
+    #[test]
+    fn a_field_that_has_changed_by_itself_is_no_longer_evidence() {
+        let notes = Notes::new("", true);
+        let is_reported = |jobs: &[bool]| {
+            lock(&notes.store).jobs = jobs.to_vec();
+            !run(&notes, r#"PATCH note1 {"title": "other 1"} + PATCH note1 {"text": "other 2"}"#).failures.is_empty()
+        };
+        // The race comes first, and then its sequential runs.
+        assert!(is_reported(&[true]));
+        assert!(!is_reported(&[true, false, true]));
+        assert!(!is_reported(&[true]));
+    }
 
     #[test]
     fn a_lost_update_is_caught() {
