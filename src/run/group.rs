@@ -4,7 +4,7 @@ use base::error::Result;
 
 use super::runner::Runner;
 use super::setup::Setup;
-use crate::drivers::{Group, Performed, Record};
+use crate::drivers::{Group, Performed};
 use crate::oracle::{Judge, Run};
 use crate::trace::{Failure, Step, Together, mix};
 
@@ -67,11 +67,14 @@ impl Runner<'_> {
 
     pub(super) fn judge(&mut self, run: &mut Run, performed: Vec<Performed>) -> Result<usize> {
         let gained = judge(self.setup, &mut self.judges, &mut self.timed_out, run, performed)?;
-        let (outage, latest) = (&self.setup.shared.outage, &run.records[run.records.len() - gained..]);
-        if latest.iter().any(Record::had_mishap) {
-            outage.note_silence(|| run.trace());
-        } else if gained > 0 {
-            outage.note_response();
+        let Setup { shared, config, .. } = self.setup;
+        // What tlafuzz runs itself, it can start again.
+        let is_own = shared.starts_target(config) || config.nodes.is_some() || config.cluster.is_some();
+        if gained > 0 && !is_own {
+            match run.records[run.records.len() - gained..].iter().find(|it| it.had_mishap()) {
+                Some(silent) => shared.outage.note_silence(&silent.step.action, || run.trace()),
+                None => shared.outage.note_response(),
+            }
         }
         Ok(gained)
     }

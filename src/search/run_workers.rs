@@ -63,6 +63,7 @@ impl Campaign<'_> {
         if self.time_left() == Some(Duration::ZERO) {
             self.stop(StoppedBy::Time);
         }
+        let result = result.and_then(|()| self.setup.shared.outage.check_responds());
         let result = self.setup.shared.unless_unrestored(result).and_then(|()| self.report_always_refused(&notices));
         self.conclude(counting, &result, &notices);
         result
@@ -143,8 +144,7 @@ impl Campaign<'_> {
         if summary.no_law_tested {
             warnings.push(NO_LAW_TESTED.to_owned());
         }
-        let is_down = result.is_err() && !self.setup.shared.starts_target(&self.setup.config);
-        let outage = self.setup.shared.outage.take().filter(|_| is_down && self.setup.config.cluster.is_none());
+        let outage = self.setup.shared.outage.take().filter(|_| result.is_err());
         if let Some((last, trace)) = outage.as_ref().and_then(|trace| Some((trace.last()?, trace))) {
             self.warn(notices, format!("the target stopped responding at {last}, which may have brought it down"));
             let _ = notices.send(Notice::Outage(trace.clone()));

@@ -8,6 +8,9 @@ use crate::oracle::{ReplayMode, Run};
 use crate::run::Runner;
 use crate::trace::{Failure, Kind, Rate, Severity, Span};
 
+/// How often a violation has to outlast the wait on a target that changes by itself, where once may be chance.
+const REPEATS_IF_NOISY: usize = 4;
+
 /// A failure that is worth a finding.
 pub struct Confirmed {
     /// Its last record is its one failure.
@@ -26,6 +29,7 @@ pub fn confirm(
     shrinker: &mut Shrinker,
     rate: Option<Rate>,
     is_doubtful: bool,
+    is_noisy: bool,
     log: String,
 ) -> Result<Option<Confirmed>> {
     let is_unshrunk = rate.is_some() || shrinker.is_spent();
@@ -33,11 +37,12 @@ pub fn confirm(
         Some(rate) => (rate, log),
         None => (shrinker.rate()?, shrinker.runner.driver.log_tail()),
     };
-    let outlasts = if rate.failed > 0 {
-        outlasts_wait(shrinker.runner, &shrinker.best, &shrinker.best.failures[0])?
-    } else {
-        None
-    };
+    let mut outlasts = None;
+    for _ in 0..if is_noisy { REPEATS_IF_NOISY } else { 1 } {
+        if rate.failed > 0 && outlasts != Some(false) {
+            outlasts = outlasts_wait(shrinker.runner, &shrinker.best, &shrinker.best.failures[0])?;
+        }
+    }
     // The wait may have been cut short.
     if outlasts == Some(false) || outlasts.is_some() && shrinker.runner.setup.shared.stop.is_requested() {
         return Ok(None);

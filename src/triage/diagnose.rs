@@ -172,13 +172,19 @@ impl Triage {
         let is_late_death = symptom.kind == Kind::Crash && run.records[failure.at].failure.is_none();
         let (failing, patience) = (run.clone().up_to(failure.clone()), Patience::awaiting_death(is_late_death));
         let log = runner.driver.log_tail();
+        let outage_elsewhere = || setup.shared.outage.responses_since_another(&symptom.action);
+        let outage = outage_elsewhere();
 
         let mut shrinker = Shrinker::new(runner, &self.guards, budget, patience, failing, symptom.clone());
         let is_mishap = run.records[failure.at].had_mishap() && failure.kind != Kind::Crash;
         shrinker.odds = is_mishap.then(|| lock(&self.network).weigh(run, failure));
         let rate = if shrinker.is_worth_shrinking()? { Some(shrinker.shrink_to_earliest_observation()?) } else { None };
-        let confirmed = rate.map(|rate| confirm(&mut shrinker, rate, failure.is_doubtful, log)).transpose()?;
-        let Some(confirmed) = confirmed.flatten() else {
+        let is_noisy = lock(&self.known).is_noisy_besides(&symptom);
+        let confirm = |rate| confirm(&mut shrinker, rate, failure.is_doubtful, is_noisy, log);
+        let mut confirmed = rate.map(confirm).transpose()?.flatten();
+        // A service that hangs as a whole fails every step every time, and only the first is to blame.
+        confirmed.take_if(|_| is_mishap && outage.is_some() && outage == outage_elsewhere());
+        let Some(confirmed) = confirmed else {
             if may_be_habit {
                 lock(&self.known).dismiss(symptom);
                 return Ok(Err(Dismissal::Habit));

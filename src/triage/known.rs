@@ -61,6 +61,11 @@ impl KnownFailures {
         *self.dismissed.entry(symptom).or_default() += 1;
     }
 
+    /// Whether the target has been seen to change by itself: other violations have come to nothing.
+    pub fn is_noisy_besides(&self, symptom: &Symptom) -> bool {
+        self.dismissed.keys().any(|other| other != symptom)
+    }
+
     /// What has come to nothing a few times is looked into ever more rarely.
     pub fn is_muted(&mut self, symptom: &Symptom) -> bool {
         let Some(met) = self.dismissed.get_mut(symptom).filter(|_| !self.found.contains_key(symptom)) else {

@@ -5,9 +5,9 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::Project;
+use crate::support::{Project, Response, Server};
 
 type Answer = fn(&mut TcpStream) -> Result<()>;
 
@@ -124,4 +124,20 @@ fn the_trace_that_brings_a_service_down_for_good_is_kept() {
     let mut service = start();
     project.run("replay out/outage.json").exits(3);
     assert_eq!(service.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn a_service_that_hangs_as_a_whole_has_only_its_first_step_blamed() {
+    let mut is_hung = false;
+    let server = Server::start(move |request| {
+        is_hung |= request.line == "GET /r2";
+        Response::json(200, json!({})).after(Duration::from_secs(if is_hung { 60 } else { 0 }))
+    });
+    let path = |n| (format!("/r{n}"), json!({"get": {"operationId": format!("r{n}"), "responses": {"200": {}}}}));
+    let project = Project::empty();
+    project.write("api.json", &json!({"openapi": "3.1.0", "paths": Value::from_iter((0..5).map(path))}).to_string());
+    let target = format!("base_url = '{}'\nopenapi = 'api.json'\ntimeout = '500ms'", server.url);
+    project.write("tlafuzz.toml", &format!("[target]\n{target}"));
+    let ran = project.fuzz("--max-requests 8 --workers 1").says("the target stopped responding at r2");
+    assert_eq!(Vec::from_iter(ran.findings().iter().map(|it| &it["action"])), ["r2"], "{}", ran.output);
 }

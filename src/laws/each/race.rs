@@ -55,7 +55,15 @@ impl Law for Race {
     fn check_race(&self, look: &mut Inspection, run: &Run, first: usize) -> Option<()> {
         // Of two entities under one name, nothing says which is which in another order.
         let has_namesakes = !run.records[first..].iter().filter_map(|it| it.step.args.get(NEW)).all_unique();
-        if has_namesakes || run.records.len() - first > MOST_RACERS || run.note::<RaceResult>().is_some() {
+        // A list may show a new entity before its create has responded, and it is then taken for somebody else's.
+        let members = &run.records[first..];
+        let may_be_seen_early =
+            members.iter().any(Record::is_read) && members.iter().any(|it| it.step.args.contains_key(NEW));
+        if has_namesakes
+            || may_be_seen_early
+            || run.records.len() - first > MOST_RACERS
+            || run.note::<RaceResult>().is_some()
+        {
             return None;
         }
         let result = race_result(look, &run.records, first)?;
@@ -272,7 +280,7 @@ fn describe(
         [(raced, "after the overlap"), (calm, "one by one")].map(|(result, when)| {
             let (value, exhibit) = match result.observations.get(about) {
                 Some(it) => (it.value.clone(), it.exhibit.clone()),
-                None => ("no entity of its own".to_owned(), last.exhibit("the last of them", "")),
+                None => ("missing".to_owned(), last.exhibit("the last of them", "")),
             };
             let value =
                 if exhibit.marked.contains(':') && !about.starts_with('`') { exhibit.marked.clone() } else { value };
@@ -366,6 +374,13 @@ mod tests {
         assert!(is_reported(&[true]));
         assert!(!is_reported(&[true, false, true]));
         assert!(!is_reported(&[true]));
+    }
+
+    #[test]
+    fn a_create_beside_a_list_is_not_judged() {
+        let is_judged = |script| run(&Notes::new("", true), script).laws_tested.iter().any(|it| it.2 == "race");
+        assert!(!is_judged(r#"GET notes + POST notes note5 {"title": "fifth 5"}"#));
+        assert!(is_judged(r#"DELETE note1 + POST notes note5 {"title": "fifth 5"}"#));
     }
 
     #[test]
