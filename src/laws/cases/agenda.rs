@@ -37,8 +37,8 @@ pub struct Agenda<'a> {
     pub successes: HashMap<usize, Step>,
     /// By resource: the operation that last made one.
     pub makers: IndexMap<usize, usize>,
-    /// By operation: the fewest writes of no plain use to it that have come before a success, if it has also been
-    /// refused, and whose success that was.
+    /// By operation: the fewest writes of no plain use to it that have come before a success, and whose success that was.
+    /// They are sent only once it has been refused.
     pub preludes: HashMap<usize, (Trace, Option<String>)>,
     /// The operations that have been refused whatever their data.
     pub refused: HashSet<usize>,
@@ -332,7 +332,7 @@ impl<'a> Agenda<'a> {
         let (Some(index), true) = (record.operation(), is_valid && record.is_ok()) else { return };
         let (is_first, step) = (!self.successes.contains_key(&index), &record.step);
         // For one that is aimed at an entity, that entity's condition does the same.
-        if self.refused.contains(&index) && self.api.operation(index).1.needs.is_empty() {
+        if self.api.operation(index).1.needs.is_empty() {
             let own = Vec::from_iter(step.entities().filter_map(|name| run.inventory.named(name)));
             let is_needed =
                 |made: &Entity| own.iter().any(|it| it.name == made.name || run.inventory.depends_on(it, made));

@@ -137,7 +137,10 @@ impl<'a> Stage<'a> {
 
     /// What an operation has needed before it, with this actor in the place of the one who called it then.
     pub fn prelude(&self, index: usize, actor: Option<&str>, rng: &mut Rng) -> Trace {
-        let (mut steps, former) = self.agenda.preludes.get(&index).cloned().unwrap_or_default();
+        let (mut steps, former) = match self.agenda.preludes.get(&index) {
+            Some(prelude) if self.agenda.refused.contains(&index) => prelude.clone(),
+            _ => Default::default(),
+        };
         for (step, place) in steps.iter_mut().zip(self.inventory.entities.len() + 1..) {
             let actor = if step.actor() == former.as_deref() { actor } else { None };
             let args = Arc::make_mut(&mut step.args);

@@ -251,8 +251,16 @@ impl StepSource for Walk<'_, '_> {
         {
             self.queue.clear();
         }
-        if let Some((case, condition)) = self.current.filter(|(case, _)| was_sent && is_contested(*case, run)) {
-            lock(self.agenda).rematch(case, condition);
+        if was_sent && let Some((case, condition)) = self.current {
+            let mut agenda = lock(self.agenda);
+            match winners(case, run) {
+                // The operation may need its prelude.
+                Some(Winners::None) if may_be_data && agenda.refused.insert(case.operation) => {
+                    agenda.postpone(case, condition)
+                }
+                Some(Winners::Some) => agenda.rematch(case, condition),
+                _ => {}
+            }
         }
         if was_sent && !run.has_group() {
             let entities = run.inventory.entities.iter().filter(|it| {
@@ -290,10 +298,24 @@ impl StepSource for Walk<'_, '_> {
     }
 }
 
-/// Whether an operation has just raced against itself, and only some of the requests succeeded.
-fn is_contested(case: TestCase, run: &Run) -> bool {
-    let members = run.records.iter().rev().take_while(|it| it.step.together.is_some());
-    members.clone().all(|it| it.operation() == Some(case.operation)) && !members.map(Record::is_ok).all_equal()
+#[derive(Debug, PartialEq)]
+enum Winners {
+    None,
+    Some,
+    All,
+}
+
+/// How many of the requests succeeded, if an operation has just raced against itself.
+fn winners(case: TestCase, run: &Run) -> Option<Winners> {
+    let members = Vec::from_iter(run.records.iter().rev().take_while(|it| it.step.together.is_some()));
+    if members.is_empty() || members.iter().any(|it| it.operation() != Some(case.operation)) {
+        return None;
+    }
+    Some(match members.iter().filter(|it| it.is_ok()).count() {
+        0 => Winners::None,
+        count if count == members.len() => Winners::All,
+        _ => Winners::Some,
+    })
 }
 
 fn one_by_one(steps: Trace) -> VecDeque<Trace> {
@@ -314,17 +336,17 @@ mod tests {
     use crate::testing::notes::Notes;
 
     #[test]
-    fn a_race_is_contested_if_one_operation_both_succeeds_and_is_refused() {
+    fn only_a_race_of_one_operation_has_winners() {
         for (script, wanted) in [
-            ("DELETE note1 + DELETE note1", true),
-            ("DELETE note1 + DELETE note2", false),
-            ("DELETE note1; DELETE note1", false),
-            ("DELETE note1; DELETE note1 + DELETE note1", false),
-            ("bob DELETE folder1 + DELETE note1", false),
+            ("DELETE note1 + DELETE note1", Some(Winners::Some)),
+            ("DELETE note1 + DELETE note2", Some(Winners::All)),
+            ("DELETE note1; DELETE note1", None),
+            ("DELETE note1; DELETE note1 + DELETE note1", Some(Winners::None)),
+            ("bob DELETE folder1 + DELETE note1", None),
         ] {
             let run = run(&Notes::new("", true), script);
             let operation = run.records.last().unwrap().operation().unwrap();
-            assert_eq!(is_contested(TestCase { operation, variation: 0, choice: 0 }, &run), wanted, "{script}");
+            assert_eq!(winners(TestCase { operation, variation: 0, choice: 0 }, &run), wanted, "{script}");
         }
     }
 }
