@@ -30,7 +30,8 @@ impl Law for Selection {
     fn check_list(&self, look: &mut Inspection, whole: &Listing) -> Option<()> {
         let option = look.open_options(whole).find(|it| it.purpose == Purpose::Selection && !whole.is_filtered)?;
         let (entity, entry) = look.members(whole).into_iter().find_map(|it| Some((it, look.entry_of(whole, it)?)))?;
-        let is_offered = |name: &&str| option.choices().is_none_or(|all| all.iter().any(|it| it == name));
+        let is_offered =
+            |name: &&str| option.choices().map_or(can_be_asked_for(name), |all| all.iter().any(|it| it == name));
         let is_plain = |name: &&str| {
             !entry.view.value(name).is_object()
                 && !entry.view.value(name).is_array()
@@ -43,6 +44,12 @@ impl Law for Selection {
         }
         Some(())
     }
+}
+
+/// A free-form entity may have any key, and punctuation is a selection's own syntax.
+fn can_be_asked_for(name: &str) -> bool {
+    name.starts_with(|it: char| it.is_alphabetic() || it == '_')
+        && name.chars().all(|it| it.is_alphanumeric() || "_-".contains(it))
 }
 
 fn check_field(
@@ -100,6 +107,12 @@ fn check_field(
 #[cfg(test)]
 mod tests {
     use crate::testing::books::is_found;
+
+    #[test]
+    fn a_name_that_is_empty_or_has_syntax_is_not_asked_for() {
+        let names = ["title", "_rev", "due-date", "größe", "", "a,b", "a.b", "-a", "*", "a b"];
+        assert_eq!(Vec::from_iter(names.into_iter().filter(|it| super::can_be_asked_for(it))), names[..4]);
+    }
 
     #[test]
     fn a_field_that_comes_unasked_is_found() {
