@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import tomllib
 from pathlib import Path
@@ -14,7 +15,10 @@ REPLAYS = 10
 def measure(binary: Path, subject: campaign.Subject, bug: str, seed: int, requests: int) -> list[str]:
     def exit_of(args: list[object], value: str) -> int:
         command = [str(word) for word in (binary, *args)]
-        return subprocess.run(command, env={**os.environ, subject.variable: value}, capture_output=True, check=False).returncode
+        ran = subprocess.run(command, env={**os.environ, subject.variable: value}, capture_output=True, text=True, check=False)
+        if ran.returncode not in (0, 1):
+            print(f"{' '.join(command)} exited {ran.returncode}:\n{ran.stderr}", file=sys.stderr)
+        return ran.returncode
 
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / "out"

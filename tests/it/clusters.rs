@@ -22,9 +22,10 @@ fn replay(project: &Project, steps: &[Value], tries: u32) -> Ran {
     project.campaign("replay trace.json")
 }
 
-fn finds_stale_reads(example: &str, config: &str, variable: &str, value: &str) {
+/// `harmless` are the faults that the cluster's consistent reads withstand.
+fn finds_stale_reads(example: &str, config: &str, harmless: &str, variable: &str, value: &str) {
     let (project, config) = (Project::example(example), format!("-c {config} --engine embedded"));
-    let clean = project.fuzz(&format!("{config} --faults --iterations 4")).is_clean();
+    let clean = project.fuzz(&format!("{config} --faults={harmless} --iterations 4")).is_clean();
     assert!(clean.count("/faults") >= 4, "{}", clean.output);
 
     let project = project.with_env(variable, value);
@@ -37,12 +38,13 @@ fn finds_stale_reads(example: &str, config: &str, variable: &str, value: &str) {
 
 #[test]
 fn etcd_is_linearizable_unless_its_reads_are_serializable() {
-    finds_stale_reads("etcd", "cluster.toml", "ETCD_READS", "serializable");
+    finds_stale_reads("etcd", "cluster.toml", "partition,pause,kill", "ETCD_READS", "serializable");
 }
 
 #[test]
 fn consul_is_linearizable_unless_its_reads_are_stale() {
-    finds_stale_reads("consul", "tlafuzz.toml", "CONSUL_READS", "stale");
+    // After a pause, Consul has given a stale consistent read: see docs/results/defects.md.
+    finds_stale_reads("consul", "tlafuzz.toml", "partition,kill", "CONSUL_READS", "stale");
 }
 
 #[test]
